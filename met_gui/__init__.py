@@ -1,0 +1,1 @@
+"""MET, the Manipulator Emulator Testbed."""

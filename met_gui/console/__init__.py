@@ -1,0 +1,1 @@
+"""The desktop console. The only package that imports Qt or GL."""

@@ -1,0 +1,1 @@
+"""What every file format shares: reading TOML with helpful errors, and writing without losing data."""

@@ -1,0 +1,163 @@
+"""A manipulator as a constant value: a tree of links and joints, in SI units and radians."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+from met_gui.errors import unknown_name
+from met_gui.model.drive import Drive
+from met_gui.model.geometry import IDENTITY, ZERO, Placement, Vector
+from met_gui.model.shapes import Visual
+
+EARTH_GRAVITY: Vector = (0.0, 0.0, -9.81)
+UNLIMITED = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    name: str
+    mass: float = 0.0
+    com: Vector = ZERO  # centre of mass, in the link's frame
+    # Tensor entries xx, yy, zz, xy, xz, yz about the centre of mass, in the link's axes.
+    inertia: tuple[float, float, float, float, float, float] = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    visuals: tuple[Visual, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Mimic:
+    """The joint's command is ``multiplier`` × the leader's + ``offset``."""
+
+    leader: str
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Joint:
+    """The child's frame in the parent's is ``origin`` · motion about or along ``axis`` · ``child_origin``."""
+
+    name: str
+    kind: Literal["revolute", "prismatic", "fixed"]
+    parent: str
+    child: str
+    origin: Placement = IDENTITY
+    axis: Vector = (0.0, 0.0, 1.0)  # any length but zero
+    child_origin: Placement = IDENTITY  # standard DH puts a link's frame at its far end
+    limits: tuple[float, float] = UNLIMITED  # commands stay within these
+    stops: tuple[float, float] | None = None  # hard stops, where they lie beyond the limits
+    drive: Drive = field(default_factory=Drive)
+    mimic: Mimic | None = None
+
+    @property
+    def unit(self) -> str:
+        return "m" if self.kind == "prismatic" else "rad"
+
+    @property
+    def effort_unit(self) -> str:
+        return "N" if self.kind == "prismatic" else "N·m"
+
+    def clamp(self, position: float) -> float:
+        return min(max(position, self.limits[0]), self.limits[1])
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A named place on a link."""
+
+    name: str
+    link: str
+    origin: Placement = IDENTITY
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """Where a group of the model's values comes from."""
+
+    values: str  # "Link masses and inertias"
+    status: Literal["published", "computed", "estimate", "unverified"]
+    source: str  # the reference, or how the estimate was made
+
+
+@dataclass(frozen=True)
+class Manipulator:
+    name: str
+    links: tuple[Link, ...]
+    joints: tuple[Joint, ...]  # in the file's order, fixed ones too
+    tool: str  # a link or a frame
+    frames: tuple[Frame, ...] = ()
+    gravity: Vector = EARTH_GRAVITY  # in the world frame, which is the root link's
+    poses: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # name → joint → position
+    description: str = ""
+    setting: Literal["floor", "space"] = "floor"  # what the view draws round the arm
+    up: Vector = (0.0, 0.0, 1.0)  # the world direction that the view shows as up
+    scenery: tuple[Visual, ...] = ()  # fixed in the world
+    provenance: tuple[Provenance, ...] = ()
+    notes: tuple[str, ...] = ()  # each assumption or doubt, as a sentence
+
+    @cached_property
+    def moving_joints(self) -> tuple[Joint, ...]:
+        """The joints that vectors such as q follow."""
+        return tuple(joint for joint in self.joints if joint.kind != "fixed")
+
+    @cached_property
+    def root(self) -> Link:
+        children = {joint.child for joint in self.joints}
+        return next(link for link in self.links if link.name not in children)
+
+    @cached_property
+    def joints_from_root(self) -> tuple[Joint, ...]:
+        """Every joint, depth first, so each comes after the one that carries it."""
+        below = defaultdict(list)
+        for joint in reversed(self.joints):
+            below[joint.parent].append(joint)
+        ordered, waiting = [], list(below[self.root.name])
+        while waiting:
+            ordered.append(waiting.pop())
+            waiting += below[ordered[-1].child]
+        return tuple(ordered)
+
+    @cached_property
+    def _joint_indices(self) -> dict[str, int]:
+        return {joint.name: index for index, joint in enumerate(self.moving_joints)}
+
+    @property
+    def mass(self) -> float:
+        return math.fsum(link.mass for link in self.links)
+
+    @property
+    def home(self) -> tuple[float, ...]:
+        """The pose named "home". Without one, each joint is at zero, or mid-range if zero is out of range."""
+        return self.positions(self.poses.get("home", {}))
+
+    def joint_index(self, name: str) -> int:
+        """Return the place of a moving joint in q."""
+        if not isinstance(name, str) or name not in self._joint_indices:
+            raise unknown_name("joint", name, self._joint_indices)
+        return self._joint_indices[name]
+
+    def joint(self, name: str) -> Joint:
+        return self.moving_joints[self.joint_index(name)]
+
+    def positions(self, pose: Mapping[str, float]) -> tuple[float, ...]:
+        """Return q for a named pose. Joints that it leaves out rest, and mimic joints follow their leaders."""
+
+        def position(joint: Joint) -> float:
+            if joint.mimic:
+                leader = self.joint(joint.mimic.leader)
+                return joint.clamp(joint.mimic.multiplier * position(leader) + joint.mimic.offset)
+            lower, upper = joint.limits
+            rest = 0.0 if lower <= 0.0 <= upper or math.isinf(upper - lower) else (lower + upper) / 2
+            return pose.get(joint.name, joint.clamp(rest))
+
+        return tuple(position(joint) for joint in self.moving_joints)
+
+    def with_drives(self, drives: Mapping[str, Drive]) -> "Manipulator":
+        """Return a copy in which the named joints have these drives."""
+        return replace(self, joints=tuple(replace(j, drive=drives.get(j.name, j.drive)) for j in self.joints))
+
+    def with_notes(self, notes: list[str]) -> "Manipulator":
+        """Return a copy that has these notes too, each once."""
+        return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))

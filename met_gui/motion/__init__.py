@@ -1,0 +1,1 @@
+"""What makes set points: profiles, test signals and trajectories."""

@@ -1,0 +1,1 @@
+"""The scene graph, camera and picking, with no Qt and no GL."""

@@ -1,0 +1,1 @@
+"""The tick, its real-time thread, commands in and telemetry out."""
