@@ -1,0 +1,104 @@
+"""3-vectors and 3×3 matrices as tuples, which the compiler keeps in registers."""
+
+from met_gui.dynamics.compiling import inlined
+from met_gui.model.geometry import Array, Vector
+
+Matrix = tuple[Vector, Vector, Vector]  # rows
+
+
+@inlined
+def vector(stored: Array) -> Vector:
+    return stored[0], stored[1], stored[2]
+
+
+@inlined
+def store(target: Array, v: Vector) -> None:
+    target[0], target[1], target[2] = v
+
+
+@inlined
+def matrix(stored: Array) -> Matrix:
+    """Load nine entries, row by row."""
+    return (stored[0], stored[1], stored[2]), (stored[3], stored[4], stored[5]), (stored[6], stored[7], stored[8])
+
+
+@inlined
+def store_matrix(target: Array, m: Matrix) -> None:
+    target[0], target[1], target[2] = m[0]
+    target[3], target[4], target[5] = m[1]
+    target[6], target[7], target[8] = m[2]
+
+
+@inlined
+def symmetric(stored: Array) -> Matrix:
+    """Load xx, yy, zz, xy, xz, yz."""
+    return (stored[0], stored[3], stored[4]), (stored[3], stored[1], stored[5]), (stored[4], stored[5], stored[2])
+
+
+@inlined
+def store_symmetric(target: Array, m: Matrix) -> None:
+    target[0], target[3], target[4] = m[0]
+    target[1], target[5], target[2] = m[1][1], m[1][2], m[2][2]
+
+
+@inlined
+def add(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inlined
+def subtract(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inlined
+def scale(s: float, v: Vector) -> Vector:
+    return s * v[0], s * v[1], s * v[2]
+
+
+@inlined
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inlined
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inlined
+def apply(m: Matrix, v: Vector) -> Vector:
+    return dot(m[0], v), dot(m[1], v), dot(m[2], v)
+
+
+@inlined
+def transpose(m: Matrix) -> Matrix:
+    return (m[0][0], m[1][0], m[2][0]), (m[0][1], m[1][1], m[2][1]), (m[0][2], m[1][2], m[2][2])
+
+
+@inlined
+def times_transpose(a: Matrix, b: Matrix) -> Matrix:
+    """Return a·bᵀ."""
+    return apply(b, a[0]), apply(b, a[1]), apply(b, a[2])
+
+
+@inlined
+def add_matrices(a: Matrix, b: Matrix) -> Matrix:
+    return add(a[0], b[0]), add(a[1], b[1]), add(a[2], b[2])
+
+
+@inlined
+def minus_outer(m: Matrix, a: Vector, b: Vector) -> Matrix:
+    """Return m − a·bᵀ."""
+    return subtract(m[0], scale(a[0], b)), subtract(m[1], scale(a[1], b)), subtract(m[2], scale(a[2], b))
+
+
+@inlined
+def cross_rows(r: Vector, m: Matrix) -> Matrix:
+    """Return the matrix whose rows are r × those of m, which is −m·[r]×."""
+    return cross(r, m[0]), cross(r, m[1]), cross(r, m[2])
+
+
+@inlined
+def clamp(value: float, lowest: float, highest: float) -> float:
+    return lowest if value < lowest else highest if value > highest else value

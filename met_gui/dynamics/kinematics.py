@@ -1,0 +1,98 @@
+"""Where bodies and frames are, and how fast a frame moves for each joint."""
+
+from met_gui.dynamics.algebra import (
+    add,
+    apply,
+    cross,
+    matrix,
+    scale,
+    store,
+    store_matrix,
+    subtract,
+    times_transpose,
+    transpose,
+    vector,
+)
+from met_gui.dynamics.compiling import Record, Records, entry_point, inlined, kernel
+from met_gui.dynamics.trigonometry import sin_cos
+from met_gui.model.geometry import Array, Vector
+
+
+@inlined
+def _turn(v: Vector, sine: float, cosine: float) -> Vector:
+    """Return v turned about z."""
+    return cosine * v[0] - sine * v[1], sine * v[0] + cosine * v[1], v[2]
+
+
+@kernel
+def place_bodies(bodies: Records, work: Records, q: Array) -> None:
+    """Write each body's rotation, axis, origin and lever."""
+    for i in range(1, len(bodies)):
+        body, w = bodies[i], work[i]
+        parent = work[body.parent]
+        R_WP = matrix(parent.rotation)
+        R = times_transpose(R_WP, transpose(matrix(body.rotation)))
+        axis = transpose(R)[2]
+        lever = apply(R_WP, vector(body.offset))
+        if body.slides:
+            lever = add(lever, scale(q[body.position_index], axis))
+        else:
+            sine, cosine = sin_cos(q[body.position_index])
+            R = _turn(R[0], -sine, cosine), _turn(R[1], -sine, cosine), _turn(R[2], -sine, cosine)
+        store_matrix(w.rotation, R)
+        store(w.axis, axis)
+        store(w.lever, lever)
+        store(w.origin, add(vector(parent.origin), lever))
+
+
+@inlined
+def frame_offset(frame: Record, work: Records) -> Vector:
+    """Return a frame's origin from that of its placed body, in world axes."""
+    return apply(matrix(work[frame.body].rotation), vector(frame.offset))
+
+
+@inlined
+def frame_position(bodies: Records, frame: Record, q: Array) -> Vector:
+    """Return one frame's origin in the world, without placing every body."""
+    point = vector(frame.offset)
+    i = frame.body
+    while i:
+        body = bodies[i]
+        if body.slides:
+            point = point[0], point[1], point[2] + q[body.position_index]
+        else:
+            sine, cosine = sin_cos(q[body.position_index])
+            point = _turn(point, sine, cosine)
+        point = add(vector(body.offset), apply(matrix(body.rotation), point))
+        i = body.parent
+    return point
+
+
+@entry_point
+def frame_poses(bodies: Records, work: Records, frames: Records, q: Array, poses: Array) -> None:
+    """Write the frames' world poses to the zeroed ``poses``, (frames, 4, 4)."""
+    place_bodies(bodies, work, q)
+    for k in range(len(frames)):
+        frame = frames[k]
+        w = work[frame.body]
+        R = times_transpose(matrix(w.rotation), transpose(matrix(frame.rotation)))
+        origin = add(vector(w.origin), frame_offset(frame, work))
+        for row in range(3):
+            poses[k, row, 0], poses[k, row, 1], poses[k, row, 2] = R[row]
+            poses[k, row, 3] = origin[row]
+        poses[k, 3, 3] = 1.0
+
+
+@entry_point
+def frame_jacobian(bodies: Records, work: Records, frames: Records, index: int, q: Array, jacobian: Array) -> None:
+    """Write a frame's Jacobian to the zeroed ``jacobian``, (6, n): linear rows first, in world axes."""
+    place_bodies(bodies, work, q)
+    i = frames[index].body
+    point = add(vector(work[i].origin), frame_offset(frames[index], work))
+    while i:
+        body, axis = bodies[i], vector(work[i].axis)
+        linear = axis if body.slides else cross(axis, subtract(point, vector(work[i].origin)))
+        for row in range(3):
+            jacobian[row, body.velocity_index] = linear[row]
+            jacobian[row + 3, body.velocity_index] = 0.0 if body.slides else axis[row]
+        i = body.parent

@@ -1,0 +1,127 @@
+"""Kinematics and dynamics of one manipulator: rigid links on a fixed base, without drives."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from met_gui.dynamics.compiling import Records
+from met_gui.dynamics.kinematics import frame_jacobian, frame_poses
+from met_gui.dynamics.queries import fill_mass_matrix, solve_state
+from met_gui.dynamics.tree import build_tree, new_work
+from met_gui.errors import MetError, unknown_name
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Manipulator
+
+Loads = Mapping[str, ArrayLike]  # frame → force and moment, in world axes at the frame's origin
+
+
+def checked_vector(name: str, values: ArrayLike, size: int) -> Array:
+    """Return a fresh array of ``size`` finite floats, or refuse."""
+    try:
+        vector = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise MetError(f"{name} must be {size} numbers, not {values!r}") from None
+    if vector.shape != (size,):
+        raise MetError(f"{name} must be {size} numbers, but its shape is {vector.shape}")
+    if not np.isfinite(vector).all():
+        index = int(np.argmin(np.isfinite(vector)))
+        raise MetError(f"{name}[{index}] is {vector[index]}; give a finite number")
+    return vector
+
+
+class Mechanism:
+    """Safe to share between threads: each call has its own scratch space."""
+
+    def __init__(self, manipulator: Manipulator) -> None:
+        self.manipulator = manipulator
+        self.tree = build_tree(manipulator)
+        self.size = len(manipulator.moving_joints)
+        names = [link.name for link in manipulator.links] + [frame.name for frame in manipulator.frames]
+        self.frame_indices = {name: index for index, name in enumerate(names)}
+        self.joint_bodies = np.argsort(self.tree.bodies["velocity_index"][1:]) + 1  # the body of each joint
+
+    def frame_index(self, name: str | None) -> int:
+        """Return a frame's place in the tree; ``None`` is the tool."""
+        name = self.manipulator.tool if name is None else name
+        if not isinstance(name, str) or name not in self.frame_indices:
+            raise unknown_name("frame", name, self.frame_indices)
+        return self.frame_indices[name]
+
+    def link_poses(self, q: ArrayLike) -> Array:
+        """Return every link's world pose, (links, 4, 4)."""
+        return self._poses(q, self.tree.frames[: len(self.manipulator.links)])
+
+    def pose(self, q: ArrayLike, frame: str | None = None) -> Array:
+        index = self.frame_index(frame)
+        return self._poses(q, self.tree.frames[index : index + 1]).reshape(4, 4)
+
+    def jacobian(self, q: ArrayLike, frame: str | None = None) -> Array:
+        jacobian = np.zeros((6, self.size))
+        bodies, frames = self.tree
+        frame_jacobian(bodies, new_work(self.tree), frames, self.frame_index(frame), self._vector("q", q), jacobian)
+        return jacobian
+
+    def mass_matrix(self, q: ArrayLike) -> Array:
+        work, _ = self._solve_motion(q, np.zeros(self.size), np.zeros(self.size))
+        mass_matrix = np.zeros((self.size, self.size))
+        fill_mass_matrix(self.tree.bodies, work, mass_matrix)
+        return mass_matrix
+
+    def inertias_and_weights(self, q: ArrayLike) -> tuple[Array, Array]:
+        """Return the mass matrix's diagonal and the gravity efforts, in O(N)."""
+        work, _ = self._solve_motion(q, np.zeros(self.size), np.zeros(self.size))
+        return work["pivot"][self.joint_bodies], work["holding_effort"][self.joint_bodies]
+
+    def inverse_dynamics(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, loads: Loads | None = None) -> Array:
+        work, _ = self._solve_motion(q, qd, qdd, loads)
+        return work["holding_effort"][self.joint_bodies]
+
+    def joint_reactions(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, loads: Loads | None = None) -> Array:
+        return self._solve_motion(q, qd, qdd, loads)[1]
+
+    def forward_dynamics(
+        self, q: ArrayLike, qd: ArrayLike, tau: ArrayLike, loads: Loads | None = None, armature: ArrayLike = 0.0
+    ) -> Array:
+        work = new_work(self.tree)
+        work["effort"][self.joint_bodies] = self._vector("tau", tau)
+        work["armature"][self.joint_bodies] = armature
+        self._solve(work, q, qd, loads)
+        # A pivot at the level of rounding error would give numbers that mean nothing.
+        inertia = np.where(self.tree.bodies["slides"], work["linear"][:, :3].sum(1), work["angular"][:, :3].sum(1))
+        unresisted = np.flatnonzero(~(np.abs(work["pivot"]) > 1e-14 * np.abs(inertia))[1:])
+        if unresisted.size:
+            joint = self.manipulator.moving_joints[self.tree.bodies["velocity_index"][unresisted[-1] + 1]]
+            raise MetError(
+                f"{joint.name} moves no inertia of its own, so its acceleration is undefined; "
+                f"give link {joint.child} a mass and an inertia, or use a Simulation, which adds the rotors"
+            )
+        return work["acceleration"][self.joint_bodies]
+
+    def _vector(self, name: str, values: ArrayLike) -> Array:
+        return checked_vector(name, values, self.size)
+
+    def _poses(self, q: ArrayLike, frames: Records) -> Array:
+        poses = np.zeros((len(frames), 4, 4))
+        frame_poses(self.tree.bodies, new_work(self.tree), frames, self._vector("q", q), poses)
+        return poses
+
+    def _solve_motion(
+        self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, loads: Loads | None = None
+    ) -> tuple[Records, Array]:
+        work = new_work(self.tree)
+        work["prescribed"] = True
+        work["acceleration"][self.joint_bodies] = self._vector("qdd", qdd)
+        return work, self._solve(work, q, qd, loads)
+
+    def _solve(self, work: Records, q: ArrayLike, qd: ArrayLike, loads: Loads | None) -> Array:
+        loads = {} if loads is None else loads
+        if not isinstance(loads, Mapping):
+            raise MetError(f"loads must map frames to wrenches, such as {{'tool': [0, 0, -9, 0, 0, 0]}}, not {loads!r}")
+        frames = self.tree.frames[[self.frame_index(name) for name in loads]]
+        wrenches = np.array([checked_vector(f"the load on {name}", w, 6) for name, w in loads.items()]).reshape(-1, 6)
+        reactions = np.zeros((self.size, 6))
+        x, y, z = map(float, self.manipulator.gravity)
+        state = self._vector("q", q), self._vector("qd", qd)
+        solve_state(self.tree.bodies, work, frames, *state, (x, y, z), wrenches, reactions)
+        return reactions

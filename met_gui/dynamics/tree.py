@@ -1,0 +1,121 @@
+"""A manipulator as the flat records that kernels read.
+
+Each body has one freedom, about or along its own z axis, and comes after its parent. Body 0 is the ground.
+Links on fixed joints are merged into the body that carries them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from met_gui.dynamics.compiling import Records, record_type
+from met_gui.model.geometry import Array, rotation_onto
+from met_gui.model.manipulator import Link, Manipulator
+
+BODY = record_type(
+    parent=np.uint32,  # unsigned indices spare numba's check for negative ones
+    position_index=np.uint32,  # in q
+    velocity_index=np.uint32,  # in v
+    slides=np.bool_,
+    rotation=9,  # of the joint frame, in the parent body
+    offset=3,
+    mass=float,
+    carried_mass=float,  # its own and all beyond it
+    com=3,
+    inertia=6,  # about the body's origin, in its axes
+)
+
+FRAME = record_type(body=np.uint32, rotation=9, offset=3)
+
+# Scratch space of the recursions. All is in world axes, about the body's origin.
+BODY_WORK = record_type(
+    rotation=9,
+    axis=3,
+    origin=3,
+    lever=3,  # from the parent's origin
+    mass_moment=3,  # mass × the centre of mass's offset
+    carried_moment=3,  # the same for the body and all beyond it
+    spin=3,
+    # The acceleration that rates and gravity alone give, and the wrench that it takes, less external loads.
+    drift_angular=3,
+    drift_linear=3,
+    rigid_inertia=6,
+    rigid_moment=3,
+    rigid_force=3,
+    # Articulated body: (moment, force) = [[angular, coupling], [couplingᵀ, linear]]·response + bias.
+    angular=6,
+    coupling=9,
+    linear=6,
+    bias_moment=3,
+    bias_force=3,
+    unit_moment=3,  # the wrench for a unit acceleration of the joint
+    unit_force=3,
+    pivot=float,
+    compliance=float,  # 1 / pivot, or 0 if the joint's acceleration is prescribed
+    net_effort=float,
+    free_acceleration=float,  # the joint's, if the parent did not respond
+    response_angular=3,  # the acceleration that the joints' accelerations add to the drift
+    response_linear=3,
+    # What the joint is given...
+    effort=float,
+    armature=float,  # added to the pivot
+    prescribed=np.bool_,
+    # ...and what comes of it. A prescribed joint is given its acceleration, and finds the extra effort for that.
+    acceleration=float,
+    holding_effort=float,
+    gravity_effort=float,
+)
+
+
+class Tree(NamedTuple):
+    bodies: Records  # BODY
+    frames: Records  # FRAME: the links in order, then the named frames
+
+
+def build_tree(manipulator: Manipulator) -> Tree:
+    bodies = np.zeros(len(manipulator.moving_joints) + 1, BODY)
+    places = {manipulator.root.name: (0, np.eye(4))}  # link → its body, and its pose X_BL in that body
+    count = 0
+    for joint in manipulator.joints_from_root:
+        parent, X_BP = places[joint.parent]
+        X_BJ = X_BP @ joint.origin.matrix()
+        if joint.kind == "fixed":
+            places[joint.child] = parent, X_BJ @ joint.child_origin.matrix()
+            continue
+        count += 1
+        X_JZ = rotation_onto(joint.axis)
+        body = bodies[count]
+        body["parent"], body["slides"] = parent, joint.kind == "prismatic"
+        body["position_index"] = body["velocity_index"] = manipulator.joint_index(joint.name)
+        body["rotation"], body["offset"] = (X_BJ @ X_JZ)[:3, :3].ravel(), X_BJ[:3, 3]
+        places[joint.child] = count, X_JZ.T @ joint.child_origin.matrix()
+
+    for link in manipulator.links:
+        index, X_BL = places[link.name]
+        _add_mass(bodies[index], link, X_BL)
+    bodies["carried_mass"] = bodies["mass"]
+    for body in bodies[:0:-1]:
+        bodies["carried_mass"][body["parent"]] += body["carried_mass"]
+
+    located = [places[link.name] for link in manipulator.links]
+    located += [(places[f.link][0], places[f.link][1] @ f.origin.matrix()) for f in manipulator.frames]
+    frames = np.array([(index, X[:3, :3].ravel(), X[:3, 3]) for index, X in located], FRAME)
+    return Tree(bodies, frames)
+
+
+def new_work(tree: Tree) -> Records:
+    work = np.zeros(len(tree.bodies), BODY_WORK)
+    work["rotation"][0] = np.eye(3).ravel()
+    return work
+
+
+def _add_mass(body: np.void, link: Link, X_BL: Array) -> None:
+    xx, yy, zz, xy, xz, yz = link.inertia
+    R = X_BL[:3, :3]
+    com = R @ link.com + X_BL[:3, 3]
+    tensor = R @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ R.T
+    tensor += link.mass * (com @ com * np.eye(3) - np.outer(com, com))
+    body["inertia"] += tensor[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)]
+    if link.mass > 0.0:
+        body["mass"] += link.mass
+        body["com"] += link.mass / body["mass"] * (com - body["com"])
