@@ -1,0 +1,173 @@
+"""The keys of a model file and their types, as docs/model-files.md describes them.
+
+Files of format 1 must load for ever: add keys, but never remove one or change what it means.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from met_gui.files.toml_file import Interval, Number, Pair, Table, Triple, numbers
+from met_gui.model.geometry import ZERO
+from met_gui.model.manipulator import EARTH_GRAVITY
+from met_gui.model.toml_colours import ColourOrName, GivenColour
+
+
+def _repeated(count: int) -> BeforeValidator:
+    """Let one number stand for ``count`` equal ones."""
+    return BeforeValidator(lambda value: [value] * count if isinstance(value, int | float) else value)
+
+
+class PlacedTable(Table):
+    xyz: Triple = ZERO
+    rpy_deg: Triple | None = None
+    rpy_rad: Triple | None = None
+
+
+class VisualTable(PlacedTable):
+    shape: Literal["box", "cylinder", "cone", "sphere", "mesh"]
+    size: Annotated[tuple[Number, ...], numbers(2, 3)] = ()
+    top_size: Pair | None = None
+    radius: Number = 0.0
+    top_radius: Number | None = None
+    length: Number = 0.0
+    start: Triple = Field(ZERO, alias="from")
+    end: Triple = Field(ZERO, alias="to")
+    x_axis: Triple | None = None
+    file: str = ""
+    scale: Annotated[Triple, _repeated(3)] = (1.0, 1.0, 1.0)
+    colour: ColourOrName | None = None
+
+
+class InertiaTable(Table):
+    xx: Number
+    yy: Number
+    zz: Number
+    xy: Number = 0.0
+    xz: Number = 0.0
+    yz: Number = 0.0
+
+
+class LinkTable(Table):
+    name: str
+    mass: Number = 0.0
+    com: Triple = ZERO
+    inertia: InertiaTable | None = None
+    visual: list[VisualTable] = Field(default_factory=list)
+
+
+class DhTable(Table):
+    d: Number = 0.0
+    a: Number = 0.0
+    alpha_deg: Number | None = None
+    alpha_rad: Number | None = None
+    theta_deg: Number | None = None
+    theta_rad: Number | None = None
+
+
+class MotorTable(Table):
+    inertia: Number | None = None
+    viscous: Number = 0.0
+    coulomb: Annotated[Pair, _repeated(2)] = (0.0, 0.0)
+    torque_constant: Number | None = None
+    resistance: Number | None = None
+    voltage: Number | None = None
+    current_lag_s: Number = 0.0
+
+
+class GearboxTable(Table):
+    ratio: Number = 1.0
+    stiffness: Number | None = None
+    damping: Number = 0.0
+    backlash_deg: Number | None = None
+    backlash_rad: Number | None = None
+    backlash_m: Number | None = None
+
+
+class ServoTable(Table):
+    kp: Number | None = None
+    ki: Number | None = None
+    kd: Number | None = None
+    feedforward: Number | None = None
+    lowpass_hz: Number | None = None
+    notch_hz: Number | None = None
+    notch_depth_db: Number | None = None
+    notch_width: Number | None = None
+    sample_hz: Number | None = None
+    delay_s: Number = 0.0
+    dead_band_deg: Number | None = None
+    dead_band_rad: Number | None = None
+    dead_band_m: Number | None = None
+    feedback: Literal["motor", "joint"] | None = None
+    encoder_step_deg: Number | None = None
+    encoder_step_rad: Number | None = None
+    encoder_step_m: Number | None = None
+    encoder_counts_per_motor_turn: Annotated[Number, Field(ge=1)] | None = None
+    encoder_counts_per_joint_turn: Annotated[Number, Field(ge=1)] | None = None
+
+
+class MimicTable(Table):
+    leader: str
+    multiplier: Number = 1.0
+    offset_deg: Number | None = None
+    offset_rad: Number | None = None
+    offset_m: Number | None = None
+
+
+class JointTable(PlacedTable):
+    name: str
+    type: Literal["revolute", "prismatic", "fixed"] = "revolute"
+    parent: str
+    child: str
+    axis: Triple = (0.0, 0.0, 1.0)
+    child_xyz: Triple = ZERO
+    child_rpy_deg: Triple | None = None
+    child_rpy_rad: Triple | None = None
+    standard_dh: DhTable | None = None
+    modified_dh: DhTable | None = None
+    limits_deg: Interval | None = None
+    limits_rad: Interval | None = None
+    limits_m: Interval | None = None
+    stops_deg: Interval | None = None
+    stops_rad: Interval | None = None
+    stops_m: Interval | None = None
+    effort_limit: Number | None = None
+    rate_limit_deg_s: Number | None = None
+    rate_limit_rad_s: Number | None = None
+    rate_limit_m_s: Number | None = None
+    acceleration_limit_deg_s2: Number | None = None
+    acceleration_limit_rad_s2: Number | None = None
+    acceleration_limit_m_s2: Number | None = None
+    brake_effort: Number | None = None
+    mimic: MimicTable | None = None
+    motor: MotorTable | None = None
+    gearbox: GearboxTable | None = None
+    servo: ServoTable | None = None
+
+
+class FrameTable(PlacedTable):
+    name: str
+    link: str
+
+
+class ProvenanceTable(Table):
+    values: str
+    status: Literal["published", "computed", "estimate", "unverified"]
+    source: str
+
+
+class ModelFile(Table):
+    name: str | None = None
+    description: str = ""
+    tool: str | None = None
+    gravity: Triple = EARTH_GRAVITY
+    setting: Literal["floor", "space"] = "floor"
+    up: Triple = (0.0, 0.0, 1.0)
+    notes: list[str] = Field(default_factory=list)
+    provenance: list[ProvenanceTable] = Field(default_factory=list)
+    colours: dict[str, GivenColour] = Field(default_factory=dict)
+    link: list[LinkTable] = Field(default_factory=list)
+    joint: list[JointTable] = Field(default_factory=list)
+    frame: list[FrameTable] = Field(default_factory=list)
+    pose: dict[str, dict[str, Number]] = Field(default_factory=dict)
+    scenery: list[VisualTable] = Field(default_factory=list)

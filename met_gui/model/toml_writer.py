@@ -1,0 +1,203 @@
+"""Writing a model in MET's TOML format. Values that equal their defaults are left out."""
+
+import math
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from met_gui.files.places import within
+from met_gui.files.toml_text import Inline, toml_text, write_toml_text
+from met_gui.files.toml_units import JointKind, written_measure
+from met_gui.model.denavit_hartenberg import standard_row
+from met_gui.model.doubts import doubts
+from met_gui.model.drive import Drive, Gearbox, Motor, Servo
+from met_gui.model.geometry import IDENTITY, ZERO, Placement
+from met_gui.model.manipulator import EARTH_GRAVITY, UNLIMITED, Joint, Link, Manipulator
+from met_gui.model.shapes import Box, Cylinder, MeshFile, Shape, Sphere, Visual
+from met_gui.model.toml_colours import written_colour
+from met_gui.model.toml_drives import PLAIN_SERVO_KEYS, count_step
+from met_gui.model.toml_visuals import mesh_path
+from met_gui.model.validation import deepest_leaf, validate
+
+Entries = dict[str, object]
+_Z_AXIS = (0.0, 0.0, 1.0)
+
+
+def write_model_toml(manipulator: Manipulator, path: Path) -> None:
+    """Save the model, whole or not at all."""
+    with within(f"cannot save {path}"):
+        text = model_toml(manipulator, path.parent)
+    write_toml_text(text, path)
+
+
+def model_toml(manipulator: Manipulator, folder: Path, *, exact: bool = False) -> str:
+    """Return the text of a model file that is to lie in ``folder``.
+
+    Angles are in tidy degrees, which read back within 1e-12. With ``exact`` the text reads back as an equal model.
+    """
+    validate(manipulator)  # never write what could not be read again
+    return toml_text(_Writer(Path(os.path.realpath(folder)), exact).model(manipulator))
+
+
+def _unless(value: object, default: object) -> object:
+    return None if value == default else value
+
+
+def _table(entries: Entries) -> Entries | None:
+    return entries if any(value is not None for value in entries.values()) else None
+
+
+def _own_notes(manipulator: Manipulator) -> tuple[str, ...]:
+    """Return the notes less those that loading adds again, which would outlive a repair of their cause."""
+    found = doubts(manipulator)
+    own = tuple(note for note in manipulator.notes if note not in found)
+    same_order = replace(manipulator, notes=own).with_notes(found).notes == manipulator.notes
+    return own if same_order else manipulator.notes
+
+
+@dataclass(frozen=True)
+class _Writer:
+    folder: Path
+    exact: bool
+
+    def model(self, model: Manipulator) -> Entries:
+        poses: Entries = {}
+        for name, pose in model.poses.items():
+            measures = {j: written_measure(q, model.joint(j).kind, exact=self.exact) for j, q in pose.items()}
+            poses[name] = {f"{joint}_{unit}": value for joint, (unit, value) in measures.items()}
+        return {
+            "name": model.name,
+            "description": model.description or None,
+            "tool": _unless(model.tool, deepest_leaf(model.links, model.joints)),
+            "gravity": _unless(model.gravity, EARTH_GRAVITY),
+            "setting": _unless(model.setting, "floor"),
+            "up": _unless(model.up, _Z_AXIS),
+            "notes": _own_notes(model) or None,
+            "provenance": [{"values": p.values, "status": p.status, "source": p.source} for p in model.provenance]
+            or None,
+            "pose": poses or None,
+            "joint": [self.joint(joint) for joint in model.joints] or None,
+            "frame": [{"name": f.name, "link": f.link, **self.placement(f.origin)} for f in model.frames] or None,
+            "link": [self.link(link) for link in model.links],
+            "scenery": [self.visual(visual) for visual in model.scenery] or None,
+        }
+
+    def measure(
+        self, key: str, value: float | tuple[float, ...] | None, default: object, kind: JointKind = "revolute"
+    ) -> Entries:
+        if value is None or value == default:
+            return {}
+        unit, written = written_measure(value, kind, exact=self.exact)
+        return {key.format(unit): written}
+
+    def placement(self, placement: Placement, prefix: str = "") -> Entries:
+        return {f"{prefix}xyz": _unless(placement.xyz, ZERO), **self.measure(prefix + "rpy_{}", placement.rpy, ZERO)}
+
+    def link(self, link: Link) -> Entries:
+        xx, yy, zz, xy, xz, yz = link.inertia
+        inertia = Inline(xx=xx, yy=yy, zz=zz, xy=xy or None, xz=xz or None, yz=yz or None)
+        return {
+            "name": link.name,
+            "mass": link.mass or None,
+            "com": _unless(link.com, ZERO),
+            "inertia": inertia if any(link.inertia) else None,
+            "visual": [self.visual(visual) for visual in link.visuals] or None,
+        }
+
+    def visual(self, visual: Visual) -> Entries:
+        colour = written_colour(visual.colour) if visual.colour else None
+        return {**self.shape(visual.shape), **self.placement(visual.origin), "colour": colour}
+
+    def shape(self, shape: Shape) -> Entries:
+        match shape:
+            case Box(size, top_size):
+                return {"shape": "box", "size": size, "top_size": top_size}
+            case Cylinder(radius, length, top_radius):
+                name = "cylinder" if top_radius is None else "cone"
+                return {"shape": name, "radius": radius, "top_radius": top_radius or None, "length": length}
+            case Sphere(radius):
+                return {"shape": "sphere", "radius": radius}
+            case MeshFile(path, scale):
+                return {"shape": "mesh", "file": self.mesh_file(path), "scale": _unless(scale, (1, 1, 1))}
+
+    def mesh_file(self, path: Path) -> str:
+        if path.drive == self.folder.drive:
+            relative = Path(os.path.relpath(path, self.folder)).as_posix()
+            if mesh_path(relative, self.folder) == path:
+                return relative
+        return path.as_posix()
+
+    def joint(self, joint: Joint) -> Entries:
+        return {
+            "name": joint.name,
+            "type": _unless(joint.kind, "revolute"),
+            "parent": joint.parent,
+            "child": joint.child,
+            **self.kinematics(joint),
+            **self.measure("limits_{}", joint.limits, UNLIMITED, joint.kind),
+            **self.measure("stops_{}", joint.stops, None, joint.kind),
+            **self.drive(joint.drive, joint.kind),
+            "mimic": self.mimic(joint),
+        }
+
+    def kinematics(self, joint: Joint) -> Entries:
+        if joint.child_origin != IDENTITY and (row := standard_row(joint)):
+            angles = {**self.measure("alpha_{}", row.alpha, 0), **self.measure("theta_{}", row.theta, 0)}
+            return {"standard_dh": Inline({"d": row.d or None, "a": row.a or None, **angles})}
+        axis = _unless(joint.axis, _Z_AXIS)
+        return {**self.placement(joint.origin), "axis": axis, **self.placement(joint.child_origin, "child_")}
+
+    def mimic(self, joint: Joint) -> Inline | None:
+        if joint.mimic is None:
+            return None
+        offset = self.measure("offset_{}", joint.mimic.offset, 0, joint.kind)
+        return Inline({"leader": joint.mimic.leader, "multiplier": _unless(joint.mimic.multiplier, 1), **offset})
+
+    def drive(self, drive: Drive, kind: JointKind) -> Entries:
+        return {
+            "effort_limit": _unless(drive.effort_limit, math.inf),
+            **self.measure("rate_limit_{}_s", drive.rate_limit, None, kind),
+            **self.measure("acceleration_limit_{}_s2", drive.acceleration_limit, None, kind),
+            "brake_effort": drive.brake_effort,
+            "motor": _table(self.motor(drive.motor)),
+            "gearbox": _table(self.gearbox(drive.gearbox, kind)),
+            "servo": _table(self.servo(drive.servo, kind) | self.encoder(drive, kind)),
+        }
+
+    def motor(self, motor: Motor) -> Entries:
+        forwards, backwards = motor.coulomb
+        return {
+            "inertia": motor.inertia,
+            "viscous": motor.viscous or None,
+            "coulomb": (forwards or None) if forwards == backwards else motor.coulomb,
+            "torque_constant": motor.torque_constant,
+            "resistance": motor.resistance,
+            "voltage": motor.voltage,
+            "current_lag_s": motor.current_lag or None,
+        }
+
+    def gearbox(self, gearbox: Gearbox, kind: JointKind) -> Entries:
+        return {
+            "ratio": _unless(gearbox.ratio, 1),
+            "stiffness": _unless(gearbox.stiffness, math.inf),
+            "damping": gearbox.damping or None,
+            **self.measure("backlash_{}", gearbox.backlash, 0, kind),
+        }
+
+    def servo(self, servo: Servo, kind: JointKind) -> Entries:
+        default = Servo()
+        return {
+            **{key: _unless(getattr(servo, key), getattr(default, key)) for key in PLAIN_SERVO_KEYS},
+            "delay_s": servo.delay or None,
+            **self.measure("dead_band_{}", servo.dead_band, default.dead_band, kind),
+        }
+
+    def encoder(self, drive: Drive, kind: JointKind) -> Entries:
+        """Give whole counts where they mean exactly this step, since data sheets do."""
+        step = drive.servo.encoder_step
+        ratios = {"motor": drive.gearbox.ratio} if kind == "prismatic" else {"motor": drive.gearbox.ratio, "joint": 1}
+        for shaft in sorted(ratios, key=lambda shaft: shaft != drive.servo.feedback) if step else ():
+            counts = round(count_step(step, ratios[shaft]))  # the relation is its own inverse
+            if 1 <= counts < 2**53 and count_step(counts, ratios[shaft]) == step:
+                return {f"encoder_counts_per_{shaft}_turn": counts}
+        return self.measure("encoder_step_{}", step, 0, kind)
