@@ -1,1 +1,27 @@
-"""MET, the Manipulator Emulator Testbed."""
+"""MET, the Manipulator Emulator Testbed. The names below are its whole public interface."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from met_gui.errors import MetError
+from met_gui.version import __version__
+
+if TYPE_CHECKING:
+    from met_gui.api.arm import Arm, load
+    from met_gui.api.simulation import Simulation
+    from met_gui.simulation.run import Run
+
+__all__ = ["Arm", "MetError", "Run", "Simulation", "__version__", "load"]
+
+# Imported on first use, so that `met --help` does not wait for numba.
+_HOMES = {"Arm": "api.arm", "load": "api.arm", "Simulation": "api.simulation", "Run": "simulation.run"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'met_gui' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"met_gui.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -10,10 +10,6 @@ class MetError(Exception):
     """A refusal. The message names the cause and the way out, and is fit to show to a user as it is."""
 
 
-class RunFaultError(MetError):
-    """A run could not go on, for instance because its state stopped being finite."""
-
-
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> MetError:
     """Return the error for a misspelt name, suggesting the nearest known one or listing the choices."""
     names = list(known)

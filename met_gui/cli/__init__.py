@@ -1,1 +1,32 @@
-"""The `met` command."""
+"""The `met` command. Exit status: 0 done; 1 a requirement failed or the run faulted; 2 bad input."""
+
+import sys
+
+import typer
+
+from met_gui.cli.check import check
+from met_gui.cli.console import console
+from met_gui.errors import MetError
+from met_gui.version import __version__
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(console)
+app.command()(check)
+
+
+@app.callback(invoke_without_command=True)
+def met(context: typer.Context, version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """MET, the Manipulator Emulator Testbed. With no command, opens the console on the space station arm."""
+    if version:
+        print(f"MET {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        console()
+
+
+def main() -> None:
+    try:
+        app(prog_name="met")
+    except MetError as error:
+        print(f"met: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -68,11 +68,6 @@ class Mechanism:
         fill_mass_matrix(self.tree.bodies, work, mass_matrix)
         return mass_matrix
 
-    def inertias_and_weights(self, q: ArrayLike) -> tuple[Array, Array]:
-        """Return the mass matrix's diagonal and the gravity efforts, in O(N)."""
-        work, _ = self._solve_motion(q, np.zeros(self.size), np.zeros(self.size))
-        return work["pivot"][self.joint_bodies], work["holding_effort"][self.joint_bodies]
-
     def inverse_dynamics(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, loads: Loads | None = None) -> Array:
         work, _ = self._solve_motion(q, qd, qdd, loads)
         return work["holding_effort"][self.joint_bodies]

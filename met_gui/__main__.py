@@ -1,0 +1,3 @@
+from met_gui.cli import main
+
+main()

@@ -1,0 +1,103 @@
+"""A manipulator as scripts see it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from met_gui.dynamics.mechanism import Loads, Mechanism
+from met_gui.model.geometry import Array
+from met_gui.model.loading import read_model
+from met_gui.model.manipulator import Manipulator
+from met_gui.servo.defaults import complete, storable
+
+PathLike = str | os.PathLike[str]
+
+
+class Arm:
+    """A constant model, from ``load``. SI units and radians; vectors follow ``joints``; poses are 4×4 in the world.
+
+    Jacobians and wrenches have their linear rows first, in world axes, at the frame's origin. The dynamics here are
+    those of rigid links on a fixed base under the model's gravity, with no rotors and no friction.
+    """
+
+    def __init__(self, model: Manipulator) -> None:
+        self._model = model
+        self._mechanism = Mechanism(model)
+
+    @property
+    def name(self) -> str:
+        return self._model.name
+
+    @property
+    def joints(self) -> list[str]:
+        """The moving joints, in the file's order."""
+        return [joint.name for joint in self._model.moving_joints]
+
+    @property
+    def limits(self) -> Array:
+        """(n, 2); infinite where a joint turns freely."""
+        return np.array([joint.limits for joint in self._model.moving_joints], float).reshape(-1, 2)
+
+    @property
+    def home(self) -> Array:
+        return np.array(self._model.home, float)
+
+    @property
+    def poses(self) -> dict[str, Array]:
+        """The named poses."""
+        return {name: np.array(self._model.positions(pose), float) for name, pose in self._model.poses.items()}
+
+    @property
+    def frames(self) -> list[str]:
+        """Every link and named frame."""
+        return list(self._mechanism.frame_indices)
+
+    @property
+    def tool(self) -> str:
+        """The default frame."""
+        return self._model.tool
+
+    @property
+    def notes(self) -> list[str]:
+        """Each assumption or doubt from loading, as a sentence."""
+        return list(self._model.notes)
+
+    def pose(self, q: ArrayLike, frame: str | None = None) -> Array:
+        return self._mechanism.pose(q, frame)
+
+    def jacobian(self, q: ArrayLike, frame: str | None = None) -> Array:
+        return self._mechanism.jacobian(q, frame)
+
+    def mass_matrix(self, q: ArrayLike) -> Array:
+        return self._mechanism.mass_matrix(q)
+
+    def inverse_dynamics(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, loads: Loads | None = None) -> Array:
+        """Return the joint efforts for a motion. ``loads`` maps frames to the external wrenches on them."""
+        return self._mechanism.inverse_dynamics(q, qd, qdd, loads)
+
+    def forward_dynamics(self, q: ArrayLike, qd: ArrayLike, tau: ArrayLike, loads: Loads | None = None) -> Array:
+        return self._mechanism.forward_dynamics(q, qd, tau, loads)
+
+    def joint_reactions(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, loads: Loads | None = None) -> Array:
+        """Return (n, 6): the wrench that each joint puts on the link that it carries, at the joint."""
+        return self._mechanism.joint_reactions(q, qd, qdd, loads)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as TOML. Meshes are referred to, not copied."""
+        from met_gui.model.toml_writer import write_model_toml
+
+        write_model_toml(storable(self._model), Path(path))
+
+    def __repr__(self) -> str:
+        return f"<Arm {self.name!r} with {self._mechanism.size} joints>"
+
+
+def load(model: PathLike, *, packages: Iterable[PathLike] = (), arguments: Mapping[str, str] | None = None) -> Arm:
+    """Open a bundled arm by name, or a TOML, URDF or xacro file.
+
+    ``packages`` are more folders in which to look for ROS packages; ``arguments`` are a xacro file's.
+    """
+    return Arm(complete(read_model(model, packages=packages, arguments=arguments)))

@@ -1,0 +1,140 @@
+"""A running arm as scripts see it."""
+
+import warnings
+import weakref
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from met_gui.api.arm import Arm
+from met_gui.dynamics.mechanism import checked_vector
+from met_gui.errors import MetError
+from met_gui.model.geometry import ZERO, Vector
+from met_gui.simulation import commands
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.run import Run
+from met_gui.simulation.snapshot import Snapshot
+
+
+def _triple(name: str, values: ArrayLike) -> Vector:
+    x, y, z = checked_vector(name, values, 3).tolist()
+    return x, y, z
+
+
+def _plain(values: Mapping[str, float]) -> Mapping[str, float]:
+    """Return a copy that the caller cannot change after it is logged."""
+    if not isinstance(values, Mapping):
+        return values  # the command says what is wrong with it
+    return {
+        name: value.item() if isinstance(value, np.ndarray) and not value.ndim else value
+        for name, value in values.items()
+    }
+
+
+class Simulation:
+    """An arm with its servos on, holding ``q`` (by default its home pose).
+
+    ``gravity`` is a vector in the world frame, by default the model's. Every command is checked first, and is in force
+    when its method returns. Commands work while the real-time thread runs, from any thread.
+    """
+
+    def __init__(
+        self, arm: Arm, q: ArrayLike | None = None, gravity: ArrayLike | None = None, step: float = 0.001
+    ) -> None:
+        if not isinstance(arm, Arm):
+            raise MetError(f"a Simulation needs an arm from met_gui.load, not {arm!r}")
+        self._engine = Engine(arm._model, q, gravity, step)
+        self._next_event = 0
+        self._started: Snapshot | None = None
+        weakref.finalize(self, self._engine.pause)
+
+    @property
+    def time(self) -> float:
+        return self._engine.time
+
+    def move(self, targets: Mapping[str, float]) -> None:
+        """Move joints together, on a profile within their rate and acceleration limits."""
+        self._engine.submit(commands.Move(_plain(targets)))
+
+    def set_target(self, joint: str, position: float) -> None:
+        """Step the set point, with no profile."""
+        self._engine.submit(commands.SetTarget(joint, position))
+
+    def set_gains(self, joint: str, **settings: float) -> None:
+        """Set ``kp``, ``ki`` or ``kd``; also the filters and timing, such as ``notch_hz`` or ``delay``."""
+        self._engine.submit(commands.SetServo(joint, _plain(settings)))
+
+    def gains(self, joint: str) -> dict[str, float]:
+        """Return the ``kp``, ``ki`` and ``kd`` in force."""
+        servo = self._engine.readback.drive(joint).servo
+        return {name: getattr(servo, name) for name in ("kp", "ki", "kd")}
+
+    def set_mode(self, joint: str, mode: str) -> None:
+        """Choose "position", "limp" or "brake"."""
+        self._engine.submit(commands.SetMode(joint, mode))
+
+    def set_effort_limit(self, joint: str, limit: float) -> None:
+        self._engine.submit(commands.SetEffortLimit(joint, limit))
+
+    def set_fault(self, joint: str, fault: str, severity: float = 1.0) -> None:
+        """Inject a "dead_motor", "stuck_encoder", "slipping_brake" or "jam". A severity of 0 clears it."""
+        self._engine.submit(commands.SetFault(joint, fault, severity))
+
+    def push(
+        self, frame: str, force: ArrayLike = ZERO, moment: ArrayLike = ZERO, duration: float | None = None
+    ) -> None:
+        """Load a frame at its origin, in world axes, for ``duration`` or until the next push on it."""
+        self._engine.submit(commands.Push(frame, _triple("force", force), _triple("moment", moment), duration))
+
+    def emergency_stop(self) -> None:
+        """Motors off and brakes on. Moves and mode changes are refused until ``clear_stop``."""
+        self._engine.submit(commands.EmergencyStop())
+
+    def clear_stop(self) -> None:
+        self._engine.submit(commands.ClearStop())
+
+    def reset(self) -> None:
+        """Put the arm back at rest where it started. The gains and the clock are kept."""
+        self._engine.submit(commands.Reset())
+
+    def tuned_arm(self) -> Arm:
+        """Return the arm with the gains now in force, to save or to simulate again."""
+        return Arm(self._engine.readback.tuned_model())
+
+    def run(self, seconds: float) -> Run:
+        """Return the next ``seconds``: as fast as possible, or as they pass if the real-time thread is running.
+
+        If the state stops being finite the run ends early, with a "fault" event and a warning that name the joint.
+        """
+        run, self._next_event = self._engine.run(seconds, self._next_event)
+        return self._warn_of_faults(run)
+
+    def start(self) -> None:
+        """Start the real-time thread."""
+        if not self._engine.running:
+            self._started = self._engine.snapshot()
+            self._engine.start()
+
+    def stop(self) -> Run:
+        """Stop the real-time thread, and return up to the last minute of what it did."""
+        self._engine.pause()
+        run = self._engine.last_minute(self._started)
+        self._next_event = self._engine.events_since(self._next_event)[1]
+        return self._warn_of_faults(run)
+
+    def close(self) -> None:
+        self._engine.pause()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _warn_of_faults(self, run: Run) -> Run:
+        for event in run.events:
+            if event.kind == "fault" and event.command is None:
+                warnings.warn(event.text, RuntimeWarning, stacklevel=3)
+        return run

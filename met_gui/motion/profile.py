@@ -1,0 +1,62 @@
+"""The profile that takes a set point to its target, and can be given a new target at any tick.
+
+A time-optimal ramp keeps the rate and acceleration limits. A short lag after it rounds the corners,
+and keeps the limits too, since it only averages.
+"""
+
+import math
+
+from met_gui.dynamics.algebra import clamp
+from met_gui.dynamics.compiling import Record, Records, inlined, kernel
+
+_ROUNDING_TIME = 0.03  # [s]
+_ARRIVED = 1e-10  # [rad or m]
+
+
+@inlined
+def rest_at(plan: Record, position: float) -> None:
+    plan.position = plan.smooth_position = position
+    plan.rate = 0.0
+    plan.top_rate, plan.top_acceleration = plan.rate_limit, plan.acceleration_limit
+
+
+@inlined
+def has_arrived(plan: Record) -> bool:
+    return bool(plan.smooth_position == plan.target and not plan.rate)
+
+
+@kernel
+def advance_profile(plan: Record, h: float) -> None:
+    distance = plan.target - plan.position
+    change = plan.top_acceleration * h
+    # The highest rate from which whole steps of braking end exactly on the target.
+    braking_steps = float(int(math.sqrt(0.25 + 2.0 * abs(distance) / (change * h)) - 0.5))
+    allowed = abs(distance) / (h * (braking_steps + 1.0)) + 0.5 * change * braking_steps
+    wanted = math.copysign(clamp(allowed, 0.0, plan.top_rate), distance)
+    plan.rate = clamp(wanted, plan.rate - change, plan.rate + change)
+    plan.position += h * plan.rate
+    plan.smooth_position += (plan.position - plan.smooth_position) * h / (_ROUNDING_TIME + h)
+    if abs(plan.target - plan.smooth_position) < _ARRIVED and abs(plan.target - plan.position) < _ARRIVED:
+        rest_at(plan, plan.target)
+
+
+@kernel
+def coordinate_move(plans: Records) -> None:
+    """Slow the joints of one move so that they arrive together, on a straight line in joint space."""
+    rate = acceleration = math.inf  # of the share of the way that is done
+    for j in range(len(plans)):
+        plan = plans[j]
+        distance = abs(plan.target - plan.position)
+        if plan.in_move and distance > _ARRIVED:
+            rate = clamp(plan.rate_limit / distance, 0.0, rate)
+            acceleration = clamp(plan.acceleration_limit / distance, 0.0, acceleration)
+    for j in range(len(plans)):
+        plan = plans[j]
+        if plan.in_move:
+            distance = abs(plan.target - plan.position)
+            plan.top_rate, plan.top_acceleration = plan.rate_limit, plan.acceleration_limit
+            if distance > _ARRIVED:
+                plan.top_rate = rate * distance
+                if not plan.rate:  # one that is under way may need all its braking
+                    plan.top_acceleration = acceleration * distance
+            plan.in_move = False

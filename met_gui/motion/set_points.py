@@ -1,0 +1,98 @@
+"""Each tick's set point: the profile or a trajectory, plus a test signal, or a mimic joint's leader."""
+
+import math
+
+from met_gui.dynamics.algebra import clamp
+from met_gui.dynamics.compiling import Record, Records, inlined, kernel
+from met_gui.dynamics.trigonometry import sin_cos
+from met_gui.model.geometry import Array
+from met_gui.motion.profile import advance_profile, has_arrived, rest_at
+from met_gui.motion.records import NO_SIGNAL, SINE_SIGNAL
+
+
+@kernel
+def _play_trajectory(plan: Record, table: Array, time: float) -> None:
+    """Put the profile on the cubic through the table's positions and slopes."""
+    times, values, slopes = plan.times_at, plan.values_at, plan.values_at + plan.samples
+    last = plan.samples - 1
+    if time >= table[times + last]:
+        plan.target, plan.samples = table[values + last], 0
+        rest_at(plan, plan.target)
+        return
+    while time >= table[times + plan.segment + 1]:
+        plan.segment += 1
+    k = plan.segment
+    span, t = table[times + k + 1] - table[times + k], time - table[times + k]
+    chord, first, second = (table[values + k + 1] - table[values + k]) / span, table[slopes + k], table[slopes + k + 1]
+    square, cube = (3.0 * chord - 2.0 * first - second) / span, (first + second - 2.0 * chord) / (span * span)
+    plan.target = plan.position = plan.smooth_position = table[values + k] + t * (first + t * (square + t * cube))
+    plan.rate = first + t * (2.0 * square + 3.0 * t * cube)
+
+
+@kernel
+def start_trajectories(plans: Records, tick: int) -> bool:
+    """Start the waiting trajectory once all its joints are at its first point. Return whether it still waits."""
+    for j in range(len(plans)):
+        if plans[j].samples and plans[j].trajectory_start < 0 and not has_arrived(plans[j]):
+            return True
+    for j in range(len(plans)):
+        if plans[j].samples and plans[j].trajectory_start < 0:
+            plans[j].trajectory_start = tick
+    return False
+
+
+@kernel
+def end_signal(plan: Record) -> None:
+    """Hand the signal's last offset to the profile, which brings the joint back."""
+    offset = clamp(plan.smooth_position + plan.signal_offset, plan.lower, plan.upper) - plan.smooth_position
+    if plan.signal:
+        plan.position += offset
+        plan.smooth_position += offset
+    plan.signal, plan.signal_offset = NO_SIGNAL, 0.0
+
+
+@inlined
+def _leader_share(plans: Records, plan: Record) -> tuple[float, float]:
+    if not plan.follows:
+        return 0.0, 0.0
+    leader = plans[plan.leader]
+    return plan.multiplier * leader.command + plan.offset, plan.multiplier * leader.command_rate
+
+
+@kernel
+def follow_joint(plans: Records, plan: Record, position: float) -> None:
+    """Keep the set point on a joint whose servo is off, so that it starts again from where it is."""
+    rest_at(plan, position - _leader_share(plans, plan)[0])
+    if not (plan.follows or plan.target_waits):
+        plan.target = clamp(position, plan.lower, plan.upper)
+    plan.command, plan.command_rate, plan.clipped = position, 0.0, False
+
+
+@inlined
+def advance_set_point(plans: Records, plan: Record, table: Array, tick: int, h: float) -> None:
+    """Write the command at the start of this tick, and its rate. A leader must come before its followers."""
+    command, rate = plan.smooth_position, 0.0
+    if plan.samples and plan.trajectory_start >= 0:
+        _play_trajectory(plan, table, (tick - plan.trajectory_start) * h)
+        command, rate = plan.position, plan.rate
+    elif not has_arrived(plan):
+        advance_profile(plan, h)
+        rate = (plan.smooth_position - command) / h
+
+    plan.clipped = False
+    if plan.signal or plan.follows:
+        extra, extra_rate = _leader_share(plans, plan)
+        if plan.signal:
+            cycles = (tick - plan.signal_start) * h * plan.frequency + 1e-9  # an edge on a tick falls on that tick
+            phase = cycles - int(cycles)
+            if plan.signal == SINE_SIGNAL:
+                sine, cosine = sin_cos(math.tau * phase)
+                extra, extra_rate = plan.amplitude * sine, plan.amplitude * math.tau * plan.frequency * cosine
+            else:
+                extra = plan.amplitude if phase < 0.5 else -plan.amplitude
+            plan.signal_offset = extra
+        wanted = command + extra
+        command = clamp(wanted, plan.lower, plan.upper)
+        plan.clipped = command != wanted
+        rate = 0.0 if plan.clipped else rate + extra_rate
+    plan.command, plan.command_rate = command, rate

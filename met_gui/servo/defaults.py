@@ -1,0 +1,181 @@
+"""Working servos for a model that gives none, and the loads that its own limits cannot carry."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from met_gui.dynamics.mechanism import Mechanism
+from met_gui.model.drive import Drive
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Joint, Manipulator
+
+_BANDWIDTH = 30.0  # [rad/s] of the three equal poles that default gains place at the heaviest pose
+_RATE_LOOP_SHARE = 0.6  # kd·T/J at the lightest pose; the loop is unstable from 2
+_RATES = {"revolute": 1.0, "prismatic": 0.25}
+_ACCELERATIONS = {"revolute": 5.0, "prismatic": 1.0}
+_MOST_JOINTS_SURVEYED_FULLY = 200
+_MOST_NAMES_IN_A_NOTE = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """Extremes for each joint, over the start pose and seeded random poses."""
+
+    heaviest: Array  # diagonal of the mass matrix
+    lightest: Array  # inertia felt with the other joints free, rotors included; a lower bound for long chains
+    coupled: Array  # sum of a row of the mass matrix
+    weight: Array  # gravity effort
+    weight_near_home: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Overload:
+    """A joint whose effort limit is at or below its gravity and friction load near the start pose."""
+
+    joint: Joint
+    needed: float
+    sufficient_limit: float  # carries the joint anywhere, with a margin
+    cured_by_weightlessness: bool
+
+    def describe(self) -> str:
+        unit, limit = self.joint.effort_unit, self.joint.drive.effort_limit
+        cause = "gravity and friction" if self.cured_by_weightlessness else "friction and gravity"
+        return (
+            f"{self.joint.name} needs {self.needed:.3g} {unit} against {cause}, but its effort limit is "
+            f"{limit:.3g} {unit}, so it may sag or stall: raise the limit to {self.sufficient_limit:.3g} {unit}"
+            + (" or switch gravity off." if self.cured_by_weightlessness else " (switching gravity off is not enough).")
+        )
+
+
+def _rotor_inertia(drive: Drive, heaviest: float) -> float:
+    """Return the rotor's inertia at the joint. The stand-in bounds how far the joint's inertia can vary."""
+    square = drive.gearbox.ratio**2
+    if drive.motor.inertia is not None:
+        return square * drive.motor.inertia
+    return max(0.2 * heaviest, 0.1 * _friction(drive), 0.01 * square * drive.motor.viscous, 1e-4)
+
+
+def _friction(drive: Drive) -> float:
+    return abs(drive.gearbox.ratio) * max(drive.motor.coulomb)
+
+
+def survey(manipulator: Manipulator) -> Survey:
+    mechanism, joints = Mechanism(manipulator), manipulator.moving_joints
+    thorough = len(joints) <= _MOST_JOINTS_SURVEYED_FULLY
+    home, rest = np.array(manipulator.home), np.zeros(len(joints))
+    lower, upper = np.array([joint.limits for joint in joints]).T
+    slides = np.array([joint.kind == "prismatic" for joint in joints])
+    draws = np.random.default_rng(0).uniform(size=(32 if thorough else 2, len(joints)))
+
+    def poses_within(reach: Array) -> list[Array]:
+        low, high = np.maximum(lower, home - reach), np.minimum(upper, home + reach)
+        return [home, *(low + draws * (high - low))]
+
+    def weight(poses: list[Array]) -> Array:
+        return np.array(np.max([np.abs(mechanism.inverse_dynamics(q, rest, rest)) for q in poses], axis=0))
+
+    poses = poses_within(np.where(slides, 2.0, 2 * math.pi))
+    matrices = [mechanism.mass_matrix(q) for q in poses]
+    heaviest = np.max([np.abs(np.diag(matrix)) for matrix in matrices], axis=0)
+    lightest = rotors = np.array([_rotor_inertia(j.drive, m) for j, m in zip(joints, heaviest, strict=True)])
+    if thorough:
+        mobility = np.linalg.inv(np.array(matrices) + np.diag(rotors + 1e-12 * (1.0 + heaviest)))
+        lightest = np.maximum(rotors, 1.0 / np.abs(np.diagonal(mobility, axis1=1, axis2=2)).max(axis=0))
+    coupled = np.max([np.abs(matrix).sum(axis=1) for matrix in matrices], axis=0)
+    near_home = weight(poses_within(np.where(slides, 0.02, 0.2)))
+    return Survey(heaviest, lightest, coupled, np.maximum(weight(poses), near_home), near_home)
+
+
+def _bandwidth(drive: Drive, inertia: float, lightest: float) -> float:
+    servo = drive.servo
+    lags = servo.delay + drive.motor.current_lag + (0.225 / servo.lowpass_hz if servo.lowpass_hz else 0.0)
+    lags += servo.notch_width / (2 * math.pi * servo.notch_hz) if servo.notch_hz else 0.0
+    period = max(1.0 / servo.sample_hz, 1e-3) + 2 * lags
+    gear_mode = math.sqrt(drive.gearbox.stiffness / inertia)
+    return min(_BANDWIDTH, _RATE_LOOP_SHARE * lightest / (3 * inertia * period), 0.25 * gear_mode)
+
+
+def _complete_drive(joint: Joint, found: Survey, index: int) -> Drive:
+    def given(value: float | None, default: float) -> float:
+        return float(default) if value is None else value
+
+    drive, servo = joint.drive, joint.drive.servo
+    rotor = _rotor_inertia(drive, found.heaviest[index])
+    inertia = max(found.heaviest[index] + rotor, 1e-12)
+    w = _bandwidth(drive, inertia, rotor if math.isfinite(drive.gearbox.stiffness) else found.lightest[index])
+    load = found.weight[index] + _friction(drive)
+    spare = max(drive.effort_limit - load, 0.1 * drive.effort_limit)
+    acceleration = min(_ACCELERATIONS[joint.kind], 0.5 * spare / max(found.coupled[index] + rotor, inertia))
+    holding = drive.effort_limit if math.isfinite(drive.effort_limit) else 4 * acceleration * inertia
+    return replace(
+        drive,
+        rate_limit=given(drive.rate_limit, _RATES[joint.kind]),
+        acceleration_limit=given(drive.acceleration_limit, acceleration),
+        brake_effort=given(drive.brake_effort, max(holding, 2 * found.weight[index])),
+        motor=replace(drive.motor, inertia=given(drive.motor.inertia, rotor / drive.gearbox.ratio**2)),
+        servo=replace(
+            servo,
+            kp=given(servo.kp, 3 * w**2 * inertia),
+            ki=given(servo.ki, w**3 * inertia),
+            kd=given(servo.kd, 3 * w * inertia),
+        ),
+    )
+
+
+def _overloads(manipulator: Manipulator, found: Survey) -> list[Overload]:
+    overloads = []
+    for joint, near_home, anywhere in zip(manipulator.moving_joints, found.weight_near_home, found.weight, strict=True):
+        friction, limit = _friction(joint.drive), joint.drive.effort_limit
+        if limit <= near_home + friction:
+            sufficient = float(f"{1.6 * (anywhere + friction):.2g}")
+            overloads.append(Overload(joint, float(near_home + friction), sufficient, friction < limit))
+    return overloads
+
+
+def find_overloads(manipulator: Manipulator) -> list[Overload]:
+    return _overloads(manipulator, survey(manipulator)) if manipulator.moving_joints else []
+
+
+def _assumptions(manipulator: Manipulator) -> list[str]:
+    joints = manipulator.moving_joints
+    missing = {
+        "No rotor inertia is given for {}: a stand-in of at least a fifth of the joint's largest inertia is used.": [
+            j.name for j in joints if j.drive.motor.inertia is None
+        ],
+        "No gains are given for {}: they are estimated from the inertia.": [
+            j.name for j in joints if None in (j.drive.servo.kp, j.drive.servo.ki, j.drive.servo.kd)
+        ],
+        "No rate limit is given for {}: 1 rad/s or 0.25 m/s is assumed.": [
+            j.name for j in joints if j.drive.rate_limit is None
+        ],
+        "No acceleration limit is given for {}: moves use half the spare effort, up to 5 rad/s² or 1 m/s².": [
+            j.name for j in joints if j.drive.acceleration_limit is None
+        ],
+        "No brake is given for {}: one that holds the effort limit and twice the weight is assumed.": [
+            j.name for j in joints if j.drive.brake_effort is None
+        ],
+    }
+
+    def listed(names: list[str]) -> str:
+        if len(names) == len(joints) > 1:
+            return "any joint"
+        more = len(names) - _MOST_NAMES_IN_A_NOTE
+        return ", ".join(names[:_MOST_NAMES_IN_A_NOTE]) + (f" and {more} more" if more > 0 else "")
+
+    return [sentence.format(listed(names)) for sentence, names in missing.items() if names]
+
+
+def complete(manipulator: Manipulator) -> Manipulator:
+    """Return the model with every drive value chosen, and a note for each assumption and overload."""
+    if not manipulator.moving_joints:
+        return manipulator
+    found = survey(manipulator)
+    drives = {joint.name: _complete_drive(joint, found, k) for k, joint in enumerate(manipulator.moving_joints)}
+    notes = _assumptions(manipulator) + [overload.describe() for overload in _overloads(manipulator, found)]
+    return manipulator.with_drives(drives).with_notes(notes)
+
+
+def storable(manipulator: Manipulator) -> Manipulator:
+    """Return the model without its overload notes, which loading works out afresh."""
+    return replace(manipulator, notes=tuple(note for note in manipulator.notes if "so it may sag or stall" not in note))

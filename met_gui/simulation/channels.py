@@ -1,0 +1,83 @@
+"""The channels of telemetry, and the kernel that writes one row of them."""
+
+from dataclasses import dataclass
+
+from met_gui.dynamics.algebra import clamp
+from met_gui.dynamics.articulated import joint_reaction
+from met_gui.dynamics.compiling import Records, kernel
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Joint, Manipulator
+from met_gui.servo.records import BRAKE_MODE, HIGH_STOP, LIMP_MODE, Status
+
+TIME_COLUMN, LATENESS_COLUMN, TOOL_COLUMN, FIRST_JOINT_COLUMN = 0, 1, 2, 5
+_JOINT_COLUMNS = 16  # and one more for a current
+
+_LIMP, _BRAKED, _STOPPED = int(Status.LIMP), int(Status.BRAKED), int(Status.STOPPED)
+_RATE_LIMIT, _HARD_STOP, _CLIPPED = int(Status.RATE_LIMIT), int(Status.HARD_STOP), int(Status.COMMAND_CLIPPED)
+_BRAKE_SLIPPING, _DEAD_MOTOR = int(Status.BRAKE_SLIPPING), int(Status.DEAD_MOTOR)
+_STUCK_ENCODER, _WEAK_BRAKE, _JAMMED = int(Status.STUCK_ENCODER), int(Status.WEAK_BRAKE), int(Status.JAMMED)
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    name: str
+    unit: str  # SI; empty for a pure number
+
+
+def _joint_channels(joint: Joint) -> list[Channel]:
+    units = dict.fromkeys(("target", "command", "position", "error", "encoder", "motor_position"), joint.unit)
+    units |= {"rate": f"{joint.unit}/s", "torque": joint.effort_unit, "integrator": joint.effort_unit, "status": ""}
+    units |= {f"force.{axis}": "N" for axis in "xyz"} | {f"moment.{axis}": "N·m" for axis in "xyz"}
+    if joint.drive.motor.torque_constant:
+        units["current"] = "A"
+    return [Channel(f"{joint.name}.{quantity}", unit) for quantity, unit in units.items()]
+
+
+def list_channels(manipulator: Manipulator) -> tuple[Channel, ...]:
+    """Return the columns of a row, time first."""
+    channels = [Channel("time", "s"), Channel("loop.lateness", "s"), *(Channel(f"tool.{axis}", "m") for axis in "xyz")]
+    for joint in manipulator.moving_joints:
+        channels += _joint_channels(joint)
+    return tuple(channels)
+
+
+@kernel
+def write_joint_columns(
+    row: Array,
+    bodies: Records,
+    work: Records,
+    all_settings: Records,
+    drives: Records,
+    plans: Records,
+    q: Array,
+    v: Array,
+    stopped: bool,
+) -> None:
+    """Write the state at the start of a solved tick, and the efforts during it."""
+    at = FIRST_JOINT_COLUMN
+    for j in range(len(drives)):
+        settings, state, plan = all_settings[j], drives[j], plans[j]
+        position, rate = q[bodies[state.body].position_index], v[bodies[state.body].velocity_index]
+        status = state.status | _STOPPED * stopped | _LIMP * (state.mode == LIMP_MODE) | _CLIPPED * plan.clipped
+        status |= _HARD_STOP * (abs(state.link_contact) == HIGH_STOP)
+        status |= _RATE_LIMIT * (abs(plan.command_rate) >= 0.999 * plan.rate_limit or abs(rate) > 1.2 * plan.rate_limit)
+        if state.mode == BRAKE_MODE:
+            status |= _BRAKED | _BRAKE_SLIPPING * (state.motor_end_rate != 0.0)
+        if settings.dead_motor + settings.stuck_encoder + settings.brake_wear + settings.jammed:
+            status |= _DEAD_MOTOR * (settings.dead_motor > 0.0) | _STUCK_ENCODER * (settings.stuck_encoder > 0.0)
+            status |= _WEAK_BRAKE * (settings.brake_wear > 0.0) | _JAMMED * (settings.jammed > 0.0)
+        target = plan.target
+        if plan.follows:
+            target = clamp(plan.multiplier * plans[plan.leader].target + plan.offset, plan.lower, plan.upper)
+        force, moment = joint_reaction(work[state.body])
+
+        out = row[at : at + _JOINT_COLUMNS + 1]
+        out[0], out[1], out[2], out[3] = target, plan.command, position, plan.command - position
+        out[4], out[5], out[6], out[7] = state.reading, state.motor_position, rate, state.effort
+        out[8], out[9] = state.integrator, status
+        out[10], out[11], out[12] = force
+        out[13], out[14], out[15] = moment
+        at += _JOINT_COLUMNS
+        if settings.amps_per_effort:
+            out[_JOINT_COLUMNS] = settings.amps_per_effort * state.effort
+            at += 1

@@ -1,0 +1,42 @@
+"""What happened during a run, and when."""
+
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+from itertools import islice
+
+from met_gui.simulation.commands import Command
+
+_FEWEST_KEPT = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    time: float  # [s]
+    kind: str  # "command", "fault" or "notice"
+    text: str
+    tick: int = field(repr=False)
+    order: int = field(repr=False)  # the run's count of operations, which orders events within a tick
+    command: Command | None = field(default=None, repr=False)
+
+
+class EventLog:
+    """The latest events, numbered from 0, for any number of readers on any thread."""
+
+    def __init__(self, ticks_kept: int) -> None:
+        self._events: deque[Event] = deque()
+        self._ticks_kept = ticks_kept
+        self._lock = threading.Lock()
+        self.count = 0
+
+    def add(self, event: Event) -> None:
+        with self._lock:
+            self._events.append(event)
+            self.count += 1
+            while len(self._events) > _FEWEST_KEPT and self._events[0].tick < event.tick - self._ticks_kept:
+                self._events.popleft()
+
+    def since(self, number: int) -> tuple[list[Event], int]:
+        """Return the events that are still kept from that number on, and the next number."""
+        with self._lock:
+            return list(islice(reversed(self._events), self.count - number))[::-1], self.count

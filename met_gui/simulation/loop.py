@@ -1,0 +1,114 @@
+"""The compiled loop round the tick. It serves real time and scripts alike, and never takes the GIL."""
+
+from typing import NamedTuple
+
+from met_gui.dynamics.compiling import Records, entry_point, inlined, kernel
+from met_gui.dynamics.tree import Tree
+from met_gui.model.geometry import Array
+from met_gui.simulation.atomics import Words, load_acquire, store_release
+from met_gui.simulation.channels import LATENESS_COLUMN
+from met_gui.simulation.clock import ABSOLUTE, MONOTONIC, ClockFunction
+from met_gui.simulation.operations import apply_operation
+from met_gui.simulation.state import Scratch, State
+from met_gui.simulation.tick import tick
+
+# The shared words. Python sets the first three, and the loop the rest; it also clears WAITING.
+WAITING, HALT, HOLD_AT, TICK, SCRIPT_DONE, LATE_TICKS = range(6)
+WORD_COUNT = 6
+
+_BILLION = 1_000_000_000
+_LONGEST_NAP = 1_000_000  # [ns] so that a slow run still answers commands at once
+_LATE = 1_000_000  # [ns] a tick counts as late beyond this, or beyond its period if that is longer
+_LONGEST_CATCH_UP = 100_000_000  # [ns] a longer stall is counted, then forgiven
+
+
+class Ports(NamedTuple):
+    """What the loop shares with the threads round it."""
+
+    words: Words
+    mailbox: Records  # OPERATION: the first WAITING of them are one command
+    script: Records  # OPERATION, in order of the tick at which each is due
+    table: Array  # the trajectories' samples
+    rows: Array  # the ring of telemetry: tick k is at k modulo its length
+    snapshots: Array  # a ring of copies of the state, one every snapshot_ticks
+    snapshot_ticks: int
+    whole_state: Array  # the state's buffer
+    setting_columns: Array  # the state's settings, as a plain table
+    time: Words  # where the clock's calls keep a time
+
+
+@inlined
+def _now(read_clock: ClockFunction, time: Words) -> int:
+    read_clock(MONOTONIC, time.ctypes.data)
+    return int(time[0] * _BILLION + time[1])
+
+
+@inlined
+def _sleep(sleep_until: ClockFunction, time: Words, deadline: int) -> None:
+    time[0], time[1] = deadline // _BILLION, deadline % _BILLION
+    sleep_until(MONOTONIC, ABSOLUTE, time.ctypes.data, 0)
+
+
+@kernel
+def _copy(source: Array, target: Array) -> None:
+    for k in range(len(source)):
+        target[k] = source[k]
+
+
+@entry_point
+def advance(
+    tree: Tree,
+    state: State,
+    scratch: Scratch,
+    ports: Ports,
+    end_tick: int,
+    period: int,
+    read_clock: ClockFunction,
+    sleep_until: ClockFunction,
+) -> bool:
+    """Apply commands and tick until ``end_tick`` or a halt: every ``period`` ns, or flat out for 0.
+
+    Return False if the state stopped being finite.
+    """
+    run, words = state.run[0], ports.words
+    deadline = _now(read_clock, ports.time)
+    row, to_snapshot = run.tick % len(ports.rows), ports.snapshot_ticks - run.tick % ports.snapshot_ticks
+    while True:
+        waiting = load_acquire(words, WAITING)
+        if waiting:
+            for k in range(waiting):
+                apply_operation(ports.mailbox[k], state, ports.setting_columns)
+            store_release(words, WAITING, 0)
+        if run.tick >= end_tick or load_acquire(words, HALT):
+            return True
+
+        lateness = 0
+        held = not period and run.tick >= load_acquire(
+            words, HOLD_AT
+        )  # only a run without deadlines waits for a reader
+        if period or held:
+            now = _now(read_clock, ports.time)
+            if held:
+                deadline = now + _LONGEST_NAP
+            if now < deadline:
+                _sleep(sleep_until, ports.time, deadline if deadline < now + _LONGEST_NAP else now + _LONGEST_NAP)
+                continue
+            lateness = now - deadline
+            words[LATE_TICKS] += lateness > _LATE and lateness > period
+            deadline = (now if lateness > _LONGEST_CATCH_UP else deadline) + period
+
+        done = words[SCRIPT_DONE]
+        while done < len(ports.script) and ports.script[done].tick <= run.tick:
+            apply_operation(ports.script[done], state, ports.setting_columns)
+            done += 1
+        store_release(words, SCRIPT_DONE, done)
+
+        ports.rows[row, LATENESS_COLUMN] = lateness / _BILLION
+        if not tick(tree, state, scratch, ports.table, ports.rows[row]):
+            return False
+        row = row + 1 if row + 1 < len(ports.rows) else 0
+        to_snapshot -= 1
+        if not to_snapshot:
+            to_snapshot = ports.snapshot_ticks
+            _copy(ports.whole_state, ports.snapshots[run.tick // to_snapshot % len(ports.snapshots)])
+        store_release(words, TICK, run.tick)

@@ -1,0 +1,150 @@
+"""The memory of one run, and the thread that may be turning it."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from met_gui.dynamics.compiling import Records
+from met_gui.dynamics.mechanism import Mechanism
+from met_gui.model.geometry import Array
+from met_gui.servo.records import SETTINGS
+from met_gui.simulation.atomics import read_word, write_word
+from met_gui.simulation.channels import list_channels
+from met_gui.simulation.clock import ask_for_priority, system_clock
+from met_gui.simulation.loop import HALT, HOLD_AT, LATE_TICKS, SCRIPT_DONE, TICK, WAITING, WORD_COUNT, Ports, advance
+from met_gui.simulation.operations import OPERATION, RESET, Operation, pack
+from met_gui.simulation.snapshot import Snapshot
+from met_gui.simulation.state import build_scratch, build_state, view_state
+from met_gui.simulation.telemetry import Ring
+
+NEVER = 2**62  # a tick
+_SNAPSHOTS = 64  # in the ring, a second apart
+_SNAPSHOTS_OFFERED = 60  # the rest is slack, so that the last minute can be copied while the loop goes on
+_MOST_RING_BYTES = 512 * 2**20  # a very long chain or a very short step keeps less than a minute
+
+
+class Machine:
+    """Not thread-safe, apart from reading: ``Engine`` puts a lock round it."""
+
+    def __init__(self, mechanism: Mechanism, q: Array, gravity: Array, step: float, resume: Snapshot | None) -> None:
+        self.tree = mechanism.tree
+        whole_state, self.state = build_state(mechanism, q, gravity, step)
+        if resume:
+            for part, stored in zip(self.state, resume.state, strict=True):
+                part[...] = stored
+        self._scratch = build_scratch(mechanism, self.state)
+        channels = list_channels(mechanism.manipulator)
+        snapshot_ticks = max(1, min(round(1.0 / step), _MOST_RING_BYTES // (8 * len(channels) * _SNAPSHOTS)))
+        words = np.zeros(WORD_COUNT, np.int64)
+        words[HOLD_AT], words[TICK] = NEVER, self.state.run["tick"][0]
+        self.ports = Ports(
+            words=words,
+            mailbox=np.zeros(16 * mechanism.size + 64, OPERATION),
+            script=pack([]),
+            table=resume.table.copy() if resume else np.zeros(0),
+            rows=np.zeros((_SNAPSHOTS * snapshot_ticks, len(channels))),
+            snapshots=np.zeros((_SNAPSHOTS, len(whole_state))),
+            snapshot_ticks=snapshot_ticks,
+            whole_state=whole_state,
+            setting_columns=self.state.settings.view(np.float64).reshape(mechanism.size, SETTINGS.itemsize // 8),
+            time=np.zeros(2, np.int64),
+        )
+        self.ring = Ring(channels, step, self.ports.rows, words)
+        self.ticks_kept = _SNAPSHOTS_OFFERED * snapshot_ticks
+        self.priority = "normal priority"
+        self._clock = system_clock()
+        self._thread: threading.Thread | None = None
+        self._holds: dict[object, int] = {}
+        self._holds_lock = threading.Lock()
+        if not resume:
+            self.apply(pack([Operation(RESET)]))
+
+    @property
+    def tick(self) -> int:
+        return read_word(self.ports.words, TICK)
+
+    @property
+    def late_ticks(self) -> int:
+        return read_word(self.ports.words, LATE_TICKS)
+
+    @property
+    def script_done(self) -> int:
+        return read_word(self.ports.words, SCRIPT_DONE)
+
+    @property
+    def running(self) -> bool:
+        thread = self._thread
+        return thread is not None and thread.is_alive()
+
+    def advance(self, end_tick: int, period: float = 0.0) -> bool:
+        """Run the loop on this thread. Return False if the state stopped being finite."""
+        arguments = self.tree, self.state, self._scratch, self.ports
+        return advance(*arguments, end_tick, round(period * 1e9), *self._clock)
+
+    def start(self, end_tick: int, speed: float, on_runaway: Callable[[], None]) -> None:
+        def turn() -> None:
+            # A thread that seldom sleeps must not outrank the window.
+            self.priority = ask_for_priority() if speed <= 1.0 else "normal priority"
+            if not self.advance(end_tick, 0.0 if math.isinf(speed) else self.ring.step / speed):
+                on_runaway()
+
+        self._thread = threading.Thread(target=turn, name="met-simulation", daemon=True)
+        self._thread.start()
+
+    def halt(self) -> None:
+        if self._thread:
+            write_word(self.ports.words, HALT, 1)
+            self._thread.join()
+            self._thread = None
+            write_word(self.ports.words, HALT, 0)
+
+    def fits(self, operations: Records) -> bool:
+        return len(operations) <= len(self.ports.mailbox)
+
+    def apply(self, operations: Records) -> Records:
+        """Apply operations between two ticks, wait for that, and return them with their tick and order."""
+        if not self.fits(operations):
+            self.replace_ports(mailbox=operations.copy())
+        self.ports.mailbox[: len(operations)] = operations
+        write_word(self.ports.words, WAITING, len(operations))
+        while read_word(self.ports.words, WAITING):
+            if self.running:
+                time.sleep(1e-4)
+            else:
+                self.advance(0)
+        return self.ports.mailbox[: len(operations)].copy()
+
+    def replace_ports(self, **arrays: Records) -> None:
+        """Swap arrays that the loop reads. The thread must be halted."""
+        assert not self.running
+        self.ports = self.ports._replace(**arrays)  # type: ignore[arg-type]
+        if "script" in arrays:
+            write_word(self.ports.words, SCRIPT_DONE, 0)
+
+    def keep_rows_from(self, reader: object, tick: int | None) -> None:
+        """Make a flat-out run wait rather than write over ``tick``; ``None`` lets go. Real time never waits."""
+        with self._holds_lock:
+            if tick is None:
+                self._holds.pop(reader, None)
+            else:
+                self._holds[reader] = tick + len(self.ports.rows) - 2
+            write_word(self.ports.words, HOLD_AT, min(self._holds.values(), default=NEVER))
+
+    def snapshot(self) -> Snapshot:
+        """Return the present state. The thread must be halted."""
+        assert not self.running
+        return Snapshot(view_state(self.ports.whole_state.copy(), like=self.state), self.ports.table)
+
+    def periodic_snapshot(self, from_tick: int) -> Snapshot | None:
+        """Return the first snapshot that the loop took at or after a tick, if it has and the ring still holds it."""
+        spacing = self.ports.snapshot_ticks
+        number = -(-from_tick // spacing)
+        if not self.ring.first_tick < number * spacing <= self.tick:
+            return None
+        copy = self.ports.snapshots[number % _SNAPSHOTS].copy()
+        if self.tick + 1 >= (number + _SNAPSHOTS) * spacing:
+            return None
+        return Snapshot(view_state(copy, like=self.state), self.ports.table)

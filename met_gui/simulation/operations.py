@@ -1,0 +1,140 @@
+"""Commands as the compiled loop applies them: each is a few operations, made of numbers alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from met_gui.dynamics.algebra import store, vector
+from met_gui.dynamics.compiling import Record, Records, inlined, kernel, record_type
+from met_gui.model.geometry import Array
+from met_gui.motion.profile import coordinate_move, rest_at
+from met_gui.motion.records import NO_SIGNAL
+from met_gui.motion.set_points import end_signal
+from met_gui.servo.controller import change_mode, fill_delay_line
+from met_gui.servo.filters import refresh_settings
+from met_gui.servo.records import BRAKE_MODE, POSITION_MODE, STUCK
+from met_gui.simulation.state import State
+
+# The first group acts on the whole run. The second acts on a joint, and the third too, unless the arm is stopped.
+STOP, CLEAR_STOP, RESET, SET_GRAVITY, PUSH, COORDINATE = range(6)
+SET_SETTING = 6
+SET_MODE, MOVE, STEP, SIGNAL, PLAY = range(7, 12)
+
+_VALUES = 7
+OPERATION = record_type(
+    code=np.int32,
+    index=np.uint32,  # of a joint or a frame
+    values=_VALUES,
+    tick=np.int64,  # when it is due; once applied, when it was
+    order=np.int64,  # the run's count of operations, once applied
+)
+
+
+class Operation(NamedTuple):
+    code: int
+    subject: int = 0  # a joint or a frame
+    values: tuple[float, ...] = ()
+
+
+def pack(operations: list[Operation], tick: int = 0) -> Records:
+    rows = [(code, subject, values + (0.0,) * (_VALUES - len(values)), tick, 0) for code, subject, values in operations]
+    return np.array(rows, OPERATION)
+
+
+@kernel
+def _set_mode(settings: Record, drive: Record, plan: Record, mode: int) -> None:
+    if mode != drive.mode and mode != POSITION_MODE:
+        plan.signal, plan.samples, plan.signal_offset = NO_SIGNAL, 0, 0.0
+    if mode == POSITION_MODE:
+        plan.target_waits = False
+    change_mode(settings, drive, mode)
+
+
+@kernel
+def _reset_joint(settings: Record, drive: Record, plans: Records, j: int, start: Array, step: float) -> None:
+    plan = plans[j]
+    refresh_settings(settings, step)
+    settings.dead_motor = settings.stuck_encoder = settings.brake_wear = settings.jammed = 0.0
+    _set_mode(settings, drive, plan, BRAKE_MODE)
+    _set_mode(settings, drive, plan, POSITION_MODE)
+    drive.link_contact = drive.rotor_contact = STUCK
+    drive.needs_wind_up, drive.motor_position, drive.motor_rate, drive.brake_load = True, start[j], 0.0, 0.0
+    plan.command, plan.command_rate = start[j], 0.0
+    plan.target = 0.0 if plan.follows else start[j]
+    rest_at(plan, start[j] - plan.multiplier * start[plan.leader] - plan.offset)
+
+
+@kernel
+def _set_setting(settings: Record, columns: Array, drive: Record, line: Array, values: Array, step: float) -> None:
+    delay_ticks = settings.delay_ticks
+    columns[int(values[0])] = values[1]
+    refresh_settings(settings, step)
+    if settings.delay_ticks != delay_ticks:
+        fill_delay_line(line, drive.demand)
+        drive.delay_head = 0
+
+
+@kernel
+def _set_motion(code: int, values: Array, plan: Record, servo_on: bool, run: Record) -> None:
+    if code == SIGNAL:
+        end_signal(plan)
+        if servo_on:
+            plan.signal, plan.amplitude, plan.frequency = int(values[0]), values[1], values[2]
+            plan.signal_start = run.tick
+    elif code == PLAY:
+        if servo_on:
+            plan.samples, plan.times_at, plan.values_at = int(values[0]), int(values[1]), int(values[2])
+            plan.segment, plan.trajectory_start, run.trajectory_waits = 0, -1, True
+    else:
+        plan.target, plan.samples, plan.target_waits = values[0], 0, not servo_on
+        plan.in_move = code == MOVE and servo_on
+        if code == STEP and servo_on:
+            rest_at(plan, plan.target)
+
+
+@inlined
+def _apply_to_run(operation: Record, s: State) -> None:
+    run, code, values = s.run[0], operation.code, operation.values
+    if code == SET_GRAVITY:
+        store(run.gravity, vector(values))
+    elif code == PUSH:
+        push = s.pushes[operation.index]
+        store(push.force, vector(values))
+        store(push.moment, (values[3], values[4], values[5]))
+        push.end_tick, run.loaded = run.tick + int(values[6]), True
+    elif code == COORDINATE:
+        coordinate_move(s.plans)
+    elif code == RESET:
+        for k in range(len(s.pushes)):
+            s.pushes[k].end_tick = 0
+        for j in range(len(s.drives)):
+            s.q[j], s.v[j], s.acceleration[j] = s.start[j], 0.0, 0.0
+            _reset_joint(s.settings[j], s.drives[j], s.plans, j, s.start, run.step)
+            if run.stopped:  # only clearing a stop may release the brakes
+                _set_mode(s.settings[j], s.drives[j], s.plans[j], BRAKE_MODE)
+    elif code == STOP or run.stopped:
+        run.stopped = code == STOP
+        for j in range(len(s.drives)):
+            plan = s.plans[j]
+            _set_mode(s.settings[j], s.drives[j], plan, BRAKE_MODE if run.stopped else POSITION_MODE)
+            if run.stopped:  # forget where the joint was going, even if the stop is cleared within this tick
+                plan.target_waits = False
+                if not plan.follows:
+                    plan.target = plan.command
+                    rest_at(plan, plan.command)
+
+
+@kernel
+def apply_operation(operation: Record, s: State, setting_columns: Array) -> None:
+    run, code, j = s.run[0], operation.code, operation.index
+    if code < SET_SETTING:
+        _apply_to_run(operation, s)
+    elif code == SET_SETTING:
+        _set_setting(s.settings[j], setting_columns[j], s.drives[j], s.delay_lines[j], operation.values, run.step)
+    elif not run.stopped:
+        if code == SET_MODE:
+            _set_mode(s.settings[j], s.drives[j], s.plans[j], int(operation.values[0]))
+        else:
+            _set_motion(code, operation.values, s.plans[j], s.drives[j].mode == POSITION_MODE, run)
+    run.applied += 1
+    operation.tick, operation.order = run.tick, run.applied

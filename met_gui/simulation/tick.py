@@ -1,0 +1,122 @@
+"""One tick: set points, servos, dynamics, telemetry and integration.
+
+The midpoint rule takes one recursion a step. It is evaluated at q + h·v/2, with the rates v + h·a/2 that the
+last acceleration predicts. The controller stays explicit, so a gain that would make a real servo unstable does so here.
+"""
+
+from met_gui.dynamics.algebra import vector
+from met_gui.dynamics.articulated import solve_accelerations
+from met_gui.dynamics.bias import apply_load, find_bias, find_gravity_efforts
+from met_gui.dynamics.compiling import Record, Records, inlined, kernel
+from met_gui.dynamics.kinematics import frame_position, place_bodies
+from met_gui.dynamics.tree import Tree
+from met_gui.model.geometry import Array
+from met_gui.motion.set_points import advance_set_point, follow_joint, start_trajectories
+from met_gui.servo.controller import drive_motor, read_encoder
+from met_gui.servo.records import POSITION_MODE
+from met_gui.servo.transmission import load_joint, revise_modes, wind_up_gear
+from met_gui.simulation.channels import TIME_COLUMN, TOOL_COLUMN, write_joint_columns
+from met_gui.simulation.state import Scratch, State
+
+RUNAWAY_RATE = 1e6  # [rad/s or m/s] beyond this the next few ticks overflow
+_MOST_PASSES = 8
+
+
+@kernel
+def _apply_pushes(run: Record, pushes: Records, frames: Records, work: Records) -> None:
+    run.loaded = False
+    for k in range(len(pushes)):
+        if run.tick < pushes[k].end_tick:
+            apply_load(frames[k], work, vector(pushes[k].force), vector(pushes[k].moment))
+            run.loaded = True
+
+
+@inlined
+def _run_servos(bodies: Records, s: State, scratch: Scratch, table: Array) -> None:
+    run = s.run[0]
+    if run.trajectory_waits:
+        run.trajectory_waits = start_trajectories(s.plans, run.tick)
+    for k in range(len(s.drives)):
+        j = scratch.drive_order[k]
+        settings, drive, plan = s.settings[j], s.drives[j], s.plans[j]
+        scratch.drives_before[j], scratch.plans_before[j] = drive, plan
+        q, weight = s.q[bodies[drive.body].position_index], scratch.work[drive.body].gravity_effort
+        if drive.needs_wind_up:
+            wind_up_gear(settings, drive, q, weight)
+        sensed = read_encoder(settings, drive, q, weight)
+        if drive.mode == POSITION_MODE:
+            advance_set_point(s.plans, plan, table, run.tick, run.step)
+        else:
+            follow_joint(s.plans, plan, sensed)
+        drive.status = 0
+        drive_motor(settings, drive, s.delay_lines[j], plan.command - sensed, plan.command_rate, weight, run.step)
+
+
+@kernel
+def _solve_joints(
+    bodies: Records, work: Records, settings: Records, drives: Records, q: Array, v: Array, h: float
+) -> None:
+    """Repeat the recursion until no joint's friction, stop or gear changes its mode."""
+    for _ in range(_MOST_PASSES):
+        for j in range(len(drives)):
+            body = bodies[drives[j].body]
+            load_joint(settings[j], drives[j], work[drives[j].body], q[body.position_index], v[body.velocity_index], h)
+        solve_accelerations(bodies, work)
+        changed = False
+        for j in range(len(drives)):
+            body, w = bodies[drives[j].body], work[drives[j].body]
+            changed |= revise_modes(settings[j], drives[j], w, q[body.position_index], v[body.velocity_index], h)
+        if not changed:
+            return
+
+
+@inlined
+def _is_sound(drives: Records) -> bool:
+    sound = True
+    for j in range(len(drives)):
+        sound &= abs(drives[j].end_rate) + abs(drives[j].motor_end_rate) < RUNAWAY_RATE  # NaN fails too
+    return sound
+
+
+@inlined
+def _integrate(bodies: Records, s: State, work: Records, h: float) -> None:
+    for j in range(len(s.drives)):
+        drive = s.drives[j]
+        body = bodies[drive.body]
+        s.q[body.position_index] += 0.5 * h * (s.v[body.velocity_index] + drive.end_rate)
+        s.v[body.velocity_index] = drive.end_rate
+        s.acceleration[body.velocity_index] = work[drive.body].acceleration
+        if s.settings[j].stiffness:
+            drive.motor_position += 0.5 * h * (drive.motor_rate + drive.motor_end_rate)
+        else:
+            drive.motor_position = s.q[body.position_index]
+        drive.motor_rate = drive.motor_end_rate
+
+
+@inlined
+def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array) -> bool:
+    """Advance one step and write its row. If the result is not finite, keep the state and return False."""
+    run, bodies, work = s.run[0], tree.bodies, scratch.work
+    h, gravity = run.step, vector(run.gravity)
+    for i in range(1, len(bodies)):
+        p, k = bodies[i].position_index, bodies[i].velocity_index
+        scratch.middle_q[p] = s.q[p] + 0.5 * h * s.v[k]
+        scratch.middle_v[k] = s.v[k] + 0.5 * h * s.acceleration[k]
+    place_bodies(bodies, work, scratch.middle_q)
+    find_bias(bodies, work, scratch.middle_v, gravity)
+    find_gravity_efforts(bodies, work, gravity)
+    if run.loaded:
+        _apply_pushes(run, s.pushes, tree.frames, work)
+    _run_servos(bodies, s, scratch, table)
+    _solve_joints(bodies, work, s.settings, s.drives, s.q, s.v, h)
+    if not _is_sound(s.drives):
+        for j in range(len(s.drives)):
+            s.drives[j], s.plans[j] = scratch.drives_before[j], scratch.plans_before[j]
+        return False
+
+    row[TIME_COLUMN] = run.tick * h
+    row[TOOL_COLUMN], row[TOOL_COLUMN + 1], row[TOOL_COLUMN + 2] = frame_position(bodies, tree.frames[run.tool], s.q)
+    write_joint_columns(row, bodies, work, s.settings, s.drives, s.plans, s.q, s.v, run.stopped)
+    _integrate(bodies, s, work, h)
+    run.tick += 1
+    return True
