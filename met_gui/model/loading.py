@@ -1,0 +1,115 @@
+"""Reading a manipulator by a bundled arm's name or from a file of any known kind."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from met_gui import paths
+from met_gui.errors import MetError, unknown_name
+from met_gui.files.places import within
+from met_gui.model.manipulator import Manipulator
+from met_gui.model.mesh_files import STAND_IN, mesh_paths, require_within_limits
+from met_gui.model.packages import is_file
+from met_gui.model.remarks import list_names
+from met_gui.model.toml_reader import read_model_toml
+from met_gui.model.urdf import is_xacro, read_urdf
+
+MODEL_SUFFIXES = (".toml", ".urdf", ".xacro", ".xml")
+_KINDS = "a .toml, .urdf, .xacro or .xml file"
+
+PathLike = str | os.PathLike[str]
+
+
+def bundled_arms() -> list[str]:
+    return sorted(path.stem for path in paths.MANIPULATORS.glob("*.toml"))
+
+
+def model_path(name_or_path: PathLike) -> Path:
+    """Return the absolute path of a bundled arm or of a model file that exists."""
+    text = _text(name_or_path, "a bundled arm's name or a model's path")
+    if text.casefold() in bundled_arms():
+        return paths.MANIPULATORS / f"{text.casefold()}.toml"
+    path = _absolute(text)
+    if is_file(path):
+        if path.suffix.casefold() not in MODEL_SUFFIXES:
+            raise MetError(f"{path} is not a kind of model that MET reads; choose {_KINDS}")
+        return path
+    if text.strip() and _is_folder(path):
+        inside = [str(model.relative_to(path)) for folder in (path, path / "urdf") for model in _models_in(folder)]
+        raise MetError(f"{path} is a folder; choose {f'a file in it: {list_names(inside)}' if inside else _KINDS}")
+    if Path(text).name == text and not path.suffix:
+        raise MetError(f"{unknown_name('arm', text, bundled_arms())} (or give the path of {_KINDS})")
+    if neighbours := [model.name for model in _models_in(path.parent)]:
+        raise MetError(f"{path} does not exist: {unknown_name('file', path.name, neighbours)}")
+    raise MetError(f"{path} does not exist; check the path")
+
+
+def read_model(
+    name_or_path: PathLike, *, packages: Iterable[PathLike] = (), arguments: Mapping[str, str] | None = None
+) -> Manipulator:
+    """Return the checked manipulator. Meshes are looked for but not read.
+
+    ``packages`` are more folders in which to look for ROS packages; ``arguments`` are xacro's.
+    """
+    path = model_path(name_or_path)
+    folders = _package_folders(packages)
+    if arguments is not None and not isinstance(arguments, Mapping):
+        raise MetError(f"the xacro arguments are {arguments!r}; give a mapping of names to values")
+    if arguments and not is_xacro(path):
+        raise MetError(f"{path} is not a xacro file, so it takes no arguments; leave them out")
+    is_toml = path.suffix.casefold() == ".toml"
+    arm = read_model_toml(path) if is_toml else read_urdf(path, packages=folders, arguments=arguments)
+    with within(str(path)):
+        return _with_meshes_checked(arm, "correct the paths" if is_toml else "pick the folder of their package")
+
+
+def _with_meshes_checked(arm: Manipulator, remedy: str) -> Manipulator:
+    missing = []
+    for mesh in mesh_paths(arm):
+        if is_file(mesh):
+            with contextlib.suppress(OSError):  # mesh_notes tells of a file that cannot be read
+                require_within_limits(mesh)
+        else:
+            missing.append(mesh)
+    # A saved model carries the notes of its last reading, and the meshes may have come or gone since.
+    arm = replace(arm, notes=tuple(note for note in arm.notes if STAND_IN not in note))
+    if not missing:
+        return arm
+    names = list_names(mesh.name for mesh in missing)
+    return arm.with_notes(
+        [f"Mesh files are missing ({names}; the first from {missing[0].parent}), so {STAND_IN} for each; {remedy}."]
+    )
+
+
+def _package_folders(packages: Iterable[PathLike]) -> list[Path]:
+    entries = packages if isinstance(packages, Iterable) and not isinstance(packages, str) else [packages]
+    folders = [_absolute(_text(entry, "a package folder's path")) for entry in entries]
+    for folder in folders:
+        if not _is_folder(folder):
+            raise MetError(f"{folder} is not a folder; pick the package's folder, or one that holds it")
+    return folders
+
+
+def _text(value: object, wanted: str) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise MetError(f"{value!r} is not text; give {wanted}")
+    return os.fsdecode(value)
+
+
+def _absolute(text: str) -> Path:
+    # Links are not followed: a workspace made of links has its packages beside the link.
+    return Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112  # Path.is_dir raises on a name that is too long
+
+
+def _models_in(folder: Path) -> list[Path]:
+    try:
+        files = sorted(folder.iterdir())
+    except (OSError, ValueError):
+        return []
+    return [path for path in files if path.suffix.casefold() in MODEL_SUFFIXES and path.name != "package.xml"]

@@ -1,0 +1,167 @@
+"""Finding the files that a URDF or xacro names, with no ROS and no network."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from urllib.parse import unquote
+
+from met_gui.errors import MetError
+from met_gui.model.remarks import Remarks
+from met_gui.model.urdf_xml import parse_xml, read_xml_bytes
+
+_NEAR_ANCESTORS = 4  # from src/repository/package/urdf up to src
+_NEIGHBOUR_DEPTH = 2
+_PICKED_DEPTH = 4
+_MOST_FOLDERS_SEARCHED = 2000  # below each starting folder, which may be someone's whole home
+
+# `file://$(find pkg)/mesh.stl` expands to both schemes. A third slash is a common slip.
+_IN_PACKAGE = re.compile(r"(?:file://)?(?:package|model):/+([^/]+)/*(.*)", re.IGNORECASE | re.DOTALL)
+_LOCAL_PREFIX = re.compile(r"^file:(//localhost(?=/)|///(?=[a-z]:)|//)?", re.IGNORECASE)
+_REMOTE = re.compile(r"[a-z][a-z0-9+.-]+://|//", re.IGNORECASE)
+
+
+class FileFinder:
+    """Serves one reading of one model, so what it learns about the disk never goes stale."""
+
+    def __init__(self, model: Path, picked: Sequence[Path], remarks: Remarks) -> None:
+        self._model = model
+        self._picked = list(picked)
+        self._remarks = remarks
+        self._ancestors = list(dict.fromkeys([*model.parents, *model.resolve().parents]))
+        self._near = [folder for folder in model.parents[:_NEAR_ANCESTORS] if folder != folder.parent]
+        self._indexes: dict[tuple[Path, int], dict[str, list[Path]]] = {}
+        self._located: dict[tuple[str, Path], Path] = {}
+
+    def locate(self, reference: str, beside: Path | None = None) -> Path:
+        """Return the file meant, or the best guess at where it should be. ``beside`` anchors a relative path."""
+        key = (reference.strip().replace("\\", "/"), beside or self._model.parent)
+        if key not in self._located:
+            self._located[key] = Path(os.path.normpath(self._search(*key)))
+        return self._located[key]
+
+    def missing_package(self, reference: str) -> str | None:
+        """Return the name of the package in ``reference``, if there is one and it is nowhere to be found."""
+        match = _IN_PACKAGE.fullmatch(reference.strip().replace("\\", "/"))
+        return match[1] if match and next(self._package_folders(match[1]), None) is None else None
+
+    def _search(self, reference: str, beside: Path) -> Path:
+        if match := _IN_PACKAGE.fullmatch(reference):
+            return self._search_package(unquote(match[1]), match[2])
+        local = _LOCAL_PREFIX.sub("", reference)
+        if _REMOTE.match(local) and not (local.startswith("//") and Path(local).anchor == self._model.anchor):
+            local = local.rpartition("/")[2]  # a copy beside the model serves; nothing is fetched
+        if found := _existing(beside, local):
+            return found
+        # The path may be relative to the package, or come from its author's computer.
+        parts = [part for part in local.split("/") if part not in ("", ".", "..")][-8:]
+        for start in range(len(parts)):
+            for folder in [*self._picked, *self._near[: 3 if start < len(parts) - 1 else 1]]:
+                if found := self._substitute(folder, "/".join(parts[start:])):
+                    return found
+        return beside / unquote(local)
+
+    def _search_package(self, package: str, inner: str) -> Path:
+        first = None
+        for folder in self._package_folders(package):
+            if found := _existing(folder, inner):
+                return found
+            first = first or folder
+        if first is None:
+            # Downloading renames a package's folder: arm_description-main.
+            for folder in [*self._picked, *self._near[:3]]:
+                if found := self._substitute(folder, inner):
+                    return found
+        return (first or self._model.parent / package) / unquote(inner)
+
+    def _substitute(self, folder: Path, inner: str) -> Path | None:
+        found = _existing(folder, inner)
+        if found is None or found == self._model:
+            return None
+        self._remarks.add("Some files are not where the model says, so their namesakes in {} are used.", str(folder))
+        return found
+
+    def _package_folders(self, package: str) -> Iterator[Path]:
+        """Yield the folders that may be the package, likeliest first, looking no further than needed."""
+        places = [
+            *((folder, _PICKED_DEPTH) for folder in self._picked),
+            *((folder, 0) for folder in self._ancestors),
+            *((folder, _PICKED_DEPTH) for folder in _folders_in("ROS_PACKAGE_PATH")),
+            *((folder / "share", 1) for folder in _folders_in("AMENT_PREFIX_PATH")),
+            *((folder, _NEIGHBOUR_DEPTH) for folder in self._near),
+        ]
+        for place in places:
+            if place not in self._indexes:
+                self._indexes[place] = _index(*place)
+            yield from self._indexes[place].get(package.casefold(), ())
+
+
+def _folders_in(variable: str) -> list[Path]:
+    return [Path(entry).absolute() for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
+
+
+def _index(top: Path, depth: int) -> dict[str, list[Path]]:
+    """Return the folders down to ``depth`` below ``top``, by their package.xml's name and then by their own."""
+    folders = list(islice(_walk(top, depth), _MOST_FOLDERS_SEARCHED))
+    index: dict[str, list[Path]] = {}
+    for name, folder in [*((_declared_name(f), f) for f in folders), *((f.name, f) for f in folders)]:
+        if name:
+            index.setdefault(name.casefold(), []).append(folder)
+    return index
+
+
+def _walk(top: Path, depth: int) -> Iterator[Path]:
+    yield top
+    level = [top]
+    for _ in range(depth):
+        parents, level = level, []
+        for parent in parents:
+            children = _subfolders(parent)
+            yield from children
+            level += children
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(Path(entry) for entry in entries if not entry.name.startswith(".") and entry.is_dir())
+    except OSError:
+        return []
+
+
+def _declared_name(folder: Path) -> str | None:
+    manifest = folder / "package.xml"
+    try:
+        return parse_xml(read_xml_bytes(manifest)).findtext("name", "").strip() if is_file(manifest) else None
+    except (OSError, MetError):  # another package's broken manifest is no reason to refuse this model
+        return None
+
+
+def _existing(folder: Path, inner: str) -> Path | None:
+    """Return the file at ``inner``, as written or with %20 and the like decoded, in whatever case the disk has."""
+    for spelling in dict.fromkeys([inner, unquote(inner)]):
+        if found := find_in_any_case(folder / spelling):
+            return found
+    return None
+
+
+def find_in_any_case(path: Path) -> Path | None:
+    """Return the file that Windows would open for this absolute path, if there is one."""
+    if is_file(path):
+        return path
+    found = Path(path.anchor)
+    try:
+        for part in path.parts[1:]:
+            if (found / part).exists():
+                found /= part
+            else:
+                found = min(entry for entry in found.iterdir() if entry.name.casefold() == part.casefold())
+    except (OSError, ValueError):  # ValueError: no entry matches
+        return None
+    return found if is_file(found) else None
+
+
+def is_file(path: Path) -> bool:
+    """Unlike Path.is_file, answers for a name that is too long or a folder that is locked too."""
+    return os.path.isfile(path)  # noqa: PTH113

@@ -1,0 +1,103 @@
+"""Reading a manipulator from URDF or xacro."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from met_gui.errors import MetError
+from met_gui.files.places import within
+from met_gui.model.limits import MOST_LINKS
+from met_gui.model.manipulator import Frame, Manipulator, Provenance
+from met_gui.model.packages import FileFinder
+from met_gui.model.remarks import Remarks
+from met_gui.model.urdf_joints import read_joints
+from met_gui.model.urdf_links import read_link
+from met_gui.model.urdf_spelling import check_spelling
+from met_gui.model.urdf_tool import choose_tool
+from met_gui.model.urdf_visuals import VisualReader
+from met_gui.model.urdf_xml import parse_xml, placement, read_xml_bytes
+from met_gui.model.validation import validate
+from met_gui.model.xacro_expansion import expand_xacro
+
+_OTHER_FORMATS = {"sdf": "SDF", "mujoco": "MuJoCo's MJCF", "COLLADA": "a COLLADA mesh", "launch": "a ROS launch file"}
+
+
+def is_xacro(path: Path) -> bool:
+    """Only a name such as arm.xacro or arm.xacro.xml is expanded, so that opening a plain URDF never runs code."""
+    return ".xacro" in (suffix.casefold() for suffix in path.suffixes[-2:]) and path.suffix.casefold() != ".urdf"
+
+
+def read_urdf(path: Path, *, packages: Sequence[Path] = (), arguments: Mapping[str, str] | None = None) -> Manipulator:
+    """Return the checked manipulator in a URDF or xacro file, given by its absolute path."""
+    remarks = Remarks()
+    finder = FileFinder(path, packages, remarks)
+    with within(str(path)):
+        try:
+            content = expand_xacro(path, finder, arguments or {}, remarks) if is_xacro(path) else read_xml_bytes(path)
+        except OSError as error:
+            raise MetError(f"cannot read the file ({error.strerror}); check its permissions") from error
+        robot = parse_xml(content)
+        _require_plain_robot(robot)
+        check_spelling(robot, remarks)
+        return _manipulator(robot, path, finder, remarks)
+
+
+def _require_plain_robot(root: Element) -> None:
+    if root.tag != "robot":
+        kind = _OTHER_FORMATS.get(root.tag, "not URDF")
+        raise MetError(f"this is {kind}: it begins with <{root.tag}>, not <robot>; open the arm's URDF or xacro file")
+    for part in root:
+        if part.tag.startswith("xacro:") or part.tag in ("link", "joint"):
+            for element in part.iter():
+                if element.tag.startswith("xacro:"):
+                    raise MetError(f"<{element.tag}> is xacro, not URDF; give the file a name that ends in .xacro")
+
+
+def _manipulator(robot: Element, path: Path, finder: FileFinder, remarks: Remarks) -> Manipulator:
+    link_elements = robot.findall("link")
+    if not link_elements:
+        raise MetError("the file has no links; open the file that describes the whole arm")
+    if len(link_elements) > MOST_LINKS:  # before any time goes on looking for their meshes
+        raise MetError(f"it has {len(link_elements):,} links, over the limit of {MOST_LINKS:,}; merge the fixed ones")
+    visual_reader = VisualReader(robot, finder, remarks)
+    links = tuple(read_link(element, visual_reader, remarks) for element in link_elements)
+    arm = validate(
+        Manipulator(
+            name=robot.get("name", "").strip() or path.stem,
+            links=links,
+            joints=read_joints(robot, remarks),
+            tool=links[0].name,  # the choice needs a tree that is known to be sound
+            frames=_frames(robot, {link.name for link in links}, remarks),
+            provenance=(Provenance("Geometry, inertias, limits and friction", "unverified", f"Read from {path.name}"),),
+        )
+    )
+    _remark_on_missing_inertials(arm, link_elements, remarks)
+    if not arm.moving_joints:
+        remarks.add("{} has no moving joints, so there is nothing to drive.", "The model")
+    return replace(arm, tool=choose_tool(arm)).with_notes(remarks.sentences())
+
+
+def _frames(robot: Element, link_names: set[str], remarks: Remarks) -> tuple[Frame, ...]:
+    """Return the frames that Drake's <frame> tags name."""
+    frames = []
+    for element in robot.findall("frame[@name][@link]"):
+        name, link = element.attrib["name"], element.attrib["link"]
+        if link in link_names and name not in link_names:
+            with within(f"frame {name!r}"):
+                frames.append(Frame(name, link, placement(element)))
+        else:
+            remarks.add("Frames on an unknown link or with a link's name are ignored: {}.", name)
+    return tuple(frames)
+
+
+def _remark_on_missing_inertials(arm: Manipulator, link_elements: list[Element], remarks: Remarks) -> None:
+    """Name the bodies that move. A link that only marks a place, or is fixed to the world, needs no mass."""
+    without = {element.attrib["name"] for element in link_elements if element.find("inertial") is None}
+    visible = {link.name for link in arm.links if link.visuals}
+    moving: set[str] = set()
+    for joint in arm.joints_from_root:
+        if joint.kind != "fixed" or joint.parent in moving:
+            moving.add(joint.child)
+            if joint.child in without and (joint.kind != "fixed" or joint.child in visible):
+                remarks.add("No <inertial> is given for {}, so each has no mass.", joint.child)
