@@ -61,7 +61,7 @@ def read_model(
         raise MetError(f"{path} is not a xacro file, so it takes no arguments; leave them out")
     is_toml = path.suffix.casefold() == ".toml"
     arm = read_model_toml(path) if is_toml else read_urdf(path, packages=folders, arguments=arguments)
-    with within(str(path)):
+    with within(path):
         return _with_meshes_checked(arm, "correct the paths" if is_toml else "pick the folder of their package")
 
 
@@ -74,13 +74,12 @@ def _with_meshes_checked(arm: Manipulator, remedy: str) -> Manipulator:
         else:
             missing.append(mesh)
     # A saved model carries the notes of its last reading, and the meshes may have come or gone since.
-    arm = replace(arm, notes=tuple(note for note in arm.notes if STAND_IN not in note))
-    if not missing:
-        return arm
-    names = list_names(mesh.name for mesh in missing)
-    return arm.with_notes(
-        [f"Mesh files are missing ({names}; the first from {missing[0].parent}), so {STAND_IN} for each; {remedy}."]
-    )
+    notes = [note for note in arm.notes if STAND_IN not in note]
+    if missing:
+        names = list_names(mesh.name for mesh in missing)
+        place = f"the first belongs in {missing[0].parent}"
+        notes.insert(0, f"Mesh files are missing, so {STAND_IN} for each of {names} ({place}); {remedy}.")
+    return replace(arm, notes=tuple(notes))
 
 
 def _package_folders(packages: Iterable[PathLike]) -> list[Path]:

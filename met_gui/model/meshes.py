@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import threading
 import warnings
 from collections import OrderedDict
@@ -29,6 +30,8 @@ from met_gui.model.packages import is_file
 from met_gui.model.shapes import Colour
 
 _FORMATS = {".stl": "STL", ".obj": "OBJ", ".dae": "COLLADA"}
+_COLLADA_INSTANCE = re.compile(rb'<instance_geometry[^>]*? url="#([^"]*)"')
+_COLLADA_BINDING = re.compile(rb"<bind_material>.*?</bind_material>", re.DOTALL)
 _CACHE_BYTES = 256_000_000
 _CACHE_FILES = 1024
 
@@ -131,8 +134,13 @@ def _placed_meshes(path: Path, content: bytes) -> Iterator[tuple[Array, NDArray[
         content = content[: promised[1]]  # some exporters pad the file
     elif kind != "dae":
         content = content.decode("utf-8-sig", errors="replace").encode()  # only names and comments are not ASCII
-    side_files: Any = SideFiles(path.parent)
-    scene = trimesh.load_scene(io.BytesIO(content), file_type=kind, resolver=side_files, process=False)
+    scene = _scene(content, kind, path.parent)
+    if kind == "dae" and not {name.decode(errors="replace") for name in _COLLADA_INSTANCE.findall(content)} <= set(
+        scene.geometry
+    ):
+        # pycollada drops a shape whose material is broken, and the shape matters more than its colour.
+        unpainted = _scene(_COLLADA_BINDING.sub(b"", content), kind, path.parent)
+        scene = max(scene, unpainted, key=lambda candidate: len(candidate.geometry))
     for node in scene.graph.nodes_geometry:
         pose, name = scene.graph[node]
         mesh = scene.geometry[name]
@@ -144,6 +152,13 @@ def _placed_meshes(path: Path, content: bytes) -> Iterator[tuple[Array, NDArray[
         vertices = (np.asarray(mesh.vertices) @ pose[:3, :3].T + pose[:3, 3]) * metres
         faces = np.asarray(mesh.faces)
         yield vertices, faces[:, ::-1] if np.linalg.det(pose[:3, :3]) < 0.0 else faces, mesh_colour(mesh)
+
+
+def _scene(content: bytes, kind: str, folder: Path) -> Any:
+    import trimesh
+
+    side_files: Any = SideFiles(folder)
+    return trimesh.load_scene(io.BytesIO(content), file_type=kind, resolver=side_files, process=False)
 
 
 def _joined(pieces: list[tuple[Array, NDArray[np.int64]]], colour: Colour | None) -> MeshPart:

@@ -17,9 +17,9 @@ _PICKED_DEPTH = 4
 _MOST_FOLDERS_SEARCHED = 2000  # below each starting folder, which may be someone's whole home
 
 # `file://$(find pkg)/mesh.stl` expands to both schemes. A third slash is a common slip.
-_IN_PACKAGE = re.compile(r"(?:file://)?(?:package|model):/+([^/]+)/*(.*)", re.IGNORECASE | re.DOTALL)
+_IN_PACKAGE = re.compile(r"(?:file:/+)?(?:package|model):/+([^/]+)/*(.*)", re.IGNORECASE | re.DOTALL)
 _LOCAL_PREFIX = re.compile(r"^file:(//localhost(?=/)|///(?=[a-z]:)|//)?", re.IGNORECASE)
-_REMOTE = re.compile(r"[a-z][a-z0-9+.-]+://|//", re.IGNORECASE)
+_REMOTE = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
 
 class FileFinder:
@@ -50,7 +50,10 @@ class FileFinder:
         if match := _IN_PACKAGE.fullmatch(reference):
             return self._search_package(unquote(match[1]), match[2])
         local = _LOCAL_PREFIX.sub("", reference)
-        if _REMOTE.match(local) and not (local.startswith("//") and Path(local).anchor == self._model.anchor):
+        if local.startswith("//") and not Path(local).drive:  # only Windows gives two slashes a meaning
+            local = "/" + local.lstrip("/")
+        on_another_computer = local.startswith("//") and Path(local).drive != self._model.drive
+        if _REMOTE.match(local) or on_another_computer:
             local = local.rpartition("/")[2]  # a copy beside the model serves; nothing is fetched
         if found := _existing(beside, local):
             return found

@@ -32,7 +32,7 @@ def read_urdf(path: Path, *, packages: Sequence[Path] = (), arguments: Mapping[s
     """Return the checked manipulator in a URDF or xacro file, given by its absolute path."""
     remarks = Remarks()
     finder = FileFinder(path, packages, remarks)
-    with within(str(path)):
+    with within(path):
         try:
             content = expand_xacro(path, finder, arguments or {}, remarks) if is_xacro(path) else read_xml_bytes(path)
         except OSError as error:
@@ -73,9 +73,7 @@ def _manipulator(robot: Element, path: Path, finder: FileFinder, remarks: Remark
         )
     )
     _remark_on_missing_inertials(arm, link_elements, remarks)
-    if not arm.moving_joints:
-        remarks.add("{} has no moving joints, so there is nothing to drive.", "The model")
-    return replace(arm, tool=choose_tool(arm)).with_notes(remarks.sentences())
+    return replace(arm, tool=choose_tool(arm), notes=(*remarks.sentences(), *arm.notes))
 
 
 def _frames(robot: Element, link_names: set[str], remarks: Remarks) -> tuple[Frame, ...]:

@@ -14,7 +14,7 @@ from met_gui.model.packages import FileFinder, is_file
 from met_gui.model.remarks import Remarks, list_names
 from met_gui.model.urdf_xml import malformed_xml, read_xml_bytes
 
-MAX_XACRO_ELEMENTS = 200_000
+MAX_EXPANDED = {"macro calls": 10_000, "elements": 200_000}
 
 _FIND = re.compile(r"\$\(\s*find(?:-pkg-share)?\s+(\S+?)\s*\)")
 _ARGUMENT = re.compile(r"\$\(\s*arg\s+(\S+?)\s*\)")
@@ -52,7 +52,7 @@ class _Expansion:
         self._arguments_known: set[str] = set()
         self._macros: list[str] = []
         self._references: dict[str, str] = {}  # each included path, as its file wrote it
-        self._elements = 0
+        self._expanded = dict.fromkeys(MAX_EXPANDED, 0)
 
         self._xacro = xacro = _private_xacro()
         self._plain_substitute, xacro.eval_extension = xacro.eval_extension, self._substitute
@@ -107,9 +107,10 @@ class _Expansion:
         return str(self._plain_substitute(text))
 
     def _expand_element(self, node: minidom.Element, macros: object, symbols: object) -> bool:
-        self._elements += 1
-        if self._elements > MAX_XACRO_ELEMENTS:
-            raise MetError(f"it expands to more than the limit of {MAX_XACRO_ELEMENTS:,} elements; check its loops")
+        kind = "macro calls" if node.tagName.startswith("xacro:") else "elements"
+        self._expanded[kind] += 1
+        if self._expanded[kind] > MAX_EXPANDED[kind]:
+            raise MetError(f"it expands to more than the limit of {MAX_EXPANDED[kind]:,} {kind}; check its loops")
         return bool(self._plain_expand_element(node, macros, symbols))
 
     def _absolute(self, reference: str) -> str:
