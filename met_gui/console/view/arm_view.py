@@ -1,0 +1,239 @@
+"""The 3D view of the arm, as a widget."""
+
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PySide6.QtCore import QPointF, QSize, Qt, Signal
+from PySide6.QtGui import QImage, QMouseEvent, QResizeEvent, QWheelEvent
+from PySide6.QtWidgets import QApplication, QLabel, QStackedLayout, QWidget
+
+from met_gui.console.view.surface import Quality, Surface, gl_available
+from met_gui.errors import MetError, unknown_name
+from met_gui.model.geometry import Array
+from met_gui.scene.arm_scene import ArmScene
+from met_gui.scene.camera import Camera
+from met_gui.scene.palette import DARK, LIGHT, SPACE
+from met_gui.scene.picking import pick_joint
+from met_gui.scene.picture import Overlays, Picture, PosedArm, compose
+
+NO_GL = "The 3D view needs OpenGL 3.3, which this display does not offer; everything else still works."
+# Smaller movements are not drawn [pixels]. A refined frame is kept longer, so that a creeping arm does not flicker.
+_UNSEEN, _UNSEEN_WHEN_REFINED = 0.1, 0.6
+
+
+class ArmView(QWidget):
+    """Left drag orbits; right, middle or shift drag pans; the wheel zooms; a click picks; a double click fits."""
+
+    joint_picked = Signal(str)
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setAccessibleName("3D view of the arm")
+        self.setAccessibleDescription(
+            "Drag to orbit, right-drag to pan, scroll to zoom, click a link to select its joint, double-click to fit."
+        )
+        self.setMinimumSize(160, 120)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)  # the right button pans
+        self.camera = Camera()
+        self._arm: PosedArm | None = None
+        self._overlays = Overlays()
+        self._dark = True
+        self._fitted_points: Array | None = None  # kept in view through resizes, until the user moves the camera
+        self._pointer: QPointF | None = None  # where the drag has got to
+        self._dragged = False
+
+        self._layers = QStackedLayout(self)
+        self._message = QLabel(NO_GL, alignment=Qt.AlignmentFlag.AlignCenter, wordWrap=True, margin=24)
+        self._layers.addWidget(self._message)
+        self._surface = Surface(self._picture) if gl_available() else None
+        if self._surface is not None:
+            self._surface.failed.connect(self._give_up, Qt.ConnectionType.QueuedConnection)
+            holder = QWidget.createWindowContainer(self._surface, self)
+            holder.setAcceptDrops(False)
+            holder.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            holder.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+            self._layers.setCurrentIndex(self._layers.addWidget(holder))
+
+    @property
+    def has_gl(self) -> bool:
+        return self._surface is not None
+
+    @property
+    def frames_drawn(self) -> int:
+        return self._surface.frames_drawn if self._surface else 0
+
+    @property
+    def refined(self) -> bool:
+        """Whether the last frame was drawn at full quality."""
+        return self._surface is not None and self._surface.refined
+
+    def set_scene(self, scene: ArmScene, keep_camera: bool = False) -> None:
+        """Show an arm in its home pose, with no ghost or trail. The selection stays if the arm has that joint."""
+        before, home = self._arm, scene.manipulator.home
+        self._arm = PosedArm(scene, scene.mechanism.link_poses(home), scene.mechanism.pose(home))
+        if before and before.selected in scene.link_joints:
+            self._arm.selected = before.selected
+        self.camera.stage, self.camera.subject_size = scene.stage, scene.size
+        if keep_camera and before:
+            self.redraw()
+        else:
+            self.set_standard_view("isometric")
+
+    def show_pose(self, q: ArrayLike, ghost: ArrayLike | None = None) -> None:
+        """Show the arm at ``q``, and a ghost at another pose. Draws nothing unless the change can be seen."""
+        if (arm := self._arm) is None:
+            return
+        mechanism = arm.scene.mechanism
+        poses = mechanism.link_poses(q)
+        ghost_poses = None if ghost is None else mechanism.link_poses(ghost)
+        shift = arm.scene.link_shifts(poses, arm.link_poses).max()
+        if self._overlays.ghost:
+            old = arm.link_poses if arm.ghost_poses is None else arm.ghost_poses
+            shift = max(shift, arm.scene.link_shifts(poses if ghost_poses is None else ghost_poses, old).max())
+        else:
+            arm.ghost_poses = ghost_poses
+        if shift > self._unseen_length():
+            arm.link_poses, arm.ghost_poses, arm.tool_pose = poses, ghost_poses, mechanism.pose(q)
+            self.redraw()
+
+    def set_selected(self, joint_name: str | None) -> None:
+        if self._arm is None or joint_name == self._arm.selected:
+            return
+        if joint_name is not None:
+            self._arm.scene.manipulator.joint_index(joint_name)
+        self._arm.selected = joint_name
+        self.redraw()
+
+    def set_trail(self, points: ArrayLike) -> None:
+        """Show the tool's path, (n, 3) world positions with the oldest first."""
+        trail = np.array(points, dtype=np.float64)
+        if trail.size and trail.shape[1:] != (3,):
+            raise MetError(f"a trail must have the shape (n, 3), not {trail.shape}")
+        if self._arm is None:
+            return
+        trail = trail.reshape(-1, 3)
+        trail = trail[np.isfinite(trail).all(axis=1)]
+        unseen, shown = self._unseen_length(), self._arm.trail
+        if not len(trail) or np.ptp(trail, axis=0).max() <= max(unseen, self.camera.pixel_size):
+            trail = trail[:0]  # a tool at rest leaves no trail
+        if trail.shape == shown.shape and np.abs(trail - shown).max(initial=0.0) <= unseen:
+            return
+        self._arm.trail = trail
+        if self._overlays.trail:
+            self.redraw()
+
+    def set_overlays(self, frames: bool | None = None, ghost: bool | None = None, trail: bool | None = None) -> None:
+        """Switch overlays on or off; those left out stay as they are. At first only the frames are off."""
+        given = {"frames": frames, "ghost": ghost, "trail": trail}
+        overlays = replace(self._overlays, **{name: shown for name, shown in given.items() if shown is not None})
+        if overlays != self._overlays:
+            self._overlays = overlays
+            self.redraw()
+
+    def fit(self) -> None:
+        """Fill the view with the arm as it stands now."""
+        if arm := self._arm:
+            # A pedestal belongs in the picture; a space station need not fit.
+            self._fitted_points = arm.scene.outline(arm.link_poses, scenery=arm.scene.has_floor)
+            self._match_camera_to_size()
+        self.redraw()
+
+    def set_standard_view(self, name: str) -> None:
+        """Look from the "front", "side" or "top", or take the "isometric" view, and fit."""
+        self.camera.look_from(name)
+        self.fit()
+
+    def set_dark(self, dark: bool) -> None:
+        self._dark = dark
+        self.redraw()
+
+    def set_quality(self, quality: Quality) -> None:
+        """With "auto", software GL draws drafts while things move and refines once they are still."""
+        if quality not in get_args(Quality):
+            raise unknown_name("quality", quality, get_args(Quality))
+        if self._surface:
+            self._surface.quality = quality
+        self.redraw()
+
+    def redraw(self) -> None:
+        """Ask for a new frame, as is needed after changing ``camera`` directly."""
+        if self._surface:
+            self._surface.redraw()
+
+    def grab_image(self) -> QImage:
+        """Return the view at full quality, or the sentence that stands in for it."""
+        self._match_camera_to_size()
+        ratio = self.devicePixelRatioF()
+        size = self.size() * ratio
+        image = self._surface.image((size.width(), size.height())) if self._surface else None
+        if image is None:
+            return self.grab().toImage()
+        image.setDevicePixelRatio(ratio)
+        return image
+
+    def sizeHint(self) -> QSize:
+        return QSize(950, 560)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._match_camera_to_size()
+        self.redraw()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pointer, self._dragged = event.position(), False
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._pointer is None or event.buttons() == Qt.MouseButton.NoButton:
+            return
+        step = event.position() - self._pointer
+        if not self._dragged and step.manhattanLength() < QApplication.startDragDistance() / 2:
+            return  # a hand shakes a little as it clicks
+        self._pointer, self._dragged, self._fitted_points = event.position(), True, None
+        shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        if event.buttons() == Qt.MouseButton.LeftButton and not shifted:
+            self.camera.orbit(step.x(), step.y())
+        else:
+            self.camera.pan(step.x(), step.y())
+        self.redraw()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        clicked = self._pointer is not None and not self._dragged and event.button() == Qt.MouseButton.LeftButton
+        self._pointer = None
+        if clicked and self._arm and self._surface:
+            place = event.position()
+            if joint := pick_joint(self._arm.scene, self._arm.link_poses, self.camera, place.x(), place.y()):
+                self.joint_picked.emit(joint)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._pointer = None
+            self.fit()
+        else:
+            self.mousePressEvent(event)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._fitted_points = None
+        self.camera.zoom(1.15 ** (event.angleDelta().y() / 120), event.position().x(), event.position().y())
+        self.redraw()
+
+    def _picture(self) -> Picture:
+        palette = DARK if self._dark else LIGHT
+        if self._arm is None:
+            return Picture(self.camera, palette)
+        return compose(self._arm, self._overlays, self.camera, palette if self._arm.scene.has_floor else SPACE)
+
+    def _match_camera_to_size(self) -> None:
+        size = max(self.width(), 1), max(self.height(), 1)
+        self.camera.width, self.camera.height = size
+        if self._fitted_points is not None:
+            self.camera.fit(self._fitted_points)
+
+    def _unseen_length(self) -> float:
+        return self.camera.pixel_size * (_UNSEEN_WHEN_REFINED if self.refined else _UNSEEN)
+
+    def _give_up(self, reason: str) -> None:
+        self._surface = None
+        self._message.setToolTip(reason)
+        self._layers.setCurrentWidget(self._message)

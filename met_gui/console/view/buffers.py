@@ -1,0 +1,142 @@
+"""Vertices and render targets on the GPU. They live and die with the context that was current when they were made."""
+
+import ctypes
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from met_gui.console.view.gl import GL
+from met_gui.console.view.program import Program
+from met_gui.model.geometry import Array
+from met_gui.scene.mesh import Mesh
+from met_gui.scene.picture import Placed
+
+
+class Vertices:
+    """Rows of floats, split into attributes of the given widths."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        self.array = int(GL.glGenVertexArrays(1))
+        self.buffers = [int(GL.glGenBuffers(1))]
+        self._count = 0
+        GL.glBindVertexArray(self.array)
+        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self.buffers[0])
+        for index, width in enumerate(widths):
+            offset = ctypes.c_void_p(4 * sum(widths[:index]))
+            GL.glEnableVertexAttribArray(index)
+            GL.glVertexAttribPointer(index, width, GL.GL_FLOAT, False, 4 * sum(widths), offset)
+
+    def fill(self, rows: Array, usage: int = GL.GL_STATIC_DRAW) -> None:
+        data = np.ascontiguousarray(rows, dtype=np.float32)
+        GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self.buffers[0])
+        GL.glBufferData(GL.GL_ARRAY_BUFFER, data.nbytes, data, usage)
+        self._count = len(rows)
+
+    def draw(self, mode: int) -> None:
+        GL.glBindVertexArray(self.array)
+        GL.glDrawArrays(mode, 0, self._count)
+
+    def release(self) -> None:
+        GL.glDeleteVertexArrays(1, [self.array])
+        GL.glDeleteBuffers(len(self.buffers), self.buffers)
+
+
+class Square:
+    """Draws the corners that square.vert makes up."""
+
+    def __init__(self) -> None:
+        self._array = int(GL.glGenVertexArrays(1))
+
+    def draw(self) -> None:
+        GL.glBindVertexArray(self._array)
+        GL.glDrawArrays(GL.GL_TRIANGLE_STRIP, 0, 4)
+
+
+class MeshStore:
+    """Uploads each mesh on first use."""
+
+    def __init__(self) -> None:
+        self._uploaded: dict[Mesh, Vertices] = {}
+
+    def draw(self, program: Program, bodies: Iterable[Placed], fine: bool, cull: bool = True) -> None:
+        for placed in bodies:
+            mesh = placed.body.fine if fine else placed.body.draft
+            program.set(pose=placed.pose, tint=(*placed.colour, placed.strength))
+            (GL.glEnable if cull and mesh.closed else GL.glDisable)(GL.GL_CULL_FACE)
+            GL.glBindVertexArray((self._uploaded.get(mesh) or self._upload(mesh)).array)
+            GL.glDrawElements(GL.GL_TRIANGLES, mesh.faces.size, GL.GL_UNSIGNED_INT, None)
+        GL.glDisable(GL.GL_CULL_FACE)
+
+    def keep_only(self, bodies: Iterable[Placed]) -> None:
+        wanted = {mesh for placed in bodies for mesh in (placed.body.fine, placed.body.draft)}
+        for mesh in self._uploaded.keys() - wanted:
+            self._uploaded.pop(mesh).release()
+
+    def _upload(self, mesh: Mesh) -> Vertices:
+        vertices = self._uploaded[mesh] = Vertices((3, 3, 4))
+        vertices.fill(np.hstack([mesh.vertices, mesh.normals, mesh.colours]))
+        faces = np.ascontiguousarray(mesh.faces, dtype=np.uint32)
+        vertices.buffers.append(int(GL.glGenBuffers(1)))
+        GL.glBindBuffer(GL.GL_ELEMENT_ARRAY_BUFFER, vertices.buffers[1])
+        GL.glBufferData(GL.GL_ELEMENT_ARRAY_BUFFER, faces.nbytes, faces, GL.GL_STATIC_DRAW)
+        return vertices
+
+
+class TextureTarget:
+    """A square texture to draw into: a shade, or depths for a shadow map."""
+
+    def __init__(self, side: int, depth: bool = False) -> None:
+        self.side = side
+        self._texture = int(GL.glGenTextures(1))
+        self._framebuffer = int(GL.glGenFramebuffers(1))
+        self.read()
+        stored, given = (GL.GL_DEPTH_COMPONENT24, GL.GL_DEPTH_COMPONENT) if depth else (GL.GL_RGBA8, GL.GL_RGBA)
+        GL.glTexImage2D(GL.GL_TEXTURE_2D, 0, stored, side, side, 0, given, GL.GL_UNSIGNED_BYTE, None)
+        for name, value in (
+            (GL.GL_TEXTURE_MIN_FILTER, GL.GL_LINEAR),
+            (GL.GL_TEXTURE_MAG_FILTER, GL.GL_LINEAR),
+            (GL.GL_TEXTURE_WRAP_S, GL.GL_CLAMP_TO_EDGE),
+            (GL.GL_TEXTURE_WRAP_T, GL.GL_CLAMP_TO_EDGE),
+            (GL.GL_TEXTURE_COMPARE_MODE, GL.GL_COMPARE_REF_TO_TEXTURE if depth else GL.GL_NONE),
+        ):
+            GL.glTexParameteri(GL.GL_TEXTURE_2D, name, value)
+        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self._framebuffer)
+        attachment = GL.GL_DEPTH_ATTACHMENT if depth else GL.GL_COLOR_ATTACHMENT0
+        GL.glFramebufferTexture2D(GL.GL_FRAMEBUFFER, attachment, GL.GL_TEXTURE_2D, self._texture, 0)
+        if depth:
+            GL.glDrawBuffer(GL.GL_NONE)
+            GL.glReadBuffer(GL.GL_NONE)
+
+    def write(self) -> None:
+        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self._framebuffer)
+        GL.glViewport(0, 0, self.side, self.side)
+
+    def read(self) -> None:
+        GL.glBindTexture(GL.GL_TEXTURE_2D, self._texture)
+
+
+class Canvas:
+    """Colour and depth to draw into off the screen."""
+
+    def __init__(self, samples: int) -> None:
+        self.framebuffer = int(GL.glGenFramebuffers(1))
+        self._samples = min(samples, int(GL.glGetIntegerv(GL.GL_MAX_SAMPLES)))
+        self._stores = [int(name) for name in GL.glGenRenderbuffers(2)]
+        self._size = (0, 0)
+
+    def resize(self, size: tuple[int, int]) -> None:
+        if size == self._size:
+            return
+        self._size = size
+        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self.framebuffer)
+        parts = ((GL.GL_RGBA8, GL.GL_COLOR_ATTACHMENT0), (GL.GL_DEPTH_COMPONENT24, GL.GL_DEPTH_ATTACHMENT))
+        for store, (stored, attachment) in zip(self._stores, parts, strict=True):
+            GL.glBindRenderbuffer(GL.GL_RENDERBUFFER, store)
+            GL.glRenderbufferStorageMultisample(GL.GL_RENDERBUFFER, self._samples, stored, *size)
+            GL.glFramebufferRenderbuffer(GL.GL_FRAMEBUFFER, attachment, GL.GL_RENDERBUFFER, store)
+
+    def copy_to(self, framebuffer: int) -> None:
+        GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, self.framebuffer)
+        GL.glBindFramebuffer(GL.GL_DRAW_FRAMEBUFFER, framebuffer)
+        GL.glBlitFramebuffer(0, 0, *self._size, 0, 0, *self._size, GL.GL_COLOR_BUFFER_BIT, GL.GL_NEAREST)
+        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, framebuffer)

@@ -1,0 +1,94 @@
+"""The scene graph of one manipulator: constant bodies, each riding on a link."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from met_gui.dynamics.mechanism import Mechanism
+from met_gui.model.geometry import Array, rotation_onto
+from met_gui.model.manipulator import Manipulator
+from met_gui.model.shapes import Colour, MeshFile, Visual
+from met_gui.scene.bodies import build_bodies
+from met_gui.scene.mesh import transformed, unit
+from met_gui.scene.mesh_files import Parts, Progress, read_mesh_files
+from met_gui.scene.skeleton import bare_links, skeleton
+
+STAND_IN: Colour = (0.80, 0.62, 0.42, 1.0)
+
+
+class ArmScene:
+    """Building one does all the slow work, and may be done on any thread. It does not change afterwards."""
+
+    def __init__(self, manipulator: Manipulator, progress: Progress | None = None) -> None:
+        self.manipulator = manipulator
+        self.mechanism = Mechanism(manipulator)
+        self.link_indices = {link.name: index for index, link in enumerate(manipulator.links)}
+        self.stage = rotation_onto(manipulator.up)[:3, :3]  # columns: two level directions and up
+        self.link_joints: list[str | None] = [None] * len(manipulator.links)  # the nearest joint that moves each
+        for joint in manipulator.joints_from_root:
+            carrier = self.link_joints[self.link_indices[joint.parent]]
+            self.link_joints[self.link_indices[joint.child]] = carrier if joint.kind == "fixed" else joint.name
+
+        visuals = [visual for link in manipulator.links for visual in link.visuals]
+        files, notes = read_mesh_files([*visuals, *manipulator.scenery], progress)
+        self.notes = tuple(notes)
+
+        home = self.mechanism.link_poses(manipulator.home)
+        origins = np.vstack([home[:, :3, 3], self.mechanism.pose(manipulator.home)[:3, 3]])
+        span = _diagonal(origins) if _diagonal(origins) > 1e-3 else 0.5
+        self.bodies = build_bodies(self._visuals(files, span), files, span)
+        self.arm_bodies = [body for body in self.bodies if not body.scenery]
+
+        self._outline = np.vstack([np.zeros((0, 3)), *(body.outline for body in self.bodies)])
+        counts = [len(body.outline) for body in self.bodies]
+        self._outline_links = np.repeat(np.array([body.link for body in self.bodies], int), counts)
+        self._on_arm = np.repeat(np.array([not body.scenery for body in self.bodies], bool), counts)
+        self.size = max(_diagonal(self.outline(home, scenery=False)), 1e-3)  # across the arm at home [m]
+        self.floor_height = float((self.outline(home) @ self.stage[:, 2]).min())  # along up [m]
+
+    @property
+    def has_floor(self) -> bool:
+        return self.manipulator.setting == "floor"
+
+    def outline(self, link_poses: Array, scenery: bool = True) -> Array:
+        """Return world points that bound what is drawn, the world's origin among them."""
+        points = self._placed_outline(link_poses)
+        return np.vstack([points if scenery else points[self._on_arm], np.zeros(3)])
+
+    def link_shifts(self, link_poses: Array, other_poses: Array) -> Array:
+        """Return how far [m] the shapes of each link move between two sets of poses."""
+        shifts = np.zeros(len(link_poses))
+        moves = self._placed_outline(link_poses - other_poses)
+        np.maximum.at(shifts, self._outline_links, np.sqrt(np.einsum("ij,ij->i", moves, moves)))
+        return shifts
+
+    def joint_axis(self, name: str, link_poses: Array) -> tuple[Array, Array]:
+        """Return a point on a joint's axis and its direction, in the world."""
+        joint = self.manipulator.joint(name)
+        pose = link_poses[self.link_indices[joint.parent]] @ joint.origin.matrix()
+        return transformed(pose, np.zeros(3)), unit(pose[:3, :3] @ np.array(joint.axis))
+
+    def _placed_outline(self, link_poses: Array) -> Array:
+        poses = link_poses[self._outline_links]
+        points: Array = np.einsum("nij,nj->ni", poses[:, :3, :3], self._outline) + poses[:, :3, 3]
+        return points
+
+    def _visuals(self, files: Mapping[MeshFile, Parts], span: float) -> list[tuple[int, bool, Sequence[Visual]]]:
+        """Return each link's shapes, with a skeleton where it has none or a mesh is unusable, and the scenery."""
+        model = self.manipulator
+        bare = bare_links(model)
+        groups: list[tuple[int, bool, Sequence[Visual]]] = [(self.link_indices[model.root.name], True, model.scenery)]
+        for index, link in enumerate(model.links):
+            visuals = list(link.visuals)
+            radius = span * (0.028 - 0.012 * index / len(model.links))  # slimmer toward the tool
+            if link.name in bare:
+                visuals += skeleton(model, link.name, radius)
+            elif any(isinstance(visual.shape, MeshFile) and visual.shape not in files for visual in visuals):
+                visuals += [replace(bone, colour=STAND_IN) for bone in skeleton(model, link.name, 0.7 * radius)]
+            groups.append((index, False, visuals))
+        return groups
+
+
+def _diagonal(points: Array) -> float:
+    return float(np.linalg.norm(np.ptp(points, axis=0)))

@@ -1,0 +1,87 @@
+"""Everything in one frame of the view, as plain data for a renderer."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from met_gui.model.geometry import Array
+from met_gui.scene import strokes
+from met_gui.scene.arm_scene import ArmScene
+from met_gui.scene.bodies import Body
+from met_gui.scene.camera import Camera
+from met_gui.scene.palette import Palette, Rgb
+from met_gui.scene.strokes import Strokes
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Placed:
+    body: Body
+    pose: Array
+    colour: Rgb  # of a solid's glow, or of a ghost
+    strength: float  # of that colour, 0 to 1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Floor:
+    height: float  # along up [m]
+    size: float  # of the arm that stands on it [m]
+
+
+@dataclass(eq=False)
+class Picture:
+    camera: Camera
+    palette: Palette
+    floor: Floor | None = None
+    stars: bool = False
+    outline: Array = field(default_factory=lambda: np.zeros((1, 3)))  # bounds whatever casts a shadow
+    solids: list[Placed] = field(default_factory=list)
+    ghosts: list[Placed] = field(default_factory=list)
+    lines: list[Strokes] = field(default_factory=list)  # hidden behind solids
+    marks: list[Strokes] = field(default_factory=list)  # seen through solids
+
+
+@dataclass(eq=False)
+class PosedArm:
+    """A scene, and all that changes in it from frame to frame."""
+
+    scene: ArmScene
+    link_poses: Array
+    tool_pose: Array
+    ghost_poses: Array | None = None
+    selected: str | None = None
+    trail: Array = field(default_factory=lambda: np.zeros((0, 3)))
+
+
+@dataclass(frozen=True, slots=True)
+class Overlays:
+    frames: bool = False
+    ghost: bool = True
+    trail: bool = True
+
+
+def compose(arm: PosedArm, overlays: Overlays, camera: Camera, palette: Palette) -> Picture:
+    scene, poses = arm.scene, arm.link_poses
+    floor = Floor(scene.floor_height, scene.size) if scene.has_floor else None
+    picture = Picture(camera, palette, floor, not scene.has_floor, scene.outline(poses))
+    for body in scene.bodies:
+        glows = arm.selected is not None and scene.link_joints[body.link] == arm.selected
+        picture.solids.append(Placed(body, poses[body.link], palette.selection, float(glows)))
+    if overlays.ghost and arm.ghost_poses is not None:
+        # The ghost fades in as it parts from the arm, so that a small tracking error does not flicker.
+        strengths = np.clip((scene.link_shifts(poses, arm.ghost_poses) / camera.pixel_size - 1.5) / 5, 0.0, 1.0)
+        picture.ghosts += [
+            Placed(body, arm.ghost_poses[body.link], palette.ghost, float(strengths[body.link]))
+            for body in scene.arm_bodies
+            if strengths[body.link] > 0
+        ]
+    if overlays.trail:
+        picture.lines.append(strokes.trail(arm.trail, palette.trail))
+    if overlays.frames:
+        moved = [scene.link_indices[joint.child] for joint in scene.manipulator.moving_joints]
+        frames = np.concatenate([np.eye(4)[None], poses[moved], arm.tool_pose[None]])
+        picture.marks.append(strokes.frame_axes(frames, 34 * camera.pixel_size))
+    if arm.selected is not None:
+        centre, axis = scene.joint_axis(arm.selected, poses)
+        turns = scene.manipulator.joint(arm.selected).kind == "revolute"
+        picture.marks.append(strokes.joint_marker(centre, axis, turns, 28 * camera.pixel_size, palette.selection))
+    return picture

@@ -1,0 +1,18 @@
+layout(location = 0) in vec3 position;
+layout(location = 1) in vec3 normal;
+layout(location = 2) in vec4 colour;
+
+uniform mat4 clip_from_world;
+uniform mat4 pose;
+
+out vec3 world_position;
+out vec3 world_normal;
+flat out vec4 paint;
+
+void main() {
+    vec4 world = pose * vec4(position, 1.0);
+    world_position = world.xyz;
+    world_normal = mat3(pose) * normal;
+    paint = vec4(colour.rgb * colour.rgb, colour.a);  // a gamma of 2 is near sRGB's, and far cheaper in software
+    gl_Position = clip_from_world * world;
+}
