@@ -1,0 +1,178 @@
+"""Any valid model survives save and load; any damaged file gives a MetError and nothing else."""
+
+import math
+import tomllib
+from dataclasses import astuple
+from pathlib import Path
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from met_gui.errors import MetError
+from met_gui.files.toml_text import toml_text
+from met_gui.model.drive import Drive, Gearbox, Motor, Servo
+from met_gui.model.geometry import IDENTITY, Placement
+from met_gui.model.manipulator import UNLIMITED, Frame, Joint, Link, Manipulator, Mimic, Provenance
+from met_gui.model.shapes import Box, Cylinder, MeshFile, Sphere, Visual
+from met_gui.model.toml_reader import parse_model_toml, read_model_toml
+from met_gui.model.toml_writer import model_toml
+from met_gui.model.validation import validate
+
+SAMPLE = Path(__file__).resolve().parents[1] / "samples/model_v1.toml"
+FOLDER = SAMPLE.parent
+SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+
+texts = st.text(st.sampled_from("ab_ .=#'\"\\[\n\t\0\x7fé🦾"), max_size=4)
+names = texts.filter(str.strip) | st.sampled_from(["a_deg", "a_m", "=1+1", "<b>"])
+reals = st.just(0.0) | st.floats(-100, 100) | st.integers(-360, 360).map(math.radians)
+sizes = st.just(0.0) | st.floats(0, 100)
+positives = st.floats(1e-6, 1e6)
+shares = st.floats(0, 1) | st.integers(0, 255).map(lambda byte: byte / 255)
+vectors = st.tuples(reals, reals, reals)
+directions = st.just((0.0, 0.0, 1.0)) | vectors.filter(lambda vector: math.hypot(*vector) > 1e-6)
+placements = st.just(IDENTITY) | st.builds(Placement, vectors, vectors)
+dh_placements = st.tuples(reals, reals, reals, reals).map(
+    lambda row: (Placement(rpy=(0.0, 0.0, row[0])), Placement((row[1], 0.0, row[2]), (row[3], 0.0, 0.0)))
+)
+paths = st.sampled_from([FOLDER / "a b.STL", FOLDER.parent / "m/é.dae", FOLDER / "x/../c.obj", FOLDER / "d\\e.stl"])
+
+
+def maybe(strategy):
+    return st.none() | strategy
+
+
+shapes = st.one_of(
+    st.builds(Box, st.tuples(sizes, sizes, sizes), maybe(st.tuples(sizes, sizes))),
+    st.builds(Cylinder, sizes, sizes, maybe(sizes)),
+    st.builds(Sphere, sizes),
+    st.builds(MeshFile, paths, vectors),
+)
+visuals = st.lists(st.builds(Visual, shapes, placements, maybe(st.tuples(*[shares] * 4))), max_size=2).map(tuple)
+ratios = st.sampled_from([1.0, -50.0]) | positives
+motors = st.builds(Motor, maybe(positives), sizes, st.tuples(sizes, sizes), *[maybe(positives)] * 3, shares)
+gearboxes = st.builds(Gearbox, ratios) | st.builds(Gearbox, ratios, positives, sizes, sizes)
+servos = st.builds(
+    Servo,
+    *[maybe(sizes)] * 3,
+    *(shares, sizes, sizes, sizes, st.floats(0.1, 2), st.floats(201, 1e5), shares, sizes),
+    st.sampled_from(["motor", "joint"]),
+    st.just(0.0) | positives | st.integers(1, 10**6).map(lambda counts: math.tau / counts),
+)
+drives = st.just(Drive()) | st.builds(
+    Drive, st.just(math.inf) | positives, maybe(positives), maybe(positives), maybe(sizes), motors, gearboxes, servos
+)
+travels = st.just(UNLIMITED) | st.tuples(reals, st.floats(0.01, 9) | st.just(math.inf)).map(lambda t: (t[0], sum(t)))
+provenances = st.builds(Provenance, texts, st.sampled_from(["published", "computed", "estimate", "unverified"]), texts)
+
+
+@st.composite
+def manipulators(draw):
+    tool, *link_names = draw(st.lists(names, min_size=2, max_size=5, unique=True))
+    links = [
+        Link(name, draw(sizes), draw(vectors), draw(vectors) + draw(vectors), draw(visuals)) for name in link_names
+    ]
+    joints, moving = [], []
+    for index, name in enumerate(link_names[1:], 1):
+        origin, child_origin = draw(dh_placements | st.tuples(placements, placements))
+        lower, upper = draw(travels)
+        leaders = st.sampled_from([joint.name for joint in moving]) if moving else None
+        joint = Joint(
+            name=name,
+            kind=draw(st.sampled_from(["revolute", "prismatic", "fixed"])),
+            parent=draw(st.sampled_from(link_names[:index])),
+            child=name,
+            origin=origin,
+            axis=draw(directions),
+            child_origin=child_origin,
+            limits=(lower, upper),
+            stops=draw(maybe(st.just((lower - draw(sizes), upper + draw(sizes))))),
+            drive=draw(drives),
+            mimic=draw(maybe(st.builds(Mimic, leaders, reals, reals))) if moving else None,
+        )
+        joints.append(joint)
+        moving += [joint] if joint.kind != "fixed" else []
+    poses = {
+        name: {joint.name: joint.clamp(draw(reals)) for joint in moving if draw(st.booleans())}
+        for name in draw(st.lists(texts, max_size=2))
+    }
+    return validate(
+        Manipulator(
+            name=draw(texts),
+            links=tuple(draw(st.permutations(links))),
+            joints=tuple(draw(st.permutations(joints))),
+            tool=draw(st.sampled_from([tool, *link_names])),
+            frames=(Frame(tool, draw(st.sampled_from(link_names)), draw(placements)),),
+            gravity=draw(vectors),
+            poses=poses,
+            description=draw(texts),
+            setting=draw(st.sampled_from(["floor", "space"])),
+            up=draw(directions),
+            scenery=draw(visuals),
+            provenance=tuple(draw(st.lists(provenances, max_size=2))),
+            notes=tuple(draw(st.lists(texts, max_size=2))),
+        )
+    )
+
+
+def leaves(value):
+    if isinstance(value, tuple | dict):
+        return [leaf for member in (value.items() if isinstance(value, dict) else value) for leaf in leaves(member)]
+    return [value]
+
+
+@settings(SEEDED, max_examples=100)
+@given(manipulators())
+def test_any_valid_model_survives_save_and_load(model):
+    assert parse_model_toml(model_toml(model, FOLDER, exact=True), FOLDER, "exact") == model
+    tidy = parse_model_toml(model_toml(model, FOLDER), FOLDER, "tidy")
+    for read, saved in zip(leaves(astuple(tidy)), leaves(astuple(model)), strict=True):
+        assert read == saved or math.isclose(read, saved, rel_tol=1e-12, abs_tol=1e-12)
+
+
+def assert_usable_or_refused(path):
+    try:
+        model = read_model_toml(path)
+    except MetError as error:
+        message = str(error)
+    else:
+        assert all(map(math.isfinite, model.home))
+        assert parse_model_toml(model_toml(model, path.parent, exact=True), path.parent, "copy") == model
+        return
+    assert message.startswith(f"{path}: ")
+
+
+@settings(SEEDED, max_examples=150)
+@given(st.randoms(use_true_random=True), st.sampled_from([0, 1, 20, 10_000]), st.binary(max_size=3))
+def test_damaged_bytes_give_a_met_error_and_nothing_else(tmp_path, random, lost, junk):
+    content = SAMPLE.read_bytes()
+    start = random.randrange(len(content))
+    (tmp_path / "arm.toml").write_bytes(content[:start] + junk + content[start + lost :])
+    assert_usable_or_refused(tmp_path / "arm.toml")
+
+
+def slots(node):
+    """Yield the container and the key or index of every value in a document."""
+    for key in list(node) if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from slots(node[key])
+
+
+WRONG_VALUES = [
+    *(0, -1, 5e-324, 1.7e308, -1.7e308, 10**400, math.nan, math.inf, True),
+    *("", "base", "turn", "fixed", "mesh", "#12", "\0"),
+    *([], [[]], [{}], {}, {"name": 1}, [0, 0], [0, 0, 0], [1.7e308] * 3, ["a"] * 3),
+]
+
+
+@settings(SEEDED, max_examples=200)
+@given(st.randoms(use_true_random=True))
+def test_a_wrong_or_missing_value_gives_a_met_error_and_nothing_else(tmp_path, random):
+    document = tomllib.loads(SAMPLE.read_text(encoding="utf-8"))
+    container, key = random.choice(list(slots(document)))
+    if random.random() < 0.1:
+        del container[key]
+    else:
+        container[key] = random.choice(WRONG_VALUES)
+    (tmp_path / "arm.toml").write_text(toml_text(document), encoding="utf-8")
+    assert_usable_or_refused(tmp_path / "arm.toml")
