@@ -227,8 +227,8 @@ def virtual_screen() -> Iterator[str]:
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", SCREEN, "-nolisten", "tcp", "-noreset"]
     with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as server:
         try:
-            ready, _, _ = select.select([server.stdout], [], [], XVFB_PATIENCE)
-            number = server.stdout.readline().strip() if ready and server.stdout else b""
+            pipe = server.stdout
+            number = pipe.readline().strip() if pipe and select.select([pipe], [], [], XVFB_PATIENCE)[0] else b""
             if not number.isdigit():
                 log.seek(0)
                 raise SetupError(f"Xvfb did not start: {log.read().decode(errors='replace').strip()}")
