@@ -1,0 +1,1 @@
+"""Live plots of telemetry. ``plots_panel.PlotsPanel`` is the way in."""

@@ -1,0 +1,183 @@
+"""What one plot shows: its curves, their points and the range of its value axis. Nothing here draws."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from met_gui.console.plots.arrangement import Trace, Traces
+from met_gui.console.plots.envelope import Envelope
+from met_gui.console.plots.scales import Interval, fitted_range, least_span
+from met_gui.console.plots.timeline import Timeline
+from met_gui.console.plots.units import printable, shown_unit
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.simulation.telemetry import Telemetry
+
+_NEAR_LIMIT = 0.5  # the share of the limit from which the axis makes room for it
+
+
+@dataclass
+class Subject:
+    """What all the plots follow."""
+
+    timeline: Timeline = field(default_factory=Timeline)
+    joint: str | None = None
+    effort_limit: float = math.inf
+    radians: bool = False
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A trace that has been found in the run."""
+
+    trace: Trace
+    place: int  # among the plot's traces, which sets the line style
+    channel: str
+    si_unit: str
+    unit: str
+    factor: float  # from SI to ``unit``
+
+
+def column_of(telemetry: Telemetry, channel: str | None) -> int | None:
+    # A search by ``Telemetry.column`` would spend long on spelling advice for each missing channel.
+    return next((at for at, found in enumerate(telemetry.channels) if found.name == channel), None)
+
+
+class Layer:
+    """The curves that one run has, with their points in the window."""
+
+    def __init__(self, telemetry: Telemetry, curves: list[Curve], pace: float = 1.0, offset: int = 0) -> None:
+        """The run's tick k is drawn at the main run's tick ``offset`` + ``pace`` × k."""
+        found = [(curve, column) for curve in curves if (column := column_of(telemetry, curve.channel)) is not None]
+        self.curves = [curve for curve, _ in found]
+        self._columns = [column for _, column in found]
+        self._telemetry, self.pace, self._offset = telemetry, pace, offset
+        self._factors = np.array([curve.factor for curve in self.curves])
+        self._envelope = Envelope(telemetry, self._columns)
+        self.ticks: Array = np.empty(0)  # of the main run
+        self.values: Array = np.empty((0, len(found)))  # in the units shown
+
+    def gather(self, window: Interval, ticks_a_pixel: float, stop: int | None = None) -> None:
+        if self.curves:
+            start, end = ((tick - self._offset) / self.pace for tick in window)
+            stop = self._telemetry.ticks.stop if stop is None else stop
+            ticks, values = self._envelope.points(start, end, ticks_a_pixel / self.pace, stop)
+            self.ticks, self.values = self._offset + self.pace * ticks, values * self._factors
+
+    def values_at(self, tick: int) -> list[float | None]:
+        """Return each curve's nearest sample, or None where the run has none."""
+        own_tick = round((tick - self._offset) / self.pace)
+        if not self.curves or own_tick not in self._telemetry.ticks:
+            return [None] * len(self.curves)
+        rows = self._telemetry.read(own_tick, own_tick + 1, self._columns)[1]
+        return [float(rows[0, at]) * curve.factor if len(rows) else None for at, curve in enumerate(self.curves)]
+
+
+class PlotContent:
+    def __init__(self, subject: Subject, traces: Traces) -> None:
+        self.subject, self.traces = subject, traces
+        self.curves: list[Curve] = []
+        self.window = subject.timeline.window
+        self.range = Interval(-1.0, 1.0)
+        self.problem = ""  # why the run could not be read
+        self.fit_values()
+        self.bind()
+
+    def bind(self) -> None:
+        """Look the traces up afresh, after any change to them, to the runs, the joint or the units."""
+        timeline, before = self.subject.timeline, self.curves
+        self.curves, self.absent = [], []
+        for place, trace in enumerate(self.traces):
+            name = trace.channel(self.subject.joint)
+            if (column := column_of(timeline.telemetry, name)) is not None:
+                channel = timeline.telemetry.channels[column]
+                unit, factor = shown_unit(channel.unit, self.subject.radians)
+                self.curves.append(Curve(trace, place, channel.name, channel.unit, unit, factor))
+            elif name is not None:
+                self.absent.append(name)
+        self.main = Layer(timeline.telemetry, self.curves)
+        self.overlay: Layer | None = None
+        if other := timeline.overlay:
+            pace = other.telemetry.step / timeline.telemetry.step
+            self.overlay = Layer(other.telemetry, self.curves, pace, other.tick_offset)
+        self.title = self._shared_owner()
+        if self.curves != before:
+            self.fit_values()
+
+    @property
+    def layers(self) -> list[Layer]:
+        """From back to front."""
+        return [self.overlay, self.main] if self.overlay else [self.main]
+
+    @property
+    def limited_curve(self) -> Curve | None:
+        """The selected joint's effort, if it is here and has a limit."""
+        if not 0.0 < self.subject.effort_limit < math.inf:
+            return None
+        return next((curve for curve in self.curves if curve.channel == f"{self.subject.joint}.torque"), None)
+
+    @property
+    def hint(self) -> str:
+        """What to say in place of curves."""
+        if self.curves:
+            return self.problem
+        if not self.traces:
+            return "Press + to plot a channel"
+        return f"This run has no {printable(self.absent[0])}" if self.absent else "Select a joint"
+
+    def label(self, curve: Curve) -> str:
+        name = printable(curve.channel)
+        name = name.removeprefix(f"{self.title}.") if self.title else name
+        return "force" if name == "torque" and curve.unit == "N" else name
+
+    def fit_values(self) -> None:
+        self.zoomed = self._fitted = False
+
+    def zoom_values(self, wanted: Interval) -> None:
+        if max(1e-12 * max(map(abs, wanted)), 1e-18) < wanted.span < 1e33:
+            self.range, self.zoomed = wanted, True
+
+    def gather(self, pixels: int) -> None:
+        """Bring the points and the range up to date, for a plot that wide."""
+        timeline = self.subject.timeline
+        window = timeline.window
+        ticks_a_pixel = float(f"{window.span / pixels:.9g}")  # rounding in the span must not empty the caches
+        if timeline.scrolling and ticks_a_pixel > 1.0:  # by whole pixels, so that no trace shimmers
+            end = (math.floor(window.high / ticks_a_pixel) + 1) * ticks_a_pixel
+            window = Interval(end - window.span, end)
+        self.window, self.problem = window, ""
+        try:
+            self.main.gather(window, ticks_a_pixel, timeline.stop)
+            if self.overlay:
+                self.overlay.gather(window, ticks_a_pixel)
+        except MetError as error:
+            self.problem = printable(str(error))
+        if not self.zoomed:
+            self._fit()
+
+    def _fit(self) -> None:
+        drawn = [layer.values for layer in self.layers if layer.values.size]
+        lows = [low for values in drawn if not math.isnan(low := float(np.fmin.reduce(values, axis=None)))]
+        highs = [high for values in drawn if not math.isnan(high := float(np.fmax.reduce(values, axis=None)))]
+        if not lows:
+            return
+        low, high = min(lows), max(highs)
+        if self.limited_curve:
+            limit = self.subject.effort_limit
+            low = min(low, -limit) if low < -_NEAR_LIMIT * limit else low
+            high = max(high, limit) if high > _NEAR_LIMIT * limit else high
+        size = max(-low, high)
+        least = min(curve.factor * least_span(curve.si_unit, size / curve.factor) for curve in self.curves)
+        self.range = fitted_range(self.range if self._fitted else None, Interval(low, high), least)
+        self._fitted = True
+
+    def _shared_owner(self) -> str:
+        """Return the joint or other thing that all the channels belong to, if there is one."""
+        owners = set()
+        for curve in self.curves:
+            owner = curve.channel.removesuffix(f".{curve.trace.name}")
+            if not curve.trace.follows:
+                owner = owner.rpartition(".")[0].removesuffix(".force").removesuffix(".moment")
+            owners.add(owner)
+        return printable(owners.pop()) if len(owners) == 1 else ""

@@ -1,0 +1,306 @@
+"""The row of plots under the 3D view."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QPoint, Qt, Signal
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QWidget
+
+from met_gui.console.plots.arrangement import (
+    DEFAULT_PLOTS,
+    MOST_PLOTS,
+    MOST_TRACES,
+    Trace,
+    Traces,
+    read_arrangement,
+    with_trace,
+    write_arrangement,
+)
+from met_gui.console.plots.channel_chooser import ChannelChooser
+from met_gui.console.plots.content import PlotContent, Subject, column_of
+from met_gui.console.plots.controls import PlotControls, span_name
+from met_gui.console.plots.escape import EscapeRelay
+from met_gui.console.plots.export import export_plots
+from met_gui.console.plots.navigation import Navigation
+from met_gui.console.plots.plot_view import PlotView
+from met_gui.console.plots.theme import Theme
+from met_gui.console.plots.timeline import DEFAULT_SPAN, SPANS, WHOLE_RUN, Overlay
+from met_gui.console.plots.units import printable
+from met_gui.errors import MetError
+from met_gui.model.manipulator import Manipulator
+from met_gui.simulation.telemetry import Telemetry
+
+_FILE_KINDS = {"PNG picture (*.png)": "png", "SVG drawing (*.svg)": "svg"}
+
+
+class PlotsPanel(QWidget):
+    message = Signal(str)  # plain text for the status line
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.plots: list[PlotView] = []
+        self._subject = Subject()
+        self.timeline = self._subject.timeline
+        self._bound = self.timeline.telemetry  # what the plots' caches were read from
+        self._dark: bool | None = None
+        self._theme = Theme(self.palette(), self.font(), self._dark)
+        self._model_name = "arm"
+        self._choosing_for: PlotView | None = None
+        self.setAccessibleName("Plots")
+        self._make_actions()
+        self.controls = PlotControls([self._pause, self._add_plot, self._export], self)
+        self.controls.span_chosen.connect(self._choose_span)
+        self.chooser = ChannelChooser(self)
+        self.chooser.chosen.connect(self._add_chosen)
+        self._escape = EscapeRelay(self)
+        for popup in (self.chooser.search, self.chooser, self.controls.span_box.view()):
+            popup.installEventFilter(self._escape)
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(0, 0, 0, 0)
+        self._row.setSpacing(0)
+        self._row.addWidget(self.controls)
+        self._restore_defaults()
+
+    def set_source(self, telemetry: Telemetry, model: Manipulator) -> None:
+        """Show another run. This ends a pause, and drops a selected joint that the model lacks."""
+        self.timeline.set_source(telemetry)
+        self._model_name = model.name
+        if all(joint.name != self._subject.joint for joint in model.moving_joints):
+            self._subject.joint = None
+        for plot in self.plots:
+            plot.content.fit_values()
+        self._rebind()
+        self._show_timeline()
+
+    def set_joint(self, name: str | None) -> None:
+        if name != self._subject.joint:
+            self._subject.joint = name
+            self._rebind()
+
+    def set_effort_limit(self, limit: float) -> None:
+        """Give the selected joint's limit [N·m or N], which may be infinite."""
+        if limit != self._subject.effort_limit:
+            self._subject.effort_limit = limit
+            for plot in self.plots:
+                plot.lay_out()
+
+    def refresh(self, end_tick: int) -> None:
+        """Draw the window that ends at that tick, if anything has changed."""
+        if self.timeline.advance(end_tick):
+            for plot in self.plots:
+                plot.redraw()
+
+    def set_overlay(self, telemetry: Telemetry | None, label: str = "", tick_offset: int = 0) -> None:
+        """Draw a second run faintly behind, with its tick 0 at the main run's tick ``tick_offset``."""
+        self.timeline.overlay = None if telemetry is None else Overlay(telemetry, label, tick_offset)
+        self._rebind()
+
+    def set_dark(self, dark: bool) -> None:
+        self._dark = dark
+        self._apply_theme()
+
+    def set_radians(self, radians: bool) -> None:
+        if radians != self._subject.radians:
+            self._subject.radians = radians
+            self._rebind()
+
+    def export(self, path: Path | str) -> None:
+        """Write the plots to a .png or .svg file."""
+        self._row.activate()
+        export_plots(self.plots, Path(path))
+
+    def menu_actions(self) -> list[QAction]:
+        return [self._pause, self._home, self._span_menu.menuAction(), self._add_plot, self._defaults, self._export]
+
+    def save_state(self) -> str:
+        return write_arrangement([plot.content.traces for plot in self.plots], self.timeline.chosen_span)
+
+    def restore_state(self, state: str) -> None:
+        """Take up what ``save_state`` gave. Damaged text changes nothing."""
+        if arrangement := read_arrangement(state):
+            self._arrange(*arrangement)
+
+    def add_trace(self, plot: PlotView | None, name: str, follows: bool = False) -> None:
+        """Plot a channel, or a quantity of the selected joint. It gets a new plot if none is given or its unit differs."""
+        channel = Trace(name, follows).channel(self._subject.joint)
+        column = column_of(self.timeline.telemetry, channel)
+        if column is None:
+            self.message.emit(f"This run has no channel {channel or name}")
+            return
+        unit = self.timeline.telemetry.channels[column].unit
+        if plot and any((trace.name, trace.follows) == (name, follows) for trace in plot.content.traces):
+            self.message.emit(f"{channel} is already in that plot")
+        elif plot and all(curve.si_unit == unit for curve in plot.content.curves):
+            if len(plot.content.traces) < MOST_TRACES:
+                self._set_traces(plot, with_trace(plot.content.traces, name, follows))
+            else:
+                self.message.emit(f"A plot holds at most {MOST_TRACES} traces; remove one, or add a plot")
+        elif len(self.plots) >= MOST_PLOTS:
+            self.message.emit(f"{channel} needs another plot, and there is room for only {MOST_PLOTS}; remove one")
+        else:
+            self._append_plot(with_trace((), name, follows))
+            if plot:
+                self.message.emit(f"{channel} has another unit, so it has a plot of its own")
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange):
+            self._apply_theme()
+        super().changeEvent(event)
+
+    def _make_actions(self) -> None:
+        self._pause = self._action("&Pause plots", "Pause", "Freeze the plots to zoom and pan; the simulation goes on")
+        self._pause.setCheckable(True)
+        self._pause.setShortcut(QKeySequence("Ctrl+Shift+P"))
+        self._pause.triggered.connect(self._set_paused)
+        self._home = self._action("Reset plot &zoom", "Reset", "End the pause and fit every plot to its values")
+        self._home.triggered.connect(self._go_home)
+        self._add_plot = self._action("&Add a plot…", "Add plot", "Plot any channel in a new plot")
+        self._add_plot.triggered.connect(self._choose_for_new_plot)
+        self._defaults = self._action("&Default plots", "Defaults", "Go back to position, error and torque")
+        self._defaults.triggered.connect(self._restore_defaults)
+        self._export = self._action("&Export plots…", "Export", "Save the plots as a PNG picture or an SVG drawing")
+        self._export.triggered.connect(self._ask_where_to_export)
+        self._span_menu = QMenu("Plot time &span", self)
+        self._span_menu.menuAction().setToolTip("How much time the plots show")
+        self._span_actions = QActionGroup(self)
+        for span in SPANS:
+            action = self._span_actions.addAction(self._span_menu.addAction(span_name(span)))
+            action.setCheckable(True)
+            action.setData(span)
+        self._span_actions.triggered.connect(self._choose_span_action)
+
+    def _action(self, text: str, on_button: str, tip: str) -> QAction:
+        action = QAction(text, self)
+        action.setIconText(on_button)
+        action.setToolTip(tip)
+        return action
+
+    def _restore_defaults(self) -> None:
+        self._arrange(list(DEFAULT_PLOTS), DEFAULT_SPAN)
+
+    def _arrange(self, plots: list[Traces], span: float) -> None:
+        for plot in list(self.plots):
+            self._remove_plot(plot)
+        for traces in plots:
+            self._append_plot(traces)
+        self._choose_span(span)
+
+    def _append_plot(self, traces: Traces) -> None:
+        plot = PlotView(PlotContent(self._subject, traces), self._theme, self)
+        plot.add_requested.connect(self._choose_for_sender)
+        plot.menu_requested.connect(self._open_menu_for_sender)
+        navigation = Navigation(plot)
+        navigation.moved.connect(self._show_timeline)
+        navigation.home_requested.connect(self._go_home)
+        self._row.insertWidget(len(self.plots), plot, 1)
+        self.plots.append(plot)
+
+    def _remove_plot(self, plot: PlotView) -> None:
+        self.plots.remove(plot)
+        self._row.removeWidget(plot)
+        plot.hide()
+        plot.deleteLater()
+        if self._choosing_for is plot:
+            self._choosing_for = None
+
+    def _set_traces(self, plot: PlotView, traces: Traces) -> None:
+        plot.content.traces = traces
+        plot.content.bind()
+        plot.lay_out()
+
+    def _rebind(self) -> None:
+        self._bound = self.timeline.telemetry
+        for plot in self.plots:
+            plot.content.bind()
+            plot.lay_out()
+
+    def _apply_theme(self) -> None:
+        self._theme = Theme(self.palette(), self.font(), self._dark)
+        for plot in self.plots:
+            plot.theme = self._theme
+            plot.lay_out()
+
+    def _show_timeline(self) -> None:
+        """Bring the plots and the controls into line with the timeline."""
+        if self._bound is not self.timeline.telemetry:
+            self._rebind()
+        for plot in self.plots:
+            plot.redraw()
+        self.controls.show_span(self.timeline)
+        self._span_actions.actions()[SPANS.index(self.timeline.span)].setChecked(True)
+        self._span_actions.actions()[SPANS.index(WHOLE_RUN)].setEnabled(not self.timeline.live)
+        paused = self.timeline.paused
+        self._pause.setChecked(paused)
+        if self._pause.iconText() != (on_button := "Resume" if paused else "Pause"):
+            self._pause.setIconText(on_button)
+            self.message.emit("Plots paused; double-click one to resume" if paused else "Plots resumed")
+
+    def _set_paused(self, paused: bool) -> None:
+        if paused:
+            self.timeline.pause()
+        else:
+            self.timeline.resume()
+        self._show_timeline()
+
+    def _go_home(self) -> None:
+        for plot in self.plots:
+            plot.content.fit_values()
+        self._set_paused(False)
+
+    def _choose_span(self, span: float) -> None:
+        self.timeline.choose_span(span)
+        self._show_timeline()
+
+    def _choose_span_action(self, action: QAction) -> None:
+        self._choose_span(action.data())
+
+    def _choose_channel(self, plot: PlotView | None, place: QPoint) -> None:
+        self._choosing_for = plot
+        self.chooser.offer(self._subject, place)
+
+    def _choose_for_new_plot(self) -> None:
+        self._choose_channel(None, self.controls.mapToGlobal(QPoint(-self.chooser.width(), 0)))
+
+    def _choose_for_sender(self, place: QPoint) -> None:
+        if isinstance(plot := self.sender(), PlotView):
+            self._choose_channel(plot, place)
+
+    def _add_chosen(self, name: str, follows: bool) -> None:
+        self.add_trace(self._choosing_for, name, follows)
+
+    def _open_menu_for_sender(self, place: QPoint) -> None:
+        if not isinstance(plot := self.sender(), PlotView):
+            return
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.installEventFilter(self._escape)
+        menu.addAction("Add a trace…", partial(self._choose_channel, plot, place))
+        for trace in plot.content.traces:
+            others = tuple(other for other in plot.content.traces if other is not trace)
+            name = printable(trace.name).replace("&", "&&")
+            menu.addAction(f"Remove {name}", partial(self._set_traces, plot, others))
+        menu.addSeparator()
+        menu.addAction("Remove this plot", partial(self._remove_plot, plot)).setEnabled(len(self.plots) > 1)
+        menu.addSeparator()
+        menu.addActions(self.menu_actions())
+        menu.popup(place)
+
+    def _ask_where_to_export(self) -> None:
+        dialog = QFileDialog(self, "Export plots")
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setNameFilters(list(_FILE_KINDS))
+        dialog.setDefaultSuffix("png")
+        dialog.selectFile("".join(letter if letter.isalnum() else "-" for letter in self._model_name) + "-plots")
+        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(_FILE_KINDS.get(kind, "png")))
+        dialog.fileSelected.connect(self._export_and_report)
+        dialog.show()  # not modal, so that STOP stays within reach
+
+    def _export_and_report(self, path: str) -> None:
+        try:
+            self.export(path)
+        except MetError as error:
+            self.message.emit(str(error))
+        else:
+            self.message.emit(f"Exported the plots to {path}")

@@ -1,0 +1,71 @@
+"""Drawing thick lines of many points quickly."""
+
+import math
+from functools import cache
+
+import numpy as np
+import shiboken6
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
+
+from met_gui.console.plots.theme import Dashes
+from met_gui.model.geometry import Array
+
+_DENSE_TRAVEL = 20.0  # [px] up and down for each across: a band of noise, which smoothing would only slow
+
+
+def stroke(painter: QPainter, x: Array, y: Array, colour: QColor, width: float, dashes: Dashes, vector: bool) -> None:
+    """Join the points, leaving a gap at each NaN in ``y``.
+
+    Qt takes 10 to 150 times as long over a wide pen as over a hairline, so unless ``vector`` (for SVG) the line is
+    built of a few hairlines side by side.
+    """
+    if not len(x):
+        return
+    pieces = _finite_pieces(x, y)
+    dense = bool(np.nansum(np.abs(y[1:] - y[:-1])) > _DENSE_TRAVEL * max(x[-1] - x[0], 100.0))
+    ratio = painter.device().devicePixelRatioF()
+    pen = QPen(colour, width if vector else 0.0, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.BevelJoin)
+    if dashes and not dense:
+        pen.setDashPattern([length / width if vector else length * ratio for length in dashes])
+    painter.save()
+    painter.setPen(pen)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, not dense)
+    offsets = ((0.0, 0.0),) if vector else _hairline_offsets(width, ratio, dense)
+    for across, down in offsets:
+        painter.translate(across, down)
+        for piece in pieces:
+            painter.drawPolyline(piece)
+        painter.translate(-across, -down)
+    painter.restore()
+
+
+@cache
+def _hairline_offsets(width: float, ratio: float, dense: bool) -> tuple[tuple[float, float], ...]:
+    radius = max(width * ratio - 1.0, 0.0) / 2.0  # [device px]
+    if dense:
+        return tuple((step / ratio, step / ratio) for step in range(-round(radius), math.ceil(radius) + 1))
+    count = max(3, math.ceil(5.0 * radius))
+    angles = [math.tau * (place + 0.125) / count for place in range(count)]
+    ring = tuple((radius / ratio * math.cos(angle), radius / ratio * math.sin(angle)) for angle in angles)
+    return ring if radius < 0.7 else (*ring, (0.0, 0.0))
+
+
+def _finite_pieces(x: Array, y: Array) -> list[QPolygonF]:
+    missing = np.isnan(y)
+    if not missing.any():
+        return [_polygon(x, y)]
+    bounds = np.flatnonzero(np.diff(missing, prepend=True, append=True)).reshape(-1, 2)
+    return [_polygon(x[start:stop], y[start:stop]) for start, stop in bounds]
+
+
+def _polygon(x: Array, y: Array) -> QPolygonF:
+    if len(x) == 1:  # a lone point would not show
+        x = x + np.array([-0.75, 0.75])
+    polygon = QPolygonF()
+    polygon.resize(len(x))
+    # Filling Qt's own memory spares a Python object for each point.
+    memory = shiboken6.VoidPtr(polygon.data(), 16 * len(x), True)
+    points = np.frombuffer(memory, np.float64).reshape(-1, 2)
+    points[:, 0], points[:, 1] = x, y
+    return polygon
