@@ -1,4 +1,4 @@
-"""Normals for a mesh file: smooth over curves, sharp across creases."""
+"""Makes a surface of a mesh file's triangles: smooth over curves, sharp across creases."""
 
 import math
 
@@ -29,6 +29,19 @@ def shaded(vertices: Array, faces: Indices, scale: Vector = (1.0, 1.0, 1.0)) -> 
     _, firsts, shared = np.unique(corner_points * 32768 + direction, return_index=True, return_inverse=True)
     normals = unit(group_sums(shared, normals, len(firsts)))
     return Mesh.white(vertices[faces.ravel()[firsts]], normals, shared.reshape(-1, 3), closed=False)
+
+
+def is_closed(mesh: Mesh) -> bool:
+    """Return whether the faces enclose a volume and are wound outward, give or take a few small gaps."""
+    points = grid_cells(mesh.vertices, float(np.ptp(mesh.vertices, axis=0).max()) * 1e-5)
+    tails, heads = mesh.faces.ravel(), np.roll(mesh.faces, -1, axis=1).ravel()
+    lengths = np.linalg.norm(mesh.vertices[heads] - mesh.vertices[tails], axis=1)
+    edges = np.sort(points[tails] * len(points) + points[heads])
+    reverses = points[heads] * len(points) + points[tails]
+    paired = edges[np.searchsorted(edges, reverses) % len(edges)] == reverses
+    corners = mesh.vertices[mesh.faces[:, 0]] - mesh.vertices.mean(axis=0)
+    volume = np.sum(corners * area_normals(mesh.vertices, mesh.faces))
+    return bool(volume > 0 and lengths[~paired].sum() < 0.03 * lengths.sum())
 
 
 def _corner_normals(points: Indices, weighted: Array) -> Array:

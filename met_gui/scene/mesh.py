@@ -19,7 +19,7 @@ class Mesh:
     normals: Array  # (n, 3), of unit length
     colours: Array  # (n, 4), sRGB and opacity
     faces: Indices  # (m, 3), anticlockwise seen from outside
-    closed: bool = True  # no face is ever seen from behind; mesh files do not promise that
+    closed: bool = True  # no face is ever seen from behind, so those that face away need not be drawn
 
     @classmethod
     def white(cls, vertices: Array, normals: Array, faces: Indices, closed: bool = True) -> "Mesh":

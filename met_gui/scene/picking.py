@@ -6,6 +6,7 @@ import numpy as np
 
 from met_gui.model.geometry import Array
 from met_gui.scene.arm_scene import ArmScene
+from met_gui.scene.bodies import Detail
 from met_gui.scene.camera import Camera
 from met_gui.scene.mesh import Mesh
 
@@ -20,7 +21,7 @@ def pick_joint(scene: ArmScene, link_poses: Array, camera: Camera, x: float, y: 
         nearest, link = math.inf, None
         for body in scene.bodies:
             rotation, position = link_poses[body.link, :3, :3], link_poses[body.link, :3, 3]
-            distance = ray_distance(body.draft, (origin - position) @ rotation, direction @ rotation)
+            distance = ray_distance(body.meshes[Detail.DRAFT], (origin - position) @ rotation, direction @ rotation)
             if distance < nearest:
                 nearest, link = distance, body.link
         if link is not None:

@@ -21,7 +21,7 @@ class Placed:
     strength: float  # of that colour, 0 to 1
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Floor:
     height: float  # along up [m]
     size: float  # of the arm that stands on it [m]

@@ -13,6 +13,6 @@ void main() {
     vec4 world = pose * vec4(position, 1.0);
     world_position = world.xyz;
     world_normal = mat3(pose) * normal;
-    paint = vec4(colour.rgb * colour.rgb, colour.a);  // a gamma of 2 is near sRGB's, and far cheaper in software
+    paint = colour;
     gl_Position = clip_from_world * world;
 }

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from met_gui.console.view.buffers import MeshStore, Square, TextureTarget, Vertices
+from met_gui.console.view.buffers import Canvas, MeshStore, Square, TextureTarget, Vertices
 from met_gui.console.view.gl import GL
 from met_gui.console.view.program import Program
 from met_gui.model.geometry import Array
+from met_gui.scene.bodies import Detail
 from met_gui.scene.lighting import floor_shadow_view
 from met_gui.scene.mesh import unit
 from met_gui.scene.picture import Floor, Picture
@@ -25,8 +26,10 @@ class Backdrop:
         self._blur = Program("square", "blur")
         self._starlight = Program("stars", "stars")
         self._square = Square()
-        self._shades = {fine: (TextureTarget(side), TextureTarget(side)) for fine, side in ((False, 128), (True, 384))}
+        self._shades = {fine: (TextureTarget(side), TextureTarget(side)) for fine, side in ((False, 128), (True, 256))}
         self._shadow_patch = np.eye(4)
+        self._kept_floor, self._floor_is_kept = Canvas(samples=0), False
+        self._last_looks: object = None
         random = np.random.default_rng(0)
         self._stars = Vertices((4,))
         brightness = 0.16 + 0.7 * random.random(_STAR_COUNT) ** 5
@@ -47,7 +50,7 @@ class Backdrop:
         GL.glEnable(GL.GL_DEPTH_CLAMP)
         GL.glFrontFace(GL.GL_CW)  # the undersides, which are nearer the floor
         self._caster.use(clip_from_world=cast)
-        self._meshes.draw(self._caster, picture.solids, fine=False)
+        self._meshes.draw(self._caster, picture.solids, Detail.DRAFT if fine else Detail.ROUGH)
         GL.glFrontFace(GL.GL_CCW)
         GL.glDisable(GL.GL_DEPTH_CLAMP)
         GL.glBlendEquation(GL.GL_FUNC_ADD)
@@ -55,14 +58,14 @@ class Backdrop:
 
         strides = np.diag(blur / (2 * np.linalg.norm(patch[:3, :2], axis=0)))
         self._blur.use(clip_from_square=np.eye(4))
-        for share in (0.85, 0.45, 0.25) if fine else (1.0,):  # each set blurs as far; more passes are smoother
+        for share in (0.88, 0.47) if fine else (1.0,):  # each set blurs as far; more passes are smoother
             for source, target, stride in ((shade, scratch, strides[0]), (scratch, shade, strides[1])):
                 target.write()
                 source.read()
                 self._blur.set(stride=share * stride)
                 self._square.draw()
 
-    def draw_floor(self, picture: Picture, floor: Floor, clip_from_world: Array, fine: bool) -> None:
+    def draw_floor(self, picture: Picture, floor: Floor, clip_from_world: Array) -> None:
         palette, stage = picture.palette, picture.camera.stage
         radius = _FLOOR_RADIUS * floor.size
         disc = np.eye(4)
@@ -75,9 +78,30 @@ class Backdrop:
             cells=radius / _round_length(floor.size / 8),
         )
         self._square.draw()
+
+    def copy_floor(
+        self, picture: Picture, floor: Floor, clip_from_world: Array, framebuffer: int, size: tuple[int, int]
+    ) -> bool:
+        """Copy in the floor if it looks as in the last frame, which is cheaper than drawing it; else return False."""
+        looks = (clip_from_world.tobytes(), floor, picture.palette, size)
+        if looks != self._last_looks:
+            self._last_looks, self._floor_is_kept = looks, False
+            return False
+        if not self._floor_is_kept:
+            self._kept_floor.resize(size)
+            GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self._kept_floor.framebuffer)
+            GL.glClear(GL.GL_COLOR_BUFFER_BIT)
+            self.draw_floor(picture, floor, clip_from_world)
+            self._floor_is_kept = True
+        self._kept_floor.copy_to(framebuffer)
+        return True
+
+    def draw_shadow(self, picture: Picture, clip_from_world: Array, fine: bool) -> None:
         GL.glEnable(GL.GL_BLEND)
         self._shades[fine][0].read()
-        self._floor_shadow.use(clip_from_square=clip_from_world @ self._shadow_patch, opacity=palette.shadow_opacity)
+        self._floor_shadow.use(
+            clip_from_square=clip_from_world @ self._shadow_patch, opacity=picture.palette.shadow_opacity
+        )
         self._square.draw()
         GL.glDisable(GL.GL_BLEND)
 

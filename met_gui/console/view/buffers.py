@@ -8,6 +8,7 @@ import numpy as np
 from met_gui.console.view.gl import GL
 from met_gui.console.view.program import Program
 from met_gui.model.geometry import Array
+from met_gui.scene.bodies import Detail
 from met_gui.scene.mesh import Mesh
 from met_gui.scene.picture import Placed
 
@@ -58,17 +59,17 @@ class MeshStore:
     def __init__(self) -> None:
         self._uploaded: dict[Mesh, Vertices] = {}
 
-    def draw(self, program: Program, bodies: Iterable[Placed], fine: bool, cull: bool = True) -> None:
+    def draw(self, program: Program, bodies: Iterable[Placed], detail: Detail) -> None:
         for placed in bodies:
-            mesh = placed.body.fine if fine else placed.body.draft
+            mesh = placed.body.meshes[detail]
             program.set(pose=placed.pose, tint=(*placed.colour, placed.strength))
-            (GL.glEnable if cull and mesh.closed else GL.glDisable)(GL.GL_CULL_FACE)
+            (GL.glEnable if mesh.closed else GL.glDisable)(GL.GL_CULL_FACE)
             GL.glBindVertexArray((self._uploaded.get(mesh) or self._upload(mesh)).array)
             GL.glDrawElements(GL.GL_TRIANGLES, mesh.faces.size, GL.GL_UNSIGNED_INT, None)
         GL.glDisable(GL.GL_CULL_FACE)
 
     def keep_only(self, bodies: Iterable[Placed]) -> None:
-        wanted = {mesh for placed in bodies for mesh in (placed.body.fine, placed.body.draft)}
+        wanted = {mesh for placed in bodies for mesh in placed.body.meshes.values()}
         for mesh in self._uploaded.keys() - wanted:
             self._uploaded.pop(mesh).release()
 

@@ -1,5 +1,7 @@
 """A shader program and its uniforms."""
 
+import re
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,13 +10,18 @@ from met_gui.errors import MetError
 from met_gui.paths import RESOURCES
 
 
+def _source(name: str) -> str:
+    text = (RESOURCES / "shaders" / name).read_text(encoding="utf-8")
+    text = re.sub(r"//.*", "", text)  # some drivers refuse anything but ASCII, even in a comment
+    return re.sub(r"#include (\S+)", lambda match: _source(match[1]), text)
+
+
 class Program:
-    def __init__(self, vertex: str, fragment: str, define: str = "") -> None:
+    def __init__(self, vertex: str, fragment: str) -> None:
         self._id = GL.glCreateProgram()
-        header = "#version 330 core\n" + (f"#define {define}\n" if define else "")
         for kind, name in ((GL.GL_VERTEX_SHADER, f"{vertex}.vert"), (GL.GL_FRAGMENT_SHADER, f"{fragment}.frag")):
             shader = GL.glCreateShader(kind)
-            GL.glShaderSource(shader, header + (RESOURCES / "shaders" / name).read_text(encoding="utf-8"))
+            GL.glShaderSource(shader, "#version 330 core\n" + _source(name))
             GL.glCompileShader(shader)
             if not GL.glGetShaderiv(shader, GL.GL_COMPILE_STATUS):
                 raise MetError(f"the graphics driver refused {name}: {GL.glGetShaderInfoLog(shader)!r}")

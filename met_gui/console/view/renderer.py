@@ -8,6 +8,7 @@ from met_gui.console.view.buffers import Canvas, MeshStore, TextureTarget, Verti
 from met_gui.console.view.gl import GL
 from met_gui.console.view.program import Program
 from met_gui.model.geometry import Array
+from met_gui.scene.bodies import Detail
 from met_gui.scene.lighting import key_light, light_view
 from met_gui.scene.mesh import unit
 from met_gui.scene.picture import Picture
@@ -23,14 +24,14 @@ class Renderer:
     def __init__(self) -> None:
         name = GL.glGetString(GL.GL_RENDERER).decode(errors="replace").lower()
         self.in_software = any(word in name for word in _SOFTWARE_RENDERERS)
-        self._solid = {False: Program("solid", "solid"), True: Program("solid", "solid", "SHADOWED")}
-        self._ghost = Program("solid", "ghost")
+        self._solid = {False: Program("draft", "shade"), True: Program("solid", "solid")}
+        self._ghost = Program("ghost", "shade")
         self._caster = Program("caster", "caster")
         self._stroke = Program("stroke", "stroke")
         self._meshes = MeshStore()
         self._backdrop = Backdrop(self._meshes, self._caster)
         self._strokes = Vertices((3, 3, 4, 1))
-        self._shadow_map = TextureTarget(1536, depth=True)
+        self._shadow_map = TextureTarget(1024, depth=True)
         self._multisampled, self._resolved = Canvas(samples=4), Canvas(samples=0)
 
     def draw(self, picture: Picture, framebuffer: int, size: tuple[int, int], fine: bool) -> None:
@@ -73,12 +74,14 @@ class Renderer:
         GL.glClearColor(*picture.palette.background, 1.0)
         GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
         if picture.floor:  # it writes no depth, so an arm that reaches below it stays in sight
-            self._backdrop.draw_floor(picture, picture.floor, clip_from_world, fine)
+            if fine or not self._backdrop.copy_floor(picture, picture.floor, clip_from_world, framebuffer, size):
+                self._backdrop.draw_floor(picture, picture.floor, clip_from_world)
+            self._backdrop.draw_shadow(picture, clip_from_world, fine)
         if picture.stars:
             self._backdrop.draw_stars(clip_from_world, pixel_ratio)
 
         GL.glEnable(GL.GL_DEPTH_TEST)
-        solid = self._solid[fine]
+        solid, detail = self._solid[fine], Detail.FINE if fine else Detail.DRAFT
         self._shadow_map.read()
         solid.use(
             clip_from_world=clip_from_world,
@@ -89,10 +92,10 @@ class Renderer:
             fill_light=_FILL_LIGHT @ camera.axes,
             ambient=picture.palette.ambient,
         )
-        self._meshes.draw(solid, [placed for placed in picture.solids if not placed.body.translucent], fine)
+        self._meshes.draw(solid, [placed for placed in picture.solids if not placed.body.translucent], detail)
         GL.glEnable(GL.GL_BLEND)
         GL.glDepthMask(False)
-        self._meshes.draw(solid, [placed for placed in picture.solids if placed.body.translucent], fine)
+        self._meshes.draw(solid, [placed for placed in picture.solids if placed.body.translucent], detail)
         self._stroke.use(viewport=size, pixel_ratio=pixel_ratio)
         self._draw_strokes(joined(picture.lines), clip_from_world)
         GL.glDepthMask(True)
@@ -113,7 +116,7 @@ class Renderer:
         GL.glEnable(GL.GL_DEPTH_TEST)
         GL.glClear(GL.GL_DEPTH_BUFFER_BIT)
         self._caster.use(clip_from_world=light_from_world)
-        self._meshes.draw(self._caster, picture.solids, fine=True, cull=False)
+        self._meshes.draw(self._caster, picture.solids, Detail.FINE)
         return light_from_world
 
     def _draw_ghosts(self, picture: Picture, clip_from_world: Array, fine: bool) -> None:
@@ -123,7 +126,7 @@ class Renderer:
         self._ghost.use(clip_from_world=clip_from_world, eye=picture.camera.eye)
         for coloured in (False, True):  # depths first, so that only the nearest surface shows
             GL.glColorMask(coloured, coloured, coloured, coloured)
-            self._meshes.draw(self._ghost, picture.ghosts, fine)
+            self._meshes.draw(self._ghost, picture.ghosts, Detail.FINE if fine else Detail.ROUGH)
         GL.glDisable(GL.GL_POLYGON_OFFSET_FILL)
 
     def _draw_strokes(self, strokes: Strokes, clip_from_world: Array) -> None:

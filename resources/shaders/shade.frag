@@ -1,0 +1,7 @@
+noperspective in vec4 shade;
+
+out vec4 pixel;
+
+void main() {
+    pixel = shade;
+}
