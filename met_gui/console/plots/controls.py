@@ -28,6 +28,7 @@ class PlotControls(QWidget):
         self.span_box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.span_box.setAccessibleName("Time span")
         self.span_box.setToolTip("How much time the plots show")
+        self.span_box.setPlaceholderText("Zoomed")
         self.span_box.addItems([span_name(span) for span in SPANS])
         self.span_box.setMinimumWidth(self.span_box.sizeHint().width())
         self.span_box.activated.connect(self._choose_span)
@@ -49,7 +50,7 @@ class PlotControls(QWidget):
             self.span_box.removeItem(offered)
         elif self.span_box.count() < offered:
             self.span_box.addItem(span_name(WHOLE_RUN))
-        self.span_box.setCurrentIndex(SPANS.index(timeline.span))
+        self.span_box.setCurrentIndex(-1 if timeline.zoomed else SPANS.index(timeline.span))
 
     def _choose_span(self, place: int) -> None:
         self.span_chosen.emit(SPANS[place])

@@ -1,5 +1,7 @@
 """Drawing one plot, on the screen or into a file: a backdrop that seldom changes, and the curves over it."""
 
+from collections import defaultdict
+
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QFontMetrics, QPainter, QPen
@@ -8,7 +10,7 @@ from met_gui.console.plots.content import Layer, PlotContent
 from met_gui.console.plots.legend import Legend, curve_key
 from met_gui.console.plots.readout import draw_readout, read_cursor
 from met_gui.console.plots.scales import LABEL_LETTERS, Interval, round_marks
-from met_gui.console.plots.strokes import stroke
+from met_gui.console.plots.strokes import DashPhase, stroke
 from met_gui.console.plots.theme import LIMIT_DASHES, Theme
 from met_gui.console.plots.units import with_unit
 
@@ -21,13 +23,19 @@ _MARKED_SPACING = 7.0  # [px] between samples, from which each gets a dot
 class PlotDrawing:
     """The layout of a plot at one size. Make another when the size, the theme or the legend changes."""
 
-    def __init__(self, content: PlotContent, theme: Theme, size: QSize) -> None:
+    def __init__(self, content: PlotContent, theme: Theme, size: QSize, least_heading: int) -> None:
         self._content, self._theme, self._size = content, theme, size
         self._metrics = QFontMetrics(theme.figures)
         left = self._metrics.horizontalAdvance("0" * LABEL_LETTERS) + _LABEL_GAP + 2
-        self.legend = Legend(content, theme, max(size.width() - left - BUTTONS_WIDTH, 40), size.height() // 4)
-        height = size.height() - self.legend.height - self._metrics.height() - 2 * _LABEL_GAP
-        self.area = QRect(left, self.legend.height, max(size.width() - left - _EDGE, 8), max(height, 8))
+        # The heading lines up with the frame, unless starting farther left saves a row.
+        legends = [
+            Legend(content, theme, start, size.width() - BUTTONS_WIDTH, size.height() // 4) for start in (left, _EDGE)
+        ]
+        self.legend = min(legends, key=lambda legend: (legend.left_out, legend.height))
+        self._phases: defaultdict[tuple[Layer, int], DashPhase] = defaultdict(DashPhase)
+        top = max(self.legend.height, least_heading)
+        height = size.height() - top - self._metrics.height() - 2 * _LABEL_GAP
+        self.area = QRect(left, top, max(size.width() - left - _EDGE, 8), max(height, 8))
 
     @property
     def times(self) -> Interval:
@@ -47,7 +55,7 @@ class PlotDrawing:
 
     def draw_backdrop(self, painter: QPainter, vector: bool = False) -> None:
         painter.fillRect(0, 0, self._size.width(), self._size.height(), self._theme.background)
-        self.legend.draw(painter, self.area.left(), vector)
+        self.legend.draw(painter, vector)
         painter.setFont(self._theme.figures)
         self._draw_time_axis(painter)
         if self._content.curves:
@@ -61,7 +69,8 @@ class PlotDrawing:
         painter.save()
         painter.setClipRect(self.area, Qt.ClipOperation.IntersectClip)
         for layer in self._content.layers:
-            self._draw_layer(painter, layer, vector)
+            if len(layer.ticks):
+                self._draw_layer(painter, layer, vector)
         if hint := self._content.hint:
             painter.setFont(self._theme.font)
             painter.setPen(self._theme.quiet_text)
@@ -99,8 +108,9 @@ class PlotDrawing:
             painter.fillRect(area.left(), y, area.width(), 1, self._theme.grid if value else self._theme.frame)
             left = area.left() - _LABEL_GAP - self._metrics.horizontalAdvance(label)
             painter.drawText(QPointF(left, y + self._metrics.capHeight() // 2 + 1), label)
-        notes = [f"axis {marks.offset}"] if marks.offset else []
+        notes = [f"labels {marks.offset}"] if marks.offset else []
         notes += ["fixed scale"] if self._content.zoomed else []
+        notes += ["paused"] if self._content.subject.timeline.paused else []
         if notes:
             painter.drawText(QPointF(area.left() + _LABEL_GAP, area.bottom() - _LABEL_GAP), ", ".join(notes))
 
@@ -122,7 +132,8 @@ class PlotDrawing:
         marked = area.width() * layer.pace / window.span >= _MARKED_SPACING
         for curve, y in zip(layer.curves, ys, strict=True):
             key = curve_key("", curve, self._theme, layer is not self._content.main)
-            stroke(painter, x, y, key.colour, key.width, key.dashes, vector)
+            phase = self._phases[layer, curve.place].at_start(layer.ticks, x, y) if key.dashes else 0.0
+            stroke(painter, x, y, key.colour, key.width, key.dashes, vector, phase)
             if marked:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 painter.setPen(QPen(key.colour, 4.5, c=Qt.PenCapStyle.RoundCap))

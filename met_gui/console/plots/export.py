@@ -24,7 +24,6 @@ def export_plots(views: Sequence[PlotView], path: Path) -> None:
     if suffix == ".png":
         image = QImage(size * _PNG_SCALE, QImage.Format.Format_RGB32)
         image.setDevicePixelRatio(_PNG_SCALE)
-        image.fill(views[0].theme.background)
         _draw(views, image, vector=False)
         if not QImageWriter(buffer, b"png").write(image):
             raise MetError(f"cannot make a PNG picture for {path}; try .svg")
@@ -45,6 +44,7 @@ def export_plots(views: Sequence[PlotView], path: Path) -> None:
 
 def _draw(views: Sequence[PlotView], device: QPaintDevice, vector: bool) -> None:
     with QPainter(device) as painter:
+        painter.fillRect(0, 0, device.width(), device.height(), views[0].theme.background)  # leaves no seams
         for view in views:
             view.draw_into(painter, vector)
             painter.translate(view.width(), 0)

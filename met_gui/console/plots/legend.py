@@ -51,8 +51,8 @@ def list_keys(content: PlotContent, theme: Theme) -> list[Key]:
 class Legend:
     """Keys flow from left to right, in as many rows as the height allows."""
 
-    def __init__(self, content: PlotContent, theme: Theme, width: int, most_height: int) -> None:
-        self._theme = theme
+    def __init__(self, content: PlotContent, theme: Theme, start: int, end: int, most_height: int) -> None:
+        self._theme, self._start, width = theme, start, max(end - start, 40)
         metrics, title_metrics = QFontMetrics(theme.font), QFontMetrics(theme.title_font)
         self._row_height, self._ascent = metrics.height() + 1, metrics.ascent()
         self.title = title_metrics.elidedText(content.title, Qt.TextElideMode.ElideMiddle, width // 2)
@@ -73,9 +73,11 @@ class Legend:
                 break
             self._placed.append((key._replace(text=text), left, row))
             left += length + _GAP
+        self.left_out = len(self.keys) - len(self._placed)
         self.height = (row + 1) * self._row_height + 2 * _PADDING
 
-    def draw(self, painter: QPainter, left: int, vector: bool) -> None:
+    def draw(self, painter: QPainter, vector: bool) -> None:
+        left = self._start
         painter.setPen(self._theme.text)
         painter.setFont(self._theme.title_font)
         painter.drawText(QPointF(left, _PADDING + self._ascent), self.title)

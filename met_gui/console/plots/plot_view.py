@@ -19,11 +19,13 @@ _HELP = (
 class PlotView(QWidget):
     add_requested = Signal(QPoint)  # each with the place on the screen for a pop-up
     menu_requested = Signal(QPoint)
+    laid_out = Signal()
 
     def __init__(self, content: PlotContent, theme: Theme, parent: QWidget) -> None:
         super().__init__(parent)
         self.content, self.theme = content, theme
         self.zoom_box: QRectF | None = None
+        self._least_heading = 0
         self._backdrop = QPixmap()
         self._backdrop_shows: object = None
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -40,11 +42,17 @@ class PlotView(QWidget):
 
     def lay_out(self) -> None:
         """Call when the legend or the theme has changed."""
-        self.drawing = PlotDrawing(self.content, self.theme, self.size())
+        self.drawing = PlotDrawing(self.content, self.theme, self.size(), self._least_heading)
         self._backdrop_shows = None
         keys = ", ".join(key.text for key in self.drawing.legend.keys)
         self.setAccessibleName(" ".join(filter(None, ("Plot of", self.content.title, keys or "nothing"))))
         self.redraw()
+        self.laid_out.emit()
+
+    def align_heading(self, height: int) -> None:
+        if height != self._least_heading:
+            self._least_heading = height
+            self.lay_out()
 
     def redraw(self) -> None:
         """Call when the window, the rows or the range has changed."""
@@ -94,7 +102,8 @@ class PlotView(QWidget):
                 painter.drawRect(QRectF(self.drawing.area).adjusted(-0.5, -0.5, 0.5, 0.5))
 
     def _backdrop_state(self) -> object:
-        return self.drawing.times, self.content.range, self.content.zoomed, self.devicePixelRatioF()
+        paused = self.content.subject.timeline.paused
+        return self.drawing.times, paused, self.content.range, self.content.zoomed, self.devicePixelRatioF()
 
     def _full_legend(self) -> str:
         lines = filter(None, (self.content.title, *(key.text for key in self.drawing.legend.keys)))

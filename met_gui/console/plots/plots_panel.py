@@ -122,7 +122,7 @@ class PlotsPanel(QWidget):
             self._arrange(*arrangement)
 
     def add_trace(self, plot: PlotView | None, name: str, follows: bool = False) -> None:
-        """Plot a channel, or a quantity of the selected joint. It gets a new plot if none is given or its unit differs."""
+        """Plot a channel, or a quantity of the selected joint. With no plot given, or another unit, it gets its own."""
         channel = Trace(name, follows).channel(self._subject.joint)
         column = column_of(self.timeline.telemetry, channel)
         if column is None:
@@ -190,6 +190,7 @@ class PlotsPanel(QWidget):
         plot = PlotView(PlotContent(self._subject, traces), self._theme, self)
         plot.add_requested.connect(self._choose_for_sender)
         plot.menu_requested.connect(self._open_menu_for_sender)
+        plot.laid_out.connect(self._align_headings)
         navigation = Navigation(plot)
         navigation.moved.connect(self._show_timeline)
         navigation.home_requested.connect(self._go_home)
@@ -203,6 +204,10 @@ class PlotsPanel(QWidget):
         plot.deleteLater()
         if self._choosing_for is plot:
             self._choosing_for = None
+
+    def _align_headings(self) -> None:
+        for plot in self.plots:
+            plot.align_heading(max(other.drawing.legend.height for other in self.plots))
 
     def _set_traces(self, plot: PlotView, traces: Traces) -> None:
         plot.content.traces = traces
@@ -289,6 +294,9 @@ class PlotsPanel(QWidget):
     def _ask_where_to_export(self) -> None:
         dialog = QFileDialog(self, "Export plots")
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        # Only in a tool window of Qt's own do the window's shortcuts, Escape for STOP among them, still work.
+        dialog.setOption(QFileDialog.Option.DontUseNativeDialog)
+        dialog.setWindowFlags(Qt.WindowType.Tool)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setNameFilters(list(_FILE_KINDS))
         dialog.setDefaultSuffix("png")
@@ -296,6 +304,7 @@ class PlotsPanel(QWidget):
         dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(_FILE_KINDS.get(kind, "png")))
         dialog.fileSelected.connect(self._export_and_report)
         dialog.show()  # not modal, so that STOP stays within reach
+        dialog.activateWindow()  # window managers do not focus a tool window unasked
 
     def _export_and_report(self, path: str) -> None:
         try:

@@ -32,7 +32,7 @@ def read_cursor(content: PlotContent, theme: Theme) -> Readout | None:
     tick = round(content.window.at(timeline.cursor))
     if timeline.scrolling:
         tick = min(tick, timeline.now)
-    decimals = decimals_for(content.range.span / 2000.0)
+    decimals = decimals_for(content.range.span / 10_000.0)
     # As wide as the widest value in range, so that the box keeps its size.
     letters = max(len(figure(-abs(end), decimals)) for end in content.range)
     readings = []

@@ -51,7 +51,7 @@ def least_span(unit: str, size: float) -> float:
 
 
 def fitted_range(shown: Interval | None, data: Interval, least: float) -> Interval:
-    """Return a range that holds the data: the one shown for as long as it serves, since a moving axis is hard to read."""
+    """Return a range that holds the data: the one shown while it serves, as a moving axis is hard to read."""
     span = max(data.span, least)
     if shown and shown.low <= data.low and data.high <= shown.high and _LEAST_FILL <= span / shown.span <= 1.0:
         return shown

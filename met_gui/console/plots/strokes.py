@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 import shiboken6
@@ -14,7 +15,33 @@ from met_gui.model.geometry import Array
 _DENSE_TRAVEL = 20.0  # [px] up and down for each across: a band of noise, which smoothing would only slow
 
 
-def stroke(painter: QPainter, x: Array, y: Array, colour: QColor, width: float, dashes: Dashes, vector: bool) -> None:
+class DashPhase:
+    """Keeps the dashes of a scrolling line on the same samples; left alone, they would crawl along it."""
+
+    def __init__(self) -> None:
+        self._ticks: Array = np.zeros(1)
+        self._lengths: Array = np.zeros(1)
+
+    def at_start(self, ticks: Array, x: Array, y: Array) -> float:
+        """Return how far [px] into its pattern the line begins."""
+        steps = np.fmax(np.abs(np.diff(x)), np.abs(np.diff(y)))  # Qt measures a hairline along its longer side
+        lengths = np.concatenate([[0.0], np.cumsum(steps)])
+        anchor = min(2, len(ticks) - 1)  # past the first bucket, whose two points may have changed places
+        phase = float(np.interp(ticks[anchor], self._ticks, self._lengths) - lengths[anchor])
+        self._ticks, self._lengths = ticks, phase + lengths
+        return phase
+
+
+def stroke(
+    painter: QPainter,
+    x: Array,
+    y: Array,
+    colour: QColor,
+    width: float,
+    dashes: Dashes,
+    vector: bool,
+    phase: float = 0.0,
+) -> None:
     """Join the points, leaving a gap at each NaN in ``y``.
 
     Qt takes 10 to 150 times as long over a wide pen as over a hairline, so unless ``vector`` (for SVG) the line is
@@ -27,7 +54,9 @@ def stroke(painter: QPainter, x: Array, y: Array, colour: QColor, width: float, 
     ratio = painter.device().devicePixelRatioF()
     pen = QPen(colour, width if vector else 0.0, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.BevelJoin)
     if dashes and not dense:
-        pen.setDashPattern([length / width if vector else length * ratio for length in dashes])
+        scale = 1.0 / width if vector else ratio  # Qt counts in pen widths
+        pen.setDashPattern([length * scale for length in dashes])
+        pen.setDashOffset(phase % sum(dashes) * scale)
     painter.save()
     painter.setPen(pen)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, not dense)
@@ -45,8 +74,8 @@ def _hairline_offsets(width: float, ratio: float, dense: bool) -> tuple[tuple[fl
     radius = max(width * ratio - 1.0, 0.0) / 2.0  # [device px]
     if dense:
         return tuple((step / ratio, step / ratio) for step in range(-round(radius), math.ceil(radius) + 1))
-    count = max(3, math.ceil(5.0 * radius))
-    angles = [math.tau * (place + 0.125) / count for place in range(count)]
+    count = 3 + int(2.5 * radius)
+    angles = [math.tau * (place + 0.5) / count for place in range(count)]
     ring = tuple((radius / ratio * math.cos(angle), radius / ratio * math.sin(angle)) for angle in angles)
     return ring if radius < 0.7 else (*ring, (0.0, 0.0))
 
@@ -65,7 +94,7 @@ def _polygon(x: Array, y: Array) -> QPolygonF:
     polygon = QPolygonF()
     polygon.resize(len(x))
     # Filling Qt's own memory spares a Python object for each point.
-    memory = shiboken6.VoidPtr(polygon.data(), 16 * len(x), True)
+    memory: Any = shiboken6.VoidPtr(polygon.data(), 16 * len(x), True)  # type: ignore[call-arg, arg-type]
     points = np.frombuffer(memory, np.float64).reshape(-1, 2)
     points[:, 0], points[:, 1] = x, y
     return polygon

@@ -9,7 +9,7 @@ _ON_LIGHT = ("#0072b2", "#c86400", "#008763", "#b04f88", "#857a00", "#8f2d00", "
 Dashes = tuple[float, ...]  # lengths on and off [px]; none for a solid line
 DASHES: tuple[Dashes, ...] = ((), (6.0, 5.0), (2.0, 4.0), (9.0, 4.0, 2.0, 4.0))
 LIMIT_DASHES: Dashes = (3.0, 3.0)
-TRACE_WIDTH, OVERLAY_WIDTH = 1.8, 1.5  # [px]
+TRACE_WIDTH, OVERLAY_WIDTH = 2.0, 1.5  # [px]
 
 
 class Theme:

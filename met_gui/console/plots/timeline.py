@@ -50,6 +50,10 @@ class Timeline:
         return SPANS[-2] if self.live and self.chosen_span == WHOLE_RUN else self.chosen_span
 
     @property
+    def zoomed(self) -> bool:
+        return not math.isclose(self.window.span, self._running_window().span, rel_tol=1e-6)
+
+    @property
     def scrolling(self) -> bool:
         return not self.paused and self.span != WHOLE_RUN
 
@@ -65,8 +69,9 @@ class Timeline:
 
     @property
     def window(self) -> Interval:
-        if self._paused_window:
-            return self._paused_window
+        return self._paused_window or self._running_window()
+
+    def _running_window(self) -> Interval:
         if self.span == WHOLE_RUN:
             held = self.telemetry.ticks
             return Interval(held.start, max(held.stop - 1, held.start + _FEWEST_TICKS))
