@@ -1,0 +1,142 @@
+"""The life of the process: the progress window, the console, Ctrl-C, and unattended runs."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QBuffer, QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMessageHandler
+from PySide6.QtGui import QIcon, QImageWriter
+from PySide6.QtWidgets import QApplication
+
+from met_gui.console import theme
+from met_gui.console.background import Job
+from met_gui.console.mishaps import explain
+from met_gui.console.preferences import Preferences
+from met_gui.console.splash import Splash
+from met_gui.console.view.surface import prepare_gl
+from met_gui.errors import MetError
+from met_gui.files.writing import atomic_write
+from met_gui.model.manipulator import Manipulator
+
+if TYPE_CHECKING:
+    from met_gui.console.main_window import MainWindow
+    from met_gui.console.opening import OpenedArm
+
+
+def _make_qt_application() -> QApplication:
+    """Qt aborts if its platform plug-in fails, and nothing can be raised through that; leave with a sentence."""
+    said: list[str] = []
+
+    def hear(kind: QtMsgType, context: QMessageLogContext, text: str) -> None:
+        said.append(text)
+        if kind == QtMsgType.QtFatalMsg:
+            cause, remedy = said[0].splitlines()[0].rstrip("."), "packaging/bootstrap.py installs the system libraries"
+            print(f"met: the console cannot open a window ({cause}); {remedy}", file=sys.stderr, flush=True)
+            os._exit(2)
+
+    if isinstance(existing := QApplication.instance(), QApplication):
+        return existing
+    prepare_gl()
+    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontCreateNativeWidgetSiblings)
+    qInstallMessageHandler(hear)
+    application = QApplication(["met"])
+    qInstallMessageHandler(None)
+    return application
+
+
+class Application:
+    def __init__(self, quit_after: float | None, screenshot: Path | None) -> None:
+        self._quit_after, self._screenshot = quit_after, screenshot
+        self._qt, self._preferences = _make_qt_application(), Preferences()
+        self._qt.setQuitOnLastWindowClosed(False)
+        self._qt.setWindowIcon(QIcon(str(theme.ICONS / "met.svg")))
+        theme.apply_theme(dark=not self._preferences.get("light", False))
+        self._window: MainWindow | None = None
+        self._refusal: str | None = None
+        self._had_mishap = self._quitting = False
+
+    def run(self, path: Path, model: Manipulator, packages: Sequence[Path]) -> int:
+        self._packages = packages
+        with self._catching_signals_and_errors():
+            self._splash = Splash(model.name)
+            self._splash.cancelled.connect(self._quit)
+            self._splash.show()
+            self._qt.processEvents()
+            from met_gui.console.opening import prepare_arm  # numba: a third of the start
+
+            job = Job(lambda progress: prepare_arm(path, model, progress), self._splash)
+            job.progressed.connect(self._splash.show_progress)
+            job.succeeded.connect(self._open_window)
+            job.failed.connect(self._refuse)
+            if not self._quitting:
+                self._qt.exec()
+        if self._refusal:
+            raise MetError(self._refusal)
+        return int(self._had_mishap or (self._window is not None and self._window.faulted))
+
+    @contextmanager
+    def _catching_signals_and_errors(self) -> Iterator[None]:
+        # Python runs a handler between bytecodes, which the console's timers supply. It may be in the midst of a
+        # slot then, so the quitting waits for the event loop.
+        handlers = {
+            number: signal.signal(number, lambda *_: QTimer.singleShot(0, self._quit))
+            for number in (signal.SIGINT, signal.SIGTERM)
+        }
+        hook, sys.excepthook = sys.excepthook, self._show_mishap
+        try:
+            yield
+        finally:
+            sys.excepthook = hook
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+    def _open_window(self, arm: "OpenedArm") -> None:
+        from met_gui.console.main_window import MainWindow
+
+        self._window = MainWindow(arm, self._preferences, self._packages)
+        self._window.closing.connect(self._finish)
+        self._window.show()
+        self._splash.hide()
+        if self._quit_after is not None:
+            timer = QTimer(self._window, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+            timer.timeout.connect(self._quit)
+            timer.start(round(1000 * self._quit_after))
+
+    def _refuse(self, reason: str) -> None:
+        self._refusal = reason
+        self._quit()
+
+    def _show_mishap(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        text = explain(error)
+        if not self._window:
+            self._refuse(text)
+            return
+        self._window.report(text)
+        if not isinstance(error, MetError) and not self._had_mishap:
+            self._had_mishap = True
+            print(f"met: {text}", file=sys.stderr)
+
+    def _quit(self) -> None:
+        if self._window:
+            self._window.close_without_asking()
+        self._quitting = True
+        self._qt.exit()
+
+    def _finish(self) -> None:
+        self._qt.exit()
+        if self._window and self._screenshot:
+            from met_gui.console.view.screenshot import grab_window
+
+            self._window.feed.refresh()
+            picture = QBuffer()
+            QImageWriter(picture, b"png").write(grab_window(self._window))
+            try:
+                with atomic_write(self._screenshot) as stream:
+                    stream.write(picture.data().data())
+            except MetError as error:
+                self._refusal = str(error)

@@ -1,0 +1,88 @@
+"""The strip above the view: what to try, why something was refused, or how far long work has got."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QProgressBar, QSizePolicy, QWidget
+
+from met_gui.console import theme
+from met_gui.console.background import Job
+from met_gui.console.widgets.parts import action, button, describe, label, row
+from met_gui.console.wording import tooltip
+
+_LONGEST = 420  # characters; the tooltip has the rest
+
+
+class Banner(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._job: Job | None = None
+        self._hint = ""
+        self.tone = "info"
+        self._mark, self.message = label(), label(wrap=True)
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.message.setAccessibleName("Notice")
+        self._bar = QProgressBar(textVisible=False, maximum=100)
+        self._bar.hide()
+        self._bar.setFixedWidth(140)
+        describe(self._bar, "Progress", "How much of the work is done")
+        self.cancel = action(self, "Cancel opening", "Give up, and keep the present arm", self._cancel_job)
+        self.cancel.setIconText("Cancel")
+        self.cancel.setEnabled(False)
+        self._cancel_button = button(self.cancel)
+        self._cancel_button.hide()
+        self.dismiss = action(self, "Dismiss the notice", "Hide this notice", self._dismiss, icon="close")
+        layout = row(self._mark, self.message, self._bar, self._cancel_button, button(self.dismiss, "flat"), spacing=8)
+        layout.setStretchFactor(self.message, 1)
+        layout.setContentsMargins(10, 0, 2, 0)
+        self.setLayout(layout)
+
+    def show_hint(self, hint: str) -> None:
+        self._hint = hint
+        self.show_notice("info", hint)
+
+    def show_notice(self, tone: str, text: str) -> None:
+        self.tone = tone
+        self._mark.setText(theme.MARKS[tone])
+        self.retint()
+        self.message.setText(text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…")
+        self.message.setToolTip(tooltip(text))
+        self.setVisible(bool(text))
+
+    def retint(self) -> None:
+        sheet = f"color: {theme.current().colour(self.tone).name()}"
+        if sheet != self._mark.styleSheet():
+            self._mark.setStyleSheet(sheet)
+
+    def drop_refusal(self) -> None:
+        """Go back to the hint once the user has done something that worked. An alarm stays until it is dismissed."""
+        if self.tone == "warning":
+            self.show_notice("info", self._hint)
+
+    def follow(self, job: Job, title: str) -> None:
+        self._job = job
+        self.show_notice("info", f"{title}…")
+        self._bar.setValue(0)
+        self._show_job(True)
+        job.progressed.connect(self._show_progress)
+        job.ended.connect(self._end_job)
+
+    def _show_job(self, shown: bool) -> None:
+        self._bar.setVisible(shown)
+        self._cancel_button.setVisible(shown)
+        self.cancel.setEnabled(shown)
+        self.dismiss.setEnabled(not shown)
+
+    def _show_progress(self, share: float, stage: str) -> None:
+        self._bar.setValue(round(100 * share))
+
+    def _cancel_job(self) -> None:
+        if self._job:
+            self._job.cancel()
+
+    def _end_job(self) -> None:
+        self._job = None
+        self._show_job(False)
+        self.show_notice("info", self._hint)
+
+    def _dismiss(self) -> None:
+        self.show_hint("" if self.tone == "info" else self._hint)

@@ -1,0 +1,106 @@
+"""Feeds ``Shown`` from a running engine."""
+
+import math
+import time
+from collections import deque
+
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+
+from met_gui.console.opening import OpenedArm
+from met_gui.console.shown import Instant, Pace, Shown, Subject
+from met_gui.simulation.commands import Reset
+from met_gui.simulation.diagnosis import Diagnosis
+
+_FRAME_MS, _PAUSED_FRAME_MS = 28, 250
+_READOUT_PERIOD, _DIAGNOSIS_PERIOD = 0.1, 0.3  # [s]
+_DIAGNOSIS_SHARE = 0.04  # of the GUI thread's time, however many joints there are
+_SPEED_WINDOW = 1.0  # [s]
+
+
+def _first_view(arm: OpenedArm) -> tuple[Subject, Instant]:
+    engine = arm.engine
+    subject = Subject(engine.mechanism, arm.scene, engine.telemetry, engine.readback, arm.overloads)
+    return subject, Instant(engine.tick, engine.readback.positions, engine.readback.targets)
+
+
+class LiveFeed(QObject):
+    ran_away = Signal(str)
+
+    def __init__(self, arm: OpenedArm, parent: QObject) -> None:
+        super().__init__(parent)
+        self.shown = Shown(*_first_view(arm), self)
+        self._timer = QTimer(self, timerType=Qt.TimerType.PreciseTimer, interval=_FRAME_MS)
+        self._timer.timeout.connect(self._show_frame)
+        self._begin(arm)
+
+    def follow(self, arm: OpenedArm) -> None:
+        self._begin(arm)
+        self.shown.set_subject(*_first_view(arm))
+
+    def close(self) -> None:
+        self._timer.stop()
+
+    def refresh(self) -> None:
+        """Show the outcome of an action at once."""
+        self._read_instant()
+        self._show_readouts()
+        if not self._engine.running:
+            self.shown.frame_due.emit()
+
+    def _begin(self, arm: OpenedArm) -> None:
+        self._engine, self._diagnostician = arm.engine, arm.diagnostician
+        self._diagnoses: list[Diagnosis] = []
+        self._clock_readings: deque[tuple[float, float]] = deque()  # wall time, simulated time
+        self._next_event = self._trail_start = self._diagnosed_tick = 0
+        self._readouts_at = self._diagnosis_at = -math.inf
+        self._timer.start()
+
+    def _show_frame(self) -> None:
+        self._diagnose()
+        self._read_instant()
+        self.shown.frame_due.emit()
+        if time.monotonic() >= self._readouts_at:
+            self._show_readouts()
+
+    def _read_instant(self) -> None:
+        tick, state = self._engine.tick, self._engine.readback
+        self.shown.instant = Instant(tick, state.positions, state.targets, self._diagnoses, self._trail_start)
+
+    def _diagnose(self) -> None:
+        began, tick = time.monotonic(), self._engine.tick
+        if began >= self._diagnosis_at and tick != self._diagnosed_tick:
+            work_began = time.thread_time()
+            self._diagnoses, self._diagnosed_tick = self._diagnostician.diagnose(tick), tick
+            self._diagnosis_at = began + max(_DIAGNOSIS_PERIOD, (time.thread_time() - work_began) / _DIAGNOSIS_SHARE)
+
+    def _show_readouts(self) -> None:
+        engine, now = self._engine, time.monotonic()
+        self._readouts_at = now + _READOUT_PERIOD
+        running, machine = engine.running, engine.machine
+        if (running, engine.speed) != (self.shown.pace.running, self.shown.pace.asked):
+            self._clock_readings.clear()
+        self.shown.pace = Pace(running, engine.speed, self._measure_speed(now), machine.late_ticks, machine.priority)
+        interval = _FRAME_MS if running else _PAUSED_FRAME_MS
+        if interval != self._timer.interval():
+            self._timer.setInterval(interval)
+        self._collect_events()
+        self.shown.readouts_due.emit()
+
+    def _measure_speed(self, now: float) -> float | None:
+        readings = self._clock_readings
+        readings.append((now, self._engine.time))
+        while len(readings) > 2 and now - readings[1][0] > _SPEED_WINDOW:
+            readings.popleft()
+        elapsed = now - readings[0][0]
+        return (readings[-1][1] - readings[0][1]) / elapsed if elapsed > 0.25 else None
+
+    def _collect_events(self) -> None:
+        events, self._next_event = self._engine.events_since(self._next_event)
+        for event in events:
+            if isinstance(event.command, Reset):
+                self._trail_start, self._diagnoses = event.tick, []
+                self._read_instant()
+            elif event.kind == "fault" and event.command is None:
+                self.ran_away.emit(event.text)
+        if events:
+            self.shown.events_arrived.emit(events)

@@ -1,0 +1,144 @@
+"""One joint in the list: its name, what is the matter, where it is, and where it is going."""
+
+import math
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from met_gui.console import theme
+from met_gui.console.controls import Controls
+from met_gui.console.shown import Shown
+from met_gui.console.widgets.number_field import NumberField
+from met_gui.console.widgets.parts import describe, row
+from met_gui.console.widgets.readout import Readout
+from met_gui.console.widgets.slider import Slider
+from met_gui.console.wording import DEGREE, position_unit, spoken, tooltip
+from met_gui.model.manipulator import Joint
+from met_gui.simulation.commands import Move
+from met_gui.simulation.diagnosis import Diagnosis
+
+_SLIDES_IN = 1000  # steps over a prismatic joint's travel
+_FINEST_ANGLE = 0.1 * DEGREE.size
+_LONGEST_NAME = 22  # characters, before it is elided to leave room for a diagnosis
+
+
+def slider_span(joint: Joint, position: float) -> tuple[float, float]:
+    """Return the limits, or where they are missing or vast, the turn or two metres that hold the position."""
+    width = 2.0 if joint.kind == "prismatic" else math.tau
+    lower, upper = joint.limits
+    if upper - lower <= 20 * width:
+        return lower, upper
+    middle = round(position / width) * width
+    return max(lower, middle - width / 2), min(upper, middle + width / 2)
+
+
+class JointRow(QWidget):
+    def __init__(self, joint: Joint, shown: Shown, controls: Controls, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.joint, self._shown, self._controls = joint, shown, controls
+        self._index, self._selected = shown.model.joint_index(joint.name), False
+        self._span = (math.inf, -math.inf)
+        name = spoken(joint.name)
+        lower, upper = (position_unit(joint, radians=False).write(limit) for limit in joint.limits)
+        travel = f"{lower} to {upper}" if math.isfinite(joint.limits[1] - joint.limits[0]) else "no limits"
+        self.title = Readout(name, f"{joint.name}: {joint.kind}, {travel}", theme.text_font(1.05), name[:_LONGEST_NAME])
+        self.title.show_text(name)
+        self.state = Readout(f"State of {name}", "What is the matter, if anything", theme.text_font(0.9))
+        self.position = Readout(
+            f"Position of {name}", "Where the joint is", theme.figure_font(1.2), "-000.00°", right=True
+        )
+        self.slider, self.field = Slider(), NumberField()
+        following = f"It mimics {joint.mimic.leader}: move that joint" if joint.mimic else ""
+        tip = following or "Drag to send the joint somewhere. The ring is its target and the bar its position"
+        describe(self.slider, f"Target slider of {name}", tip)
+        describe(self.field, f"Target of {name}", following or f"Type a target and press Enter: {travel}")
+
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(12, 2, 10, 4)
+        layout.setSpacing(0)
+        layout.addLayout(row(self.title, self.state, self.position, spacing=8))
+        layout.addLayout(row(self.slider, self.field))
+        self.slider.valueChanged.connect(self._slide)
+        self.field.entered.connect(self._enter)
+        self.field.refused.connect(controls.refuse)
+        self.slider.installEventFilter(self)
+        self.field.installEventFilter(self)
+        self.show_unit()
+
+    def show_unit(self) -> None:
+        self._unit = self._shown.unit(self.joint)
+        self.field.unit = self._unit.symbol
+        self.field.drop_typing()
+        widest = self._unit.write(-100 * self._unit.size if self._unit is DEGREE else -1.0)
+        self.position.setMinimumWidth(self.position.fontMetrics().horizontalAdvance(widest) + 2)
+
+    def refresh(self, diagnosis: Diagnosis | None) -> None:
+        instant = self._shown.instant
+        position, target = float(instant.positions[self._index]), float(instant.targets[self._index])
+        if not self._span[0] - 1e-9 <= target <= self._span[1] + 1e-9:
+            self._lay_out_slider(target)
+        self.position.show_text(self._unit.write(position))
+        self.field.show_figure(self._unit.figure(target))
+        self.slider.show_value(round(self._steps(self.joint.clamp(target))))
+        self.slider.show_bar(self._steps(0.0), self._steps(position))
+        movable = self._controls.can_move and not self.joint.mimic
+        self.slider.setEnabled(movable)
+        self.field.setEnabled(movable)
+        text, tone, tip = self._state(diagnosis)
+        if self.state.show_text(text, tone):
+            self.state.setToolTip(tooltip(f"{spoken(self.joint.name)} {tip}"))
+        if self._selected != (self._shown.joint is self.joint):
+            self._selected = not self._selected
+            self.update()
+
+    def _state(self, diagnosis: Diagnosis | None) -> tuple[str, str, str]:
+        name, in_force = self.joint.name, self._shown.in_force
+        mode = in_force.mode(name)
+        if diagnosis and (diagnosis.severity != "info" or mode == "position"):
+            return f"{theme.MARKS[diagnosis.severity]} {diagnosis.label}", diagnosis.severity, diagnosis.predicate
+        if mode != "position":
+            return "braked" if mode == "brake" else mode, "muted", f"is in {mode} mode"
+        if (shape := in_force.signal(name).shape) != "off":
+            return f"{shape} wave", "info", "is following a test signal"
+        if self.joint.mimic:
+            return "mimic", "muted", f"follows {self.joint.mimic.leader}"
+        return "", "muted", "is under position control"
+
+    def _lay_out_slider(self, target: float) -> None:
+        span = slider_span(self.joint, self.joint.clamp(target))
+        if span != self._span:
+            self._span = lower, upper = span
+            angular = self.joint.kind == "revolute"
+            count = max(100, round((upper - lower) / _FINEST_ANGLE)) if angular else _SLIDES_IN
+            self._step = (upper - lower) / count or 1.0
+            self.slider.set_steps(count, 10, self._steps(0.0) if lower < 0.0 < upper else None)
+
+    def _steps(self, position: float) -> float:
+        return (position - self._span[0]) / self._step
+
+    def _slide(self, steps: int) -> None:
+        self._controls.send(Move({self.joint.name: self.joint.clamp(self._span[0] + steps * self._step)}))
+
+    def _enter(self, value: float) -> None:
+        target = value * self._unit.size
+        if self._unit.figure(target) == self._unit.figure(self.joint.clamp(target)):  # a limit, as it is written
+            target = self.joint.clamp(target)
+        self._controls.send(Move({self.joint.name: target}))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        # Not on gaining the focus: Qt hands that round by itself when a control is disabled.
+        if event.type() in (QEvent.Type.MouseButtonPress, QEvent.Type.KeyRelease) and self.slider.isEnabled():
+            tabbed_in = isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
+            if tabbed_in or isinstance(event, QMouseEvent):
+                self._shown.select(self.joint.name)
+        return False
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._shown.select(self.joint.name)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._selected:
+            with QPainter(self) as painter:
+                painter.fillRect(self.rect(), theme.current().colour("selection"))
+                painter.fillRect(0, 0, 3, self.height(), theme.current().colour("accent"))

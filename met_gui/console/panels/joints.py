@@ -1,0 +1,59 @@
+"""The Joints panel: a row for each joint, the named poses, and the tool's pose."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from met_gui.console.controls import Controls
+from met_gui.console.panels.joint_list import JointList
+from met_gui.console.panels.tool_pose import ToolPose
+from met_gui.console.shown import Shown
+from met_gui.console.widgets.parts import action, button, heading, menu, menu_button, row
+from met_gui.console.wording import menu_text, spoken
+from met_gui.simulation.commands import Move
+
+
+class JointsPanel(QWidget):
+    def __init__(self, shown: Shown, controls: Controls) -> None:
+        super().__init__()
+        self._shown, self._controls = shown, controls
+        self.joint_list, self.tool_pose = JointList(shown, controls), ToolPose(shown)
+        self.poses = menu("Go to &pose", self)
+        self.home = action(self, "&Home", "Move every joint to the home pose", partial(self._go, "home"), "Ctrl+H")
+        self._pose_button = menu_button(self.poses, "Go to pose", "Move every joint to a pose that the model names")
+        self.next_joint = action(self, "&Next joint", "Select the next joint", partial(shown.select_neighbour, 1), "]")
+        self.previous_joint = action(
+            self, "Pre&vious joint", "Select the previous joint", partial(shown.select_neighbour, -1), "["
+        )
+
+        top = row(button(self.home), self._pose_button, None, spacing=4)
+        top.setContentsMargins(12, 0, 10, 4)
+        foot = QVBoxLayout()
+        foot.setContentsMargins(12, 0, 10, 6)
+        foot.setSpacing(3)
+        foot.addWidget(heading("Tool"))
+        foot.addWidget(self.tool_pose)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addLayout(top)
+        layout.addWidget(self.joint_list, 1)
+        layout.addLayout(foot)
+        shown.subject_changed.connect(self._list_poses)
+        shown.readouts_due.connect(self._refresh)
+
+    def _list_poses(self) -> None:
+        self.poses.clear()
+        for name in dict.fromkeys(["home", *self._shown.model.poses]):
+            tip = f"Move every joint to the pose {name}"
+            self.poses.addAction(action(self.poses, menu_text(spoken(name)), tip, partial(self._go, name)))
+
+    def _refresh(self) -> None:
+        for control in (self.home, self.poses.menuAction(), self._pose_button):
+            control.setEnabled(self._controls.can_move)
+
+    def _go(self, pose: str) -> None:
+        model = self._shown.model
+        positions = model.positions(model.poses.get(pose, {}))
+        targets = {joint.name: at for joint, at in zip(model.moving_joints, positions, strict=True) if not joint.mimic}
+        self._controls.send(Move(targets))

@@ -1,0 +1,111 @@
+"""The Model panel: what the arm is, where its numbers come from, and what was assumed."""
+
+from functools import partial
+from html import escape
+from itertools import islice
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QLabel, QVBoxLayout
+
+from met_gui.console import theme
+from met_gui.console.controls import Controls
+from met_gui.console.shown import Shown
+from met_gui.console.widgets.parts import ScrollingPanel, action, button, label, row
+from met_gui.console.wording import compact, counted
+from met_gui.servo.defaults import Overload, storable
+
+_TONES = {"published": "accent", "computed": "accent", "estimate": "warning", "unverified": "alarm"}
+_MOST_CARDS = 8  # the next ones appear as these are cured
+
+
+class OverloadCard(QFrame):
+    """A joint that its own effort limit cannot carry, with the ways out."""
+
+    def __init__(self, overload: Overload, controls: Controls) -> None:
+        super().__init__()
+        joint, limit = overload.joint, overload.sufficient_limit
+        tip = f"Raise the effort limit of {joint.name} to {compact(limit)} {joint.effort_unit}"
+        self.raise_limit = button(
+            action(self, "Raise limit", tip, partial(controls.set_effort_limit, joint.name, limit))
+        )
+        self.gravity_off = button(
+            action(self, "Gravity off", "Switch gravity off", partial(controls.set_gravity, False))
+        )
+        self.gravity_off.defaultAction().setEnabled(overload.cured_by_weightlessness)
+        self.setProperty("role", "card")
+        layout = QVBoxLayout(self)
+        layout.addWidget(label(f"{theme.MARKS['warning']} {overload.describe()}", wrap=True))
+        layout.addLayout(row(self.raise_limit, self.gravity_off, None))
+
+
+class ModelPanel(ScrollingPanel):
+    def __init__(self, shown: Shown, controls: Controls) -> None:
+        super().__init__()
+        self._shown, self._controls = shown, controls
+        self._uncured: list[Overload] = []
+        self.cards: list[OverloadCard] = []
+        self.raise_limits = action(
+            self,
+            "Raise &overloaded limits",
+            "Give each overloaded joint an effort limit that carries it",
+            self._raise_all,
+        )
+        self.text = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.text.setAccessibleName("About the model")
+        self.text.setMinimumWidth(200)  # a long path in a note must not widen the dock
+        self._layout = QVBoxLayout(self.body)
+        self._layout.setContentsMargins(12, 0, 10, 8)
+        self._layout.addWidget(self.text)
+        self._layout.addStretch()
+        shown.subject_changed.connect(self.write_text)
+        shown.readouts_due.connect(self._refresh)
+
+    def write_text(self) -> None:
+        model, colours = self._shown.model, theme.current()
+
+        def paragraph(markup: str, above: int, colour: str = colours.text) -> str:
+            return f'<p style="margin: {above}px 0 0 0; color: {colour}">{markup}</p>'
+
+        def title(text: str) -> str:
+            return paragraph(f"<small><b>{text.upper()}</b></small>", 16, colours.muted)
+
+        mass = f"{compact(model.mass)} kg"
+        facts = (counted(len(model.moving_joints), "joint"), counted(len(model.links), "link"), mass)
+        parts = [paragraph(f"<big><b>{escape(model.name)}</b></big>", 0)]
+        if model.description:
+            parts.append(paragraph(escape(model.description), 3))
+        parts.append(paragraph(" · ".join(facts), 3, colours.muted))
+        if model.provenance:
+            parts.append(title("Where the numbers come from"))
+        for entry in model.provenance:
+            ink = getattr(colours, _TONES[entry.status])
+            badge = f'<small><b style="color: {ink}">{entry.status.upper()}</b></small>'
+            parts.append(paragraph(f"{badge}&nbsp; {escape(entry.values)}", 9))
+            parts.append(paragraph(f"<small>{escape(entry.source)}</small>", 1, colours.muted))
+        if notes := [*storable(model).notes, *self._shown.subject.scene.notes]:  # overloads have cards instead
+            parts += [title("Assumptions and doubts"), *(paragraph(escape(note), 7) for note in dict.fromkeys(notes))]
+        self.text.setText("".join(parts))
+
+    def _stands(self, overload: Overload) -> bool:
+        in_force = self._shown.in_force
+        weightless = overload.cured_by_weightlessness and not any(in_force.gravity)
+        return not weightless and in_force.drive(overload.joint.name).effort_limit <= overload.needed
+
+    def _refresh(self) -> None:
+        standing = filter(self._stands, self._shown.subject.overloads)
+        uncured = list(islice(standing, _MOST_CARDS))
+        if uncured != self._uncured:
+            for card in self.cards:
+                card.hide()
+                card.deleteLater()
+            self._uncured, self.cards = uncured, [OverloadCard(overload, self._controls) for overload in uncured]
+            for place, card in enumerate(self.cards):
+                self._layout.insertWidget(place, card)
+        self.raise_limits.setEnabled(bool(uncured) and self._controls.available)
+        for card in self.cards:
+            card.setEnabled(self._controls.available)
+
+    def _raise_all(self) -> None:
+        for overload in filter(self._stands, self._shown.subject.overloads):
+            self._controls.set_effort_limit(overload.joint.name, overload.sufficient_limit)

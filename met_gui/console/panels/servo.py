@@ -1,0 +1,107 @@
+"""The Servo panel: the selected joint's mode, gains, test signals, filters and timing."""
+
+import math
+from functools import partial
+
+from PySide6.QtWidgets import QGridLayout, QVBoxLayout, QWidget
+
+from met_gui.console import theme
+from met_gui.console.controls import Controls
+from met_gui.console.panels.servo_settings import FILTERS, GAINS, TIMING, Setting
+from met_gui.console.panels.setting_row import SettingRow
+from met_gui.console.panels.signals import SignalControls
+from met_gui.console.shown import Shown
+from met_gui.console.widgets.parts import ScrollingPanel, action, button, button_row, heading, option, row
+from met_gui.console.widgets.readout import Readout
+from met_gui.console.wording import compact, menu_text, spoken
+from met_gui.servo.records import SERVO_SETTINGS
+from met_gui.simulation.commands import SetMode
+
+_MODES = {
+    "position": "The servo holds the joint at its set point",
+    "limp": "Motor off and brake off: the joint swings freely",
+    "brake": "Motor off and brake on",
+}
+
+
+class ServoPanel(ScrollingPanel):
+    def __init__(self, shown: Shown, controls: Controls) -> None:
+        super().__init__()
+        self._shown, self._controls = shown, controls
+        self.rows: dict[str, SettingRow] = {}
+        self.title = Readout("Selected joint", "The joint whose servo this is", theme.text_font(1.3, bold=True))
+        self.ratings = Readout("Ratings", "The drive's effort and rate limits", theme.text_font(0.9))
+        self.undo = action(self, "&Undo", "Take back the last change of tuning", controls.undo, "Ctrl+Z", "undo")
+        self.redo = action(self, "&Redo", "Make that change again", controls.redo, "Ctrl+Shift+Z", "redo")
+        self.revert = action(
+            self, "Re&vert servo", "Give this joint the settings that it was opened with", self._revert, icon="reset"
+        )
+        self.modes = {
+            mode: option(self, mode.capitalize(), tip, partial(self._set_mode, mode)) for mode, tip in _MODES.items()
+        }
+        self.signals = SignalControls(shown, controls)
+
+        self._settings = QWidget()
+        self._grid = QGridLayout(self._settings)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(5)
+        self._grid.setColumnStretch(1, 1)
+        self._add_section("Gains", GAINS)
+        self._add_section("Test signal", ())
+        self._grid.addWidget(self.signals, self._grid.rowCount(), 0, 1, 4)
+        self._add_section("Filters", FILTERS)
+        self._add_section("Sampling", TIMING)
+        layout = QVBoxLayout(self.body)
+        layout.setContentsMargins(12, 0, 10, 8)
+        layout.setSpacing(2)
+        buttons = (button(each, "flat") for each in (self.undo, self.redo, self.revert))
+        layout.addLayout(row(self.title, *buttons, spacing=0))
+        layout.addWidget(self.ratings)
+        layout.addSpacing(6)
+        layout.addLayout(button_row(*self.modes.values()))
+        layout.addWidget(self._settings)
+        layout.addStretch()
+        shown.selection_changed.connect(self._show_joint)
+        shown.readouts_due.connect(self._refresh)
+
+    def _add_section(self, title: str, settings: tuple[Setting, ...]) -> None:
+        self._grid.addWidget(heading(title), self._grid.rowCount(), 0, 1, 4)
+        for setting in settings:
+            self.rows[setting.name] = SettingRow(setting, self._shown, self._controls, self._grid)
+
+    def _show_joint(self) -> None:
+        joint = self._shown.joint
+        self.title.show_text(spoken(joint.name) if joint else "No moving joints")
+        self.ratings.show_text("")
+        if joint:
+            for each in self.rows.values():
+                each.set_joint(joint)
+
+    def _refresh(self) -> None:
+        joint, controls, history = self._shown.joint, self._controls, self._controls.history
+        for step, verb, changes in ((self.undo, "&Undo", history.done), (self.redo, "&Redo", history.undone)):
+            step.setEnabled(bool(changes))
+            step.setText(f"{verb} {menu_text(changes[-1].title)}" if changes else verb)
+        self._settings.setEnabled(joint is not None and controls.available)
+        for mode, choice in self.modes.items():
+            choice.setEnabled(joint is not None and controls.can_move)
+            choice.setChecked(joint is not None and self._shown.in_force.mode(joint.name) == mode)
+        if not joint:
+            self.revert.setEnabled(False)
+            return
+        drive, unit = self._shown.in_force.drive(joint.name), self._shown.unit(joint)
+        self.revert.setEnabled(controls.available and drive.servo != joint.drive.servo)
+        effort = f"{compact(drive.effort_limit)} {joint.effort_unit}" if drive.effort_limit < math.inf else "any effort"
+        rate = f"{compact((drive.rate_limit or 0.0) / unit.size)} {unit.symbol}/s"
+        self.ratings.show_text(f"Up to {effort} and {rate}; encoder on the {drive.servo.feedback}", "muted")
+        for each in self.rows.values():
+            each.refresh(drive.servo)
+
+    def _set_mode(self, mode: str) -> None:
+        if joint := self._shown.joint:
+            self._controls.send(SetMode(joint.name, mode))
+
+    def _revert(self) -> None:
+        if joint := self._shown.joint:
+            settings = {name: getattr(joint.drive.servo, name) for name in SERVO_SETTINGS}
+            self._controls.tune(joint.name, settings, "revert")

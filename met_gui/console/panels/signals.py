@@ -1,0 +1,138 @@
+"""Step, square and sine test signals for the selected joint."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from met_gui.console.controls import Controls
+from met_gui.console.shown import Shown
+from met_gui.console.widgets.number_field import NumberField
+from met_gui.console.widgets.parts import action, button_row, describe, label, row, switch
+from met_gui.console.wording import compact, position_unit, round_down, spoken
+from met_gui.model.manipulator import Joint
+from met_gui.simulation.commands import SetSignal, SetTarget
+
+_LARGEST_SIZE = {"revolute": 0.035, "prismatic": 0.01}  # 2° and 10 mm
+_TIME_CONSTANTS_A_CYCLE = 12
+
+
+def default_size(joint: Joint) -> float:
+    """Return a round step that stays within the effort limit, yet stands clear of backlash and encoder counts."""
+    drive, largest = joint.drive, _LARGEST_SIZE[joint.kind]
+    linear = 0.8 * drive.effort_limit / drive.servo.kp if drive.servo.kp else largest
+    size = max(min(linear, largest), 5 * drive.gearbox.backlash, 20 * drive.servo.encoder_step, largest / 20)
+    unit = position_unit(joint, radians=False).size
+    return round_down(min(size, (joint.limits[1] - joint.limits[0]) / 4 or size) / unit) * unit
+
+
+def default_frequency(joint: Joint) -> float:
+    """Return a round frequency [Hz] at which the joint has time to settle after each edge."""
+    servo = joint.drive.servo
+    time_constant = servo.kd / servo.kp if servo.kp and servo.kd else 0.1
+    return round_down(min(max(1.0 / (_TIME_CONSTANTS_A_CYCLE * time_constant), 0.02), 0.5))
+
+
+class SignalControls(QWidget):
+    def __init__(self, shown: Shown, controls: Controls) -> None:
+        super().__init__()
+        self._shown, self._controls = shown, controls
+        self._chosen: dict[str, tuple[float, float]] = {}  # size and frequency
+        self._way_back: dict[str, tuple[float, float]] = {}  # where the last step went, and from where
+        self.step = action(self, "S&tep", "Step the set point by the size; the next step goes back", self._step, "F7")
+        self.waves = {
+            shape: switch(self, text, f"Start or end a {shape} wave of ± the size", partial(self._wave, shape), key)
+            for shape, text, key in (("square", "S&quare", "F8"), ("sine", "S&ine", "F9"))
+        }
+        self.size_field, self.frequency_field, self._unit = NumberField(7), NumberField(5), label(role="muted")
+        describe(self.size_field, "Signal size", "The height of a step, and the amplitude of a wave")
+        describe(self.frequency_field, "Signal frequency", "The frequency of a square or sine wave")
+        self.frequency_field.unit = "Hz"
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(button_row(self.step, *self.waves.values()))
+        frequency = label("Frequency"), self.frequency_field, label("Hz", "muted")
+        layout.addLayout(row(label("Size"), self.size_field, self._unit, None, *frequency))
+
+        self.size_field.entered.connect(self._enter_size)
+        self.frequency_field.entered.connect(self._enter_frequency)
+        for field in (self.size_field, self.frequency_field):
+            field.refused.connect(controls.refuse)
+            shown.selection_changed.connect(field.drop_typing)
+        shown.subject_changed.connect(self._forget)
+        shown.readouts_due.connect(self._refresh)
+
+    def _forget(self) -> None:
+        self._chosen.clear()
+        self._way_back.clear()
+
+    def _choice(self, joint: Joint) -> tuple[float, float]:
+        signal = self._shown.in_force.signal(joint.name)
+        if signal.shape != "off":
+            return signal.amplitude, signal.frequency
+        return self._chosen.get(joint.name) or (default_size(joint), default_frequency(joint))
+
+    def _refresh(self) -> None:
+        joint = self._shown.joint
+        usable = joint is not None and not joint.mimic and self._controls.can_move
+        self.setEnabled(usable)
+        for each in (self.step, *self.waves.values()):
+            each.setEnabled(usable)
+        if joint:
+            (size, frequency), unit = self._choice(joint), self._shown.unit(joint)
+            self.size_field.unit = unit.symbol
+            self.size_field.show_figure(compact(size / unit.size))
+            self.frequency_field.show_figure(compact(frequency))
+            self._unit.setText(unit.symbol)
+            for shape, wave in self.waves.items():
+                wave.setChecked(self._shown.in_force.signal(joint.name).shape == shape)
+
+    def _enter_size(self, value: float) -> None:
+        if joint := self._shown.joint:
+            unit = self._shown.unit(joint)
+            most = min(joint.limits[1] - joint.limits[0], 100.0) / 2 / unit.size
+            if 0 < value <= most:
+                self._choose(joint, value * unit.size, self._choice(joint)[1])
+            else:
+                way_out = f"choose more than 0, up to {unit.write(most * unit.size)}"
+                self._controls.refuse(f"The signal's size cannot be {value:g}; {way_out}")
+
+    def _enter_frequency(self, value: float) -> None:
+        if joint := self._shown.joint:
+            most = 0.25 / self._shown.subject.telemetry.step
+            if 1e-4 <= value <= most:
+                self._choose(joint, self._choice(joint)[0], value)
+            else:
+                self._controls.refuse(f"The signal's frequency cannot be {value:g}; choose 0.0001 to {most:g} Hz")
+
+    def _choose(self, joint: Joint, size: float, frequency: float) -> None:
+        self._chosen[joint.name] = size, frequency
+        if (shape := self._shown.in_force.signal(joint.name).shape) != "off":
+            self._controls.send(SetSignal(joint.name, shape, size, frequency))
+        self._refresh()
+
+    def _joint_under_control(self) -> Joint | None:
+        joint = self._shown.joint
+        if joint and (mode := self._shown.in_force.mode(joint.name)) != "position":
+            self._controls.refuse(f"{spoken(joint.name)} is in {mode} mode; put it in position mode to test it")
+            return None
+        return joint
+
+    def _wave(self, shape: str, on: bool) -> None:
+        if joint := self._joint_under_control():
+            self._controls.send(SetSignal(joint.name, shape if on else "off", *self._choice(joint)))
+
+    def _step(self) -> None:
+        if not (joint := self._joint_under_control()):
+            return
+        index, size = self._shown.model.joint_index(joint.name), self._choice(joint)[0]
+        start, position = float(self._shown.in_force.targets[index]), float(self._shown.in_force.positions[index])
+        went_to, came_from = self._way_back.pop(joint.name, (None, start))
+        if went_to == start:
+            target = came_from
+        else:
+            if abs(start - position) > 5 * size:  # in mid-move, a step from the far target would be a leap
+                start = joint.clamp(position)
+            target = start + size if start + size <= joint.limits[1] else joint.clamp(start - size)
+            self._way_back[joint.name] = target, start
+        waving = self._shown.in_force.signal(joint.name).shape != "off"
+        self._controls.send(*[SetSignal(joint.name, "off")] * waving, SetTarget(joint.name, target))

@@ -1,0 +1,85 @@
+"""Ties the 3D view to what is shown, and holds its actions."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QActionGroup
+
+from met_gui.console.preferences import Preferences
+from met_gui.console.shown import Shown
+from met_gui.console.view.arm_view import ArmView
+from met_gui.console.view.surface import Quality
+from met_gui.console.widgets.parts import action, option, switch
+
+_TRAIL_SECONDS, _TRAIL_POINTS = 20.0, 400
+_OVERLAYS = {
+    "frames": ("Link f&rames", "Show the axes of the frames", "Ctrl+Shift+F", False),
+    "ghost": ("&Ghost", "Show the commanded pose as a ghost", "Ctrl+Shift+G", True),
+    "trail": ("Tool t&rail", "Show where the tool has been", "Ctrl+Shift+T", True),
+}
+_QUALITIES: dict[Quality, tuple[str, str]] = {
+    "auto": ("&Automatic", "On software GL, drop shadows and antialiasing while things move"),
+    "high": ("&High", "Always draw shadows and antialiasing"),
+    "fast": ("&Fast", "Never draw shadows or antialiasing"),
+}
+_VIEWS = ("isometric", "front", "side", "top")
+
+
+class Stage(QObject):
+    def __init__(self, shown: Shown, preferences: Preferences, parent: QObject) -> None:
+        super().__init__(parent)
+        self._shown, self._preferences = shown, preferences
+        self.view = view = ArmView()
+        self.fit = action(self, "&Fit the arm", "Fill the view with the arm", view.fit, "Ctrl+0", "fit")
+        self.standard_views = [
+            action(
+                self, name.capitalize(), f"Take the {name} view", partial(view.set_standard_view, name), f"Alt+{key}"
+            )
+            for key, name in enumerate(_VIEWS, start=1)
+        ]
+        self.overlays = {}
+        for name, (text, tip, key, at_first) in _OVERLAYS.items():
+            self.overlays[name] = switch(self, text, tip, partial(self._set_overlay, name), key, name)
+            self.overlays[name].setChecked(preferences.get(name, at_first))
+            self._set_overlay(name, self.overlays[name].isChecked())
+        self.qualities = QActionGroup(self)
+        for quality, (text, tip) in _QUALITIES.items():
+            choice = self.qualities.addAction(option(self, text, tip, partial(self._set_quality, quality)))
+            if quality in ("auto", preferences.get("quality", "auto")):
+                choice.setChecked(True)
+                view.set_quality(quality)
+        view.joint_picked.connect(shown.select)
+        shown.subject_changed.connect(self._show_arm)
+        shown.selection_changed.connect(self._show_selection)
+        shown.frame_due.connect(self._show_frame)
+
+    def _set_overlay(self, name: str, on: bool) -> None:
+        self._preferences.set(name, on)
+        self.view.set_overlays(**{name: on})
+
+    def _set_quality(self, quality: Quality) -> None:
+        self._preferences.set("quality", quality)
+        self.view.set_quality(quality)
+
+    def _show_arm(self) -> None:
+        self._drawn: tuple[int, bytes, bytes] | None = None
+        self.view.set_scene(self._shown.subject.scene)
+
+    def _show_selection(self) -> None:
+        self.view.set_selected(self._shown.joint.name if self._shown.joint else None)
+
+    def _show_frame(self) -> None:
+        instant, telemetry = self._shown.instant, self._shown.subject.telemetry
+        drawn = instant.tick, instant.positions.tobytes(), instant.targets.tobytes()
+        if drawn == self._drawn:
+            return
+        self._drawn = drawn
+        self.view.show_pose(instant.positions, instant.targets)
+        # The samples keep their ticks from frame to frame, so that the trail does not shimmer.
+        stride = max(1, round(_TRAIL_SECONDS / telemetry.step / _TRAIL_POINTS))
+        start = max(instant.trail_start, (instant.tick // stride - _TRAIL_POINTS) * stride)
+        columns = [telemetry.column(f"tool.{axis}") for axis in "xyz"]
+        earlier = telemetry.read(start, instant.tick, columns, stride)[1]
+        latest = telemetry.read(max(start, instant.tick - 1), instant.tick, columns)[1]
+        self.view.set_trail(np.concatenate([earlier, latest]))

@@ -1,0 +1,102 @@
+"""What the console is showing. Views read this and nothing else, whatever feeds it."""
+
+from dataclasses import dataclass, field
+
+from PySide6.QtCore import QObject, Signal
+
+from met_gui.console.wording import Unit, position_unit
+from met_gui.dynamics.mechanism import Mechanism
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Joint, Manipulator
+from met_gui.scene.arm_scene import ArmScene
+from met_gui.servo.defaults import Overload
+from met_gui.simulation.diagnosis import Diagnosis
+from met_gui.simulation.readback import Readback
+from met_gui.simulation.telemetry import Telemetry
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The run that is on show."""
+
+    mechanism: Mechanism
+    scene: ArmScene
+    telemetry: Telemetry
+    in_force: Readback
+    overloads: list[Overload]
+
+
+@dataclass(frozen=True)
+class Instant:
+    tick: int
+    positions: Array
+    targets: Array  # drawn as the ghost
+    diagnoses: list[Diagnosis] = field(default_factory=list)  # the worst first
+    trail_start: int = 0  # the tick at which the arm last jumped
+
+
+@dataclass(frozen=True)
+class Pace:
+    running: bool = False
+    asked: float = 1.0  # × real time; infinite is flat out
+    measured: float | None = None
+    late_ticks: int = 0
+    priority: str = ""
+
+
+class Shown(QObject):
+    subject_changed = Signal()
+    selection_changed = Signal()
+    units_changed = Signal()
+    frame_due = Signal()  # at the frame rate: for what moves
+    readouts_due = Signal()  # about ten times a second, and after every action: for what is read
+    events_arrived = Signal(list)
+
+    def __init__(self, subject: Subject, instant: Instant, parent: QObject) -> None:
+        super().__init__(parent)
+        self.subject, self.instant, self.pace = subject, instant, Pace()
+        self.radians = False
+        self.joint = self._first_choice()
+
+    @property
+    def model(self) -> Manipulator:
+        return self.subject.mechanism.manipulator
+
+    @property
+    def in_force(self) -> Readback:
+        return self.subject.in_force
+
+    def unit(self, joint: Joint) -> Unit:
+        return position_unit(joint, radians=self.radians)
+
+    def set_subject(self, subject: Subject, instant: Instant) -> None:
+        self.subject, self.instant = subject, instant
+        self.joint = self._first_choice()
+        self.announce()
+
+    def announce(self) -> None:
+        """Have every view build itself for the subject."""
+        for signal in (self.subject_changed, self.selection_changed, self.frame_due, self.readouts_due):
+            signal.emit()
+
+    def select(self, name: str) -> None:
+        joint = self.model.joint(name)
+        if joint is not self.joint:
+            self.joint = joint
+            self.selection_changed.emit()
+            self.readouts_due.emit()
+
+    def select_neighbour(self, offset: int) -> None:
+        if self.joint:
+            joints = self.model.moving_joints
+            self.select(joints[(self.model.joint_index(self.joint.name) + offset) % len(joints)].name)
+
+    def set_radians(self, radians: bool) -> None:
+        self.radians = radians
+        self.units_changed.emit()
+        self.readouts_due.emit()
+
+    def _first_choice(self) -> Joint | None:
+        """An elbow moves the arm most plainly, so it is the joint to try first."""
+        joints = [joint for joint in self.model.moving_joints if not joint.mimic]
+        return next((joint for joint in joints if "elbow" in joint.name), joints[0] if joints else None)

@@ -1,0 +1,71 @@
+"""The status line: the clock, how well it keeps time, and the worst thing that is the matter."""
+
+import math
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QStatusBar, QWidget
+
+from met_gui.console import theme
+from met_gui.console.shown import Pace, Shown
+from met_gui.console.widgets.parts import row
+from met_gui.console.widgets.readout import Readout
+from met_gui.console.wording import counted, spoken, tooltip
+
+_MESSAGE_MS = 5000
+
+
+def _speed(pace: Pace) -> str:
+    if not pace.running:
+        return "paused"
+    if pace.measured is None:
+        return "running"
+    return f"{pace.measured:.{0 if pace.measured >= 99.5 else 1 if pace.measured >= 9.95 else 2}f}× real time"
+
+
+class StatusLine(QStatusBar):
+    def __init__(self, shown: Shown) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._shown, self._message = shown, ""
+        figures, words = theme.figure_font(), theme.text_font()
+        self.time = Readout("Time", "Simulated time", figures, "t 00000.000 s")
+        self.speed = Readout("Measured speed", "Simulated seconds for each real one", figures, "0.00× real time ")
+        self.late = Readout("Late ticks", "Ticks that began more than 1 ms late", figures, "00,000 late ticks")
+        self.diagnosis = Readout("Diagnosis", "The worst thing that is the matter", words)
+        self.priority = Readout(
+            "Priority", "What the system granted the simulation's thread", words, "real-time priority", right=True
+        )
+        self._expiry = QTimer(self, singleShot=True, interval=_MESSAGE_MS)
+        self._expiry.timeout.connect(self.say)
+        line, layout = QWidget(), row(self.time, self.speed, self.late, self.diagnosis, self.priority, spacing=14)
+        layout.setContentsMargins(10, 1, 10, 1)
+        line.setLayout(layout)
+        self.addPermanentWidget(line, 1)  # a permanent widget is not hidden by Qt's own status tips
+        shown.readouts_due.connect(self._refresh)
+
+    def say(self, message: str = "") -> None:
+        """Show a message for a few seconds, beside any diagnosis."""
+        self._message = message
+        if message:
+            self._expiry.start()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        shown, pace = self._shown, self._shown.pace
+        self.time.show_text(f"t {shown.instant.tick * shown.subject.telemetry.step:.3f} s")
+        lagging = math.isfinite(pace.asked) and pace.measured is not None and pace.measured < 0.9 * pace.asked
+        self.speed.show_text(_speed(pace), "warning" if lagging or not pace.running else "text")
+        self.late.show_text(counted(pace.late_ticks, "late tick"), "muted")
+        if self.priority.show_text(pace.priority.partition(" (")[0].removeprefix("a "), "muted"):
+            self.priority.setToolTip(tooltip(f"The system granted the simulation's thread {pace.priority}"))
+        text, tone = self._worst()
+        text = "    ".join(filter(None, (text, self._message)))
+        if self.diagnosis.show_text(text, tone):
+            self.diagnosis.setToolTip(tooltip(text or "Nothing is the matter"))
+
+    def _worst(self) -> tuple[str, str]:
+        if self._shown.in_force.stopped:
+            return "■ Stopped: motors off and brakes on. Clear the stop to go on.", "alarm"
+        if not (diagnoses := self._shown.instant.diagnoses):
+            return "", "text"
+        worst, more = diagnoses[0], f" (and {len(diagnoses) - 1} more)" if len(diagnoses) > 1 else ""
+        return f"{theme.MARKS[worst.severity]} {spoken(worst.joint)} {worst.predicate}{more}", worst.severity

@@ -1,0 +1,61 @@
+"""A field for typing a number."""
+
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QLineEdit
+
+from met_gui.console import theme
+from met_gui.console.wording import parse_number
+from met_gui.errors import MetError
+
+
+class NumberField(QLineEdit):
+    """Shows what it is told is in force, except while the user is typing. Escape drops the typing."""
+
+    entered = Signal(float)
+    refused = Signal(str)
+
+    def __init__(self, characters: int = 8) -> None:
+        super().__init__()
+        self.unit = ""  # which the user may type after the number
+        self._in_force = ""
+        self.setFont(theme.figure_font())
+        self.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * characters) + 18)
+        self.setMaxLength(40)
+        self.setAcceptDrops(False)  # a dropped file is for the window
+        self.editingFinished.connect(self._commit)
+
+    def show_figure(self, figure: str) -> None:
+        self._in_force = figure
+        if not self.isModified() and figure != self.text():
+            self.setText(figure)
+
+    def drop_typing(self) -> None:
+        self.setText(self._in_force)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QKeyEvent):
+            undoing = event.matches(QKeySequence.StandardKey.Undo) or event.matches(QKeySequence.StandardKey.Redo)
+            if event.type() == QEvent.Type.ShortcutOverride and undoing and not self.isModified():
+                event.ignore()  # with no typing to take back, undo means the last change of gains
+                return False
+            if event.key() == Qt.Key.Key_Escape:
+                self.drop_typing()
+        return super().event(event)
+
+    def _commit(self) -> None:
+        if not self.isModified():
+            return
+        typed = self.text()
+        self.drop_typing()
+        if not self.isEnabled():  # a stop took the focus away; the user did not finish
+            return
+        try:
+            value = parse_number(typed, self.accessibleName(), self.unit)
+        except MetError as error:
+            self.refused.emit(str(error))
+        else:
+            self.entered.emit(value)
+        if self.hasFocus():
+            self.selectAll()

@@ -1,0 +1,86 @@
+"""Names and numbers as the console writes and reads them."""
+
+import html
+import math
+import re
+from dataclasses import dataclass
+
+from met_gui.errors import MetError
+from met_gui.model.manipulator import Joint
+
+
+def spoken(name: str) -> str:
+    """Return ``shoulder_pitch`` as "Shoulder pitch". Other names stay as their author wrote them."""
+    return name.replace("_", " ").capitalize() if re.fullmatch(r"[a-z]+(_[a-z]+)*", name) else name
+
+
+def sentence(text: str) -> str:
+    """End a message with a full stop. Its first word may be a name, so its case is kept."""
+    return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is markup; this one always is, with the text escaped."""
+    return f"<qt>{html.escape(text)}</qt>"
+
+
+def menu_text(text: str) -> str:
+    """Keep an ampersand from becoming a mnemonic, and a tab from starting the shortcut's column."""
+    return " ".join(text.replace("&", "&&").split())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def compact(value: float) -> str:
+    """Write four figures in at most eight characters or so: 0.25, 12500, 1.2e6."""
+    rounded = float(f"{value:.4g}")
+    if rounded == 0 or 1e-3 <= abs(rounded) < 1e5:
+        return f"{rounded:g}"
+    mantissa, exponent = f"{rounded:.3e}".split("e")
+    return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
+
+
+def fixed(value: float, decimals: int) -> str:
+    return f"{value:z.{decimals}f}" if abs(value) < 1e6 else f"{value:.2e}"
+
+
+def round_down(value: float) -> float:
+    """Return the largest of ... 0.5, 1, 2, 5, 10 ... that is not above a positive value."""
+    decade = 10.0 ** math.floor(math.log10(value) + 1e-9)
+    return max(step * decade for step in (1, 2, 5) if step * decade <= value * (1 + 1e-6))
+
+
+def parse_number(text: str, what: str, unit: str = "") -> float:
+    """Read a typed number, which may carry its unit and a decimal comma."""
+    bare = text.strip().removesuffix(unit).strip().replace("−", "-")
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", bare):
+        raise MetError(f"{what}: {bare} can be read two ways; type {bare.replace(',', '')} or {bare.replace(',', '.')}")
+    try:
+        value = float(bare.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise MetError(f"{what} cannot be {text.strip()!r}; type a finite number, such as 12.5 or 2e3")
+    return value
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    symbol: str
+    size: float  # in SI
+    decimals: int
+
+    def figure(self, value: float) -> str:
+        return fixed(value / self.size, self.decimals)
+
+    def write(self, value: float) -> str:
+        return self.figure(value) + ("" if self.symbol == "°" else " ") + self.symbol
+
+
+DEGREE, RADIAN, METRE = Unit("°", math.pi / 180, 2), Unit("rad", 1.0, 4), Unit("m", 1.0, 4)
+
+
+def position_unit(joint: Joint, *, radians: bool) -> Unit:
+    return METRE if joint.kind == "prismatic" else RADIAN if radians else DEGREE

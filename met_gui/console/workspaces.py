@@ -1,0 +1,96 @@
+"""Workspaces: each arranges the few panels that its job needs round the same 3D view."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QActionGroup
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+
+from met_gui.console.preferences import Preferences
+from met_gui.console.widgets.parts import action, option
+from met_gui.console.wording import tooltip
+
+_LAYOUT_VERSION = 1  # raise it when the set of panels changes
+_Area = Qt.DockWidgetArea
+_JOINTS_WIDTH = 46  # in average characters, as below, so that it follows the font
+
+
+@dataclass(frozen=True)
+class Workspace:
+    tip: str
+    right: tuple[str, ...]  # as tabs, the first on top
+    right_width: int
+    right_is_tall: bool  # it reaches down beside the plots
+    plots_share: float  # of the window's height
+
+
+WORKSPACES = {
+    "Drive": Workspace("Move the arm, and disturb it", ("Model", "Disturb", "Events"), 44, False, 0.23),
+    "Tune": Workspace("Tune the selected joint's servo", ("Servo", "Disturb", "Events"), 58, True, 0.33),
+}
+
+
+class Workspaces(QObject):
+    def __init__(self, window: QMainWindow, panels: dict[str, QWidget], preferences: Preferences) -> None:
+        super().__init__(window)
+        self._window, self._preferences = window, preferences
+        self.current = ""
+        self.docks = {title: self._dock(title, panel) for title, panel in panels.items()}
+        group = QActionGroup(self)
+        self.choices = {
+            name: group.addAction(option(self, name, workspace.tip, partial(self.enter, name), f"Ctrl+{key}"))
+            for key, (name, workspace) in enumerate(WORKSPACES.items(), start=1)
+        }
+        self.reset = action(
+            self, "&Reset the layout", "Put this workspace's panels back as they were at first", self._arrange
+        )
+        window.setDockOptions(QMainWindow.DockOption.AllowTabbedDocks | QMainWindow.DockOption.AllowNestedDocks)
+        window.setTabPosition(_Area.AllDockWidgetAreas, QTabWidget.TabPosition.South)
+
+    def enter(self, name: str) -> None:
+        self.remember()
+        self.current = name if name in WORKSPACES else next(iter(WORKSPACES))
+        self.choices[self.current].setChecked(True)
+        if not self._window.restoreState(self._preferences.blob(f"layout.{self.current}"), _LAYOUT_VERSION):
+            self._arrange()
+
+    def remember(self) -> None:
+        if self.current:
+            self._preferences.set("workspace", self.current)
+            self._preferences.set_blob(f"layout.{self.current}", self._window.saveState(_LAYOUT_VERSION))
+
+    def reveal(self, title: str) -> None:
+        self.docks[title].show()
+        self.docks[title].raise_()
+
+    def _dock(self, title: str, panel: QWidget) -> QDockWidget:
+        dock = QDockWidget(title, self._window)
+        dock.setObjectName(title)
+        dock.setWidget(panel)
+        dock.setAccessibleName(f"{title} panel")
+        dock.toggleViewAction().setToolTip(tooltip(f"Show or hide the {title} panel"))
+        self._window.addDockWidget(_Area.RightDockWidgetArea, dock)
+        dock.hide()
+        return dock
+
+    def _arrange(self) -> None:
+        window, docks, workspace = self._window, self.docks, WORKSPACES[self.current]
+        for dock in docks.values():
+            dock.setFloating(False)
+            window.removeDockWidget(dock)
+        corner = _Area.RightDockWidgetArea if workspace.right_is_tall else _Area.BottomDockWidgetArea
+        window.setCorner(Qt.Corner.BottomRightCorner, corner)
+        window.addDockWidget(_Area.LeftDockWidgetArea, docks["Joints"])
+        window.addDockWidget(_Area.BottomDockWidgetArea, docks["Plots"])
+        top = docks[workspace.right[0]]
+        window.addDockWidget(_Area.RightDockWidgetArea, top)
+        for title, dock in docks.items():  # the hidden ones too, so that they open as tabs
+            if title not in ("Joints", "Plots") and dock is not top:
+                window.tabifyDockWidget(top, dock)
+            dock.setVisible(title in ("Joints", "Plots", *workspace.right))
+        top.raise_()
+        character = window.fontMetrics().horizontalAdvance("abcdefghijklmnopqrstuvwxyz") / 26
+        widths = [round(character * count) for count in (_JOINTS_WIDTH, workspace.right_width)]
+        window.resizeDocks([docks["Joints"], top], widths, Qt.Orientation.Horizontal)
+        window.resizeDocks([docks["Plots"]], [round(workspace.plots_share * window.height())], Qt.Orientation.Vertical)
