@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from met_gui.dynamics.mechanism import Mechanism
-from met_gui.model.geometry import Array, rotation_onto
+from met_gui.model.geometry import Array, Vector, rotation_onto
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.shapes import Colour, MeshFile, Visual
 from met_gui.scene.bodies import build_bodies
@@ -24,7 +24,6 @@ class ArmScene:
         self.manipulator = manipulator
         self.mechanism = Mechanism(manipulator)
         self.link_indices = {link.name: index for index, link in enumerate(manipulator.links)}
-        self.stage = rotation_onto(manipulator.up)[:3, :3]  # columns: two level directions and up
         self.link_joints: list[str | None] = [None] * len(manipulator.links)  # the nearest joint that moves each
         for joint in manipulator.joints_from_root:
             carrier = self.link_joints[self.link_indices[joint.parent]]
@@ -37,6 +36,7 @@ class ArmScene:
         home = self.mechanism.link_poses(manipulator.home)
         origins = np.vstack([home[:, :3, 3], self.mechanism.pose(manipulator.home)[:3, 3]])
         span = _diagonal(origins) if _diagonal(origins) > 1e-3 else 0.5
+        self.stage = _stage(manipulator.up, origins.mean(axis=0) / span)  # columns: forward, left and up
         self.bodies = build_bodies(self._visuals(files, span), files, span)
         self.arm_bodies = [body for body in self.bodies if not body.scenery]
 
@@ -44,17 +44,27 @@ class ArmScene:
         counts = [len(body.outline) for body in self.bodies]
         self._outline_links = np.repeat(np.array([body.link for body in self.bodies], int), counts)
         self._on_arm = np.repeat(np.array([not body.scenery for body in self.bodies], bool), counts)
-        self.size = max(_diagonal(self.outline(home, scenery=False)), 1e-3)  # across the arm at home [m]
+        self.size = max(
+            _diagonal(np.vstack([self._placed_outline(home)[self._on_arm], origins])), 1e-3
+        )  # across the arm at home [m]
         self.floor_height = float((self.outline(home) @ self.stage[:, 2]).min())  # along up [m]
 
     @property
     def has_floor(self) -> bool:
         return self.manipulator.setting == "floor"
 
-    def outline(self, link_poses: Array, scenery: bool = True) -> Array:
-        """Return world points that bound what is drawn, the world's origin among them."""
+    def outline(self, link_poses: Array) -> Array:
+        """Return world points that bound all that is drawn."""
         points = self._placed_outline(link_poses)
-        return np.vstack([points if scenery else points[self._on_arm], np.zeros(3)])
+        return points if len(points) else np.zeros((1, 3))
+
+    def subject(self, link_poses: Array) -> Array:
+        """Return the points that a camera should frame: a pedestal belongs in the picture, a space station does not."""
+        points = self.outline(link_poses)
+        scenery = np.flatnonzero(~self._on_arm)
+        reach = (0.8 if self.has_floor else 0.2) * self.size
+        points[scenery] *= reach / np.maximum(np.linalg.norm(points[scenery], axis=1, keepdims=True), reach)
+        return points
 
     def link_shifts(self, link_poses: Array, other_poses: Array) -> Array:
         """Return how far [m] the shapes of each link move between two sets of poses."""
@@ -88,6 +98,14 @@ class ArmScene:
                 visuals += [replace(bone, colour=STAND_IN) for bone in skeleton(model, link.name, 0.7 * radius)]
             groups.append((index, False, visuals))
         return groups
+
+
+def _stage(up: Vector, lean: Array) -> Array:
+    """Return level axes, turned by quarters so that an arm that clearly leans one way faces along the first."""
+    x, y, z = rotation_onto(up)[:3, :3].T
+    forward = max((x, y, -x, -y), key=lambda direction: float(direction @ lean))
+    forward = forward if forward @ lean > max(0.1, 2 * (x @ lean)) else x
+    return np.column_stack([forward, np.cross(z, forward), z])
 
 
 def _diagonal(points: Array) -> float:

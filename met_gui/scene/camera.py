@@ -9,7 +9,7 @@ from met_gui.errors import unknown_name
 from met_gui.model.geometry import Array
 from met_gui.scene.mesh import unit
 
-# Azimuth and elevation [rad]. By custom an arm faces +x, so that is where "front" stands.
+# Azimuth and elevation [rad]. The arm faces along the stage's first axis, so that is where "front" stands.
 STANDARD_VIEWS = {
     "front": (0.0, 0.0),
     "side": (-math.pi / 2, 0.0),
@@ -23,7 +23,7 @@ _TAN_HALF_VIEW = math.tan(math.radians(30) / 2)  # vertically; a long lens disto
 class Camera:
     """Screen positions are in pixels from the top left of a viewport of ``width`` × ``height``."""
 
-    stage: Array = field(default_factory=lambda: np.eye(3))  # columns: two level directions and up
+    stage: Array = field(default_factory=lambda: np.eye(3))  # columns: forward, left and up
     target: Array = field(default_factory=lambda: np.zeros(3))
     distance: float = 3.0
     azimuth: float = STANDARD_VIEWS["isometric"][0]

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QMouseEvent, QResizeEvent, QWheelEvent
-from PySide6.QtWidgets import QApplication, QLabel, QStackedLayout, QWidget
+from PySide6.QtWidgets import QApplication, QLabel, QVBoxLayout, QWidget
 
-from met_gui.console.view.surface import Quality, Surface, gl_available
+from met_gui.console.view.surface import Quality, Surface
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.geometry import Array
 from met_gui.scene.arm_scene import ArmScene
@@ -45,17 +45,16 @@ class ArmView(QWidget):
         self._pointer: QPointF | None = None  # where the drag has got to
         self._dragged = False
 
-        self._layers = QStackedLayout(self)
-        self._message = QLabel(NO_GL, alignment=Qt.AlignmentFlag.AlignCenter, wordWrap=True, margin=24)
-        self._layers.addWidget(self._message)
-        self._surface = Surface(self._picture) if gl_available() else None
-        if self._surface is not None:
-            self._surface.failed.connect(self._give_up, Qt.ConnectionType.QueuedConnection)
-            holder = QWidget.createWindowContainer(self._surface, self)
-            holder.setAcceptDrops(False)
-            holder.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            holder.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-            self._layers.setCurrentIndex(self._layers.addWidget(holder))
+        self._surface: Surface | None = None
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        try:
+            self._surface = Surface(self._picture)
+            layout.addWidget(self._surface)
+        except MetError as error:
+            message = QLabel(NO_GL, alignment=Qt.AlignmentFlag.AlignCenter, wordWrap=True, margin=24)
+            message.setToolTip(str(error))
+            layout.addWidget(message)
 
     @property
     def has_gl(self) -> bool:
@@ -136,8 +135,7 @@ class ArmView(QWidget):
     def fit(self) -> None:
         """Fill the view with the arm as it stands now."""
         if arm := self._arm:
-            # A pedestal belongs in the picture; a space station need not fit.
-            self._fitted_points = arm.scene.outline(arm.link_poses, scenery=arm.scene.has_floor)
+            self._fitted_points = arm.scene.subject(arm.link_poses)
             self._match_camera_to_size()
         self.redraw()
 
@@ -165,14 +163,10 @@ class ArmView(QWidget):
 
     def grab_image(self) -> QImage:
         """Return the view at full quality, or the sentence that stands in for it."""
-        self._match_camera_to_size()
-        ratio = self.devicePixelRatioF()
-        size = self.size() * ratio
-        image = self._surface.image((size.width(), size.height())) if self._surface else None
-        if image is None:
+        if self._surface is None:
             return self.grab().toImage()
-        image.setDevicePixelRatio(ratio)
-        return image
+        self._match_camera_to_size()
+        return self._surface.draw(self._picture(), fine=True).convertToFormat(QImage.Format.Format_RGB32)
 
     def sizeHint(self) -> QSize:
         return QSize(950, 560)
@@ -232,8 +226,3 @@ class ArmView(QWidget):
 
     def _unseen_length(self) -> float:
         return self.camera.pixel_size * (_UNSEEN_WHEN_REFINED if self.refined else _UNSEEN)
-
-    def _give_up(self, reason: str) -> None:
-        self._surface = None
-        self._message.setToolTip(reason)
-        self._layers.setCurrentWidget(self._message)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from met_gui.console.view.buffers import Canvas, MeshStore, Square, TextureTarget, Vertices
+from met_gui.console.view.buffers import MeshStore, Square, TextureTarget, Vertices
 from met_gui.console.view.gl import GL
 from met_gui.console.view.program import Program
 from met_gui.model.geometry import Array
@@ -28,8 +28,6 @@ class Backdrop:
         self._square = Square()
         self._shades = {fine: (TextureTarget(side), TextureTarget(side)) for fine, side in ((False, 128), (True, 256))}
         self._shadow_patch = np.eye(4)
-        self._kept_floor, self._floor_is_kept = Canvas(samples=0), False
-        self._last_looks: object = None
         random = np.random.default_rng(0)
         self._stars = Vertices((4,))
         brightness = 0.16 + 0.7 * random.random(_STAR_COUNT) ** 5
@@ -48,10 +46,8 @@ class Backdrop:
         GL.glEnable(GL.GL_BLEND)
         GL.glBlendEquation(GL.GL_MAX)
         GL.glEnable(GL.GL_DEPTH_CLAMP)
-        GL.glFrontFace(GL.GL_CW)  # the undersides, which are nearer the floor
-        self._caster.use(clip_from_world=cast)
+        self._caster.use(clip_from_world=cast)  # not upside down, so it draws the undersides, nearest the floor
         self._meshes.draw(self._caster, picture.solids, Detail.DRAFT if fine else Detail.ROUGH)
-        GL.glFrontFace(GL.GL_CCW)
         GL.glDisable(GL.GL_DEPTH_CLAMP)
         GL.glBlendEquation(GL.GL_FUNC_ADD)
         GL.glDisable(GL.GL_BLEND)
@@ -79,30 +75,15 @@ class Backdrop:
         )
         self._square.draw()
 
-    def copy_floor(
-        self, picture: Picture, floor: Floor, clip_from_world: Array, framebuffer: int, size: tuple[int, int]
-    ) -> bool:
-        """Copy in the floor if it looks as in the last frame, which is cheaper than drawing it; else return False."""
-        looks = (clip_from_world.tobytes(), floor, picture.palette, size)
-        if looks != self._last_looks:
-            self._last_looks, self._floor_is_kept = looks, False
-            return False
-        if not self._floor_is_kept:
-            self._kept_floor.resize(size)
-            GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self._kept_floor.framebuffer)
-            GL.glClear(GL.GL_COLOR_BUFFER_BIT)
-            self.draw_floor(picture, floor, clip_from_world)
-            self._floor_is_kept = True
-        self._kept_floor.copy_to(framebuffer)
-        return True
-
     def draw_shadow(self, picture: Picture, clip_from_world: Array, fine: bool) -> None:
         GL.glEnable(GL.GL_BLEND)
+        GL.glDepthMask(False)
         self._shades[fine][0].read()
         self._floor_shadow.use(
             clip_from_square=clip_from_world @ self._shadow_patch, opacity=picture.palette.shadow_opacity
         )
         self._square.draw()
+        GL.glDepthMask(True)
         GL.glDisable(GL.GL_BLEND)
 
     def draw_stars(self, clip_from_world: Array, pixel_ratio: float) -> None:

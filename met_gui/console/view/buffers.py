@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from PySide6.QtGui import QImage
 
 from met_gui.console.view.gl import GL
 from met_gui.console.view.program import Program
@@ -120,24 +121,36 @@ class Canvas:
     """Colour and depth to draw into off the screen."""
 
     def __init__(self, samples: int) -> None:
-        self.framebuffer = int(GL.glGenFramebuffers(1))
+        self._framebuffer = int(GL.glGenFramebuffers(1))
         self._samples = min(samples, int(GL.glGetIntegerv(GL.GL_MAX_SAMPLES)))
         self._stores = [int(name) for name in GL.glGenRenderbuffers(2)]
-        self._size = (0, 0)
+        self.size = (0, 0)
 
     def resize(self, size: tuple[int, int]) -> None:
-        if size == self._size:
+        if size == self.size:
             return
-        self._size = size
-        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self.framebuffer)
-        parts = ((GL.GL_RGBA8, GL.GL_COLOR_ATTACHMENT0), (GL.GL_DEPTH_COMPONENT24, GL.GL_DEPTH_ATTACHMENT))
+        self.size = size
+        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self._framebuffer)
+        # The stencil is unused, but with it software GL copies depths as plain memory.
+        parts = ((GL.GL_RGBA8, GL.GL_COLOR_ATTACHMENT0), (GL.GL_DEPTH24_STENCIL8, GL.GL_DEPTH_STENCIL_ATTACHMENT))
         for store, (stored, attachment) in zip(self._stores, parts, strict=True):
             GL.glBindRenderbuffer(GL.GL_RENDERBUFFER, store)
             GL.glRenderbufferStorageMultisample(GL.GL_RENDERBUFFER, self._samples, stored, *size)
             GL.glFramebufferRenderbuffer(GL.GL_FRAMEBUFFER, attachment, GL.GL_RENDERBUFFER, store)
 
-    def copy_to(self, framebuffer: int) -> None:
-        GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, self.framebuffer)
-        GL.glBindFramebuffer(GL.GL_DRAW_FRAMEBUFFER, framebuffer)
-        GL.glBlitFramebuffer(0, 0, *self._size, 0, 0, *self._size, GL.GL_COLOR_BUFFER_BIT, GL.GL_NEAREST)
-        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, framebuffer)
+    def write(self) -> None:
+        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self._framebuffer)
+        GL.glViewport(0, 0, *self.size)
+
+    def copy_from(self, source: "Canvas", depth: bool) -> None:
+        self.write()
+        GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, source._framebuffer)
+        parts = GL.GL_COLOR_BUFFER_BIT | (GL.GL_DEPTH_BUFFER_BIT | GL.GL_STENCIL_BUFFER_BIT if depth else 0)
+        GL.glBlitFramebuffer(0, 0, *self.size, 0, 0, *self.size, parts, GL.GL_NEAREST)
+
+    def image(self) -> QImage:
+        """Return the pixels, with GL's bottom row at the top."""
+        image = QImage(*self.size, QImage.Format.Format_RGBX8888)
+        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, self._framebuffer)
+        GL.glReadPixels(0, 0, *self.size, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, np.frombuffer(image.bits(), np.uint8))
+        return image

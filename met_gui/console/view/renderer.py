@@ -11,11 +11,16 @@ from met_gui.model.geometry import Array
 from met_gui.scene.bodies import Detail
 from met_gui.scene.lighting import key_light, light_view
 from met_gui.scene.mesh import unit
-from met_gui.scene.picture import Picture
+from met_gui.scene.picture import Picture, Placed
 from met_gui.scene.strokes import Strokes, joined, triad
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render")
 _FILL_LIGHT = unit(np.array([0.45, 0.15, 0.88]))  # in the camera's axes
+_UPSIDE_DOWN = np.diag([1.0, -1.0, 1.0, 1.0])  # GL's rows go up and an image's go down
+
+
+def _in_setting(placed: Placed) -> bool:
+    return placed.body.scenery and not placed.body.translucent
 
 
 class Renderer:
@@ -32,58 +37,25 @@ class Renderer:
         self._backdrop = Backdrop(self._meshes, self._caster)
         self._strokes = Vertices((3, 3, 4, 1))
         self._shadow_map = TextureTarget(1024, depth=True)
-        self._multisampled, self._resolved = Canvas(samples=4), Canvas(samples=0)
-
-    def draw(self, picture: Picture, framebuffer: int, size: tuple[int, int], fine: bool) -> None:
-        if fine:
-            self._draw_finely(picture, size)
-            self._resolved.copy_to(framebuffer)
-        else:
-            self._draw(picture, framebuffer, size, fine=False)
-
-    def image(self, picture: Picture, size: tuple[int, int]) -> QImage:
-        self._draw_finely(picture, size)
-        rows = np.empty((size[1], size[0], 4), np.uint8)
-        GL.glReadPixels(0, 0, *size, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, rows)
-        rows[..., 3] = 255
-        pixels = rows[::-1].tobytes()
-        return QImage(pixels, *size, QImage.Format.Format_RGBX8888).convertToFormat(QImage.Format.Format_RGB32)
-
-    def _draw_finely(self, picture: Picture, size: tuple[int, int]) -> None:
-        self._multisampled.resize(size)
-        self._resolved.resize(size)
-        self._draw(picture, self._multisampled.framebuffer, size, fine=True)
-        self._multisampled.copy_to(self._resolved.framebuffer)
-
-    def _draw(self, picture: Picture, framebuffer: int, size: tuple[int, int], fine: bool) -> None:
-        camera = picture.camera
-        clip_from_world = camera.clip_from_world()
-        pixel_ratio = size[1] / camera.height
-        light = key_light(camera.stage, picture.floor is not None)
-        self._meshes.keep_only(picture.solids + picture.ghosts)
+        self._canvas, self._multisampled = Canvas(samples=0), Canvas(samples=4)
+        self._kept_setting = Canvas(samples=0)
+        self._setting_looks: object = None
+        self._setting_is_kept = False
+        GL.glFrontFace(GL.GL_CW)  # as frames are drawn upside down
         GL.glBlendFuncSeparate(GL.GL_SRC_ALPHA, GL.GL_ONE_MINUS_SRC_ALPHA, GL.GL_ZERO, GL.GL_ONE)
         GL.glDepthFunc(GL.GL_LEQUAL)
+
+    def draw(self, picture: Picture, size: tuple[int, int], fine: bool) -> QImage:
+        camera = picture.camera
+        clip_from_world = _UPSIDE_DOWN @ camera.clip_from_world()
+        light = key_light(camera.stage, picture.floor is not None)
+        self._meshes.keep_only(picture.solids + picture.ghosts)
 
         light_from_world = self._map_shadows(picture, light) if fine else np.eye(4)
         GL.glDisable(GL.GL_DEPTH_TEST)
         if picture.floor:
             self._backdrop.cast_shadow(picture, picture.floor, light, fine)
-
-        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, framebuffer)
-        GL.glViewport(0, 0, *size)
-        GL.glClearColor(*picture.palette.background, 1.0)
-        GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
-        if picture.floor:  # it writes no depth, so an arm that reaches below it stays in sight
-            if fine or not self._backdrop.copy_floor(picture, picture.floor, clip_from_world, framebuffer, size):
-                self._backdrop.draw_floor(picture, picture.floor, clip_from_world)
-            self._backdrop.draw_shadow(picture, clip_from_world, fine)
-        if picture.stars:
-            self._backdrop.draw_stars(clip_from_world, pixel_ratio)
-
-        GL.glEnable(GL.GL_DEPTH_TEST)
-        solid, detail = self._solid[fine], Detail.FINE if fine else Detail.DRAFT
-        self._shadow_map.read()
-        solid.use(
+        self._solid[fine].use(
             clip_from_world=clip_from_world,
             light_from_world=light_from_world,
             eye=camera.eye,
@@ -92,21 +64,73 @@ class Renderer:
             fill_light=_FILL_LIGHT @ camera.axes,
             ambient=picture.palette.ambient,
         )
-        self._meshes.draw(solid, [placed for placed in picture.solids if not placed.body.translucent], detail)
+
+        self._canvas.resize(size)
+        if fine:
+            self._multisampled.resize(size)
+            self._draw_setting(self._multisampled, picture, clip_from_world, fine)
+        else:
+            self._draft_setting(picture, clip_from_world)
+        GL.glEnable(GL.GL_DEPTH_TEST)
+        if picture.floor:
+            self._backdrop.draw_shadow(picture, clip_from_world, fine)
+        self._draw_solids([placed for placed in picture.solids if not _in_setting(placed)], fine)
+        self._draw_overlays(picture, clip_from_world, fine)
+        if fine:
+            self._canvas.copy_from(self._multisampled, depth=False)
+        return self._canvas.image()
+
+    def _draft_setting(self, picture: Picture, clip_from_world: Array) -> None:
+        """Start a draft with the setting. While the camera rests, it is drawn once and then copied."""
+        scenery = [(placed.body, placed.pose.tobytes()) for placed in picture.solids if _in_setting(placed)]
+        looks = (clip_from_world.tobytes(), self._canvas.size, picture.floor, picture.stars, picture.palette, scenery)
+        if looks != self._setting_looks:
+            self._setting_looks, self._setting_is_kept = looks, False
+            self._draw_setting(self._canvas, picture, clip_from_world, fine=False)
+            return
+        if not self._setting_is_kept:
+            self._kept_setting.resize(self._canvas.size)
+            self._draw_setting(self._kept_setting, picture, clip_from_world, fine=False)
+            self._setting_is_kept = True
+        self._canvas.copy_from(self._kept_setting, depth=True)
+
+    def _draw_setting(self, canvas: Canvas, picture: Picture, clip_from_world: Array, fine: bool) -> None:
+        """Draw what does not move: the floor or the stars, and the scenery."""
+        canvas.write()
+        GL.glClearColor(*picture.palette.background, 1.0)
+        GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT | GL.GL_STENCIL_BUFFER_BIT)
+        if picture.floor:  # it writes no depth, so an arm that reaches below it stays in sight
+            self._backdrop.draw_floor(picture, picture.floor, clip_from_world)
+        if picture.stars:
+            self._backdrop.draw_stars(clip_from_world, canvas.size[1] / picture.camera.height)
+        GL.glEnable(GL.GL_DEPTH_TEST)
+        self._draw_solids([placed for placed in picture.solids if _in_setting(placed)], fine)
+
+    def _draw_solids(self, solids: list[Placed], fine: bool) -> None:
+        program, detail = self._solid[fine], Detail.FINE if fine else Detail.DRAFT
+        program.use()
+        self._shadow_map.read()
+        self._meshes.draw(program, [placed for placed in solids if not placed.body.translucent], detail)
         GL.glEnable(GL.GL_BLEND)
         GL.glDepthMask(False)
-        self._meshes.draw(solid, [placed for placed in picture.solids if placed.body.translucent], detail)
-        self._stroke.use(viewport=size, pixel_ratio=pixel_ratio)
+        self._meshes.draw(program, [placed for placed in solids if placed.body.translucent], detail)
+        GL.glDepthMask(True)
+        GL.glDisable(GL.GL_BLEND)
+
+    def _draw_overlays(self, picture: Picture, clip_from_world: Array, fine: bool) -> None:
+        camera, size = picture.camera, self._canvas.size
+        GL.glEnable(GL.GL_BLEND)
+        GL.glDepthMask(False)
+        self._stroke.use(viewport=size, pixel_ratio=size[1] / camera.height)
         self._draw_strokes(joined(picture.lines), clip_from_world)
         GL.glDepthMask(True)
         if picture.ghosts:
             self._draw_ghosts(picture, clip_from_world, fine)
-
         GL.glDisable(GL.GL_DEPTH_TEST)
         self._draw_strokes(joined(picture.marks), clip_from_world)
         clip_from_screen = np.diag([2 / camera.width, 2 / camera.height, 1.0, 1.0])
         clip_from_screen[:2, 3] = -1.0
-        self._draw_strokes(triad(camera), clip_from_screen)
+        self._draw_strokes(triad(camera), _UPSIDE_DOWN @ clip_from_screen)
         GL.glDisable(GL.GL_BLEND)
 
     def _map_shadows(self, picture: Picture, light: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Screenshots that include the 3D view, which ``QWidget.grab`` leaves blank."""
+"""Screenshots with the 3D view at full quality; ``QWidget.grab`` may catch it as a draft."""
 
 from PySide6.QtCore import QPoint
 from PySide6.QtGui import QImage, QPainter

@@ -1,116 +1,106 @@
-"""The GL surface under the 3D view.
+"""The widget that shows the renderer's frames.
 
-It is a window of its own rather than a QOpenGLWidget, which would make Qt compose the whole console through GL
-in every frame: on software GL that costs more than drawing the arm.
+Frames are drawn off the screen and painted as images. On software GL that is cheaper than a QOpenGLWindow, and far
+cheaper than a QOpenGLWidget, which makes Qt compose the whole console through GL. It also leaves an ordinary widget,
+which can be grabbed, overlaid and floated.
 """
 
 from collections.abc import Callable
 from typing import Literal
 
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QGuiApplication, QImage, QOffscreenSurface, QOpenGLContext, QSurfaceFormat
-from PySide6.QtOpenGL import QOpenGLWindow
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import (
+    QGuiApplication,
+    QImage,
+    QOffscreenSurface,
+    QOpenGLContext,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QSurfaceFormat,
+)
+from PySide6.QtWidgets import QWidget
 
 from met_gui.console.view.renderer import Renderer
 from met_gui.errors import MetError
 from met_gui.scene.picture import Picture
 
 Quality = Literal["auto", "high", "fast"]
-_REFINE_AFTER_MS = 350
+GL_VERSION = (3, 3)
+_REFINE_AFTER_MS = 400
 
 
 def _gl_format() -> QSurfaceFormat:
     wanted = QSurfaceFormat()
     wanted.setRenderableType(QSurfaceFormat.RenderableType.OpenGL)
-    wanted.setVersion(3, 3)
+    wanted.setVersion(*GL_VERSION)
     wanted.setProfile(QSurfaceFormat.OpenGLContextProfile.CoreProfile)
-    wanted.setDepthBufferSize(24)
-    wanted.setSwapInterval(0)  # waiting for the monitor would hold up the plots and the controls too
     return wanted
 
 
 def prepare_gl() -> None:
-    """Call before the QApplication is made: macOS settles the GL profile then."""
+    """Call before the QApplication is made, when some platforms settle the GL profile."""
     QSurfaceFormat.setDefaultFormat(_gl_format())
 
 
-def _new_context() -> QOpenGLContext | None:
-    context = QOpenGLContext()
-    context.setFormat(_gl_format())
-    usable = context.create() and not context.isOpenGLES() and context.format().version() >= (3, 3)
-    return context if usable else None
-
-
-def gl_available() -> bool:
-    """Return whether this display can show GL 3.3."""
-    return QGuiApplication.platformName() not in ("offscreen", "minimal") and _new_context() is not None
-
-
-class Surface(QOpenGLWindow):
-    """Draws what ``compose`` returns. It takes no input: that falls through to the widgets beneath."""
-
-    failed = Signal(str)
+class Surface(QWidget):
+    """Shows what ``compose`` returns. Making one raises MetError if the display has no usable GL."""
 
     def __init__(self, compose: Callable[[], Picture]) -> None:
         super().__init__()
-        self.setFormat(_gl_format())
-        self.setFlags(self.flags() | Qt.WindowType.WindowTransparentForInput | Qt.WindowType.WindowDoesNotAcceptFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.quality: Quality = "auto"
         self.frames_drawn = 0
         self.refined = False  # the last frame was a fine one
         self._compose = compose
-        self._renderer: Renderer | None = None
+        self._frame: QImage | None = None  # until something changes
         self._still = False
         self._stillness = QTimer(self, singleShot=True, interval=_REFINE_AFTER_MS)
         self._stillness.timeout.connect(self._refine)
 
+        self._context = QOpenGLContext(self)
+        self._context.setFormat(_gl_format())
+        if not self._context.create() or self._context.isOpenGLES() or self._context.format().version() < GL_VERSION:
+            raise MetError("no OpenGL 3.3 context could be made")
+        self._offscreen = QOffscreenSurface(None, self)
+        self._offscreen.setFormat(self._context.format())
+        self._offscreen.create()
+        if not self._context.makeCurrent(self._offscreen):
+            raise MetError("the OpenGL context cannot draw off the screen")
+        self._renderer = Renderer()
+
     def redraw(self) -> None:
-        self._still = False
+        self._frame, self._still = None, False
         self._stillness.stop()
         self.update()
 
-    def image(self, size: tuple[int, int]) -> QImage | None:
-        """Return a fine frame, whether or not the window has been shown."""
-        if self._renderer is not None:
-            self.makeCurrent()
-            return self._renderer.image(self._compose(), size)
-        context, surface = _new_context(), QOffscreenSurface()
-        surface.setFormat(_gl_format())
-        surface.create()
-        if context is None or not context.makeCurrent(surface):
-            return None
-        try:
-            return Renderer().image(self._compose(), size)
-        except MetError as error:
-            self.failed.emit(str(error))
-            return None
-        finally:
-            context.doneCurrent()
+    def draw(self, picture: Picture, fine: bool) -> QImage:
+        """Return a frame of the size of the picture's camera, whether or not the widget is shown."""
+        ratio = self.devicePixelRatioF()
+        self._context.makeCurrent(self._offscreen)
+        size = max(round(picture.camera.width * ratio), 1), max(round(picture.camera.height * ratio), 1)
+        image = self._renderer.draw(picture, size, fine)
+        image.setDevicePixelRatio(ratio)
+        return image
 
-    def initializeGL(self) -> None:
-        try:
-            self._renderer = Renderer()
-        except MetError as error:
-            self.failed.emit(str(error))
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.redraw()
 
-    def resizeGL(self, width: int, height: int) -> None:
-        self._still = False
-
-    def paintGL(self) -> None:
-        if self._renderer is None:
-            return
-        adapts = self.quality == "auto" and self._renderer.in_software
-        self.refined = self._still if adapts else self.quality != "fast"
-        size = self.size() * self.devicePixelRatio()
-        pixels = max(size.width(), 1), max(size.height(), 1)
-        self._renderer.draw(self._compose(), self.defaultFramebufferObject(), pixels, self.refined)
-        self.frames_drawn += 1
-        if adapts and not self.refined:
-            self._stillness.start()
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._frame is None or self._frame.devicePixelRatio() != self.devicePixelRatioF():
+            adapts = self.quality == "auto" and self._renderer.in_software
+            self.refined = self._still if adapts else self.quality != "fast"
+            self._frame = self.draw(self._compose(), self.refined)
+            self.frames_drawn += 1
+            if adapts and not self.refined:
+                self._stillness.start()
+        with QPainter(self) as painter:
+            painter.drawImage(0, 0, self._frame)
 
     def _refine(self) -> None:
         if QGuiApplication.mouseButtons() != Qt.MouseButton.NoButton:
             self._stillness.start()  # mid-drag, a slow frame would be felt as a jerk
             return
-        self._still = True
+        self._frame, self._still = None, True
         self.update()
