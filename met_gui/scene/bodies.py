@@ -87,4 +87,5 @@ def _visible(colour: Colour | None) -> Colour:
 
 
 def _outline(mesh: Mesh) -> Array:
-    return mesh.vertices[np.unique([np.argmax(mesh.vertices @ direction) for direction in _DIRECTIONS])]
+    outermost = {int(np.argmax(mesh.vertices @ direction)) for direction in _DIRECTIONS}
+    return mesh.vertices[sorted(outermost)]

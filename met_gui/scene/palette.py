@@ -16,6 +16,7 @@ class Palette:
     shadow_opacity: float
     ambient: float  # how much light comes from all round
     selection: Rgb = (0.25, 0.68, 1.0)
+    marker: Rgb = (0.72, 0.90, 1.0)
     ghost: Rgb = (1.0, 0.72, 0.30)
     trail: Rgb = (0.30, 0.88, 0.72)
 
@@ -28,6 +29,7 @@ LIGHT = Palette(
     0.36,
     1.0,
     selection=(0.0, 0.45, 0.85),
+    marker=(0.0, 0.25, 0.55),
     ghost=(0.90, 0.52, 0.05),
     trail=(0.0, 0.55, 0.42),
 )

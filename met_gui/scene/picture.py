@@ -83,5 +83,6 @@ def compose(arm: PosedArm, overlays: Overlays, camera: Camera, palette: Palette)
     if arm.selected is not None:
         centre, axis = scene.joint_axis(arm.selected, poses)
         turns = scene.manipulator.joint(arm.selected).kind == "revolute"
-        picture.marks.append(strokes.joint_marker(centre, axis, turns, 28 * camera.pixel_size, palette.selection))
+        marker = strokes.joint_marker(centre, axis, turns, 28 * camera.pixel_size, palette.marker)
+        picture.marks.append(strokes.outlined(marker, palette.background))
     return picture

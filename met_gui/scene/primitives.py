@@ -92,7 +92,7 @@ def _box(shape: Box, tolerance: float) -> Mesh:
     bottom = np.array(shape.size) / 2
     top = np.array([*(shape.top_size or shape.size[:2]), shape.size[2]]) / 2
     thinnest, middle, _ = np.sort(bottom + top)
-    bevel = _bevel(min(0.16 * thinnest, 0.07 * middle), tolerance)
+    bevel = _bevel(min(0.12 * thinnest, 0.04 * middle), tolerance)
     halves = np.where(_CORNERS[:, 2:] > 0, top, bottom)
     insets = np.minimum(bevel, halves) * (1 - _FACE_AXES)
     taper = (bottom - top) / max(shape.size[2], tolerance)

@@ -42,7 +42,7 @@ def skeleton(manipulator: Manipulator, link: str, radius: float) -> list[Visual]
         visuals = [_along(Cylinder(3.2 * radius, radius, 2.8 * radius), start - 1.9 * radius * axis, axis, _HUB)]
         visuals.append(_along(Cylinder(1.2 * radius, 2 * radius), start - radius * axis, axis, _ROD))
     else:
-        joint_frame = np.linalg.inv(carrier.child_origin.matrix())
+        joint_frame = np.linalg.inv(carrier.child_origin.matrix()).astype(np.float64)
         start, axis = joint_frame[:3, 3], unit(joint_frame[:3, :3] @ np.array(carrier.axis))
         visuals = list(_hub(carrier, start, axis, radius))
 

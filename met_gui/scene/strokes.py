@@ -30,6 +30,13 @@ def joined(strokes: Sequence[Strokes]) -> Strokes:
     return np.concatenate([np.zeros((0, 11)), *strokes])
 
 
+def outlined(strokes: Strokes, colour: Rgb) -> Strokes:
+    """Return the strokes over wider ones, so that they can be read against anything."""
+    under = lines(strokes[:, 0:3], strokes[:, 3:6], colour, 0.0, 0.55 * strokes[:, 9])
+    under[:, 10] = strokes[:, 10] + 2.0
+    return joined([under, strokes])
+
+
 def trail(points: Array, colour: Rgb) -> Strokes:
     """Return a line through the points, oldest first, that fades toward its old end."""
     if len(points) > _MOST_TRAIL_POINTS:
@@ -66,9 +73,9 @@ def joint_marker(centre: Array, axis: Array, turns: bool, radius: float, colour:
     return strokes
 
 
-def triad(camera: Camera) -> Strokes:
-    """Return the world's lettered axes, in pixels from the bottom left of the screen."""
-    centre = np.array([44.0, 44.0, 0.0])
+def triad(camera: Camera, background: Rgb) -> Strokes:
+    """Return the world's lettered axes, at the bottom right, in pixels from the bottom left of the screen."""
+    centre = np.array([camera.width - 46.0, 46.0, 0.0])
     directions = camera.axes.T
     strokes = []
     for axis in np.argsort(directions[:, 2]):
@@ -78,4 +85,4 @@ def triad(camera: Camera) -> Strokes:
             letter = np.zeros((len(_LETTERS[axis]), 2, 3)) + centre + flat * (24 + 9 / length)
             letter[:, :, :2] += _LETTERS[axis]
             strokes.append(lines(letter[:, 0], letter[:, 1], AXIS_COLOURS[axis], 1.3))
-    return joined(strokes)
+    return outlined(joined(strokes), background)

@@ -30,7 +30,7 @@ vec3 lit(vec3 colour, vec3 position, vec3 normal, float unshadowed) {
     float key = max(dot(normal, key_light), 0.0) * unshadowed;
     float fill = max(dot(normal, fill_light), 0.0);
     float sky = 0.5 + 0.5 * dot(normal, up);
-    vec3 light = vec3(1.0, 0.97, 0.92) * 0.86 * key + vec3(0.92, 0.96, 1.0) * 0.32 * fill * fill
+    vec3 light = vec3(1.0, 0.97, 0.92) * 0.82 * key + vec3(0.92, 0.96, 1.0) * 0.42 * fill * fill
         + ambient * mix(vec3(0.10, 0.10, 0.11), vec3(0.27, 0.29, 0.33), sky);
 
     vec3 glow = tint.rgb * tint.rgb;

@@ -130,7 +130,7 @@ class Renderer:
         self._draw_strokes(joined(picture.marks), clip_from_world)
         clip_from_screen = np.diag([2 / camera.width, 2 / camera.height, 1.0, 1.0])
         clip_from_screen[:2, 3] = -1.0
-        self._draw_strokes(triad(camera), _UPSIDE_DOWN @ clip_from_screen)
+        self._draw_strokes(triad(camera, picture.palette.background), _UPSIDE_DOWN @ clip_from_screen)
         GL.glDisable(GL.GL_BLEND)
 
     def _map_shadows(self, picture: Picture, light: Array) -> Array:
