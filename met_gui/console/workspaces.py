@@ -13,6 +13,7 @@ from met_gui.console.wording import tooltip
 
 _LAYOUT_VERSION = 1  # raise it when the set of panels changes
 _Area = Qt.DockWidgetArea
+_ROOM_ABOVE_PLOTS, _LOWEST_PLOTS = 555, 150  # [pixels] the bars and seven joints come first
 _JOINTS_WIDTH = 46  # in average characters, as below, so that it follows the font
 
 
@@ -26,7 +27,7 @@ class Workspace:
 
 
 WORKSPACES = {
-    "Drive": Workspace("Move the arm, and disturb it", ("Model", "Disturb", "Events"), 44, False, 0.23),
+    "Drive": Workspace("Move the arm, and disturb it", ("Model", "Disturb", "Events"), 44, False, 0.22),
     "Tune": Workspace("Tune the selected joint's servo", ("Servo", "Disturb", "Events"), 58, True, 0.33),
 }
 
@@ -45,6 +46,8 @@ class Workspaces(QObject):
         self.reset = action(
             self, "&Reset the layout", "Put this workspace's panels back as they were at first", self._arrange
         )
+        plots = self.docks["Plots"]  # wide and low, so its title goes at the side
+        plots.setFeatures(plots.features() | QDockWidget.DockWidgetFeature.DockWidgetVerticalTitleBar)
         window.setDockOptions(QMainWindow.DockOption.AllowTabbedDocks | QMainWindow.DockOption.AllowNestedDocks)
         window.setTabPosition(_Area.AllDockWidgetAreas, QTabWidget.TabPosition.South)
 
@@ -93,4 +96,5 @@ class Workspaces(QObject):
         character = window.fontMetrics().horizontalAdvance("abcdefghijklmnopqrstuvwxyz") / 26
         widths = [round(character * count) for count in (_JOINTS_WIDTH, workspace.right_width)]
         window.resizeDocks([docks["Joints"], top], widths, Qt.Orientation.Horizontal)
-        window.resizeDocks([docks["Plots"]], [round(workspace.plots_share * window.height())], Qt.Orientation.Vertical)
+        height = min(round(workspace.plots_share * window.height()), window.height() - _ROOM_ABOVE_PLOTS)
+        window.resizeDocks([docks["Plots"]], [max(height, _LOWEST_PLOTS)], Qt.Orientation.Vertical)

@@ -18,9 +18,8 @@ from met_gui.model.manipulator import Joint
 from met_gui.simulation.commands import Move
 from met_gui.simulation.diagnosis import Diagnosis
 
-_SLIDES_IN = 1000  # steps over a prismatic joint's travel
+_LINEAR_STEPS = 1000  # steps over a prismatic joint's travel
 _FINEST_ANGLE = 0.1 * DEGREE.size
-_LONGEST_NAME = 22  # characters, before it is elided to leave room for a diagnosis
 
 
 def slider_span(joint: Joint, position: float) -> tuple[float, float]:
@@ -42,20 +41,21 @@ class JointRow(QWidget):
         name = spoken(joint.name)
         lower, upper = (position_unit(joint, radians=False).write(limit) for limit in joint.limits)
         travel = f"{lower} to {upper}" if math.isfinite(joint.limits[1] - joint.limits[0]) else "no limits"
-        self.title = Readout(name, f"{joint.name}: {joint.kind}, {travel}", theme.text_font(1.05), name[:_LONGEST_NAME])
+        self.title = Readout(name, f"{joint.name}: {joint.kind}, {travel}", theme.text_font(1.05), name)
         self.title.show_text(name)
         self.state = Readout(f"State of {name}", "What is the matter, if anything", theme.text_font(0.9))
         self.position = Readout(
             f"Position of {name}", "Where the joint is", theme.figure_font(1.2), "-000.00°", right=True
         )
         self.slider, self.field = Slider(), NumberField()
+        self.field.setProperty("role", "compact")
         following = f"It mimics {joint.mimic.leader}: move that joint" if joint.mimic else ""
         tip = following or "Drag to send the joint somewhere. The ring is its target and the bar its position"
         describe(self.slider, f"Target slider of {name}", tip)
         describe(self.field, f"Target of {name}", following or f"Type a target and press Enter: {travel}")
 
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(12, 2, 10, 4)
+        layout.setContentsMargins(12, 1, 10, 3)
         layout.setSpacing(0)
         layout.addLayout(row(self.title, self.state, self.position, spacing=8))
         layout.addLayout(row(self.slider, self.field))
@@ -71,6 +71,7 @@ class JointRow(QWidget):
         self.field.unit = self._unit.symbol
         self.field.drop_typing()
         widest = self._unit.write(-100 * self._unit.size if self._unit is DEGREE else -1.0)
+        self.field.set_width(len(widest))
         self.position.setMinimumWidth(self.position.fontMetrics().horizontalAdvance(widest) + 2)
 
     def refresh(self, diagnosis: Diagnosis | None) -> None:
@@ -79,7 +80,7 @@ class JointRow(QWidget):
         if not self._span[0] - 1e-9 <= target <= self._span[1] + 1e-9:
             self._lay_out_slider(target)
         self.position.show_text(self._unit.write(position))
-        self.field.show_figure(self._unit.figure(target))
+        self.field.show_figure(self._unit.write(target))
         self.slider.show_value(round(self._steps(self.joint.clamp(target))))
         self.slider.show_bar(self._steps(0.0), self._steps(position))
         movable = self._controls.can_move and not self.joint.mimic
@@ -87,6 +88,7 @@ class JointRow(QWidget):
         self.field.setEnabled(movable)
         text, tone, tip = self._state(diagnosis)
         if self.state.show_text(text, tone):
+            self.state.setMinimumWidth(self.state.fontMetrics().horizontalAdvance(text) + 2)  # the name gives way
             self.state.setToolTip(tooltip(f"{spoken(self.joint.name)} {tip}"))
         if self._selected != (self._shown.joint is self.joint):
             self._selected = not self._selected
@@ -110,7 +112,7 @@ class JointRow(QWidget):
         if span != self._span:
             self._span = lower, upper = span
             angular = self.joint.kind == "revolute"
-            count = max(100, round((upper - lower) / _FINEST_ANGLE)) if angular else _SLIDES_IN
+            count = max(100, round((upper - lower) / _FINEST_ANGLE)) if angular else _LINEAR_STEPS
             self._step = (upper - lower) / count or 1.0
             self.slider.set_steps(count, 10, self._steps(0.0) if lower < 0.0 < upper else None)
 

@@ -12,13 +12,19 @@ from met_gui.console.wording import DEGREE, METRE, RADIAN
 from met_gui.model.geometry import Array
 
 
+def _angle(sine: float, cosine: float) -> float:
+    """A tool that points straight down would otherwise flicker between 180° and -180°."""
+    angle = math.atan2(sine, cosine)
+    return math.pi if angle < 4e-5 - math.pi else angle
+
+
 def roll_pitch_yaw(pose: Array) -> tuple[float, float, float]:
     """Return turns about the world's x, y and z, in that order, as in URDF."""
     level = math.hypot(pose[0, 0], pose[1, 0])
     pitch = math.atan2(-pose[2, 0], level)
     if level < 1e-4:  # straight up or down, where roll and yaw are the same turn
-        return 0.0, pitch, math.atan2(-pose[0, 1], pose[1, 1])
-    return math.atan2(pose[2, 1], pose[2, 2]), pitch, math.atan2(pose[1, 0], pose[0, 0])
+        return 0.0, pitch, _angle(-pose[0, 1], pose[1, 1])
+    return _angle(pose[2, 1], pose[2, 2]), pitch, _angle(pose[1, 0], pose[0, 0])
 
 
 class ToolPose(QWidget):

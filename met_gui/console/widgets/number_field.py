@@ -21,10 +21,13 @@ class NumberField(QLineEdit):
         self._in_force = ""
         self.setFont(theme.figure_font())
         self.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * characters) + 18)
+        self.set_width(characters)
         self.setMaxLength(40)
         self.setAcceptDrops(False)  # a dropped file is for the window
         self.editingFinished.connect(self._commit)
+
+    def set_width(self, characters: int) -> None:
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * characters) + 18)
 
     def show_figure(self, figure: str) -> None:
         self._in_force = figure
