@@ -45,7 +45,7 @@ class Servo:
     notch_width: float = 1.0  # as a share of notch_hz
     sample_hz: float = 1000.0
     delay: float = 0.0  # from sample to torque demand [s]
-    dead_band: float = 2e-4  # error under which the integrator rests while the command does [rad]
+    dead_band: float | None = None  # error under which the integrator rests while the command does [rad]
     feedback: Literal["motor", "joint"] = "motor"  # the side of the gearbox that the encoder reads
     encoder_step: float = 0.0  # one count, at the joint [rad]; 0 is exact
 

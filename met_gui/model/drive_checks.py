@@ -73,7 +73,7 @@ def _check_servo(servo: Servo) -> None:
     require_range("notch_depth_db", servo.notch_depth_db, 0, limits.DEEPEST_NOTCH)
     require_range("notch_width", servo.notch_width, *limits.NOTCH_WIDTHS)
     require_range("delay", servo.delay, 0, limits.LONGEST_DELAY, "s")
-    require_range("dead_band", servo.dead_band, 0)
+    _require_if_given("dead_band", servo.dead_band, 0)
     if servo.encoder_step != 0:
         require_range("encoder_step", servo.encoder_step, SMALLEST_VALUE)
     if servo.feedback not in ("motor", "joint"):

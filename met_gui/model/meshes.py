@@ -1,4 +1,4 @@
-"""Reading STL, OBJ and COLLADA meshes into plain arrays."""
+"""Reading STL, OBJ, COLLADA and binary glTF meshes into plain arrays."""
 
 import io
 import logging
@@ -29,7 +29,7 @@ from met_gui.model.mesh_files import (
 from met_gui.model.packages import is_file
 from met_gui.model.shapes import Colour
 
-_FORMATS = {".stl": "STL", ".obj": "OBJ", ".dae": "COLLADA"}
+_FORMATS = {".stl": "STL", ".obj": "OBJ", ".dae": "COLLADA", ".glb": "binary glTF"}
 _COLLADA_INSTANCE = re.compile(rb'<instance_geometry[^>]*? url="#([^"]*)"')
 _COLLADA_BINDING = re.compile(rb"<bind_material>.*?</bind_material>", re.DOTALL)
 _CACHE_BYTES = 256_000_000
@@ -58,7 +58,7 @@ def read_mesh(path: Path) -> tuple[MeshPart, ...]:
     if not is_file(path):
         raise MetError(f"mesh {path} is missing; put it there, or correct the model")
     if path.suffix.casefold() not in _FORMATS:
-        raise MetError(f"mesh {path} is not STL, OBJ or COLLADA (.dae); export it as one of those")
+        raise MetError(f"mesh {path} is not STL, OBJ, COLLADA (.dae) or binary glTF (.glb); export it as one of those")
     try:
         status = path.stat()
         key = (path, status.st_size, status.st_mtime_ns)
@@ -132,7 +132,7 @@ def _placed_meshes(path: Path, content: bytes) -> Iterator[tuple[Array, NDArray[
     kind = path.suffix.casefold()[1:]
     if kind == "stl" and (promised := binary_stl_size(content, len(content))):
         content = content[: promised[1]]  # some exporters pad the file
-    elif kind != "dae":
+    elif kind in ("stl", "obj"):
         content = content.decode("utf-8-sig", errors="replace").encode()  # only names and comments are not ASCII
     scene = _scene(content, kind, path.parent)
     if kind == "dae" and not {name.decode(errors="replace") for name in _COLLADA_INSTANCE.findall(content)} <= set(

@@ -54,7 +54,7 @@ def _servo(table: ServoTable, kind: JointKind, ratio: float) -> Servo:
     return Servo(
         **{key: getattr(table, key) for key in table.given.intersection(PLAIN_SERVO_KEYS)},
         delay=table.delay_s,
-        dead_band=read_measure(table, "dead_band_{}", Servo().dead_band, kind),
+        dead_band=read_measure(table, "dead_band_{}", None, kind),
         encoder_step=_encoder_step(table, kind, ratio),
     )
 

@@ -44,7 +44,7 @@ def parse_model_toml(text: str, folder: Path, source_name: str) -> Manipulator:
                 tool=deepest_leaf(links, joints) if file.tool is None else file.tool,
                 frames=tuple(_frame(table) for table in file.frame),
                 gravity=file.gravity,
-                poses={name: _pose(name, entries, kinds) for name, entries in file.pose.items()},
+                poses={name: read_pose(f"pose {name!r}", entries, kinds) for name, entries in file.pose.items()},
                 description=file.description,
                 setting=file.setting,
                 up=file.up,
@@ -120,10 +120,10 @@ def _frame(table: FrameTable) -> Frame:
         return Frame(table.name, table.link, Placement(table.xyz, read_measure(table, "rpy_{}", ZERO)))
 
 
-def _pose(name: str, entries: Mapping[str, float], kinds: Mapping[str, JointKind]) -> dict[str, float]:
+def read_pose(place: str, entries: Mapping[str, float], kinds: Mapping[str, JointKind]) -> dict[str, float]:
     """Return positions by joint, from keys such as ``elbow_deg``."""
     positions: dict[str, float] = {}
-    with within(f"pose {name!r}"):
+    with within(place):
         for key, value in entries.items():
             joint, _, unit = key.rpartition("_")
             if joint not in kinds or unit not in UNITS["fixed"]:

@@ -9,7 +9,7 @@ import math
 from met_gui.dynamics.algebra import clamp
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
 
-_ROUNDING_TIME = 0.03  # [s]
+_LAST_RATE_TIME = 3e-4  # [s] the lag's tail ends at the rate that the acceleration limit gives in this time
 _ARRIVED = 1e-10  # [rad or m]
 
 
@@ -35,9 +35,14 @@ def advance_profile(plan: Record, h: float) -> None:
     wanted = math.copysign(clamp(allowed, 0.0, plan.top_rate), distance)
     plan.rate = clamp(wanted, plan.rate - change, plan.rate + change)
     plan.position += h * plan.rate
-    plan.smooth_position += (plan.position - plan.smooth_position) * h / (_ROUNDING_TIME + h)
-    if abs(plan.target - plan.smooth_position) < _ARRIVED and abs(plan.target - plan.position) < _ARRIVED:
-        rest_at(plan, plan.target)
+    gap = plan.position - plan.smooth_position
+    closing = abs(gap) * h / (plan.rounding_time + h)
+    if abs(distance) < _ARRIVED and abs(plan.rate) * h < _ARRIVED:
+        closing = clamp(closing, change * _LAST_RATE_TIME, math.inf)
+        if closing >= abs(gap):
+            rest_at(plan, plan.target)
+            return
+    plan.smooth_position += math.copysign(closing, gap)
 
 
 @kernel

@@ -12,6 +12,7 @@ PLAN = record_type(
     upper=float,
     rate_limit=float,
     acceleration_limit=float,
+    rounding_time=float,
     # A mimic joint's profile is only what it still differs by from its leader.
     follows=np.bool_,
     leader=np.uint32,

@@ -9,13 +9,15 @@ from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.drive import Drive
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint, Manipulator
+from met_gui.model.remarks import list_names
 
 _BANDWIDTH = 30.0  # [rad/s] of the three equal poles that default gains place at the heaviest pose
 _RATE_LOOP_SHARE = 0.6  # kd·T/J at the lightest pose; the loop is unstable from 2
+_DEAD_BAND = 2e-4  # [rad or m] without one, an integrator hunts for ever round a joint that sticks
+_FREEING_TIME = 0.7  # [s]
 _RATES = {"revolute": 1.0, "prismatic": 0.25}
 _ACCELERATIONS = {"revolute": 5.0, "prismatic": 1.0}
 _MOST_JOINTS_SURVEYED_FULLY = 200
-_MOST_NAMES_IN_A_NOTE = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +95,11 @@ def _bandwidth(drive: Drive, inertia: float, lightest: float) -> float:
     lags += servo.notch_width / (2 * math.pi * servo.notch_hz) if servo.notch_hz else 0.0
     period = max(1.0 / servo.sample_hz, 1e-3) + 2 * lags
     gear_mode = math.sqrt(drive.gearbox.stiffness / inertia)
-    return min(_BANDWIDTH, _RATE_LOOP_SHARE * lightest / (3 * inertia * period), 0.25 * gear_mode)
+    # A joint that sticks just outside the dead band must be freed by its integrator in time.
+    freeing = (2 * _friction(drive) / (inertia * _DEAD_BAND * _FREEING_TIME)) ** (1 / 3)
+    damped = _BANDWIDTH * math.sqrt(0.01 * drive.gearbox.ratio**2 * drive.motor.viscous / inertia)
+    wanted = max(_BANDWIDTH, freeing, damped)
+    return min(wanted, _RATE_LOOP_SHARE * lightest / (3 * inertia * period), 0.25 * gear_mode)
 
 
 def _complete_drive(joint: Joint, found: Survey, index: int) -> Drive:
@@ -108,6 +114,7 @@ def _complete_drive(joint: Joint, found: Survey, index: int) -> Drive:
     spare = max(drive.effort_limit - load, 0.1 * drive.effort_limit)
     acceleration = min(_ACCELERATIONS[joint.kind], 0.5 * spare / max(found.coupled[index] + rotor, inertia))
     holding = drive.effort_limit if math.isfinite(drive.effort_limit) else 4 * acceleration * inertia
+    hunts = _friction(drive) or drive.gearbox.backlash or servo.encoder_step
     return replace(
         drive,
         rate_limit=given(drive.rate_limit, _RATES[joint.kind]),
@@ -119,6 +126,7 @@ def _complete_drive(joint: Joint, found: Survey, index: int) -> Drive:
             kp=given(servo.kp, 3 * w**2 * inertia),
             ki=given(servo.ki, w**3 * inertia),
             kd=given(servo.kd, 3 * w * inertia),
+            dead_band=given(servo.dead_band, max(_DEAD_BAND, servo.encoder_step) if hunts else 0.0),
         ),
     )
 
@@ -146,7 +154,7 @@ def _assumptions(manipulator: Manipulator) -> list[str]:
         "No gains are given for {}: they are estimated from the inertia.": [
             j.name for j in joints if None in (j.drive.servo.kp, j.drive.servo.ki, j.drive.servo.kd)
         ],
-        "No rate limit is given for {}: 1 rad/s or 0.25 m/s is assumed.": [
+        "No velocity limit, or one of zero, is given for {}: 1 rad/s or 0.25 m/s is assumed.": [
             j.name for j in joints if j.drive.rate_limit is None
         ],
         "No acceleration limit is given for {}: moves use half the spare effort, up to 5 rad/s² or 1 m/s².": [
@@ -158,10 +166,7 @@ def _assumptions(manipulator: Manipulator) -> list[str]:
     }
 
     def listed(names: list[str]) -> str:
-        if len(names) == len(joints) > 1:
-            return "any joint"
-        more = len(names) - _MOST_NAMES_IN_A_NOTE
-        return ", ".join(names[:_MOST_NAMES_IN_A_NOTE]) + (f" and {more} more" if more > 0 else "")
+        return "any joint" if len(names) == len(joints) > 1 else list_names(names)
 
     return [sentence.format(listed(names)) for sentence, names in missing.items() if names]
 

@@ -16,7 +16,10 @@ def checked_number(
     """Return ``value`` as a finite float within the range, or refuse."""
     if not isinstance(value, numbers.Real) or isinstance(value, bool):
         raise MetError(f"{what} must be a number, not {value!r}")
-    number = float(value) if abs(value) < 1e308 or value != value else math.inf
+    try:
+        number = float(value)
+    except OverflowError:
+        number = math.inf
     if not (math.isfinite(number) and lowest <= number <= highest):
         choice = "a finite number" if math.isinf(lowest) else f"{lowest:g} to {highest:g} {unit}".strip()
         raise MetError(f"{what} cannot be {number:g}; choose {choice}")

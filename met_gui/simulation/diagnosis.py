@@ -26,7 +26,7 @@ _FLAGS: tuple[tuple[Status, Severity, str, str], ...] = (
     (Status.RATE_LIMIT, "info", "rate limit", "is at its rate limit"),
 )
 _FLAG_MEMORY = 0.4  # [s] so that a limit met for one tick can be read
-_SWING_WINDOWS = (0.5, 4.0, 30.0)  # [s]
+_SWING_WINDOWS = (0.4, 3.0, 12.0, 50.0)  # [s]
 _SAMPLES_A_WINDOW = 500
 _SINGULAR_SHARE = 0.03  # of the best conditioning seen in a survey
 _CALM_RATE = 100.0  # [rad/s] past this the arm's own dynamics hide which joint began it
@@ -89,14 +89,14 @@ class Diagnostician:
             torque, error, command = (
                 self._recent(q, end_tick, seconds, stride) for q in ("torque", "error", "command")
             )
-            last = min(len(torque), len(error), len(command)) // 8
-            if last < 4:
+            last = min(len(torque), len(error), len(command)) // 4
+            if last < 8:
                 break
             recent = np.ptp(torque[-last:], axis=0)
             wide = (recent > 0.2 * self._effort_limits) | (np.ptp(error[-last:], axis=0) > 2e-3 + self._backlash)
             lasting = recent >= 0.8 * np.ptp(torque, axis=0)
             if (wide & lasting).any():
-                swinging |= wide & lasting & (_swings(torque) >= 10 + 6 * _swings(command).max())
+                swinging |= wide & lasting & (_swings(torque) >= max(8, 2 + 6 * _swings(command).max()))
         advice = "keeps oscillating and may be unstable: lower its gains, or undo the last change"
         return [Diagnosis(self._joints[k].name, "alarm", "unstable", advice) for k in np.flatnonzero(swinging)]
 

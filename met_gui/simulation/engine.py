@@ -26,7 +26,7 @@ from met_gui.simulation.snapshot import Snapshot
 from met_gui.simulation.telemetry import StoredRows
 
 _MOST_RUN_BYTES = 8 * 2**30
-_CHUNK_BYTES = 4 * 2**20  # of rows between two looks at Ctrl-C and at other threads' commands
+_CHUNK_BYTES = 32 * 2**20  # of rows between two looks at Ctrl-C and at other threads' commands
 
 
 class Engine:
@@ -50,7 +50,7 @@ class Engine:
         self.machine = Machine(self.mechanism, start, gravity, self.step, resume)
         self.telemetry = self.machine.ring
         self.readback = Readback(manipulator, self.machine.state)
-        self._log = EventLog(len(self.machine.ports.rows))
+        self._log = EventLog(self.machine.ticks_kept)
         self._lock, self._script_lock = threading.RLock(), threading.Lock()
         self._scheduled: deque[tuple[int, Command]] = deque()  # each with its last operation's place in the script
         self._speed, self._end_tick = 1.0, NEVER
@@ -111,7 +111,7 @@ class Engine:
             return sound
 
     def submit(self, *commands: Command) -> None:
-        """Check the commands and apply them all between two ticks, or refuse them all. Returns once they are in force."""
+        """Check the commands and apply them all between two ticks, or refuse them all. Return once in force."""
         with self._lock:
             context = self._context()
             encoded = [command.encode(context) for command in commands]
@@ -163,33 +163,58 @@ class Engine:
         width = len(self.telemetry.channels)
         longest = _MOST_RUN_BYTES // (8 * width) * self.step
         count = round(checked_number("the duration of one run", duration, 0.0, longest, "s") / self.step)
-        chunk = max(1, min(_CHUNK_BYTES // (8 * width), self.machine.ticks_kept))
-        rows, done, going = np.empty((count, width)), 0, True
+        rows = np.empty((count, width))
         with self._lock:
+            alone = not self.running and not self.machine.has_readers
             threaded = self.running
             with self.between_ticks():
                 start = self.machine.snapshot()
-                self.machine.keep_rows_from(start, start.tick)
+                if not alone:
+                    self.machine.keep_rows_from(start, start.tick)
+        done = self._fill_directly(start, rows) if alone else self._fill_from_ring(start, rows, threaded)
+        events, next_event = self.events_since(first_event)
+        return self._finished_run(start, rows[:done], events), next_event
+
+    def _chunk_ticks(self) -> int:
+        return max(1, min(_CHUNK_BYTES // (8 * len(self.telemetry.channels)), self.machine.ticks_kept))
+
+    def _fill_directly(self, start: Snapshot, rows: Array) -> int:
+        done, sound = 0, True
+        while sound and done < len(rows):
+            with self._lock:
+                if self.running or self.tick != start.tick + done:
+                    raise MetError("another thread began to run this simulation; let one run end before the next")
+                try:
+                    sound = self.machine.advance_into(rows[done : done + self._chunk_ticks()])
+                finally:
+                    self._first_snapshot = self.machine.snapshot()
+                done = self.tick - start.tick
+        if not sound:
+            stored = StoredRows(self.telemetry.channels, self.step, start.tick, rows[:done])
+            self._report_runaway(stored)
+        return done
+
+    def _fill_from_ring(self, start: Snapshot, rows: Array, threaded: bool) -> int:
+        done, going = 0, True
         try:
-            while going and done < count:
+            while going and done < len(rows):
                 if threaded:
                     going = self.running
                     time.sleep(0.002)
                 else:
-                    going = self.advance(min(chunk, count - done))
-                reached = min(count, self.tick - start.tick)
+                    going = self.advance(min(self._chunk_ticks(), len(rows) - done))
+                reached = min(len(rows), self.tick - start.tick)
                 self.telemetry.copy_into(start.tick + done, rows[done:reached])
                 done = reached
                 self.machine.keep_rows_from(start, start.tick + done)
         finally:
             self.machine.keep_rows_from(start, None)
-        events, next_event = self.events_since(first_event)
-        return self._finished_run(start, rows[:done], events), next_event
+        return done
 
     def last_minute(self, since: Snapshot | None = None) -> Run:
         """Return what the ring still holds, from ``since`` if that is recent enough."""
         with self._lock:
-            start = since or self._first_snapshot
+            start = since if since and since.tick >= self._first_snapshot.tick else self._first_snapshot
             try:
                 while True:  # a flat-out run can pass the hold before it sees it
                     self.machine.keep_rows_from(self, self.tick - self.machine.ticks_kept)
@@ -228,6 +253,6 @@ class Engine:
                 place, command = self._scheduled.popleft()
                 self._log_command(command, self.machine.ports.script[place])
 
-    def _report_runaway(self) -> None:
+    def _report_runaway(self, rows: StoredRows | None = None) -> None:
         self._log_script()
-        self.note("fault", runaway_message(self.model, self.telemetry))
+        self.note("fault", runaway_message(self.model, rows or self.telemetry))

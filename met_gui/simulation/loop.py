@@ -29,7 +29,6 @@ class Ports(NamedTuple):
     mailbox: Records  # OPERATION: the first WAITING of them are one command
     script: Records  # OPERATION, in order of the tick at which each is due
     table: Array  # the trajectories' samples
-    rows: Array  # the ring of telemetry: tick k is at k modulo its length
     snapshots: Array  # a ring of copies of the state, one every snapshot_ticks
     snapshot_ticks: int
     whole_state: Array  # the state's buffer
@@ -61,6 +60,8 @@ def advance(
     state: State,
     scratch: Scratch,
     ports: Ports,
+    rows: Array,
+    row: int,
     end_tick: int,
     period: int,
     read_clock: ClockFunction,
@@ -68,11 +69,11 @@ def advance(
 ) -> bool:
     """Apply commands and tick until ``end_tick`` or a halt: every ``period`` ns, or flat out for 0.
 
-    Return False if the state stopped being finite.
+    Telemetry goes round ``rows``, from ``row`` on. Return False if the state stopped being finite.
     """
     run, words = state.run[0], ports.words
     deadline = _now(read_clock, ports.time)
-    row, to_snapshot = run.tick % len(ports.rows), ports.snapshot_ticks - run.tick % ports.snapshot_ticks
+    to_snapshot = ports.snapshot_ticks - run.tick % ports.snapshot_ticks
     while True:
         waiting = load_acquire(words, WAITING)
         if waiting:
@@ -103,10 +104,10 @@ def advance(
             done += 1
         store_release(words, SCRIPT_DONE, done)
 
-        ports.rows[row, LATENESS_COLUMN] = lateness / _BILLION
-        if not tick(tree, state, scratch, ports.table, ports.rows[row]):
+        rows[row, LATENESS_COLUMN] = lateness / _BILLION
+        if not tick(tree, state, scratch, ports.table, rows[row]):
             return False
-        row = row + 1 if row + 1 < len(ports.rows) else 0
+        row = row + 1 if row + 1 < len(rows) else 0
         to_snapshot -= 1
         if not to_snapshot:
             to_snapshot = ports.snapshot_ticks

@@ -17,7 +17,7 @@ from met_gui.simulation.clock import ask_for_priority, system_clock
 from met_gui.simulation.loop import HALT, HOLD_AT, LATE_TICKS, SCRIPT_DONE, TICK, WAITING, WORD_COUNT, Ports, advance
 from met_gui.simulation.operations import OPERATION, RESET, Operation, pack
 from met_gui.simulation.snapshot import Snapshot
-from met_gui.simulation.state import build_scratch, build_state, view_state
+from met_gui.simulation.state import build_scratch, build_state
 from met_gui.simulation.telemetry import Ring
 
 NEVER = 2**62  # a tick
@@ -45,14 +45,14 @@ class Machine:
             mailbox=np.zeros(16 * mechanism.size + 64, OPERATION),
             script=pack([]),
             table=resume.table.copy() if resume else np.zeros(0),
-            rows=np.zeros((_SNAPSHOTS * snapshot_ticks, len(channels))),
             snapshots=np.zeros((_SNAPSHOTS, len(whole_state))),
             snapshot_ticks=snapshot_ticks,
             whole_state=whole_state,
             setting_columns=self.state.settings.view(np.float64).reshape(mechanism.size, SETTINGS.itemsize // 8),
             time=np.zeros(2, np.int64),
         )
-        self.ring = Ring(channels, step, self.ports.rows, words)
+        self._rows = np.zeros((_SNAPSHOTS * snapshot_ticks, len(channels)))
+        self.ring = Ring(channels, step, self._rows, words)
         self.ticks_kept = _SNAPSHOTS_OFFERED * snapshot_ticks
         self.priority = "normal priority"
         self._clock = system_clock()
@@ -75,14 +75,26 @@ class Machine:
         return read_word(self.ports.words, SCRIPT_DONE)
 
     @property
+    def has_readers(self) -> bool:
+        return bool(self._holds)
+
+    @property
     def running(self) -> bool:
         thread = self._thread
         return thread is not None and thread.is_alive()
 
     def advance(self, end_tick: int, period: float = 0.0) -> bool:
         """Run the loop on this thread. Return False if the state stopped being finite."""
-        arguments = self.tree, self.state, self._scratch, self.ports
+        arguments = self.tree, self.state, self._scratch, self.ports, self._rows, self.tick % len(self._rows)
         return advance(*arguments, end_tick, round(period * 1e9), *self._clock)
+
+    def advance_into(self, rows: Array) -> bool:
+        """Fill ``rows`` instead of the ring, which saves a copy and leaves the ring empty."""
+        end_tick = self.tick + len(rows)
+        try:
+            return advance(self.tree, self.state, self._scratch, self.ports, rows, 0, end_tick, 0, *self._clock)
+        finally:
+            self.ring.first_tick = self.tick
 
     def start(self, end_tick: int, speed: float, on_runaway: Callable[[], None]) -> None:
         def turn() -> None:
@@ -130,13 +142,13 @@ class Machine:
             if tick is None:
                 self._holds.pop(reader, None)
             else:
-                self._holds[reader] = tick + len(self.ports.rows) - 2
+                self._holds[reader] = tick + len(self._rows) - 2
             write_word(self.ports.words, HOLD_AT, min(self._holds.values(), default=NEVER))
 
     def snapshot(self) -> Snapshot:
         """Return the present state. The thread must be halted."""
         assert not self.running
-        return Snapshot(view_state(self.ports.whole_state.copy(), like=self.state), self.ports.table)
+        return Snapshot(self.ports.whole_state.copy(), self.state, self.ports.table)
 
     def periodic_snapshot(self, from_tick: int) -> Snapshot | None:
         """Return the first snapshot that the loop took at or after a tick, if it has and the ring still holds it."""
@@ -147,4 +159,4 @@ class Machine:
         copy = self.ports.snapshots[number % _SNAPSHOTS].copy()
         if self.tick + 1 >= (number + _SNAPSHOTS) * spacing:
             return None
-        return Snapshot(view_state(copy, like=self.state), self.ports.table)
+        return Snapshot(copy, self.state, self.ports.table)

@@ -99,7 +99,9 @@ def build_state(mechanism: Mechanism, q: Array, gravity: Array, step: float) -> 
             plan["follows"], plan["leader"] = True, manipulator.joint_index(joint.mimic.leader)
             plan["multiplier"], plan["offset"] = joint.mimic.multiplier, joint.mimic.offset
     _slow_leaders_for_followers(state.plans, _leaders_first(manipulator))
-    _damp_unresolved_gear_modes(mechanism, state.settings, q, step)
+    mass_matrix = mechanism.mass_matrix(q)
+    state.plans["rounding_time"] = _rounding_time(mass_matrix, state.settings)
+    _damp_unresolved_gear_modes(mass_matrix, state.settings, step)
     return buffer, state
 
 
@@ -127,13 +129,20 @@ def _slow_leaders_for_followers(plans: Records, leaders_first: list[int]) -> Non
                 leader[limit] = min(leader[limit], plan[limit] / abs(plan["multiplier"]))
 
 
-def _damp_unresolved_gear_modes(mechanism: Mechanism, settings: Records, q: Array, step: float) -> None:
-    """Set β = min(1, (ω·h/2)²). Without it a gear mode faster than the step rattles in its backlash and gains energy."""
-    elastic = np.flatnonzero(settings["stiffness"])
-    if elastic.size:
-        mass = mechanism.mass_matrix(q)
-        mass += np.diag(np.where(settings["stiffness"], 0.0, settings["rotor_inertia"]) + 1e-12 * (1 + np.diag(mass)))
-        mobility = np.abs(np.diag(np.linalg.inv(mass)))[elastic] + 1 / np.maximum(
-            settings["rotor_inertia"][elastic], 1e-12
-        )
+def _rounding_time(mass_matrix: Array, settings: Records) -> float:
+    """Return 4.5/ω of the slowest link on its gearbox, within 0.03 to 1 s. Sharper corners leave it rattling.
+
+    The gains have no say, so that two tunings are compared on the same command.
+    """
+    slowest = np.sqrt(np.abs(np.diag(mass_matrix)) * settings["gear_compliance"]).max(initial=0.0)
+    return float(np.clip(4.5 * slowest, 0.03, 1.0))
+
+
+def _damp_unresolved_gear_modes(mass_matrix: Array, settings: Records, step: float) -> None:
+    """Set β = min(1, (ω·h/2)²), or a gear mode faster than the step rattles in its backlash and gains energy."""
+    elastic = settings["stiffness"] > 0.0
+    if elastic.any():
+        rotors = np.where(elastic, 0.0, settings["rotor_inertia"]) + 1e-12 * (1 + np.diag(mass_matrix))
+        mobility = np.abs(np.diag(np.linalg.inv(mass_matrix + np.diag(rotors))))[elastic]
+        mobility += 1 / settings["rotor_inertia"][elastic]
         settings["beta"][elastic] = np.minimum(1.0, settings["stiffness"][elastic] * mobility * step**2 / 4)

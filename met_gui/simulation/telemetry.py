@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,10 @@ class Telemetry(ABC):
     def __init__(self, channels: Sequence[Channel], step: float) -> None:
         self.channels = tuple(channels)
         self.step = step
-        self._columns = {channel.name: column for column, channel in enumerate(channels)}
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {channel.name: column for column, channel in enumerate(self.channels)}
 
     def column(self, name: str) -> int:
         if not isinstance(name, str) or name not in self._columns:
@@ -53,7 +57,7 @@ class Ring(Telemetry):
         places = np.arange(max(start, held.start), min(stop, held.stop), stride)
         first = max(start, held.start)
         places %= len(self._rows)
-        rows = self._rows[places] if columns is None else self._rows[np.ix_(places, columns)]
+        rows = self._rows[places] if columns is None else self._rows[places[:, None], np.array(columns, np.intp)]
         overwritten = min(len(rows), max(0, -((first - self.ticks.start) // stride)))
         return first + overwritten * stride, rows[overwritten:]
 

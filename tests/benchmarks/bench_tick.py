@@ -1,0 +1,87 @@
+"""A full tick beside MuJoCo's mj_step, and how its cost grows with the links. Run: python tests/benchmarks/bench_tick.py"""
+
+import sys
+import time
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import met_gui as met
+from support.arms import chain
+from support.robot_data import example_urdf
+
+ROUNDS = 15
+
+
+def mujoco_twin(arm):
+    """The same links, rotors, damping and gains. It is spared contacts, dry friction and telemetry."""
+    model, spec = arm._model, mujoco.MjSpec()
+    spec.option.timestep, spec.option.gravity = 0.001, model.gravity
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
+    spec.compiler.balanceinertia = spec.compiler.fusestatic = True
+    links, bodies = {link.name: link for link in model.links}, {model.root.name: spec.worldbody}
+    for joint in model.joints_from_root:
+        link, drive = links[joint.child], joint.drive
+        turn = Rotation.from_euler("xyz", joint.origin.rpy).as_quat(scalar_first=True)
+        body = bodies[link.name] = bodies[joint.parent].add_body(pos=joint.origin.xyz, quat=turn)
+        if link.mass:
+            body.mass, body.ipos, body.fullinertia, body.explicitinertial = link.mass, link.com, link.inertia, True
+        if joint.kind != "fixed":
+            square = drive.gearbox.ratio**2
+            hinge = body.add_joint(name=joint.name, axis=joint.axis, armature=square * drive.motor.inertia)
+            hinge.damping[0] = square * drive.motor.viscous
+            actuator = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+            actuator.set_to_position(kp=drive.servo.kp, kv=drive.servo.kd)
+    return spec.compile()
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def swing(arm, count):
+    """Yield targets that keep every joint moving."""
+    for k in range(count):
+        yield np.clip(arm.home + (0.6 if k % 2 else -0.3), *arm.limits.T)
+
+
+def beside_mujoco(name, arm):
+    sim, twin = met.Simulation(arm), mujoco_twin(arm)
+    data = mujoco.MjData(twin)
+    data.qpos[:] = arm.home
+    sim.run(70.0)  # touches the whole ring once
+    times = []
+    for target in swing(arm, 8 * ROUNDS):
+        sim.move(dict(zip(arm.joints, target, strict=True)))
+        data.ctrl[:] = target
+        times.append([seconds(lambda: sim.run(1.0)), seconds(lambda: mujoco.mj_step(twin, data, nstep=1000))])
+    assert not data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number
+    ours, theirs = np.median(times, axis=0) * 1e3
+    print(f"{name}: tick {ours:.2f} µs, mj_step {theirs:.2f} µs: {theirs / ours:.2f}× as fast")
+
+
+def growth(few, many):
+    arms = [chain(few), chain(many)]
+    sims = [met.Simulation(arm) for arm in arms]
+    times = []
+    for targets in zip(*(swing(arm, ROUNDS) for arm in arms), strict=True):
+        for sim, arm, target in zip(sims, arms, targets, strict=True):
+            sim.move(dict(zip(arm.joints, target, strict=True)))
+        times.append([seconds(lambda sim=sim: sim.run(5.0)) / 5 for sim in sims])
+    short, long = np.median(times, axis=0) * 1e3
+    print(f"{few} links {short:.2f} µs, {many} links {long:.2f} µs: {long / short:.1f}× the time")
+
+
+if __name__ == "__main__":
+    print("Each tick is timed through Simulation.run, with its telemetry copied out.")
+    beside_mujoco("PA10 (dry friction)", met.load("pa10"))
+    beside_mujoco("xArm7 URDF", met.load(example_urdf("xarm7")))
+    beside_mujoco("SSRMS (elastic gears, backlash, dry friction)", met.load("ssrms"))
+    growth(7, 70)
+    growth(20, 200)
