@@ -74,10 +74,14 @@ class ArmScene:
         return shifts
 
     def joint_axis(self, name: str, link_poses: Array) -> tuple[Array, Array]:
-        """Return a point on a joint's axis and its direction, in the world."""
+        """Return a joint's axis in the world: its point nearest to the link that it moves, and its direction."""
         joint = self.manipulator.joint(name)
         pose = link_poses[self.link_indices[joint.parent]] @ joint.origin.matrix()
-        return transformed(pose, np.zeros(3)), unit(pose[:3, :3] @ np.array(joint.axis))
+        origin, direction = pose[:3, 3], unit(pose[:3, :3] @ np.array(joint.axis))
+        # A DH frame may lie anywhere along the axis, far from the bearing.
+        child = self.link_indices[joint.child]
+        along = (transformed(link_poses[child], self._outline[self._outline_links == child]) - origin) @ direction
+        return origin + direction * (np.clip(0.0, along.min(), along.max()) if len(along) else 0.0), direction
 
     def _placed_outline(self, link_poses: Array) -> Array:
         poses = link_poses[self._outline_links]

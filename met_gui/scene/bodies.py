@@ -24,8 +24,8 @@ _DIRECTIONS = unit(np.array([d for d in itertools.product((-1.0, 0.0, 1.0), repe
 
 class Detail(Enum):
     FINE = 400_000, 8e-5
-    DRAFT = 12_000, 4e-4  # what software GL draws in a few milliseconds
-    ROUGH = 3_000, 1.5e-3  # for blurred shadows, and a draft's ghost
+    DRAFT = 12_000, 6e-4  # what software GL draws in a few milliseconds
+    ROUGH = 3_000, 2.2e-3  # for blurred shadows, and a draft's ghost
 
     def __init__(self, triangles: int, tolerance: float) -> None:
         self.triangles = triangles  # at most, from all the mesh files together

@@ -34,7 +34,10 @@ vec3 lit(vec3 colour, vec3 position, vec3 normal, float unshadowed) {
         + ambient * mix(vec3(0.10, 0.10, 0.11), vec3(0.27, 0.29, 0.33), sky);
 
     vec3 glow = tint.rgb * tint.rgb;
-    vec3 radiance = mix(colour * colour + 0.012, glow, 0.42 * tint.a) * light;
+    vec3 paint = colour * colour + 0.012;
+    // Going through grey, any paint takes the selection's hue.
+    vec3 selected = mix(vec3(dot(paint, vec3(0.3, 0.6, 0.1))), glow, 0.6);
+    vec3 radiance = mix(paint, selected, 0.92 * tint.a) * light;
     radiance += 0.34 * key * highlight(normal, key_light, view) + 0.07 * highlight(normal, fill_light, view);
     radiance += edge * edge * (0.03 + 0.16 * sky) * ambient;
     radiance += tint.a * glow * (0.07 + 0.6 * edge);

@@ -92,6 +92,13 @@ def test_the_stage_faces_the_way_that_the_arm_reaches():
     assert_allclose(ArmScene(read_model("srms")).stage, np.diag([1, -1, -1]))
 
 
+def test_a_joints_marker_sits_at_its_bearing_rather_than_its_dh_frame():
+    scene = ArmScene(read_model("puma560"))
+    centre, direction = scene.joint_axis("wrist_roll", scene.mechanism.link_poses(np.zeros(6)))
+    assert_allclose(direction, (0, 0, 1), atol=1e-12)
+    assert_allclose(centre, (0.4521, -0.15005, 0.4318 - 0.07), atol=1e-3)
+
+
 def test_a_ray_picks_the_joint_that_moves_the_link():
     scene = ArmScene(read_model("planar3"))
     poses = scene.mechanism.link_poses([0.0, 0.0, 0.0])

@@ -5,6 +5,7 @@ cheaper than a QOpenGLWidget, which makes Qt compose the whole console through G
 which can be grabbed, overlaid and floated.
 """
 
+import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -79,7 +80,7 @@ class Surface(QWidget):
         """Return a frame of the size of the picture's camera, whether or not the widget is shown."""
         ratio = self.devicePixelRatioF()
         self._context.makeCurrent(self._offscreen)
-        size = max(round(picture.camera.width * ratio), 1), max(round(picture.camera.height * ratio), 1)
+        size = max(math.ceil(picture.camera.width * ratio), 1), max(math.ceil(picture.camera.height * ratio), 1)
         image = self._renderer.draw(picture, size, fine)
         image.setDevicePixelRatio(ratio)
         return image
