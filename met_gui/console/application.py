@@ -1,5 +1,6 @@
 """The life of the process: the progress window, the console, Ctrl-C, and unattended runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -18,7 +19,6 @@ from met_gui.console.background import Job
 from met_gui.console.mishaps import explain
 from met_gui.console.preferences import Preferences
 from met_gui.console.splash import Splash
-from met_gui.console.view.surface import prepare_gl
 from met_gui.errors import MetError
 from met_gui.files.writing import atomic_write
 from met_gui.model.manipulator import Manipulator
@@ -41,8 +41,10 @@ def _make_qt_application() -> QApplication:
 
     if isinstance(existing := QApplication.instance(), QApplication):
         return existing
-    prepare_gl()
-    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontCreateNativeWidgetSiblings)
+    if sys.platform == "darwin":  # it settles the GL profile now; elsewhere these imports can follow the first window
+        from met_gui.console.view.surface import prepare_gl
+
+        prepare_gl()
     qInstallMessageHandler(hear)
     application = QApplication(["met"])
     qInstallMessageHandler(None)
@@ -67,8 +69,11 @@ class Application:
             self._splash.cancelled.connect(self._quit)
             self._splash.show()
             self._qt.processEvents()
-            from met_gui.console.opening import prepare_arm  # numba: a third of the start
+            from met_gui.console.opening import prepare_arm  # brings in numba, which is slow
+            from met_gui.simulation.warm_up import is_compiled
 
+            if not is_compiled():
+                gc.enable()  # compiling makes far too much garbage to keep
             job = Job(lambda progress: prepare_arm(path, model, progress), self._splash)
             job.progressed.connect(self._splash.show_progress)
             job.succeeded.connect(self._open_window)
@@ -102,6 +107,8 @@ class Application:
         self._window.closing.connect(self._finish)
         self._window.show()
         self._splash.hide()
+        gc.freeze()  # a full collection through the imported modules would drop several frames
+        gc.enable()
         if self._quit_after is not None:
             timer = QTimer(self._window, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
             timer.timeout.connect(self._quit)

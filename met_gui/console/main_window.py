@@ -35,6 +35,7 @@ from met_gui.simulation.events import Event
 
 HINT = "Drag a joint's slider to move the arm. Then open Tune, press Square and drag kp."
 _FIRST_SIZE = QSize(1600, 900)
+_TITLE_BAR = 50  # [pixels] at most
 
 
 class MainWindow(QMainWindow):
@@ -58,7 +59,7 @@ class MainWindow(QMainWindow):
         self.shown.announce()
         self._start()
         if not self.restoreGeometry(preferences.blob("geometry")):
-            self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize()))
+            self._take_first_size()
         self.workspaces.enter(preferences.get("workspace", ""))
         self.plots.restore_state(preferences.get("plots", ""))
         self.stage.view.setFocus()
@@ -157,6 +158,12 @@ class MainWindow(QMainWindow):
         self.files.failed.connect(self.report)
         self.files.saved.connect(self.status.say)
         self.plots.message.connect(self.status.say)
+
+    def _take_first_size(self) -> None:
+        room = self.screen().availableSize()
+        self.resize(_FIRST_SIZE.boundedTo(room))
+        if self.height() + _TITLE_BAR > room.height():  # or the frame would push the status line off the screen
+            self.setWindowState(Qt.WindowState.WindowMaximized)
 
     def _take(self, arm: OpenedArm) -> None:
         self.engine = arm.engine

@@ -71,7 +71,7 @@ def fill_menu_bar(window: "MainWindow") -> None:
 def _keys(window: QWidget) -> str:
     keyed = [each for each in window.findChildren(QAction) if not each.shortcut().isEmpty()]
     keys = [("Esc", "STOP"), *sorted((each.shortcut().toString(), each.text().replace("&", "")) for each in keyed)]
-    cells = [f"<td><b>{escape(key)}</b></td><td>{escape(text)}</td>" for key, text in keys]
+    cells = [f"<td><b>{escape(key)}</b></td><td>{escape(text)}&emsp;</td>" for key, text in keys]
     half = (len(cells) + 1) // 2
     rows = "".join(f"<tr>{left}{right}</tr>" for left, right in zip_longest(cells[:half], cells[half:], fillvalue=""))
     return f'<table cellspacing="5" style="white-space: nowrap">{rows}</table><p>{_MOUSE}</p>'

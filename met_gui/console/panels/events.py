@@ -58,7 +58,7 @@ class EventsPanel(QPlainTextEdit):
                 cursor.movePosition(QTextCursor.MoveOperation.StartOfBlock, QTextCursor.MoveMode.KeepAnchor)
             elif last:
                 cursor.insertBlock()
-            cursor.insertText(f"{event.time:.3f} s  ", figures)
+            cursor.insertText(f"{event.time:8.3f} s  ", figures)
             cursor.insertText(_MARKS.get(event.kind, "") + event.text, QTextCharFormat())
             self._last = event
         if following:

@@ -17,7 +17,7 @@ _TIME_CONSTANTS_A_CYCLE = 12
 
 
 def default_size(joint: Joint) -> float:
-    """Return a round size at which a square wave stays within the effort limit, yet stands clear of backlash and encoder counts."""
+    """Return a round size whose square wave stays within the effort limit, but clear of backlash and counts."""
     drive, largest = joint.drive, _LARGEST_SIZE[joint.kind]
     linear = 0.45 * drive.effort_limit / drive.servo.kp if drive.servo.kp else largest
     size = max(min(linear, largest), 5 * drive.gearbox.backlash, 20 * drive.servo.encoder_step, largest / 20)

@@ -1,5 +1,6 @@
 """Ties the 3D view to what is shown, and holds its actions."""
 
+import time
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ from met_gui.console.view.surface import Quality
 from met_gui.console.widgets.parts import action, option, switch
 
 _TRAIL_SECONDS, _TRAIL_POINTS = 20.0, 400
+_SLOW_FRAME = 0.1  # [s]
 _OVERLAYS = {
     "frames": ("Link f&rames", "Show the axes of the frames", "Ctrl+Shift+F", False),
     "ghost": ("&Ghost", "Show the commanded pose as a ghost", "Ctrl+Shift+G", True),
@@ -30,6 +32,9 @@ class Stage(QObject):
     def __init__(self, shown: Shown, preferences: Preferences, parent: QObject) -> None:
         super().__init__(parent)
         self._shown, self._preferences = shown, preferences
+        self._drawn: tuple[int, bytes, bytes] | None = None
+        self._asked_at: float | None = None  # for a frame of a running arm
+        self._last_cost = self._rest_until = 0.0
         self.view = view = ArmView()
         self.fit = action(self, "&Fit the arm", "Fill the view with the arm", view.fit, "Ctrl+0", "fit")
         self.standard_views = [
@@ -63,18 +68,28 @@ class Stage(QObject):
         self.view.set_quality(quality)
 
     def _show_arm(self) -> None:
-        self._drawn: tuple[int, bytes, bytes] | None = None
+        self._drawn = None
         self.view.set_scene(self._shown.subject.scene)
 
     def _show_selection(self) -> None:
         self.view.set_selected(self._shown.joint.name if self._shown.joint else None)
 
+    def _must_rest(self) -> bool:
+        """An arm that is slow to draw, frame after frame, leaves half of the time to the controls."""
+        now = time.monotonic()
+        if self._asked_at is not None:
+            cost, self._asked_at = now - self._asked_at, None
+            if (lasting := min(cost, self._last_cost)) > _SLOW_FRAME:
+                self._rest_until = now + lasting
+            self._last_cost = cost
+        return self._shown.pace.running and now < self._rest_until
+
     def _show_frame(self) -> None:
         instant, telemetry = self._shown.instant, self._shown.subject.telemetry
         drawn = instant.tick, instant.positions.tobytes(), instant.targets.tobytes()
-        if drawn == self._drawn:
+        if self._must_rest() or drawn == self._drawn:
             return
-        self._drawn = drawn
+        self._drawn, self._asked_at = drawn, time.monotonic() if self._shown.pace.running else None
         self.view.show_pose(instant.positions, instant.targets)
         # The samples keep their ticks from frame to frame, so that the trail does not shimmer.
         stride = max(1, round(_TRAIL_SECONDS / telemetry.step / _TRAIL_POINTS))

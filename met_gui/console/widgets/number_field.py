@@ -8,6 +8,10 @@ from met_gui.console import theme
 from met_gui.console.wording import parse_number
 from met_gui.errors import MetError
 
+_Key = QKeySequence.StandardKey
+# With no typing to edit, these keys are the window's: Ctrl+Z undoes a gain, and Ctrl+K clears a stop.
+_LENT = (_Key.Undo, _Key.Redo, _Key.DeleteCompleteLine, _Key.DeleteEndOfLine)
+
 
 class NumberField(QLineEdit):
     """Shows what it is told is in force, except while the user is typing. Escape drops the typing."""
@@ -39,9 +43,12 @@ class NumberField(QLineEdit):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent):
-            undoing = event.matches(QKeySequence.StandardKey.Undo) or event.matches(QKeySequence.StandardKey.Redo)
-            if event.type() == QEvent.Type.ShortcutOverride and undoing and not self.isModified():
-                event.ignore()  # with no typing to take back, undo means the last change of gains
+            if (
+                event.type() == QEvent.Type.ShortcutOverride
+                and not self.isModified()
+                and any(map(event.matches, _LENT))
+            ):
+                event.ignore()
                 return False
             if event.key() == Qt.Key.Key_Escape:
                 self.drop_typing()

@@ -17,6 +17,8 @@ class Readout(QWidget):
     def __init__(self, name: str, tip: str, font: QFont, sample: str = "", *, right: bool = False) -> None:
         super().__init__()
         self.text, self._tone, self._sample = "", "text", sample
+        # Names differ at their ends, as in finger_joint1; sentences begin with what matters.
+        self._elision = Qt.TextElideMode.ElideMiddle if sample else Qt.TextElideMode.ElideRight
         self._alignment = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
         self.setFont(font)
         self.setSizePolicy(
@@ -39,5 +41,5 @@ class Readout(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.setPen(theme.current().colour(self._tone))
-            text = self.fontMetrics().elidedText(self.text, Qt.TextElideMode.ElideRight, self.width())
+            text = self.fontMetrics().elidedText(self.text, self._elision, self.width())
             painter.drawText(self.rect(), self._alignment | Qt.AlignmentFlag.AlignVCenter, text)

@@ -1,0 +1,56 @@
+"""The real console window, paused, with settings of its own."""
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
+
+from met_gui.console.main_window import MainWindow
+from met_gui.console.opening import prepare_arm
+from met_gui.console.preferences import Preferences
+from met_gui.model.loading import model_path, read_model
+
+
+@pytest.fixture(autouse=True)
+def settings_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("MET_CONFIG_DIR", str(tmp_path / "settings"))
+    return tmp_path / "settings"
+
+
+@pytest.fixture
+def open_console(qtbot):
+    """Return a function that opens a bundled arm, a file or a model. Tests move time themselves."""
+    windows = []
+    application = QApplication.instance()
+    palette, sheet = application.palette(), application.styleSheet()
+
+    def open_(source="planar3", workspace=None):
+        is_model = hasattr(source, "moving_joints")
+        path, model = (model_path("planar3"), source) if is_model else (model_path(source), read_model(source))
+        window = MainWindow(prepare_arm(path, model, lambda share, stage: None), Preferences())
+        windows.append(window)
+        window.engine.pause()
+        window.feed.refresh()
+        window.stage.view.set_quality("fast")
+        window.setWindowState(Qt.WindowState.WindowNoState)
+        window.resize(1366, 740)
+        with qtbot.waitActive(window):
+            window.show()
+            window.activateWindow()
+        if workspace:
+            window.workspaces.enter(workspace)
+        application.processEvents()
+        return window
+
+    yield open_
+    for window in windows:
+        window.close_without_asking()
+        with qtbot.waitSignal(window.destroyed):
+            window.deleteLater()
+    # The theme belongs to the application, which other tests share.
+    application.setStyleSheet(sheet)
+    application.setPalette(palette)
+
+
+@pytest.fixture
+def console(open_console):
+    return open_console("planar3", "Tune")

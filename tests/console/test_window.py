@@ -1,0 +1,142 @@
+import json
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QAction, QTextDocumentFragment
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QComboBox, QLabel, QLineEdit, QSlider, QToolButton
+
+from met_gui.model.loading import read_model
+from met_gui.model.manipulator import Provenance
+from support.console_user import LEFT, joint_row, press, type_into
+
+
+def visible_panels(console):
+    return {title for title, dock in console.workspaces.docks.items() if not dock.visibleRegion().isEmpty()}
+
+
+def menu_actions(menu):
+    for entry in menu.actions():
+        yield entry
+        if entry.menu():
+            yield from menu_actions(entry.menu())
+
+
+def plain(markup):
+    return QTextDocumentFragment.fromHtml(markup).toPlainText()
+
+
+def test_each_workspace_shows_its_panels_and_fits_a_small_screen(open_console):
+    console = open_console("ssrms")
+    console.workspaces.reset.trigger()
+    for tab, panel in zip(console.toolbar.tabs, ("Model", "Servo"), strict=True):
+        QTest.mouseClick(tab, LEFT)
+        QApplication.processEvents()
+        assert visible_panels(console) == {"Joints", "Plots", panel}
+        assert console.size().toTuple() == (1366, 740)
+        assert console.stage.view.width() > 550
+        assert console.joints.joint_list.verticalScrollBar().maximum() == 0
+    assert console.servo.verticalScrollBar().maximum() == 0
+
+
+def test_layout_theme_and_units_are_remembered_and_the_layout_resets(open_console):
+    first = open_console(workspace="Tune")
+    dark = first.palette().window().color().lightness()
+    press(first, "Ctrl+L")
+    press(first, "Ctrl+U")
+    first.workspaces.docks["Plots"].close()
+    first.close()
+    second = open_console()
+    assert visible_panels(second) == {"Joints", "Servo"}
+    assert dark < 60 < 200 < second.palette().window().color().lightness()
+    assert joint_row(second, "elbow").position.text.endswith("rad")
+    second.workspaces.docks["Joints"].setFloating(True)
+    second.workspaces.reset.trigger()
+    QApplication.processEvents()
+    assert visible_panels(second) == {"Joints", "Servo", "Plots"}
+    assert not second.workspaces.docks["Joints"].isFloating()
+
+
+KEYS = ("layout.Drive", "geometry", "workspace", "plots", "recent", "light", "quality")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"\xff\x00{", json.dumps(dict.fromkeys(KEYS, "eJwé")).encode(), json.dumps(dict.fromkeys(KEYS, (1,))).encode()],
+)
+def test_damaged_settings_give_the_defaults(open_console, settings_folder, content):
+    settings_folder.mkdir()
+    (settings_folder / "console.json").write_bytes(content)
+    assert visible_panels(open_console()) == {"Joints", "Model", "Plots"}
+
+
+def test_every_control_is_described_and_every_action_is_in_a_menu(console):
+    parts = console.toolbar, console.banner, console.joints, console.servo, console.disturb
+    controls = [
+        each
+        for part in parts
+        for kind in (QToolButton, QSlider, QLineEdit, QComboBox)
+        for each in part.findChildren(kind)
+    ]
+    controls = [each for each in controls if not each.objectName().startswith("qt_")]
+    assert len(controls) > 50
+    assert [each for each in controls if not (each.toolTip() and each.accessibleName())] == []
+    offered = list(menu_actions(console.menuBar()))
+    on_buttons = [each.defaultAction() for each in controls if isinstance(each, QToolButton) and each.defaultAction()]
+    assert [each.text() for each in on_buttons if each not in offered] == []
+    keys = Counter(
+        each.shortcut().toString() for each in console.findChildren(QAction) if not each.shortcut().isEmpty()
+    )
+    assert max(keys.values()) == 1
+
+
+def test_names_stay_plain_text(open_console):
+    name, arm = "<b>R&D</b>", read_model("planar3")
+    joints = tuple(replace(joint, name=name) if joint.name == "shoulder" else joint for joint in arm.joints)
+    provenance = (Provenance(name, "estimate", name),)
+    console = open_console(
+        replace(arm, name=name, joints=joints, poses={name: {}}, provenance=provenance, notes=(name,))
+    )
+    row = joint_row(console, name)
+    type_into(row.field, "5")
+    type_into(console.servo.rows["kp"].field, "900")
+    type_into(row.field, "9999")
+    assert row.title.text == name
+    assert name in plain(row.title.toolTip())
+    assert plain(console.model_panel.text.text()).count(name) == 4
+    assert name in console.events.toPlainText()
+    assert name in console.banner.message.text()
+    for text in (console.toolbar.arm.text(), console.joints.poses.actions()[-1].text(), console.servo.undo.text()):
+        assert "<b>R&&D</b>" in text
+    guessing = [each for each in console.findChildren(QLabel) if each.textFormat() == Qt.TextFormat.AutoText]
+    assert not any(name in each.text() for each in guessing)
+
+
+def test_a_paused_console_paints_nothing(console, qtbot):
+    class Watcher(QObject):
+        def eventFilter(self, watched, event):
+            if event.type() in (QEvent.Type.Paint, QEvent.Type.LayoutRequest):
+                seen.append(watched)
+            return False
+
+    def refresh():
+        seen.clear()
+        for _ in range(3):
+            console.feed.refresh()
+            QApplication.processEvents()
+        assert not seen
+
+    seen, watcher = [], Watcher()
+    QApplication.instance().installEventFilter(watcher)
+    try:
+        qtbot.waitUntil(refresh)  # once the first frames are out
+    finally:
+        QApplication.instance().removeEventFilter(watcher)
+
+
+def test_help_lists_the_keys(console):
+    press(console, "F1")
+    texts = " ".join(plain(each.text()) for each in console.findChildren(QLabel, "qt_msgbox_label"))
+    assert all(word in texts for word in ("Esc", "STOP", "F5", "Ctrl+K"))
