@@ -15,6 +15,7 @@ from met_gui.console.widgets.parts import action, option, switch
 
 _TRAIL_SECONDS, _TRAIL_POINTS = 20.0, 400
 _SLOW_FRAME = 0.1  # [s]
+_LONGEST_REST = 0.25  # [s] after much longer, the view takes the arm to be still and draws a slow, fine frame
 _OVERLAYS = {
     "frames": ("Link f&rames", "Show the axes of the frames", "Ctrl+Shift+F", False),
     "ghost": ("&Ghost", "Show the commanded pose as a ghost", "Ctrl+Shift+G", True),
@@ -75,12 +76,12 @@ class Stage(QObject):
         self.view.set_selected(self._shown.joint.name if self._shown.joint else None)
 
     def _must_rest(self) -> bool:
-        """An arm that is slow to draw, frame after frame, leaves half of the time to the controls."""
+        """An arm that is slow to draw, frame after frame, leaves some time between frames to the controls."""
         now = time.monotonic()
         if self._asked_at is not None:
             cost, self._asked_at = now - self._asked_at, None
             if (lasting := min(cost, self._last_cost)) > _SLOW_FRAME:
-                self._rest_until = now + lasting
+                self._rest_until = now + min(lasting, _LONGEST_REST)
             self._last_cost = cost
         return self._shown.pace.running and now < self._rest_until
 
