@@ -8,13 +8,20 @@ from met_gui.version import __version__
 
 if TYPE_CHECKING:
     from met_gui.api.arm import Arm, load
+    from met_gui.api.recordings import read_recording
     from met_gui.api.simulation import Simulation
     from met_gui.simulation.run import Run
 
-__all__ = ["Arm", "MetError", "Run", "Simulation", "__version__", "load"]
+__all__ = ["Arm", "MetError", "Run", "Simulation", "__version__", "load", "read_recording"]
 
 # Imported on first use, so that `met --help` does not wait for numba.
-_HOMES = {"Arm": "api.arm", "load": "api.arm", "Simulation": "api.simulation", "Run": "simulation.run"}
+_HOMES = {
+    "Arm": "api.arm",
+    "load": "api.arm",
+    "Simulation": "api.simulation",
+    "read_recording": "api.recordings",
+    "Run": "simulation.run",
+}
 
 
 def __getattr__(name: str) -> object:

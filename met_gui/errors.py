@@ -10,6 +10,10 @@ class MetError(Exception):
     """A refusal. The message names the cause and the way out, and is fit to show to a user as it is."""
 
 
+class CancelledError(Exception):
+    """Raised by a progress callback to end long work. Nothing half-made is left behind."""
+
+
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> MetError:
     """Return the error for a misspelt name, suggesting the nearest known one or listing the choices."""
     names = list(known)

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from met_gui.dynamics.mechanism import Loads, Mechanism
+from met_gui.files.places import checked_path
 from met_gui.model.geometry import Array
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Manipulator
@@ -89,7 +89,7 @@ class Arm:
         """Write the model as TOML. Meshes are referred to, not copied."""
         from met_gui.model.toml_writer import write_model_toml
 
-        write_model_toml(storable(self._model), Path(path))
+        write_model_toml(storable(self._model), checked_path(path))
 
     def __repr__(self) -> str:
         return f"<Arm {self.name!r} with {self._mechanism.size} joints>"

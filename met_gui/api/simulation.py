@@ -3,19 +3,23 @@
 import warnings
 import weakref
 from collections.abc import Mapping
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from met_gui.api.arm import Arm
+from met_gui.api.arm import Arm, PathLike
 from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError
+from met_gui.files.places import checked_path
 from met_gui.model.geometry import ZERO, Vector
 from met_gui.simulation import commands
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.run import Run
 from met_gui.simulation.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from met_gui.simulation.recording.recorder import Recorder
 
 
 def _triple(name: str, values: ArrayLike) -> Vector:
@@ -33,6 +37,12 @@ def _plain(values: Mapping[str, float]) -> Mapping[str, float]:
     }
 
 
+def _close(engine: Engine, recorders: list["Recorder"]) -> None:
+    engine.pause()
+    while recorders:
+        recorders.pop().stop()
+
+
 class Simulation:
     """An arm with its servos on, holding ``q`` (by default its home pose).
 
@@ -48,7 +58,8 @@ class Simulation:
         self._engine = Engine(arm._model, q, gravity, step)
         self._next_event = 0
         self._started: Snapshot | None = None
-        weakref.finalize(self, self._engine.pause)
+        self._recorders: list[Recorder] = []  # at most one
+        weakref.finalize(self, _close, self._engine, self._recorders)
 
     @property
     def time(self) -> float:
@@ -88,6 +99,12 @@ class Simulation:
         """Load a frame at its origin, in world axes, for ``duration`` or until the next push on it."""
         self._engine.submit(commands.Push(frame, _triple("force", force), _triple("moment", moment), duration))
 
+    def play(self, trajectory: PathLike) -> None:
+        """Go to the first row of a CSV file of joint positions against time, then follow the rest."""
+        from met_gui.simulation.scenario.trajectory_csv import read_trajectory
+
+        self._engine.submit(read_trajectory(checked_path(trajectory), self._engine.model))
+
     def emergency_stop(self) -> None:
         """Motors off and brakes on. Moves and mode changes are refused until ``clear_stop``."""
         self._engine.submit(commands.EmergencyStop())
@@ -124,8 +141,26 @@ class Simulation:
         self._next_event = self._engine.events_since(self._next_event)[1]
         return self._warn_of_faults(run)
 
+    def record(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Stream everything from now on to an MCAP file, until ``stop_recording`` or ``close``."""
+        from met_gui.simulation.recording.recorder import Recorder
+
+        if self._recorders and self._recorders[0].recording:
+            raise MetError(f"already recording to {self._recorders[0].path}; call stop_recording first")
+        self._recorders[:] = [Recorder(self._engine, checked_path(path), overwrite=overwrite)]
+
+    def stop_recording(self) -> None:
+        """Finish the file. Raises if the recording had ended early, for instance on a full disk."""
+        if self._recorders:
+            recorder = self._recorders.pop()
+            recorder.stop()
+            if recorder.error:
+                raise recorder.error
+
     def close(self) -> None:
+        """Stop the real-time thread and finish any recording."""
         self._engine.pause()
+        self.stop_recording()
 
     def __enter__(self) -> Self:
         return self

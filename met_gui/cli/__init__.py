@@ -1,17 +1,22 @@
 """The `met` command. Exit status: 0 done; 1 a requirement failed or the run faulted; 2 bad input."""
 
+import io
 import sys
 
 import typer
 
 from met_gui.cli.check import check
 from met_gui.cli.console import console
+from met_gui.cli.export import export
+from met_gui.cli.run import run
 from met_gui.errors import MetError
 from met_gui.version import __version__
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(console)
 app.command()(check)
+app.command()(run)
+app.command()(export)
 
 
 @app.callback(invoke_without_command=True)
@@ -25,6 +30,9 @@ def met(context: typer.Context, version: bool = typer.Option(False, "--version",
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a terminal that lacks ° or · must not end the command
     try:
         app(prog_name="met")
     except MetError as error:

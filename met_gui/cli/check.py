@@ -2,12 +2,15 @@
 
 import math
 import textwrap
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from met_gui.cli.options import Packages, XacroArguments, parse_arguments
-from met_gui.cli.printing import compile_with_progress, print_table
+from met_gui.cli.printing import compile_with_progress, open_recording, print_table
+from met_gui.errors import MetError
+from met_gui.files.places import checked_path
 
 if TYPE_CHECKING:
     from met_gui.model.manipulator import Joint, Manipulator
@@ -17,16 +20,60 @@ def check(
     file: Annotated[str, typer.Argument(help="A bundled arm's name, or a file.")],
     package: Packages = None,
     arg: XacroArguments = None,
+    arm: Annotated[str | None, typer.Option(metavar="MODEL", help="The arm that a CSV trajectory is for.")] = None,
 ) -> None:
-    """Read a file, and print what it holds and every assumption made."""
+    """Read a model, scenario, recording or trajectory, and print what it holds and every assumption made."""
     from met_gui.model.loading import read_model
     from met_gui.model.meshes import mesh_notes
     from met_gui.servo.defaults import complete
+    from met_gui.simulation.scenario.reader import is_scenario
 
-    model = read_model(file, packages=package or [], arguments=parse_arguments(arg))
-    model = model.with_notes(mesh_notes(model))
+    path = checked_path(file)
+    if path.suffix.casefold() == ".mcap":
+        _check_recording(path)
+    elif is_scenario(path):
+        _check_scenario(path)
+    elif path.suffix.casefold() == ".csv":
+        if arm is None:
+            raise MetError(f"{path} is a trajectory; say which arm it is for with --arm")
+        _check_trajectory(path, read_model(arm, packages=package or [], arguments=parse_arguments(arg)))
+    else:
+        model = read_model(file, packages=package or [], arguments=parse_arguments(arg))
+        compile_with_progress()
+        print_model(complete(model.with_notes(mesh_notes(model))))
+
+
+def _check_recording(path: Path) -> None:
+    run = open_recording(path)
+    ticks, step = run._telemetry.ticks, run._telemetry.step
+    print(f"A recording from {ticks.start * step:g} to {ticks.stop * step:g} s: ", end="")
+    print(f"{len(ticks)} samples of {len(run.channels)} channels, {len(run.events)} events\n")
+    print_model(run._model)
+    _print_list("Events other than commands", [f"{e.time:g} s: {e.text}" for e in run.events if e.kind != "command"])
+
+
+def _check_scenario(path: Path) -> None:
+    from met_gui.simulation.scenario.reader import read_scenario
+
     compile_with_progress()
-    print_model(complete(model))
+    scenario = read_scenario(path)
+    print(f"The scenario {scenario.name}, {scenario.ticks * scenario.step:g} s long\n")
+    print_model(scenario.model)
+    _print_list("Commands", [f"{t * scenario.step:g} s: {c.describe(scenario.model)}" for t, c in scenario.commands])
+    _print_list("Requirements", [requirement.describe(scenario.step) for requirement in scenario.requirements])
+
+
+def _check_trajectory(path: Path, model: "Manipulator") -> None:
+    from met_gui.simulation.checks import show_position
+    from met_gui.simulation.scenario.trajectory_csv import read_trajectory
+
+    trajectory = read_trajectory(path, model)
+    print(f"A trajectory of {len(trajectory.times)} points, {trajectory.times[-1] - trajectory.times[0]:g} s long\n")
+    rows = [
+        [name, *(show_position(model.joint(name), at) for at in (values[0], values[-1], min(values), max(values)))]
+        for name, values in sorted(trajectory.positions.items(), key=lambda entry: model.joint_index(entry[0]))
+    ]
+    print_table(["Joint", "First", "Last", "Lowest", "Highest"], rows)
 
 
 def _joint_row(joint: "Joint") -> list[str]:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,16 @@ Packages = Annotated[
 XacroArguments = Annotated[
     list[str] | None, typer.Option("--arg", metavar="NAME=VALUE", help="An argument of a xacro file. Repeatable.")
 ]
+Record = Annotated[Path | None, typer.Option(metavar="OUT.mcap", help="Record the run to this file.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Let --record replace a file that exists.")]
+
+
+def check_recording_path(record: Path | None, overwrite: bool) -> None:
+    """Refuse before the slow work what would be refused after it."""
+    if record and record.suffix.casefold() != ".mcap":
+        raise MetError(f"cannot record to {record}: end the name in .mcap")
+    if record and not overwrite and os.path.lexists(record):
+        raise MetError(f"{record} already exists; choose another name, or add --overwrite")
 
 
 def parse_arguments(assignments: list[str] | None) -> dict[str, str]:

@@ -3,6 +3,11 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from met_gui.simulation.run import Run
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:
@@ -29,3 +34,10 @@ def compile_with_progress() -> None:
     if not is_compiled():
         with progress_bar("Compiling, on this first start only") as show:
             compile_kernels(lambda share, stage: show(share))
+
+
+def open_recording(path: Path) -> "Run":
+    from met_gui.simulation.recording.reader import read_recording
+
+    with progress_bar(f"Opening {path.name}") as show:
+        return read_recording(path, show)

@@ -1,7 +1,9 @@
-"""Saying where a refusal arose."""
+"""Paths that users give, and saying where a refusal arose."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from met_gui.errors import MetError
 
@@ -13,3 +15,9 @@ def within(place: object) -> Iterator[None]:
         yield
     except MetError as error:
         raise MetError(f"{place}: {error}") from error.__cause__
+
+
+def checked_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
+        raise MetError(f"{path!r} is not a path; give a file's name as text or as a Path")
+    return Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111  # Path's own raises for an unknown user

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import within
+from met_gui.files.reading import read_text
 from met_gui.files.toml_problems import describe_problems, shown
 
 FORMAT = 1
@@ -68,7 +69,7 @@ class Table(BaseModel):
         return {key for key, name in _fields(type(self)).items() if name in self.model_fields_set}
 
 
-Schema = TypeVar("Schema", bound=Table)
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def read_toml(path: Path, schema: type[Schema], *, kind: str) -> Schema:
@@ -77,21 +78,7 @@ def read_toml(path: Path, schema: type[Schema], *, kind: str) -> Schema:
 
 
 def read_toml_text(path: Path, *, kind: str) -> str:
-    try:
-        if path.exists() and not path.is_file():  # opening a pipe would wait for ever
-            raise MetError(f"{path} is not a file; choose a {kind} file")
-        with path.open("rb") as stream:
-            content = stream.read(LARGEST_FILE + 1)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise MetError(f"cannot read the {kind} file {path}: {reason}; check the path") from error
-    if len(content) > LARGEST_FILE:
-        raise MetError(f"{path} is over {LARGEST_FILE // 10**6} MB, the limit for a {kind} file; choose a smaller one")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise MetError(f"{path}: line {line} is not UTF-8 text; save the file with the UTF-8 encoding") from error
+    return read_text(path, kind=kind, largest=LARGEST_FILE)
 
 
 def parse_toml(text: str, schema: type[Schema], *, kind: str, source_name: str) -> Schema:

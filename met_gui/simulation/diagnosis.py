@@ -131,12 +131,12 @@ class Diagnostician:
         ]
 
 
-def runaway_message(model: Manipulator, telemetry: Telemetry) -> str:
+def runaway_message(model: Manipulator, telemetry: Telemetry, failed_rates: Array) -> str:
     """Name the joint that began a runaway: the one that was shaking itself hardest while the arm was still sane."""
     end = telemetry.ticks.stop
     rates, torques = (telemetry.read(end - 5000, end, _columns(model, telemetry, q))[1] for q in ("rate", "torque"))
-    name = "a joint"
-    if len(rates) > 1:
+    name = model.moving_joints[int(np.argmax(failed_rates))].name
+    if len(rates) > 1 and np.abs(rates[-1]).max() > _CALM_RATE:  # otherwise it happened within one tick
         calm = np.flatnonzero(np.abs(rates[:-1]).max(axis=1) < _CALM_RATE)
         last = int(calm[-1]) if calm.size else 0
         shaking = np.abs(np.diff(rates, axis=0)) * (np.abs(torques[:-1]) + 1e-300)

@@ -18,6 +18,7 @@ from met_gui.simulation.checks import checked_number, checked_position
 from met_gui.simulation.commands import Command, Context, checked_gravity
 from met_gui.simulation.diagnosis import runaway_message
 from met_gui.simulation.events import Event, EventLog
+from met_gui.simulation.journal import Journal
 from met_gui.simulation.machine import NEVER, Machine
 from met_gui.simulation.operations import pack
 from met_gui.simulation.readback import Readback
@@ -50,11 +51,13 @@ class Engine:
         self.machine = Machine(self.mechanism, start, gravity, self.step, resume)
         self.telemetry = self.machine.ring
         self.readback = Readback(manipulator, self.machine.state)
-        self._log = EventLog(self.machine.ticks_kept)
+        self._log = EventLog(2 * self.machine.ticks_kept)  # longer than any reader of the ring can lag
         self._lock, self._script_lock = threading.RLock(), threading.Lock()
         self._scheduled: deque[tuple[int, Command]] = deque()  # each with its last operation's place in the script
         self._speed, self._end_tick = 1.0, NEVER
         self._first_snapshot = self.machine.snapshot()
+        self.faults: deque[Event] = deque(maxlen=100)  # the latest that no command asked for
+        self.journal = Journal(self.tick, self.readback.gravity)
 
     @property
     def tick(self) -> int:
@@ -113,7 +116,7 @@ class Engine:
     def submit(self, *commands: Command) -> None:
         """Check the commands and apply them all between two ticks, or refuse them all. Return once in force."""
         with self._lock:
-            context = self._context()
+            context = self.context()
             encoded = [command.encode(context) for command in commands]
             if self.readback.stopped and any(command.refused_while_stopped for command in commands):
                 raise MetError("the arm is stopped; clear the stop first")
@@ -132,7 +135,7 @@ class Engine:
     def schedule(self, timed: Sequence[tuple[int, Command]]) -> None:
         """Have the loop apply each command at its tick. They must be in order, and replace any that still wait."""
         with self._lock:
-            context = self._context()
+            context = self.context()
             groups = [pack(command.encode(context), tick) for tick, command in timed]
             with self.between_ticks():
                 self._log_script()
@@ -143,13 +146,23 @@ class Engine:
                         (int(end) - 1, command) for end, (_, command) in zip(ends, timed, strict=True)
                     )
 
+    @property
+    def event_count(self) -> int:
+        self._log_script()
+        return self._log.count
+
     def events_since(self, number: int) -> tuple[list[Event], int]:
         """Return the events from that number on, and the number to ask for next."""
         self._log_script()
         return self._log.since(number)
 
     def note(self, kind: str, text: str) -> None:
-        self._log.add(Event(self.time, kind, text, self.tick, int(self.machine.state.run["applied"][0])))
+        """Log something other than a command."""
+        tick = self.tick
+        event = Event(tick * self.step, kind, text, tick, int(self.machine.state.run["applied"][0]))
+        self._log.add(event)
+        if kind == "fault":
+            self.faults.append(event)
 
     def snapshot(self) -> Snapshot:
         with self.between_ticks():
@@ -171,8 +184,12 @@ class Engine:
                 start = self.machine.snapshot()
                 if not alone:
                     self.machine.keep_rows_from(start, start.tick)
-        done = self._fill_directly(start, rows) if alone else self._fill_from_ring(start, rows, threaded)
-        events, next_event = self.events_since(first_event)
+        self._log.keeps_all = True
+        try:
+            done = self._fill_directly(start, rows) if alone else self._fill_from_ring(start, rows, threaded)
+            events, next_event = self.events_since(first_event)
+        finally:
+            self._log.keeps_all = False
         return self._finished_run(start, rows[:done], events), next_event
 
     def _chunk_ticks(self) -> int:
@@ -232,14 +249,17 @@ class Engine:
 
     def _finished_run(self, start: Snapshot, rows: Array, events: list[Event]) -> Run:
         stored = StoredRows(self.telemetry.channels, self.step, start.tick, rows)
-        return Run(stored, sorted(events, key=lambda event: (event.tick, event.order)), self.model, start)
+        snapshots = [start, *self.machine.stored_snapshots(start.tick, stored.ticks.stop)]
+        return Run(stored, sorted(events, key=lambda event: (event.tick, event.order)), self.model, snapshots)
 
-    def _context(self) -> Context:
+    def context(self) -> Context:
+        """Return what commands given now would be checked against."""
         return Context(self.mechanism, self.step, self.machine.ports.table, self.readback.drive)
 
     def _log_command(self, command: Command, last_operation: np.void) -> None:
         tick, order = int(last_operation["tick"]), int(last_operation["order"])
         self._log.add(Event(tick * self.step, command.event_kind, command.describe(self.model), tick, order, command))
+        self.journal.add(tick, command)
 
     def _log_waiting_targets(self, command: Command) -> None:
         for joint in command.joints_sent_somewhere():
@@ -255,4 +275,4 @@ class Engine:
 
     def _report_runaway(self, rows: StoredRows | None = None) -> None:
         self._log_script()
-        self.note("fault", runaway_message(self.model, rows or self.telemetry))
+        self.note("fault", runaway_message(self.model, rows or self.telemetry, self.machine.failed_rates()))

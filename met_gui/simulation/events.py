@@ -13,7 +13,7 @@ _FEWEST_KEPT = 20_000
 @dataclass(frozen=True, slots=True)
 class Event:
     time: float  # [s]
-    kind: str  # "command", "fault" or "notice"
+    kind: str  # "command", "fault", "notice" or "requirement"
     text: str
     tick: int = field(repr=False)
     order: int = field(repr=False)  # the run's count of operations, which orders events within a tick
@@ -28,12 +28,14 @@ class EventLog:
         self._ticks_kept = ticks_kept
         self._lock = threading.Lock()
         self.count = 0
+        self.keeps_all = False  # while one long run is gathered
 
     def add(self, event: Event) -> None:
         with self._lock:
             self._events.append(event)
             self.count += 1
-            while len(self._events) > _FEWEST_KEPT and self._events[0].tick < event.tick - self._ticks_kept:
+            oldest = -1 if self.keeps_all else event.tick - self._ticks_kept
+            while len(self._events) > _FEWEST_KEPT and self._events[0].tick < oldest:
                 self._events.popleft()
 
     def since(self, number: int) -> tuple[list[Event], int]:

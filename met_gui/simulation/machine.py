@@ -23,6 +23,7 @@ from met_gui.simulation.telemetry import Ring
 NEVER = 2**62  # a tick
 _SNAPSHOTS = 64  # in the ring, a second apart
 _SNAPSHOTS_OFFERED = 60  # the rest is slack, so that the last minute can be copied while the loop goes on
+_STORED_EVERY = 10  # of those, one in so many goes into a recording
 _MOST_RING_BYTES = 512 * 2**20  # a very long chain or a very short step keeps less than a minute
 
 
@@ -33,8 +34,7 @@ class Machine:
         self.tree = mechanism.tree
         whole_state, self.state = build_state(mechanism, q, gravity, step)
         if resume:
-            for part, stored in zip(self.state, resume.state, strict=True):
-                part[...] = stored
+            resume.restore(self.state)
         self._scratch = build_scratch(mechanism, self.state)
         channels = list_channels(mechanism.manipulator)
         snapshot_ticks = max(1, min(round(1.0 / step), _MOST_RING_BYTES // (8 * len(channels) * _SNAPSHOTS)))
@@ -160,3 +160,14 @@ class Machine:
         if self.tick + 1 >= (number + _SNAPSHOTS) * spacing:
             return None
         return Snapshot(copy, self.state, self.ports.table)
+
+    def stored_snapshots(self, after_tick: int, end_tick: int) -> list[Snapshot]:
+        """Return the snapshots between two ticks that a recording keeps, as far as the ring still holds them."""
+        spacing = _STORED_EVERY * self.ports.snapshot_ticks
+        first = max(after_tick, end_tick - _SNAPSHOTS * self.ports.snapshot_ticks) // spacing + 1
+        return list(filter(None, map(self.periodic_snapshot, range(first * spacing, end_tick + 1, spacing))))
+
+    def failed_rates(self) -> Array:
+        """Return how fast each joint would have moved after the tick that failed; infinite for NaN."""
+        rates = np.abs(self._scratch.work["acceleration"][self.state.drives["body"]]) * self.ring.step
+        return np.nan_to_num(rates, nan=np.inf)

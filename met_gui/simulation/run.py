@@ -1,7 +1,9 @@
 """A finished stretch of a simulation."""
 
+import os
 from collections.abc import Sequence
 
+from met_gui.files.places import checked_path
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.events import Event
@@ -12,8 +14,11 @@ from met_gui.simulation.telemetry import StoredRows
 class Run:
     """Channels by name, one sample a tick: the state at the start of the tick, and the efforts during it."""
 
-    def __init__(self, telemetry: StoredRows, events: Sequence[Event], model: Manipulator, start: Snapshot) -> None:
-        self._telemetry, self._model, self._start = telemetry, model, start
+    def __init__(
+        self, telemetry: StoredRows, events: Sequence[Event], model: Manipulator, snapshots: Sequence[Snapshot]
+    ) -> None:
+        self._telemetry, self._model = telemetry, model
+        self._snapshots = tuple(snapshots)  # the first is the start
         self.events = list(events)
 
     @property
@@ -34,6 +39,26 @@ class Run:
 
     def __contains__(self, channel: object) -> bool:
         return channel in self.channels
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the run as an MCAP recording, whole or not at all. A file that exists is kept unless you say."""
+        from met_gui.simulation.recording.writer import write_recording
+
+        write_recording(
+            checked_path(path), self._model, self._telemetry, self.events, self._snapshots, overwrite=overwrite
+        )
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the channels as .csv or MATLAB .mat."""
+        from met_gui.simulation.recording.export import export_run
+
+        export_run(checked_path(path), self._telemetry, self.events)
+
+    def repeat(self) -> "Run":
+        """Simulate the same commands from the same state. On one machine and version, the numbers are the same."""
+        from met_gui.simulation.recording.repeat import engine_to_repeat
+
+        return engine_to_repeat(self).run(len(self._telemetry.ticks) * self._telemetry.step, 0)[0]
 
     def __repr__(self) -> str:
         ticks, step = self._telemetry.ticks, self._telemetry.step

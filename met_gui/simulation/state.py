@@ -59,7 +59,7 @@ def view_state(buffer: Array, like: State) -> State:
     return State(*(piece.view(part.dtype).reshape(part.shape) for piece, part in zip(pieces, like, strict=True)))
 
 
-def _allocate_state(joints: int, frames: int, delay_ticks: int) -> tuple[Array, State]:
+def allocate_state(joints: int, frames: int, delay_ticks: int) -> tuple[Array, State]:
     shapes = State(
         run=np.empty(1, RUN),
         q=np.empty(joints),
@@ -84,7 +84,7 @@ def build_state(mechanism: Mechanism, q: Array, gravity: Array, step: float) -> 
     """Return the constants of a new run. A reset operation then puts the arm at ``q``."""
     manipulator = mechanism.manipulator
     joints = manipulator.moving_joints
-    buffer, state = _allocate_state(
+    buffer, state = allocate_state(
         len(joints), len(mechanism.tree.frames), math.ceil(longest_delay(manipulator) / step)
     )
     state.run["step"], state.run["gravity"], state.run["tool"] = step, gravity, mechanism.frame_index(None)

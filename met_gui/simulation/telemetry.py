@@ -1,7 +1,7 @@
 """Reading rows of telemetry, from the live ring or from a finished run alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,13 @@ from met_gui.model.geometry import Array
 from met_gui.simulation.atomics import Words, read_word
 from met_gui.simulation.channels import Channel
 from met_gui.simulation.loop import TICK
+
+Progress = Callable[[float], None]  # told the share that is done; it may raise CancelledError
+_BLOCK_BYTES = 2**20
+
+
+def no_progress(share: float) -> None:
+    pass
 
 
 class Telemetry(ABC):
@@ -37,6 +44,14 @@ class Telemetry(ABC):
     @abstractmethod
     def read(self, start: int, stop: int, columns: Sequence[int] | None = None, stride: int = 1) -> tuple[int, Array]:
         """Return the first tick that could be read and a copy of the rows from it. Those before it are lost."""
+
+    def blocks(self, progress: Progress = no_progress, most_rows: int = _BLOCK_BYTES) -> Iterator[Array]:
+        """Yield all the rows, a megabyte or so at a time."""
+        ticks = self.ticks
+        size = min(most_rows, _BLOCK_BYTES // (8 * len(self.channels)) + 1)
+        for start in ticks[::size]:
+            progress((start - ticks.start) / len(ticks))
+            yield self.read(start, min(start + size, ticks.stop))[1]
 
 
 class Ring(Telemetry):

@@ -145,7 +145,7 @@ BROKEN = {
     "points.obj": (b"v 0 0 0\nv 1 0 0\n", "no triangles"),
     "index.obj": (OBJ + b"f 1/1 2/2 9/3\n", "not valid OBJ"),
     "cut.dae": (collada()[:900], "not valid COLLADA"),
-    "ogre.mesh": (b"mesh", "not STL, OBJ or COLLADA"),
+    "ogre.mesh": (b"mesh", "not STL, OBJ, COLLADA"),
 }
 
 

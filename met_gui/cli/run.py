@@ -1,0 +1,77 @@
+"""`met run`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from met_gui.cli.options import Overwrite, Record, check_recording_path
+from met_gui.cli.printing import compile_with_progress, open_recording, progress_bar
+
+if TYPE_CHECKING:
+    from met_gui.simulation.engine import Engine
+
+
+def run(
+    scenario: Annotated[Path, typer.Argument(help="A scenario, or a recording to run again.")],
+    record: Record = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Run a scenario with no window and judge its requirements, or repeat a recording and compare."""
+    check_recording_path(record, overwrite)
+    compile_with_progress()
+    perform = _repeat if scenario.suffix.casefold() == ".mcap" else _play
+    raise typer.Exit(0 if perform(scenario, record, overwrite) else 1)
+
+
+@contextmanager
+def _recording(engine: "Engine", path: Path | None, overwrite: bool) -> Iterator[None]:
+    from met_gui.simulation.recording.recorder import Recorder
+
+    recorder = Recorder(engine, path, overwrite=overwrite) if path else None
+    try:
+        yield
+    finally:
+        if recorder:
+            recorder.stop()
+
+
+def _report_faults(engine: "Engine") -> bool:
+    """Print the faults that no command asked for, and return whether there were none."""
+    for fault in engine.faults:
+        print(f"Fault at {fault.time:g} s: {fault.text}", file=sys.stderr)
+    return not engine.faults
+
+
+def _play(path: Path, record: Path | None, overwrite: bool) -> bool:
+    from met_gui.simulation.scenario.reader import read_scenario
+    from met_gui.simulation.scenario.scenario import Performance
+
+    performance = Performance(read_scenario(path))
+    name, engine, verdicts = performance.scenario.name, performance.engine, performance.verdicts
+    with _recording(engine, record, overwrite), progress_bar(name) as show:
+        performance.run(show)
+    for verdict in verdicts:
+        print(verdict.describe())
+    met = f"{sum(v.passed for v in verdicts)} of {len(verdicts)} requirements met" if verdicts else "no requirements"
+    print(f"{name}: ran {engine.time:g} s; {met}")
+    return _report_faults(engine) and performance.passed
+
+
+def _repeat(path: Path, record: Path | None, overwrite: bool) -> bool:
+    from met_gui.simulation.recording.repeat import engine_to_repeat, largest_differences
+
+    recorded = open_recording(path)
+    engine = engine_to_repeat(recorded)
+    with _recording(engine, record, overwrite), progress_bar(f"Repeating {path.name}") as show:
+        differences = largest_differences(recorded, engine, show)
+    for channel, difference in list(differences.items())[:20]:
+        print(f"{channel} differs by up to {difference:.3g} {recorded.units[channel]}")
+    if differences:
+        print(f"{len(differences)} channels differ. A repeat is exact only on the same machine and version of MET.")
+    else:
+        print(f"Repeated {len(recorded._telemetry.ticks)} ticks: every simulated channel is the same, bit for bit")
+    return _report_faults(engine) and not differences

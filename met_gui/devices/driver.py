@@ -1,0 +1,121 @@
+"""What every driver offers. A driver serves one axis, in that axis's own SI units: rad and N·m, or m and N.
+
+A driver's module has two functions:
+
+- ``check(address) -> frozenset[str]`` reads the profile and checks the address without contacting anything. It returns
+  a name for each bus or device that is used. Drivers that share one run in one process, each on a thread of its own.
+- ``make(address, joint, monitor) -> Driver`` runs in that process, and contacts nothing either.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from met_gui.errors import MetError
+
+# "position": the device's own servo follows the demand. "effort": it pushes with the demanded effort.
+# "controller": it is told command and state, and answers with an effort for the simulated motor.
+Output = Literal["position", "effort", "controller"]
+Monitor = Callable[[str], None]  # takes each line of traffic, such as "→ POS?" or "← +1.5", and must not block
+
+
+class DeviceError(MetError):
+    """Silence, disconnection or nonsense. Nothing that the failed call read may be used."""
+
+
+@dataclass(frozen=True)
+class Address:
+    """Which device, and how to reach it."""
+
+    profile: str  # a bundled profile's name, or a file
+    resource: str = ""  # a VISA resource name, HOST:PORT, or a Phantom's name
+    axis: str = ""  # of a device with several; empty is its first
+    adapter: str = ""  # a Prologix adapter's resource name, for GPIB resources behind one
+    backend: str = ""  # "@py" or "@ivi"; by default a vendor's VISA if there is one
+    sensor_profile: str = ""  # to read the position from another instrument
+    sensor_resource: str = ""
+    secret: str = ""  # for a socket link; never stored
+
+
+@dataclass(frozen=True)
+class JointData:
+    """The joint that the axis stands for, referred to the axis. Every value is finite."""
+
+    name: str
+    lower: float
+    upper: float
+    rate_limit: float
+    effort_limit: float
+    rotor_inertia: float
+    viscous: float
+    coulomb: float
+    kp: float
+    ki: float
+    kd: float
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a connected device is and can do. ``None`` is "no limit known"."""
+
+    identity: str
+    emulated: bool
+    outputs: tuple[Output, ...]  # empty for a sensor
+    reads_position: bool
+    rate_hz: float  # the most exchanges a second that it should be asked for
+    unit: Literal["rad", "m"] = "rad"
+    scale: float = 1.0  # a route's default: radians or metres of the joint for one of the axis's
+    # What its "position" output is told, and so what its twin may use.
+    takes_rate: bool = False
+    takes_feedforward: bool = False
+    takes_load: bool = False
+    takes_gains: bool = False
+    resolution: float = 0.0
+    travel: tuple[float, float] | None = None
+    max_rate: float | None = None
+    max_effort: float | None = None
+    damping: float = 0.0  # its own, which bounds the stiffness that it can show a hand; 0 if unknown
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """Already finite and within limits. Each output uses its own part."""
+
+    position: float = 0.0  # the command, for "position" and "controller"
+    rate: float = 0.0
+    feedforward: float = 0.0  # the effort that holds the joint against gravity
+    load: float = 0.0  # for a load motor: the effort that the rest of the arm puts on the axis, positive forward
+    effort: float = 0.0  # for "effort"
+    measured_position: float = 0.0  # the simulated joint's state, for "controller"
+    measured_rate: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    position: float = 0.0  # if it reads one
+    effort: float = 0.0  # a controller's answer
+
+
+class Driver(Protocol):
+    """Connected is not energised. Every call returns within a bounded time or raises DeviceError, and nothing else."""
+
+    def connect(self) -> Traits:
+        """Open the link afresh, identify the device, and set it up with this axis's output off. Also after an error."""
+
+    def enable(self, output: Output, position: float) -> None:
+        """Allow output, at rest at the measured position and with no effort."""
+
+    def exchange(self, demand: Demand | None) -> Sample:
+        """Send the demand and read, in one round trip if it can be. With ``None``, only read: the output is off."""
+
+    def adjust(self, settings: Mapping[str, float]) -> None:
+        """Take any of kp, ki, kd and effort_limit, or a virtual hand's position as "hand". Ignore what it cannot."""
+
+    def send(self, line: str) -> str:
+        """Pass on a typed line while the output is off, and return any reply. MetError if it takes none."""
+
+    def make_safe(self) -> None:
+        """Remove output, opening the link again if need be. Safe in any state, and twice. Raises if it is not sure."""
+
+    def close(self) -> None:
+        """Release the link. Never raises."""

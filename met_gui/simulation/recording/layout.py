@@ -1,0 +1,110 @@
+"""The names and encodings inside a recording, which its writer and reader share."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from met_gui.simulation import commands
+from met_gui.simulation.events import Event
+
+FORMAT = 1
+TELEMETRY_TOPIC, EVENTS_TOPIC = "/met/telemetry", "/met/events"
+CONTENTS, MODEL = "recording.json", "model.toml"
+SNAPSHOTS, TABLES, MESHES = "snapshots/", "tables/", "meshes/"
+CDR_HEADER = b"\x00\x01\x00\x00"  # little-endian
+
+# These names are stored in files, so they stay whatever the classes come to be called.
+_COMMANDS: dict[str, type[commands.Command]] = {
+    "move": commands.Move,
+    "step": commands.SetTarget,
+    "signal": commands.SetSignal,
+    "trajectory": commands.PlayTrajectory,
+    "servo": commands.SetServo,
+    "effort_limit": commands.SetEffortLimit,
+    "mode": commands.SetMode,
+    "fault": commands.SetFault,
+    "push": commands.Push,
+    "gravity": commands.SetGravity,
+    "stop": commands.EmergencyStop,
+    "clear_stop": commands.ClearStop,
+    "reset": commands.Reset,
+}
+_COMMAND_NAMES = {command: name for name, command in _COMMANDS.items()}
+
+EVENT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "time": {"type": "number"},
+        "kind": {"type": "string"},
+        "text": {"type": "string"},
+        "tick": {"type": "integer"},
+        "order": {"type": "integer"},
+        "command": {"type": "object"},
+    },
+}
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+
+class StoredChannel(_Stored):
+    name: str
+    unit: str
+    field: str  # its name in the ros2msg schema
+
+
+class Contents(_Stored):
+    format: int = FORMAT
+    met_version: str
+    step: float = Field(gt=0.0)
+    first_tick: int = Field(ge=0)
+    channels: list[StoredChannel] = Field(min_length=1)
+
+
+class _StoredEvent(_Stored):
+    time: float
+    kind: str
+    text: str
+    tick: int
+    order: int
+    command: dict[str, Any] | None = None
+
+
+def plain_identifiers(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """Return distinct names that both ROS and MATLAB accept."""
+    used, identifiers = set(taken), []
+    for name in names:
+        stem = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[-54:].lstrip("_")
+        stem = identifier = stem if stem[:1].isalpha() else f"x{stem}"
+        number = 1
+        while identifier in used:
+            number += 1
+            identifier = f"{stem}_{number}"
+        used.add(identifier)
+        identifiers.append(identifier)
+    return identifiers
+
+
+def encode_event(event: Event) -> bytes:
+    stored: dict[str, object] = {name: getattr(event, name) for name in ("time", "kind", "text", "tick", "order")}
+    if event.command:
+        values = asdict(event.command)  # type: ignore[call-overload]  # every command is a dataclass
+        stored["command"] = {"type": _COMMAND_NAMES[type(event.command)], **values}
+    return json.dumps(stored, default=float).encode()
+
+
+@cache
+def _adapter(name: str) -> TypeAdapter[commands.Command]:
+    return TypeAdapter(_COMMANDS[name])
+
+
+def decode_event(data: bytes) -> Event:
+    stored = _StoredEvent.model_validate(json.loads(data))
+    command = _adapter(stored.command.pop("type")).validate_python(stored.command) if stored.command else None
+    return Event(stored.time, stored.kind, stored.text, stored.tick, stored.order, command)

@@ -1,0 +1,98 @@
+"""Writing a recording, whole or as it happens."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from mcap.writer import Writer
+
+from met_gui.files.writing import atomic_write
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Manipulator
+from met_gui.simulation.channels import Channel
+from met_gui.simulation.events import Event
+from met_gui.simulation.recording import layout
+from met_gui.simulation.recording.stored_model import pack_model
+from met_gui.simulation.recording.stored_snapshot import pack_snapshot
+from met_gui.simulation.snapshot import Snapshot
+from met_gui.simulation.telemetry import Progress, Telemetry, no_progress
+from met_gui.version import __version__
+
+_MEDIA_TYPES = {".json": "application/json", ".toml": "application/toml", ".glb": "model/gltf-binary"}
+
+
+class RecordingWriter:
+    """Rows must follow each other from the first snapshot's tick. Raises OSError if the stream does."""
+
+    def __init__(
+        self, stream: BinaryIO, model: Mapping[str, bytes], channels: Sequence[Channel], step: float, start: Snapshot
+    ) -> None:
+        self._writer = Writer(stream)
+        self._step_ns, self.next_tick = step * 1e9, start.tick
+        self._attached: set[str] = set()
+        fields = layout.plain_identifiers([channel.name for channel in channels])
+        stored = [
+            layout.StoredChannel(name=c.name, unit=c.unit, field=f) for c, f in zip(channels, fields, strict=True)
+        ]
+        contents = layout.Contents(met_version=__version__, step=step, first_tick=start.tick, channels=stored)
+
+        self._writer.start(library=f"MET {__version__}")
+        self._attach({layout.CONTENTS: json.dumps(contents.model_dump(), indent=1).encode(), **model}, start.tick)
+        self.write_snapshot(start)
+        definition = "".join(f"float64 {field}\n" for field in fields).encode()
+        schema = self._writer.register_schema("met_msgs/msg/Telemetry", "ros2msg", definition)
+        self._telemetry = self._writer.register_channel(layout.TELEMETRY_TOPIC, "cdr", schema)
+        schema = self._writer.register_schema("met.Event", "jsonschema", json.dumps(layout.EVENT_SCHEMA).encode())
+        self._events = self._writer.register_channel(layout.EVENTS_TOPIC, "json", schema)
+
+    def write_rows(self, rows: Array) -> None:
+        for row in rows.astype("<f8", order="C", copy=False):
+            self._add(self._telemetry, self.next_tick, layout.CDR_HEADER + row.tobytes())
+            self.next_tick += 1
+
+    def write_events(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._add(self._events, event.tick, layout.encode_event(event))
+
+    def write_snapshot(self, snapshot: Snapshot) -> None:
+        self._attach(pack_snapshot(snapshot), snapshot.tick)
+
+    def flush(self) -> None:
+        """Hand all that is written so far to the system, as whole chunks."""
+        self._writer.flush()
+
+    def finish(self) -> None:
+        self._writer.finish()
+
+    def _add(self, channel: int, tick: int, data: bytes) -> None:
+        time = round(tick * self._step_ns)
+        self._writer.add_message(channel, time, data, time, tick & 0xFFFFFFFF)
+
+    def _attach(self, attachments: Mapping[str, bytes], tick: int) -> None:
+        for name, data in attachments.items():
+            if name not in self._attached:
+                self._attached.add(name)
+                media_type = _MEDIA_TYPES.get(Path(name).suffix, "application/octet-stream")
+                self._writer.add_attachment(0, round(tick * self._step_ns), name, media_type, data)
+
+
+def write_recording(
+    path: Path,
+    model: Manipulator,
+    telemetry: Telemetry,
+    events: Sequence[Event],
+    snapshots: Sequence[Snapshot],
+    *,
+    overwrite: bool,
+    progress: Progress = no_progress,
+) -> None:
+    """Write a finished run, whole or not at all. The first snapshot is its start."""
+    with atomic_write(path, replace=overwrite) as stream:
+        writer = RecordingWriter(stream, pack_model(model), telemetry.channels, telemetry.step, snapshots[0])
+        writer.write_events(events)
+        for snapshot in snapshots[1:]:
+            writer.write_snapshot(snapshot)
+        for rows in telemetry.blocks(progress):
+            writer.write_rows(rows)
+        writer.finish()

@@ -1,0 +1,1 @@
+"""Scenarios: an arm, a start, timed commands and requirements."""

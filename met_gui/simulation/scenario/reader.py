@@ -1,0 +1,111 @@
+"""Reading a scenario file. All of it is checked against its arm before anything runs."""
+
+import math
+import re
+from pathlib import Path
+
+from met_gui.errors import MetError, unknown_name
+from met_gui.files.places import within
+from met_gui.files.toml_file import read_toml, read_toml_text
+from met_gui.model.loading import bundled_arms, read_model
+from met_gui.model.manipulator import Manipulator
+from met_gui.model.packages import is_file
+from met_gui.servo.defaults import complete
+from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands import ClearStop, Command, Context, EmergencyStop
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.scenario.command_tables import named_pose, read_command, read_positions, resolve
+from met_gui.simulation.scenario.requirements import MEASURES, Requirement
+from met_gui.simulation.scenario.scenario import ArmSource, Scenario
+from met_gui.simulation.scenario.schema import LONGEST_DURATION, RequirementTable, ScenarioFile, StartTable
+
+_SCENARIO_LINE = re.compile(r"""^[ \t]*(duration_s *=|arm *= *["'][^#]|\[\[(command|requirement)\]\])""", re.MULTILINE)
+
+
+def is_scenario(path: Path) -> bool:
+    """Tell a scenario from a model. It goes by single lines, so that a mistyped file gets the right advice."""
+    if path.suffix.casefold() != ".toml" or not is_file(path):
+        return False
+    return bool(_SCENARIO_LINE.search(read_toml_text(path, kind="TOML")))
+
+
+def read_scenario(path: Path) -> Scenario:
+    if is_file(path) and not is_scenario(path):
+        raise MetError(f"{path} is not a scenario; choose a .toml file that has arm and duration_s")
+    file = read_toml(path, ScenarioFile, kind="scenario")
+    folder = path.absolute().parent
+    with within(path):
+        duration = checked_number("duration_s", file.duration_s, file.step_s, LONGEST_DURATION, "s")
+        is_name = file.arm.casefold() in bundled_arms() or not Path(file.arm).suffix
+        packages = tuple(resolve(package, folder) for package in file.packages)
+        source = ArmSource(file.arm if is_name else str(resolve(file.arm, folder)), packages, file.arguments)
+        model = complete(read_model(source.name_or_path, packages=packages, arguments=file.arguments))
+        start = _start(file.start or StartTable(), model)
+        gravity = model.gravity if file.gravity is None else file.gravity
+        engine = Engine(model, start, gravity, file.step_s)
+        ticks = round(duration / engine.step)
+        commands = _commands(file, engine.context(), folder)
+        units = {channel.name: channel.unit for channel in engine.telemetry.channels}
+        requirements = []
+        for number, table in enumerate(file.requirement, 1):
+            with within(f"requirement {table.name!r}" if table.name else f"requirement number {number}"):
+                requirements.append(_requirement(table, units, duration, engine.step))
+    name = path.stem if file.name is None else file.name
+    return Scenario(
+        name, source, model, ticks, engine.step, start, gravity, commands, tuple(requirements), file.description
+    )
+
+
+def _start(table: StartTable, model: Manipulator) -> tuple[float, ...]:
+    joints = read_positions("start", table.joints, model)
+    with within("start"):
+        positions = model.positions(named_pose(table.pose or "home", model) | joints)
+    return tuple(joints.get(joint.name, at) for joint, at in zip(model.moving_joints, positions, strict=True))
+
+
+def _commands(file: ScenarioFile, context: Context, folder: Path) -> tuple[tuple[int, Command], ...]:
+    timed, stopped = [], False
+    for number, table in sorted(enumerate(file.command, 1), key=lambda entry: entry[1].at_s):
+        with within(f"command number {number}, at {table.at_s:g} s"):
+            tick = round(checked_number("at_s", table.at_s, 0.0, file.duration_s, "s") / context.step)
+            for command in read_command(table, context.model, folder):
+                command.encode(context)
+                if stopped and command.refused_while_stopped:
+                    raise MetError("the arm is stopped then; add `clear_stop = true` before it")
+                stopped = isinstance(command, EmergencyStop) or (stopped and not isinstance(command, ClearStop))
+                timed.append((tick, command))
+    return tuple(timed)
+
+
+def _requirement(table: RequirementTable, units: dict[str, str], duration: float, step: float) -> Requirement:
+    if table.channel not in units:
+        raise unknown_name("channel", table.channel, units)
+    if table.measure.casefold() not in MEASURES:
+        raise unknown_name("measure", table.measure, MEASURES)
+    end = round(checked_number("to_s", duration if table.to_s is None else table.to_s, step, duration, "s") / step)
+    start = round(checked_number("from_s", table.from_s, 0.0, duration, "s") / step)
+    if start >= end:
+        raise MetError(f"from_s is {table.from_s:g}, which leaves no sample before {end * step:g} s; lower it")
+
+    unit = units[table.channel]
+    suffixes = ("_deg", "_rad") if unit.startswith("rad") else ("",)
+    bounds, per_si = {}, 1.0
+    for key in sorted(key for key in table.given if key.startswith("at_")):
+        side = key.removesuffix("_deg").removesuffix("_rad")
+        if key.removeprefix(side) not in suffixes:
+            spellings = " or ".join(side + suffix for suffix in suffixes)
+            raise MetError(f"{key} does not suit {table.channel}, which is in {unit or 'no unit'}; write {spellings}")
+        if side in bounds:
+            raise MetError(f"{side} is given in two units; keep one")
+        bounds[side] = math.radians(getattr(table, key)) if key.endswith("_deg") else getattr(table, key)
+        if key.endswith("_deg"):
+            per_si = math.degrees(1.0)
+    if not bounds:
+        raise MetError(f"it has no bound; add at_most{suffixes[0]} or at_least{suffixes[0]}")
+    at_least, at_most = bounds.get("at_least", -math.inf), bounds.get("at_most", math.inf)
+    if at_least > at_most:
+        raise MetError("at_least is above at_most, so it could never pass; swap them")
+    shown_unit = unit if per_si == 1.0 else unit.replace("rad", "°")
+    return Requirement(
+        table.channel, table.measure.casefold(), range(start, end), at_least, at_most, table.name, shown_unit, per_si
+    )

@@ -1,0 +1,116 @@
+"""The tables of a scenario file."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from met_gui.files.toml_file import Number, Table, Triple
+from met_gui.model.geometry import ZERO
+
+LONGEST_DURATION = 86_400.0  # [s]
+
+
+class StartTable(Table):
+    pose: str | None = None
+    joints: dict[str, Number] = Field(default_factory=dict)
+
+
+class ServoTable(Table):
+    joint: str
+    kp: Number | None = None
+    ki: Number | None = None
+    kd: Number | None = None
+    feedforward: Number | None = None
+    lowpass_hz: Number | None = None
+    notch_hz: Number | None = None
+    notch_depth_db: Number | None = None
+    notch_width: Number | None = None
+    sample_hz: Number | None = None
+    delay_s: Number | None = None
+    dead_band_deg: Number | None = None
+    dead_band_rad: Number | None = None
+    dead_band_m: Number | None = None
+    encoder_step_deg: Number | None = None
+    encoder_step_rad: Number | None = None
+    encoder_step_m: Number | None = None
+
+
+class SignalTable(Table):
+    joint: str
+    shape: Literal["square", "sine", "off"]
+    amplitude_deg: Number | None = None
+    amplitude_rad: Number | None = None
+    amplitude_m: Number | None = None
+    frequency_hz: Number | None = None
+
+
+class ModeTable(Table):
+    joint: str
+    mode: Literal["position", "limp", "brake"]
+
+
+class EffortLimitTable(Table):
+    joint: str
+    limit: Number
+
+
+class FaultTable(Table):
+    joint: str
+    kind: str
+    severity: Number = 1.0
+
+
+class PushTable(Table):
+    frame: str
+    force: Triple = ZERO
+    moment: Triple = ZERO
+    duration_s: Number | None = None
+
+
+class CommandTable(Table):
+    """``at_s`` and one other key."""
+
+    at_s: Number
+    move: dict[str, Number] | None = None
+    pose: str | None = None
+    step: dict[str, Number] | None = None
+    signal: SignalTable | None = None
+    trajectory: str | None = None
+    points: dict[str, list[Number]] | None = None
+    servo: ServoTable | None = None
+    effort_limit: EffortLimitTable | None = None
+    mode: ModeTable | None = None
+    fault: FaultTable | None = None
+    push: PushTable | None = None
+    gravity: Triple | None = None
+    stop: Literal[True] | None = None
+    clear_stop: Literal[True] | None = None
+    reset: Literal[True] | None = None
+
+
+class RequirementTable(Table):
+    name: str = ""
+    channel: str
+    measure: str
+    from_s: Number = 0.0
+    to_s: Number | None = None
+    at_least: Number | None = None
+    at_least_deg: Number | None = None
+    at_least_rad: Number | None = None
+    at_most: Number | None = None
+    at_most_deg: Number | None = None
+    at_most_rad: Number | None = None
+
+
+class ScenarioFile(Table):
+    name: str | None = None
+    description: str = ""
+    arm: str
+    packages: list[str] = Field(default_factory=list)
+    arguments: dict[str, str] = Field(default_factory=dict)
+    duration_s: Number
+    step_s: Number = 0.001
+    gravity: Triple | None = None
+    start: StartTable | None = None
+    command: list[CommandTable] = Field(default_factory=list)
+    requirement: list[RequirementTable] = Field(default_factory=list)

@@ -1,0 +1,72 @@
+import pytest
+
+import met_gui
+from support.command_line import met
+from support.runs import SAMPLES
+
+SCENARIO = """format = 1
+arm = "puma560"
+duration_s = 1
+command = [{ at_s = 0.1, step = { waist_deg = 2 } }]
+requirement = [{ name = "<b>[red]", channel = "waist.error", measure = "peak", at_most_deg = BOUND }]
+"""
+
+
+def test_run_record_repeat_check_and_export(tmp_path):
+    recording = tmp_path / "run.mcap"
+    result = met("run", SAMPLES / "scenario_v1.toml", "--record", recording)
+    assert (result.returncode, result.stdout.count("PASSED")) == (0, 3)
+    assert len(met_gui.read_recording(recording).time) == 24_000
+    assert "already exists" in met("run", SAMPLES / "scenario_v1.toml", "--record", recording).stderr
+
+    result = met("run", recording)
+    assert (result.returncode, "bit for bit" in result.stdout) == (0, True)
+    assert "PASSED Arrives" in " ".join(met("check", recording).stdout.split())
+    assert met("export", recording, tmp_path / "run.mat").returncode == 0
+    assert (tmp_path / "run.mat").stat().st_size > 24_000 * 8 * 100
+
+
+def test_a_failed_requirement_gives_status_1(tmp_path):
+    (tmp_path / "s.toml").write_text(SCENARIO.replace("BOUND", "1"))
+    result = met("run", tmp_path / "s.toml")
+    assert result.returncode == 1
+    assert "FAILED  <b>[red]: peak of waist.error from 0 to 1 s at most 1°; it is 2°" in result.stdout
+
+
+def test_a_run_that_faults_gives_status_1_and_names_the_joint(tmp_path):
+    push = 'command = [{ at_s = 0.1, push = { frame = "trunk", moment = [0, 0, 1e14] } }]'
+    met_gui.load("puma560").save(tmp_path / "arm.toml")
+    free = (tmp_path / "arm.toml").read_text().replace("limits_deg = [-160, 160]\n", "")
+    (tmp_path / "arm.toml").write_text(free)
+    (tmp_path / "s.toml").write_text(f'format = 1\narm = "arm.toml"\nduration_s = 1\n{push}')
+    result = met("run", tmp_path / "s.toml")
+    assert result.returncode == 1
+    assert "waist ran away" in result.stderr
+
+
+def test_a_repeat_that_differs_says_where(tmp_path):
+    run = met_gui.Simulation(met_gui.load("planar3")).run(0.1)
+    run._telemetry.rows[50, run._telemetry.column("elbow.torque")] += 0.5
+    run.save(tmp_path / "altered.mcap")
+    result = met("run", tmp_path / "altered.mcap")
+    assert result.returncode == 1
+    assert "elbow.torque differs by up to 0.5" in result.stdout
+
+
+def test_check_reads_scenarios_and_trajectories():
+    assert "9.5 s: Emergency stop" in met("check", SAMPLES / "scenario_v1.toml").stdout
+    assert "4 points, 2 s long" in met("check", SAMPLES / "trajectory_v1.csv", "--arm", "puma560").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "nowhere.toml"], "nowhere.toml"),
+        (["run", SAMPLES / "model_v1.toml"], "not a scenario"),
+        (["export", SAMPLES / "model_v1.toml", "out.csv"], "not an MCAP"),
+        (["export", SAMPLES / "recording_v1.mcap", "out.txt"], ".csv or .mat"),
+    ],
+)
+def test_bad_input_gives_status_2(arguments, message, tmp_path):
+    result = met(*arguments, cwd=tmp_path)
+    assert (result.returncode, message in result.stderr) == (2, True)

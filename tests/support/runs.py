@@ -1,0 +1,11 @@
+"""Comparing runs."""
+
+from pathlib import Path
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def assert_same_bits(run, other, *, apart_from=("loop.lateness",)):
+    assert run.channels == other.channels
+    for channel in ["time", *run.channels]:
+        assert channel in apart_from or run[channel].tobytes() == other[channel].tobytes(), channel
