@@ -1,0 +1,133 @@
+"""The emulator of a Newport ESP300 with three rotary stages in degrees. It has no watchdog."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from met_gui.devices.emulators.instrument import MARK, OVERLOAD, CommandError, EmulatedInstrument, Sensing, limited
+from met_gui.devices.emulators.shaft import STEP, Shaft
+
+_COMMAND = re.compile(r"(\d{0,3})([A-Z]{2})(\?|[+-]?(?:\d+\.?\d*|\.\d+))?")
+_TOP_SPEED, _TOP_ACCELERATION = 80.0, 1000.0  # [°/s], [°/s²]
+_MOST_FOLLOWING_ERROR = 1.0  # [°]
+_LONGEST_LINE = 80
+
+
+@dataclass
+class _Stage:
+    """In degrees, as the controller counts."""
+
+    shaft: Shaft
+    on: bool = False
+    speed: float = 20.0
+    acceleration: float = 320.0
+    target: float = 0.0
+    planned: float = 0.0
+    planned_rate: float = 0.0
+
+    def power(self, on: bool) -> None:
+        if not (on and self.on):
+            self.shaft.retighten()
+            self.target = self.planned = math.degrees(self.shaft.angle)
+            self.planned_rate = self.shaft.rate = 0.0
+        self.on = on
+
+    def stop(self) -> None:
+        self.target = self.planned + self.planned_rate * abs(self.planned_rate) / (2 * self.acceleration)
+
+    def step(self) -> float:
+        """Follow a trapezoid towards the target, and return the following error."""
+        if not self.on:
+            self.shaft.turn(0.0)
+            return 0.0
+        gap, change = self.target - self.planned, self.acceleration * STEP
+        braking_speed = math.sqrt(change**2 / 4 + 2 * self.acceleration * abs(gap)) - change / 2
+        wanted = limited(gap / STEP, min(self.speed, braking_speed))
+        self.planned_rate += limited(wanted - self.planned_rate, change)
+        self.planned += self.planned_rate * STEP
+        self.shaft.turn((math.radians(self.planned) - self.shaft.angle) / STEP)
+        return abs(self.planned - math.degrees(self.shaft.angle))
+
+
+class NewportEsp300(EmulatedInstrument):
+    axes = 3
+    endings = b"\r"
+    reply_ending = b"\r\n"
+    broken = (102, "AMPLIFIER FAULT DETECTED")
+
+    def __init__(self, shafts: list[Shaft], sensing: Sensing) -> None:
+        super().__init__(shafts, sensing)
+        self._stages = [_Stage(shaft) for shaft in shafts]
+
+    def is_on(self, axis: int = 0) -> bool:
+        return self._stages[axis].on
+
+    def step(self) -> None:
+        for number, stage in enumerate(self._stages, 1):
+            if stage.step() > _MOST_FOLLOWING_ERROR:
+                stage.power(False)
+                self.report(100 * number + 3, "FOLLOWING ERROR THRESHOLD EXCEEDED")
+
+    def answer(self, message: str) -> str | None:
+        replies = []
+        try:
+            if len(message) > _LONGEST_LINE:
+                raise CommandError(6, "COMMAND DOES NOT EXIST")
+            for command in filter(None, "".join(message.upper().split()).split(";")):
+                replies.append(self._carry_out(command))
+        except CommandError as error:
+            self.report(error.code, error.text)
+        return ",".join(filter(None, replies)) or None
+
+    def _carry_out(self, command: str) -> str | None:
+        if not (found := _COMMAND.fullmatch(command)):
+            raise CommandError(6, "COMMAND DOES NOT EXIST")
+        axis, name, value = found[1], found[2], found[3] or ""
+        if name == "VE":
+            return f"ESP300 Version 3.08 {MARK}"
+        if name in ("TB", "TE"):
+            code, text = self.errors.popleft() if self.errors else (0, "NO ERROR DETECTED")
+            return f"{code}, 0, {text}" if name == "TB" else str(code)
+        if name == "AB":
+            for stage in self._stages:
+                stage.power(False)
+            return None
+        if name not in ("ID", "SN", "TP", "MD", "MO", "MF", "ST", "PA", "PR", "VA", "AC"):
+            raise CommandError(6, "COMMAND DOES NOT EXIST")
+        if not axis:
+            raise CommandError(37, "AXIS NUMBER MISSING")
+        if not 1 <= int(axis) <= self.axes:
+            raise CommandError(9, "AXIS NUMBER OUT OF RANGE")
+        if value == "?" or name in ("TP", "ID", "MD"):
+            return self._tell(self._stages[int(axis) - 1], name)
+        self._set(int(axis), name, value)
+        return None
+
+    def _tell(self, stage: _Stage, name: str) -> str:
+        if name == "TP":
+            position = self.sensed(stage.shaft)
+            return OVERLOAD if position is None else f"{math.degrees(position):.4f}"
+        done = abs(stage.target - stage.planned) < 1e-5
+        values = {"SN": 7, "MD": int(done), "MO": int(stage.on), "MF": int(stage.on), "ID": MARK}
+        return str((values | {"VA": stage.speed, "AC": stage.acceleration}).get(name, stage.target))
+
+    def _set(self, axis: int, name: str, value: str) -> None:
+        stage = self._stages[axis - 1]
+        if name in ("MO", "MF"):
+            stage.power(name == "MO")
+        elif name == "ST":
+            stage.stop()
+        elif not value:
+            raise CommandError(38, "COMMAND PARAMETER MISSING")
+        elif name in ("PA", "PR"):
+            if not stage.on:
+                raise CommandError(100 * axis + 13, "MOTOR NOT ENABLED")
+            stage.target = float(value) + (stage.target if name == "PR" else 0.0)
+        elif name == "VA" and float(value) > _TOP_SPEED:
+            raise CommandError(100 * axis + 10, "MAXIMUM VELOCITY EXCEEDED")
+        elif name == "VA" and float(value) >= 0:
+            stage.speed = float(value)
+        elif name == "AC" and 0 < float(value) <= _TOP_ACCELERATION:
+            stage.acceleration = float(value)
+        elif (name, value) != ("SN", "7"):
+            raise CommandError(7, "PARAMETER OUT OF RANGE")

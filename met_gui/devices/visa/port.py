@@ -1,0 +1,145 @@
+"""One open PyVISA connection: to an instrument, or to a Prologix adapter and so to all behind it."""
+
+import itertools
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from met_gui.devices.driver import DeviceError
+from met_gui.devices.visa.guarded_socket import GuardedSocket, guard
+from met_gui.devices.visa.places import Place
+from met_gui.devices.visa.profile import Wire
+
+_OPEN_TIMEOUT = 1.5  # [s]
+_LONGEST_REPLY = 1024  # [bytes]
+_ADAPTER_TIMEOUT_STEP = 100  # [ms] coarse, so that the adapter is seldom told again
+_LONGEST_ADAPTER_TIMEOUT = 3000  # [ms]
+
+_opening_manager = threading.Lock()
+# PyVISA-py finds an adapter by its board number, in one table for the process, and users call every adapter 0.
+_spare_boards = itertools.count(100)
+
+
+class SilenceError(DeviceError):
+    """No whole reply came in time."""
+
+
+def resource_manager(backend: str) -> Any:
+    """Return PyVISA's manager. It is shared by every session of the backend, so it is never closed."""
+    import pyvisa
+
+    with _opening_manager:
+        return pyvisa.ResourceManager(backend)
+
+
+@contextmanager
+def visa_errors(doing: str) -> Iterator[None]:
+    from pyvisa.constants import StatusCode
+
+    try:
+        yield
+    except DeviceError:
+        raise
+    except Exception as error:  # PyVISA raises OSError, ValueError and even bare Exception beside its own
+        if isinstance(error, TimeoutError) or getattr(error, "error_code", None) == StatusCode.error_timeout:
+            raise SilenceError(f"timed out while {doing}") from error
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split()) or type(error).__name__
+        raise DeviceError(f"failed while {doing}: {cause}") from error
+
+
+class Port:
+    """Used by one thread at a time, and never again after a failure."""
+
+    def __init__(self, place: Place, wire: Wire, *, clear: bool) -> None:
+        self._place = place
+        self._board = next(_spare_boards)
+        self._behind_adapter: dict[str, Any] = {}
+        self._timeout_ms = 0
+        self._resource: Any = None
+        self._session: Any = None  # PyVISA-py's own object; a vendor's VISA has none
+        self._socket: GuardedSocket | None = None
+        try:
+            with visa_errors("opening the link"):
+                self._open(wire, clear)
+        except DeviceError:
+            self.close()
+            raise
+
+    def write(self, place: Place, line: str, ending: str, timeout: float) -> None:
+        with visa_errors("writing"):
+            if self._has_unread():
+                raise DeviceError("it sent something that was not asked for")
+            self._set_timeout(timeout)
+            # The adapter strips the last line ending, and PyVISA escapes the one before it for the instrument.
+            self._instrument(place).write_raw((line + ending + ("\r\n" if place.adapter else "")).encode("ascii"))
+
+    def read(self, place: Place, timeout: float) -> str:
+        with visa_errors(f"waiting {timeout:.2g} s for a reply"):
+            if self._socket:
+                self._socket.deadline = time.monotonic() + 2 * timeout  # only for bytes that trickle in without end
+            reply: bytes = self._instrument(place).read_bytes(_LONGEST_REPLY, break_on_termchar=True)
+            if self._socket:
+                self._socket.deadline = math.inf
+        text = reply.decode("latin-1").strip("\r\n")
+        if not (reply.endswith(b"\n") and text.isascii() and text.isprintable()):
+            raise DeviceError(f"its reply is garbled or cut short: {reply[:40]!r}")
+        return text
+
+    def close(self) -> None:
+        for resource in (*self._behind_adapter.values(), self._resource):
+            with suppress(Exception):
+                handle = resource.session
+                resource.close()
+                resource.visalib.sessions.pop(handle)  # PyVISA-py would keep every closed session
+
+    def _open(self, wire: Wire, clear: bool) -> None:
+        from pyvisa import constants
+
+        place = self._place
+        name = self._on_own_board(place.adapter) if place.adapter else place.resource
+        self._manager = resource_manager(place.backend)
+        resource = self._resource = self._manager.open_resource(name, open_timeout=round(_OPEN_TIMEOUT * 1000))
+        resource.read_termination = "\n"
+        self._session = getattr(resource.visalib, "sessions", {}).get(resource.session)
+        if place.transport in ("socket", "prologix"):
+            self._socket = guard(self._session)
+        if place.transport == "prologix":
+            resource.write_raw(b"++savecfg 0\n")  # or each change of address wears its EEPROM
+        elif place.transport == "socket" and not self._socket:
+            resource.set_visa_attribute(constants.VI_ATTR_TCPIP_NODELAY, constants.VI_TRUE)
+        elif place.transport == "serial":
+            resource.baud_rate = wire.baud
+            resource.stop_bits = constants.StopBits.two if wire.stop_bits == 2 else constants.StopBits.one
+            resource.flow_control = constants.ControlFlow[wire.handshake]
+            resource.flush(constants.BufferOperation.discard_read_buffer)
+        elif place.transport == "device" and clear:
+            self._set_timeout(0.25)
+            with suppress(Exception):  # the make-safe that follows must be tried whatever happens here
+                resource.clear()
+
+    def _on_own_board(self, name: str) -> str:
+        interface, _, rest = name.partition("::")
+        return f"{interface.rstrip('0123456789')}{self._board}::{rest}"
+
+    def _instrument(self, place: Place) -> Any:
+        if not place.adapter:
+            return self._resource
+        if place.resource not in self._behind_adapter:
+            self._behind_adapter[place.resource] = self._manager.open_resource(self._on_own_board(place.resource))
+        return self._behind_adapter[place.resource]
+
+    def _has_unread(self) -> bool:
+        if self._socket:
+            return bool(getattr(self._session, "_pending_buffer", b"")) or self._socket.has_unread()
+        return self._place.transport == "serial" and self._resource.bytes_in_buffer > 0
+
+    def _set_timeout(self, timeout: float) -> None:
+        step = _ADAPTER_TIMEOUT_STEP if self._place.adapter else 1
+        milliseconds = step * math.ceil(timeout * 1000 / step)
+        if milliseconds != self._timeout_ms:
+            self._resource.timeout = self._timeout_ms = milliseconds
+            if self._place.adapter:  # PyVISA leaves it at 50 ms, which loses every slower reply
+                self._resource.write_raw(b"++read_tmo_ms %d\n" % min(milliseconds, _LONGEST_ADAPTER_TIMEOUT))

@@ -1,0 +1,206 @@
+"""What an instrument's TOML profile may say. docs/instruments.md is the reference."""
+
+import re
+from functools import partial
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from met_gui.devices.driver import Output
+from met_gui.devices.profiles import profile_path, read_heading
+from met_gui.devices.visa.templates import DEMAND_VALUES, JOINT_VALUES, check_template, placeholders
+from met_gui.devices.visa.units import Units
+from met_gui.errors import MetError
+from met_gui.files.places import within
+from met_gui.files.toml_file import Number, Pair, Table, read_toml
+from met_gui.files.toml_units import JointKind, read_measure
+
+_SETTINGS = ("axis", *JOINT_VALUES)
+
+Fixed = Annotated[str, AfterValidator(partial(check_template, allowed=("axis",)))]
+Setting = Annotated[str, AfterValidator(partial(check_template, allowed=_SETTINGS))]
+Enabling = Annotated[str, AfterValidator(partial(check_template, allowed=(*_SETTINGS, "position", "watchdog")))]
+Cyclic = Annotated[str, AfterValidator(partial(check_template, allowed=(*_SETTINGS, *DEMAND_VALUES)))]
+Positive = Annotated[Number, Field(gt=0)]
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("this is empty; give the reply that is expected")
+    return text
+
+
+def _axis_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]{1,8}", name):
+        raise ValueError(f"{name!r} cannot name an axis; use up to 8 letters and digits")
+    return name
+
+
+class Check(Table):
+    query: Fixed
+    expect: Annotated[str, AfterValidator(_not_blank)]
+
+
+class Safe(Check):
+    commands: Annotated[list[Fixed], Field(min_length=1)]
+
+
+class Wire(Table):
+    ending: Literal["\n", "\r", "\r\n"] = "\n"
+    join: Literal[";:", ";", ""] = ""
+    longest_message: Annotated[int, Field(ge=16)] = 250
+    baud: Annotated[int, Field(gt=0)] = 9600
+    stop_bits: Literal[1, 2] = 1
+    handshake: Literal["none", "rts_cts", "dtr_dsr", "xon_xoff"] = "none"
+
+
+class Read(Table):
+    position: Fixed | None = None
+    alive: Fixed | None = None
+
+    @model_validator(mode="after")
+    def _one_query(self) -> Self:
+        if (self.position is None) == (self.alive is None):
+            raise ValueError("give either position, or alive if the instrument reads no position")
+        return self
+
+    @property
+    def query(self) -> str:
+        return self.position or self.alive or ""
+
+
+class Errors(Table):
+    query: Fixed
+    every_s: Annotated[Number, Field(ge=0)] = 1.0
+    joined: bool = False
+
+
+class Scale(Table):
+    position_deg: Number | None = None
+    position_rad: Number | None = None
+    position_m: Number | None = None
+    zero: Number = 0.0
+    effort: Number | None = None
+
+
+class Limits(Table):
+    travel_deg: Pair | None = None
+    travel_rad: Pair | None = None
+    travel_m: Pair | None = None
+    rate_deg_s: Positive | None = None
+    rate_rad_s: Positive | None = None
+    rate_m_s: Positive | None = None
+    resolution_deg: Positive | None = None
+    resolution_rad: Positive | None = None
+    resolution_m: Positive | None = None
+    effort: Positive | None = None
+
+
+class Drive(Table):
+    enable: Annotated[list[Enabling], Field(min_length=1)]
+    write: Cyclic
+
+
+class Outputs(Table):
+    position: Drive | None = None
+    effort: Drive | None = None
+    controller: Drive | None = None
+
+
+class Profile(Table):
+    driver: Literal["visa"]
+    description: str = ""
+    rate_hz: Annotated[Number, Field(gt=0, le=1000)]
+    axes: list[Annotated[str, AfterValidator(_axis_name)]] = Field(default_factory=list)
+    set_up: list[Setting] = Field(default_factory=list)
+    gains: list[Setting] = Field(default_factory=list)
+    dangerous: list[Fixed] = Field(default_factory=list)
+    wire: Wire = Field(default_factory=Wire)
+    identify: Check
+    checks: list[Check] = Field(default_factory=list)
+    read: Read
+    safe: Safe | None = None
+    errors: Errors | None = None
+    scale: Scale
+    limits: Limits = Field(default_factory=Limits)
+    outputs: Outputs = Field(default_factory=Outputs)
+
+    @property
+    def drives(self) -> dict[Output, Drive]:
+        names: tuple[Output, ...] = ("position", "effort", "controller")
+        return {name: drive for name in names if (drive := getattr(self.outputs, name))}
+
+    @property
+    def kind(self) -> JointKind:
+        return "revolute" if self.scale.position_m is None else "prismatic"
+
+    @property
+    def units(self) -> Units:
+        position = read_measure(self.scale, "position_{}", 1.0, self.kind)
+        return Units(position, self.scale.zero, 1.0 if self.scale.effort is None else self.scale.effort)
+
+    @property
+    def travel(self) -> tuple[float, float] | None:
+        travel: tuple[float, float] | None = read_measure(self.limits, "travel_{}", None, self.kind)
+        return travel
+
+    @property
+    def max_rate(self) -> float | None:
+        rate: float | None = read_measure(self.limits, "rate_{}_s", None, self.kind)
+        return rate
+
+    @property
+    def resolution(self) -> float:
+        return float(read_measure(self.limits, "resolution_{}", 0.0, self.kind))
+
+    @property
+    def templates(self) -> list[str]:
+        queries = [table.query for table in (self.identify, self.read, self.safe, self.errors, *self.checks) if table]
+        driving = [command for drive in self.drives.values() for command in (*drive.enable, drive.write)]
+        return [*self.set_up, *self.gains, *queries, *driving, *(self.safe.commands if self.safe else ())]
+
+
+def read_profile(name_or_path: str) -> Profile:
+    if (driver := read_heading(name_or_path).driver) != "visa":
+        raise MetError(f"{name_or_path} is a profile for the {driver} driver; choose one for a VISA instrument")
+    path = profile_path(name_or_path)
+    profile = read_toml(path, Profile, kind="device profile")
+    with within(path):
+        _check_commands(profile)
+        _check_measures(profile)
+    return profile
+
+
+def _check_commands(profile: Profile) -> None:
+    if profile.drives and not profile.safe:
+        raise MetError("[safe] is missing; an instrument with an output needs commands that switch it off")
+    if not profile.drives and not profile.read.position:
+        raise MetError("this instrument neither reads nor drives; give position in [read], or an output")
+    if bool(profile.axes) != ("axis" in placeholders(*profile.templates)):
+        raise MetError(
+            'axes and {axis} go together; list the axes, as in axes = ["1", "2"], and use {axis} in commands'
+        )
+    if profile.errors and profile.errors.joined and not profile.wire.join:
+        raise MetError("[errors] is joined, but [wire] has no join; give one, or remove joined")
+    for output, drive in profile.drives.items():
+        needed = "measured_position" if output == "controller" else output
+        if needed not in placeholders(drive.write):
+            raise MetError(f"write in [outputs.{output}] never sends {{{needed}}}; add it")
+        if drive.enable[-1].casefold() in (command.casefold() for command in profile.set_up):
+            raise MetError(f"set_up has {drive.enable[-1]!r}, which enables the output; connecting must leave it off")
+
+
+def _check_measures(profile: Profile) -> None:
+    # A scale is never assumed: degrees taken for radians would drive a motor 57 times too far.
+    used = placeholders(*profile.templates)
+    has_positions = profile.read.position or used & {"position", "rate", "measured_position", "rate_limit"}
+    if has_positions and read_measure(profile.scale, "position_{}", None, profile.kind) is None:
+        raise MetError("[scale] lacks position_deg, position_rad or position_m: what one unit of position is worth")
+    has_efforts = used & {"effort", "feedforward", "load", "effort_limit", "kp"} or profile.outputs.controller
+    if has_efforts and profile.scale.effort is None:
+        raise MetError("[scale] lacks effort: the N·m or N that one of the instrument's units is worth")
+    if not all(1e-15 <= abs(factor) <= 1e15 for factor in (profile.units.position, profile.units.effort)):
+        raise MetError("a factor in [scale] is zero or absurd; give what one of the instrument's units is worth")
+    travel, _, _ = profile.travel, profile.max_rate, profile.resolution  # each refuses a unit that does not suit
+    if travel and travel[0] >= travel[1]:
+        raise MetError("travel in [limits] is empty; give the lower end first")
