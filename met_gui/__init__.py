@@ -7,12 +7,13 @@ from met_gui.errors import MetError
 from met_gui.version import __version__
 
 if TYPE_CHECKING:
+    from met_gui.analysis.step_metrics import step_metrics
     from met_gui.api.arm import Arm, load
     from met_gui.api.recordings import read_recording
     from met_gui.api.simulation import Simulation
     from met_gui.simulation.run import Run
 
-__all__ = ["Arm", "MetError", "Run", "Simulation", "__version__", "load", "read_recording"]
+__all__ = ["Arm", "MetError", "Run", "Simulation", "__version__", "load", "read_recording", "step_metrics"]
 
 # Imported on first use, so that `met --help` does not wait for numba.
 _HOMES = {
@@ -21,6 +22,7 @@ _HOMES = {
     "Simulation": "api.simulation",
     "read_recording": "api.recordings",
     "Run": "simulation.run",
+    "step_metrics": "analysis.step_metrics",
 }
 
 

@@ -1,5 +1,6 @@
 """A running arm as scripts see it."""
 
+import contextlib
 import warnings
 import weakref
 from collections.abc import Mapping
@@ -9,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from met_gui.api.arm import Arm, PathLike
+from met_gui.api.routing import Routing
+from met_gui.api.tuning import Tuning
 from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError
 from met_gui.files.places import checked_path
@@ -38,12 +41,12 @@ def _plain(values: Mapping[str, float]) -> Mapping[str, float]:
 
 
 def _close(engine: Engine, recorders: list["Recorder"]) -> None:
-    engine.pause()
+    engine.close()
     while recorders:
         recorders.pop().stop()
 
 
-class Simulation:
+class Simulation(Routing, Tuning):
     """An arm with its servos on, holding ``q`` (by default its home pose).
 
     ``gravity`` is a vector in the world frame, by default the model's. Every command is checked first, and is in force
@@ -121,10 +124,12 @@ class Simulation:
         return Arm(self._engine.readback.tuned_model())
 
     def run(self, seconds: float) -> Run:
-        """Return the next ``seconds``: as fast as possible, or as they pass if the real-time thread is running.
+        """Return the next ``seconds``: flat out, or as they pass if the real-time thread runs or a joint is routed.
 
         If the state stops being finite the run ends early, with a "fault" event and a warning that name the joint.
         """
+        if self._engine.has_routes and not self._engine.running:
+            self._engine.start()
         run, self._next_event = self._engine.run(seconds, self._next_event)
         return self._warn_of_faults(run)
 
@@ -135,8 +140,9 @@ class Simulation:
             self._engine.start()
 
     def stop(self) -> Run:
-        """Stop the real-time thread, and return up to the last minute of what it did."""
+        """Stop the real-time thread, which disengages every device, and return up to the last minute."""
         self._engine.pause()
+        self._await_outputs_off()
         run = self._engine.last_minute(self._started)
         self._next_event = self._engine.events_since(self._next_event)[1]
         return self._warn_of_faults(run)
@@ -158,8 +164,9 @@ class Simulation:
                 raise recorder.error
 
     def close(self) -> None:
-        """Stop the real-time thread and finish any recording."""
-        self._engine.pause()
+        """Stop the real-time thread, release the devices with their outputs off, and finish any recording."""
+        for warning in self._engine.close():
+            warnings.warn(warning, RuntimeWarning, stacklevel=2)
         self.stop_recording()
 
     def __enter__(self) -> Self:
@@ -167,6 +174,11 @@ class Simulation:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _await_outputs_off(self) -> None:
+        for route in self._engine.routes if self._engine.has_routes else ():
+            with contextlib.suppress(MetError):  # the run has it as a fault
+                self._engine.routes.disengage(route.spec.joint)
 
     def _warn_of_faults(self, run: Run) -> Run:
         for event in run.events:

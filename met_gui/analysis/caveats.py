@@ -1,0 +1,64 @@
+"""Where the real joint will depart from its linear loop, in words."""
+
+import math
+
+from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.model.remarks import list_names
+from met_gui.servo.records import BRAKE_MODE, LIMP_MODE, POSITION_MODE
+from met_gui.simulation.commands import FAULTS
+
+
+def _nonlinear_parts(point: OperatingPoint, index: int) -> list[str]:
+    joint, s = point.model.moving_joints[index], point.settings[index]
+
+    def size(position: float) -> str:
+        return f"{1e3 * position:.2g} mm" if joint.kind == "prismatic" else f"{math.degrees(position):.2g}°"
+
+    parts = []
+    if friction := max(s["coulomb_on"], s["coulomb_back"]):
+        reach = f" (the pull of a {size(friction / s['kp'])} error)" if s["kp"] else ""
+        parts.append(f"friction of {friction:.3g} {joint.effort_unit}{reach} holds back small moves")
+    if s["half_backlash"]:
+        parts.append(f"the link is loose within {size(2 * s['half_backlash'])} of backlash")
+    if s["encoder_step"]:
+        parts.append(f"the encoder sees nothing under {size(s['encoder_step'])}")
+    if s["ki"] and s["dead_band"]:
+        parts.append(f"the integrator rests within {size(s['dead_band'])}")
+    weight, limit = abs(point.posture.gravity_efforts()[index]), min(s["effort_limit"], s["stall_effort"])
+    if limit <= weight:
+        parts.append("the motor cannot carry the weight in this pose")
+    elif math.isfinite(limit) and s["kp"]:
+        parts.append(f"steps over {size((limit - weight) / s['kp'])} saturate the motor")
+    if not s["low_stop"] + 1e-6 < point.posture.q[index] < s["high_stop"] - 1e-6:
+        parts.append("it is against a hard stop")
+    return parts
+
+
+def describe_caveats(point: OperatingPoint, joint: str) -> str:
+    """Return a sentence or a few; nothing if the joint is linear and the arm is in its ordinary state."""
+    index, s = point.model.joint_index(joint), point.settings
+    parts = _nonlinear_parts(point, index)
+    sentences = [f"The real joint will differ: {'; '.join(parts)}."] if parts else []
+    if point.modes[index] != POSITION_MODE or any(s[fault][index] for fault in FAULTS.values()):
+        sentences.append(f"This is the loop that {joint} would have in position mode and without faults.")
+
+    def others(chosen: list[bool]) -> list[str]:
+        return [name for name, is_chosen in zip(point.joints, chosen, strict=True) if is_chosen and name != joint]
+
+    remarks = {
+        "Taken as held by the brake: {}.": point.modes == BRAKE_MODE,
+        "Taken as swinging freely, which counts as unstable if gravity topples it: {}.": point.modes == LIMP_MODE,
+        "The step leaves out the joints that mimic this one: {}.": [
+            bool(other.mimic and other.mimic.leader == joint) for other in point.model.moving_joints
+        ],
+        "The curves and the phase margin leave out aliasing from servos at other rates: {}.": (
+            (point.modes == POSITION_MODE) & (s["sample_ticks"][index] % s["sample_ticks"] != 0)
+        ),
+    }
+    if not s["coulomb_on"][index] + s["coulomb_back"][index] + s["half_backlash"][index]:
+        rough = s["coulomb_on"] + s["coulomb_back"] + s["half_backlash"] > 0.0
+        remarks["Friction or backlash in other joints is left out: {}."] = rough
+    for sentence, chosen in remarks.items():
+        if names := others(list(chosen)):
+            sentences.append(sentence.format(list_names(names)))
+    return " ".join(sentences)

@@ -1,0 +1,1 @@
+"""The tick, linearised about a pose at rest without dry friction, backlash or limits."""

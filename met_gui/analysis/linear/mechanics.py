@@ -1,0 +1,64 @@
+"""Links, rotors and gearboxes as the midpoint rule steps them.
+
+Another freedom, such as a floating base or a bending link, is one more coordinate in these matrices.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.servo.records import BRAKE_MODE
+
+
+@dataclass(frozen=True, slots=True)
+class Mechanics:
+    """Matrices on the state: the coordinates that can move, then their rates. Outputs have a row for each joint."""
+
+    transition: Array  # over one tick
+    effort_input: Array  # a column for each motor
+    link_position: Array
+    sensed_position: Array  # where the servo takes the link to be
+    motor_rate: Array
+    feedforward: Array
+
+
+def linear_mechanics(point: OperatingPoint) -> Mechanics:
+    s, h = point.settings, point.step
+    joints, elastic = len(s), s["stiffness"] > 0.0
+
+    # Each link is a coordinate, and so is each rotor behind an elastic gear, unless a brake or a jam holds it.
+    coordinates = np.eye(joints + int(elastic.sum()))
+    link, motor = coordinates[:joints], coordinates[:joints].copy()
+    motor[elastic] = coordinates[joints:]
+    held = link[s["jammed"] > 0.0].any(axis=0) | motor[point.modes == BRAKE_MODE].any(axis=0)
+    link, motor = link[:, ~held], motor[:, ~held]
+    twist, size = motor - link, link.shape[1]
+
+    k, c, beta = s["stiffness"], s["gear_damping"], s["beta"]
+    gear_inertia = 0.25 * k * h * h * (1.0 + 3.0 * beta) + 0.5 * c * h * (1.0 + beta)
+    inertia = link.T @ point.posture.mass_matrix @ link + (twist.T * gear_inertia) @ twist
+    inertia += (motor.T * (s["rotor_inertia"] + 0.5 * h * s["viscous"])) @ motor
+    gravity = point.posture.gravity_stiffness @ np.hstack([link, 0.5 * h * link])  # at the mid-step pose
+    gear = np.hstack([k[:, None] * twist, (k * h * (0.5 + beta) + c)[:, None] * twist])
+    viscous = np.hstack([0.0 * motor, s["viscous"][:, None] * motor])
+    resisting = link.T @ gravity + twist.T @ gear + motor.T @ viscous
+    try:
+        acceleration = np.linalg.solve(inertia, np.hstack([-resisting, motor.T]))
+    except np.linalg.LinAlgError:
+        raise MetError("a joint moves no inertia in this pose; give its motor an inertia, or its link a mass") from None
+
+    change = np.vstack([0.5 * h * h * acceleration, h * acceleration])
+    transition = np.eye(2 * size) + h * np.eye(2 * size, k=size) + change[:, : 2 * size]
+    feedforward = s["feedforward"][:, None] * gravity
+    reading = np.hstack([np.where(s["reads_motor"][:, None] > 0.0, motor, link), 0.0 * link])
+    return Mechanics(
+        transition,
+        effort_input=change[:, 2 * size :],
+        link_position=np.hstack([link, 0.0 * link]),
+        sensed_position=reading - (s["reads_motor"] * s["gear_compliance"])[:, None] * feedforward,
+        motor_rate=np.hstack([0.0 * motor, motor]),
+        feedforward=feedforward,
+    )

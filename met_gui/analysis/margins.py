@@ -1,0 +1,123 @@
+"""Stability margins of a sampled loop that may cross over many times. The poles say whether it is stable."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from met_gui.analysis.linear.controller import Complex, Controller
+from met_gui.analysis.linear.plant import Plant, refine
+from met_gui.model.geometry import Array
+
+WIDEST_MARGIN = 100.0  # [dB] beyond this a gain margin is called infinite
+_MOST_RANGES_TRIED = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Margins:
+    """An unstable loop has a negative phase margin, and a negative gain margin on the side where it has gone too far.
+
+    Both gain margins are −∞ if no scaling of the gains makes it stable. A frequency is NaN if its margin is infinite.
+    """
+
+    stable: bool
+    phase_margin: float  # [°] the least distance from −180° at any crossover
+    gain_margin: float  # [dB] by which all three gains may rise
+    lower_gain_margin: float  # [dB] by which they may fall
+    phase_margin_frequency: float  # [Hz]
+    gain_margin_frequency: float
+    lower_gain_margin_frequency: float
+    crossovers: tuple[float, ...]  # [Hz] wherever the open loop's gain is 1
+
+
+def find_zeros(
+    frequency: Array, values: Array, evaluate: Callable[[Array], Array], wanted: Array | None = None
+) -> Array:
+    """Return where a smooth function changes sign, within the ``wanted`` intervals of a fine grid."""
+    changes = (values[:-1] > 0.0) != (values[1:] > 0.0)
+    at = np.flatnonzero(changes if wanted is None else changes & (wanted > 0))
+    low, high, at_low, at_high = frequency[at], frequency[at + 1], values[at], values[at + 1]
+    for _ in range(3 if at.size else 0):
+        middle = low + (high - low) * at_low / (at_low - at_high)
+        value = evaluate(middle)
+        above = (value > 0.0) == (at_low > 0.0)
+        low, at_low = np.where(above, middle, low), np.where(above, value, at_low)
+        high, at_high = np.where(above, high, middle), np.where(above, at_high, value)
+    return np.asarray(low + (high - low) * at_low / (at_low - at_high))
+
+
+def decibels(values: Complex) -> Array:
+    return np.asarray(20.0 * np.log10(np.abs(values) + 1e-300))
+
+
+def is_static(open_loop: Complex) -> bool:
+    """Return whether the loop's lowest frequencies show a finite negative gain: it is holding up a toppling link."""
+    first, second = open_loop[:2]
+    return bool(first.real < 0.0 and abs(first.imag) < 0.02 * -first.real and abs(second / first - 1.0) < 1e-3)
+
+
+def _critical_gains(
+    frequency: Array, open_loop: Complex, evaluate: Callable[[Array], Complex]
+) -> list[tuple[float, float]]:
+    """Return, in order, each change of gain [dB] that puts a pole on the unit circle, with its frequency."""
+    inside, left = slice(None, -1), open_loop.real < 0.0  # the last point is real, but for rounding
+    wanted = (left[1:-1] & left[:-2]).astype(np.float64)
+    found = find_zeros(frequency[inside], open_loop.imag[inside], lambda f: evaluate(f).imag, wanted)
+    points = list(zip(evaluate(found), found, strict=True))
+    if left[-1]:
+        points.append((open_loop[-1], frequency[-1]))
+    if is_static(open_loop):
+        points.append((open_loop[0], 0.0))
+    gains = [(-20.0 * math.log10(abs(value) + 1e-300), float(at)) for value, at in points]
+    return sorted(gain for gain in gains if abs(gain[0]) < WIDEST_MARGIN)
+
+
+def _edge_from_poles(is_stable: Callable[[float], bool], inside: float, estimate: float, way: float) -> float:
+    """Return the gain [dB] at which the poles cross, walking from a stable one towards an estimate and past it."""
+    stride = max(0.5, min(abs(estimate - inside), 40.0) / 8)
+    while is_stable(inside + way * stride):
+        inside += way * stride
+        if abs(inside) > WIDEST_MARGIN:
+            return way * math.inf
+    while stride > 0.005:
+        stride /= 2
+        inside += way * stride * is_stable(inside + way * stride)
+    return inside
+
+
+def find_margins(plant: Plant, controller: Controller) -> tuple[Margins, Array, Complex]:
+    """Return the margins, and the frequencies and the open loop that they were found on."""
+
+    def evaluate(frequency: Array) -> Complex:
+        return np.asarray(plant.loops(controller, frequency)[0])
+
+    def is_stable(gain: float) -> bool:
+        return plant.is_stable(controller.scaled(10.0 ** (gain / 20.0)))
+
+    frequency, (open_loop,) = refine(plant.frequency, plant.loops(controller)[:1], lambda f: evaluate(f)[None])
+    stable = plant.is_stable(controller)
+
+    crossovers = find_zeros(frequency, decibels(open_loop), lambda f: decibels(evaluate(f)))
+    distances = np.degrees(np.abs(np.angle(-evaluate(crossovers))))
+    phase, phase_at = min(zip(distances.tolist(), crossovers.tolist(), strict=True), default=(math.inf, math.nan))
+
+    # Stability changes only at a critical gain, so one trial speaks for the whole range between two.
+    edges = [(-math.inf, math.nan), *_critical_gains(frequency, open_loop, evaluate), (math.inf, math.nan)]
+    ranges = sorted(pairwise(edges), key=lambda pair: max(pair[0][0], -pair[1][0]))
+    (low, low_at), (high, high_at) = (math.inf, math.nan), (-math.inf, math.nan)
+    for lower, upper in ranges[:_MOST_RANGES_TRIED]:
+        middle = 0.5 * (max(lower[0], min(upper[0], 0.0) - 12.0) + min(upper[0], max(lower[0], 0.0) + 12.0))
+        if stable or is_stable(middle):
+            (low, low_at), (high, high_at) = lower, upper
+            if len(plant.cycle.sensors) > 1:  # beside slower servos the loop varies in time; only its poles are exact
+                inside = 0.0 if stable else middle
+                low, high = _edge_from_poles(is_stable, inside, low, -1), _edge_from_poles(is_stable, inside, high, 1)
+            break
+    signed_phase = phase if stable else -phase
+    return (
+        Margins(stable, signed_phase, high, -low, phase_at, high_at, low_at, tuple(crossovers.tolist())),
+        frequency,
+        open_loop,
+    )

@@ -1,0 +1,24 @@
+"""Arms with their dry friction, backlash and limits taken away, so that the simulation is linear near a pose."""
+
+import math
+from dataclasses import replace
+
+import met_gui as met
+from met_gui.model.manipulator import UNLIMITED
+from support.arms import load
+
+
+def linear_arm(name, *, motor=None, gearbox=None, **servo):
+    def linear(joint):
+        drive = joint.drive
+        drive = replace(
+            drive,
+            effort_limit=math.inf,
+            motor=replace(drive.motor, coulomb=(0.0, 0.0), voltage=None, **motor or {}),
+            gearbox=replace(drive.gearbox, backlash=0.0, **gearbox or {}),
+            servo=replace(drive.servo, dead_band=0.0, **servo),
+        )
+        return replace(joint, drive=drive, limits=UNLIMITED, stops=None)
+
+    model = load(name)._model
+    return met.Arm(replace(model, joints=tuple(j if j.kind == "fixed" else linear(j) for j in model.joints)))
