@@ -1,0 +1,47 @@
+"""`met serve-phantom`."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from met_gui.errors import MetError
+
+
+def serve_phantom(
+    device: Annotated[str, typer.Argument(help="Its name in the vendor's set-up program. Default: the first.")] = "",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 5750,
+    host: Annotated[str, typer.Option(help="Where to listen. Beyond loopback, set MET_SECRET.")] = "127.0.0.1",
+    virtual: Annotated[bool, typer.Option("--virtual", help="Serve the emulator, the virtual Phantom.")] = False,
+    profile: Annotated[str, typer.Option(metavar="FILE", help="A Phantom profile of your own.")] = "",
+) -> None:
+    """Offer a local Phantom to a MET on another computer. Prints HOST:PORT first."""
+    from dataclasses import replace
+
+    from met_gui.devices.driver import Address, Driver, JointData
+    from met_gui.devices.link.endpoint import Endpoint
+    from met_gui.devices.link.secret import secret_from_environment
+    from met_gui.devices.link.server import Server
+    from met_gui.devices.phantom import driver
+    from met_gui.devices.phantom.device import AXES
+
+    if virtual and profile:
+        raise MetError("give --virtual or --profile, not both: a profile says whether it is for the emulator")
+    address = Address(profile or ("virtual-phantom" if virtual else "phantom"), resource=device)
+    driver.check(address)
+
+    def make_driver(axis: str, joint: JointData) -> Driver:
+        return driver.make(replace(address, axis=axis), joint, lambda line: None)
+
+    def report(line: str) -> None:
+        print(line, file=sys.stderr, flush=True)
+
+    server = Server(make_driver, AXES, Endpoint(host, port), secret=secret_from_environment(), report=report)
+    identity = driver.identify(address)  # a missing device is better found here than from the other computer
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: server.stop())
+    print(server.endpoint, flush=True)
+    report(f"Serving {identity}. Ctrl-C stops.")
+    server.serve()

@@ -1,0 +1,1 @@
+"""Phantom and Touch haptic devices through OpenHaptics, and an emulator of one."""
