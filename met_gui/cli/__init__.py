@@ -7,8 +7,10 @@ import typer
 
 from met_gui.cli.check import check
 from met_gui.cli.console import console
+from met_gui.cli.emulate import emulate
 from met_gui.cli.export import export
 from met_gui.cli.run import run
+from met_gui.cli.serve_phantom import serve_phantom
 from met_gui.errors import MetError
 from met_gui.version import __version__
 
@@ -17,6 +19,8 @@ app.command()(console)
 app.command()(check)
 app.command()(run)
 app.command()(export)
+app.command()(emulate)
+app.command()(serve_phantom)
 
 
 @app.callback(invoke_without_command=True)

@@ -34,7 +34,7 @@ class SocketProfile(Table):
     driver: Literal["socket"]
     description: str = ""
     rate_hz: Annotated[float, Field(ge=5.0, le=1000.0)] = 1000.0
-    timeout_s: Annotated[float, Field(ge=0.01, le=5.0)] = 0.5
+    timeout_s: Annotated[float, Field(ge=0.01, le=1.0)] = 0.5
 
 
 class _RefusalError(DeviceError):
@@ -111,7 +111,10 @@ class SocketLink:
 
     def send(self, line: str) -> str:
         with self._talking():
-            return messages.text(self._ask("send", {"line": line}), "reply", "")
+            try:
+                return messages.text(self._ask("send", {"line": line}), "reply", "")
+            except _RefusalError as refusal:  # the link is still sound
+                raise MetError(f"{self._endpoint}: {refusal}") from None
 
     def make_safe(self) -> None:
         self._output = None

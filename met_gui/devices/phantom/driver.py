@@ -195,5 +195,5 @@ class PhantomAxis:
             resolution=device.resolution,
             travel=device.travel[self._axis],
             max_effort=min(device.max_force, self._max_force),
-            damping=self._profile.own_damping or device.own_damping,
+            damping=device.own_damping or self._profile.own_damping,
         )

@@ -31,7 +31,7 @@ class PhantomProfile(Table):
     rate_hz: Annotated[float, Field(ge=50.0, le=1000.0)] = 500.0
     scale: Positive = 8.0  # [rad/m] for x, y and z
     max_force: Positive | None = None  # [N], to stay below the device's own
-    own_damping: NotNegative | None = None  # [N·s/m]; a physical device does not report it
+    own_damping: Positive = 2.0  # [N·s/m]; assumed, since a physical device does not report it
     require_calibration: bool = True
     follower: Follower = Field(default_factory=Follower)
     emulator: Mechanics = Field(default_factory=Mechanics)

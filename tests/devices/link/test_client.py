@@ -11,6 +11,7 @@ import pytest
 
 from met_gui.devices.driver import Demand, DeviceError
 from met_gui.devices.link import driver as link
+from met_gui.errors import MetError
 from support.device_axes import make_axis
 
 IMPATIENT = Path(__file__).parents[2] / "samples/socket_profile_v1.toml"
@@ -86,9 +87,10 @@ def test_silence_is_an_error_and_a_lost_motor_is_not_called_safe(reply):
 def test_a_refusal_is_passed_on_in_printable_letters_and_keeps_the_connection():
     with scripted([HELLO, TRAITS, b'{"seq":3,"error":"no\\u001b[2J"}\n', b'{"seq":4,"reply":"ok"}\n']) as (driver, _):
         driver.connect()
-        with pytest.raises(DeviceError, match=r": no \[2J$"):
+        with pytest.raises(MetError, match=r": no \[2J$") as refusal:
             driver.send("one")
-        with pytest.raises(DeviceError, match="shorten it"):
+        assert not isinstance(refusal.value, DeviceError)
+        with pytest.raises(MetError, match="shorten it"):
             driver.send("x" * 5000)
         assert driver.send("two") == "ok"
 

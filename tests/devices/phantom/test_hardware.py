@@ -54,7 +54,7 @@ def test_connecting_reads_the_limits_and_never_energises(hd, axis):
     y = axis("y", resource="Default Device")
     assert y.traits.identity == "MET tests Touch stand-in 0001, axis y"
     assert (y.traits.max_effort, y.traits.travel, y.traits.unit) == (7.9, pytest.approx((-0.06, 0.06)), "m")
-    assert not y.traits.emulated
+    assert (y.traits.emulated, y.traits.damping) == (False, 2.0)
     y.exchange(Demand(effort=1.0))
     hd.wait_frames()
     assert hd.state.times_enabled == 0
