@@ -19,12 +19,14 @@ def run(
     scenario: Annotated[Path, typer.Argument(help="A scenario, or a recording to run again.")],
     record: Record = None,
     overwrite: Overwrite = False,
+    allow_hardware: Annotated[bool, typer.Option("--allow-hardware", help="Let routes reach real devices.")] = False,
 ) -> None:
     """Run a scenario with no window and judge its requirements, or repeat a recording and compare."""
     check_recording_path(record, overwrite)
     compile_with_progress()
-    perform = _repeat if scenario.suffix.casefold() == ".mcap" else _play
-    raise typer.Exit(0 if perform(scenario, record, overwrite) else 1)
+    if scenario.suffix.casefold() == ".mcap":
+        raise typer.Exit(0 if _repeat(scenario, record, overwrite) else 1)
+    raise typer.Exit(0 if _play(scenario, record, overwrite, allow_hardware) else 1)
 
 
 @contextmanager
@@ -46,14 +48,19 @@ def _report_faults(engine: "Engine") -> bool:
     return not engine.faults
 
 
-def _play(path: Path, record: Path | None, overwrite: bool) -> bool:
+def _play(path: Path, record: Path | None, overwrite: bool, allow_hardware: bool) -> bool:
     from met_gui.simulation.scenario.reader import read_scenario
     from met_gui.simulation.scenario.scenario import Performance
 
     performance = Performance(read_scenario(path))
     name, engine, verdicts = performance.scenario.name, performance.engine, performance.verdicts
-    with _recording(engine, record, overwrite), progress_bar(name) as show:
-        performance.run(show)
+    performance.connect(allow_hardware=allow_hardware)
+    try:
+        with _recording(engine, record, overwrite), progress_bar(name) as show:
+            performance.run(show)
+    finally:
+        for warning in engine.close():
+            print(warning, file=sys.stderr)
     for verdict in verdicts:
         print(verdict.describe())
     met = f"{sum(v.passed for v in verdicts)} of {len(verdicts)} requirements met" if verdicts else "no requirements"

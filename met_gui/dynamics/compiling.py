@@ -23,6 +23,7 @@ Records = NDArray[Any]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _KERNEL_PACKAGES = ("dynamics", "servo", "motion", "simulation")
+_KERNEL_CONSTANTS = ("devices/mailbox.py", "simulation/clock.py")  # files without kernels whose values are compiled in
 # Fused multiply-add is the only liberty: the rest of fastmath would hide NaN from the tick's own check.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -47,6 +48,8 @@ def cache_folder() -> Path:
             source = path.read_bytes()
             if b"met_gui.dynamics.compiling" in source:
                 digest.update(source)
+    for name in _KERNEL_CONSTANTS:
+        digest.update((PACKAGE / name).read_bytes())
     root = os.environ.get("MET_CACHE_DIR") or platformdirs.user_cache_dir("met")
     return Path(root) / f"kernels-{digest.hexdigest()[:16]}"
 

@@ -21,3 +21,14 @@ def checked_path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
         raise MetError(f"{path!r} is not a path; give a file's name as text or as a Path")
     return Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111  # Path's own raises for an unknown user
+
+
+def resolve(text: str, folder: Path) -> Path:
+    """Return a path from a file in ``folder``, which may have been written on Windows."""
+    return folder / checked_path(text.replace("\\", "/"))
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """Return a path as a file in ``folder`` should spell it."""
+    path = path.absolute()
+    return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()

@@ -21,6 +21,14 @@ def rest_at(plan: Record, position: float) -> None:
 
 
 @inlined
+def absorb_trim(plan: Record) -> None:
+    """Move a trim that a device left behind into the profile, without moving the joint."""
+    plan.position += plan.trim
+    plan.smooth_position += plan.trim
+    plan.trim = 0.0
+
+
+@inlined
 def has_arrived(plan: Record) -> bool:
     return bool(plan.smooth_position == plan.target and not plan.rate)
 

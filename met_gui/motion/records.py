@@ -39,6 +39,9 @@ PLAN = record_type(
     values_at=np.int64,
     segment=np.int64,
     trajectory_start=np.int64,  # -1 until every joint has reached the first point
+    # What a device in the role of the joint differs by from its twin. The servo adds it to the command.
+    trim=float,
+    trim_rate=float,
     # The result.
     command=float,
     command_rate=float,

@@ -66,6 +66,7 @@ def follow_joint(plans: Records, plan: Record, position: float) -> None:
     if not (plan.follows or plan.target_waits):
         plan.target = clamp(position, plan.lower, plan.upper)
     plan.command, plan.command_rate, plan.clipped = position, 0.0, False
+    plan.trim = 0.0
 
 
 @inlined

@@ -16,15 +16,15 @@ _EFFORT_LIMIT, _VOLTAGE_LIMIT = int(Status.EFFORT_LIMIT), int(Status.VOLTAGE_LIM
 
 
 @inlined
-def read_encoder(settings: Record, state: Record, link_position: float, gravity_effort: float) -> float:
-    """Read the encoder, and return where the servo takes the link to be."""
+def read_encoder(settings: Record, state: Record, link_position: float, gravity_effort: float) -> None:
+    """Read the encoder, and work out where the link is."""
     if not settings.stuck_encoder:
         position = state.motor_position if settings.reads_motor else link_position
         step = settings.encoder_step
         state.reading = step * np.rint(position / step) if step else position
     # A motor-side encoder leads the link by the gear's wind-up, of which gravity's share is known.
     wind_up = settings.reads_motor * settings.feedforward * gravity_effort * settings.gear_compliance
-    return float(state.reading - wind_up)
+    state.sensed = state.reading - wind_up
 
 
 @inlined
@@ -67,9 +67,16 @@ def _prime(settings: Record, state: Record, line: Array, feedforward: float) -> 
 
 @inlined
 def drive_motor(
-    settings: Record, state: Record, line: Array, error: float, command_rate: float, gravity_effort: float, step: float
+    settings: Record,
+    state: Record,
+    line: Array,
+    command: float,
+    command_rate: float,
+    gravity_effort: float,
+    injection: float,
+    step: float,
 ) -> None:
-    """Write the motor's effort for this tick. ``line`` is the joint's delay line."""
+    """Write the motor's effort for this tick. ``line`` is the joint's delay line; ``injection`` joins the demand."""
     if state.mode != POSITION_MODE:
         return
     feedforward = settings.feedforward * gravity_effort
@@ -78,17 +85,22 @@ def drive_motor(
 
     if state.countdown <= 0:
         state.countdown = int(settings.sample_ticks)
-        period = settings.sample_ticks * step
+        period, error = settings.sample_ticks * step, command - state.sensed
         measured_rate = 0.0 if settings.stuck_encoder else state.motor_rate
         others = settings.kp * error + settings.kd * (command_rate - measured_rate)
-        if not settings.ki:
+        if state.outside_share == 1.0:  # keep pace, so as to take over at any moment with no jump
+            limit = settings.effort_limit
+            state.integrator = clamp(state.outside_effort - others - feedforward, -limit, limit)
+        elif not settings.ki:
             state.integrator *= 1.0 - clamp(period / _BLEED_TIME, 0.0, 1.0)
         elif command_rate or abs(error) >= settings.dead_band:
             _integrate(settings, state, settings.ki * period * error, others, feedforward)
-        state.demand = filter_sample(settings, state.history, others + state.integrator) + feedforward
+        state.demand = filter_sample(settings, state.history, others + state.integrator) + feedforward + injection
     state.countdown -= 1
 
     demand = state.demand
+    if state.outside_share:
+        demand += state.outside_share * (state.outside_effort + injection - demand)
     if settings.delay_ticks:
         head = state.delay_head
         line[head] = demand

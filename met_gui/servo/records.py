@@ -31,6 +31,9 @@ class Status(IntFlag):
     STUCK_ENCODER = 1024
     WEAK_BRAKE = 2048
     JAMMED = 4096
+    HANDING_OVER = 8192
+    DEVICE_STALLED = 16384
+    DEVICE_LATE = 32768
 
 
 # Settings change only by command. They are all floats, so that a command can address one by its column.
@@ -83,6 +86,7 @@ DRIVE_STATE = record_type(
     needs_priming=np.bool_,
     status=np.int32,
     reading=float,
+    sensed=float,  # where the servo takes the link to be
     integrator=float,  # as an effort, so that a new ki moves nothing
     history=6,  # the last two inputs of the low-pass, its outputs, and the notch's outputs
     demand=float,
@@ -93,6 +97,11 @@ DRIVE_STATE = record_type(
     end_rate=float,  # the link's and the rotor's, at the end of this tick
     motor_end_rate=float,
     brake_load=float,  # the effort that a stuck brake last held
+    # Of a routed joint.
+    device_position=float,
+    routed=float,
+    outside_effort=float,  # from a controller in another process
+    outside_share=float,  # how far it has replaced this one, from 0 to 1
 )
 
 

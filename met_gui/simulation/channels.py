@@ -9,13 +9,15 @@ from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.servo.records import BRAKE_MODE, HIGH_STOP, LIMP_MODE, Status
 
-TIME_COLUMN, LATENESS_COLUMN, TOOL_COLUMN, FIRST_JOINT_COLUMN = 0, 1, 2, 5
-_JOINT_COLUMNS = 16  # and one more for a current
+TIME_COLUMN, LATENESS_COLUMN, INJECTION_COLUMN, TOOL_COLUMN, FIRST_JOINT_COLUMN = 0, 1, 2, 3, 6
+_JOINT_COLUMNS = 19  # and one more for a current
 
 _LIMP, _BRAKED, _STOPPED = int(Status.LIMP), int(Status.BRAKED), int(Status.STOPPED)
 _RATE_LIMIT, _HARD_STOP, _CLIPPED = int(Status.RATE_LIMIT), int(Status.HARD_STOP), int(Status.COMMAND_CLIPPED)
 _BRAKE_SLIPPING, _DEAD_MOTOR = int(Status.BRAKE_SLIPPING), int(Status.DEAD_MOTOR)
 _STUCK_ENCODER, _WEAK_BRAKE, _JAMMED = int(Status.STUCK_ENCODER), int(Status.WEAK_BRAKE), int(Status.JAMMED)
+_HANDING_OVER, _DEVICE_STALLED = int(Status.HANDING_OVER), int(Status.DEVICE_STALLED)
+_DEVICE_LATE = int(Status.DEVICE_LATE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,7 @@ def _joint_channels(joint: Joint) -> list[Channel]:
     units = dict.fromkeys(("target", "command", "position", "error", "encoder", "motor_position"), joint.unit)
     units |= {"rate": f"{joint.unit}/s", "torque": joint.effort_unit, "integrator": joint.effort_unit, "status": ""}
     units |= {f"force.{axis}": "N" for axis in "xyz"} | {f"moment.{axis}": "N·m" for axis in "xyz"}
+    units |= {"demand": joint.effort_unit, "device_position": joint.unit, "routed": ""}
     if joint.drive.motor.torque_constant:
         units["current"] = "A"
     return [Channel(f"{joint.name}.{quantity}", unit) for quantity, unit in units.items()]
@@ -35,7 +38,8 @@ def _joint_channels(joint: Joint) -> list[Channel]:
 
 def list_channels(manipulator: Manipulator) -> tuple[Channel, ...]:
     """Return the columns of a row, time first."""
-    channels = [Channel("time", "s"), Channel("loop.lateness", "s"), *(Channel(f"tool.{axis}", "m") for axis in "xyz")]
+    channels = [Channel("time", "s"), Channel("loop.lateness", "s"), Channel("loop.injection", "")]
+    channels += [Channel(f"tool.{axis}", "m") for axis in "xyz"]
     for joint in manipulator.moving_joints:
         channels += _joint_channels(joint)
     return tuple(channels)
@@ -49,6 +53,7 @@ def write_joint_columns(
     all_settings: Records,
     drives: Records,
     plans: Records,
+    routes: Records,
     q: Array,
     v: Array,
     stopped: bool,
@@ -59,7 +64,11 @@ def write_joint_columns(
         settings, state, plan = all_settings[j], drives[j], plans[j]
         position, rate = q[bodies[state.body].position_index], v[bodies[state.body].velocity_index]
         status = state.status | _STOPPED * stopped | _LIMP * (state.mode == LIMP_MODE) | _CLIPPED * plan.clipped
-        status |= _HARD_STOP * (abs(state.link_contact) == HIGH_STOP)
+        if abs(state.link_contact) == HIGH_STOP:  # merely resting there is no news
+            status |= _HARD_STOP * (abs(work[state.body].holding_effort) > 1e-4 * settings.brake_effort)
+        if routes[j].role:
+            status |= _HANDING_OVER * (not state.routed) | _DEVICE_STALLED * routes[j].stalled
+            status |= _DEVICE_LATE * (routes[j].silence > 0.7 * routes[j].patience)
         status |= _RATE_LIMIT * (abs(plan.command_rate) >= 0.999 * plan.rate_limit or abs(rate) > 1.2 * plan.rate_limit)
         if state.mode == BRAKE_MODE:
             status |= _BRAKED | _BRAKE_SLIPPING * (state.motor_end_rate != 0.0)
@@ -77,6 +86,7 @@ def write_joint_columns(
         out[8], out[9] = state.integrator, status
         out[10], out[11], out[12] = force
         out[13], out[14], out[15] = moment
+        out[16], out[17], out[18] = state.demand, state.device_position, state.routed
         at += _JOINT_COLUMNS
         if settings.amps_per_effort:
             out[_JOINT_COLUMNS] = settings.amps_per_effort * state.effort

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from met_gui.devices.axis import ROLES
 from met_gui.dynamics.mechanism import Mechanism, checked_vector
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.drive import Drive
@@ -147,6 +148,38 @@ class SetSignal(Command):
             return f"End the test signal on {self.joint}"
         amplitude = show_position(model.joint(self.joint), abs(self.amplitude))
         return f"{self.shape.capitalize()} wave of ±{amplitude} at {self.frequency:g} Hz on {self.joint}"
+
+
+@dataclass(frozen=True)
+class Sweep(Command):
+    """Add a logarithmic chirp to a servo's "effort" or its "command", to measure it. An amplitude of 0 ends one."""
+
+    joint: str
+    amplitude: float
+    low_hz: float
+    high_hz: float
+    duration: float  # [s]
+    into: str = "effort"
+    refused_while_stopped = True
+
+    def encode(self, context: Context) -> list[Operation]:
+        joint = context.commanded_joint(self.joint) if self.into == "command" else context.model.joint(self.joint)
+        if self.into not in ("effort", "command"):
+            raise unknown_name("place for a sweep", self.into, ("effort", "command"))
+        largest = _LARGEST if self.into == "effort" else min(joint.limits[1] - joint.limits[0], 100.0)
+        amplitude = checked_number("the sweep's amplitude", self.amplitude, 0.0, largest)
+        low = checked_number("the sweep's lowest frequency", self.low_hz, 1e-4, 0.49 / context.step, "Hz")
+        high = checked_number("the sweep's highest frequency", self.high_hz, 1.01 * low, 0.5 / context.step, "Hz")
+        ticks = round(checked_number("the sweep's duration", self.duration, context.step, 1e5, "s") / context.step)
+        values = (self.into == "command", amplitude, low, high, ticks if amplitude else 0)
+        return [Operation(op.SWEEP, context.model.joint_index(self.joint), values)]
+
+    def describe(self, model: Manipulator) -> str:
+        if not self.amplitude:
+            return f"End the sweep of {self.joint}"
+        return (
+            f"Sweep the {self.into} of {self.joint} from {self.low_hz:g} to {self.high_hz:g} Hz in {self.duration:g} s"
+        )
 
 
 @dataclass(frozen=True)
@@ -341,3 +374,36 @@ class Reset(Command):
 
     def describe(self, model: Manipulator) -> str:
         return "Reset to the start pose"
+
+
+@dataclass(frozen=True)
+class Engage(Command):
+    """The simulation's half of engaging, which ``Routes`` gives. Alone, as in a repeat, it energises nothing."""
+
+    joint: str
+    role: str
+    token: float
+    device: str  # in words
+    emulated: bool
+    refused_while_stopped = True
+
+    def encode(self, context: Context) -> list[Operation]:
+        if self.role not in ROLES:
+            raise unknown_name("role", self.role, ROLES)
+        return [Operation(op.ENGAGE, context.model.joint_index(self.joint), (ROLES.index(self.role) + 1, self.token))]
+
+    def describe(self, model: Manipulator) -> str:
+        return f"Engage {'the emulated ' if self.emulated else ''}{self.device} as the {self.role} of {self.joint}"
+
+
+@dataclass(frozen=True)
+class Disengage(Command):
+    """Give the joint back to the software servo. The device's process sees that, and turns its output off."""
+
+    joint: str
+
+    def encode(self, context: Context) -> list[Operation]:
+        return [Operation(op.DISENGAGE, context.model.joint_index(self.joint))]
+
+    def describe(self, model: Manipulator) -> str:
+        return f"Disengage {self.joint}"

@@ -18,11 +18,14 @@ _FLAGS: tuple[tuple[Status, Severity, str, str], ...] = (
     (Status.STUCK_ENCODER, "alarm", "stuck encoder", "has a stuck encoder"),
     (Status.JAMMED, "alarm", "jammed", "is jammed"),
     (Status.WEAK_BRAKE, "alarm", "weak brake", "has a weak brake"),
+    (Status.DEVICE_STALLED, "alarm", "device stalled", "has a device that is not following its command"),
+    (Status.DEVICE_LATE, "warning", "stale device", "has a device that is late with its readings"),
     (Status.HARD_STOP, "warning", "hard stop", "is against a hard stop"),
     (Status.BRAKE_SLIPPING, "warning", "brake slipping", "is slipping through its brake"),
     (Status.EFFORT_LIMIT, "warning", "{effort} limit", "is at its {effort} limit"),
     (Status.VOLTAGE_LIMIT, "warning", "voltage limit", "is at its motor's voltage limit: back-EMF leaves no more"),
     (Status.COMMAND_CLIPPED, "warning", "end of range", "is commanded past the end of its range"),
+    (Status.HANDING_OVER, "info", "handing over", "is being handed over to its device"),
     (Status.RATE_LIMIT, "info", "rate limit", "is at its rate limit"),
 )
 _FLAG_MEMORY = 0.4  # [s] so that a limit met for one tick can be read

@@ -2,20 +2,23 @@
 
 import math
 import threading
-import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from met_gui.devices.mailbox import STOP_WORD
+from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.mechanism import Mechanism, checked_vector
 from met_gui.errors import MetError
-from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
+from met_gui.simulation import gathering
 from met_gui.simulation.checks import checked_number, checked_position
-from met_gui.simulation.commands import Command, Context, checked_gravity
+from met_gui.simulation.commands import Command, Context, Disengage, EmergencyStop, checked_gravity
 from met_gui.simulation.diagnosis import runaway_message
 from met_gui.simulation.events import Event, EventLog
 from met_gui.simulation.journal import Journal
@@ -26,8 +29,8 @@ from met_gui.simulation.run import Run
 from met_gui.simulation.snapshot import Snapshot
 from met_gui.simulation.telemetry import StoredRows
 
-_MOST_RUN_BYTES = 8 * 2**30
-_CHUNK_BYTES = 32 * 2**20  # of rows between two looks at Ctrl-C and at other threads' commands
+if TYPE_CHECKING:
+    from met_gui.simulation.routing.routes import Routes
 
 
 class Engine:
@@ -51,13 +54,29 @@ class Engine:
         self.machine = Machine(self.mechanism, start, gravity, self.step, resume)
         self.telemetry = self.machine.ring
         self.readback = Readback(manipulator, self.machine.state)
-        self._log = EventLog(2 * self.machine.ticks_kept)  # longer than any reader of the ring can lag
-        self._lock, self._script_lock = threading.RLock(), threading.Lock()
+        self.log = EventLog(2 * self.machine.ticks_kept)  # longer than any reader of the ring can lag
+        self.lock, self._script_lock = threading.RLock(), threading.Lock()
         self._scheduled: deque[tuple[int, Command]] = deque()  # each with its last operation's place in the script
         self._speed, self._end_tick = 1.0, NEVER
-        self._first_snapshot = self.machine.snapshot()
+        self.ring_start = self.machine.snapshot()  # the state before the first row that the ring ever held
         self.faults: deque[Event] = deque(maxlen=100)  # the latest that no command asked for
+        self.stops_given = 0  # other than by a schedule
         self.journal = Journal(self.tick, self.readback.gravity)
+
+    @cached_property
+    def routes(self) -> "Routes":
+        from met_gui.simulation.routing.routes import Routes
+
+        return Routes(self)
+
+    @property
+    def has_routes(self) -> bool:
+        return "routes" in vars(self) and bool(self.routes)
+
+    @property
+    def engaged(self) -> list[str]:
+        """The joints that real devices, or emulators, have or are being handed. A repeated run has none."""
+        return list(self.readback.engaged) if self.has_routes else []
 
     @property
     def tick(self) -> int:
@@ -79,23 +98,30 @@ class Engine:
 
     def set_speed(self, speed: float) -> None:
         checked = math.inf if speed == math.inf else checked_number("the speed", speed, 0.01, 1000.0, "× real time")
-        with self.between_ticks():
-            self._speed = checked
+        with self.lock:
+            if checked != 1.0 and self.engaged:
+                raise MetError("the speed is held at 1× while a device is engaged; disengage first")
+            if checked != self._speed:
+                with self.between_ticks():
+                    self._speed = checked
 
     def start(self, end_tick: int = NEVER) -> None:
-        with self._lock:
+        with self.lock:
             self.machine.halt()
             self._end_tick = end_tick
-            self.machine.start(end_tick, self._speed, self._report_runaway)
+            self.machine.start(end_tick, self._speed, self.report_runaway)
 
     def pause(self) -> None:
-        with self._lock:
+        """Stop ticking. No device stays engaged."""
+        with self.lock:
+            if engaged := self.engaged:
+                self.submit(*map(Disengage, engaged))
             self.machine.halt()
 
     @contextmanager
     def between_ticks(self) -> Iterator[None]:
         """Hold the loop for a change that it cannot make by itself."""
-        with self._lock:
+        with self.lock:
             was_running = self.running
             self.machine.halt()
             try:
@@ -106,16 +132,20 @@ class Engine:
 
     def advance(self, ticks: int = 1) -> bool:
         """Pause, and tick on the calling thread. Return False if the state stopped being finite."""
-        with self._lock:
-            self.machine.halt()
+        with self.lock:
+            self.pause()
             sound = self.machine.advance(self.tick + ticks)
             if not sound:
-                self._report_runaway()
+                self.report_runaway()
             return sound
 
     def submit(self, *commands: Command) -> None:
         """Check the commands and apply them all between two ticks, or refuse them all. Return once in force."""
-        with self._lock:
+        devices = self.machine.ports.devices
+        if any(isinstance(command, EmergencyStop) for command in commands):
+            self.stops_given += 1
+            devices[STOP_WORD : STOP_WORD + 1] = 1  # at once, whoever holds the lock; only engaging again lifts it
+        with self.lock:
             context = self.context()
             encoded = [command.encode(context) for command in commands]
             if self.readback.stopped and any(command.refused_while_stopped for command in commands):
@@ -128,129 +158,91 @@ class Engine:
                     self.machine.replace_ports(table=context.table)
                     applied = self.machine.apply(operations)
             self._log_script()
+            if self._scheduled and any(isinstance(command, EmergencyStop) for command in commands):
+                self.schedule([])  # a scenario must not clear a person's STOP
             for command, end in zip(commands, np.cumsum([len(group) for group in encoded]), strict=True):
                 self._log_command(command, applied[end - 1])
                 self._log_waiting_targets(command)
 
     def schedule(self, timed: Sequence[tuple[int, Command]]) -> None:
         """Have the loop apply each command at its tick. They must be in order, and replace any that still wait."""
-        with self._lock:
+        self._install_script([(tick, order, command) for order, (tick, command) in enumerate(timed)], pack([]))
+
+    def schedule_again(self, events: Sequence[Event], samples: Records) -> None:
+        """Schedule a finished run's commands and device samples, just as they came."""
+        self._install_script([(event.tick, event.order, event.command) for event in events if event.command], samples)
+
+    def _install_script(self, commands: Sequence[tuple[int, int, Command]], samples: Records) -> None:
+        with self.lock:
+            if not (commands or len(samples)) and self.machine.script_done == len(self.machine.ports.script):
+                return
             context = self.context()
-            groups = [pack(command.encode(context), tick) for tick, command in timed]
+            groups = [pack(command.encode(context), tick, order) for tick, order, command in commands]
+            script = np.concatenate([*groups, samples])
+            sequence = np.argsort(script["order"], kind="stable")
+            ends = np.argsort(sequence)[np.cumsum([len(group) for group in groups], dtype=int) - 1].tolist()
             with self.between_ticks():
                 self._log_script()
                 with self._script_lock:
-                    self.machine.replace_ports(script=np.concatenate([pack([]), *groups]), table=context.table)
-                    ends = np.cumsum([len(group) for group in groups])
-                    self._scheduled = deque(
-                        (int(end) - 1, command) for end, (_, command) in zip(ends, timed, strict=True)
-                    )
+                    self.machine.replace_ports(script=script[sequence], table=context.table)
+                    self._scheduled = deque(zip(ends, (command for _, _, command in commands), strict=True))
+                if len(samples):
+                    self.machine.make_room_for_samples()
 
     @property
     def event_count(self) -> int:
         self._log_script()
-        return self._log.count
+        return self.log.count
 
     def events_since(self, number: int) -> tuple[list[Event], int]:
         """Return the events from that number on, and the number to ask for next."""
         self._log_script()
-        return self._log.since(number)
+        return self.log.since(number)
 
     def note(self, kind: str, text: str) -> None:
         """Log something other than a command."""
         tick = self.tick
         event = Event(tick * self.step, kind, text, tick, int(self.machine.state.run["applied"][0]))
-        self._log.add(event)
+        self.log.add(event)
         if kind == "fault":
             self.faults.append(event)
 
     def snapshot(self) -> Snapshot:
-        with self.between_ticks():
+        with self.lock:
             return self.machine.snapshot()
+
+    def begin_reading(self, reader: object) -> tuple[Snapshot, int, int]:
+        """Return the present state, and the numbers from which events and samples are not yet part of it.
+
+        A flat-out run now waits for ``reader``, as ``Machine.keep_rows_from`` says.
+        """
+        with self.lock:
+            self.machine.keep_rows_from(reader, self.tick)
+            first_event, first_sample = self.event_count, self.machine.sample_count
+            return self.machine.snapshot(), first_event, first_sample
 
     def run(self, duration: float, first_event: int) -> tuple[Run, int]:
         """Return the next ``duration`` seconds with the events from a number on, and the next event's number.
 
         The run is short if the state stops being finite, or if the thread was running and is paused.
         """
-        width = len(self.telemetry.channels)
-        longest = _MOST_RUN_BYTES // (8 * width) * self.step
-        count = round(checked_number("the duration of one run", duration, 0.0, longest, "s") / self.step)
-        rows = np.empty((count, width))
-        with self._lock:
-            alone = not self.running and not self.machine.has_readers
-            threaded = self.running
-            with self.between_ticks():
-                start = self.machine.snapshot()
-                if not alone:
-                    self.machine.keep_rows_from(start, start.tick)
-        self._log.keeps_all = True
+        self.log.keeps_all = True
         try:
-            done = self._fill_directly(start, rows) if alone else self._fill_from_ring(start, rows, threaded)
-            events, next_event = self.events_since(first_event)
+            return gathering.next_stretch(self, duration, first_event)
         finally:
-            self._log.keeps_all = False
-        return self._finished_run(start, rows[:done], events), next_event
-
-    def _chunk_ticks(self) -> int:
-        return max(1, min(_CHUNK_BYTES // (8 * len(self.telemetry.channels)), self.machine.ticks_kept))
-
-    def _fill_directly(self, start: Snapshot, rows: Array) -> int:
-        done, sound = 0, True
-        while sound and done < len(rows):
-            with self._lock:
-                if self.running or self.tick != start.tick + done:
-                    raise MetError("another thread began to run this simulation; let one run end before the next")
-                try:
-                    sound = self.machine.advance_into(rows[done : done + self._chunk_ticks()])
-                finally:
-                    self._first_snapshot = self.machine.snapshot()
-                done = self.tick - start.tick
-        if not sound:
-            stored = StoredRows(self.telemetry.channels, self.step, start.tick, rows[:done])
-            self._report_runaway(stored)
-        return done
-
-    def _fill_from_ring(self, start: Snapshot, rows: Array, threaded: bool) -> int:
-        done, going = 0, True
-        try:
-            while going and done < len(rows):
-                if threaded:
-                    going = self.running
-                    time.sleep(0.002)
-                else:
-                    going = self.advance(min(self._chunk_ticks(), len(rows) - done))
-                reached = min(len(rows), self.tick - start.tick)
-                self.telemetry.copy_into(start.tick + done, rows[done:reached])
-                done = reached
-                self.machine.keep_rows_from(start, start.tick + done)
-        finally:
-            self.machine.keep_rows_from(start, None)
-        return done
+            self.log.keeps_all = False
 
     def last_minute(self, since: Snapshot | None = None) -> Run:
         """Return what the ring still holds, from ``since`` if that is recent enough."""
-        with self._lock:
-            start = since if since and since.tick >= self._first_snapshot.tick else self._first_snapshot
-            try:
-                while True:  # a flat-out run can pass the hold before it sees it
-                    self.machine.keep_rows_from(self, self.tick - self.machine.ticks_kept)
-                    end = self.tick
-                    oldest = end - self.machine.ticks_kept
-                    found = start if start.tick >= oldest else self.machine.periodic_snapshot(oldest)
-                    if found:
-                        first, rows = self.telemetry.read(found.tick, end)
-                        if first == found.tick:
-                            break
-            finally:
-                self.machine.keep_rows_from(self, None)
-            events = [event for event in self.events_since(0)[0] if found.tick <= event.tick <= end]
-            return self._finished_run(found, rows, events)
+        with self.lock:
+            return gathering.last_minute(
+                self, since if since and since.tick >= self.ring_start.tick else self.ring_start
+            )
 
-    def _finished_run(self, start: Snapshot, rows: Array, events: list[Event]) -> Run:
-        stored = StoredRows(self.telemetry.channels, self.step, start.tick, rows)
-        snapshots = [start, *self.machine.stored_snapshots(start.tick, stored.ticks.stop)]
-        return Run(stored, sorted(events, key=lambda event: (event.tick, event.order)), self.model, snapshots)
+    def close(self) -> list[str]:
+        """Pause, and release every device. Return a warning for each whose output may still be on."""
+        self.pause()
+        return self.routes.close() if "routes" in vars(self) else []
 
     def context(self) -> Context:
         """Return what commands given now would be checked against."""
@@ -258,12 +250,14 @@ class Engine:
 
     def _log_command(self, command: Command, last_operation: np.void) -> None:
         tick, order = int(last_operation["tick"]), int(last_operation["order"])
-        self._log.add(Event(tick * self.step, command.event_kind, command.describe(self.model), tick, order, command))
+        self.log.add(Event(tick * self.step, command.event_kind, command.describe(self.model), tick, order, command))
         self.journal.add(tick, command)
 
     def _log_waiting_targets(self, command: Command) -> None:
         for joint in command.joints_sent_somewhere():
-            if (mode := self.readback.mode(joint)) != "position":
+            if self.has_routes and self.readback.engaged.get(joint) == "leader":
+                self.note("notice", f"{joint} is led by its device, and takes no other target; disengage it first")
+            elif (mode := self.readback.mode(joint)) != "position":
                 self.note("notice", f"{joint} is in {mode} mode; it will go to its target once back in position mode")
 
     def _log_script(self) -> None:
@@ -273,6 +267,6 @@ class Engine:
                 place, command = self._scheduled.popleft()
                 self._log_command(command, self.machine.ports.script[place])
 
-    def _report_runaway(self, rows: StoredRows | None = None) -> None:
+    def report_runaway(self, rows: StoredRows | None = None) -> None:
         self._log_script()
         self.note("fault", runaway_message(self.model, rows or self.telemetry, self.machine.failed_rates()))

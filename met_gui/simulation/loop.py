@@ -8,13 +8,15 @@ from met_gui.model.geometry import Array
 from met_gui.simulation.atomics import Words, load_acquire, store_release
 from met_gui.simulation.channels import LATENESS_COLUMN
 from met_gui.simulation.clock import ABSOLUTE, MONOTONIC, ClockFunction
-from met_gui.simulation.operations import apply_operation
+from met_gui.simulation.exchange import fetch_reading, post_state, write_joint_state
+from met_gui.simulation.operations import SAMPLE, apply_operation
 from met_gui.simulation.state import Scratch, State
 from met_gui.simulation.tick import tick
 
 # The shared words. Python sets the first three, and the loop the rest; it also clears WAITING.
-WAITING, HALT, HOLD_AT, TICK, SCRIPT_DONE, LATE_TICKS = range(6)
-WORD_COUNT = 6
+WAITING, HALT, HOLD_AT, TICK, SCRIPT_DONE, LATE_TICKS, SAMPLES = range(7)
+WORD_COUNT = 7
+SNAPSHOT_WANTED = -1  # in WAITING
 
 _BILLION = 1_000_000_000
 _LONGEST_NAP = 1_000_000  # [ns] so that a slow run still answers commands at once
@@ -31,9 +33,15 @@ class Ports(NamedTuple):
     table: Array  # the trajectories' samples
     snapshots: Array  # a ring of copies of the state, one every snapshot_ticks
     snapshot_ticks: int
+    asked_snapshot: Array
     whole_state: Array  # the state's buffer
     setting_columns: Array  # the state's settings, as a plain table
     time: Words  # where the clock's calls keep a time
+    devices: Words  # the device mailbox; empty until a joint is routed
+    last_readings: Array  # the number of each joint's
+    samples: Records  # OPERATION: a ring of what the devices said, SAMPLES in all; empty until there can be any
+    block: Words  # room for one block of the mailbox
+    block_numbers: Array  # the same memory
 
 
 @inlined
@@ -52,6 +60,28 @@ def _sleep(sleep_until: ClockFunction, time: Words, deadline: int) -> None:
 def _copy(source: Array, target: Array) -> None:
     for k in range(len(source)):
         target[k] = source[k]
+
+
+@inlined
+def _take_samples(state: State, ports: Ports) -> None:
+    for j in range(len(state.routes)):
+        if fetch_reading(ports.devices, j, ports.block) and ports.block_numbers[0] != ports.last_readings[j]:
+            ports.last_readings[j] = ports.block_numbers[0]
+            sample = ports.samples[ports.words[SAMPLES] % len(ports.samples)]
+            sample.code, sample.index = SAMPLE, j
+            for k in range(len(sample.values)):
+                sample.values[k] = ports.block_numbers[k + 1]
+            apply_operation(sample, state, ports.setting_columns)
+            store_release(ports.words, SAMPLES, ports.words[SAMPLES] + 1)
+
+
+@kernel
+def _post_states(tree: Tree, s: State, work: Records, ports: Ports) -> None:
+    for j in range(len(s.routes)):
+        drive = s.drives[j]
+        parts = s.settings[j], drive, s.plans[j], s.routes[j], work[drive.body]
+        write_joint_state(ports.block_numbers, s.run[0].tick, *parts, s.q[tree.bodies[drive.body].position_index])
+        post_state(ports.devices, j, ports.block)
 
 
 @entry_point
@@ -77,8 +107,12 @@ def advance(
     while True:
         waiting = load_acquire(words, WAITING)
         if waiting:
+            if waiting == SNAPSHOT_WANTED:
+                _copy(ports.whole_state, ports.asked_snapshot)
             for k in range(waiting):
                 apply_operation(ports.mailbox[k], state, ports.setting_columns)
+            if len(ports.devices):  # a paused loop has no tick to tell them that an engagement has ended
+                _post_states(tree, state, scratch.work, ports)
             store_release(words, WAITING, 0)
         if run.tick >= end_tick or load_acquire(words, HALT):
             return True
@@ -101,12 +135,20 @@ def advance(
         done = words[SCRIPT_DONE]
         while done < len(ports.script) and ports.script[done].tick <= run.tick:
             apply_operation(ports.script[done], state, ports.setting_columns)
+            if ports.script[done].code == SAMPLE:
+                ports.samples[words[SAMPLES] % len(ports.samples)] = ports.script[done]
+                store_release(words, SAMPLES, words[SAMPLES] + 1)
             done += 1
         store_release(words, SCRIPT_DONE, done)
+
+        if len(ports.devices):
+            _take_samples(state, ports)
 
         rows[row, LATENESS_COLUMN] = lateness / _BILLION
         if not tick(tree, state, scratch, ports.table, rows[row]):
             return False
+        if len(ports.devices):
+            _post_states(tree, state, scratch.work, ports)
         row = row + 1 if row + 1 < len(rows) else 0
         to_snapshot -= 1
         if not to_snapshot:

@@ -7,20 +7,35 @@ from collections.abc import Callable
 
 import numpy as np
 
+from met_gui.devices.mailbox import BLOCK_WORDS
 from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.mechanism import Mechanism
+from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.servo.records import SETTINGS
 from met_gui.simulation.atomics import read_word, write_word
 from met_gui.simulation.channels import list_channels
 from met_gui.simulation.clock import ask_for_priority, system_clock
-from met_gui.simulation.loop import HALT, HOLD_AT, LATE_TICKS, SCRIPT_DONE, TICK, WAITING, WORD_COUNT, Ports, advance
+from met_gui.simulation.loop import (
+    HALT,
+    HOLD_AT,
+    LATE_TICKS,
+    SAMPLES,
+    SCRIPT_DONE,
+    SNAPSHOT_WANTED,
+    TICK,
+    WAITING,
+    WORD_COUNT,
+    Ports,
+    advance,
+)
 from met_gui.simulation.operations import OPERATION, RESET, Operation, pack
 from met_gui.simulation.snapshot import Snapshot
 from met_gui.simulation.state import build_scratch, build_state
 from met_gui.simulation.telemetry import Ring
 
 NEVER = 2**62  # a tick
+MOST_ROUTES = 32
 _SNAPSHOTS = 64  # in the ring, a second apart
 _SNAPSHOTS_OFFERED = 60  # the rest is slack, so that the last minute can be copied while the loop goes on
 _STORED_EVERY = 10  # of those, one in so many goes into a recording
@@ -40,6 +55,7 @@ class Machine:
         snapshot_ticks = max(1, min(round(1.0 / step), _MOST_RING_BYTES // (8 * len(channels) * _SNAPSHOTS)))
         words = np.zeros(WORD_COUNT, np.int64)
         words[HOLD_AT], words[TICK] = NEVER, self.state.run["tick"][0]
+        block = np.zeros(BLOCK_WORDS, np.int64)
         self.ports = Ports(
             words=words,
             mailbox=np.zeros(16 * mechanism.size + 64, OPERATION),
@@ -47,9 +63,15 @@ class Machine:
             table=resume.table.copy() if resume else np.zeros(0),
             snapshots=np.zeros((_SNAPSHOTS, len(whole_state))),
             snapshot_ticks=snapshot_ticks,
+            asked_snapshot=whole_state.copy(),
             whole_state=whole_state,
             setting_columns=self.state.settings.view(np.float64).reshape(mechanism.size, SETTINGS.itemsize // 8),
             time=np.zeros(2, np.int64),
+            devices=np.zeros(0, np.int64),
+            last_readings=np.zeros(mechanism.size),
+            samples=pack([]),
+            block=block,
+            block_numbers=block.view(np.float64),
         )
         self._rows = np.zeros((_SNAPSHOTS * snapshot_ticks, len(channels)))
         self.ring = Ring(channels, step, self._rows, words)
@@ -121,13 +143,16 @@ class Machine:
         if not self.fits(operations):
             self.replace_ports(mailbox=operations.copy())
         self.ports.mailbox[: len(operations)] = operations
-        write_word(self.ports.words, WAITING, len(operations))
+        self._ask(len(operations))
+        return self.ports.mailbox[: len(operations)].copy()
+
+    def _ask(self, request: int) -> None:
+        write_word(self.ports.words, WAITING, request)
         while read_word(self.ports.words, WAITING):
             if self.running:
                 time.sleep(1e-4)
             else:
                 self.advance(0)
-        return self.ports.mailbox[: len(operations)].copy()
 
     def replace_ports(self, **arrays: Records) -> None:
         """Swap arrays that the loop reads. The thread must be halted."""
@@ -146,9 +171,29 @@ class Machine:
             write_word(self.ports.words, HOLD_AT, min(self._holds.values(), default=NEVER))
 
     def snapshot(self) -> Snapshot:
-        """Return the present state. The thread must be halted."""
-        assert not self.running
-        return Snapshot(self.ports.whole_state.copy(), self.state, self.ports.table)
+        """Return the present state, without a break in the run."""
+        if not self.running:
+            return Snapshot(self.ports.whole_state.copy(), self.state, self.ports.table)
+        self._ask(SNAPSHOT_WANTED)
+        return Snapshot(self.ports.asked_snapshot.copy(), self.state, self.ports.table)
+
+    def make_room_for_samples(self) -> None:
+        """Allocate the ring of device samples, for as long as the ring of rows lasts. The thread must be halted."""
+        if not len(self.ports.samples):
+            self.replace_ports(samples=np.zeros(len(self._rows) * min(len(self.state.q), MOST_ROUTES), OPERATION))
+
+    @property
+    def sample_count(self) -> int:
+        return read_word(self.ports.words, SAMPLES)
+
+    def samples_since(self, number: int | None) -> tuple[Records, int]:
+        """Return the devices' samples from that number on, or all that are kept, and the next number."""
+        ring, end = self.ports.samples, self.sample_count
+        first = max(0, end - len(ring) * _SNAPSHOTS_OFFERED // (_SNAPSHOTS - 2)) if number is None else number
+        samples = ring[np.arange(first, end) % max(1, len(ring))]
+        if number is not None and self.sample_count - first > len(ring):
+            raise MetError("the devices' samples came faster than they could be kept")
+        return samples, end
 
     def periodic_snapshot(self, from_tick: int) -> Snapshot | None:
         """Return the first snapshot that the loop took at or after a tick, if it has and the ring still holds it."""
@@ -170,4 +215,4 @@ class Machine:
     def failed_rates(self) -> Array:
         """Return how fast each joint would have moved after the tick that failed; infinite for NaN."""
         rates = np.abs(self._scratch.work["acceleration"][self.state.drives["body"]]) * self.ring.step
-        return np.nan_to_num(rates, nan=np.inf)
+        return np.asarray(np.nan_to_num(rates, nan=np.inf))

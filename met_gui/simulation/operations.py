@@ -7,18 +7,19 @@ import numpy as np
 from met_gui.dynamics.algebra import store, vector
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel, record_type
 from met_gui.model.geometry import Array
-from met_gui.motion.profile import coordinate_move, rest_at
+from met_gui.motion.profile import absorb_trim, coordinate_move, rest_at
 from met_gui.motion.records import NO_SIGNAL
 from met_gui.motion.set_points import end_signal
 from met_gui.servo.controller import change_mode, fill_delay_line
 from met_gui.servo.filters import refresh_settings
 from met_gui.servo.records import BRAKE_MODE, POSITION_MODE, STUCK
+from met_gui.simulation.coupling import FOLLOWER, JOINT, LEADER, ON_REQUEST, begin_route, end_route, take_sample
 from met_gui.simulation.state import State
 
 # The first group acts on the whole run. The second acts on a joint, and the third too, unless the arm is stopped.
 STOP, CLEAR_STOP, RESET, SET_GRAVITY, PUSH, COORDINATE = range(6)
-SET_SETTING = 6
-SET_MODE, MOVE, STEP, SIGNAL, PLAY = range(7, 12)
+SET_SETTING, DISENGAGE, SAMPLE = range(10, 13)
+SET_MODE, ENGAGE, SWEEP, MOVE, STEP, SIGNAL, PLAY = range(20, 27)
 
 _VALUES = 7
 OPERATION = record_type(
@@ -36,8 +37,10 @@ class Operation(NamedTuple):
     values: tuple[float, ...] = ()
 
 
-def pack(operations: list[Operation], tick: int = 0) -> Records:
-    rows = [(code, subject, values + (0.0,) * (_VALUES - len(values)), tick, 0) for code, subject, values in operations]
+def pack(operations: list[Operation], tick: int = 0, order: int = 0) -> Records:
+    rows = [
+        (code, subject, values + (0.0,) * (_VALUES - len(values)), tick, order) for code, subject, values in operations
+    ]
     return np.array(rows, OPERATION)
 
 
@@ -59,7 +62,7 @@ def _reset_joint(settings: Record, drive: Record, plans: Records, j: int, start:
     _set_mode(settings, drive, plan, POSITION_MODE)
     drive.link_contact = drive.rotor_contact = STUCK
     drive.needs_wind_up, drive.motor_position, drive.motor_rate, drive.brake_load = True, start[j], 0.0, 0.0
-    plan.command, plan.command_rate = start[j], 0.0
+    plan.command, plan.command_rate, plan.trim = start[j], 0.0, 0.0
     plan.target = 0.0 if plan.follows else start[j]
     rest_at(plan, start[j] - plan.multiplier * start[plan.leader] - plan.offset)
 
@@ -75,7 +78,9 @@ def _set_setting(settings: Record, columns: Array, drive: Record, line: Array, v
 
 
 @kernel
-def _set_motion(code: int, values: Array, plan: Record, servo_on: bool, run: Record) -> None:
+def _set_motion(code: int, values: Array, plan: Record, servo_on: bool, role: int, run: Record) -> None:
+    if role == LEADER:  # the device has the say
+        return
     if code == SIGNAL:
         end_signal(plan)
         if servo_on:
@@ -86,6 +91,8 @@ def _set_motion(code: int, values: Array, plan: Record, servo_on: bool, run: Rec
             plan.samples, plan.times_at, plan.values_at = int(values[0]), int(values[1]), int(values[2])
             plan.segment, plan.trajectory_start, run.trajectory_waits = 0, -1, True
     else:
+        if role != JOINT:
+            absorb_trim(plan)
         plan.target, plan.samples, plan.target_waits = values[0], 0, not servo_on
         plan.in_move = code == MOVE and servo_on
         if code == STEP and servo_on:
@@ -95,6 +102,10 @@ def _set_motion(code: int, values: Array, plan: Record, servo_on: bool, run: Rec
 @inlined
 def _apply_to_run(operation: Record, s: State) -> None:
     run, code, values = s.run[0], operation.code, operation.values
+    if code == STOP or code == RESET:  # noqa: SIM109
+        s.chirp[0].end_tick = 0
+        for j in range(len(s.routes)):
+            end_route(s.routes[j], s.drives[j], s.plans[j], ON_REQUEST)
     if code == SET_GRAVITY:
         store(run.gravity, vector(values))
     elif code == PUSH:
@@ -124,6 +135,29 @@ def _apply_to_run(operation: Record, s: State) -> None:
                     rest_at(plan, plan.command)
 
 
+@inlined
+def _apply_to_joint(operation: Record, s: State) -> None:
+    run, code, j, values = s.run[0], operation.code, operation.index, operation.values
+    drive, plan, route = s.drives[j], s.plans[j], s.routes[j]
+    if code == SET_MODE:
+        if values[0] != POSITION_MODE and route.role != FOLLOWER:
+            end_route(route, drive, plan, ON_REQUEST)
+        _set_mode(s.settings[j], drive, plan, int(values[0]))
+    elif code == ENGAGE:
+        if values[0] == LEADER:
+            end_signal(plan)
+        if drive.mode == POSITION_MODE or values[0] == FOLLOWER:
+            begin_route(route, plan, int(values[0]), values[1])
+            run.engaged = True
+    elif code == SWEEP:
+        chirp = s.chirp[0]
+        chirp.joint, chirp.into_command, chirp.amplitude = j, values[0] != 0.0, values[1]
+        chirp.low_hz, chirp.high_hz = values[2], values[3]
+        chirp.start_tick, chirp.end_tick = run.tick, run.tick + int(values[4])
+    else:
+        _set_motion(code, values, plan, drive.mode == POSITION_MODE, route.role, run)
+
+
 @kernel
 def apply_operation(operation: Record, s: State, setting_columns: Array) -> None:
     run, code, j = s.run[0], operation.code, operation.index
@@ -131,10 +165,11 @@ def apply_operation(operation: Record, s: State, setting_columns: Array) -> None
         _apply_to_run(operation, s)
     elif code == SET_SETTING:
         _set_setting(s.settings[j], setting_columns[j], s.drives[j], s.delay_lines[j], operation.values, run.step)
+    elif code == SAMPLE:
+        take_sample(s.routes[j], s.drives[j], s.plans[j], operation.values)
+    elif code == DISENGAGE:
+        end_route(s.routes[j], s.drives[j], s.plans[j], ON_REQUEST)
     elif not run.stopped:
-        if code == SET_MODE:
-            _set_mode(s.settings[j], s.drives[j], s.plans[j], int(operation.values[0]))
-        else:
-            _set_motion(code, operation.values, s.plans[j], s.drives[j].mode == POSITION_MODE, run)
+        _apply_to_joint(operation, s)
     run.applied += 1
     operation.tick, operation.order = run.tick, run.applied

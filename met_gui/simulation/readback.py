@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from met_gui.devices.axis import ROLES
 from met_gui.model.drive import Drive
 from met_gui.model.geometry import Array, Vector
 from met_gui.model.manipulator import Manipulator
@@ -38,6 +39,12 @@ class Readback:
         if self._state.plans["follows"].any():
             targets[:] = self._model.positions(dict(zip(names, targets.tolist(), strict=True)))
         return targets
+
+    @property
+    def engaged(self) -> dict[str, str]:
+        """The role of each joint's device that is engaged, or being handed the joint."""
+        roles, joints = self._state.routes["role"].copy(), self._model.moving_joints
+        return {joints[index].name: ROLES[roles[index] - 1] for index in roles.nonzero()[0]}
 
     def mode(self, joint: str) -> str:
         return MODES[int(self._state.drives["mode"][self._model.joint_index(joint)])]

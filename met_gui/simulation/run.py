@@ -3,10 +3,12 @@
 import os
 from collections.abc import Sequence
 
+from met_gui.dynamics.compiling import Records
 from met_gui.files.places import checked_path
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.events import Event
+from met_gui.simulation.operations import pack
 from met_gui.simulation.snapshot import Snapshot
 from met_gui.simulation.telemetry import StoredRows
 
@@ -15,10 +17,16 @@ class Run:
     """Channels by name, one sample a tick: the state at the start of the tick, and the efforts during it."""
 
     def __init__(
-        self, telemetry: StoredRows, events: Sequence[Event], model: Manipulator, snapshots: Sequence[Snapshot]
+        self,
+        telemetry: StoredRows,
+        events: Sequence[Event],
+        model: Manipulator,
+        snapshots: Sequence[Snapshot],
+        samples: Records | None = None,
     ) -> None:
         self._telemetry, self._model = telemetry, model
         self._snapshots = tuple(snapshots)  # the first is the start
+        self._samples = pack([]) if samples is None else samples  # what devices said, as operations
         self.events = list(events)
 
     @property
@@ -44,9 +52,7 @@ class Run:
         """Write the run as an MCAP recording, whole or not at all. A file that exists is kept unless you say."""
         from met_gui.simulation.recording.writer import write_recording
 
-        write_recording(
-            checked_path(path), self._model, self._telemetry, self.events, self._snapshots, overwrite=overwrite
-        )
+        write_recording(checked_path(path), self, overwrite=overwrite)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the channels as .csv or MATLAB .mat."""

@@ -49,6 +49,7 @@ class Snapshot:
             and np.array_equal(drives["body"], built.drives["body"])
             and np.array_equal(plans["leader"], built.plans["leader"])
             and self.tick >= 0
+            and below(self.state.routes["role"], 5)
             and below(drives["delay_head"], places)
             and below(settings["delay_ticks"], places)
             and below(settings["delay"] / run["step"], places - 0.5)

@@ -11,8 +11,10 @@ from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.tree import new_work
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
+from met_gui.motion.chirp import CHIRP
 from met_gui.motion.records import PLAN
 from met_gui.servo.records import DRIVE_STATE, SETTINGS, joint_settings
+from met_gui.simulation.coupling import ROUTE
 
 LIVE_DELAY_LIMIT = 0.1  # [s] room for a delay that is set during a run
 
@@ -25,6 +27,7 @@ RUN = record_type(
     stopped=np.bool_,
     loaded=np.bool_,  # some frame may have a push on it
     trajectory_waits=np.bool_,
+    engaged=np.bool_,  # some joint may be
 )
 PUSH = record_type(force=3, moment=3, end_tick=np.int64)
 
@@ -40,6 +43,8 @@ class State(NamedTuple):
     settings: Records  # SETTINGS, one a drive
     drives: Records  # DRIVE_STATE
     plans: Records  # PLAN
+    routes: Records  # ROUTE
+    chirp: Records  # CHIRP, one
     pushes: Records  # PUSH, one a frame
     delay_lines: Array  # (drives, ticks)
 
@@ -69,6 +74,8 @@ def allocate_state(joints: int, frames: int, delay_ticks: int) -> tuple[Array, S
         settings=np.empty(joints, SETTINGS),
         drives=np.empty(joints, DRIVE_STATE),
         plans=np.empty(joints, PLAN),
+        routes=np.empty(joints, ROUTE),
+        chirp=np.empty(1, CHIRP),
         pushes=np.empty(frames, PUSH),
         delay_lines=np.empty((joints, delay_ticks + 1)),
     )

@@ -4,18 +4,20 @@ The midpoint rule takes one recursion a step. It is evaluated at q + h·v/2, wit
 last acceleration predicts. The controller stays explicit, so a gain that would make a real servo unstable does so here.
 """
 
-from met_gui.dynamics.algebra import vector
+from met_gui.dynamics.algebra import clamp, vector
 from met_gui.dynamics.articulated import solve_accelerations
 from met_gui.dynamics.bias import apply_load, find_bias, find_gravity_efforts
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
 from met_gui.dynamics.kinematics import frame_position, place_bodies
 from met_gui.dynamics.tree import Tree
 from met_gui.model.geometry import Array
+from met_gui.motion.chirp import evaluate_chirp
 from met_gui.motion.set_points import advance_set_point, follow_joint, start_trajectories
 from met_gui.servo.controller import drive_motor, read_encoder
 from met_gui.servo.records import POSITION_MODE
 from met_gui.servo.transmission import load_joint, revise_modes, wind_up_gear
-from met_gui.simulation.channels import TIME_COLUMN, TOOL_COLUMN, write_joint_columns
+from met_gui.simulation.channels import INJECTION_COLUMN, TIME_COLUMN, TOOL_COLUMN, write_joint_columns
+from met_gui.simulation.coupling import advance_routes
 from met_gui.simulation.state import Scratch, State
 
 RUNAWAY_RATE = 1e6  # [rad/s or m/s] beyond this the next few ticks overflow
@@ -33,7 +35,10 @@ def _apply_pushes(run: Record, pushes: Records, frames: Records, work: Records) 
 
 @inlined
 def _run_servos(bodies: Records, s: State, scratch: Scratch, table: Array) -> None:
-    run = s.run[0]
+    run, chirp = s.run[0], s.chirp[0]
+    sweeping = run.tick < chirp.end_tick
+    if sweeping or chirp.value:
+        evaluate_chirp(chirp, run.tick, run.step)
     if run.trajectory_waits:
         run.trajectory_waits = start_trajectories(s.plans, run.tick)
     for k in range(len(s.drives)):
@@ -43,13 +48,21 @@ def _run_servos(bodies: Records, s: State, scratch: Scratch, table: Array) -> No
         q, weight = s.q[bodies[drive.body].position_index], scratch.work[drive.body].gravity_effort
         if drive.needs_wind_up:
             wind_up_gear(settings, drive, q, weight)
-        sensed = read_encoder(settings, drive, q, weight)
+        read_encoder(settings, drive, q, weight)
         if drive.mode == POSITION_MODE:
             advance_set_point(s.plans, plan, table, run.tick, run.step)
         else:
-            follow_joint(s.plans, plan, sensed)
+            follow_joint(s.plans, plan, drive.sensed)
+        injection = 0.0
+        if sweeping and j == chirp.joint and drive.mode == POSITION_MODE:
+            if chirp.into_command:
+                plan.command = clamp(plan.command + chirp.value, plan.lower, plan.upper)
+                plan.command_rate += chirp.rate
+            else:
+                injection = chirp.value
         drive.status = 0
-        drive_motor(settings, drive, s.delay_lines[j], plan.command - sensed, plan.command_rate, weight, run.step)
+        command, rate = plan.command + plan.trim, plan.command_rate + plan.trim_rate
+        drive_motor(settings, drive, s.delay_lines[j], command, rate, weight, injection, run.step)
 
 
 @kernel
@@ -114,9 +127,11 @@ def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array) -> bo
             s.drives[j], s.plans[j] = scratch.drives_before[j], scratch.plans_before[j]
         return False
 
-    row[TIME_COLUMN] = run.tick * h
+    row[TIME_COLUMN], row[INJECTION_COLUMN] = run.tick * h, s.chirp[0].value
     row[TOOL_COLUMN], row[TOOL_COLUMN + 1], row[TOOL_COLUMN + 2] = frame_position(bodies, tree.frames[run.tool], s.q)
-    write_joint_columns(row, bodies, work, s.settings, s.drives, s.plans, s.q, s.v, run.stopped)
+    write_joint_columns(row, bodies, work, s.settings, s.drives, s.plans, s.routes, s.q, s.v, run.stopped)
     _integrate(bodies, s, work, h)
+    if run.engaged:
+        run.engaged = advance_routes(s.routes, s.drives, s.plans, h)
     run.tick += 1
     return True

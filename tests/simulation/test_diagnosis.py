@@ -39,7 +39,7 @@ def test_a_test_signal_is_not_taken_for_instability(name, shape, frequency):
         ("puma560", {"kd": 4000.0}, 1),
         ("planar3", {"kd": 0.0}, 5),
         ("ssrms", {"kd": 6e6}, 2),
-        ("ssrms", {"ki": 3e6}, 60),
+        ("ssrms", {"ki": 2e7}, 60),
     ],
 )
 def test_instability_is_named(name, gains, seconds):

@@ -7,13 +7,18 @@ from dataclasses import asdict
 from functools import cache
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from met_gui.dynamics.compiling import Records
+from met_gui.model.geometry import Array
 from met_gui.simulation import commands
 from met_gui.simulation.events import Event
+from met_gui.simulation.operations import OPERATION, SAMPLE
 
 FORMAT = 1
-TELEMETRY_TOPIC, EVENTS_TOPIC = "/met/telemetry", "/met/events"
+TELEMETRY_TOPIC, EVENTS_TOPIC, SAMPLES_TOPIC = "/met/telemetry", "/met/events", "/met/device_samples"
+SAMPLE_FIELDS = ("tick", "order", "joint", "token", "stage", "position", "value", "stalls", "patience", "trim_gain")
 CONTENTS, MODEL = "recording.json", "model.toml"
 SNAPSHOTS, TABLES, MESHES = "snapshots/", "tables/", "meshes/"
 CDR_HEADER = b"\x00\x01\x00\x00"  # little-endian
@@ -33,6 +38,9 @@ _COMMANDS: dict[str, type[commands.Command]] = {
     "stop": commands.EmergencyStop,
     "clear_stop": commands.ClearStop,
     "reset": commands.Reset,
+    "sweep": commands.Sweep,
+    "engage": commands.Engage,
+    "disengage": commands.Disengage,
 }
 _COMMAND_NAMES = {command: name for name, command in _COMMANDS.items()}
 
@@ -108,3 +116,17 @@ def decode_event(data: bytes) -> Event:
     stored = _StoredEvent.model_validate(json.loads(data))
     command = _adapter(stored.command.pop("type")).validate_python(stored.command) if stored.command else None
     return Event(stored.time, stored.kind, stored.text, stored.tick, stored.order, command)
+
+
+def encode_samples(samples: Records) -> Array:
+    """Return a row of SAMPLE_FIELDS for each sample."""
+    return np.column_stack([samples["tick"], samples["order"], samples["index"], samples["values"]]).astype("<f8")
+
+
+def decode_samples(rows: Array, joints: int) -> Records:
+    if not (np.isfinite(rows).all() and np.isin(rows[:, 2], np.arange(joints)).all()):
+        raise ValueError("a device's sample names no joint")
+    samples = np.zeros(len(rows), OPERATION)
+    samples["tick"], samples["order"], samples["index"] = rows[:, :3].T
+    samples["code"], samples["values"] = SAMPLE, rows[:, 3:]
+    return samples

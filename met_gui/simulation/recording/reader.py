@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from met_gui.errors import CancelledError, MetError
 from met_gui.files.places import within
+from met_gui.model.geometry import Array
 from met_gui.simulation.channels import Channel
 from met_gui.simulation.events import Event
 from met_gui.simulation.recording import container, layout
@@ -62,6 +63,10 @@ def _records(file: BinaryIO, places: list[Place], progress: Progress) -> Iterato
             yield place.opcode, np.frombuffer(container.body(file, place), np.uint8)[None]
 
 
+def _numbers(bodies: NDArray[np.uint8], width: int) -> Array:
+    return np.ascontiguousarray(bodies[:, _SAMPLES_AT:]).view("<f8").reshape(len(bodies), width)
+
+
 def _read(file: BinaryIO, progress: Progress) -> Run:
     places, finished = container.survey(file)
     attached = [container.attachment(container.body(file, p)) for p in places if p.opcode == Opcode.ATTACHMENT]
@@ -76,7 +81,7 @@ def _read(file: BinaryIO, progress: Progress) -> Run:
     most_rows = sum(RECORD_HEAD + place.unpacked_length for place in places) // (RECORD_HEAD + _SAMPLES_AT + 8 * width)
     topics: dict[int, str] = {}
     events: list[Event] = []
-    messages = 0
+    samples, messages = [np.zeros((0, len(layout.SAMPLE_FIELDS)))], 0
     with closing(ColumnStore(most_rows, width)) as store:
         for opcode, bodies in _records(file, places, progress):
             if opcode == Opcode.CHANNEL:
@@ -90,7 +95,9 @@ def _read(file: BinaryIO, progress: Progress) -> Run:
                 messages += len(bodies)
                 name = topics[int.from_bytes(bodies[0, :2].tobytes(), "little")]
                 if name == layout.TELEMETRY_TOPIC:
-                    store.append(np.ascontiguousarray(bodies[:, _SAMPLES_AT:]).view("<f8").reshape(len(bodies), width))
+                    store.append(_numbers(bodies, width))
+                elif name == layout.SAMPLES_TOPIC:
+                    samples.append(_numbers(bodies, len(layout.SAMPLE_FIELDS)))
                 elif name == layout.EVENTS_TOPIC:
                     events += [layout.decode_event(data[MESSAGE_HEAD:].tobytes()) for data in bodies]
         rows = store.rows()
@@ -105,4 +112,5 @@ def _read(file: BinaryIO, progress: Progress) -> Run:
         events.append(Event(end_tick * contents.step, "notice", text, end_tick, events[-1].order if events else 0))
     channels = [Channel(channel.name, channel.unit) for channel in contents.channels]
     snapshots = [unpack_snapshot(attachments, tick) for tick in ticks if tick <= end_tick]
-    return Run(StoredRows(channels, contents.step, contents.first_tick, rows), events, model, snapshots)
+    heard = layout.decode_samples(np.vstack(samples), len(model.moving_joints))
+    return Run(StoredRows(channels, contents.step, contents.first_tick, rows), events, model, snapshots, heard)

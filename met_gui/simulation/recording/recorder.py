@@ -29,10 +29,7 @@ class Recorder:
             self._stream = path.open("wb" if overwrite else "xb")
         except OSError as error:
             raise write_failure(path, error) from error
-        with engine.between_ticks():
-            start = engine.snapshot()
-            self._next_event = engine.event_count
-            engine.machine.keep_rows_from(self, start.tick)
+        start, self._next_event, self._next_sample = engine.begin_reading(self)
         self._first_tick = self._snapshot_tick = start.tick
         self._end_tick: int | None = None
         try:
@@ -59,7 +56,7 @@ class Recorder:
     def stop(self) -> None:
         """Write what is left and close the file. Look at ``error`` afterwards."""
         if self._end_tick is None:
-            with self._engine.between_ticks():  # so that no command is applied but not yet logged
+            with self._engine.lock:  # so that no command is applied but not yet logged
                 self._end_tick = self._engine.tick
         self._wake.set()
         self._thread.join()
@@ -97,6 +94,8 @@ class Recorder:
         engine, writer = self._engine, self._writer
         events, self._next_event = engine.events_since(self._next_event)
         writer.write_events(event for event in events if self._end_tick is None or event.tick <= self._end_tick)
+        samples, self._next_sample = engine.machine.samples_since(self._next_sample)
+        writer.write_samples(samples)
         count = min(end_tick - writer.next_tick, _BLOCK_BYTES // (8 * len(engine.telemetry.channels)) + 1)
         first, rows = engine.telemetry.read(writer.next_tick, writer.next_tick + count)
         if first > writer.next_tick:

@@ -11,7 +11,9 @@ def engine_to_repeat(run: Run) -> Engine:
     """Return a paused engine at the run's start, with all its commands scheduled."""
     start = run._snapshots[0]
     engine = Engine(run._model, step=run._telemetry.step, resume=start)
-    engine.schedule([(e.tick, e.command) for e in run.events if e.command and e.order > start.order])
+    engine.schedule_again(
+        [e for e in run.events if e.order > start.order], run._samples[run._samples["order"] > start.order]
+    )
     return engine
 
 

@@ -1,4 +1,7 @@
-"""Snapshots inside a recording: NumPy archives whose fields are matched by name, not by place."""
+"""Snapshots inside a recording: NumPy archives whose fields are matched by name, not by place.
+
+What an older file lacks stays zero, so any state that is added must be at rest at zero.
+"""
 
 import hashlib
 import io
@@ -28,8 +31,11 @@ def unpack_snapshot(attachments: Mapping[str, bytes], tick: int) -> Snapshot:
         joints, delay_places = archive["delay_lines"].shape
         buffer, state = allocate_state(joints, len(archive["pushes"]), delay_places - 1)
         for name, part in zip(State._fields, state, strict=True):
-            stored = archive[name]
-            for field in part.dtype.names or (...,):
-                part[field] = stored[field]
+            stored = archive.get(name, part)
+            if part.dtype.names:
+                for field in set(part.dtype.names) & set(stored.dtype.names):
+                    part[field] = stored[field]
+            else:
+                part[...] = stored
         table_name = str(archive["table"])
     return Snapshot(buffer, state, np.frombuffer(attachments[table_name] if table_name else b"", "<f8").astype(float))

@@ -7,16 +7,17 @@ from typing import BinaryIO
 
 from mcap.writer import Writer
 
+from met_gui.dynamics.compiling import Records
 from met_gui.files.writing import atomic_write
 from met_gui.model.geometry import Array
-from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.channels import Channel
 from met_gui.simulation.events import Event
 from met_gui.simulation.recording import layout
 from met_gui.simulation.recording.stored_model import pack_model
 from met_gui.simulation.recording.stored_snapshot import pack_snapshot
+from met_gui.simulation.run import Run
 from met_gui.simulation.snapshot import Snapshot
-from met_gui.simulation.telemetry import Progress, Telemetry, no_progress
+from met_gui.simulation.telemetry import Progress, no_progress
 from met_gui.version import __version__
 
 _MEDIA_TYPES = {".json": "application/json", ".toml": "application/toml", ".glb": "model/gltf-binary"}
@@ -40,9 +41,8 @@ class RecordingWriter:
         self._writer.start(library=f"MET {__version__}")
         self._attach({layout.CONTENTS: json.dumps(contents.model_dump(), indent=1).encode(), **model}, start.tick)
         self.write_snapshot(start)
-        definition = "".join(f"float64 {field}\n" for field in fields).encode()
-        schema = self._writer.register_schema("met_msgs/msg/Telemetry", "ros2msg", definition)
-        self._telemetry = self._writer.register_channel(layout.TELEMETRY_TOPIC, "cdr", schema)
+        self._telemetry = self._register_numbers(layout.TELEMETRY_TOPIC, "Telemetry", fields)
+        self._samples: int | None = None
         schema = self._writer.register_schema("met.Event", "jsonschema", json.dumps(layout.EVENT_SCHEMA).encode())
         self._events = self._writer.register_channel(layout.EVENTS_TOPIC, "json", schema)
 
@@ -55,6 +55,12 @@ class RecordingWriter:
         for event in events:
             self._add(self._events, event.tick, layout.encode_event(event))
 
+    def write_samples(self, samples: Records) -> None:
+        for row in layout.encode_samples(samples):
+            if self._samples is None:
+                self._samples = self._register_numbers(layout.SAMPLES_TOPIC, "DeviceSample", layout.SAMPLE_FIELDS)
+            self._add(self._samples, int(row[0]), layout.CDR_HEADER + row.tobytes())
+
     def write_snapshot(self, snapshot: Snapshot) -> None:
         self._attach(pack_snapshot(snapshot), snapshot.tick)
 
@@ -64,6 +70,11 @@ class RecordingWriter:
 
     def finish(self) -> None:
         self._writer.finish()
+
+    def _register_numbers(self, topic: str, name: str, fields: Sequence[str]) -> int:
+        definition = "".join(f"float64 {field}\n" for field in fields).encode()
+        schema = self._writer.register_schema(f"met_msgs/msg/{name}", "ros2msg", definition)
+        return int(self._writer.register_channel(topic, "cdr", schema))
 
     def _add(self, channel: int, tick: int, data: bytes) -> None:
         time = round(tick * self._step_ns)
@@ -77,21 +88,14 @@ class RecordingWriter:
                 self._writer.add_attachment(0, round(tick * self._step_ns), name, media_type, data)
 
 
-def write_recording(
-    path: Path,
-    model: Manipulator,
-    telemetry: Telemetry,
-    events: Sequence[Event],
-    snapshots: Sequence[Snapshot],
-    *,
-    overwrite: bool,
-    progress: Progress = no_progress,
-) -> None:
-    """Write a finished run, whole or not at all. The first snapshot is its start."""
+def write_recording(path: Path, run: Run, *, overwrite: bool, progress: Progress = no_progress) -> None:
+    """Write a finished run, whole or not at all."""
+    telemetry, (start, *later) = run._telemetry, run._snapshots
     with atomic_write(path, replace=overwrite) as stream:
-        writer = RecordingWriter(stream, pack_model(model), telemetry.channels, telemetry.step, snapshots[0])
-        writer.write_events(events)
-        for snapshot in snapshots[1:]:
+        writer = RecordingWriter(stream, pack_model(run._model), telemetry.channels, telemetry.step, start)
+        writer.write_events(run.events)
+        writer.write_samples(run._samples)
+        for snapshot in later:
             writer.write_snapshot(snapshot)
         for rows in telemetry.blocks(progress):
             writer.write_rows(rows)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from met_gui.errors import MetError, unknown_name
+from met_gui.files.places import resolve
 from met_gui.files.toml_text import Inline
 from met_gui.files.toml_units import read_measure, written_measure
 from met_gui.model.geometry import ZERO
@@ -11,15 +12,10 @@ from met_gui.model.manipulator import Manipulator
 from met_gui.model.toml_reader import read_pose
 from met_gui.simulation import commands
 from met_gui.simulation.commands import Command
-from met_gui.simulation.scenario.schema import CommandTable, ServoTable, SignalTable
+from met_gui.simulation.scenario.schema import CommandTable, ServoTable, SignalTable, SweepTable
 from met_gui.simulation.scenario.trajectory_csv import read_trajectory
 
 _ANGLE_SETTINGS = ("dead_band", "encoder_step")
-
-
-def resolve(text: str, folder: Path) -> Path:
-    """Return a path from a scenario, which may have been written on Windows."""
-    return folder / Path(text.replace("\\", "/")).expanduser()
 
 
 def read_positions(place: str, entries: Mapping[str, float], model: Manipulator) -> dict[str, float]:
@@ -45,6 +41,10 @@ def read_command(table: CommandTable, model: Manipulator, folder: Path) -> list[
         return [commands.SetTarget(*step) for step in read_positions("step", table.step, model).items()]
     if table.signal:
         return [_read_signal(table.signal, model)]
+    if table.sweep:
+        return [_read_sweep(table.sweep, model)]
+    if table.disengage is not None:
+        return [commands.Disengage(table.disengage)]
     if table.trajectory is not None:
         return [read_trajectory(resolve(table.trajectory, folder), model)]
     if table.points is not None:
@@ -74,6 +74,14 @@ def _read_signal(table: SignalTable, model: Manipulator) -> Command:
     if amplitude is None or table.frequency_hz is None:
         raise MetError(f"a {table.shape} signal needs amplitude_{'m' if joint.unit == 'm' else 'deg'} and frequency_hz")
     return commands.SetSignal(table.joint, table.shape, amplitude, table.frequency_hz)
+
+
+def _read_sweep(table: SweepTable, model: Manipulator) -> Command:
+    motion = read_measure(table, "amplitude_{}", None, model.joint(table.joint).kind)
+    if (motion is None) == (table.amplitude is None):
+        raise MetError("a sweep needs either amplitude, an effort, or amplitude_deg or amplitude_m, a motion")
+    amplitude, into = (motion, "command") if table.amplitude is None else (table.amplitude, "effort")
+    return commands.Sweep(table.joint, amplitude, table.low_hz, table.high_hz, table.duration_s, into)
 
 
 def _read_servo(table: ServoTable, model: Manipulator) -> Command:
@@ -111,6 +119,13 @@ def written_command(command: Command, model: Manipulator) -> dict[str, object]:
         case commands.SetSignal(joint, shape, amplitude, frequency):
             wave = {} if shape == "off" else measure("amplitude", amplitude, joint) | {"frequency_hz": frequency}
             return {"signal": Inline(joint=joint, shape=shape, **wave)}
+        case commands.Sweep(joint, amplitude, low, high, duration, into):
+            size = measure("amplitude", amplitude, joint) if into == "command" else {"amplitude": amplitude}
+            return {"sweep": Inline(joint=joint, **size, low_hz=low, high_hz=high, duration_s=duration)}
+        case commands.Engage(joint):
+            return {"engage": joint}
+        case commands.Disengage(joint):
+            return {"disengage": joint}
         case commands.PlayTrajectory(times, positions):
             return {"points": {"time_s": times, **written_positions(positions, model)}}
         case commands.SetServo(joint, settings):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from met_gui.errors import MetError, unknown_name
-from met_gui.files.places import within
+from met_gui.files.places import resolve, within
 from met_gui.files.toml_file import read_toml, read_toml_text
 from met_gui.model.loading import bundled_arms, read_model
 from met_gui.model.manipulator import Manipulator
@@ -14,9 +14,10 @@ from met_gui.servo.defaults import complete
 from met_gui.simulation.checks import checked_number
 from met_gui.simulation.commands import ClearStop, Command, Context, EmergencyStop
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.scenario.command_tables import named_pose, read_command, read_positions, resolve
+from met_gui.simulation.scenario.command_tables import named_pose, read_command, read_positions
 from met_gui.simulation.scenario.requirements import MEASURES, Requirement
-from met_gui.simulation.scenario.scenario import ArmSource, Scenario
+from met_gui.simulation.scenario.route_tables import read_route
+from met_gui.simulation.scenario.scenario import ArmSource, PlannedRoute, Scenario
 from met_gui.simulation.scenario.schema import LONGEST_DURATION, RequirementTable, ScenarioFile, StartTable
 
 _SCENARIO_LINE = re.compile(r"""^[ \t]*(duration_s *=|arm *= *["'][^#]|\[\[(command|requirement)\]\])""", re.MULTILINE)
@@ -44,7 +45,8 @@ def read_scenario(path: Path) -> Scenario:
         gravity = model.gravity if file.gravity is None else file.gravity
         engine = Engine(model, start, gravity, file.step_s)
         ticks = round(duration / engine.step)
-        commands = _commands(file, engine.context(), folder)
+        routes = _routes(file, engine, folder)
+        commands, engagements = _commands(file, engine.context(), folder)
         units = {channel.name: channel.unit for channel in engine.telemetry.channels}
         requirements = []
         for number, table in enumerate(file.requirement, 1):
@@ -52,7 +54,18 @@ def read_scenario(path: Path) -> Scenario:
                 requirements.append(_requirement(table, units, duration, engine.step))
     name = path.stem if file.name is None else file.name
     return Scenario(
-        name, source, model, ticks, engine.step, start, gravity, commands, tuple(requirements), file.description
+        name,
+        source,
+        model,
+        ticks,
+        engine.step,
+        start,
+        gravity,
+        commands,
+        tuple(requirements),
+        file.description,
+        routes,
+        engagements,
     )
 
 
@@ -63,18 +76,37 @@ def _start(table: StartTable, model: Manipulator) -> tuple[float, ...]:
     return tuple(joints.get(joint.name, at) for joint, at in zip(model.moving_joints, positions, strict=True))
 
 
-def _commands(file: ScenarioFile, context: Context, folder: Path) -> tuple[tuple[int, Command], ...]:
-    timed, stopped = [], False
+def _routes(file: ScenarioFile, engine: Engine, folder: Path) -> tuple[PlannedRoute, ...]:
+    routes: dict[str, PlannedRoute] = {}
+    for table in file.route:
+        with within(f"the route of {table.joint}"):
+            if table.joint in routes:
+                raise MetError("it is given twice; keep one")
+            routes[table.joint] = read_route(table, engine, folder)
+    return tuple(routes.values())
+
+
+def _commands(
+    file: ScenarioFile, context: Context, folder: Path
+) -> tuple[tuple[tuple[int, Command], ...], tuple[tuple[int, str], ...]]:
+    """Return the commands, and the joints to engage, each with its tick."""
+    timed, engagements, stopped = [], [], False
     for number, table in sorted(enumerate(file.command, 1), key=lambda entry: entry[1].at_s):
         with within(f"command number {number}, at {table.at_s:g} s"):
             tick = round(checked_number("at_s", table.at_s, 0.0, file.duration_s, "s") / context.step)
-            for command in read_command(table, context.model, folder):
+            for joint in {table.engage, table.disengage} - {None, *(route.joint for route in file.route)}:
+                raise MetError(f"{joint} has no [[route]]; add one")
+            engages = table.given == {"at_s", "engage"}
+            commands = [] if engages else read_command(table, context.model, folder)
+            if stopped and (engages or any(command.refused_while_stopped for command in commands)):
+                raise MetError("the arm is stopped then; add `clear_stop = true` before it")
+            if table.engage is not None:
+                engagements.append((tick, table.engage))
+            for command in commands:
                 command.encode(context)
-                if stopped and command.refused_while_stopped:
-                    raise MetError("the arm is stopped then; add `clear_stop = true` before it")
                 stopped = isinstance(command, EmergencyStop) or (stopped and not isinstance(command, ClearStop))
                 timed.append((tick, command))
-    return tuple(timed)
+    return tuple(timed), tuple(engagements)
 
 
 def _requirement(table: RequirementTable, units: dict[str, str], duration: float, step: float) -> Requirement:

@@ -1,9 +1,14 @@
 """A scenario, and playing one."""
 
+import threading
+import time
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from met_gui.devices.axis import RouteSpec
+from met_gui.errors import MetError
 from met_gui.model.geometry import Vector
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.commands import Command
@@ -22,6 +27,14 @@ class ArmSource:
 
 
 @dataclass(frozen=True)
+class PlannedRoute:
+    spec: RouteSpec
+    reflection: float = 0.0
+    override: bool = False  # of the stability check
+    emulator_options: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Scenario:
     name: str
     source: ArmSource
@@ -33,10 +46,24 @@ class Scenario:
     commands: tuple[tuple[int, Command], ...]  # each with its tick, in order
     requirements: tuple[Requirement, ...] = ()
     description: str = ""
+    routes: tuple[PlannedRoute, ...] = ()
+    engagements: tuple[tuple[int, str], ...] = ()  # each joint with its tick, in order
+
+    @property
+    def hardware(self) -> list[RouteSpec]:
+        """The routes that may reach something other than MET's own emulators."""
+        if not self.routes:
+            return []
+        from met_gui.simulation.routing.routes import is_harmless
+
+        return [route.spec for route in self.routes if not is_harmless(route.spec)]
 
 
 class Performance:
-    """One playing of a scenario, on an engine of its own. Either call ``run``, or start the engine and ``poll``."""
+    """One playing of a scenario, on an engine of its own. Either call ``run``, or start the engine and ``poll``.
+
+    Its routes are left alone, and nothing is engaged, unless ``connect`` is called first.
+    """
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
@@ -46,6 +73,7 @@ class Performance:
         self.finished = False
         self._columns = [self.engine.telemetry.column(requirement.channel) for requirement in scenario.requirements]
         self._judged = 0
+        self._engagements: deque[tuple[int, str]] = deque()
         self.engine.machine.keep_rows_from(self, 0)
 
     @property
@@ -56,10 +84,38 @@ class Performance:
     def passed(self) -> bool:
         return self._judged >= self.scenario.ticks and all(verdict.passed for verdict in self.verdicts)
 
+    def connect(self, *, allow_hardware: bool) -> None:
+        """Connect the routes with their outputs off, and let the scenario engage them when their time comes."""
+        if self.scenario.hardware and not allow_hardware:
+            first = self.scenario.hardware[0]
+            raise MetError(
+                f"{self.scenario.name} routes {first.joint} to {first.address.resource or first.address.profile}, "
+                'which may be real hardware; allow that with --allow-hardware, or write resource = "emulator"'
+            )
+        try:
+            for route in self.scenario.routes:
+                self.engine.routes.connect(route.spec, route.emulator_options)
+                self.engine.routes.set_reflection(route.spec.joint, route.reflection)
+        except BaseException:
+            self.engine.close()
+            raise
+        self._engagements.extend(self.scenario.engagements)
+
+    def _engage(self, joint: str) -> None:
+        override = any(route.override for route in self.scenario.routes if route.spec.joint == joint)
+        try:
+            self.engine.routes.engage(joint, override=override)
+        except MetError as error:
+            self.engine.note("fault", str(error))
+
     def poll(self) -> None:
         """Judge the rows that have come since the last call. At the scenario's end, finish."""
         if self.finished:
             return
+        if self.engine.stops_given:  # someone has pressed STOP, and has the say from now on
+            self._engagements.clear()
+        while self._engagements and self._engagements[0][0] <= self.engine.tick and self.engine.running:
+            threading.Thread(target=self._engage, args=(self._engagements.popleft()[1],), daemon=True).start()
         first, rows = self.engine.telemetry.read(self._judged, self.scenario.ticks, self._columns)
         for verdict, samples in zip(self.verdicts, rows.T, strict=True):
             verdict.take(first, samples)
@@ -73,13 +129,22 @@ class Performance:
         if not self.finished:
             self.finished = True
             self.engine.schedule([])
+            for joint in self.engine.engaged:
+                self.engine.routes.disengage(joint, wait=False)
             self.engine.machine.keep_rows_from(self, None)
             for verdict in self.verdicts:
                 self.engine.note("requirement", verdict.describe())
 
     def run(self, progress: Progress = no_progress) -> None:
-        """Play it all, as fast as possible."""
-        sound = True
+        """Play it all, as fast as possible, or in real time if devices are connected."""
+        sound = not self.engine.has_routes
+        if not sound:
+            self.engine.start(self.scenario.ticks)
+            while self.engine.running:
+                progress(self.share_done)
+                self.poll()
+                time.sleep(0.005)
+            self.poll()
         while sound and not self.finished:
             progress(self.share_done)
             sound = self.engine.advance(

@@ -44,6 +44,19 @@ class SignalTable(Table):
     frequency_hz: Number | None = None
 
 
+class SweepTable(Table):
+    """The amplitude is an effort, or with a unit of position it goes into the command."""
+
+    joint: str
+    amplitude: Number | None = None
+    amplitude_deg: Number | None = None
+    amplitude_rad: Number | None = None
+    amplitude_m: Number | None = None
+    low_hz: Number
+    high_hz: Number
+    duration_s: Number
+
+
 class ModeTable(Table):
     joint: str
     mode: Literal["position", "limp", "brake"]
@@ -75,6 +88,7 @@ class CommandTable(Table):
     pose: str | None = None
     step: dict[str, Number] | None = None
     signal: SignalTable | None = None
+    sweep: SweepTable | None = None
     trajectory: str | None = None
     points: dict[str, list[Number]] | None = None
     servo: ServoTable | None = None
@@ -86,6 +100,29 @@ class CommandTable(Table):
     stop: Literal[True] | None = None
     clear_stop: Literal[True] | None = None
     reset: Literal[True] | None = None
+    engage: str | None = None
+    disengage: str | None = None
+
+
+class RouteTable(Table):
+    joint: str
+    profile: str
+    role: str
+    resource: str = ""
+    axis: str = ""
+    adapter: str = ""
+    backend: str = ""
+    sensor_profile: str = ""
+    sensor_resource: str = ""
+    scale: Number | None = None
+    offset_deg: Number | None = None
+    offset_rad: Number | None = None
+    offset_m: Number | None = None
+    rate_hz: Number | None = None
+    inertia: Number | None = None
+    reflection: Number = 0.0
+    override: bool = False
+    emulator: dict[str, Number] = Field(default_factory=dict)
 
 
 class RequirementTable(Table):
@@ -112,5 +149,6 @@ class ScenarioFile(Table):
     step_s: Number = 0.001
     gravity: Triple | None = None
     start: StartTable | None = None
+    route: list[RouteTable] = Field(default_factory=list)
     command: list[CommandTable] = Field(default_factory=list)
     requirement: list[RequirementTable] = Field(default_factory=list)

@@ -1,33 +1,45 @@
 """Saving what has just been done to an engine as a scenario."""
 
-import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from met_gui.errors import MetError
+from met_gui.files.places import relative_path
 from met_gui.files.toml_file import LARGEST_FILE
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
 from met_gui.model.loading import bundled_arms
+from met_gui.simulation.commands import Command, Disengage, Engage
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.scenario.command_tables import written_command, written_positions
+from met_gui.simulation.scenario.route_tables import written_route
 from met_gui.simulation.scenario.scenario import ArmSource
 from met_gui.simulation.scenario.schema import LONGEST_DURATION
+
+if TYPE_CHECKING:
+    from met_gui.simulation.routing.route import Route
 
 _LONGEST_LEAD = 1.0  # [s] of waiting before the first command; the rest of it is cut
 
 
-def _relative(path: Path, folder: Path) -> str:
-    path = path.absolute()
-    return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()
+def _may_be_saved(command: Command, routes: list["Route"]) -> bool:
+    """Engaging real hardware is never replayed. A person may write it into the file."""
+    if not isinstance(command, Engage | Disengage):
+        return True
+    from met_gui.simulation.routing.routes import is_harmless
+
+    return any(route.spec.joint == command.joint and is_harmless(route.asked) for route in routes)
 
 
 def save_as_scenario(engine: Engine, source: ArmSource, path: Path) -> None:
     """Write every command since the arm was opened or last reset, after the settings that were in force then."""
-    with engine.between_ticks():
+    with engine.lock:
         engine.events_since(0)  # brings scheduled commands into the journal
         journal, end = engine.journal, engine.tick
         settings, timed, origin = journal.settings, list(journal.commands), journal.first_tick
         if journal.overflowed:
             raise MetError("there have been too many commands for one scenario; reset, and do the part to keep again")
+    routes = list(engine.routes) if engine.has_routes else []
+    timed = [(tick, command) for tick, command in timed if _may_be_saved(command, routes)]
     if timed:
         lead = round(_LONGEST_LEAD / engine.step)
         origin += max(0, (timed[0][0] - origin) // lead - 1) * lead  # whole seconds keep slower servos in phase
@@ -44,13 +56,14 @@ def save_as_scenario(engine: Engine, source: ArmSource, path: Path) -> None:
     commands = [(origin, command) for command in settings] + timed
     text = toml_text(
         {
-            "arm": source.name_or_path if is_bundled else _relative(Path(source.name_or_path), folder),
-            "packages": [_relative(package, folder) for package in source.packages] or None,
+            "arm": source.name_or_path if is_bundled else relative_path(Path(source.name_or_path), folder),
+            "packages": [relative_path(package, folder) for package in source.packages] or None,
             "arguments": Inline(source.arguments) or None,
             "duration_s": seconds(max(end, origin + 1, *(tick + 1 for tick, _ in timed[-1:]))),
             "step_s": None if engine.step == 0.001 else engine.step,
             "gravity": None if journal.first_gravity == model.gravity else journal.first_gravity,
             "start": {"joints": written_positions(away, model)} if away else None,
+            "route": [written_route(route, model, folder) for route in routes] or None,
             "command": [{"at_s": seconds(tick), **written_command(c, model)} for tick, c in commands] or None,
         }
     )

@@ -37,7 +37,10 @@ def played(scenario):
 def test_the_format_1_sample_has_every_command_and_passes():
     scenario = read_scenario(SAMPLES / "scenario_v1.toml")
     assert (scenario.ticks, scenario.gravity, scenario.start[0]) == (24_000, (0, 0, -1.62), math.radians(10))
-    assert {type(command) for _, command in scenario.commands} == set(layout._COMMANDS.values())
+    assert {type(command) for _, command in scenario.commands} == set(layout._COMMANDS.values()) - {
+        commands.Engage,
+        commands.Disengage,
+    }
     assert scenario.commands[1] == (500, commands.Move({"waist": math.radians(40), "elbow": -2.0}))
     performance = played(scenario)
     assert performance.passed, [verdict.describe() for verdict in performance.verdicts]

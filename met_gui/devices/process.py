@@ -1,0 +1,113 @@
+"""A device process, as the simulation's process holds it."""
+
+import contextlib
+import itertools
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from met_gui import paths
+from met_gui.devices.mailbox import Mailbox
+from met_gui.errors import MetError
+
+Message = dict[str, Any]
+
+_START_TIME, _LONGEST_QUIET = 15.0, 1.5  # [s] without a pulse, after which it is taken for hung
+
+
+class DeviceProcess:
+    def __init__(self, mailbox: Mailbox, hear: Callable[[Message], None]) -> None:
+        """``hear`` gets every message that is not a reply, on a thread of this object's."""
+        search_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(paths.PACKAGE.parent)]))
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "met_gui.devices.host", str(mailbox.slots), mailbox.handle],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            env=os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1", "LC_NUMERIC": "C"},
+            pass_fds=mailbox.descriptors,
+            start_new_session=True,  # so that it outlives a signal to the console's group, and can make things safe
+        )
+        self._hear = hear
+        self._waiting: dict[int, Future[Any]] = {}
+        self._numbers = itertools.count()
+        self._writing = threading.Lock()
+        self._pulse_due, self._hung = time.monotonic() + _START_TIME, False
+        self._reader = threading.Thread(target=self._read, name="met-device", daemon=True)
+        self._reader.start()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def trouble(self) -> str:
+        """Say why the process must be replaced, if it must."""
+        if self._process.poll() is not None:
+            return "its process ended"
+        return "its driver hung" if self._hung or time.monotonic() > self._pulse_due else ""
+
+    def forgive_quiet(self) -> None:
+        """For when this process was itself held up, and has yet to read the pulses that came meanwhile."""
+        self._pulse_due = max(self._pulse_due, time.monotonic() + _LONGEST_QUIET)
+
+    def post(self, request: Message) -> Future[Any]:
+        number, future = next(self._numbers), Future[Any]()
+        self._waiting[number] = future
+        assert self._process.stdin
+        try:
+            with self._writing:
+                self._process.stdin.write(json.dumps(request | {"id": number}) + "\n")
+                self._process.stdin.flush()
+        except (OSError, ValueError):
+            self._fail(number)
+        return future
+
+    def ask(self, request: Message, seconds: float) -> Any:
+        try:
+            return self.post(request).result(seconds)
+        except TimeoutError:
+            raise MetError(f"it did not answer within {seconds:g} s; check the address and the cable") from None
+
+    def end(self, seconds: float) -> None:
+        """Let it make its outputs safe and exit. One that is still trying after that time is left to go on."""
+        assert self._process.stdin
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+            self._reader.join(1.0)
+
+    def kill(self) -> None:
+        self._process.kill()
+        self.end(5.0)
+
+    def _fail(self, number: int) -> None:
+        if future := self._waiting.pop(number, None):
+            future.set_exception(MetError("its process ended"))
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                if line.endswith("\n"):
+                    self._take(json.loads(line))
+        for number in list(self._waiting):
+            self._fail(number)
+
+    def _take(self, message: Message) -> None:
+        if message["kind"] == "pulse":
+            self._pulse_due, self._hung = time.monotonic() + _LONGEST_QUIET, message["hung"]
+        elif message["kind"] != "reply":
+            self._hear(message)
+        elif future := self._waiting.pop(message["id"], None):
+            if "error" in message:
+                future.set_exception(MetError(message["error"]))
+            else:
+                future.set_result(message.get("result"))

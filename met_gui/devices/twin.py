@@ -1,0 +1,63 @@
+"""A model of a bench servo, stepped on exactly the held values that the real one is sent.
+
+Whatever the bench then does differently is real, and is all that reaches the simulated arm. The delay of the bus is
+the same for both, so it needs no estimate and cannot make the arm unstable.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from met_gui.devices.driver import Demand, JointData
+
+_STEP = 0.001  # [s]
+_DEAD_BAND = 2e-4
+
+
+def clamp(value: float, lowest: float, highest: float) -> float:
+    return min(max(value, lowest), highest)
+
+
+class Pid:
+    """The joint's control law, with the same anti-windup."""
+
+    def __init__(self, joint: JointData) -> None:
+        self.joint = joint
+        self._integrator = 0.0
+
+    def adjust(self, settings: Mapping[str, float]) -> None:
+        known = {name: settings[name] for name in ("kp", "ki", "kd", "effort_limit") if name in settings}
+        self.joint = replace(self.joint, **known)  # type: ignore[arg-type]
+
+    def effort(self, demand: Demand, position: float, rate: float, period: float) -> float:
+        joint, error = self.joint, demand.position - position
+        others = joint.kp * error + joint.kd * (demand.rate - rate) + demand.feedforward
+        change = joint.ki * period * error if demand.rate or abs(error) >= _DEAD_BAND else 0.0
+        wanted = others + self._integrator + change
+        if abs(wanted) <= joint.effort_limit or wanted * change < 0.0:
+            self._integrator += change
+        return clamp(others + self._integrator, -joint.effort_limit, joint.effort_limit)
+
+
+class Twin:
+    def __init__(self, joint: JointData, position: float, time: float) -> None:
+        self.pid = Pid(joint)
+        self._position, self._rate, self._time = position, 0.0, time
+        self._held = Demand(position)
+
+    def send(self, demand: Demand, time: float) -> float:
+        """Step to ``time`` on the last demand, take the new one, and return the position at that moment."""
+        while self._time + _STEP <= time:
+            self._step()
+            self._time += _STEP
+        self._held = demand
+        return self._position + self._rate * (time - self._time)
+
+    def _step(self) -> None:
+        joint = self.pid.joint
+        effort = self.pid.effort(self._held, self._position, self._rate, _STEP) + self._held.load
+        momentum = joint.rotor_inertia * self._rate + _STEP * effort
+        unstuck = math.copysign(max(0.0, abs(momentum) - _STEP * joint.coulomb), momentum)
+        rate = unstuck / (joint.rotor_inertia + _STEP * joint.viscous)
+        self._position += 0.5 * _STEP * (self._rate + rate)
+        self._rate = rate

@@ -1,0 +1,1 @@
+"""Handing joints to devices: connecting, engaging, and watching over them."""

@@ -1,0 +1,101 @@
+"""One routed joint, as the simulation's process knows it."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from met_gui.devices.axis import Axis, RouteSpec, referred
+from met_gui.devices.couplings import trim_gain
+from met_gui.devices.driver import JointData, Traits
+from met_gui.devices.emulators.launching import RunningEmulator
+from met_gui.devices.process import DeviceProcess, Message
+from met_gui.errors import MetError
+from met_gui.model.drive import Drive
+from met_gui.model.manipulator import Joint
+
+EMULATOR = "emulator"  # as a resource: start one of MET's own
+_FARTHEST = 1e4  # [rad or m] for a joint with no limits
+
+# "lost" is out of reach with its output known to be off. "unknown" may still be on.
+LinkState = Literal["connecting", "connected", "engaged", "lost", "unknown", "closed"]
+
+
+def joint_data(joint: Joint, drive: Drive) -> JointData:
+    """A joint with no effort limit is given its brake's, since hardware must have one."""
+    square, servo = drive.gearbox.ratio**2, drive.servo
+    return JointData(
+        name=joint.name,
+        lower=max(joint.limits[0], -_FARTHEST),
+        upper=min(joint.limits[1], _FARTHEST),
+        rate_limit=drive.rate_limit or 0.0,
+        effort_limit=drive.effort_limit if drive.effort_limit < float("inf") else drive.brake_effort or 1.0,
+        rotor_inertia=max(square * (drive.motor.inertia or 0.0), 1e-9),
+        viscous=square * drive.motor.viscous,
+        coulomb=abs(drive.gearbox.ratio) * sum(drive.motor.coulomb) / 2,
+        kp=servo.kp or 0.0,
+        ki=servo.ki or 0.0,
+        kd=servo.kd or 0.0,
+    )
+
+
+@dataclass(eq=False)
+class Route:
+    """Views may read this from any thread. Only ``Routes`` changes it."""
+
+    asked: RouteSpec  # as the user gave it
+    spec: RouteSpec  # with the emulator's address, and the scale and offset once they are known
+    slot: int
+    joint: JointData  # as the device was last told it
+    buses: frozenset[str]
+    emulator_options: Mapping[str, float]
+    process: DeviceProcess | None = None
+    emulator: RunningEmulator | None = None
+    state: LinkState = "connecting"
+    maybe_on: bool = False
+    fault: str = ""  # the last, until it is engaged again
+    traits: Traits | None = None
+    position: float = 0.0  # its latest reading, in the joint's units
+    round_trip: float = 0.0  # [s] as measured on connecting
+    period: float = 0.0  # [s] between exchanges
+    round_trips: deque[float] = field(default_factory=lambda: deque(maxlen=2000))  # the latest
+    traffic: deque[str] = field(default_factory=lambda: deque(maxlen=500))
+    traffic_count: int = 0
+    reflection: float = 0.0
+    token: float = 0.0  # of the engagement that has been asked for and has not been seen to end
+    overridden: bool = False
+    stalls_seen: float = 0.0
+
+    @property
+    def emulated(self) -> bool:
+        return bool(self.traits and self.traits.emulated)
+
+    @property
+    def device(self) -> str:
+        return Path(self.asked.address.profile).stem
+
+    @property
+    def title(self) -> str:
+        return f"the {'emulated ' if self.emulated else ''}{self.device} on {self.spec.joint}"
+
+    @property
+    def axis(self) -> Axis:
+        if not (self.traits and self.spec.scale):
+            raise MetError(f"{self.title} is not connected yet")
+        scale, offset = self.spec.scale, self.spec.offset or 0.0
+        return Axis(self.spec, self.traits, referred(self.joint, scale, offset), scale, offset)
+
+    @property
+    def following_bandwidth(self) -> float:
+        """Up to what frequency [rad/s] the arm follows a device in the role of the joint."""
+        return trim_gain(self.axis, self.period + self.round_trip)
+
+    def post(self, do: str, **details: object) -> None:
+        if self.process:
+            self.process.post({"do": do, "slot": self.slot, **details})
+
+    def ask(self, do: str, seconds: float, **details: object) -> Message | str | None:
+        assert self.process
+        answer: Message | str | None = self.process.ask({"do": do, "slot": self.slot, **details}, seconds)
+        return answer

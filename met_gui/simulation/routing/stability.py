@@ -1,0 +1,63 @@
+"""Whether the delay of a device would make its loop unstable."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from met_gui.devices.axis import Axis
+from met_gui.devices.driver import JointData
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.routing.route import Route
+
+_BENCH_PERIOD = 0.001  # [s] of a bench's own servo
+
+
+def longest_delay(kp: float, kd: float, inertia: float, gear_stiffness: float = 0.0) -> float:
+    """Return T* = 1/(kd/J + √((kp + K)/J) + kp/kd), a delay that a joint's loop is sure to survive."""
+    return 1 / (kd / inertia + math.sqrt((kp + gear_stiffness) / inertia) + kp / kd) if kd > 0.0 else 0.0
+
+
+def _free_inertia(engine: Engine, index: int) -> float:
+    """Return what a rigid joint's motor feels with the others free."""
+    settings = engine.machine.state.settings
+    rotors = np.where(settings["stiffness"], 0.0, settings["rotor_inertia"]) + 1e-12
+    unit, rest = np.eye(1, len(rotors), index)[0], np.zeros(len(rotors))
+    pushed, still = (
+        engine.mechanism.forward_dynamics(engine.readback.positions, rest, effort, armature=rotors)
+        for effort in (unit, rest)
+    )
+    return float(1 / abs(pushed[index] - still[index]))
+
+
+def _reflected_stiffness(axis: Axis, reflection: float) -> float:
+    """Return how stiff the blocked joint feels at the device."""
+    return reflection * axis.top_effort / axis.joint.effort_limit * axis.joint.kp
+
+
+def instability(engine: Engine, route: Route, joint: JointData, reflection: float) -> str:
+    """Say why the route would be unstable with these gains and this reflection; empty if it would not."""
+    axis, role = replace(route, joint=joint).axis, route.spec.role
+    delay = route.round_trip + route.period / 2
+    if role == "servo":
+        stiffness = engine.model.joint(joint.name).drive.gearbox.stiffness
+        if math.isfinite(stiffness):
+            allowed = longest_delay(joint.kp, joint.kd, joint.rotor_inertia, stiffness)
+        else:
+            allowed = longest_delay(joint.kp, joint.kd, _free_inertia(engine, route.slot))
+        if delay > allowed:
+            return (
+                f"its delay of {delay * 1e3:.1f} ms may make the loop unstable, which with these gains is sure "
+                f"to stand only {allowed * 1e3:.1f} ms; lower the gains or use a faster link"
+            )
+    elif role == "leader" and axis.hand_held and reflection:
+        allowed = 0.5 * axis.traits.damping / (delay + 0.0005)
+        if _reflected_stiffness(axis, reflection) > allowed:
+            most = allowed / _reflected_stiffness(axis, 1.0)
+            return f"with its delay of {delay * 1e3:.1f} ms the force may buzz; choose a reflection up to {most:.2g}"
+    elif axis.has_twin and joint.kd * _BENCH_PERIOD > 1.8 * joint.rotor_inertia:
+        most = 1.8 * joint.rotor_inertia / _BENCH_PERIOD
+        return (
+            f"a bench has only the rotor's inertia, and a kd of {joint.kd:.3g} would shake it; lower kd to {most:.3g}"
+        )
+    return ""

@@ -1,0 +1,50 @@
+"""Routes as a scenario file spells them, both ways. Reading one contacts nothing."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from met_gui.devices.axis import RouteSpec
+from met_gui.devices.driver import Address
+from met_gui.files.places import relative_path, resolve
+from met_gui.files.toml_text import Inline
+from met_gui.files.toml_units import read_measure, written_measure
+from met_gui.model.manipulator import Manipulator
+from met_gui.simulation.checks import checked_number
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.scenario.scenario import PlannedRoute
+from met_gui.simulation.scenario.schema import RouteTable
+
+if TYPE_CHECKING:
+    from met_gui.simulation.routing.route import Route
+
+_PROFILE_KEYS = ("profile", "sensor_profile")
+_PLAIN_KEYS = ("resource", "axis", "adapter", "backend", "sensor_resource")
+
+
+def read_route(table: RouteTable, engine: Engine, folder: Path) -> PlannedRoute:
+    from met_gui.simulation.routing.routes import MOST_REFLECTION, check_spec
+
+    named = {key: getattr(table, key) for key in _PROFILE_KEYS}
+    profiles = {key: str(resolve(name, folder)) if Path(name).suffix else name for key, name in named.items()}
+    address = Address(**profiles, **{key: getattr(table, key) for key in _PLAIN_KEYS})
+    offset = read_measure(table, "offset_{}", None, engine.model.joint(table.joint).kind)
+    spec = RouteSpec(table.joint, table.role, address, table.scale, offset, table.rate_hz, table.inertia)
+    check_spec(engine, spec)
+    reflection = checked_number("the reflection", table.reflection, 0.0, MOST_REFLECTION)
+    return PlannedRoute(spec, reflection, table.override, table.emulator)
+
+
+def written_route(route: "Route", model: Manipulator, folder: Path) -> dict[str, object]:
+    """A secret is never written, nor is an override of the stability check."""
+    spec = route.asked
+    named = {key: getattr(spec.address, key) for key in _PROFILE_KEYS}
+    entries: dict[str, object] = {"joint": spec.joint, "role": spec.role}
+    entries |= {
+        key: relative_path(Path(name), folder) if Path(name).suffix else name or None for key, name in named.items()
+    }
+    entries |= {key: getattr(spec.address, key) or None for key in _PLAIN_KEYS}
+    if spec.offset is not None:
+        unit, offset = written_measure(spec.offset, model.joint(spec.joint).kind, exact=True)
+        entries[f"offset_{unit}"] = offset
+    entries |= {"scale": spec.scale, "rate_hz": spec.rate_hz, "inertia": spec.inertia}
+    return entries | {"reflection": route.reflection or None, "emulator": Inline(route.emulator_options) or None}
