@@ -5,25 +5,35 @@ from typing import Annotated
 
 import typer
 
-from met_gui.cli.options import Packages, XacroArguments, parse_arguments
+from met_gui.cli.options import Overwrite, Packages, Record, XacroArguments, check_recording_path, parse_arguments
 from met_gui.errors import MetError
 
 
 def console(
-    file: Annotated[str, typer.Argument(help="A bundled arm's name, or a file.")] = "ssrms",
+    file: Annotated[str, typer.Argument(help="A bundled arm's name, or a model, scenario or recording.")] = "ssrms",
     quit_after: Annotated[float | None, typer.Option(metavar="SECONDS", help="Quit after running this long.")] = None,
     screenshot: Annotated[Path | None, typer.Option(metavar="OUT.png", help="Save the window on quitting.")] = None,
+    record: Record = None,
+    overwrite: Overwrite = False,
     package: Packages = None,
     arg: XacroArguments = None,
 ) -> None:
     """Open the console."""
     if quit_after is not None and not 0.0 <= quit_after <= 1e6:
         raise MetError(f"--quit-after cannot be {quit_after:g}; choose 0 to 1000000 seconds")
-    if screenshot and not screenshot.absolute().parent.is_dir():
-        raise MetError(f"cannot write {screenshot}: its folder does not exist; choose another place")
+    check_recording_path(record, overwrite)
+    for output in (screenshot, record):
+        if output and not output.absolute().parent.is_dir():
+            raise MetError(f"cannot write {output}: its folder does not exist; choose another place")
     from met_gui.console.launch import launch
 
     status = launch(
-        file, packages=package or [], arguments=parse_arguments(arg), quit_after=quit_after, screenshot=screenshot
+        file,
+        packages=package or [],
+        arguments=parse_arguments(arg),
+        quit_after=quit_after,
+        screenshot=screenshot,
+        record=record and record.absolute(),
+        overwrite=overwrite,
     )
     raise typer.Exit(status)

@@ -4,7 +4,7 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
@@ -16,16 +16,16 @@ from PySide6.QtWidgets import QApplication
 
 from met_gui.console import theme
 from met_gui.console.background import Job
+from met_gui.console.first_file import FirstFile
 from met_gui.console.mishaps import explain
 from met_gui.console.preferences import Preferences
 from met_gui.console.splash import Splash
 from met_gui.errors import MetError
 from met_gui.files.writing import atomic_write
-from met_gui.model.manipulator import Manipulator
 
 if TYPE_CHECKING:
     from met_gui.console.main_window import MainWindow
-    from met_gui.console.opening import OpenedArm
+    from met_gui.console.opening import OpenedArm, OpenedRecording
 
 
 def _make_qt_application() -> QApplication:
@@ -52,7 +52,8 @@ def _make_qt_application() -> QApplication:
 
 
 class Application:
-    def __init__(self, quit_after: float | None, screenshot: Path | None) -> None:
+    def __init__(self, quit_after: float | None, screenshot: Path | None, record: Path | None, overwrite: bool) -> None:
+        self._record, self._overwrite = record, overwrite
         self._quit_after, self._screenshot = quit_after, screenshot
         self._qt, self._preferences = _make_qt_application(), Preferences()
         self._qt.setQuitOnLastWindowClosed(False)
@@ -62,19 +63,18 @@ class Application:
         self._refusal: str | None = None
         self._had_mishap = self._quitting = False
 
-    def run(self, path: Path, model: Manipulator, packages: Sequence[Path]) -> int:
-        self._packages = packages
+    def run(self, first: FirstFile) -> int:
+        self._first = first
         with self._catching_signals_and_errors():
-            self._splash = Splash(model.name)
+            self._splash = Splash(first.title)
             self._splash.cancelled.connect(self._quit)
             self._splash.show()
             self._qt.processEvents()
-            from met_gui.console.opening import prepare_arm  # brings in numba, which is slow
-            from met_gui.simulation.warm_up import is_compiled
+            from met_gui.simulation.warm_up import is_compiled  # brings in numba, which is slow
 
             if not is_compiled():
                 gc.enable()  # compiling makes far too much garbage to keep
-            job = Job(lambda progress: prepare_arm(path, model, progress), self._splash)
+            job = Job(first.prepare, self._splash)
             job.progressed.connect(self._splash.show_progress)
             job.succeeded.connect(self._open_window)
             job.failed.connect(self._refuse)
@@ -82,7 +82,8 @@ class Application:
                 self._qt.exec()
         if self._refusal:
             raise MetError(self._refusal)
-        return int(self._had_mishap or (self._window is not None and self._window.faulted))
+        window = self._window
+        return int(self._had_mishap or (window is not None and (window.faulted or window.tools.script.failed)))
 
     @contextmanager
     def _catching_signals_and_errors(self) -> Iterator[None]:
@@ -100,10 +101,14 @@ class Application:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
 
-    def _open_window(self, arm: "OpenedArm") -> None:
+    def _open_window(self, opened: "tuple[OpenedArm, OpenedRecording | None]") -> None:
         from met_gui.console.main_window import MainWindow
+        from met_gui.simulation.recording.recorder import Recorder
 
-        self._window = MainWindow(arm, self._preferences, self._packages)
+        arm, recording = opened
+        recorder = Recorder(arm.engine, self._record, overwrite=self._overwrite) if self._record else None
+        self._window = MainWindow(arm, self._preferences, self._first.packages, recording=recording, recorder=recorder)
+        self._window.tools.record.failed.connect(lambda reason: print(f"met: {reason}", file=sys.stderr))
         self._window.closing.connect(self._finish)
         self._window.show()
         self._splash.hide()
@@ -139,7 +144,7 @@ class Application:
         if self._window and self._screenshot:
             from met_gui.console.view.screenshot import grab_window
 
-            self._window.feed.refresh()
+            self._window.board.refresh()
             picture = QBuffer()
             QImageWriter(picture, b"png").write(grab_window(self._window))
             try:

@@ -1,29 +1,32 @@
-"""Opening and saving arms. No dialog here is modal, so the run goes on and STOP stays within reach."""
+"""Opening models, scenarios and recordings, and saving arms."""
 
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QDialog, QMessageBox, QWidget
 
 from met_gui.console.background import Job, Progress
-from met_gui.console.controls import Controls
-from met_gui.console.opening import OpenedArm, prepare_arm
+from met_gui.console.dialogs import Dialogs, file_kind
+from met_gui.console.opening import OpenedArm, OpenedRecording, prepare_file, prepare_model, prepare_repeat
+from met_gui.console.package_folders import package_folders, remember_package_folder
 from met_gui.console.preferences import Preferences
-from met_gui.console.shown import Shown
+from met_gui.console.switchboard import Switchboard
 from met_gui.console.widgets.parts import action, menu
 from met_gui.console.wording import menu_text, spoken
 from met_gui.errors import MetError
-from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, model_path, read_model
+from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, model_path
 from met_gui.model.remarks import list_names
 from met_gui.model.toml_writer import write_model_toml
 from met_gui.paths import MANIPULATORS
 from met_gui.servo.defaults import storable
+from met_gui.simulation.scenario.scenario import ArmSource
 
 _MOST_RECENT = 8
+_WANTS_A_FOLDER = ("pick its folder", "pick the folder")  # the way out, in the readers' refusals
 _Button = QMessageBox.StandardButton
 _Then = Callable[[], object]
 
@@ -38,19 +41,29 @@ def _bundled_title(name: str) -> tuple[str, str]:
 class ArmFiles(QObject):
     opening = Signal(Job, str)
     opened = Signal(OpenedArm)
+    recording_opened = Signal(OpenedRecording)
+    trajectory_chosen = Signal(Path)
+    package_missing = Signal(str)
+    wrote = Signal(Path)
     saved = Signal(str)
     failed = Signal(str)
 
-    def __init__(
-        self, window: QWidget, shown: Shown, controls: Controls, preferences: Preferences, packages: Sequence[Path]
-    ) -> None:
+    def __init__(self, window: QWidget, board: Switchboard, preferences: Preferences, packages: Sequence[Path]) -> None:
         super().__init__(window)
-        self._window, self._shown, self._controls, self._preferences = window, shown, controls, preferences
+        self._window, self._board, self._controls, self._preferences = window, board, board.controls, preferences
         self._packages = list(packages)
         self._path = self._saved_to = Path()
         self._job: Job | None = None
-        self.dialog: QDialog | None = None
-        self.open_action = action(self, "&Open…", "Open a TOML, URDF or xacro model", self._ask_what_to_open, "Ctrl+O")
+        self._refused: ArmSource | None = None  # for want of a package
+        self._arguments: dict[str, Mapping[str, str]] = {}  # xacro's, by file
+        self.dialogs = Dialogs(window)
+        tip = "Open a model, a scenario or a recording"
+        self.open_action = action(self, "&Open…", tip, self._ask_what_to_open, "Ctrl+O")
+        tip = "Read the arm's file again, keeping the pose and the camera"
+        self.reload_action = action(self, "Reloa&d", tip, self.reload, "Ctrl+Shift+L")
+        tip = "Pick the folder of the model's ROS package, or one that holds it. It is remembered for this file"
+        self.packages_action = action(self, "&Pick a package folder…", tip, self._ask_for_packages)
+        self.packages_action.setIconText("Pick folder…")
         tip = "Save the arm with its tuned gains as TOML"
         self.save_action = action(self, "&Save arm as…", tip, self._ask_where_to_save, "Ctrl+S")
         self.bundled: dict[str, QAction] = {}
@@ -59,47 +72,86 @@ class ArmFiles(QObject):
             self.bundled[name] = action(self, menu_text(title), description, partial(self.open, name))
         self.recent = menu("Open &recent", window)
         self._list_recent()
+        board.arm_taken.connect(self._note_opened)
+
+    @property
+    def dialog(self) -> QDialog | None:
+        return self.dialogs.current
 
     def open(self, file: str) -> None:
-        """Read an arm off the GUI thread. The present one runs on until the new one is ready and may replace it."""
-        packages = self._packages
+        """Read a file off the GUI thread. The present arm runs on until the new one is ready and may replace it."""
+        if Path(file).suffix.casefold() == ".csv":
+            self.trajectory_chosen.emit(Path(file))
+            return
+        source = self._source(file)
+        self._begin(partial(prepare_file, source), f"Opening {Path(file).name}", source)
 
-        def work(progress: Progress) -> OpenedArm:
-            return prepare_arm(model_path(file), read_model(file, packages=packages), progress)
+    def reload(self) -> None:
+        """A scenario or a repeat starts again."""
+        arm = self._board.arm
+        if isinstance(arm.script, OpenedRecording):
+            self.repeat(arm.script)
+        elif arm.script or not arm.source:
+            self.open(str(arm.path))
+        else:
+            source = self._source(arm.source.name_or_path)
+            names = (joint.name for joint in arm.engine.model.moving_joints)
+            pose = dict(zip(names, arm.engine.readback.positions.tolist(), strict=True))
+            self._begin(partial(prepare_model, source, pose=pose), f"Reloading {arm.path.name}", source)
 
-        self.give_up()
-        self._job = Job(work, self)
-        self._job.ended.connect(self._forget_job)
-        self._job.failed.connect(self.failed)
-        self._job.succeeded.connect(self._offer)
-        self.opening.emit(self._job, f"Opening {Path(file).name}")
+    def repeat(self, recording: OpenedRecording) -> None:
+        self._begin(lambda _: prepare_repeat(recording), f"Setting up {recording.path.name}", None)
 
     def give_up(self) -> None:
         """Cancel any opening, and close any dialog."""
         if self._job:
             self._job.cancel()
-        if self.dialog:
-            self.dialog.reject()
+        self.dialogs.close()
 
-    def note_opened(self, path: Path) -> None:
-        self._path = path
+    def _source(self, file: str) -> ArmSource:
+        packages = package_folders(self._preferences, file, self._packages)
+        return ArmSource(file, packages, self._arguments.get(file, {}))
+
+    def _begin(self, work: Callable[[Progress], object], title: str, source: ArmSource | None) -> None:
+        self.give_up()
+        self._job = Job(work, self)
+        self._job.ended.connect(self._forget_job)
+        self._job.failed.connect(partial(self._fail, source))
+        self._job.succeeded.connect(self._offer)
+        self.opening.emit(self._job, title)
+
+    def _fail(self, source: ArmSource | None, reason: str) -> None:
+        self.failed.emit(reason)
+        if source and not source.name_or_path.casefold().endswith(".toml") and any(map(reason.count, _WANTS_A_FOLDER)):
+            self._refused = source
+            self.packages_action.setEnabled(True)
+            self.package_missing.emit(Path(source.name_or_path).name)
+
+    def _note_opened(self, arm: OpenedArm) -> None:
+        self._path = path = arm.path
+        self._refused = None
+        if arm.source and not arm.script:
+            self._arguments[arm.source.name_or_path] = self._arguments[str(path)] = arm.source.arguments
+        self.reload_action.setEnabled(arm.source is not None)
+        self.packages_action.setEnabled(arm.source is not None and path.suffix.casefold() != ".toml")
         stem = path.name.partition(".")[0]
         folder = Path.home() if path.parent == MANIPULATORS else path.parent
         own_file = path.suffix.casefold() == ".toml" and path.parent != MANIPULATORS
         # A file written by hand has comments that saving would lose, so the name offered is a new one.
         self._saved_to = path if own_file and stem.endswith("-tuned") else folder / f"{stem}-tuned.toml"
-        self._add_recent(path)
+        self.add_recent(path)
 
     def save(self, path: Path) -> bool:
         try:
             if path.suffix.casefold() != ".toml":
                 raise MetError(f"cannot save {path}: an arm is saved as TOML, so end the name with .toml")
-            write_model_toml(storable(self._shown.in_force.tuned_model()), path)
+            write_model_toml(storable(self._board.arm.engine.readback.tuned_model()), path)
         except MetError as error:
             self.failed.emit(str(error))
             return False
         self._saved_to = path
-        self._add_recent(path)
+        self.add_recent(path)
+        self.wrote.emit(path)
         self._controls.mark_saved()
         self.saved.emit(f"Saved {path}")
         return True
@@ -115,20 +167,24 @@ class ArmFiles(QObject):
         question.setTextFormat(Qt.TextFormat.PlainText)
         question.setDefaultButton(_Button.Save)
         question.button(_Button.Discard).setText("Discard")
-        self._show(question)
+        self.dialogs.show(question)
         answers: dict[int, _Then] = {
             _Button.Save.value: partial(self._ask_where_to_save, then),
             _Button.Discard.value: then,
         }
         question.finished.connect(lambda answer: answers.get(answer, lambda: None)())
 
-    def _offer(self, arm: OpenedArm) -> None:
-        self.settle_unsaved(partial(self.opened.emit, arm))
+    def _offer(self, opened: OpenedArm | OpenedRecording) -> None:
+        if isinstance(opened, OpenedRecording):  # the live arm waits behind a replay, so nothing is lost
+            self.add_recent(opened.path)
+            self.recording_opened.emit(opened)
+        else:
+            self.settle_unsaved(partial(self.opened.emit, opened))
 
     def _forget_job(self) -> None:
         self._job = None
 
-    def _add_recent(self, path: Path) -> None:
+    def add_recent(self, path: Path) -> None:
         if path.parent != MANIPULATORS:
             paths = dict.fromkeys([str(path), *self._preferences.texts("recent")])
             self._preferences.set("recent", list(paths)[:_MOST_RECENT])
@@ -142,40 +198,25 @@ class ArmFiles(QObject):
         self.recent.menuAction().setEnabled(not self.recent.isEmpty())
 
     def _ask_what_to_open(self) -> None:
-        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in MODEL_SUFFIXES)
-        dialog = self._file_dialog("Open an arm", [f"Models ({patterns})", "All files (*)"])
-        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-        if self._path.parent != MANIPULATORS:
-            dialog.setDirectory(str(self._path.parent))
-        dialog.fileSelected.connect(self.open, Qt.ConnectionType.QueuedConnection)
-        self._show(dialog)
+        kinds = [
+            file_kind("Models, scenarios and recordings", *MODEL_SUFFIXES, ".mcap"),
+            file_kind("Recordings", ".mcap"),
+        ]
+        folder = None if self._path.parent == MANIPULATORS else self._path.parent
+        self.dialogs.ask_to_open("Open", kinds, folder, lambda path: self.open(str(path)))
 
     def _ask_where_to_save(self, then: _Then = lambda: None) -> None:
-        dialog = self._file_dialog("Save the arm", ["MET models (*.toml)"])
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix("toml")
-        dialog.setDirectory(str(self._saved_to.parent))
-        dialog.selectFile(self._saved_to.name)
-        self._show(dialog)
-        dialog.accepted.connect(lambda: self.save(Path(dialog.selectedFiles()[0])) and then())
+        self.dialogs.ask_to_save("Save the arm", "MET models", self._saved_to, lambda path: self.save(path) and then())
 
-    def _file_dialog(self, title: str, filters: list[str]) -> QFileDialog:
-        dialog = QFileDialog(self._window, title)
-        # A native dialog would keep Escape to itself.
-        dialog.setOptions(QFileDialog.Option.DontUseNativeDialog | QFileDialog.Option.HideNameFilterDetails)
-        dialog.setNameFilters(filters)
-        return dialog
+    def _ask_for_packages(self) -> None:
+        refused = self._refused
+        file = refused.name_or_path if refused else str(self._path)
 
-    def _show(self, dialog: QDialog) -> None:
-        if self.dialog:
-            self.dialog.reject()
-        self.dialog = dialog
-        dialog.setWindowModality(Qt.WindowModality.NonModal)
-        dialog.accepted.connect(self._forget_dialog)
-        dialog.finished.connect(self._forget_dialog)
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.show()
+        def use(folder: Path) -> None:
+            remember_package_folder(self._preferences, file, folder)
+            if refused or file != str(self._path):
+                self.open(file)
+            else:
+                self.reload()
 
-    def _forget_dialog(self) -> None:
-        if self.dialog and not self.dialog.isVisible():
-            self.dialog = None
+        self.dialogs.ask_for_folder(f"The package folder for {Path(file).name}", Path(file).parent, use)

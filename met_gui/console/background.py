@@ -39,6 +39,12 @@ class Job(QObject):
         self._cancelled = True
         self._end()
 
+    def wait(self) -> None:
+        """Block until the worker is done, and pass on its news unless it was cancelled."""
+        self._thread.join()
+        if self._timer.isActive():
+            self._collect()
+
     def _run(self, work: Callable[[Progress], object]) -> None:
         try:
             self._result = work(self._report)

@@ -1,5 +1,7 @@
 """The strip above the view: what to try, why something was refused, or how far long work has got."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QProgressBar, QSizePolicy, QWidget
 
@@ -14,7 +16,7 @@ _LONGEST = 420  # characters; the tooltip has the rest
 class Banner(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._job: Job | None = None
+        self._jobs: dict[Job, str] = {}  # with their titles; the latest is on show
         self._hint = ""
         self.tone = "info"
         self._mark, self.message = label(), label(wrap=True)
@@ -25,7 +27,9 @@ class Banner(QWidget):
         self._bar.hide()
         self._bar.setFixedWidth(140)
         describe(self._bar, "Progress", "How much of the work is done")
-        self.cancel = action(self, "Cancel opening", "Give up, and keep the present arm", self._cancel_job)
+        self.cancel = action(
+            self, "Cancel the work in hand", "Give up, and leave things as they were", self._cancel_job
+        )
         self.cancel.setIconText("Cancel")
         self.cancel.setEnabled(False)
         self._cancel_button = button(self.cancel)
@@ -59,12 +63,18 @@ class Banner(QWidget):
             self.show_notice("info", self._hint)
 
     def follow(self, job: Job, title: str) -> None:
-        self._job = job
+        self._jobs[job] = title
         self.show_notice("info", f"{title}…")
         self._bar.setValue(0)
         self._show_job(True)
-        job.progressed.connect(self._show_progress)
-        job.ended.connect(self._end_job)
+        job.progressed.connect(partial(self._show_progress, job))
+        job.ended.connect(partial(self._end_job, job))
+
+    def end_work(self) -> None:
+        """Cancel every job, and wait for each to clear away the file that it was writing."""
+        for job in list(self._jobs):
+            job.cancel()
+            job.wait()
 
     def _show_job(self, shown: bool) -> None:
         self._bar.setVisible(shown)
@@ -72,17 +82,19 @@ class Banner(QWidget):
         self.cancel.setEnabled(shown)
         self.dismiss.setEnabled(not shown)
 
-    def _show_progress(self, share: float, stage: str) -> None:
-        self._bar.setValue(round(100 * share))
+    def _show_progress(self, job: Job, share: float, stage: str) -> None:
+        if job is next(reversed(self._jobs), None):
+            self._bar.setValue(round(100 * share))
 
     def _cancel_job(self) -> None:
-        if self._job:
-            self._job.cancel()
+        if self._jobs:
+            next(reversed(self._jobs)).cancel()
 
-    def _end_job(self) -> None:
-        self._job = None
-        self._show_job(False)
-        self.show_notice("info", self._hint)
+    def _end_job(self, job: Job) -> None:
+        del self._jobs[job]
+        self._show_job(bool(self._jobs))
+        if self.tone == "info":
+            self.show_notice("info", f"{[*self._jobs.values()][-1]}…" if self._jobs else self._hint)
 
     def _dismiss(self) -> None:
         self.show_hint("" if self.tone == "info" else self._hint)

@@ -1,6 +1,7 @@
 """The one way from the console into a simulation."""
 
 from collections.abc import Callable, Mapping
+from typing import Protocol
 
 from PySide6.QtCore import QObject, Signal
 
@@ -9,33 +10,65 @@ from met_gui.console.wording import spoken
 from met_gui.errors import MetError
 from met_gui.model.drive import Drive
 from met_gui.model.geometry import ZERO
-from met_gui.simulation.commands import Command, EmergencyStop, SetEffortLimit, SetGravity, SetServo
+from met_gui.simulation.commands import ClearStop, Command, EmergencyStop, Reset, SetEffortLimit, SetGravity, SetServo
 from met_gui.simulation.engine import Engine
+from met_gui.simulation.machine import NEVER
 
 _EARTH = 9.81  # [m/s²]
 
 
+class Playback(Protocol):
+    """Takes the clock's controls during a replay."""
+
+    def set_running(self, running: bool) -> None: ...
+    def set_speed(self, speed: float) -> None: ...
+    def step(self) -> None: ...
+    def rewind(self) -> None: ...
+
+
 class Controls(QObject):
-    """Without an engine nothing is ``available``, and the panels disable their controls."""
+    """Without an engine, in a replay, and while a script runs, nothing is ``available`` but the clock and STOP."""
 
     refused = Signal(str)
     accepted = Signal()
     acted = Signal()  # after either, so that every control returns to what is in force
+    stopping = Signal()  # the user pressed STOP
     retuned = Signal(str)  # a joint, by undo or redo
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._engine: Engine | None = None
+        self._playback: Playback | None = None
+        self._script_end: int | None = None
+        self._stop_pressed = False
         self.history = History()
         self._saved_drives: dict[str, Drive] = {}  # of the joints that have been tuned since the last save
 
     @property
+    def engine(self) -> Engine | None:
+        """For reading and recording. Commands go through ``send``."""
+        return self._engine
+
+    @property
     def available(self) -> bool:
-        return self._engine is not None
+        return self._engine is not None and self._playback is None and self._script_end is None
 
     @property
     def can_move(self) -> bool:
-        return self._engine is not None and not self._engine.readback.stopped
+        return self.available and not self.stopped
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the live arm is, whatever is on show."""
+        return self._engine is not None and self._engine.readback.stopped
+
+    @property
+    def stopped_by_user(self) -> bool:
+        return self._stop_pressed and self.stopped
+
+    @property
+    def scripted(self) -> bool:
+        return self._script_end is not None
 
     @property
     def unsaved_joints(self) -> list[str]:
@@ -47,6 +80,16 @@ class Controls(QObject):
         if self._engine:
             self._engine.pause()
         self._engine, self.history, self._saved_drives = engine, History(), {}
+
+    def set_playback(self, playback: Playback | None) -> None:
+        """The engine waits, paused, with its tuning and its history."""
+        if playback and self._engine:
+            self._engine.pause()
+        self._playback = playback
+
+    def set_script_end(self, tick: int | None) -> None:
+        """Leave the commands to a script, and pause at its end."""
+        self._script_end = tick
 
     def mark_saved(self) -> None:
         self._saved_drives.clear()
@@ -60,17 +103,31 @@ class Controls(QObject):
         return self._attempt(lambda engine: engine.submit(*commands))
 
     def stop(self) -> None:
-        if self.can_move:
-            self.send(EmergencyStop())
+        self._stop_pressed = True
+        self.stopping.emit()
+        if self._playback:
+            self._playback.set_running(False)
+        if not self.stopped:
+            self._try(lambda engine: engine.submit(EmergencyStop()))
+
+    def clear_stop(self) -> None:
+        self._stop_pressed = False
+        self._try(lambda engine: engine.submit(ClearStop()))
 
     def set_running(self, running: bool) -> None:
-        self._attempt(lambda engine: engine.start() if running else engine.pause())
+        end = NEVER if self._script_end is None else self._script_end
+        self._clock(
+            lambda replay: replay.set_running(running), lambda live: live.start(end) if running else live.pause()
+        )
 
     def step(self) -> None:
-        self._attempt(lambda engine: engine.advance(1))
+        self._clock(lambda replay: replay.step(), lambda live: live.advance(1))
 
     def set_speed(self, speed: float) -> None:
-        self._attempt(lambda engine: engine.set_speed(speed))
+        self._clock(lambda replay: replay.set_speed(speed), lambda live: live.set_speed(speed))
+
+    def reset(self) -> None:
+        self._clock(lambda replay: replay.rewind(), lambda live: live.submit(Reset()))
 
     def set_gravity(self, on: bool) -> None:
         """An arm that was built for weightlessness gets the Earth's, downward as the view shows it."""
@@ -121,7 +178,13 @@ class Controls(QObject):
         self._saved_drives.setdefault(command.joint, engine.readback.drive(command.joint))
         engine.submit(command)
 
+    def _clock(self, in_replay: Callable[[Playback], object], live: Callable[[Engine], object]) -> None:
+        self._try(lambda engine: in_replay(self._playback) if self._playback else live(engine))
+
     def _attempt(self, act: Callable[[Engine], object]) -> bool:
+        return self.available and self._try(act)
+
+    def _try(self, act: Callable[[Engine], object]) -> bool:
         if not self._engine:
             return False
         try:

@@ -1,12 +1,21 @@
-"""What ``met console`` calls. Qt is imported only once the file and the display are known to be good."""
+"""What ``met console`` calls. Qt's windows are imported only once the file and the display are known to be good."""
 
 import gc
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from met_gui.console.display import display_required
 from met_gui.errors import MetError
-from met_gui.model.loading import model_path, read_model
+
+
+@contextmanager
+def _libraries_required() -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        remedy = "run packaging/bootstrap.py to install what is missing"
+        raise MetError(f"the console cannot load a library ({error}); {remedy}") from None
 
 
 def launch(
@@ -16,21 +25,24 @@ def launch(
     arguments: Mapping[str, str] | None = None,
     quit_after: float | None = None,
     screenshot: Path | None = None,
+    record: Path | None = None,
+    overwrite: bool = False,
 ) -> int:
-    """Run the console until it is closed. Return 0, or 1 if a run faulted or MET met an error of its own."""
+    """Run the console until it is closed. Return 1 after a fault, a failed requirement or an error of MET's own."""
     gc.disable()  # until the window is up: collecting among the imports costs a tenth of the start
     try:
-        model = read_model(file, packages=packages, arguments=arguments)
+        with _libraries_required():
+            from met_gui.console.first_file import FirstFile
+        first = FirstFile(file, packages, arguments or {})
+        if record and first.is_recording:
+            raise MetError(f"a replay is not recorded; to record it run again, use `met run {file} --record {record}`")
         if screenshot and screenshot.is_dir():
             raise MetError(f"cannot write {screenshot}: it is a folder; name a .png file")
         with display_required():
-            try:
+            with _libraries_required():
                 from met_gui.console.application import Application
-            except ImportError as error:
-                remedy = "run packaging/bootstrap.py to install what is missing"
-                raise MetError(f"the console cannot load a library ({error}); {remedy}") from None
-            application = Application(quit_after, screenshot)
-        return application.run(model_path(file), model, packages)
+            application = Application(quit_after, screenshot, record, overwrite)
+        return application.run(first)
     except KeyboardInterrupt:
         return 0
     finally:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections import deque
+from dataclasses import replace
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
@@ -19,7 +20,9 @@ _SPEED_WINDOW = 1.0  # [s]
 
 def _first_view(arm: OpenedArm) -> tuple[Subject, Instant]:
     engine = arm.engine
-    subject = Subject(engine.mechanism, arm.scene, engine.telemetry, engine.readback, arm.overloads)
+    subject = Subject(
+        engine.mechanism, arm.scene, engine.telemetry, engine.readback, arm.overloads, continues=arm.reloaded
+    )
     return subject, Instant(engine.tick, engine.readback.positions, engine.readback.targets)
 
 
@@ -37,6 +40,13 @@ class LiveFeed(QObject):
         self._begin(arm)
         self.shown.set_subject(*_first_view(arm))
 
+    def resume(self) -> None:
+        """Show the same arm again, after a replay."""
+        events, self._next_event = self._engine.events_since(0)
+        subject, instant = _first_view(self._arm)
+        self.shown.set_subject(replace(subject, earlier_events=events, continues=False), instant)
+        self._timer.start()
+
     def close(self) -> None:
         self._timer.stop()
 
@@ -48,7 +58,7 @@ class LiveFeed(QObject):
             self.shown.frame_due.emit()
 
     def _begin(self, arm: OpenedArm) -> None:
-        self._engine, self._diagnostician = arm.engine, arm.diagnostician
+        self._arm, self._engine, self._diagnostician = arm, arm.engine, arm.diagnostician
         self._diagnoses: list[Diagnosis] = []
         self._clock_readings: deque[tuple[float, float]] = deque()  # wall time, simulated time
         self._next_event = self._trail_start = self._diagnosed_tick = 0

@@ -11,29 +11,33 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
 from met_gui.console import theme
 from met_gui.console.arm_files import ArmFiles
 from met_gui.console.banner import Banner
-from met_gui.console.controls import Controls
-from met_gui.console.live_feed import LiveFeed
 from met_gui.console.menus import fill_menu_bar
-from met_gui.console.opening import OpenedArm
+from met_gui.console.opening import OpenedArm, OpenedRecording
 from met_gui.console.panels.disturb import DisturbPanel
 from met_gui.console.panels.events import EventsPanel
 from met_gui.console.panels.joints import JointsPanel
 from met_gui.console.panels.model import ModelPanel
+from met_gui.console.panels.requirements import RequirementsPanel
 from met_gui.console.panels.scope import Scope
 from met_gui.console.panels.servo import ServoPanel
 from met_gui.console.panels.stage import Stage
 from met_gui.console.preferences import Preferences
 from met_gui.console.run_actions import RunActions, StopKey
+from met_gui.console.run_tools import RunTools
 from met_gui.console.status_line import StatusLine
+from met_gui.console.switchboard import Switchboard
 from met_gui.console.toolbar import Toolbar
 from met_gui.console.widgets.parts import menu, retint_icons, switch
 from met_gui.console.wording import counted, sentence
 from met_gui.console.workspaces import Workspaces
 from met_gui.errors import MetError
-from met_gui.simulation.commands import EmergencyStop, Reset
+from met_gui.simulation.commands import Reset
+from met_gui.simulation.engine import Engine
 from met_gui.simulation.events import Event
+from met_gui.simulation.recording.recorder import Recorder
 
 HINT = "Drag a joint's slider to move the arm. Then open Tune, press Square and drag kp."
+_REPLAY_HINT = "This is a recording, so the controls are read-only. Drag the timeline, or click an event."
 _FIRST_SIZE = QSize(1600, 900)
 _TITLE_BAR = 50  # [pixels] at most
 
@@ -41,29 +45,40 @@ _TITLE_BAR = 50  # [pixels] at most
 class MainWindow(QMainWindow):
     closing = Signal()  # for good, while everything is still on show
 
-    def __init__(self, arm: OpenedArm, preferences: Preferences, packages: Sequence[Path] = ()) -> None:
+    def __init__(
+        self,
+        arm: OpenedArm,
+        preferences: Preferences,
+        packages: Sequence[Path] = (),
+        *,
+        recording: OpenedRecording | None = None,
+        recorder: Recorder | None = None,
+    ) -> None:
+        """``recording`` is replayed at once. ``recorder`` is recording the arm already."""
         super().__init__()
         self.setAcceptDrops(True)
         self._preferences, self._may_close = preferences, False
-        self.engine = arm.engine
         self.faulted = False  # whether any run has stopped being finite
         theme.apply_theme(dark=not preferences.get("light", False))
-        self.feed, self.controls = LiveFeed(arm, self), Controls(self)
-        self.shown = self.feed.shown
+        self.board = Switchboard(arm, self)
+        self.feed, self.controls, self.shown = self.board.live, self.board.controls, self.board.shown
         self.shown.radians = preferences.get("radians", False)
-        self.files = ArmFiles(self, self.shown, self.controls, preferences, packages)
+        self.files = ArmFiles(self, self.board, preferences, packages)
         self._make_panels()
         self._make_bars()
         self._connect()
-        self._take(arm)
-        self.shown.announce()
-        self._start()
         if not self.restoreGeometry(preferences.blob("geometry")):
             self._take_first_size()
         self.workspaces.enter(preferences.get("workspace", ""))
         self.plots.restore_state(preferences.get("plots", ""))
+        self.board.start(recording)
+        if recorder:
+            self.tools.record.adopt(recorder)
         self.stage.view.setFocus()
-        self._point_out_overloads()
+
+    @property
+    def engine(self) -> Engine:
+        return self.board.arm.engine
 
     def report(self, text: str) -> None:
         """Show why something was refused, until the user next does something that works."""
@@ -80,8 +95,9 @@ class MainWindow(QMainWindow):
             return
         self.closing.emit()
         self.files.give_up()
-        self.feed.close()
-        self.controls.attach(None)
+        self.banner.end_work()
+        self.plots.restore_live_span()
+        self.board.close()
         self._application.removeEventFilter(self._stop_key)
         self.workspaces.remember()
         self._preferences.set_blob("geometry", self.saveGeometry())
@@ -110,12 +126,17 @@ class MainWindow(QMainWindow):
         self.events, self.plots = EventsPanel(shown), Scope(shown)
         self.plots.set_dark(not self._preferences.get("light", False))
         self.stage.view.set_dark(not self._preferences.get("light", False))
+        self.run_actions = RunActions(shown, controls, self)
+        self.tools = RunTools(self.board, self.files, self.run_actions, self.plots, self.banner, self._preferences)
+        self.requirements = RequirementsPanel(shown, self.tools.script)
         centre = QWidget()
         layout = QVBoxLayout(centre)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
         layout.addWidget(self.banner)
         layout.addWidget(self.stage.view, 1)
+        for strip in self.tools.strips:
+            layout.addWidget(strip)
         self.setCentralWidget(centre)
         panels: dict[str, QWidget] = {
             "Joints": self.joints,
@@ -123,18 +144,19 @@ class MainWindow(QMainWindow):
             "Model": self.model_panel,
             "Disturb": self.disturb,
             "Events": self.events,
+            "Requirements": self.requirements,
             "Plots": self.plots,
         }
         self.workspaces = Workspaces(self, panels, self._preferences)
 
     def _make_bars(self) -> None:
-        self.run_actions = RunActions(self.shown, self.controls, self)
         self.light_theme = switch(self, "&Light theme", "Switch between light and dark", self._set_light, "Ctrl+L")
         self.light_theme.setChecked(self._preferences.get("light", False))
         self.radians = switch(self, "Angles in ra&dians", "Show radians or degrees", self._set_radians, "Ctrl+U")
         self.radians.setChecked(self.shown.radians)
         arms = menu("Arm", self, *self.files.bundled.values(), None, self.files.open_action, self.files.recent)
-        self.toolbar = Toolbar(self.shown, self.run_actions, self.stage, arms, list(self.workspaces.choices.values()))
+        tabs, record = list(self.workspaces.choices.values()), self.tools.record.make_button()
+        self.toolbar = Toolbar(self.shown, self.run_actions, self.stage, arms, tabs, record)
         self.addToolBar(self.toolbar)
         self.status = StatusLine(self.shown)
         self.setStatusBar(self.status)
@@ -148,16 +170,20 @@ class MainWindow(QMainWindow):
         application.installEventFilter(self._stop_key)
         self.controls.refused.connect(self.report)
         self.controls.accepted.connect(self.banner.drop_refusal)
-        self.controls.acted.connect(self.feed.refresh)
         self.controls.acted.connect(self._show_title)
         self.controls.retuned.connect(self.shown.select)
-        self.feed.ran_away.connect(self._show_runaway)
+        self.feed.ran_away.connect(self._show_fault)
         self.shown.events_arrived.connect(self._show_events)
         self.files.opening.connect(self.banner.follow)
-        self.files.opened.connect(self._change_arm)
-        self.files.failed.connect(self.report)
-        self.files.saved.connect(self.status.say)
-        self.plots.message.connect(self.status.say)
+        self.files.opened.connect(self.board.show_arm)
+        self.files.recording_opened.connect(self.board.show_recording)
+        self.board.switched.connect(self._introduce)
+        tools = self.tools
+        tools.record.failed.connect(self._show_fault)
+        for refusal in (self.files.failed, tools.keeping.failed, tools.trajectories.too_fast):
+            refusal.connect(self.report)
+        for news in (self.files.saved, self.plots.message, tools.keeping.exported, tools.trajectories.playing):
+            news.connect(self.status.say)
 
     def _take_first_size(self) -> None:
         room = self.screen().availableSize()
@@ -165,34 +191,26 @@ class MainWindow(QMainWindow):
         if self.height() + _TITLE_BAR > room.height():  # or the frame would push the status line off the screen
             self.setWindowState(Qt.WindowState.WindowMaximized)
 
-    def _take(self, arm: OpenedArm) -> None:
-        self.engine = arm.engine
-        self.controls.attach(arm.engine)
-        self.files.note_opened(arm.path)
-
-    def _start(self) -> None:
-        self.banner.show_hint(HINT if self.shown.joint else "This model has no moving joints.")
-        self.controls.set_running(True)
-
-    def _change_arm(self, arm: OpenedArm) -> None:
-        if self.shown.in_force.stopped:  # only the user clears a stop
-            arm.engine.submit(EmergencyStop())
-        self._take(arm)
-        self.feed.follow(arm)
-        self._start()
-        self._point_out_overloads()
-
-    def _point_out_overloads(self) -> None:
-        if overloads := self.shown.subject.overloads:
+    def _introduce(self) -> None:
+        """Bring forward the panel that says most about what has come on show."""
+        hint = "" if self.board.arm.script else HINT if self.shown.joint else "This model has no moving joints."
+        self.banner.show_hint(_REPLAY_HINT if self.board.replay else hint)
+        if self.board.replay:
+            self.workspaces.reveal("Events")
+        elif self.tools.script.performance:
+            self.workspaces.reveal("Requirements")
+        elif overloads := self.shown.subject.overloads:
             self.workspaces.reveal("Model")
             joints = counted(len(overloads), "joint")
             self.report(f"The file's effort limits are too low for {joints}. The Model panel offers the ways out")
 
     def _show_title(self) -> None:
         unsaved = " (unsaved gains)" if self.controls.unsaved_joints else ""
-        self.setWindowTitle(f"{self.shown.model.name.replace('[*]', '[*][*]')}{unsaved} – MET")
+        replay = self.board.replay
+        subject = f"{replay.recording.path.name} (replay)" if replay else f"{self.shown.model.name}{unsaved}"
+        self.setWindowTitle(f"{subject.replace('[*]', '[*][*]')} – MET")
 
-    def _show_runaway(self, text: str) -> None:
+    def _show_fault(self, text: str) -> None:
         self.faulted = True
         self.banner.show_notice("alarm", text)
 
@@ -209,6 +227,7 @@ class MainWindow(QMainWindow):
         retint_icons(self)
         self.banner.retint()
         self.model_panel.write_text()
+        self.board.refresh()
         self.stage.view.set_dark(not light)
         self.plots.set_dark(not light)
 

@@ -27,6 +27,8 @@ _ABOUT = (
 def fill_menu_bar(window: "MainWindow") -> None:
     files, run, joints, servo = window.files, window.run_actions, window.joints, window.servo
     stage, disturb, workspaces = window.stage, window.disturb, window.workspaces
+    tools = window.tools
+    keeping, replay, overlay = tools.keeping, tools.replay, tools.overlay
 
     def add(title: str, *entries: QAction | QMenu | None) -> None:
         window.menuBar().addMenu(menu(title, window, *entries))
@@ -34,14 +36,22 @@ def fill_menu_bar(window: "MainWindow") -> None:
     add(
         "&File",
         *(files.open_action, menu("Open a &bundled arm", window, *files.bundled.values()), files.recent),
-        *(window.banner.cancel, None, files.save_action, None),
+        *(tools.offers.open_saved, files.reload_action, files.packages_action, window.banner.cancel, None),
+        *(files.save_action, keeping.scenario, *keeping.exports.values(), None),
         action(window, "&Quit", "Close the console", window.close, "Ctrl+Q"),
     )
     add("&Edit", servo.undo, servo.redo, servo.revert, None, window.model_panel.raise_limits)
     add(
         "&Simulation",
         *(run.run, run.step, run.reset, menu("Spee&d", window, *run.speeds.values()), None),
+        *(tools.script.take_over, tools.script.again, tools.trajectories.action, None),
         *(disturb.gravity, disturb.push, disturb.release, None, run.stop, run.clear_stop),
+    )
+    add(
+        "&Recording",
+        *(tools.record.action, keeping.last_minute, keeping.folder, None),
+        *(replay.step_back, replay.previous_event, replay.next_event, replay.repeat, replay.leave, None),
+        *(overlay.choose, overlay.start_now, overlay.remove),
     )
     add(
         "&Joint",

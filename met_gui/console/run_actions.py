@@ -9,7 +9,6 @@ from PySide6.QtGui import QKeyEvent
 from met_gui.console.controls import Controls
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import action, option, set_icon
-from met_gui.simulation.commands import ClearStop, Reset
 
 SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, math.inf)
 
@@ -24,8 +23,8 @@ class RunActions(QObject):
         self._shown, self._controls = shown, controls
         self.run = action(self, "Run or pause", "Run or pause the simulation", self._run_or_pause, "F5", "run")
         self.step = action(self, "Step one &tick", "Pause, and advance by one tick", controls.step, "F6", "step")
-        tip = "Put the arm at rest in its start pose, keeping the gains"
-        self.reset = action(self, "R&eset", tip, partial(controls.send, Reset()), "Ctrl+R", "reset")
+        tip = "Put the arm at rest in its start pose, keeping the gains. In a replay, go to its start"
+        self.reset = action(self, "R&eset", tip, controls.reset, "Ctrl+R", "reset")
         self.speeds = {}
         for speed in SPEEDS:
             tip = "Run as fast as the computer can" if math.isinf(speed) else f"Run at {speed:g} times real time"
@@ -33,21 +32,25 @@ class RunActions(QObject):
         # The key is only named here: StopKey hears it, also where a shortcut would not.
         self.stop = action(self, "&STOP\tEsc", "Motors off and brakes on (Esc)", controls.stop)
         tip = "Every servo takes hold of its joint where it is"
-        self.clear_stop = action(self, "&Clear stop", tip, partial(controls.send, ClearStop()), "Ctrl+K")
+        self.clear_stop = action(self, "&Clear stop", tip, controls.clear_stop, "Ctrl+K")
         shown.readouts_due.connect(self._refresh)
+
+    @property
+    def stopped(self) -> bool:
+        return self._controls.stopped
 
     def _run_or_pause(self) -> None:
         self._controls.set_running(not self._shown.pace.running)
 
     def _refresh(self) -> None:
-        pace, available = self._shown.pace, self._controls.available
+        pace, controls, recorded = self._shown.pace, self._controls, self._shown.subject.recorded
         self.run.setText("&Pause" if pace.running else "&Run")
         set_icon(self.run, "pause" if pace.running else "run")
         for speed, choice in self.speeds.items():
             choice.setChecked(speed == pace.asked)
-        for each in (self.run, self.step, self.reset, *self.speeds.values()):
-            each.setEnabled(available)
-        self.clear_stop.setEnabled(available and self._shown.in_force.stopped)
+        self.speeds[math.inf].setEnabled(not recorded)
+        self.reset.setEnabled(recorded or controls.available)
+        self.clear_stop.setEnabled(controls.stopped and not controls.scripted)
 
 
 class StopKey(QObject):

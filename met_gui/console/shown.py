@@ -1,6 +1,7 @@
 """What the console is showing. Views read this and nothing else, whatever feeds it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from PySide6.QtCore import QObject, Signal
 
@@ -11,8 +12,9 @@ from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.scene.arm_scene import ArmScene
 from met_gui.servo.defaults import Overload
 from met_gui.simulation.diagnosis import Diagnosis
+from met_gui.simulation.events import Event
 from met_gui.simulation.readback import Readback
-from met_gui.simulation.telemetry import Telemetry
+from met_gui.simulation.telemetry import Ring, Telemetry
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,13 @@ class Subject:
     telemetry: Telemetry
     in_force: Readback
     overloads: list[Overload]
+    earlier_events: Sequence[Event] = ()  # those that will not come by ``events_arrived``
+    recorded: bool = False
+    continues: bool = False  # the same arm as before: the camera and the selection stay
+
+    @property
+    def first_tick(self) -> int:
+        return self.telemetry.first_tick if isinstance(self.telemetry, Ring) else self.telemetry.ticks.start
 
 
 @dataclass(frozen=True)
@@ -44,18 +53,26 @@ class Pace:
     priority: str = ""
 
 
+def _same_arm(one: Subject, other: Subject) -> bool:
+    models = one.mechanism.manipulator, other.mechanism.manipulator
+    return len({(model.name, *(joint.name for joint in model.joints)) for model in models}) == 1
+
+
 class Shown(QObject):
     subject_changed = Signal()
     selection_changed = Signal()
     units_changed = Signal()
+    ghost_changed = Signal()
     frame_due = Signal()  # at the frame rate: for what moves
     readouts_due = Signal()  # about ten times a second, and after every action: for what is read
     events_arrived = Signal(list)
+    tick_chosen = Signal(object)  # by a view, for a replay to go to
 
     def __init__(self, subject: Subject, instant: Instant, parent: QObject) -> None:
         super().__init__(parent)
         self.subject, self.instant, self.pace = subject, instant, Pace()
         self.radians = False
+        self._ghost: Callable[[], Array] | None = None
         self.joint = self._first_choice()
 
     @property
@@ -66,12 +83,24 @@ class Shown(QObject):
     def in_force(self) -> Readback:
         return self.subject.in_force
 
+    @property
+    def ghost(self) -> Array:
+        """The commanded pose, unless a second run has taken the ghost."""
+        return self._ghost() if self._ghost else self.instant.targets
+
+    def set_ghost(self, pose_now: Callable[[], Array] | None) -> None:
+        self._ghost = pose_now
+        self.ghost_changed.emit()
+
     def unit(self, joint: Joint) -> Unit:
         return position_unit(joint, radians=self.radians)
 
     def set_subject(self, subject: Subject, instant: Instant) -> None:
+        subject = replace(subject, continues=subject.continues or _same_arm(subject, self.subject))
         self.subject, self.instant = subject, instant
-        self.joint = self._first_choice()
+        before = self.joint.name if self.joint else None
+        namesake = next((joint for joint in self.model.moving_joints if joint.name == before), None)
+        self.joint = namesake if namesake and subject.continues else self._first_choice()
         self.announce()
 
     def announce(self) -> None:

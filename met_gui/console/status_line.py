@@ -54,7 +54,7 @@ class StatusLine(QStatusBar):
         self.time.show_text(f"t {shown.instant.tick * shown.subject.telemetry.step:.3f} s")
         lagging = math.isfinite(pace.asked) and pace.measured is not None and pace.measured < 0.9 * pace.asked
         self.speed.show_text(_speed(pace), "warning" if lagging or not pace.running else "text")
-        self.late.show_text(counted(pace.late_ticks, "late tick"), "muted")
+        self.late.show_text("replay" if shown.subject.recorded else counted(pace.late_ticks, "late tick"), "muted")
         if self.priority.show_text(pace.priority.partition(" (")[0].removeprefix("a "), "muted"):
             self.priority.setToolTip(tooltip(f"The system granted the simulation's thread {pace.priority}"))
         text, tone = self._worst()
@@ -64,7 +64,8 @@ class StatusLine(QStatusBar):
 
     def _worst(self) -> tuple[str, str]:
         if self._shown.in_force.stopped:
-            return "■ Stopped: motors off and brakes on. Clear the stop to go on.", "alarm"
+            way_out = "" if self._shown.subject.recorded else " Clear the stop to go on."
+            return f"■ Stopped: motors off and brakes on.{way_out}", "alarm"
         if not (diagnoses := self._shown.instant.diagnoses):
             return "", "text"
         worst, more = diagnoses[0], f" (and {len(diagnoses) - 1} more)" if len(diagnoses) > 1 else ""

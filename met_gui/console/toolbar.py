@@ -15,10 +15,12 @@ _WIDEST_NAME = 170  # [pixels]
 
 
 class Toolbar(QToolBar):
-    def __init__(self, shown: Shown, run: RunActions, stage: Stage, arms: QMenu, workspaces: list[QAction]) -> None:
+    def __init__(
+        self, shown: Shown, run: RunActions, stage: Stage, arms: QMenu, workspaces: list[QAction], record: QToolButton
+    ) -> None:
         super().__init__("Toolbar", movable=False)
         self.setObjectName("toolbar")
-        self._shown = shown
+        self._shown, self._run = shown, run
         self.toggleViewAction().setVisible(False)  # STOP cannot be hidden
         self.arm = menu_button(arms, "Arm", "Open another arm")
         self.arm.setFont(theme.text_font(1.15, bold=True))
@@ -42,7 +44,7 @@ class Toolbar(QToolBar):
         layout.setContentsMargins(8, 0, 6, 0)
         layout.addSpacing(12)
         groups: list[list[QWidget]] = [
-            [button(run.run, "flat"), button(run.step, "flat"), button(run.reset, "flat"), self.speed],
+            [button(run.run, "flat"), button(run.step, "flat"), button(run.reset, "flat"), self.speed, record],
             [*self.tabs],
             [*(button(each, "flat") for each in (stage.fit, *stage.overlays.values())), views],
         ]
@@ -66,7 +68,7 @@ class Toolbar(QToolBar):
         self.setMinimumWidth(self._strip.minimumSizeHint().width() + 12)
 
     def _refresh(self) -> None:
-        stopped = self._shown.in_force.stopped
+        stopped = self._run.stopped
         self.speed.setText(speed_name(self._shown.pace.asked))
         self.stop.setText("■ STOPPED" if stopped else "STOP")
         self.clear_stop.setVisible(stopped)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
@@ -11,7 +11,7 @@ from met_gui.console.preferences import Preferences
 from met_gui.console.widgets.parts import action, option
 from met_gui.console.wording import tooltip
 
-_LAYOUT_VERSION = 1  # raise it when the set of panels changes
+_LAYOUT_VERSION = 2  # raise it when the set of panels changes
 _Area = Qt.DockWidgetArea
 _ROOM_ABOVE_PLOTS, _LOWEST_PLOTS = 555, 150  # [pixels] the bars and seven joints come first
 _JOINTS_WIDTH = 46  # in average characters, as below, so that it follows the font
@@ -64,8 +64,10 @@ class Workspaces(QObject):
             self._preferences.set_blob(f"layout.{self.current}", self._window.saveState(_LAYOUT_VERSION))
 
     def reveal(self, title: str) -> None:
-        self.docks[title].show()
-        self.docks[title].raise_()
+        dock = self.docks[title]
+        dock.show()
+        dock.raise_()
+        QTimer.singleShot(0, dock, dock.raise_)  # a hidden panel has no tab until the window is next laid out
 
     def _dock(self, title: str, panel: QWidget) -> QDockWidget:
         dock = QDockWidget(title, self._window)

@@ -8,6 +8,7 @@ from met_gui.console.main_window import MainWindow
 from met_gui.console.opening import prepare_arm
 from met_gui.console.preferences import Preferences
 from met_gui.model.loading import model_path, read_model
+from met_gui.simulation.scenario.scenario import ArmSource
 
 
 @pytest.fixture(autouse=True)
@@ -17,16 +18,19 @@ def settings_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def open_console(qtbot):
+def open_console(qtbot, tmp_path):
     """Return a function that opens a bundled arm, a file or a model. Tests move time themselves."""
     windows = []
     application = QApplication.instance()
     palette, sheet = application.palette(), application.styleSheet()
 
-    def open_(source="planar3", workspace=None):
+    def open_(source="planar3", workspace=None, arguments=None):
         is_model = hasattr(source, "moving_joints")
-        path, model = (model_path("planar3"), source) if is_model else (model_path(source), read_model(source))
-        window = MainWindow(prepare_arm(path, model, lambda share, stage: None), Preferences())
+        path = model_path("planar3" if is_model else source)
+        model = source if is_model else read_model(source, arguments=arguments)
+        origin = None if is_model else ArmSource(str(source), (), arguments or {})
+        window = MainWindow(prepare_arm(path, model, lambda share, stage: None, origin), Preferences())
+        window.tools.names.set_folder(tmp_path / "recordings")
         windows.append(window)
         window.engine.pause()
         window.feed.refresh()

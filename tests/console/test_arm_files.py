@@ -1,11 +1,9 @@
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLineEdit, QMessageBox
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from met_gui.model.loading import read_model
-from support.console_user import LEFT, PLAIN, click, notice, press, servo_of, type_into
+from support.console_user import LEFT, choose_file, click, drop, notice, press, servo_of, type_into
 
 Button = QMessageBox.StandardButton
 URDF = """<robot name="lever"><link name="base"/><link name="bar"/>
@@ -23,19 +21,6 @@ def answer(console, qtbot, button):
     assert "Elbow" in console.files.dialog.text()
     assert QApplication.activeModalWidget() is None
     QTest.mouseClick(console.files.dialog.button(button), LEFT)
-
-
-def choose_file(console, path):
-    field = console.files.dialog.findChild(QLineEdit, "fileNameEdit")
-    field.setText(str(path))
-    QTest.keyClick(field, Qt.Key.Key_Return)
-
-
-def drop(console, path):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(str(path))])
-    for kind in (QDragEnterEvent, QDropEvent):
-        QApplication.sendEvent(console, kind(QPointF(600, 300), Qt.DropAction.CopyAction, data, LEFT, PLAIN))
 
 
 def test_a_dropped_file_opens_running_and_becomes_recent(console, qtbot, tmp_path):

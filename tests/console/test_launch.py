@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from met_gui.simulation.recording.reader import read_recording
 from support.command_line import met
 
 
@@ -82,3 +83,17 @@ def test_an_unexpected_error_goes_to_a_log_and_not_to_the_user(settings_folder):
     assert "Traceback" not in result.stderr
     assert "errors.log" in result.stderr
     assert "Traceback" in (settings_folder / "errors.log").read_text()
+
+
+def test_a_scenario_is_recorded_from_its_first_tick_and_its_failure_is_the_exit_status(tmp_path):
+    scenario, out = tmp_path / "hold.toml", tmp_path / "out.mcap"
+    scenario.write_text(
+        'format = 1\narm = "planar3"\nduration_s = 0.05\n'
+        '[[requirement]]\nchannel = "tool.x"\nmeasure = "min"\nat_least = 99\n'
+    )
+    out.write_text("kept")
+    refused = met("console", scenario, "--record", out)
+    assert (refused.returncode, out.read_text()) == (2, "kept")
+    assert met("console", scenario, "--record", out, "--overwrite", "--quit-after", 1).returncode == 1
+    run = read_recording(out)
+    assert (run.time[0], len(run.time), run.events[-1].text[:6]) == (0.0, 50, "FAILED")

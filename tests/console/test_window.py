@@ -73,7 +73,7 @@ def test_damaged_settings_give_the_defaults(open_console, settings_folder, conte
 
 
 def test_every_control_is_described_and_every_action_is_in_a_menu(console):
-    parts = console.toolbar, console.banner, console.joints, console.servo, console.disturb
+    parts = console.toolbar, console.banner, console.joints, console.servo, console.disturb, *console.tools.strips
     controls = [
         each
         for part in parts
@@ -85,7 +85,7 @@ def test_every_control_is_described_and_every_action_is_in_a_menu(console):
     assert [each for each in controls if not (each.toolTip() and each.accessibleName())] == []
     offered = list(menu_actions(console.menuBar()))
     on_buttons = [each.defaultAction() for each in controls if isinstance(each, QToolButton) and each.defaultAction()]
-    assert [each.text() for each in on_buttons if each not in offered] == []
+    assert [each.text() for each in on_buttons if each not in offered and each.text() != "Not now"] == []
     keys = Counter(
         each.shortcut().toString() for each in console.findChildren(QAction) if not each.shortcut().isEmpty()
     )

@@ -1,9 +1,9 @@
 """What a user does to the console, as real events."""
 
-from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtGui import QKeySequence, QWheelEvent
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QToolButton
+from PySide6.QtWidgets import QApplication, QLineEdit, QToolButton
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -39,8 +39,8 @@ def press(window, keys):
 
 def click(action):
     """Click the button that stands for an action."""
-    button = next(each for each in action.associatedObjects() if isinstance(each, QToolButton))
-    assert button.isVisible()
+    QApplication.processEvents()  # a strip that has just appeared is not laid out yet
+    button = next(each for each in action.associatedObjects() if isinstance(each, QToolButton) and each.isVisible())
     QTest.mouseClick(button, LEFT)
 
 
@@ -49,6 +49,31 @@ def scroll(widget):
     buttons, phase = Qt.MouseButton.NoButton, Qt.ScrollPhase.NoScrollPhase
     wheel = QWheelEvent(middle, widget.mapToGlobal(middle), QPoint(), QPoint(0, -120), buttons, PLAIN, phase, False)
     QApplication.sendEvent(widget, wheel)
+
+
+def choose_file(console, path):
+    field = console.files.dialog.findChild(QLineEdit, "fileNameEdit")
+    field.setText(str(path))
+    QTest.keyClick(field, Qt.Key.Key_Return)
+
+
+def drop(console, path):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path))])
+    for kind in (QDragEnterEvent, QDropEvent):
+        QApplication.sendEvent(console, kind(QPointF(600, 300), Qt.DropAction.CopyAction, data, LEFT, PLAIN))
+
+
+def open_file(qtbot, console, path):
+    """Drop a file on the window, wait until it is on show, and pause it."""
+    refusals = []
+    with qtbot.waitSignal(console.board.switched, timeout=60_000) as waiting:
+        waiting.connect(console.files.failed)
+        console.files.failed.connect(refusals.append)
+        drop(console, path)
+    assert not refusals, refusals
+    console.controls.set_running(False)
+    QApplication.processEvents()
 
 
 def let_run(window, seconds):

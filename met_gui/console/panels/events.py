@@ -1,7 +1,11 @@
 """The Events panel: every command, fault and notice, with its time."""
 
-from PySide6.QtGui import QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QFrame, QPlainTextEdit
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QMouseEvent, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QFrame, QPlainTextEdit, QTextEdit
 
 from met_gui.console import theme
 from met_gui.console.shown import Shown
@@ -24,24 +28,56 @@ def _slider_of(event: Event) -> object:
 
 
 class EventsPanel(QPlainTextEdit):
-    """A drag sends scores of commands, and takes one line: its last."""
+    """A drag sends scores of commands, and takes one line: its last. In a replay, a click goes to a line's moment."""
 
     def __init__(self, shown: Shown) -> None:
         super().__init__(readOnly=True, maximumBlockCount=_MOST_LINES)
+        self._shown = shown
         self._last: Event | None = None
+        self._line_ticks: list[int] = []  # in a replay
+        self._marked: tuple[int, theme.Theme] | None = None
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setAcceptDrops(False)
         self.setPlaceholderText("Commands and faults are listed here as they happen.")
         self.document().setDocumentMargin(10)
         describe(self, "Event log", "Every command, fault and notice, with its simulated time")
-        shown.subject_changed.connect(self._forget)
+        shown.subject_changed.connect(self._begin)
         shown.events_arrived.connect(self._add)
+        shown.readouts_due.connect(self._mark_moment)
 
-    def _forget(self) -> None:
-        self._last = None
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        if self._line_ticks and event.button() == Qt.MouseButton.LeftButton and not self.textCursor().hasSelection():
+            line = self.cursorForPosition(event.position().toPoint()).blockNumber()
+            self._shown.tick_chosen.emit(self._line_ticks[min(line, len(self._line_ticks) - 1)])
+
+    def _begin(self) -> None:
+        subject = self._shown.subject
+        self._last, self._line_ticks, self._marked = None, [], None
         self.clear()
+        self.setExtraSelections([])
+        self.setMaximumBlockCount(0 if subject.recorded else _MOST_LINES)
+        self.viewport().setCursor(Qt.CursorShape.PointingHandCursor if subject.recorded else Qt.CursorShape.IBeamCursor)
+        whole = QTextCursor(self.document())
+        whole.beginEditBlock()  # one layout, however many lines
+        self._add(subject.earlier_events)
+        whole.endEditBlock()
 
-    def _add(self, events: list[Event]) -> None:
+    def _mark_moment(self) -> None:
+        line = bisect_right(self._line_ticks, self._shown.instant.tick) - 1
+        if not self._line_ticks or (line, theme.current()) == self._marked:
+            return
+        self._marked = line, theme.current()
+        block = self.document().findBlockByNumber(max(line, 0))
+        mark = QTextEdit.ExtraSelection()
+        mark.cursor = QTextCursor(block)
+        self.setTextCursor(mark.cursor)
+        mark.cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock, QTextCursor.MoveMode.KeepAnchor)
+        mark.format.setBackground(theme.current().colour("selection"))
+        mark.format.setFontUnderline(True)
+        self.setExtraSelections([mark] if line >= 0 else [])
+
+    def _add(self, events: Sequence[Event]) -> None:
         bar = self.verticalScrollBar()
         following = bar.value() >= bar.maximum() - 1
         figures = QTextCharFormat()
@@ -56,10 +92,13 @@ class EventsPanel(QPlainTextEdit):
                 and event.time < last.time + _ONE_DRAG
             ):
                 cursor.movePosition(QTextCursor.MoveOperation.StartOfBlock, QTextCursor.MoveMode.KeepAnchor)
+                del self._line_ticks[-1:]
             elif last:
                 cursor.insertBlock()
             cursor.insertText(f"{event.time:8.3f} s  ", figures)
-            cursor.insertText(_MARKS.get(event.kind, "") + event.text, QTextCharFormat())
+            cursor.insertText(_MARKS.get(event.kind, "") + " ".join(event.text.splitlines()), QTextCharFormat())
             self._last = event
+            if self._shown.subject.recorded:
+                self._line_ticks.append(min(event.tick, self._shown.subject.telemetry.ticks[-1]))
         if following:
             bar.setValue(bar.maximum())

@@ -12,6 +12,8 @@ from met_gui.console.controls import Controls
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import ScrollingPanel, action, button, label, row
 from met_gui.console.wording import compact, counted
+from met_gui.model.mesh_files import STAND_IN, mesh_paths
+from met_gui.model.packages import is_file
 from met_gui.servo.defaults import Overload, storable
 
 _TONES = {"published": "accent", "computed": "accent", "estimate": "warning", "unverified": "alarm"}
@@ -83,9 +85,18 @@ class ModelPanel(ScrollingPanel):
             badge = f'<small><b style="color: {ink}">{entry.status.upper()}</b></small>'
             parts.append(paragraph(f"{badge}&nbsp; {escape(entry.values)}", 9))
             parts.append(paragraph(f"<small>{escape(entry.source)}</small>", 1, colours.muted))
-        if notes := [*storable(model).notes, *self._shown.subject.scene.notes]:  # overloads have cards instead
-            parts += [title("Assumptions and doubts"), *(paragraph(escape(note), 7) for note in dict.fromkeys(notes))]
+        if notes := self._notes():
+            parts += [title("Assumptions and doubts"), *(paragraph(escape(note), 7) for note in notes)]
         self.text.setText("".join(parts))
+
+    def _notes(self) -> list[str]:
+        """Overloads have cards instead. One note of the model's names all the missing meshes, so the scene's go."""
+        model = self._shown.model
+        notes = list(storable(model).notes)
+        summed_up = any(STAND_IN in note for note in notes)
+        missing = [str(path) for path in mesh_paths(model) if summed_up and not is_file(path)]
+        notes += [note for note in self._shown.subject.scene.notes if not any(path in note for path in missing)]
+        return list(dict.fromkeys(notes))
 
     def _stands(self, overload: Overload) -> bool:
         in_force = self._shown.in_force

@@ -80,7 +80,7 @@ class ServoPanel(ScrollingPanel):
     def _refresh(self) -> None:
         joint, controls, history = self._shown.joint, self._controls, self._controls.history
         for step, verb, changes in ((self.undo, "&Undo", history.done), (self.redo, "&Redo", history.undone)):
-            step.setEnabled(bool(changes))
+            step.setEnabled(bool(changes) and controls.available)
             step.setText(f"{verb} {menu_text(changes[-1].title)}" if changes else verb)
         self._settings.setEnabled(joint is not None and controls.available)
         for mode, choice in self.modes.items():

@@ -18,7 +18,7 @@ _SLOW_FRAME = 0.1  # [s]
 _LONGEST_REST = 0.25  # [s] after much longer, the view takes the arm to be still and draws a slow, fine frame
 _OVERLAYS = {
     "frames": ("Link f&rames", "Show the axes of the frames", "Ctrl+Shift+F", False),
-    "ghost": ("&Ghost", "Show the commanded pose as a ghost", "Ctrl+Shift+G", True),
+    "ghost": ("&Ghost", "Show the commanded pose, or an overlaid run, as a ghost", "Ctrl+Shift+G", True),
     "trail": ("Tool t&rail", "Show where the tool has been", "Ctrl+Shift+T", True),
 }
 _QUALITIES: dict[Quality, tuple[str, str]] = {
@@ -58,7 +58,11 @@ class Stage(QObject):
         view.joint_picked.connect(shown.select)
         shown.subject_changed.connect(self._show_arm)
         shown.selection_changed.connect(self._show_selection)
+        shown.ghost_changed.connect(self._show_ghost)
         shown.frame_due.connect(self._show_frame)
+
+    def _show_ghost(self) -> None:
+        self.view.show_pose(self._shown.instant.positions, self._shown.ghost)
 
     def _set_overlay(self, name: str, on: bool) -> None:
         self._preferences.set(name, on)
@@ -70,7 +74,7 @@ class Stage(QObject):
 
     def _show_arm(self) -> None:
         self._drawn = None
-        self.view.set_scene(self._shown.subject.scene)
+        self.view.set_scene(self._shown.subject.scene, keep_camera=self._shown.subject.continues)
 
     def _show_selection(self) -> None:
         self.view.set_selected(self._shown.joint.name if self._shown.joint else None)
@@ -87,11 +91,12 @@ class Stage(QObject):
 
     def _show_frame(self) -> None:
         instant, telemetry = self._shown.instant, self._shown.subject.telemetry
-        drawn = instant.tick, instant.positions.tobytes(), instant.targets.tobytes()
+        ghost = self._shown.ghost
+        drawn = instant.tick, instant.positions.tobytes(), ghost.tobytes()
         if self._must_rest() or drawn == self._drawn:
             return
         self._drawn, self._asked_at = drawn, time.monotonic() if self._shown.pace.running else None
-        self.view.show_pose(instant.positions, instant.targets)
+        self.view.show_pose(instant.positions, ghost)
         # The samples keep their ticks from frame to frame, so that the trail does not shimmer.
         stride = max(1, round(_TRAIL_SECONDS / telemetry.step / _TRAIL_POINTS))
         start = max(instant.trail_start, (instant.tick // stride - _TRAIL_POINTS) * stride)

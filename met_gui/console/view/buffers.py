@@ -61,10 +61,14 @@ class MeshStore:
         self._uploaded: dict[Mesh, Vertices] = {}
 
     def draw(self, program: Program, bodies: Iterable[Placed], detail: Detail) -> None:
+        tint = closed = None  # set only when they change, which on a long chain is seldom
         for placed in bodies:
             mesh = placed.body.meshes[detail]
-            program.set(pose=placed.pose, tint=(*placed.colour, placed.strength))
-            (GL.glEnable if mesh.closed else GL.glDisable)(GL.GL_CULL_FACE)
+            program.set(pose=placed.pose)
+            if tint != (tint := (*placed.colour, placed.strength)):
+                program.set(tint=tint)
+            if closed != (closed := mesh.closed):
+                (GL.glEnable if closed else GL.glDisable)(GL.GL_CULL_FACE)
             GL.glBindVertexArray((self._uploaded.get(mesh) or self._upload(mesh)).array)
             GL.glDrawElements(GL.GL_TRIANGLES, mesh.faces.size, GL.GL_UNSIGNED_INT, None)
         GL.glDisable(GL.GL_CULL_FACE)

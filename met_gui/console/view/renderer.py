@@ -1,5 +1,7 @@
 """Draws a Picture, either as a quick draft or finely: antialiased, with whole meshes and shadows on the arm."""
 
+from dataclasses import replace
+
 import numpy as np
 from PySide6.QtGui import QImage
 
@@ -16,6 +18,7 @@ from met_gui.scene.strokes import Strokes, joined, triad
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render")
 _FILL_LIGHT = unit(np.array([0.45, 0.15, 0.88]))  # in the camera's axes
+_CROWD = 300  # bodies; each pass over more holds up the GUI thread, and so STOP, for tens of milliseconds
 _UPSIDE_DOWN = np.diag([1.0, -1.0, 1.0, 1.0])  # GL's rows go up and an image's go down
 
 
@@ -53,7 +56,10 @@ class Renderer:
 
         light_from_world = self._map_shadows(picture, light) if fine else np.eye(4)
         GL.glDisable(GL.GL_DEPTH_TEST)
-        if picture.floor:
+        lean = not fine and len(picture.solids) > _CROWD  # one pass, of rough meshes: no shadow and no ghost
+        if lean:
+            picture = replace(picture, ghosts=[])
+        if picture.floor and not lean:
             self._backdrop.cast_shadow(picture, picture.floor, light, fine)
         self._solid[fine].use(
             clip_from_world=clip_from_world,
@@ -72,9 +78,9 @@ class Renderer:
         else:
             self._draft_setting(picture, clip_from_world)
         GL.glEnable(GL.GL_DEPTH_TEST)
-        if picture.floor:
+        if picture.floor and not lean:
             self._backdrop.draw_shadow(picture, clip_from_world, fine)
-        self._draw_solids([placed for placed in picture.solids if not _in_setting(placed)], fine)
+        self._draw_solids([placed for placed in picture.solids if not _in_setting(placed)], fine, rough=lean)
         self._draw_overlays(picture, clip_from_world, fine)
         if fine:
             self._canvas.copy_from(self._multisampled, depth=False)
@@ -106,8 +112,8 @@ class Renderer:
         GL.glEnable(GL.GL_DEPTH_TEST)
         self._draw_solids([placed for placed in picture.solids if _in_setting(placed)], fine)
 
-    def _draw_solids(self, solids: list[Placed], fine: bool) -> None:
-        program, detail = self._solid[fine], Detail.FINE if fine else Detail.DRAFT
+    def _draw_solids(self, solids: list[Placed], fine: bool, rough: bool = False) -> None:
+        program, detail = self._solid[fine], Detail.FINE if fine else Detail.ROUGH if rough else Detail.DRAFT
         program.use()
         self._shadow_map.read()
         self._meshes.draw(program, [placed for placed in solids if not placed.body.translucent], detail)

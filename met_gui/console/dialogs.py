@@ -1,0 +1,68 @@
+"""One dialog at a time, and none modal, so that the run goes on and STOP stays within reach."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Qt, QTimer
+from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
+
+_Chosen = Callable[[Path], object]
+
+
+def file_kind(name: str, *suffixes: str) -> str:
+    return f"{name} ({' '.join(f'*{suffix} *{suffix.upper()}' for suffix in suffixes)})"
+
+
+class Dialogs(QObject):
+    def __init__(self, window: QWidget) -> None:
+        super().__init__(window)
+        self.window = window
+        self.current: QDialog | None = None
+
+    def ask_to_open(self, title: str, kinds: list[str], folder: Path | None, then: _Chosen) -> None:
+        dialog = self._file_dialog(title, [*kinds, "All files (*)"], folder, then)
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+        self.show(dialog)
+
+    def ask_for_folder(self, title: str, folder: Path, then: _Chosen) -> None:
+        dialog = self._file_dialog(title, [], folder, then)
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+        dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+        self.show(dialog)
+
+    def ask_to_save(self, title: str, kind: str, offered: Path, then: _Chosen) -> None:
+        """The dialog asks before it replaces a file."""
+        dialog = self._file_dialog(title, [file_kind(kind, offered.suffix)], offered.parent, then)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(offered.suffix)
+        dialog.selectFile(offered.name)
+        self.show(dialog)
+
+    def show(self, dialog: QDialog) -> None:
+        self.close()
+        self.current = dialog
+        dialog.setWindowModality(Qt.WindowModality.NonModal)
+        dialog.accepted.connect(self._forget)
+        dialog.finished.connect(self._forget)
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.show()
+
+    def close(self) -> None:
+        if self.current:
+            self.current.reject()
+
+    def _file_dialog(self, title: str, kinds: list[str], folder: Path | None, then: _Chosen) -> QFileDialog:
+        dialog = QFileDialog(self.window, title)
+        # A native dialog would keep Escape to itself.
+        dialog.setOptions(QFileDialog.Option.DontUseNativeDialog | QFileDialog.Option.HideNameFilterDetails)
+        dialog.setNameFilters(kinds)
+        if folder:
+            dialog.setDirectory(str(folder))
+        # Afterwards, since what follows may open the next dialog.
+        dialog.fileSelected.connect(lambda file: QTimer.singleShot(0, self, partial(then, Path(file))))
+        return dialog
+
+    def _forget(self) -> None:
+        if self.current and not self.current.isVisible():
+            self.current = None

@@ -1,0 +1,1 @@
+"""Recordings on show: played back, or laid over another run."""

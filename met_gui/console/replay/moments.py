@@ -1,0 +1,53 @@
+"""What was in force at any tick of a recording."""
+
+import contextlib
+from bisect import bisect_right
+
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.simulation.commands import Move, PlayTrajectory, Push, Reset, SetTarget
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.operations import pack
+from met_gui.simulation.run import Run
+
+_MOTION = (Move, SetTarget, PlayTrajectory, Push)  # the channels show what these did
+
+
+class Moments:
+    """An engine that never ticks takes the last snapshot and the commands since, so the rules are the engine's own."""
+
+    def __init__(self, run: Run, name: str) -> None:
+        self._telemetry, self._snapshots = run._telemetry, run._snapshots
+        if not self._telemetry.ticks:
+            raise MetError(f"{name} holds no samples, since the arm did not run while it was recorded")
+        self._engine = Engine(run._model, step=self._telemetry.step, resume=self._snapshots[0])
+        self.mechanism, self.in_force = self._engine.mechanism, self._engine.readback
+        self._settings = [event for event in run.events if event.command and not isinstance(event.command, _MOTION)]
+        self._resets = [event.tick for event in self._settings if isinstance(event.command, Reset)]
+        joints = run._model.moving_joints
+        self._columns = [self._telemetry.column(f"{j.name}.{what}") for what in ("position", "target") for j in joints]
+        self._snapshot, self._applied = -1, 0
+
+    def seek(self, tick: int) -> None:
+        """Bring ``in_force`` to a tick."""
+        latest = max(0, bisect_right(self._snapshots, tick, key=lambda snapshot: snapshot.tick) - 1)
+        due = bisect_right(self._settings, tick, key=lambda event: event.tick)
+        if latest != self._snapshot or due < self._applied:
+            snapshot = self._snapshots[latest]
+            snapshot.restore(self._engine.machine.state)
+            self._snapshot = latest
+            self._applied = bisect_right(self._settings, snapshot.order, key=lambda event: event.order)
+        for event in self._settings[self._applied : due]:
+            with contextlib.suppress(MetError):  # another version's command must not end the viewing
+                assert event.command
+                self._engine.machine.apply(pack(event.command.encode(self._engine.context())))
+        self._applied = max(due, self._applied)
+
+    def pose(self, tick: int) -> tuple[Array, Array]:
+        """Return the positions and the targets."""
+        positions, targets = self._telemetry.read(tick, tick + 1, self._columns)[1].reshape(2, len(self._columns) // 2)
+        return positions, targets
+
+    def last_reset(self, tick: int) -> int:
+        count = bisect_right(self._resets, tick)
+        return self._resets[count - 1] if count else self._telemetry.ticks.start

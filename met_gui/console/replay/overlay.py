@@ -1,0 +1,126 @@
+"""A second run, for before and after: faint in the plots, and the ghost in the view."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+
+from met_gui.console.background import Job
+from met_gui.console.controls import Controls
+from met_gui.console.dialogs import Dialogs, file_kind
+from met_gui.console.plots.plots_panel import PlotsPanel
+from met_gui.console.recording_names import RecordingNames
+from met_gui.console.shown import Shown
+from met_gui.console.widgets.number_field import NumberField
+from met_gui.console.widgets.parts import action, button, describe, label
+from met_gui.console.widgets.strip import Strip
+from met_gui.model.geometry import Array
+from met_gui.simulation.recording.reader import read_recording
+from met_gui.simulation.run import Run
+
+_LONGEST_SHIFT = 1e6  # [s]
+
+
+class OverlayBar(Strip):
+    """The overlay stays through a change of run, so that a scenario can be run again against it."""
+
+    working = Signal(Job, str)
+
+    def __init__(
+        self, shown: Shown, controls: Controls, plots: PlotsPanel, dialogs: Dialogs, names: RecordingNames
+    ) -> None:
+        super().__init__("Overlay")
+        self._shown, self._controls, self._plots, self._dialogs, self._names = shown, controls, plots, dialogs, names
+        self._run: Run | None = None
+        self._path, self._shift = Path(), 0  # [ticks] of the run on show, from the start of one to that of the other
+        self._places: list[int] = []  # of the joints that both arms have
+        self._columns: list[int] = []
+        tip = "Lay a recording over this run, in the plots and as the ghost"
+        self.choose = action(self, "&Overlay a recording…", tip, self._ask, "Ctrl+Shift+O")
+        self.choose.setIconText("Overlay…")
+        self.start_now = action(
+            self, "Start the overlay no&w", "Put the overlay's start at this moment", self._from_now
+        )
+        self.start_now.setIconText("Start now")
+        self.remove = action(self, "Re&move the overlay", "Remove the overlay", self._remove, icon="close")
+        self.shift = NumberField(8)
+        self.shift.unit = "s"
+        describe(self.shift, "Overlay shift", "Seconds by which the overlay starts after this run; negative is before")
+        self.add(label("Shift", "muted"), self.shift, label("s"), button(self.start_now), button(self.remove, "flat"))
+        self.shift.entered.connect(self._enter_shift)
+        self.shift.refused.connect(controls.refuse)
+        shown.subject_changed.connect(self._follow_subject)
+        self._remove()
+
+    def open(self, path: Path) -> None:
+        job = Job(lambda progress: read_recording(path, lambda share: progress(share, "")), self)
+        job.failed.connect(self._controls.refuse)
+        job.succeeded.connect(lambda run: self.lay_over(run, path))
+        self.working.emit(job, f"Opening {path.name}")
+
+    def lay_over(self, run: Run, path: Path) -> None:
+        if not run._telemetry.ticks or not self._shared_joints(run):
+            lack = f"no joint of {self._shown.model.name}" if run._telemetry.ticks else "no samples"
+            self._controls.refuse(f"{path.name} has {lack}, so there is nothing to compare; choose another recording")
+            return
+        self._run, self._path = run, path
+        self._follow_subject()
+        shown, theirs = self._shown, run._telemetry
+        gone_by = (shown.instant.tick - shown.subject.first_tick) * shown.subject.telemetry.step
+        if not shown.subject.recorded and gone_by > len(theirs.ticks) * theirs.step:
+            self._from_now()  # at the live run's start it would be over already
+
+    def _ask(self) -> None:
+        kinds = [file_kind("Recordings", ".mcap")]
+        self._dialogs.ask_to_open("Overlay a recording", kinds, self._names.nearest_folder(), self.open)
+
+    def _shared_joints(self, run: Run) -> dict[int, int]:
+        """Return the overlay's column for each joint that it has, by the joint's place."""
+        theirs = {joint.name for joint in run._model.moving_joints}
+        names = enumerate(joint.name for joint in self._shown.model.moving_joints)
+        return {place: run._telemetry.column(f"{name}.position") for place, name in names if name in theirs}
+
+    def _follow_subject(self) -> None:
+        if self._run and (shared := self._shared_joints(self._run)):
+            self._places, self._columns = list(shared), list(shared.values())
+            self._set_shift(0)
+        elif self._run:
+            self._remove()
+
+    def _from_now(self) -> None:
+        self._set_shift(self._shown.instant.tick - self._shown.subject.first_tick)
+
+    def _enter_shift(self, seconds: float) -> None:
+        if abs(seconds) > _LONGEST_SHIFT:
+            self._controls.refuse(f"The overlay's shift cannot be {seconds:g}; choose within ±{_LONGEST_SHIFT:.0f} s")
+        else:
+            self._set_shift(round(seconds / self._shown.subject.telemetry.step))
+
+    def _set_shift(self, ticks: int) -> None:
+        if not self._run:
+            return
+        subject, theirs, self._shift = self._shown.subject, self._run._telemetry, ticks
+        their_start = round(theirs.ticks.start * theirs.step / subject.telemetry.step)
+        self._plots.set_overlay(theirs, self._path.stem, subject.first_tick + ticks - their_start)
+        self.shift.show_figure(f"{ticks * subject.telemetry.step:.3f}")
+        self.say(self._path.name, f"The ghost and the faint traces are {self._path}")
+        self.start_now.setEnabled(True)
+        self.remove.setEnabled(True)
+        self._shown.set_ghost(self._pose)
+
+    def _pose(self) -> Array:
+        """Before its start and after its end, the ghost stands still."""
+        assert self._run
+        shown, theirs = self._shown, self._run._telemetry
+        seconds = (shown.instant.tick - shown.subject.first_tick - self._shift) * shown.subject.telemetry.step
+        tick = theirs.ticks[min(max(round(seconds / theirs.step), 0), len(theirs.ticks) - 1)]
+        pose = shown.instant.positions.copy()
+        pose[self._places] = theirs.read(tick, tick + 1, self._columns)[1][0]
+        return pose
+
+    def _remove(self) -> None:
+        self._run = None
+        self._plots.set_overlay(None)
+        self.start_now.setEnabled(False)
+        self.remove.setEnabled(False)
+        self.hide()
+        self._shown.set_ghost(None)

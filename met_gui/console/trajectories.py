@@ -1,0 +1,62 @@
+"""Playing a CSV of joint positions on the live arm."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from met_gui.console.background import Job
+from met_gui.console.controls import Controls
+from met_gui.console.dialogs import Dialogs, file_kind
+from met_gui.console.shown import Shown
+from met_gui.console.widgets.parts import action
+from met_gui.console.wording import compact, spoken
+from met_gui.model.manipulator import Manipulator
+from met_gui.simulation.commands import PlayTrajectory
+from met_gui.simulation.scenario.trajectory_csv import read_trajectory
+
+_RATE_TOLERANCE = 1.01  # a trajectory that was exported at the limit is not over it
+
+
+class Trajectories(QObject):
+    working = Signal(Job, str)
+    playing = Signal(str)
+    too_fast = Signal(str)
+
+    def __init__(self, shown: Shown, controls: Controls, dialogs: Dialogs) -> None:
+        super().__init__(controls)
+        self._shown, self._controls = shown, controls
+        ask = partial(dialogs.ask_to_open, "Play a trajectory", [file_kind("CSV files", ".csv")], None, self.play)
+        self.action = action(self, "Play a tra&jectory…", "Follow a CSV of joint positions against time", ask)
+        shown.readouts_due.connect(self._refresh)
+
+    def play(self, path: Path) -> None:
+        model = self._shown.model
+        job = Job(lambda _: read_trajectory(path, model), self)
+        job.failed.connect(self._controls.refuse)
+        job.succeeded.connect(partial(self._send, path.name, model))
+        self.working.emit(job, f"Reading {path.name}")
+
+    def _refresh(self) -> None:
+        self.action.setEnabled(self._controls.can_move)
+
+    def _send(self, name: str, model: Manipulator, trajectory: PlayTrajectory) -> None:
+        if not self._controls.available or model is not self._shown.model:
+            self._controls.refuse(f"{name} needs the live arm; leave the replay or take over, and play it again")
+        elif self._controls.send(trajectory):
+            self._controls.set_running(True)
+            self.playing.emit(f"Playing {name}")
+            if shortfalls := self._shortfalls(trajectory):
+                self.too_fast.emit(f"{name} is too fast for the arm, which will fall behind: {'; '.join(shortfalls)}")
+
+    def _shortfalls(self, trajectory: PlayTrajectory) -> list[str]:
+        found = []
+        for name, positions in trajectory.positions.items():
+            joint = self._shown.model.joint(name)
+            needed = float(np.abs(np.diff(positions) / np.diff(trajectory.times)).max())
+            if (limit := joint.drive.rate_limit) and needed > _RATE_TOLERANCE * limit:
+                unit = self._shown.unit(joint)
+                asked, has = (f"{compact(rate / unit.size)} {unit.symbol}/s" for rate in (needed, limit))
+                found.append(f"{spoken(name)} needs {asked} and has {has}")
+        return found

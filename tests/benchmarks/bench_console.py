@@ -1,0 +1,83 @@
+"""Frame rate, idle cost and start-up time of the console.
+
+Run: xvfb-run -a -s "-screen 0 1600x900x24" python tests/benchmarks/bench_console.py [--short]
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from met_gui.simulation.commands import SetSignal
+from support.console_bench import open_window, spin
+from support.robot_data import example_urdf
+
+# `met console`, which also says when each of its two windows has been shown.
+TIMED_START = """
+import sys, time
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QWidget
+from met_gui.console.launch import launch
+
+def show(widget):
+    widget.setVisible(True)
+    if widget.isWindow():
+        QTimer.singleShot(0, lambda: print(type(widget).__name__, time.time(), flush=True))
+
+QWidget.show = show
+sys.exit(launch("ssrms", quit_after=0.2))
+"""
+
+
+def seconds_to_windows(**environment):
+    """Return the seconds to the progress window, and to the console."""
+    began, command = time.time(), [sys.executable, "-c", TIMED_START]
+    output = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True).stdout
+    shown = {name: float(at) - began for name, at in map(str.split, output.splitlines())}
+    return shown["Splash"], shown["MainWindow"]
+
+
+def measure_arm(title, file, seconds):
+    window = open_window(file)
+    joints = [joint for joint in window.shown.model.moving_joints if joint.kind == "revolute" and not joint.mimic]
+    window.controls.send(*(SetSignal(joint.name, "sine", 0.2, 0.1) for joint in joints))
+    spin(1.0)
+    view, machine = window.stage.view, window.engine.machine
+    frames, late, simulated = view.frames_drawn, machine.late_ticks, window.engine.time
+    elapsed = spin(seconds)
+    print(
+        f"{title} moving at {window.width()}x{window.height()}: {(view.frames_drawn - frames) / elapsed:.1f} frames/s, "
+        f"{(window.engine.time - simulated) / elapsed:.3f}x real time, {machine.late_ticks - late} late ticks"
+    )
+    window.controls.set_running(False)
+    spin(2.0)  # for the fine frame
+    used = time.process_time()
+    elapsed = spin(seconds)
+    print(f"{title} paused: {100 * (time.process_time() - used) / elapsed:.1f} % of one core")
+    window.close_without_asking()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--short", action="store_true", help="only check that it works, with no first compile")
+    short = parser.parse_args().short
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["MET_CONFIG_DIR"] = folder
+        measure_arm("SSRMS", "ssrms", 1.0 if short else 20.0)
+        measure_arm("Panda", example_urdf("panda"), 1.0 if short else 20.0)
+        starts = [seconds_to_windows() for _ in range(1 if short else 7)]
+        progress, console = map(statistics.median, zip(*starts, strict=True))
+        print(f"Start, once compiled: progress window at {progress:.2f} s, console at {console:.2f} s")
+        if not short:
+            progress, console = seconds_to_windows(MET_CACHE_DIR=str(Path(folder, "cache")))
+            print(f"Start, with an empty cache: progress window at {progress:.2f} s, console at {console:.1f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""The real console window, for benchmarks. They need a display, and MET_CONFIG_DIR keeps them off the user's settings."""
+
+import time
+
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from met_gui.console.main_window import MainWindow
+from met_gui.console.opening import prepare_model
+from met_gui.console.preferences import Preferences
+from met_gui.simulation.scenario.scenario import ArmSource
+
+
+def open_window(file):
+    if not QApplication.instance():
+        QApplication([])
+    window = MainWindow(prepare_model(ArmSource(str(file)), lambda share, stage: None), Preferences())
+    window.setWindowState(Qt.WindowState.WindowNoState)
+    window.resize(1600, 900)
+    window.show()
+    spin(1.0)
+    return window
+
+
+def spin(seconds):
+    """Run the event loop, and return how long that took."""
+    began, loop = time.perf_counter(), QEventLoop()
+    QTimer.singleShot(round(1000 * seconds), loop.quit)
+    loop.exec()
+    return time.perf_counter() - began
