@@ -73,6 +73,7 @@ class BenchServo(ScpiInstrument):
         winds_up = abs(effort + growth) > self._limit and growth * (effort + growth) > 0.0
         if not resting and not winds_up:
             self._integral += growth
+            effort += growth
         return limited(effort, self._limit)
 
     def _rest(self) -> None:

@@ -49,7 +49,7 @@ class Bus:
         self.drivers: dict[tuple[str, str], tuple[str, object]] = {}  # likewise: the joint, and who serves it
         self._ports: dict[str, Port] = {}
         self._users: dict[str, set[object]] = {}
-        self._failed: set[str] = set()
+        self._failed: set[str] = set()  # these get a device clear on opening
 
     def port(self, place: Place, wire: Wire, user: object) -> Port:
         key = _port_key(place)

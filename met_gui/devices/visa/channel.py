@@ -24,6 +24,7 @@ _MOST_STRAY_LINES = 8
 class Channel:
     def __init__(self, place: Place, profile: Profile, axis: str, monitor: Monitor) -> None:
         self.bus = bus_at(place)
+        self.key = (place.on_bus, axis)
         self.identity = ""  # empty until the right instrument has answered, and again once a wrong one has
         self._place, self._wire, self._monitor = place, profile.wire, monitor
         self._identify_query = fill(profile.identify.query, axis, {})
@@ -40,13 +41,19 @@ class Channel:
     @property
     def patience(self) -> float:
         """The timeout for slow work. It is short while waiting would keep a running motor from the bus."""
-        patience = min(self.bus.energised.copy().values(), default=_PATIENT_TIMEOUT)
+        others = [timeout for key, timeout in self.bus.energised.copy().items() if key != self.key]
+        patience = min(others, default=_PATIENT_TIMEOUT)
         return max(patience, self.timeout) if self._round_trip else patience
 
     def open(self) -> None:
         """Start afresh, sending nothing but the identify query."""
         self.close()
         self._round_trip = 0.0
+        with self._turn():
+            self._port_in_step()
+
+    def identify_again(self) -> None:
+        self._in_step_on = None
         with self._turn():
             self._port_in_step()
 
@@ -94,6 +101,15 @@ class Channel:
         """Call after a reply that made no sense: what else is on its way cannot be known."""
         with self.bus.lock.turn(urgent=True):
             self.bus.drop(self._place)
+
+    @contextmanager
+    def doubting(self) -> Iterator[None]:
+        """Distrust the link if the block cannot make sense of a reply."""
+        try:
+            yield
+        except DeviceError:
+            self.distrust()
+            raise
 
     def close(self) -> None:
         self._in_step_on = None
@@ -162,6 +178,6 @@ class Channel:
         self._monitor(f"→ {line}")
 
     def _read(self, port: Port, timeout: float) -> str:
-        reply = port.read(self._place, timeout)
+        reply = port.read(self._place, self._wire.reply_ending, timeout)
         self._monitor(f"← {reply}")
         return reply

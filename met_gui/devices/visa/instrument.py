@@ -23,7 +23,7 @@ class Instrument:
         self.profile = profile
         self._place, self._axis, self._joint_name = place, axis, joint.name
         self._channel = Channel(place, profile, axis, monitor)
-        self._bus, self._key = self._channel.bus, (place.on_bus, axis)
+        self._bus, self._key = self._channel.bus, self._channel.key
         self._units, self._drives, self._travel = profile.units, profile.drives, profile.travel
         self._settings: dict[str, float] = {}
         self._take_settings({name: getattr(joint, name) for name in JOINT_VALUES})
@@ -56,7 +56,7 @@ class Instrument:
             if preparing:  # the output must not come on if, say, the place to hold was refused
                 self._command(preparing)
             self._bus.energised[self._key] = self._channel.timeout
-            self._command([energising])
+            self._command([energising], slow=False)  # from here a silence must be noticed soon
             self._output = output
 
     def exchange(self, demand: Demand | None) -> Sample:
@@ -73,7 +73,7 @@ class Instrument:
                 self._channel.ask(*self._filled(commands), replies=())
 
     def send(self, line: str) -> str:
-        check_typed_line(line, self.profile)
+        check_typed_line(line, self.profile, self._axis)
         if any(resource == self._key[0] for resource, _ in self._bus.energised.copy()):
             raise MetError("an output of this instrument may be on; disengage before typing commands")
         with self._failures():
@@ -90,6 +90,8 @@ class Instrument:
                 if not self.identity:  # these commands could mean anything to an unknown instrument
                     self._claim()
                     self._channel.open()
+                elif self._key not in self._bus.energised:
+                    self._refuse_a_stranger()
                 self._switch_off(slow=False)
 
     def close(self) -> None:
@@ -114,6 +116,14 @@ class Instrument:
             if joint != self._joint_name:
                 raise DeviceError(f"it is already routed to {joint}; choose another instrument or axis")
             self._bus.drivers[self._key] = (joint, self)
+
+    def _refuse_a_stranger(self) -> None:
+        """With the output known to be off, there is time to see whether the cable has been moved."""
+        try:
+            self._channel.identify_again()
+        except DeviceError:
+            if not self.identity:
+                raise
 
     def _take_settings(self, settings: Mapping[str, float]) -> None:
         self._settings.update(settings)
@@ -152,24 +162,29 @@ class Instrument:
             (query,) = self._filled([check.query])
             (answer,) = self._channel.ask(query, slow=True)
             if not replies.agrees(answer, check.expect):
+                self._channel.distrust()
                 raise DeviceError(f"{query} gives {answer[:40]!r}, but the profile needs {check.expect}; change either")
         self._needs_setting_up = False
 
-    def _command(self, lines: list[str]) -> None:
+    def _command(self, lines: list[str], *, slow: bool = True) -> None:
         """Send commands that have no reply, and raise if the instrument objects."""
         if not self.profile.errors:
             self._channel.ask(*lines, replies=())
             return
-        (entry,) = self._channel.ask(*lines, *self._filled([self.profile.errors.query]), slow=True)
-        if replies.is_error(entry):
+        (entry,) = self._channel.ask(*lines, *self._filled([self.profile.errors.query]), slow=slow)
+        if self._is_error(entry):
             raise DeviceError(f"it reports the error {entry} after {'; '.join(lines)}")
+
+    def _is_error(self, entry: str) -> bool:
+        with self._channel.doubting():
+            return replies.is_error(entry)
 
     def _drain_errors(self) -> list[str]:
         entries: list[str] = []
         deadline = time.monotonic() + _LONGEST_DRAIN
         while self.profile.errors:
             (entry,) = self._channel.ask(*self._filled([self.profile.errors.query]), slow=True)
-            if not replies.is_error(entry):
+            if not self._is_error(entry):
                 break
             entries.append(entry)
             if len(entries) > _LONGEST_ERROR_QUEUE or time.monotonic() > deadline:
@@ -188,13 +203,10 @@ class Instrument:
         fields = self._transact(writes + queries, len(queries) + answers_effort, slow)
         if errors and not errors.joined:
             fields += self._channel.ask(*self._filled([errors.query]), slow=slow)
-        try:
+        with self._channel.doubting():
             effort = replies.number(fields.pop(0)) * self._units.effort if answers_effort else 0.0
             reading = replies.number(fields.pop(0))
             objects = bool(errors) and replies.is_error(fields[0])
-        except DeviceError:
-            self._channel.distrust()
-            raise
         if objects:
             raise DeviceError(f"it reports the error {fields[0]}")
         if errors:

@@ -1,5 +1,6 @@
 """One open PyVISA connection: to an instrument, or to a Prologix adapter and so to all behind it."""
 
+import importlib
 import itertools
 import math
 import threading
@@ -76,15 +77,19 @@ class Port:
             # The adapter strips the last line ending, and PyVISA escapes the one before it for the instrument.
             self._instrument(place).write_raw((line + ending + ("\r\n" if place.adapter else "")).encode("ascii"))
 
-    def read(self, place: Place, timeout: float) -> str:
+    def read(self, place: Place, ending: str, timeout: float) -> str:
         with visa_errors(f"waiting {timeout:.2g} s for a reply"):
+            if self._resource.read_termination != ending:
+                self._resource.read_termination = ending
             if self._socket:
                 self._socket.deadline = time.monotonic() + 2 * timeout  # only for bytes that trickle in without end
             reply: bytes = self._instrument(place).read_bytes(_LONGEST_REPLY, break_on_termchar=True)
             if self._socket:
                 self._socket.deadline = math.inf
         text = reply.decode("latin-1").strip("\r\n")
-        if not (reply.endswith(b"\n") and text.isascii() and text.isprintable()):
+        # A true bus marks the end of a message by itself.
+        whole = reply.endswith(ending.encode()) or (place.transport == "device" and len(reply) < _LONGEST_REPLY)
+        if not (whole and text.isascii() and text.isprintable()):
             raise DeviceError(f"its reply is garbled or cut short: {reply[:40]!r}")
         return text
 
@@ -94,6 +99,10 @@ class Port:
                 handle = resource.session
                 resource.close()
                 resource.visalib.sessions.pop(handle)  # PyVISA-py would keep every closed session
+        if self._place.adapter and self._resource is None:
+            with suppress(Exception):  # it also keeps an adapter that failed to open, with its socket
+                adapters = importlib.import_module("pyvisa_py.prologix")._PrologixIntfcSession.boards
+                adapters[str(self._board)].close()
 
     def _open(self, wire: Wire, clear: bool) -> None:
         from pyvisa import constants

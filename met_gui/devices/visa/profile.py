@@ -47,6 +47,7 @@ class Safe(Check):
 
 class Wire(Table):
     ending: Literal["\n", "\r", "\r\n"] = "\n"
+    reply_ending: Literal["\n", "\r"] = "\n"
     join: Literal[";:", ";", ""] = ""
     longest_message: Annotated[int, Field(ge=16)] = 250
     baud: Annotated[int, Field(gt=0)] = 9600
