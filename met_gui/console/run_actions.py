@@ -48,7 +48,8 @@ class RunActions(QObject):
         set_icon(self.run, "pause" if pace.running else "run")
         for speed, choice in self.speeds.items():
             choice.setChecked(speed == pace.asked)
-        self.speeds[math.inf].setEnabled(not recorded)
+        for each in (self.run, self.step, *self.speeds.values()):
+            each.setEnabled(controls.engine is not None and not (recorded and each is self.speeds[math.inf]))
         self.reset.setEnabled(recorded or controls.available)
         self.clear_stop.setEnabled(controls.stopped and not controls.scripted)
 

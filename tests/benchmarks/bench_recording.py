@@ -45,7 +45,10 @@ def record(path, seconds):
     if recorder.error:
         raise recorder.error
     print(f"Recorded {seconds:g} s in {time.perf_counter() - began:.1f} s: {path.stat().st_size / 1e6:.0f} MB")
-    print("Resident memory:", ", ".join(f"{memory[k - 1]:.0f} MB at {k * seconds / 30:g} s" for k in (2, 10, 20, 30)))
+    print(
+        "Resident memory (the ring fills during the first 64 s):",
+        ", ".join(f"{memory[k - 1]:.0f} MB at {k * seconds / 30:g} s" for k in (2, 10, 20, 30)),
+    )
 
 
 def compare_readers(path):

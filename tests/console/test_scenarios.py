@@ -45,7 +45,7 @@ def requirements(console):
 
 def test_a_scenario_is_judged_and_runs_again(scenario, qtbot):
     script = scenario.tools.script
-    qtbot.waitUntil(lambda: not scenario.requirements.visibleRegion().isEmpty())
+    qtbot.waitUntil(lambda: not scenario.requirements.text.visibleRegion().isEmpty())
     assert requirements(scenario).count("WAITING") == 2
     assert not joint_row(scenario, "elbow").slider.isEnabled()
     scenario.run_actions.speeds[math.inf].trigger()

@@ -1,4 +1,4 @@
-"""The real console window, for benchmarks. They need a display, and MET_CONFIG_DIR keeps them off the user's settings."""
+"""The real console window, for benchmarks. Set MET_CONFIG_DIR first, to keep off the user's settings."""
 
 import time
 
