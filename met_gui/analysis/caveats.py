@@ -41,6 +41,8 @@ def describe_caveats(point: OperatingPoint, joint: str) -> str:
     sentences = [f"The real joint will differ: {'; '.join(parts)}."] if parts else []
     if point.modes[index] != POSITION_MODE or any(s[fault][index] for fault in FAULTS.values()):
         sentences.append(f"This is the loop that {joint} would have in position mode and without faults.")
+    if point.roles.get(joint) in ("servo", "joint"):
+        sentences.append(f"A device has {joint}: this is the model's loop, and only a measurement shows the device's.")
 
     def others(chosen: list[bool]) -> list[str]:
         return [name for name, is_chosen in zip(point.joints, chosen, strict=True) if is_chosen and name != joint]

@@ -19,7 +19,7 @@ from met_gui.simulation.checks import checked_number
 from met_gui.simulation.commands import FAULTS
 from met_gui.simulation.engine import Engine
 
-MOST_JOINTS = 100
+MOST_JOINTS = 128
 _NUDGE = 1e-5  # [rad or m] for the slope of the gravity efforts
 
 
@@ -64,6 +64,7 @@ class OperatingPoint:
     settings: Records  # as the tick has them
     modes: NDArray[np.int32]
     countdowns: NDArray[np.int32]  # ticks to each servo's next sample
+    roles: Mapping[str, str]  # of each device that is engaged, by its joint
     _mechanisms: dict[Payload, Mechanism] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -79,7 +80,8 @@ class OperatingPoint:
         mechanism = Mechanism(model)
         posture = Posture(mechanism, engine.readback.positions, NO_PAYLOAD)
         countdowns = np.where(drives["needs_priming"], 0, drives["countdown"]).astype(np.int32)
-        return cls(model, engine.step, posture, settings, drives["mode"], countdowns, {NO_PAYLOAD: mechanism})
+        roles = engine.readback.engaged
+        return cls(model, engine.step, posture, settings, drives["mode"], countdowns, roles, {NO_PAYLOAD: mechanism})
 
     @property
     def joints(self) -> list[str]:

@@ -11,6 +11,7 @@ from met_gui.cli.emulate import emulate
 from met_gui.cli.export import export
 from met_gui.cli.run import run
 from met_gui.cli.serve_phantom import serve_phantom
+from met_gui.cli.tune import tune
 from met_gui.errors import MetError
 from met_gui.version import __version__
 
@@ -19,6 +20,7 @@ app.command()(console)
 app.command()(check)
 app.command()(run)
 app.command()(export)
+app.command()(tune)
 app.command()(emulate)
 app.command()(serve_phantom)
 

@@ -219,8 +219,8 @@ def test_the_caveat_names_what_is_not_linear():
 def test_what_is_too_large_or_unknown_is_refused():
     with pytest.raises(met.MetError, match="did you mean 'elbow'"):
         met.Simulation(load("puma560")).loop_response("elbwo")
-    with pytest.raises(met.MetError, match="101 joints"):
-        met.Simulation(chain(101)).loop_response("joint0")
+    with pytest.raises(met.MetError, match="129 joints"):
+        met.Simulation(chain(129)).loop_response("joint0")
     with pytest.raises(met.MetError, match="shorten the delays"):
         met.Simulation(linear_arm("planar3", delay=0.5)).loop_response("elbow")
 

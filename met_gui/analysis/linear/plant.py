@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import matrix_balance, rsf2csf, schur
 
 from met_gui.analysis.linear.controller import Complex, Controller
-from met_gui.analysis.linear.cycle import LINK, RATE, SENSED, close_cycle, open_cycle
+from met_gui.analysis.linear.cycle import LINK, RATE, SENSED, Cycle, close_cycle, open_cycle
 from met_gui.analysis.operating_point import OperatingPoint
 from met_gui.dynamics.compiling import entry_point
 from met_gui.errors import MetError
@@ -66,6 +66,20 @@ def refine(frequency: Array, values: Complex, evaluate: Callable[[Array], Comple
     return frequency, values
 
 
+def _balancing_scale(cycle: Cycle, inertia: float, period: float) -> Array:
+    """Return units for the states that make the matrices' entries alike in size.
+
+    The input and the sensors count too. Without them, a joint that is all but uncoupled is scaled out of sight.
+    """
+    size = len(cycle.transition)
+    loop = np.zeros((size + 1, size + 1))
+    loop[:size, :size] = cycle.transition[:, :size] - np.eye(size)
+    loop[:size, size] = np.abs(cycle.transition[:, size:]).sum(axis=1) * inertia / period**2
+    loop[size, :size] = np.array([1.0, period, 1.0]) @ np.abs(cycle.sensors[:, :, :size]).sum(axis=0)
+    scale: Array = matrix_balance(loop, permute=False, separate=True)[1][0]
+    return scale[:size]
+
+
 class Plant:
     """From a joint's controller output to its sensors. Its delay, lag and feed-forward are part of this."""
 
@@ -83,7 +97,9 @@ class Plant:
 
         # Slow poles crowd round z = 1, so everything is worked out for z − 1.
         size = len(cycle.transition)
-        change, (scale, _) = matrix_balance(cycle.transition[:, :size] - np.eye(size), permute=False, separate=True)
+        inertia = s["rotor_inertia"][index] if s["stiffness"][index] else point.inertia(point.joints[index])
+        scale = _balancing_scale(cycle, inertia, self.period)
+        change = (cycle.transition[:, :size] - np.eye(size)) * scale / scale[:, None]
         triangle, basis = rsf2csf(*schur(change), check_finite=False)
         self._triangle = np.ascontiguousarray(triangle)
         self._inputs = np.ascontiguousarray((cycle.transition[:, size:].T / scale) @ basis.conj())

@@ -1,0 +1,152 @@
+"""Choosing one joint's gains and notch while the others stay as they are, and learning from each failed check."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from met_gui.analysis.autotune.shaping import Bounds, Design, Shaper
+from met_gui.analysis.autotune.trials import Trial, trial_step
+from met_gui.analysis.linear.controller import Controller
+from met_gui.analysis.linear.cycle import RATE
+from met_gui.analysis.linear.plant import Plant
+from met_gui.analysis.operating_point import OperatingPoint, Posture
+from met_gui.analysis.specification import Specification
+from met_gui.analysis.workspace import Workspace
+from met_gui.analysis.worst_case import Case
+
+TUNED_SETTINGS = ("kp", "ki", "kd", "notch_hz", "notch_depth_db", "notch_width")
+
+# Kept in hand for the poses between those that are analysed, and for the other joints' later changes.
+_PHASE_RESERVE, _GAIN_RESERVE = 2.0, 0.5  # [°], [dB]
+_SHARES_TO_SETTLE_FOR = (0.9, 0.75, 0.55, 0.3, 0.1)
+_NOTCH_SHAPES = ((20.0, 0.5), (30.0, 1.0), (40.0, 2.0))  # depth [dB] and width
+_RIGID_LEEWAY = 1.25
+_WORTH_A_NOTCH = 0.7  # of the response time without one
+
+
+class JointTuner:
+    def __init__(self, point: OperatingPoint, joint: str, workspace: Workspace, specification: Specification) -> None:
+        self.joint, self._index, self._specification = joint, point.model.joint_index(joint), specification
+        self.postures, self._designed_for = workspace.postures(self._index), workspace.extremes(self._index)
+        self._settings = s = point.settings[self._index]
+        self.previous = {name: float(s[name]) for name in TUNED_SETTINGS}
+        self._reserve = 1.0
+        self.reachable, self.response_time, self.limited_by = True, 0.0, "the margins"
+        self._backed_off_for = ""
+
+        inertias = [point.in_posture(posture).inertia(joint) for posture in self._designed_for]
+        self.lightest, self.heaviest = max(min(inertias), 1e-12), max(*inertias, 1e-12)
+        motor = point.model.joint(joint).drive.motor
+        self.lag = float(0.5 * s["sample_ticks"] + s["delay_ticks"]) * point.step + motor.current_lag
+        self.lag += 0.225 / s["lowpass_hz"] if s["lowpass_hz"] else 0.0
+        self.gear_mode = math.sqrt(s["stiffness"] / self.heaviest) if s["stiffness"] else math.inf  # [rad/s]
+        weight = max(abs(posture.gravity_efforts()[self._index]) for posture in self._designed_for)
+        limit = float(min(s["effort_limit"], s["stall_effort"]))
+        acceleration = max(limit - weight, 0.1 * limit) / self.heaviest
+        self.swing_time = math.sqrt(trial_step(point.model.joint(joint)) / acceleration)
+
+        # A saturated joint starts to brake at an error of rate·kd/kp. With this ratio it overshoots by half.
+        self._braking_ratio = 5.0 / self.swing_time if self.swing_time else math.inf
+        highest = min(0.5 / self.lag, self._braking_ratio)
+        lowest = min(0.02 * highest, 0.02 * self.gear_mode, 0.01 / self.lag * self.lightest / self.heaviest)
+        most_kd = 4.0 * (self.heaviest / self.lag + s["viscous"])
+        self._bounds = Bounds(lowest, highest, 0.1 * lowest * self.lightest, most_kd)
+
+    def gentle_gains(self) -> dict[str, float]:
+        """Return a soft spring and damper, so that the search does not depend on the gains that it finds in force."""
+        s = self._settings
+        kd = 0.05 * (s["rotor_inertia"] or self.lightest) / self.lag
+        kd = min(kd, self.heaviest * self.gear_mode)
+        ratio = min(0.25 * kd / self.heaviest, 0.25 * self.gear_mode, self._bounds.highest_ratio)
+        return {"kp": float(ratio * kd), "ki": 0.0, "kd": float(kd)}
+
+    def design(self, point: OperatingPoint) -> dict[str, float]:
+        """Return the best settings; if none meets the specification, those that come nearest; or nothing."""
+        plants = [Plant(point.in_posture(posture), self._index) for posture in self._designed_for]
+        # A stiffer motor behind an elastic gear takes less energy out of the links, so there only speed counts.
+        leeway = 1.0 if self._settings["stiffness"] else _RIGID_LEEWAY
+        shaper, notches = Shaper(plants, self._bounds, leeway), self._notches(plants)
+        phase, gain = self._specification.phase_margin, self._specification.gain_margin
+        aims = [(phase + k * _PHASE_RESERVE, gain + k * _GAIN_RESERVE) for k in (self._reserve, 0.1)]
+        for share in _SHARES_TO_SETTLE_FOR:  # give up one part before both
+            aims += [(share * phase, gain), (phase, share * gain), (share * phase, share * gain)]
+        # Behind an elastic gear an integrator winds the motor against a link that it cannot see.
+        wants_integrator = not self._settings["stiffness"] or self.previous["ki"] > 0.0
+        for attempt, aim in enumerate(aims):
+            for integrates in (True, False) if wants_integrator else (False,):
+                if best := self._best_notch(point, shaper, notches, integrates, aim):
+                    self.reachable = attempt < 2
+                    return self._adopt(*best)
+        self.reachable = False
+        return {}
+
+    def learn_from_cases(self, cases: list[Case]) -> bool:
+        """Take the worst of the ``postures`` into the design. Return whether another design is called for."""
+        aim = self._specification
+        shares = [aim.share_met(case.margins) for case in cases]
+        wanted = 1.0 + 0.4 * min(_PHASE_RESERVE / aim.phase_margin, _GAIN_RESERVE / aim.gain_margin)
+        worst: list[Posture] = [self.postures[k] for k in np.argsort(shares)[:3] if shares[k] < wanted]
+        new = [posture for posture in worst if posture not in self._designed_for]
+        self._designed_for += new
+        if worst and self.reachable:
+            self._reserve += 0.25 if new else 0.75
+        return bool(new or (worst and self.reachable))
+
+    def learn_from_trial(self, point: OperatingPoint, trial: Trial) -> None:
+        """Rule out the gains that failed on the full simulation."""
+        kp, kd = (float(point.settings[name][self._index]) for name in ("kp", "kd"))
+        bounds = self._bounds
+        if trial.holds_quietly and kd:
+            self._backed_off_for = "recovery from saturation"
+            bounds = replace(bounds, highest_ratio=0.5 * kp / kd)
+        elif kp and kd:
+            self._backed_off_for = "holding still with quiet effort"
+            share = min(max(0.7 * trial.allowed_ripple / max(trial.ripple, 1e-300), 0.1), 0.5)
+            bounds = replace(bounds, highest_kp=share * kp, highest_kd=math.sqrt(share) * kd)
+        lowest_ratio = min(bounds.lowest_ratio, 0.1 * bounds.highest_ratio)
+        self._bounds = replace(
+            bounds, lowest_ratio=lowest_ratio, lowest_kd=min(bounds.lowest_kd, 0.01 * bounds.highest_kd)
+        )
+
+    def _best_notch(
+        self,
+        point: OperatingPoint,
+        shaper: Shaper,
+        notches: list[dict[str, float]],
+        integrates: bool,
+        aim: tuple[float, float],
+    ) -> tuple[Design, dict[str, float]] | None:
+        found = []
+        for k, notch in enumerate(notches):
+            filters = Controller.of(point.with_servo(self.joint, notch).settings[self._index], point.step)
+            if design := shaper.fastest(filters, integrates, *aim):
+                found.append((design.response_time / (_WORTH_A_NOTCH if k else 1.0), k, design))
+        if not found:
+            return None
+        _, k, design = min(found)
+        return design, notches[k]
+
+    def _notches(self, plants: list[Plant]) -> list[dict[str, float]]:
+        """Return the notch that the joint came with, or none, and then some on its strongest resonance."""
+        notches = [{name: value for name, value in self.previous.items() if name.startswith("notch")}]
+        peaks = []
+        for plant in plants:
+            modes = plant.poles.imag[np.abs(plant.poles.real) < 0.2 * plant.poles.imag] / math.tau
+            if self._settings["stiffness"] and modes.size:
+                peaks.append(modes[np.argmax(np.abs(plant.response(1.0001 * modes)[RATE]))])
+        if peaks:
+            centre = float(f"{math.sqrt(min(peaks) * max(peaks)):.4g}")
+            if centre < 0.45 * min(self._settings["sample_hz"], 1.0 / plants[0].period):
+                notches += [{"notch_hz": centre, "notch_depth_db": d, "notch_width": w} for d, w in _NOTCH_SHAPES]
+        return notches
+
+    def _adopt(self, design: Design, notch: dict[str, float]) -> dict[str, float]:
+        self.response_time, gains = design.response_time, design.controller
+        if self._backed_off_for:
+            self.limited_by = self._backed_off_for
+        elif design.at_highest_ratio and self._bounds.highest_ratio == self._braking_ratio:
+            self.limited_by = "the margins and recovery from saturation"
+        else:
+            self.limited_by = "the margins and the link's ringing" if self._settings["stiffness"] else "the margins"
+        return {name: float(f"{getattr(gains, name):.4g}") for name in ("kp", "ki", "kd")} | notch

@@ -1,0 +1,121 @@
+"""What a tuning reached, and what it could not."""
+
+import math
+from dataclasses import dataclass, field
+
+from met_gui.analysis.autotune.joint_tuner import JointTuner
+from met_gui.analysis.autotune.trials import Trial
+from met_gui.analysis.specification import Specification
+from met_gui.analysis.worst_case import WorstCase
+from met_gui.model.manipulator import Joint
+from met_gui.simulation.commands import SetServo
+
+_MARGINS = {"phase_margin": "°", "gain_margin": " dB", "lower_gain_margin": " dB"}
+
+
+@dataclass(frozen=True, slots=True)
+class Conduct:
+    """How a joint does with one set of settings."""
+
+    settings: dict[str, float]  # the gains and the notch
+    margins: WorstCase
+    trial: Trial = field(repr=False)  # the first that failed, or else the one with the arm as it is
+
+
+@dataclass(frozen=True, slots=True)
+class JointTuning:
+    before: Conduct
+    after: Conduct
+    limited_by: str  # what keeps it from being faster
+    shortfalls: tuple[str, ...]  # a sentence for each part of the specification that is not met
+
+
+@dataclass(frozen=True, slots=True)
+class TuningResult:
+    specification: Specification
+    joints: dict[str, JointTuning]
+    usable: bool  # False if the best gains found are unstable somewhere, or fail a trial that the old ones passed
+    notes: tuple[str, ...]
+
+    @property
+    def met(self) -> bool:
+        return not self.shortfalls
+
+    @property
+    def shortfalls(self) -> list[str]:
+        return [sentence for tuning in self.joints.values() for sentence in tuning.shortfalls]
+
+    @property
+    def commands(self) -> list[SetServo]:
+        """What applies the result, in one ``submit``. Empty if it is not usable."""
+        return [SetServo(name, tuning.after.settings) for name, tuning in self.joints.items() if self.usable]
+
+    @property
+    def undo_commands(self) -> list[SetServo]:
+        return [SetServo(name, tuning.before.settings) for name, tuning in self.joints.items() if self.usable]
+
+    def __str__(self) -> str:
+        lines = [f"The specification of {self.specification.describe()} is {'met' if self.met else 'not met'}."]
+        for name, tuning in self.joints.items():
+            gains, least = tuning.after.settings, tuning.after.margins
+            lines.append(
+                f"{name}: kp {gains['kp']:g}, ki {gains['ki']:g}, kd {gains['kd']:g}; at worst "
+                f"{least.phase_margin:.1f}°, {least.gain_margin:.1f} dB up, {least.lower_gain_margin:.1f} dB down"
+            )
+        return "\n".join([*lines, *self.shortfalls, *self.notes])
+
+
+def _obstacles(joint: Joint, tuner: JointTuner) -> str:
+    found = [f"it lags by {1e3 * tuner.lag:.3g} ms"]
+    if tuner.heaviest > 1.5 * tuner.lightest:
+        found.append(f"its inertia varies {tuner.heaviest / tuner.lightest:.3g}-fold")
+    if math.isfinite(tuner.gear_mode):
+        beyond = ", between the motor and the encoder" if joint.drive.servo.feedback == "joint" else ""
+        found.append(f"its gearbox rings from {tuner.gear_mode / math.tau:.3g} Hz{beyond}")
+    if joint.drive.servo.feedforward != 1.0:
+        found.append("its weight is not fully fed forward")
+    return ", ".join(found)
+
+
+def _margin_shortfalls(joint: Joint, tuner: JointTuner, least: WorstCase, aim: Specification) -> list[str]:
+    if not least.stable:
+        return [
+            f"{joint.name}: no gains were found that are stable in every pose with {least.worst.payload.describe()}: "
+            f"{_obstacles(joint, tuner)}; another joint's loop may also be the unstable one."
+        ]
+    cause = "the other joints' loops keep moving it" if tuner.reachable else _obstacles(joint, tuner)
+    sentences = []
+    for name, unit in _MARGINS.items():
+        asked = aim.phase_margin if name == "phase_margin" else aim.gain_margin
+        if getattr(least, name) < asked:
+            case = min(least.cases, key=lambda case: getattr(case.margins, name))
+            sentences.append(
+                f"{joint.name}: the {name.replace('_', ' ')} is {getattr(least, name):.1f}{unit}, not {asked:g}{unit}, "
+                f"at {getattr(case.margins, f'{name}_frequency'):.3g} Hz with {case.payload.describe()}. "
+                f"No gains were found that keep all the margins: {cause}."
+            )
+    return sentences
+
+
+def _trial_shortfalls(joint: Joint, trial: Trial) -> list[str]:
+    if trial.passed:
+        return []
+    if trial.overloaded:
+        failure = "its weight and friction take all the motor's effort, which no gains can cure; raise its effort limit"
+    elif math.isinf(trial.error):
+        failure = "the simulation runs away"
+    elif not trial.finishes_move:
+        failure = (
+            f"it is still {trial.error:.2g} {joint.unit} off after a move, where {trial.allowed_error:.2g} is allowed"
+        )
+    elif not trial.holds_quietly:
+        failure = (
+            f"its effort swings by {trial.ripple:.2g} {joint.effort_unit} at rest; {trial.allowed_ripple:.2g} is quiet"
+        )
+    else:
+        failure = "it does not come to rest after a step that saturates the motor"
+    return [f"{joint.name}: with {trial.payload.describe()}, {failure}."]
+
+
+def find_shortfalls(joint: Joint, tuner: JointTuner, after: Conduct, aim: Specification) -> tuple[str, ...]:
+    return (*_margin_shortfalls(joint, tuner, after.margins, aim), *_trial_shortfalls(joint, after.trial))

@@ -1,0 +1,1 @@
+"""Measuring the live joint, simulated or hardware, beside its prediction."""

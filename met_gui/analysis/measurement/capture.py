@@ -1,0 +1,89 @@
+"""Exciting a live joint and collecting what it does."""
+
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.servo.records import Status
+from met_gui.simulation.commands import Command
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.telemetry import Progress
+
+_LEAD_IN = 2  # ticks before the command, which show where the joint rested
+_CHUNK_TICKS = 2000
+_SERVO_OFF = Status.LIMP | Status.BRAKED | Status.STOPPED
+
+
+class Channels(Protocol):
+    """A ``Run``, or what ``capture`` returns."""
+
+    def __getitem__(self, channel: str) -> Array: ...
+
+
+def reading_channel(point: OperatingPoint, joint: str) -> str:
+    """Return the channel that shows where the joint is: the device's own reading if there is a device to move."""
+    point.model.joint(joint)
+    role = point.roles.get(joint)
+    if role == "leader":
+        raise MetError(f"{joint} is led by its device, so it cannot be measured; disengage it first")
+    return f"{joint}.device_position" if role in ("joint", "follower") else f"{joint}.position"
+
+
+def has_status(channels: Channels, joint: str, bits: int) -> bool:
+    return bool((channels[f"{joint}.status"].astype(np.int64) & bits).any())
+
+
+def require_undisturbed(channels: Channels, point: OperatingPoint, joint: str) -> None:
+    if has_status(channels, joint, _SERVO_OFF):
+        raise MetError(f"{joint} left position mode, or the arm was stopped, during the measurement; measure again")
+    if joint in point.roles and not channels[f"{joint}.routed"].all():
+        raise MetError(f"the device did not have {joint} throughout; wait for the hand-over, and measure again")
+
+
+def capture(
+    engine: Engine,
+    point: OperatingPoint,
+    joint: str,
+    command: Command,
+    seconds: float,
+    names: Sequence[str],
+    progress: Progress,
+) -> dict[str, Array]:
+    """Submit a command, and return channels from just before it. A paused simulation is ticked on this thread."""
+    if (mode := engine.readback.mode(joint)) != "position":
+        raise MetError(f"{joint} is in {mode} mode; put it in position mode to measure it")
+    names = list(dict.fromkeys(["time", f"{joint}.status", f"{joint}.routed", *names]))
+    columns, live, reader = [engine.telemetry.column(name) for name in names], engine.running, object()
+    pieces: list[Array] = []
+
+    def collect(start: int, end: int, report: Progress) -> None:
+        at = start
+        while at < end:
+            engine.machine.keep_rows_from(reader, at)
+            report((at - start) / (end - start))
+            if live:
+                going = engine.running
+                time.sleep(0.005)
+                going = going or engine.running  # the thread halts for a moment to take some commands
+            else:
+                going = not engine.running and engine.advance(min(_CHUNK_TICKS, end - at))
+            first, rows = engine.telemetry.read(at, end, columns)
+            if first != at or not (going or at + len(rows) == end):
+                raise MetError("the simulation was paused, restarted or ran away during the measurement; measure again")
+            require_undisturbed(dict(zip(names, rows.T, strict=True)), point, joint)
+            pieces.append(rows)
+            at += len(rows)
+
+    try:
+        start = engine.tick + live  # a flat-out run can pass a hold before it sees it
+        collect(start, start + _LEAD_IN, lambda share: progress(0.0))
+        engine.submit(command)
+        collect(start + _LEAD_IN, engine.tick + round(seconds / engine.step), progress)
+    finally:
+        engine.machine.keep_rows_from(reader, None)
+    return dict(zip(names, np.vstack(pieces).T, strict=True))

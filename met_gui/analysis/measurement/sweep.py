@@ -1,0 +1,169 @@
+"""The open loop as a frequency sweep of the live joint shows it."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from met_gui.analysis.linear.controller import Complex, Controller
+from met_gui.analysis.loop import JointLoop
+from met_gui.analysis.margins import decibels
+from met_gui.analysis.measurement.capture import Channels, capture, reading_channel, require_undisturbed
+from met_gui.analysis.measurement.differences import likely_causes
+from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.simulation.commands import Sweep
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.telemetry import Progress, no_progress
+
+TRUSTED_COHERENCE = 0.9
+_BAND_SHARE, _FEWEST_LINES = 0.03, 5  # a point is the mean over this much of its frequency, and this many FFT lines
+_AGREEMENT = 1.0, 5.0  # [dB], [°]
+_DEVICE_TOP = 10.0  # [Hz] unless asked otherwise, real hardware is not shaken faster
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class MeasuredLoop:
+    source: str  # the channel
+    gain_error: float  # [dB] the most, within an octave of a predicted crossover; NaN with no coherent point there
+    phase_error: float  # [°]
+    agrees: bool
+    remark: str
+    frequency: Array = field(repr=False)  # [Hz]
+    open_loop: Complex = field(repr=False)  # NaN where nothing moved
+    coherence: Array = field(repr=False)  # 0 to 1; do not believe points under TRUSTED_COHERENCE
+    predicted: Complex = field(repr=False)
+
+
+def plan_sweep(point: OperatingPoint, joint: str) -> Sweep:
+    """Return a sweep across the predicted crossovers. Change it with ``dataclasses.replace``."""
+    reading_channel(point, joint)
+    index, found, loop = point.model.joint_index(joint), point.model.joint(joint), JointLoop(point, joint).response()
+    if not loop.stable and joint not in point.roles:
+        raise MetError(f"the loop of {joint} is unstable, so a sweep would measure nothing; lower its gains first")
+    s, nyquist = point.settings[index], float(loop.frequency[-1])
+    crossovers = loop.crossovers or (loop.bandwidth if loop.bandwidth > 0.0 else 1.0,)
+    high = min(8.0 * max(crossovers), 0.9 * nyquist, _DEVICE_TOP if joint in point.roles else math.inf)
+    low = min(max(min(crossovers) / 8.0, 0.02), high / 30.0)
+    duration = min(max(12.0 / low, 10.0), 120.0)
+    small = 0.01 if found.kind == "revolute" else 0.002
+    if joint in point.roles:
+        amplitude = min(small, 0.8 * (found.drive.rate_limit or math.inf) / (math.tau * high))
+        return Sweep(joint, amplitude, low, high, duration, "command")
+    spare = min(s["effort_limit"], s["stall_effort"]) - abs(point.posture.gravity_efforts()[index])
+    if spare <= 0.0:
+        raise MetError(f"{joint} has no effort to spare in this pose; raise its effort limit, or move the arm")
+    return Sweep(joint, float(min(0.4 * spare, 0.5 * small * s["kp"])), low, high, duration, "effort")
+
+
+def measure_sweep(engine: Engine, sweep: Sweep, progress: Progress = no_progress) -> MeasuredLoop:
+    """Sweep a joint that is at rest, and let it ring down. Blocks, so call it off the window's thread."""
+    point, joint = OperatingPoint.of(engine), sweep.joint
+    _require_measurable(point, sweep)
+    sweep.encode(engine.context())
+    names = ["loop.injection", f"{joint}.demand", reading_channel(point, joint)]
+    names += [f"{name}.{quantity}" for name in point.joints for quantity in ("position", "rate")]
+    try:
+        channels = capture(engine, point, joint, sweep, 1.25 * sweep.duration, names, progress)
+    except BaseException:
+        with suppress(MetError):  # a stopped arm refuses it, and is not sweeping
+            engine.submit(replace(sweep, amplitude=0.0))
+        raise
+    return analyse_sweep(channels, point, sweep)
+
+
+def _require_measurable(point: OperatingPoint, sweep: Sweep) -> None:
+    if not sweep.amplitude:
+        raise MetError("a sweep of zero amplitude shows nothing; give it one")
+    if sweep.joint in point.roles and sweep.into != "command":
+        raise MetError(f'a device has {sweep.joint}, and only its set point reaches it; sweep into="command"')
+
+
+def _controller_output(channels: Channels, point: OperatingPoint, joint: str) -> Array:
+    """Return the demand without the changes of its gravity feed-forward, which belong to the plant."""
+    index, demand = point.model.joint_index(joint), channels[f"{joint}.demand"]
+    slopes = point.settings["feedforward"][index] * point.posture.gravity_stiffness[index]
+    for name, slope in zip(point.joints, slopes, strict=True):
+        if slope:
+            demand = demand - slope * (channels[f"{name}.position"] + 0.5 * point.step * channels[f"{name}.rate"])
+    return demand
+
+
+def _spectra(channels: Channels, point: OperatingPoint, sweep: Sweep) -> tuple[Array, Complex, Complex, Complex]:
+    """Return frequencies and three spectra: what was put in, what went round the loop, and what came back."""
+    joint, injection = sweep.joint, channels["loop.injection"]
+    if joint in point.roles:  # all that is known of a device is where it went, so its feedback is taken as unity
+        ticks, signals = 1, [injection, channels[reading_channel(point, joint)]]
+    else:
+        settings = point.settings[point.model.joint_index(joint)]
+        ticks, changes = int(settings["sample_ticks"]), np.flatnonzero(np.diff(channels[f"{joint}.demand"])) + 1
+        first = int(changes[0]) % ticks if changes.size else 0
+        signals = [injection[first::ticks], _controller_output(channels, point, joint)[first::ticks]]
+    # Differences end at zero even if friction leaves the joint somewhere else, so nothing leaks between lines.
+    put_in, seen = np.fft.rfft(np.diff(signals))
+    frequency = np.fft.rfftfreq(len(signals[0]) - 1, ticks * point.step).astype(np.float64)
+    swept = (frequency >= 1.2 * sweep.low_hz) & (frequency <= 0.85 * sweep.high_hz)
+    frequency, put_in, seen = frequency[swept], put_in[swept], seen[swept]
+    if joint in point.roles:
+        return frequency, put_in, put_in - seen, seen
+    if sweep.into == "command":
+        on_error, on_rate = Controller.of(settings, point.step).response(frequency)
+        put_in = put_in * (on_error + 2j * np.pi * frequency * on_rate)
+    return frequency, put_in, seen, put_in - seen
+
+
+def analyse_sweep(channels: Channels, point: OperatingPoint, sweep: Sweep) -> MeasuredLoop:
+    """Work out the loop from a run that holds one whole sweep, from rest to rest. ``point`` is the state before it."""
+    _require_measurable(point, sweep)
+    require_undisturbed(channels, point, sweep.joint)
+    if not channels["loop.injection"].any():
+        raise MetError("there is no sweep in this run")
+    lines, put_in, *signals = _spectra(channels, point, sweep)
+    edges = [0]
+    while (end := edges[-1]) < len(lines):
+        edges.append(max(end + _FEWEST_LINES, int(np.searchsorted(lines, (1.0 + _BAND_SHARE) * lines[end]))))
+    edges = [edge for edge in edges if edge <= len(lines)]
+    if len(edges) < 4:
+        raise MetError("the sweep is too short or too narrow to measure anything; lengthen it, or widen its range")
+
+    def in_bands(values: Complex | Array) -> Complex:
+        return np.asarray(np.add.reduceat(values[: edges[-1]], edges[:-1]), np.complex128)
+
+    power = in_bands(np.abs(put_in) ** 2).real
+    frequency = in_bands(lines * np.abs(put_in) ** 2).real / power
+    round_loop, back = (in_bands(signal * put_in.conj()) for signal in signals)
+    shares = [
+        np.abs(cross) ** 2 / (power * in_bands(np.abs(signal) ** 2).real + 1e-300)
+        for cross, signal in zip((round_loop, back), signals, strict=True)
+    ]
+    moved = np.minimum(np.abs(back), np.abs(round_loop)) > 1e-9 * power
+    open_loop = np.where(moved, back / np.where(moved, round_loop, 1.0), np.nan)
+    return _compare(channels, point, sweep.joint, frequency, open_loop, moved * np.minimum(*shares).clip(0.0, 1.0))
+
+
+def _compare(
+    channels: Channels, point: OperatingPoint, joint: str, frequency: Array, open_loop: Complex, coherence: Array
+) -> MeasuredLoop:
+    loop = JointLoop(point, joint)
+    predicted, crossovers = loop.open_loop(frequency), np.array(loop.margins().crossovers)
+    near = (np.abs(np.log2(frequency[:, None] / crossovers)) <= 1.0).any(axis=1)
+    where = "round the crossover" if near.any() else "over the sweep"
+    near |= not near.any()
+    trusted = near & (coherence >= TRUSTED_COHERENCE) & (predicted != 0.0)
+    gain = phase = math.nan
+    if trusted.any():
+        ratio = open_loop[trusted] / predicted[trusted]
+        gain, phase = float(np.abs(decibels(ratio)).max()), float(np.degrees(np.abs(np.angle(ratio))).max())
+    coherent = bool(trusted.sum() >= 0.5 * near.sum())
+    agrees = coherent and gain <= _AGREEMENT[0] and phase <= _AGREEMENT[1]
+    if agrees:
+        remark = f"The sweep is within {gain:.2f} dB and {phase:.1f}° of the prediction {where}."
+    elif coherent:
+        remark = f"The sweep differs from the prediction by up to {gain:.1f} dB and {phase:.0f}° {where}."
+    else:
+        remark = f"The coherence is low {where}: the joint did not follow the sweep in proportion."
+    remark += "" if agrees else f" {likely_causes(channels, point, joint)}"
+    source = reading_channel(point, joint) if joint in point.roles else f"{joint}.demand"
+    return MeasuredLoop(source, gain, phase, agrees, remark, frequency, open_loop, coherence, predicted)

@@ -1,0 +1,36 @@
+"""The margins that a joint must keep."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from met_gui.simulation.checks import checked_number
+
+
+class HasMargins(Protocol):
+    @property
+    def phase_margin(self) -> float: ...
+    @property
+    def gain_margin(self) -> float: ...
+    @property
+    def lower_gain_margin(self) -> float: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Specification:
+    phase_margin: float = 45.0  # [°]
+    gain_margin: float = 8.0  # [dB] up and down
+
+    def __post_init__(self) -> None:
+        checked_number("the phase margin to keep", self.phase_margin, 1.0, 170.0, "°")
+        checked_number("the gain margin to keep", self.gain_margin, 0.1, 60.0, "dB")
+
+    def share_met(self, margins: HasMargins) -> float:
+        """Return the least margin as a share of what is asked: 1 or more passes, and under 0 is unstable."""
+        gain = min(margins.gain_margin, margins.lower_gain_margin)
+        return min(margins.phase_margin / self.phase_margin, gain / self.gain_margin)
+
+    def describe(self) -> str:
+        return f"{self.phase_margin:g}° and {self.gain_margin:g} dB either way"
+
+
+DEFAULT_SPECIFICATION = Specification()

@@ -1,0 +1,82 @@
+"""The poses and payloads over which a joint's worst case is sought."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from met_gui.analysis.operating_point import OperatingPoint, Posture
+from met_gui.analysis.payload import Payload, checked_payload
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Manipulator
+from met_gui.simulation.telemetry import Progress, no_progress
+
+Payloads = Iterable[Payload | float]
+
+_SEEDED_POSES = 24
+_SEARCHED_POSES = 600  # of which only the extremes of inertia are analysed
+_AT_A_LIMIT = 0.1  # the chance that a searched pose has a joint at each end, where extremes often lie
+
+
+def travel(model: Manipulator) -> Array:
+    """Return (joints, 2): the limits, cut to one turn, or to 2 m where a slide has no end."""
+    ranges = []
+    for joint, home in zip(model.moving_joints, model.home, strict=True):
+        lower, upper = joint.limits
+        span = min(
+            upper - lower, math.tau if joint.kind == "revolute" else 2.0 if math.isinf(upper - lower) else math.inf
+        )
+        low = max(lower, min(home - span / 2, upper - span))
+        ranges.append((low, min(low + span, upper)))
+    return np.array(ranges)
+
+
+def with_followers(model: Manipulator, q: Array) -> Array:
+    """Return the pose with each mimic joint where its leader puts it."""
+    return np.array(model.positions({joint.name: float(at) for joint, at in zip(model.moving_joints, q, strict=True)}))
+
+
+class Workspace:
+    """Each payload at the present pose, the named ones, seeded ones, and each joint's extremes of inertia.
+
+    The arm with the point's own payload, which is normally none, always counts.
+    """
+
+    def __init__(self, point: OperatingPoint, payloads: Payloads = (), progress: Progress = no_progress) -> None:
+        if isinstance(payloads, str) or not isinstance(payloads, Iterable):
+            raise MetError(f"give the payloads as a list, such as [2.5], not {payloads!r}")
+        self.payloads = tuple(dict.fromkeys([point.posture.payload, *map(checked_payload, payloads)]))
+        model, s = point.model, point.settings
+        shares = np.random.default_rng(0).uniform(size=(_SEARCHED_POSES, len(s)))
+        stretched = (shares[_SEARCHED_POSES // 2 :] - _AT_A_LIMIT) / (1.0 - 2.0 * _AT_A_LIMIT)
+        shares[_SEARCHED_POSES // 2 :] = stretched.clip(0.0, 1.0)
+        low, high = travel(model).T
+        named = [point.posture.q, np.array(model.home), *(np.array(model.positions(p)) for p in model.poses.values())]
+        named = list({tuple(q): q for q in named}.values())
+        poses = [*named, *(with_followers(model, q) for q in low + shares * (high - low))]
+
+        self._common: list[Posture] = []
+        self._extremes: list[list[Posture]] = [[] for _ in s]
+        rotors = np.diag(np.where(s["stiffness"] > 0.0, 0.0, s["rotor_inertia"]))
+        for k, payload in enumerate(self.payloads):
+            progress(k / len(self.payloads))
+            postures = [point.posture_at(q, payload) for q in poses]
+            self._common += postures[: len(named) + _SEEDED_POSES]
+            masses = np.array([posture.mass_matrix for posture in postures])
+            held = np.diagonal(masses, axis1=1, axis2=2)
+            free = np.linalg.inv(masses + rotors + np.diag(1e-12 * (1.0 + held.max(axis=0))))
+            mobility = np.diagonal(free, axis1=1, axis2=2)
+            for j, extremes in enumerate(self._extremes):
+                places = [
+                    0,
+                    *(int(pick(values[:, j])) for values in (held, mobility) for pick in (np.argmin, np.argmax)),
+                ]
+                extremes += [postures[place] for place in dict.fromkeys(places)]
+
+    def extremes(self, joint: int) -> list[Posture]:
+        """Return the present pose, and where the joint is lightest and heaviest, with the others held and free."""
+        return list(self._extremes[joint])
+
+    def postures(self, joint: int) -> list[Posture]:
+        return list(dict.fromkeys([*self._extremes[joint], *self._common]))

@@ -1,0 +1,166 @@
+import numpy as np
+import pytest
+from analysis.linear_arms import linear_arm
+
+import met_gui as met
+from met_gui.analysis.autotune.search import autotune
+from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.analysis.payload import Payload
+from met_gui.errors import CancelledError
+from support.arms import BUNDLED, columns, flywheel, load
+from support.command_line import met as command_line
+from support.robot_data import example_urdf
+
+
+def assert_meets_default(loop):
+    assert loop.stable
+    assert loop.phase_margin >= 45
+    assert min(loop.gain_margin, loop.lower_gain_margin) >= 8
+
+
+@pytest.mark.parametrize("name", [*BUNDLED, "panda", "ur5", "xarm7"])
+def test_the_default_is_met_at_home_and_in_poses_that_the_tuner_never_saw(name):
+    arm = load(name if name in BUNDLED else example_urdf(name))
+    sim = met.Simulation(arm)
+    result = sim.autotune()
+    assert result.met, str(result)
+    lower, upper = arm.limits.clip(-10.0, 10.0).T
+    poses = np.random.default_rng(99).uniform(lower, upper, (4, len(lower)))
+    for q in (arm.home, *poses):
+        posed = met.Simulation(sim.tuned_arm(), q)
+        for joint in arm.joints:
+            assert_meets_default(posed.loop_response(joint))
+    if name not in ("ssrms", "srms"):  # there, the links' ringing limits the speed before the margins do
+        assert all(tuning.after.margins.gain_margin < 10 for tuning in result.joints.values())
+
+    target = arm.home + 0.1 * (poses[0] - arm.home)
+    sim.move(dict(zip(arm.joints, target, strict=True)))
+    sim.run(60.0 if name in ("ssrms", "srms") else 4.0)
+    rest = sim.run(1.0)
+    limits = [joint.drive.effort_limit for joint in arm._model.moving_joints]
+    assert np.abs(columns(rest, arm, "target") - columns(rest, arm, "position")).max() < 1.5e-3
+    assert (np.ptp(columns(rest, arm, "torque"), axis=0) < 0.01 * np.array(limits)).all()
+
+
+def test_one_joint_is_tuned_from_unstable_gains_and_can_be_taken_back():
+    sim = met.Simulation(load("planar3"))
+    sim.set_gains("elbow", kd=1e4)
+    before = {joint: sim.gains(joint) for joint in ("shoulder", "elbow")}
+    result = sim.autotune("elbow")
+    tuning = result.joints["elbow"]
+    assert (result.met, tuning.before.margins.stable, tuning.before.trial.passed) == (True, False, False)
+    assert sim.gains("shoulder") == before["shoulder"]
+    assert_meets_default(sim.loop_response("elbow"))
+    sim._engine.submit(*result.undo_commands)
+    assert sim.gains("elbow") == before["elbow"]
+
+
+def test_the_margins_hold_with_each_payload():
+    sim, payload = met.Simulation(load("planar3"), gravity=(0, 0, 0)), Payload(20.0, (0.2, 0, 0), (0.5, 0.5, 0.5))
+    sim.autotune()
+    assert sim.loop_response("wrist", payload=payload).phase_margin < 45
+    assert sim.autotune(payloads=[payload]).met
+    for joint in ("shoulder", "elbow", "wrist"):
+        assert_meets_default(sim.loop_response(joint, payload=payload))
+        assert_meets_default(sim.loop_response(joint))
+
+
+@pytest.mark.parametrize("servo", [{"delay": 0.01}, {"sample_hz": 100.0}, {"feedforward": 0.0}, {"lowpass_hz": 40.0}])
+def test_slow_and_delayed_servos_are_tuned(servo):
+    result = met.Simulation(linear_arm("planar3", **servo)).autotune()
+    assert result.met, str(result)
+
+
+def test_a_resonance_behind_a_delay_gets_a_notch_that_it_needs():
+    gearbox = {"stiffness": 1.5e5, "damping": 2.0}
+    sim = met.Simulation(flywheel(2.0, motor={"inertia": 0.5}, gearbox=gearbox, delay=0.004))
+    result = sim.autotune()
+    assert result.met, str(result)
+    resonance = np.sqrt(1.5e5 * (1 / 2.0 + 1 / 0.5)) / (2 * np.pi)
+    assert result.joints["axle"].after.settings["notch_hz"] == pytest.approx(resonance, rel=0.05)
+    sim.set_gains("axle", notch_hz=0.0)
+    assert not sim.loop_response("axle").stable
+
+
+def test_gains_that_would_buzz_on_a_coarse_encoder_are_turned_down():
+    def tuned(encoder_step):
+        sim = met.Simulation(flywheel(2.0, drive={"effort_limit": 50.0}, encoder_step=encoder_step))
+        return sim, sim.autotune()
+
+    (exact, _), (coarse, result) = tuned(0.0), tuned(3e-4)
+    assert result.met, str(result)
+    assert "quiet" in result.joints["axle"].limited_by
+    assert coarse.gains("axle")["kp"] < 0.5 * exact.gains("axle")["kp"]
+    coarse.move({"axle": 0.1234})
+    coarse.run(5.0)
+    assert np.ptp(coarse.run(2.0)["axle.torque"]) < 0.5
+
+
+def test_an_impossible_margin_is_named_with_its_cause():
+    sim = met.Simulation(flywheel(2.0, delay=0.02))
+    result = sim.autotune(phase_margin=100.0)
+    assert not result.met
+    (shortfall,) = result.shortfalls
+    assert "phase margin" in shortfall
+    assert "lags by 20.5 ms" in shortfall
+    assert sim.loop_response("axle").gain_margin >= 8
+
+
+def test_a_motor_too_weak_for_its_load_is_blamed_not_the_gains():
+    sim = met.Simulation(load("planar3"))
+    sim.set_effort_limit("shoulder", 0.5)
+    result = sim.autotune("shoulder")
+    assert not result.met
+    assert "raise its effort limit" in result.shortfalls[0]
+
+
+def test_gains_stay_when_another_loop_is_unstable():
+    sim = met.Simulation(load("planar3"))
+    sim.set_gains("wrist", kd=1e3)
+    before = sim.gains("shoulder")
+    result = sim.autotune("shoulder")
+    assert (result.met, result.usable, result.commands) == (False, False, [])
+    assert "another joint's loop" in result.shortfalls[0]
+    assert sim.gains("shoulder") == before
+
+
+def test_progress_runs_to_the_end_and_can_cancel():
+    point, shares = OperatingPoint.of(met.Simulation(flywheel())._engine), []
+    autotune(point, progress=shares.append)
+    assert (min(shares), shares[-1]) == (0.0, 1.0)
+    assert (np.diff(shares) > -1e-9).all()
+
+    def cancel(share):
+        if share > 0.5:
+            raise CancelledError
+
+    with pytest.raises(CancelledError):
+        autotune(point, progress=cancel)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"joints": "axel"}, "did you mean 'axle'"),
+        ({"joints": []}, "no joint"),
+        ({"phase_margin": -5}, "phase margin"),
+        ({"payloads": 3.0}, "as a list"),
+    ],
+)
+def test_bad_input_is_refused(arguments, message):
+    with pytest.raises(met.MetError, match=message):
+        met.Simulation(flywheel()).autotune(**arguments)
+
+
+def test_met_tune_saves_the_model_and_reports_by_its_status(tmp_path):
+    out = tmp_path / "tuned.toml"
+    result = command_line("tune", "planar3", "--out", out)
+    assert result.returncode == 0, result.stderr
+    loop = met.Simulation(met.load(out)).loop_response("elbow")
+    assert_meets_default(loop)
+    assert loop.bandwidth > 2 * met.Simulation(load("planar3")).loop_response("elbow").bandwidth
+
+    result = command_line("tune", "planar3", "--out", out)
+    assert (result.returncode, "--overwrite" in result.stderr) == (2, True)
+    result = command_line("tune", "planar3", "--joint", "shoulder", "--phase-margin", "150")
+    assert (result.returncode, "NOT met" in result.stdout) == (1, True)

@@ -1,0 +1,41 @@
+import pytest
+
+import met_gui as met
+from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.analysis.worst_case import margin_map, worst_case
+from support.arms import flywheel, load
+
+
+def test_the_map_is_over_the_joints_that_matter_and_its_worst_pose_can_be_reached():
+    sim = met.Simulation(load("puma560"))
+    found = margin_map(OperatingPoint.of(sim._engine), "waist", [2.0], size=5)
+    assert (found.x_joint, found.y_joint) == ("shoulder", "elbow")
+    phases = found.values("phase_margin")
+    assert phases.shape == (2, 5, 5)
+    assert found.overall.phase_margin <= phases.min() < phases.max() - 2
+
+    cell = found.grid[1][3][1]
+    assert (cell.pose["shoulder"], cell.pose["elbow"], cell.payload.mass) == (found.x[1], found.y[3], 2.0)
+    worst = found.overall.worst
+    sim.move(worst.pose)
+    sim.run(8.0)
+    there = sim.loop_response("waist", payload=worst.payload)
+    assert there.phase_margin == pytest.approx(found.overall.phase_margin, abs=0.05)
+
+
+def test_a_heavy_payload_makes_an_integrator_unstable_on_the_station_arm():
+    sim = met.Simulation(load("ssrms"))
+    sim.set_gains("elbow", ki=8e4)
+    point = OperatingPoint.of(sim._engine)
+    assert worst_case(point, "elbow").stable
+    loaded = worst_case(point, "elbow", [116e3])
+    assert (loaded.stable, loaded.worst.payload.mass) == (False, 116e3)
+
+
+def test_an_arm_with_one_joint_has_one_row_and_a_stop_does_not_matter():
+    sim = met.Simulation(flywheel(kp=100.0, kd=30.0))
+    expected = sim.loop_response("axle").gain_margin
+    sim.emergency_stop()
+    found = margin_map(OperatingPoint.of(sim._engine), "axle", size=3)
+    assert found.y_joint is None
+    assert found.values("gain_margin").tolist() == [[[pytest.approx(expected)] * 3]]
