@@ -32,6 +32,7 @@ DEVELOPMENT_PINS = ROOT / "packaging/requirements-dev.txt"
 
 PYTHON_MINORS = range(11, 16)  # 3.11 is the oldest that MET runs on, 3.15 the newest that the pinned Qt takes
 SCREEN = "1920x1200x24"
+TEST_WORKERS = ("-n", "2", "--dist", "loadgroup")  # the routing tests spend most of their time waiting
 XVFB_PATIENCE = 60  # [s]
 
 # What Qt and its X11 plugin link to, and the Debian or Ubuntu package that has each.
@@ -242,7 +243,7 @@ def virtual_screen() -> Iterator[str]:
 
 
 def run_tests(arguments: Sequence[str]) -> int:
-    command: list[str | Path] = [PYTHON, "-m", "pytest", *arguments]
+    command: list[str | Path] = [PYTHON, "-m", "pytest", *(arguments or TEST_WORKERS)]
     if platform.system() != "Linux":
         return subprocess.call(command, cwd=ROOT)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that Xvfb and pytest end too

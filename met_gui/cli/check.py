@@ -23,6 +23,7 @@ def check(
     arm: Annotated[str | None, typer.Option(metavar="MODEL", help="The arm that a CSV trajectory is for.")] = None,
 ) -> None:
     """Read a model, scenario, recording or trajectory, and print what it holds and every assumption made."""
+    from met_gui.devices.profiles import is_profile
     from met_gui.model.loading import read_model
     from met_gui.model.meshes import mesh_notes
     from met_gui.servo.defaults import complete
@@ -33,6 +34,8 @@ def check(
         _check_recording(path)
     elif is_scenario(path):
         _check_scenario(path)
+    elif is_profile(file):
+        _check_profile(file)
     elif path.suffix.casefold() == ".csv":
         if arm is None:
             raise MetError(f"{path} is a trajectory; say which arm it is for with --arm")
@@ -61,6 +64,13 @@ def _check_scenario(path: Path) -> None:
     print_model(scenario.model)
     _print_list("Commands", [f"{t * scenario.step:g} s: {c.describe(scenario.model)}" for t, c in scenario.commands])
     _print_list("Requirements", [requirement.describe(scenario.step) for requirement in scenario.requirements])
+
+
+def _check_profile(name_or_path: str) -> None:
+    from met_gui.devices.profiles import check_profile
+
+    heading = check_profile(name_or_path)
+    print(f"A device profile for the {heading.driver} driver: {heading.description}\nNothing was contacted.")
 
 
 def _check_trajectory(path: Path, model: "Manipulator") -> None:

@@ -121,8 +121,8 @@ class TrackingCoupling(Coupling):
         self._held_back = self._busy_rate = self._stall_level = self._residual = 0.0
         self._twin = Twin(axis.joint, position, time) if axis.has_twin else None
         self._pid, self._lag = None, 0.0 if self._twin else _OWN_SERVO_LAG
-        if axis.output == "effort":  # three equal poles, as fast as the delay allows with a margin of two
-            w, inertia = 1 / (12 * latency), axis.spec.inertia or 0.0
+        if axis.output == "effort":  # three equal poles, as fast as the rule for a delayed servo allows
+            w, inertia = 1 / (6 * latency), axis.spec.inertia or 0.0
             gains = {"kp": 3 * w**2 * inertia, "ki": w**3 * inertia, "kd": 3 * w * inertia}
             self._pid, self._lag = Pid(replace(axis.joint, **gains, effort_limit=axis.top_effort)), 3 / w  # type: ignore[arg-type]
 
@@ -175,6 +175,7 @@ class TrackingCoupling(Coupling):
         gap = _STALL_GAP[self.axis.traits.unit]
         if self._pid:
             self._guard_own_loop(gap)
+            gap *= 10  # so slow a loop is soft, and friction holds it off
         residual = sample.position - self._expected + self._held_back
         allowance = gap + self._busy_rate * (self._lag + max(self.latency, 2 * round_trip))
         if self.stage == HANDING_OVER:

@@ -5,10 +5,12 @@ the device's process writes. Each block ends in a checksum, so a reader that cat
 """
 
 import mmap
+import os
 import struct
 import sys
 import tempfile
 import uuid
+import weakref
 from typing import NamedTuple
 
 STOP_WORD, WINDOW_WORD = 0, 1  # STOP is latched here; a console counts up while its window answers
@@ -18,6 +20,7 @@ CHECKSUM_FACTOR = 1_000_003
 
 _NUMBERS, _BITS = struct.Struct(f"={BLOCK_WORDS - 1}d"), struct.Struct(f"={BLOCK_WORDS - 1}Q")
 _WORD = struct.Struct("=Q")
+_IN_MEMORY = "/dev/shm"
 
 
 class JointState(NamedTuple):
@@ -65,16 +68,16 @@ class Mailbox:
         self.slots = slots
         size = 8 * (HEADER_WORDS + SLOT_WORDS * slots)
         self.descriptors: tuple[int, ...] = ()  # for a child to inherit
-        self._file = None
         if sys.platform == "win32":
             self.handle = handle or f"met-{uuid.uuid4().hex}"
             self.memory = mmap.mmap(-1, size, self.handle)
         else:
             if handle is None:
                 # In memory where it can be: writing a dirty page back to a disk can stall the tick.
-                self._file = tempfile.TemporaryFile(dir="/dev/shm" if sys.platform == "linux" else None)  # noqa: SIM115
-                self._file.truncate(size)
-                handle = str(self._file.fileno())
+                file = tempfile.TemporaryFile(dir=_IN_MEMORY if os.access(_IN_MEMORY, os.W_OK) else None)  # noqa: SIM115
+                weakref.finalize(self, file.close)
+                file.truncate(size)
+                handle = str(file.fileno())
             self.handle, self.descriptors = handle, (int(handle),)
             self.memory = mmap.mmap(int(handle), size)
 
@@ -96,8 +99,3 @@ class Mailbox:
     def post(self, slot: int, reading: Reading) -> None:
         start, block = 8 * (HEADER_WORDS + SLOT_WORDS * slot + BLOCK_WORDS), _NUMBERS.pack(*reading)
         self.memory[start : start + 8 * BLOCK_WORDS] = block + _WORD.pack(_checksum(block))
-
-    def close(self) -> None:
-        """Let no more processes join. The memory stays until nothing refers to it."""
-        if self._file:
-            self._file.close()

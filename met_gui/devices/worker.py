@@ -22,6 +22,7 @@ Message = dict[str, Any]
 
 LEAST_PATIENCE = 0.1  # [s]
 _TICK_SILENCE, _WINDOW_SILENCE = 0.3, 2.0  # [s] after which the simulation, or its window, is taken for dead
+_SLOWEST_HAPTIC_RATE = 50.0  # [Hz] a force that is not renewed lapses, and would pulse
 _RETRY_PERIOD = 0.5  # [s]
 _MEASURING_TIME, _MEASUREMENTS = 0.6, 25
 _GAIN_POWERS = {"kp": 2, "ki": 2, "kd": 2, "effort_limit": 1}  # of the scale, in referring them to the axis
@@ -74,6 +75,8 @@ class Worker(threading.Thread):
     def period(self) -> float:
         """Of its exchanges, which take turns with the others on the bus."""
         asked = min(self._spec.rate_hz or math.inf, self._axis.traits.rate_hz if self._axis else 1.0)
+        if self._axis and self._axis.hand_held:
+            asked = max(asked, _SLOWEST_HAPTIC_RATE)
         return max(1 / asked, sum(peer.round_trip for peer in list(self._peers) if peer.buses & self.buses))
 
     def status(self) -> Message:

@@ -18,9 +18,9 @@ from met_gui.errors import MetError
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation import gathering
 from met_gui.simulation.checks import checked_number, checked_position
-from met_gui.simulation.commands import Command, Context, Disengage, EmergencyStop, checked_gravity
+from met_gui.simulation.commands import Command, Context, Disengage, EmergencyStop, Engage, checked_gravity
 from met_gui.simulation.diagnosis import runaway_message
-from met_gui.simulation.events import Event, EventLog
+from met_gui.simulation.events import ENGAGED_BEFORE, Event, EventLog
 from met_gui.simulation.journal import Journal
 from met_gui.simulation.machine import NEVER, Machine
 from met_gui.simulation.operations import pack
@@ -60,6 +60,7 @@ class Engine:
         self._speed, self._end_tick = 1.0, NEVER
         self.ring_start = self.machine.snapshot()  # the state before the first row that the ring ever held
         self.faults: deque[Event] = deque(maxlen=100)  # the latest that no command asked for
+        self._engagements: dict[float, Engage] = {}  # by token
         self.stops_given = 0  # other than by a schedule
         self.journal = Journal(self.tick, self.readback.gravity)
 
@@ -207,6 +208,15 @@ class Engine:
         if kind == "fault":
             self.faults.append(event)
 
+    def engaged_before(self, start: Snapshot, events: Sequence[Event] = ()) -> list[Event]:
+        """Return a notice of each engagement in force at a run's start, unless its own events tell of it."""
+        if not self._engagements:
+            return []
+        routes, told = start.state.routes, [event.command for event in events]
+        found = [self._engagements.get(token) for token in routes["token"][routes["role"] != 0].tolist()]
+        texts = [f"{ENGAGED_BEFORE}{each.describe(self.model)}" for each in found if each and each not in told]
+        return [Event(start.tick * self.step, "notice", text, start.tick, start.order) for text in texts]
+
     def snapshot(self) -> Snapshot:
         with self.lock:
             return self.machine.snapshot()
@@ -252,6 +262,8 @@ class Engine:
         tick, order = int(last_operation["tick"]), int(last_operation["order"])
         self.log.add(Event(tick * self.step, command.event_kind, command.describe(self.model), tick, order, command))
         self.journal.add(tick, command)
+        if isinstance(command, Engage):
+            self._engagements[command.token] = command
 
     def _log_waiting_targets(self, command: Command) -> None:
         for joint in command.joints_sent_somewhere():

@@ -7,6 +7,7 @@ from itertools import islice
 
 from met_gui.simulation.commands import Command
 
+ENGAGED_BEFORE = "Engaged before this: "  # begins a notice at the start of a run that a device is already part of
 _FEWEST_KEPT = 20_000
 
 

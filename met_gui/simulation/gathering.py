@@ -100,6 +100,7 @@ def last_minute(engine: "Engine", earliest: Snapshot) -> Run:
 def _finished_run(engine: "Engine", start: Snapshot, rows: Array, events: list[Event], samples: Records | None) -> Run:
     stored = StoredRows(engine.telemetry.channels, engine.step, start.tick, rows)
     snapshots = [start, *engine.machine.stored_snapshots(start.tick, stored.ticks.stop)]
+    events = engine.engaged_before(start, events) + events
     if samples is not None:
         samples = samples[(samples["tick"] >= start.tick) & (samples["tick"] < stored.ticks.stop)]
     return Run(stored, sorted(events, key=lambda event: (event.tick, event.order)), engine.model, snapshots, samples)

@@ -1,5 +1,6 @@
 import pytest
 
+from met_gui.paths import RESOURCES
 from support.command_line import met
 from support.robot_data import example_urdf
 
@@ -29,3 +30,9 @@ def test_bad_input_gives_status_2_and_a_message(arguments, message):
     result = met(*arguments)
     assert result.returncode == 2
     assert message in result.stderr
+
+
+def test_check_reads_a_whole_device_profile(tmp_path):
+    assert "visa driver" in met("check", "kepco-bop").stdout
+    (tmp_path / "mine.toml").write_text((RESOURCES / "devices/kepco-bop.toml").read_text().replace("[safe]", "[save]"))
+    assert "did you mean 'safe'" in met("check", tmp_path / "mine.toml").stderr

@@ -55,18 +55,31 @@ def test_a_gain_that_is_unstable_in_a_real_servo_is_unstable_here(share, stable)
     assert (np.abs(run["axle.torque"][-1]) < 10.0) == stable
 
 
-@pytest.mark.parametrize("name", BUNDLED)
-def test_a_quarter_of_the_step_changes_overshoot_by_under_a_point(name, record_property):
-    arm, differences = load(name), []
+def overshoot_change(name, size, quantity):
+    """Return the most, over the joints, that a quarter of the step changes the overshoot, in points."""
+    arm, changes = load(name), []
     for joint, start in zip(arm.joints, arm.home, strict=True):
         found = []
         for step in (H, H / 4):
             sim = met.Simulation(arm, step=step)
-            sim.set_target(joint, start + 0.02)
-            found.append(overshoot(sim.run(10.0 if name.endswith("rms") else 1.5)[f"{joint}.position"], start + 0.02))
-        differences.append(abs(found[0] - found[1]))
-    record_property("worst", max(differences))
-    assert max(differences) < 1.0
+            sim.set_target(joint, start + size)
+            found.append(overshoot(sim.run(10.0 if name.endswith("rms") else 1.5)[f"{joint}.{quantity}"], start + size))
+        changes.append(abs(found[0] - found[1]))
+    return max(changes)
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.parametrize(("size", "quantity"), [(0.02, "motor_position"), (0.05, "position")])
+def test_a_quarter_of_the_step_changes_overshoot_by_under_a_point(name, size, quantity, record_property):
+    record_property("worst", change := overshoot_change(name, size, quantity))
+    assert change < 1.0
+
+
+@pytest.mark.parametrize("name", ["ssrms", "srms"])
+def test_after_a_small_step_a_link_differs_only_within_its_backlash(name, record_property):
+    """Where a free link drifts in its 1 mrad of play does not converge, and that is 5 points of this step."""
+    record_property("worst", change := overshoot_change(name, 0.02, "position"))
+    assert change / 100 * 0.02 < 1e-3
 
 
 @pytest.mark.parametrize("name", ["puma560", "planar3"])

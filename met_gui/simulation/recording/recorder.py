@@ -34,6 +34,7 @@ class Recorder:
         self._end_tick: int | None = None
         try:
             self._writer = RecordingWriter(self._stream, model, engine.telemetry.channels, engine.step, start)
+            self._writer.write_events(engine.engaged_before(start))
             self._writer.flush()
         except OSError as error:
             self._close()

@@ -6,6 +6,7 @@ Nothing here is needed for the software servo to take over, or for a living devi
 import threading
 import time
 from dataclasses import asdict, replace
+from weakref import WeakKeyDictionary
 
 from met_gui.devices.driver import Traits
 from met_gui.devices.mailbox import Mailbox
@@ -20,6 +21,7 @@ from met_gui.simulation.routing.stability import instability
 OUTPUT_UNKNOWN = "OUTPUT STATE UNKNOWN"
 _PERIOD = 0.02  # [s]
 _REPLACEMENT_PAUSE = 2.0  # [s] between two, in case the driver dies on starting
+_STALL_PAUSE = 2.0  # [s] in which a stall that deepens is not news
 _UNKNOWN_AFTER = 3.0  # [s] without word that an output which should be off is off
 
 
@@ -35,8 +37,9 @@ class Supervisor(threading.Thread):
         self._engine, self._routes, self._mailbox = engine, routes, mailbox
         self._ending = threading.Event()
         self._replaced_at = 0.0
-        self._off_due: dict[Route, float] = {}
-        self._withheld: dict[Route, object] = {}
+        self._off_due: WeakKeyDictionary[Route, float] = WeakKeyDictionary()
+        self._stall_told: WeakKeyDictionary[Route, float] = WeakKeyDictionary()
+        self._withheld: WeakKeyDictionary[Route, object] = WeakKeyDictionary()
 
     def end(self) -> None:
         self._ending.set()
@@ -132,10 +135,11 @@ class Supervisor(threading.Thread):
     def _follow_engagement(self, route: Route) -> None:
         seen = self._engine.machine.state.routes[route.slot].copy()
         if route.token and seen["token"] == route.token:
-            if seen["stalls"] > route.stalls_seen:
-                route.stalls_seen = seen["stalls"]
+            if seen["stalls"] > route.stalls_seen and time.monotonic() > self._stall_told.get(route, 0.0):
+                self._stall_told[route] = time.monotonic() + _STALL_PAUSE
                 held = "The joint stays with it, and its command is held." if route.spec.role == "joint" else ""
                 self._fault(route, "it has stalled or slipped, and is not following its command", held)
+            route.stalls_seen = seen["stalls"]
             if not seen["role"]:
                 route.token = 0.0
                 if seen["ended"] == BY_SILENCE:

@@ -1,0 +1,215 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import met_gui as met
+from support.arms import load
+from support.benches import bench, faults, hand_over, home_of
+from support.emulators import emulator
+from support.waiting import wait_until
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+
+
+def is_on(device):
+    return device.state().on
+
+
+def test_each_fault_gives_the_joint_back_uses_no_wrong_sample_and_does_not_engage_again(record_property):
+    with bench(engaged=False) as (sim, device):
+        route, fall_backs = sim._engine.routes["elbow"], {}
+        for fault in ("SILENCE ON", "LATE 1", "CUT", "GARBAGE 1", "OVERLOAD 1", "CLOSE", "ERROR"):
+            hand_over(sim, "elbow")
+            device.send(f"EMUL:{fault}")
+            began = sim.time
+            wait_until(lambda: not is_on(device))
+            device.send("EMUL:CLEAR")
+            wait_until(lambda: route.state == "connected" and not route.token)
+            sim.run(0.2)
+            run = sim._engine.last_minute()
+            since = run.time >= began - 0.1
+            assert any(event.kind == "fault" and event.time > began - 0.1 for event in run.events), fault
+            assert np.ptp(run["elbow.position"][since]) < 1e-3, fault
+            assert np.ptp(run["elbow.device_position"][since]) < 0.02, fault
+            assert not run["elbow.routed"][-1]
+            assert not is_on(device)
+            # Counted in ticks, from the last reading that was believed.
+            ended = np.flatnonzero(run["elbow.routed"])[-1] + run._telemetry.ticks.start
+            believed = run._samples[(run._samples["values"][:, 0] > 0) & (run._samples["values"][:, 1] == 1)]
+            fall_backs[fault] = int(ended + 1 - believed["tick"][believed["tick"] <= ended].max())
+            assert fall_backs[fault] <= 100
+        record_property("ticks", fall_backs)
+
+
+def test_losing_the_link_in_mid_move_steps_the_torque_little():
+    with bench() as (sim, device):
+        sim.move({"elbow": 0.5})
+        sim.run(0.6)
+        device.send("EMUL:SILENCE ON")
+        run = sim.run(0.3)
+        assert (run["elbow.routed"][0], run["elbow.routed"][-1]) == (1, 0)
+        assert np.abs(np.diff(run["elbow.torque"]))[np.argmin(run["elbow.routed"]) - 3 :].max() < 0.03 * 89.4
+        assert sim.run(1.5)["elbow.position"][-1] == pytest.approx(0.5, abs=0.02)
+
+
+def test_stop_pause_reset_a_mode_and_closing_each_turn_the_output_off():
+    with bench(engaged=False) as (sim, device):
+        engine = sim._engine
+        acts = [sim.emergency_stop, sim.stop, engine.advance, sim.reset, lambda: sim.set_mode("elbow", "limp")]
+        for act in acts:
+            sim.engage("elbow")
+            assert is_on(device)
+            with pytest.raises(met.MetError, match="held at 1×"):
+                engine.set_speed(2.0)
+            with pytest.raises(met.MetError, match="only while the output is off"):
+                engine.routes.send("elbow", "*IDN?")
+            act()
+            wait_until(lambda: not is_on(device))
+            sim.clear_stop()
+            assert not faults(sim.run(0.2))
+            assert not is_on(device)
+        with pytest.raises(met.MetError, match="limp mode"):
+            sim.engage("elbow")
+        sim.set_mode("elbow", "position")
+        assert "emulator" in engine.routes.send("elbow", "*IDN?")
+        sim.engage("elbow")
+        process = engine.routes["elbow"].process
+        sim.close()
+        assert not is_on(device)
+        assert process.trouble() == "its process ended"
+
+
+def test_stop_reaches_the_device_while_the_simulation_is_locked():
+    with bench() as (sim, device), sim._engine.lock:
+        threading.Thread(target=sim.emergency_stop, daemon=True).start()
+        wait_until(lambda: not is_on(device))
+        assert not sim._engine.readback.stopped
+
+
+def test_a_frozen_window_turns_the_output_off():
+    with bench(engaged=False) as (sim, device):
+        sim._engine.routes.window_is_alive()
+        sim.engage("elbow")
+        wait_until(lambda: not is_on(device))
+        assert "window stopped answering" in faults(sim.run(0.3))[0]
+
+
+ENGAGED = """
+import sys, time, met_gui as met
+sim = met.Simulation(met.load("planar3"))
+sim.route("elbow", "newport-esp300", "follower", sys.argv[1])
+sim.engage("elbow")
+print(sim._engine.routes["elbow"].process.pid, flush=True)
+time.sleep(600)
+"""
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGSTOP"])
+def test_a_program_that_is_killed_interrupted_or_frozen_leaves_the_output_off(name):
+    """This instrument has no watchdog of its own."""
+    with emulator("newport-esp300") as device:
+        command = [sys.executable, "-c", ENGAGED, device.resource]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as program:
+            try:
+                child = int(program.stdout.readline())
+                assert is_on(device)
+                program.send_signal(getattr(signal, name))
+                wait_until(lambda: not is_on(device))
+            finally:
+                program.kill()
+        wait_until(lambda: not lives(child))
+
+
+def lives(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True, check=False).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+@posix
+@pytest.mark.parametrize(("name", "cause"), [("SIGKILL", "its process ended"), ("SIGSTOP", "its driver hung")])
+def test_a_dead_or_hung_driver_is_replaced_so_that_the_output_goes_off(name, cause):
+    with emulator("newport-esp300", "--start", home_of("planar3")) as device, met.Simulation(load("planar3")) as sim:
+        sim.route("elbow", "newport-esp300", resource=device.resource)
+        hand_over(sim, "elbow")
+        route = sim._engine.routes["elbow"]
+        first = route.process.pid
+        os.kill(first, getattr(signal, name))
+        wait_until(lambda: route.process.pid != first and route.state == "connected")
+        assert not is_on(device)
+        run = sim.run(0.1)
+        assert any(cause in text for text in faults(run))
+        assert not run["elbow.routed"].any()
+        assert not lives(first)
+        hand_over(sim, "elbow")
+
+
+def test_an_output_that_cannot_be_reached_is_called_unknown_until_it_can():
+    with emulator("newport-esp300", "--start", home_of("planar3")) as device, met.Simulation(load("planar3")) as sim:
+        sim.route("elbow", "newport-esp300", resource=device.resource)
+        sim.engage("elbow")
+        device.send("EMUL:DEAF ON")
+        with pytest.raises(met.MetError, match="OUTPUT STATE UNKNOWN"):
+            sim.disengage("elbow")
+        assert is_on(device)
+        assert any("OUTPUT STATE UNKNOWN" in text for text in faults(sim.run(0.05)))
+        device.send("EMUL:CLEAR")
+        wait_until(lambda: sim._engine.routes["elbow"].state == "connected")
+        assert not is_on(device)
+
+
+def test_the_device_process_goes_on_trying_after_its_program_has_gone():
+    with emulator("newport-esp300", "--start", home_of("planar3")) as device:
+        sim = met.Simulation(load("planar3"))
+        sim.route("elbow", "newport-esp300", resource=device.resource)
+        sim.engage("elbow")
+        process = sim._engine.routes["elbow"].process
+        device.send("EMUL:DEAF ON")
+        sim.close()
+        time.sleep(1.0)
+        assert is_on(device)
+        device.send("EMUL:CLEAR")
+        wait_until(lambda: not is_on(device))
+        wait_until(lambda: process.trouble() == "its process ended")
+
+
+def test_a_device_that_never_answers_or_is_not_there_is_refused_and_the_run_is_untouched():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as mute,
+        socket.socket() as closed,
+        met.Simulation(load("planar3")) as sim,
+    ):
+        closed.bind(("127.0.0.1", 0))
+        for listener in (mute, closed):
+            with pytest.raises(met.MetError, match="cannot route elbow to bench-servo"):
+                sim.route("elbow", "bench-servo", resource=f"TCPIP0::127.0.0.1::{listener.getsockname()[1]}::SOCKET")
+        assert not sim._engine.has_routes
+        assert not sim.run(1.0)["loop.lateness"].any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"joint": "knee"}, "unknown joint"),
+        ({"profile": "bench-srevo"}, "did you mean 'bench-servo'"),
+        ({"role": "master"}, "unknown role"),
+        ({"resource": "5025"}, "5025"),
+        ({"resource": 5025}, "must be text"),
+        ({"scale": 0.0}, "scale"),
+        ({"rate_hz": float("nan")}, "rate_hz"),
+        ({"profile": "agilent-34401a", "role": "follower"}, "it has no output"),
+    ],
+)
+def test_a_bad_route_is_refused(arguments, message):
+    with met.Simulation(load("planar3")) as sim:
+        with pytest.raises(met.MetError, match=message):
+            sim.route(**{"joint": "elbow", "profile": "bench-servo", "resource": "emulator"} | arguments)
+        with pytest.raises(met.MetError, match="route it first"):
+            sim.engage("elbow")
