@@ -61,6 +61,7 @@ class Engine:
         self.ring_start = self.machine.snapshot()  # the state before the first row that the ring ever held
         self.faults: deque[Event] = deque(maxlen=100)  # the latest that no command asked for
         self._engagements: dict[float, Engage] = {}  # by token
+        self.after_command: tuple[Snapshot, int] | None = None  # and the next sample's number; while the thread runs
         self.stops_given = 0  # other than by a schedule
         self.journal = Journal(self.tick, self.readback.gravity)
 
@@ -152,12 +153,14 @@ class Engine:
             if self.readback.stopped and any(command.refused_while_stopped for command in commands):
                 raise MetError("the arm is stopped; clear the stop first")
             operations = pack([operation for group in encoded for operation in group])
+            first_sample = self.machine.sample_count
             if context.table is self.machine.ports.table and self.machine.fits(operations):
                 applied = self.machine.apply(operations)
             else:
                 with self.between_ticks():
                     self.machine.replace_ports(table=context.table)
                     applied = self.machine.apply(operations)
+            self.after_command = (self.machine.last_answer(), first_sample) if self.running else None
             self._log_script()
             if self._scheduled and any(isinstance(command, EmergencyStop) for command in commands):
                 self.schedule([])  # a scenario must not clear a person's STOP

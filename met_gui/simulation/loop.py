@@ -16,7 +16,7 @@ from met_gui.simulation.tick import tick
 # The shared words. Python sets the first three, and the loop the rest; it also clears WAITING.
 WAITING, HALT, HOLD_AT, TICK, SCRIPT_DONE, LATE_TICKS, SAMPLES = range(7)
 WORD_COUNT = 7
-SNAPSHOT_WANTED = -1  # in WAITING
+NO_OPERATIONS = -1  # in WAITING, to ask for the answer alone
 
 _BILLION = 1_000_000_000
 _LONGEST_NAP = 1_000_000  # [ns] so that a slow run still answers commands at once
@@ -33,7 +33,7 @@ class Ports(NamedTuple):
     table: Array  # the trajectories' samples
     snapshots: Array  # a ring of copies of the state, one every snapshot_ticks
     snapshot_ticks: int
-    asked_snapshot: Array
+    answer: Array  # the state just after the mailbox was last applied
     whole_state: Array  # the state's buffer
     setting_columns: Array  # the state's settings, as a plain table
     time: Words  # where the clock's calls keep a time
@@ -107,10 +107,9 @@ def advance(
     while True:
         waiting = load_acquire(words, WAITING)
         if waiting:
-            if waiting == SNAPSHOT_WANTED:
-                _copy(ports.whole_state, ports.asked_snapshot)
             for k in range(waiting):
                 apply_operation(ports.mailbox[k], state, ports.setting_columns)
+            _copy(ports.whole_state, ports.answer)
             if len(ports.devices):  # a paused loop has no tick to tell them that an engagement has ended
                 _post_states(tree, state, scratch.work, ports)
             store_release(words, WAITING, 0)

@@ -20,9 +20,9 @@ from met_gui.simulation.loop import (
     HALT,
     HOLD_AT,
     LATE_TICKS,
+    NO_OPERATIONS,
     SAMPLES,
     SCRIPT_DONE,
-    SNAPSHOT_WANTED,
     TICK,
     WAITING,
     WORD_COUNT,
@@ -63,7 +63,7 @@ class Machine:
             table=resume.table.copy() if resume else np.zeros(0),
             snapshots=np.zeros((_SNAPSHOTS, len(whole_state))),
             snapshot_ticks=snapshot_ticks,
-            asked_snapshot=whole_state.copy(),
+            answer=whole_state.copy(),
             whole_state=whole_state,
             setting_columns=self.state.settings.view(np.float64).reshape(mechanism.size, SETTINGS.itemsize // 8),
             time=np.zeros(2, np.int64),
@@ -174,8 +174,12 @@ class Machine:
         """Return the present state, without a break in the run."""
         if not self.running:
             return Snapshot(self.ports.whole_state.copy(), self.state, self.ports.table)
-        self._ask(SNAPSHOT_WANTED)
-        return Snapshot(self.ports.asked_snapshot.copy(), self.state, self.ports.table)
+        self._ask(NO_OPERATIONS)
+        return self.last_answer()
+
+    def last_answer(self) -> Snapshot:
+        """Return the state just after the last command or snapshot."""
+        return Snapshot(self.ports.answer.copy(), self.state, self.ports.table)
 
     def make_room_for_samples(self) -> None:
         """Allocate the ring of device samples, for as long as the ring of rows lasts. The thread must be halted."""

@@ -46,6 +46,7 @@ def test_commands_work_in_real_time(sim):
     run = sim.stop()
     assert len(during.time) == 100
     assert run.time[0] == 1.0
+    assert during["elbow.command"][0] == -2.0
     assert_array_equal(run["elbow.torque"][np.isin(run.time, during.time)], during["elbow.torque"])
     assert run["elbow.command"][-1] == -2.0
     assert len(run.events) == 2

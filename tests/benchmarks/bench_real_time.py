@@ -64,7 +64,7 @@ def force_loop():
         every = np.concatenate(runs)
         print(
             f"force loop, {'busy' if busy else 'idle'}: {1 / every.mean():.1f} Hz; "
-            f"99th percentile of the interval {np.percentile(every, 99) * 1e3:.2f} ms, longest {every.max() * 1e3:.1f} ms"
+            f"99 % of intervals under {np.percentile(every, 99) * 1e3:.2f} ms, longest {every.max() * 1e3:.1f} ms"
         )
 
 

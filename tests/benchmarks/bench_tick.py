@@ -1,4 +1,7 @@
-"""A full tick beside MuJoCo's mj_step, and how its cost grows with the links. Run: python tests/benchmarks/bench_tick.py"""
+"""A full tick beside MuJoCo's mj_step, and how its cost grows with the links.
+
+Run: python tests/benchmarks/bench_tick.py
+"""
 
 import sys
 import time
@@ -55,7 +58,6 @@ def beside_mujoco(name, arm):
     sim, twin = met.Simulation(arm), mujoco_twin(arm)
     data = mujoco.MjData(twin)
     data.qpos[:] = arm.home
-    sim.run(70.0)  # touches the whole ring once
     times = []
     for target in swing(arm, 8 * ROUNDS):
         sim.move(dict(zip(arm.joints, target, strict=True)))
@@ -79,7 +81,7 @@ def growth(few, many):
 
 
 if __name__ == "__main__":
-    print("Each tick is timed through Simulation.run, with its telemetry copied out.")
+    print("Each tick is timed through Simulation.run, with all its telemetry.")
     beside_mujoco("PA10 (dry friction)", met.load("pa10"))
     beside_mujoco("xArm7 URDF", met.load(example_urdf("xarm7")))
     beside_mujoco("SSRMS (elastic gears, backlash, dry friction)", met.load("ssrms"))

@@ -123,9 +123,13 @@ class Supervisor(threading.Thread):
         self._replaced_at = time.monotonic()
         process.kill()
         self._engine.submit(*(Disengage(r.spec.joint) for r in routes if r.spec.joint in self._engine.readback.engaged))
-        replacement = self.new_process()
         for route in routes:
             route.maybe_on |= bool(route.token)
+        try:
+            replacement = self.new_process()
+        except OSError:  # the next look tries again, and an output that may be on is soon called unknown
+            return
+        for route in routes:
             if route.state != "unknown":
                 route.state = "lost"
                 self._fault(route, trouble, "The software servo has the joint, and a new driver will switch it off.")

@@ -297,6 +297,7 @@ def test_the_format_1_sample_opens_and_repeats():
     assert (run.time[0], len(run.time), run._model.name) == (0.1, 200, "Planar 3")
     assert {type(event.command) for event in run.events} == set(layout._COMMANDS.values())
     assert run["elbow.command"][0] != run["elbow.command"][50]
+    assert list(run["shoulder.device_position"][24:26]) == [0.0, 0.75]
     again = run.repeat()
     for channel in run.channels:
         assert_allclose(again[channel], run[channel], atol=1e-7, err_msg=channel)

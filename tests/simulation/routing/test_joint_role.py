@@ -126,19 +126,19 @@ def test_hand_over_moves_the_bench_and_never_the_arm(moving, record_property):
 
 def test_a_bench_that_is_blocked_on_its_way_never_gets_the_joint():
     start = home_of("puma560") + 0.6
-    with emulator("bench-servo", "--start", start, "--travel", start - 0.2, 9) as device:
-        with met.Simulation(load("puma560")) as sim:
-            sim.route("elbow", "bench-servo", resource=device.resource)
-            sim.engage("elbow")
-            run = sim.run(2.5)
-            wait_until(lambda: not device.state().on)
+    flags = "--start", start, "--travel", start - 0.2, 9
+    with emulator("bench-servo", *flags) as device, met.Simulation(load("puma560")) as sim:
+        sim.route("elbow", "bench-servo", resource=device.resource)
+        sim.engage("elbow")
+        run = sim.run(2.5)
+        wait_until(lambda: not device.state().on)
     assert "did not follow during the hand-over" in faults(run)[0]
     assert not run["elbow.routed"].any()
     assert np.ptp(run["elbow.position"]) < 1e-9
 
 
 def test_gains_reach_the_bench_and_a_raw_step_is_rate_limited():
-    with bench() as (sim, device):
+    with bench() as (sim, _):
         route = sim._engine.routes["elbow"]
         sim.set_gains("elbow", kp=2345.0)
         wait_until(lambda: any("2345" in line for line in list(route.traffic)))
