@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from analysis.linear_arms import linear_arm
+from typer.testing import CliRunner
 
 import met_gui as met
 from met_gui.analysis.autotune.search import autotune
 from met_gui.analysis.operating_point import OperatingPoint
 from met_gui.analysis.payload import Payload
+from met_gui.cli import app
 from met_gui.errors import CancelledError
 from support.arms import BUNDLED, columns, flywheel, load
 from support.command_line import met as command_line
@@ -154,13 +156,13 @@ def test_bad_input_is_refused(arguments, message):
 
 def test_met_tune_saves_the_model_and_reports_by_its_status(tmp_path):
     out = tmp_path / "tuned.toml"
-    result = command_line("tune", "planar3", "--out", out)
-    assert result.returncode == 0, result.stderr
+    result = CliRunner().invoke(app, ["tune", "planar3", "--out", str(out)])
+    assert result.exit_code == 0, result.output
     loop = met.Simulation(met.load(out)).loop_response("elbow")
     assert_meets_default(loop)
     assert loop.bandwidth > 2 * met.Simulation(load("planar3")).loop_response("elbow").bandwidth
 
     result = command_line("tune", "planar3", "--out", out)
     assert (result.returncode, "--overwrite" in result.stderr) == (2, True)
-    result = command_line("tune", "planar3", "--joint", "shoulder", "--phase-margin", "150")
-    assert (result.returncode, "NOT met" in result.stdout) == (1, True)
+    result = CliRunner().invoke(app, ["tune", "planar3", "--joint", "shoulder", "--phase-margin", "150"])
+    assert (result.exit_code, "NOT met" in result.stdout) == (1, True)

@@ -122,6 +122,8 @@ class JointTuner:
             filters = Controller.of(point.with_servo(self.joint, notch).settings[self._index], point.step)
             if design := shaper.fastest(filters, integrates, *aim):
                 found.append((design.response_time / (_WORTH_A_NOTCH if k else 1.0), k, design))
+                if not k and not design.at_margin:
+                    break  # no margin holds it back, so a notch would buy nothing
         if not found:
             return None
         _, k, design = min(found)
@@ -132,8 +134,8 @@ class JointTuner:
         notches = [{name: value for name, value in self.previous.items() if name.startswith("notch")}]
         peaks = []
         for plant in plants:
-            modes = plant.poles.imag[np.abs(plant.poles.real) < 0.2 * plant.poles.imag] / math.tau
-            if self._settings["stiffness"] and modes.size:
+            ringing = (np.abs(plant.poles.real) < 0.2 * plant.poles.imag) & (plant.poles.imag > 0.5 * self.gear_mode)
+            if (modes := plant.poles.imag[ringing] / math.tau).size:
                 peaks.append(modes[np.argmax(np.abs(plant.response(1.0001 * modes)[RATE]))])
         if peaks:
             centre = float(f"{math.sqrt(min(peaks) * max(peaks)):.4g}")
@@ -143,10 +145,10 @@ class JointTuner:
 
     def _adopt(self, design: Design, notch: dict[str, float]) -> dict[str, float]:
         self.response_time, gains = design.response_time, design.controller
-        if self._backed_off_for:
-            self.limited_by = self._backed_off_for
-        elif design.at_highest_ratio and self._bounds.highest_ratio == self._braking_ratio:
-            self.limited_by = "the margins and recovery from saturation"
-        else:
-            self.limited_by = "the margins and the link's ringing" if self._settings["stiffness"] else "the margins"
+        limits = {
+            "the margins": design.at_margin,
+            "recovery from saturation": design.at_highest_ratio and self._bounds.highest_ratio == self._braking_ratio,
+        }
+        ringing = "the link's ringing" if self._settings["stiffness"] else "overshoot"
+        self.limited_by = self._backed_off_for or " and ".join(name for name in limits if limits[name]) or ringing
         return {name: float(f"{getattr(gains, name):.4g}") for name in ("kp", "ki", "kd")} | notch

@@ -38,6 +38,7 @@ class Design:
     controller: Controller
     response_time: float  # [s] in the worst case: (4·∫t²e²dt)^⅓ of the link's step, which is τ for a plain lag
     at_highest_ratio: bool
+    at_margin: bool  # a little more or less gain would break one
 
 
 class Shaper:
@@ -96,8 +97,10 @@ class Shaper:
         for start, stop in np.flatnonzero(np.diff(allowed, prepend=False, append=False)).reshape(-1, 2):
             places = np.unique(np.maximum(stop - 1 - _GAINS_BELOW_TOP, start))
             designs: list[Design] = []
-            for kd in (10.0 ** (self._gains[places[::-1]] / 20)).tolist():
-                designs.append(Design(shape.scaled(kd), self._response_time(forward / (1.0 / kd + loop)), at_highest))
+            for place in places[::-1].tolist():
+                kd = 10.0 ** (float(self._gains[place]) / 20)
+                time = self._response_time(forward / (1.0 / kd + loop))
+                designs.append(Design(shape.scaled(kd), time, at_highest, place in (start, *places[-2:])))
                 if designs[-1].response_time > 2.0 * min(design.response_time for design in designs):
                     break
             yield designs

@@ -120,7 +120,10 @@ class _Bench:
                     pieces[name].append(np.array([run[f"{name}.{channel}"] for channel in channels]))
                     arrived = max(arrived, run.time[1:][np.diff(pieces[name][-1][0]) != 0.0].max(initial=0.0))
             joined = {name: np.hstack(pieces[name]) for name in joints}
-            traces = {name: Trace(np.arange(rows.shape[1], dtype=np.float64) * engine.step, *rows) for name, rows in joined.items()}
+            traces = {
+                name: Trace(np.arange(rows.shape[1], dtype=np.float64) * engine.step, *rows)
+                for name, rows in joined.items()
+            }
             waited = engine.time - arrived
             if engine.faults or waited >= patience or engine.time - began > 2 * _LONGEST_WAIT:
                 return traces

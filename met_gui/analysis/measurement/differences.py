@@ -13,7 +13,7 @@ _SEEN = {
 
 def likely_causes(channels: Channels, point: OperatingPoint, joint: str) -> str:
     if point.roles.get(joint):
-        return "The device has its own controller, friction and delay, which the model does not know."
+        return "The device has its own controller and friction, and the delay to it and back is in the measurement."
     s = point.settings[point.model.joint_index(joint)]
     causes = [cause for cause, bits in _SEEN.items() if has_status(channels, joint, bits)]
     if friction := max(s["coulomb_on"], s["coulomb_back"]):
