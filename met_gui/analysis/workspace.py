@@ -17,6 +17,7 @@ Payloads = Iterable[Payload | float]
 _SEEDED_POSES = 24
 _SEARCHED_POSES = 600  # of which only the extremes of inertia are analysed
 _AT_A_LIMIT = 0.1  # the chance that a searched pose has a joint at each end, where extremes often lie
+_DESCENT_REACHES, _DESCENT_TRIES = (0.15, 0.1, 0.07, 0.05, 0.03, 0.02, 0.01), 20  # as shares of the travel
 
 
 def travel(model: Manipulator) -> Array:
@@ -35,6 +36,25 @@ def travel(model: Manipulator) -> Array:
 def with_followers(model: Manipulator, q: Array) -> Array:
     """Return the pose with each mimic joint where its leader puts it."""
     return np.array(model.positions({joint.name: float(at) for joint, at in zip(model.moving_joints, q, strict=True)}))
+
+
+def _inertias(point: OperatingPoint, postures: list[Posture]) -> Array:
+    """Return (2, postures, joints): each joint's inertia with the others held, and with them free."""
+    s, masses = point.settings, np.array([posture.mass_matrix for posture in postures])
+    held = np.diagonal(masses, axis1=1, axis2=2)
+    rotors = np.where(s["stiffness"] > 0.0, 0.0, s["rotor_inertia"]) + 1e-12 * (1.0 + held.max(axis=0))
+    return np.array([held, 1.0 / np.diagonal(np.linalg.inv(masses + np.diag(rotors)), axis1=1, axis2=2)])
+
+
+def _lighter(point: OperatingPoint, best: Posture, kind: int, joint: int) -> Posture:
+    """Search downhill from a pose. The least inertia, which sets the gain margin, lies in a narrow valley."""
+    (low, high), random = travel(point.model).T, np.random.default_rng(joint)
+    for reach in _DESCENT_REACHES:
+        moves = reach * (high - low) * random.normal(size=(_DESCENT_TRIES, len(low)))
+        poses = (best.q + moves * (random.uniform(size=moves.shape) < 0.5)).clip(low, high)
+        tried = [best, *(point.posture_at(with_followers(point.model, q), best.payload) for q in poses)]
+        best = tried[int(_inertias(point, tried)[kind, :, joint].argmin())]
+    return best
 
 
 class Workspace:
@@ -57,26 +77,24 @@ class Workspace:
         poses = [*named, *(with_followers(model, q) for q in low + shares * (high - low))]
 
         self._common: list[Posture] = []
-        self._extremes: list[list[Posture]] = [[] for _ in s]
-        rotors = np.diag(np.where(s["stiffness"] > 0.0, 0.0, s["rotor_inertia"]))
+        self._point, self._searched = point, []
+        self._extremes: dict[int, list[Posture]] = {}
         for k, payload in enumerate(self.payloads):
             progress(k / len(self.payloads))
             postures = [point.posture_at(q, payload) for q in poses]
             self._common += postures[: len(named) + _SEEDED_POSES]
-            masses = np.array([posture.mass_matrix for posture in postures])
-            held = np.diagonal(masses, axis1=1, axis2=2)
-            free = np.linalg.inv(masses + rotors + np.diag(1e-12 * (1.0 + held.max(axis=0))))
-            mobility = np.diagonal(free, axis1=1, axis2=2)
-            for j, extremes in enumerate(self._extremes):
-                places = [
-                    0,
-                    *(int(pick(values[:, j])) for values in (held, mobility) for pick in (np.argmin, np.argmax)),
-                ]
-                extremes += [postures[place] for place in dict.fromkeys(places)]
+            heaviest, lightest = (pick(_inertias(point, postures), axis=1) for pick in (np.argmax, np.argmin))
+            self._searched.append((postures, heaviest, lightest))
 
     def extremes(self, joint: int) -> list[Posture]:
         """Return the present pose, and where the joint is lightest and heaviest, with the others held and free."""
+        if joint not in self._extremes:
+            found = []
+            for postures, heaviest, lightest in self._searched:
+                found += [postures[0], *(postures[k] for k in heaviest[:, joint])]
+                found += [_lighter(self._point, postures[k], kind, joint) for kind, k in enumerate(lightest[:, joint])]
+            self._extremes[joint] = list(dict.fromkeys(found))
         return list(self._extremes[joint])
 
     def postures(self, joint: int) -> list[Posture]:
-        return list(dict.fromkeys([*self._extremes[joint], *self._common]))
+        return list(dict.fromkeys([*self.extremes(joint), *self._common]))
