@@ -93,9 +93,9 @@ def main() -> NoReturn:
     host = Host(Mailbox(int(sys.argv[1]), sys.argv[2]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console decides what Ctrl-C means
     signal.signal(signal.SIGTERM, lambda *_: host.ended.set())
-    if hasattr(os, "nice"):
-        with contextlib.suppress(OSError):
-            os.nice(-15)
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # above the window and below the tick, where that is allowed
+            os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(5))
     sys.setswitchinterval(0.0005)  # a force loop shares this process with the other threads
     threading.Thread(target=host.speak, args=(replies,), daemon=True).start()
     threading.Thread(target=host.listen, args=(sys.stdin,), daemon=True).start()
