@@ -89,7 +89,7 @@ class Arm:
         """Write the model as TOML. Meshes are referred to, not copied."""
         from met_gui.model.toml_writer import write_model_toml
 
-        write_model_toml(storable(self._model), checked_path(path))
+        write_model_toml(storable(self._model), checked_path(path, ".toml"))
 
     def __repr__(self) -> str:
         return f"<Arm {self.name!r} with {self._mechanism.size} joints>"

@@ -153,7 +153,7 @@ class Simulation(Routing, Tuning):
 
         if self._recorders and self._recorders[0].recording:
             raise MetError(f"already recording to {self._recorders[0].path}; call stop_recording first")
-        self._recorders[:] = [Recorder(self._engine, checked_path(path), overwrite=overwrite)]
+        self._recorders[:] = [Recorder(self._engine, checked_path(path, ".mcap"), overwrite=overwrite)]
 
     def stop_recording(self) -> None:
         """Finish the file. Raises if the recording had ended early, for instance on a full disk."""

@@ -61,6 +61,9 @@ def _play(path: Path, record: Path | None, overwrite: bool, allow_hardware: bool
     finally:
         for warning in engine.close():
             print(warning, file=sys.stderr)
+    for event in engine.events_since(0)[0]:
+        if event.kind == "notice":
+            print(f"At {event.time:g} s: {event.text}", file=sys.stderr)
     for verdict in verdicts:
         print(verdict.describe())
     met = f"{sum(v.passed for v in verdicts)} of {len(verdicts)} requirements met" if verdicts else "no requirements"

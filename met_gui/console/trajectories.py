@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from met_gui.console.background import Job
@@ -15,8 +14,6 @@ from met_gui.console.wording import compact, spoken
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.commands import PlayTrajectory
 from met_gui.simulation.scenario.trajectory_csv import read_trajectory
-
-_RATE_TOLERANCE = 1.01  # a trajectory that was exported at the limit is not over it
 
 
 class Trajectories(QObject):
@@ -35,7 +32,9 @@ class Trajectories(QObject):
         model = self._shown.model
         job = Job(lambda _: read_trajectory(path, model), self)
         job.failed.connect(self._controls.refuse)
-        job.succeeded.connect(partial(self._send, path.name, model))
+        job.succeeded.connect(
+            lambda read: self._controls.ask_first(f"Play {path.name}", partial(self._send, path.name, model, read))
+        )
         self.working.emit(job, f"Reading {path.name}")
 
     def _refresh(self) -> None:
@@ -52,11 +51,8 @@ class Trajectories(QObject):
 
     def _shortfalls(self, trajectory: PlayTrajectory) -> list[str]:
         found = []
-        for name, positions in trajectory.positions.items():
-            joint = self._shown.model.joint(name)
-            needed = float(np.abs(np.diff(positions) / np.diff(trajectory.times)).max())
-            if (limit := joint.drive.rate_limit) and needed > _RATE_TOLERANCE * limit:
-                unit = self._shown.unit(joint)
-                asked, has = (f"{compact(rate / unit.size)} {unit.symbol}/s" for rate in (needed, limit))
-                found.append(f"{spoken(name)} needs {asked} and has {has}")
+        for name, (needed, limit) in trajectory.excess_rates(self._shown.model).items():
+            unit = self._shown.unit(self._shown.model.joint(name))
+            asked, has = (f"{compact(rate / unit.size)} {unit.symbol}/s" for rate in (needed, limit))
+            found.append(f"{spoken(name)} needs {asked} and has {has}")
         return found

@@ -17,9 +17,12 @@ def within(place: object) -> Iterator[None]:
         raise MetError(f"{place}: {error}") from error.__cause__
 
 
-def checked_path(path: object) -> Path:
+def checked_path(path: object, suffix: str = "") -> Path:
+    """With a suffix, refuse any other: writing under another kind of file's name could destroy one."""
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
         raise MetError(f"{path!r} is not a path; give a file's name as text or as a Path")
+    if not os.fsdecode(path).casefold().endswith(suffix):
+        raise MetError(f"cannot write {os.fsdecode(path)}: end the name in {suffix}")
     return Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111  # Path's own raises for an unknown user
 
 

@@ -18,6 +18,7 @@ _SEPARATORS = ",;\t|"
 _MOST_ROWS_ABOVE_HEADER = 100
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_ERROR_CELL = re.compile(r"#+|#\S+")
 _LIKE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -71,13 +72,18 @@ def read_sheet(path: Path, is_key_heading: Callable[[str], bool], key_example: s
             for header in islice(filter(any, rows), _MOST_ROWS_ABOVE_HEADER):
                 headings = {column: _from_text_cell(cell) for column, cell in enumerate(header) if cell}
                 if len(headings) > 1 and any(map(is_key_heading, headings.values())):
-                    body = [(reader.line_num, row) for row in rows if any(row) and not row[0].startswith("#")]
+                    body = [(reader.line_num, row) for row in rows if any(row) and not _is_comment(row)]
                     return _checked(Sheet(headings, [row for _, row in body], [n for n, _ in body], separator), path)
         except csv.Error as error:
             raise MetError(f"{path}: line {reader.line_num} is not CSV ({error}); check its quotes") from error
     raise MetError(
         f"{path} has no header row; start the table with one, such as {key_example} and a name for each column"
     )
+
+
+def _is_comment(row: list[str]) -> bool:
+    """A spreadsheet's errors, such as #REF!, begin like a comment and must not be passed over."""
+    return row[0].startswith("#") and not _ERROR_CELL.fullmatch(row[0]) and not any(map(_NUMBER.fullmatch, row[1:]))
 
 
 def _checked(sheet: Sheet, path: Path) -> Sheet:

@@ -48,7 +48,7 @@ def _problem(problem: ErrorDetails) -> str:
     if kind in ("model_type", "dict_type") and isinstance(value, list) and value and isinstance(value[0], dict):
         return f"this is one table; write its heading in single brackets, as [{_heading(problem)}]"
     if kind == "literal_error":
-        return f"{shown(value)} will not do; choose {problem['ctx']['expected']}"
+        return f"{shown(value)} will not do; choose {problem['ctx']['expected'].replace('True', 'true')}"
     if kind == "float_type" and type(value) is int:
         return f"{shown(value)} is too large; give a smaller number"
     advice = f"give {_WANTED[kind]}" if kind in _WANTED else problem["msg"].replace("Input should", "it should")

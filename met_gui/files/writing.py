@@ -1,6 +1,8 @@
 """Writing a file so that it appears whole or not at all."""
 
+import errno
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,10 +22,11 @@ def write_failure(path: Path, error: OSError) -> MetError:
 @contextmanager
 def atomic_write(path: Path, *, replace: bool = True) -> Iterator[BinaryIO]:
     """Yield a stream that becomes ``path`` only if the block ends well."""
-    draft = path.parent / f".{uuid.uuid4().hex}.part"
+    target = Path(os.path.realpath(path))  # a link keeps pointing at its file
+    draft = target.parent / f".{uuid.uuid4().hex}.part"
     try:
-        if not replace and path.exists():
-            raise FileExistsError
+        if target.exists() and not (replace and os.access(target, os.W_OK)):
+            raise PermissionError(errno.EACCES, "it is read-only") if replace else FileExistsError
         stream = draft.open("xb")
         try:
             with stream:
@@ -31,8 +34,10 @@ def atomic_write(path: Path, *, replace: bool = True) -> Iterator[BinaryIO]:
                 stream.flush()
                 os.fsync(stream.fileno())
             if not replace:
-                path.touch(exist_ok=False)  # claims the name, in case another writer came meanwhile
-            draft.replace(path)
+                target.touch(exist_ok=False)  # claims the name, in case another writer came meanwhile
+            if target.is_file():
+                shutil.copymode(target, draft)
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

@@ -28,6 +28,16 @@ def absorb_trim(plan: Record) -> None:
     plan.trim = 0.0
 
 
+@kernel
+def leave_trajectory(plan: Record) -> None:
+    """Hand a playing trajectory's motion to the profile, as far as the rate limit allows."""
+    if plan.samples and plan.trajectory_start >= 0:
+        plan.top_rate, plan.top_acceleration = plan.rate_limit, plan.acceleration_limit
+        plan.rate = clamp(plan.rate, -plan.rate_limit, plan.rate_limit)
+        plan.position = clamp(plan.smooth_position + plan.rate * plan.rounding_time, plan.lower, plan.upper)
+    plan.samples = 0
+
+
 @inlined
 def has_arrived(plan: Record) -> bool:
     return bool(plan.smooth_position == plan.target and not plan.rate)
@@ -42,7 +52,11 @@ def advance_profile(plan: Record, h: float) -> None:
     allowed = abs(distance) / (h * (braking_steps + 1.0)) + 0.5 * change * braking_steps
     wanted = math.copysign(clamp(allowed, 0.0, plan.top_rate), distance)
     plan.rate = clamp(wanted, plan.rate - change, plan.rate + change)
-    plan.position += h * plan.rate
+    ahead = plan.position + h * plan.rate
+    past = (plan.rate > 0.0 and ahead > plan.upper + _ARRIVED) or (plan.rate < 0.0 and ahead < plan.lower - _ARRIVED)
+    if past and not plan.follows:  # only what was inherited from a trajectory can be too fast to brake in time
+        ahead, plan.rate = plan.position, 0.0
+    plan.position = ahead
     gap = plan.position - plan.smooth_position
     closing = abs(gap) * h / (plan.rounding_time + h)
     if abs(distance) < _ARRIVED and abs(plan.rate) * h < _ARRIVED:

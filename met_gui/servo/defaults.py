@@ -112,6 +112,8 @@ def _complete_drive(joint: Joint, found: Survey, index: int) -> Drive:
     w = _bandwidth(drive, inertia, rotor if math.isfinite(drive.gearbox.stiffness) else found.lightest[index])
     load = found.weight[index] + _friction(drive)
     spare = max(drive.effort_limit - load, 0.1 * drive.effort_limit)
+    if drive.effort_limit <= found.weight_near_home[index] + _friction(drive):
+        spare = drive.effort_limit  # it is of use only with gravity off or a higher limit, which frees about this much
     acceleration = min(_ACCELERATIONS[joint.kind], 0.5 * spare / max(found.coupled[index] + rotor, inertia))
     holding = drive.effort_limit if math.isfinite(drive.effort_limit) else 4 * acceleration * inertia
     hunts = _friction(drive) or drive.gearbox.backlash or servo.encoder_step

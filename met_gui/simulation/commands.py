@@ -16,6 +16,7 @@ from met_gui.dynamics.mechanism import Mechanism, checked_vector
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.drive import Drive
 from met_gui.model.geometry import ZERO, Array, Vector
+from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.model.validation import check_drive
 from met_gui.motion.records import SIGNALS
@@ -26,7 +27,6 @@ from met_gui.simulation.operations import Operation
 from met_gui.simulation.state import longest_delay
 
 FAULTS = {"dead_motor": "dead_motor", "stuck_encoder": "stuck_encoder", "slipping_brake": "brake_wear", "jam": "jammed"}
-_LARGEST = 1e15  # of a gain, an effort or a load
 _FOR_EVER = 2.0**60  # ticks
 
 
@@ -38,7 +38,9 @@ class Context:
     step: float
     table: Array
     drive_in_force: Callable[[str], Drive]
+    mode_in_force: Callable[[str], str]
     changed_drives: dict[str, Drive] = field(default_factory=dict)
+    changed_modes: dict[str, str] = field(default_factory=dict)
 
     @property
     def model(self) -> Manipulator:
@@ -52,6 +54,13 @@ class Context:
         if joint.mimic:
             raise MetError(f"{name} mimics {joint.mimic.leader}; command {joint.mimic.leader} instead")
         return joint
+
+    def require_servo_on(self, joint: str) -> None:
+        if (mode := self.changed_modes.get(joint) or self.mode_in_force(joint)) != "position":
+            raise MetError(f"{joint} is in {mode} mode; put it in position mode first")
+
+    def turn_servos_on(self) -> None:
+        self.changed_modes = {joint.name: "position" for joint in self.model.moving_joints}
 
     def set_setting(self, joint: str, setting: str, value: float) -> Operation:
         return Operation(op.SET_SETTING, self.model.joint_index(joint), (setting_column(setting), value))
@@ -140,6 +149,8 @@ class SetSignal(Command):
             f"the signal's amplitude on {self.joint}", self.amplitude, -travel, travel, joint.unit
         )
         frequency = checked_number("the signal's frequency", self.frequency, 1e-4, max(0.25 / context.step, 1.0), "Hz")
+        if self.shape != "off":
+            context.require_servo_on(self.joint)
         values = (SIGNALS.index(self.shape), amplitude, frequency)
         return [Operation(op.SIGNAL, context.model.joint_index(self.joint), values)]
 
@@ -166,11 +177,13 @@ class Sweep(Command):
         joint = context.commanded_joint(self.joint) if self.into == "command" else context.model.joint(self.joint)
         if self.into not in ("effort", "command"):
             raise unknown_name("place for a sweep", self.into, ("effort", "command"))
-        largest = _LARGEST if self.into == "effort" else min(joint.limits[1] - joint.limits[0], 100.0)
+        largest = LARGEST_VALUE if self.into == "effort" else min(joint.limits[1] - joint.limits[0], 100.0)
         amplitude = checked_number("the sweep's amplitude", self.amplitude, 0.0, largest)
         low = checked_number("the sweep's lowest frequency", self.low_hz, 1e-4, 0.49 / context.step, "Hz")
         high = checked_number("the sweep's highest frequency", self.high_hz, 1.01 * low, 0.5 / context.step, "Hz")
         ticks = round(checked_number("the sweep's duration", self.duration, context.step, 1e5, "s") / context.step)
+        if amplitude:
+            context.require_servo_on(self.joint)
         values = (self.into == "command", amplitude, low, high, ticks if amplitude else 0)
         return [Operation(op.SWEEP, context.model.joint_index(self.joint), values)]
 
@@ -205,6 +218,7 @@ class PlayTrajectory(Command):
         columns, approach, play = [times - times[0]], [], []
         for name, column in self.positions.items():
             joint, index = context.commanded_joint(name), context.model.joint_index(name)
+            context.require_servo_on(name)
             values = checked_vector(f"the trajectory of {name}", column, len(times))
             values = values.clip(checked_position(joint, values.min()), checked_position(joint, values.max()))
             columns += [values, PchipInterpolator(times, values).derivative()(times)]
@@ -216,6 +230,18 @@ class PlayTrajectory(Command):
 
     def describe(self, model: Manipulator) -> str:
         return f"Play a trajectory of {self.times[-1] - self.times[0]:g} s on {', '.join(self.positions)}"
+
+    def joints_sent_somewhere(self) -> list[str]:
+        return list(self.positions)
+
+    def excess_rates(self, model: Manipulator) -> dict[str, tuple[float, float]]:
+        """Return the rate that is needed and the limit, for each joint that the trajectory is too fast for."""
+        found = {}
+        for name, positions in self.positions.items():
+            needed = float(np.abs(np.diff(positions) / np.diff(self.times)).max())
+            if (limit := model.joint(name).drive.rate_limit) and needed > 1.01 * limit:  # an export may be at it
+                found[name] = needed, limit
+        return found
 
 
 @dataclass(frozen=True)
@@ -233,7 +259,7 @@ class SetServo(Command):
         for name, value in self.settings.items():
             if name not in SERVO_SETTINGS:
                 raise unknown_name("servo setting", name, SERVO_SETTINGS)
-            highest = longest_delay(context.model) if name == "delay" else _LARGEST
+            highest = longest_delay(context.model) if name == "delay" else LARGEST_VALUE
             checked[name] = checked_number(f"{name} of {self.joint}", value, 0.0, highest)
         drive = context.drive(self.joint)
         drive = replace(drive, servo=replace(drive.servo, **checked))
@@ -252,7 +278,7 @@ class SetEffortLimit(Command):
 
     def encode(self, context: Context) -> list[Operation]:
         unit = context.model.joint(self.joint).effort_unit
-        limit = checked_number(f"the effort limit of {self.joint}", self.limit, 1e-12, _LARGEST, unit)
+        limit = checked_number(f"the effort limit of {self.joint}", self.limit, 1e-12, LARGEST_VALUE, unit)
         return [context.set_setting(self.joint, "effort_limit", limit)]
 
     def describe(self, model: Manipulator) -> str:
@@ -267,8 +293,9 @@ class SetMode(Command):
 
     def encode(self, context: Context) -> list[Operation]:
         index = context.model.joint_index(self.joint)
-        if self.mode not in MODES:
+        if not isinstance(self.mode, str) or self.mode not in MODES:
             raise unknown_name("mode", self.mode, MODES)
+        context.changed_modes[self.joint] = self.mode
         return [Operation(op.SET_MODE, index, (MODES.index(self.mode),))]
 
     def describe(self, model: Manipulator) -> str:
@@ -312,7 +339,7 @@ class Push(Command):
             *checked_vector("the push's force", self.force, 3),
             *checked_vector("the push's moment", self.moment, 3),
         ]
-        checked_number("the size of a push", max(map(abs, wrench)), 0.0, _LARGEST)
+        checked_number("the size of a push", max(map(abs, wrench)), 0.0, LARGEST_VALUE)
         ticks = _FOR_EVER
         if self.duration is not None:
             ticks = round(checked_number("a push's duration", self.duration, context.step, 1e9, "s") / context.step)
@@ -359,6 +386,7 @@ class ClearStop(Command):
     """Every servo takes hold of its joint where it is."""
 
     def encode(self, context: Context) -> list[Operation]:
+        context.turn_servos_on()
         return [Operation(op.CLEAR_STOP)]
 
     def describe(self, model: Manipulator) -> str:
@@ -370,6 +398,7 @@ class Reset(Command):
     """Put the arm at rest in its start pose, with no signal, push or fault. Gains, a stop and the clock are kept."""
 
     def encode(self, context: Context) -> list[Operation]:
+        context.turn_servos_on()
         return [Operation(op.RESET)]
 
     def describe(self, model: Manipulator) -> str:

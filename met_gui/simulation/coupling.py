@@ -8,7 +8,7 @@ from met_gui.devices.mailbox import FAILED, HANDING_OVER, STALLED
 from met_gui.dynamics.algebra import clamp
 from met_gui.dynamics.compiling import Record, Records, kernel, record_type
 from met_gui.model.geometry import Array
-from met_gui.motion.profile import absorb_trim, rest_at
+from met_gui.motion.profile import absorb_trim, leave_trajectory, rest_at
 from met_gui.motion.records import NO_SIGNAL
 
 FOLLOWER, LEADER, SERVO, JOINT = range(1, 5)  # as devices.axis.ROLES; 0 is not engaged
@@ -36,7 +36,7 @@ ROUTE = record_type(
 
 @kernel
 def _hold_command(plan: Record, abruptly: bool) -> None:
-    plan.samples = 0
+    leave_trajectory(plan)
     if abruptly:
         plan.target = clamp(plan.smooth_position + plan.signal_offset, plan.lower, plan.upper)
         plan.signal, plan.signal_offset = NO_SIGNAL, 0.0

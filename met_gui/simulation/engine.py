@@ -18,7 +18,15 @@ from met_gui.errors import MetError
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation import gathering
 from met_gui.simulation.checks import checked_number, checked_position
-from met_gui.simulation.commands import Command, Context, Disengage, EmergencyStop, Engage, checked_gravity
+from met_gui.simulation.commands import (
+    Command,
+    Context,
+    Disengage,
+    EmergencyStop,
+    Engage,
+    PlayTrajectory,
+    checked_gravity,
+)
 from met_gui.simulation.diagnosis import runaway_message
 from met_gui.simulation.events import ENGAGED_BEFORE, Event, EventLog
 from met_gui.simulation.journal import Journal
@@ -61,7 +69,7 @@ class Engine:
         self.ring_start = self.machine.snapshot()  # the state before the first row that the ring ever held
         self.faults: deque[Event] = deque(maxlen=100)  # the latest that no command asked for
         self._engagements: dict[float, Engage] = {}  # by token
-        self.after_command: tuple[Snapshot, int] | None = None  # and the next sample's number; while the thread runs
+        self.just_commanded = threading.local()  # the state after each thread's last command, while the loop runs
         self.stops_given = 0  # other than by a schedule
         self.journal = Journal(self.tick, self.readback.gravity)
 
@@ -148,10 +156,10 @@ class Engine:
             self.stops_given += 1
             devices[STOP_WORD : STOP_WORD + 1] = 1  # at once, whoever holds the lock; only engaging again lifts it
         with self.lock:
-            context = self.context()
-            encoded = [command.encode(context) for command in commands]
             if self.readback.stopped and any(command.refused_while_stopped for command in commands):
                 raise MetError("the arm is stopped; clear the stop first")
+            context = self.context()
+            encoded = [command.encode(context) for command in commands]
             operations = pack([operation for group in encoded for operation in group])
             first_sample = self.machine.sample_count
             if context.table is self.machine.ports.table and self.machine.fits(operations):
@@ -160,7 +168,7 @@ class Engine:
                 with self.between_ticks():
                     self.machine.replace_ports(table=context.table)
                     applied = self.machine.apply(operations)
-            self.after_command = (self.machine.last_answer(), first_sample) if self.running else None
+            self.just_commanded.start = (self.machine.last_answer(), first_sample) if self.running else None
             self._log_script()
             if self._scheduled and any(isinstance(command, EmergencyStop) for command in commands):
                 self.schedule([])  # a scenario must not clear a person's STOP
@@ -259,13 +267,17 @@ class Engine:
 
     def context(self) -> Context:
         """Return what commands given now would be checked against."""
-        return Context(self.mechanism, self.step, self.machine.ports.table, self.readback.drive)
+        return Context(self.mechanism, self.step, self.machine.ports.table, self.readback.drive, self.readback.mode)
 
     def _log_command(self, command: Command, last_operation: np.void) -> None:
         tick, order = int(last_operation["tick"]), int(last_operation["order"])
         self.log.add(Event(tick * self.step, command.event_kind, command.describe(self.model), tick, order, command))
         self.journal.add(tick, command)
-        if isinstance(command, Engage):
+        if isinstance(command, PlayTrajectory):
+            for joint, (needed, limit) in command.excess_rates(self.model).items():
+                text = f"The trajectory needs {needed / limit:.3g} times the rate limit of {joint}"
+                self.log.add(Event(tick * self.step, "notice", text, tick, order))
+        elif isinstance(command, Engage):
             self._engagements[command.token] = command
 
     def _log_waiting_targets(self, command: Command) -> None:

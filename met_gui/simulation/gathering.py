@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from met_gui.simulation.engine import Engine
 
 _MOST_RUN_BYTES = 8 * 2**30
-_JUST_NOW = 0.1  # [s]
+_JUST_NOW = 0.02  # [s]
 _CHUNK_BYTES = 32 * 2**20  # of rows between two looks at Ctrl-C and at other threads' commands
 
 
@@ -32,7 +32,7 @@ def next_stretch(engine: "Engine", duration: float, first_event: int) -> tuple[R
         threaded = engine.running
         direct = not (threaded or machine.has_readers)
         start, _, next_sample = engine.begin_reading(reader)
-        commanded, engine.after_command = engine.after_command, None
+        commanded = vars(engine.just_commanded).pop("start", None)
         if threaded and commanded and (start.tick - commanded[0].tick) * engine.step < _JUST_NOW:
             start, next_sample = commanded  # so that a step just given is at time[0], as it is without the thread
             machine.keep_rows_from(reader, start.tick)

@@ -7,7 +7,7 @@ import numpy as np
 from met_gui.dynamics.algebra import store, vector
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel, record_type
 from met_gui.model.geometry import Array
-from met_gui.motion.profile import absorb_trim, coordinate_move, rest_at
+from met_gui.motion.profile import absorb_trim, coordinate_move, leave_trajectory, rest_at
 from met_gui.motion.records import NO_SIGNAL
 from met_gui.motion.set_points import end_signal
 from met_gui.servo.controller import change_mode, fill_delay_line
@@ -93,7 +93,8 @@ def _set_motion(code: int, values: Array, plan: Record, servo_on: bool, role: in
     else:
         if role != JOINT:
             absorb_trim(plan)
-        plan.target, plan.samples, plan.target_waits = values[0], 0, not servo_on
+        leave_trajectory(plan)
+        plan.target, plan.target_waits = values[0], not servo_on
         plan.in_move = code == MOVE and servo_on
         if code == STEP and servo_on:
             rest_at(plan, plan.target)

@@ -1,7 +1,7 @@
 """A finished stretch of a simulation."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from met_gui.dynamics.compiling import Records
 from met_gui.files.places import checked_path
@@ -45,6 +45,9 @@ class Run:
     def __getitem__(self, channel: str) -> Array:
         return self._telemetry.rows[:, self._telemetry.column(channel)].copy()
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.channels)
+
     def __contains__(self, channel: object) -> bool:
         return channel in self.channels
 
@@ -52,10 +55,10 @@ class Run:
         """Write the run as an MCAP recording, whole or not at all. A file that exists is kept unless you say."""
         from met_gui.simulation.recording.writer import write_recording
 
-        write_recording(checked_path(path), self, overwrite=overwrite)
+        write_recording(checked_path(path, ".mcap"), self, overwrite=overwrite)
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the channels as .csv or MATLAB .mat."""
+        """Write the channels as .csv or MATLAB .mat, replacing any file of that name."""
         from met_gui.simulation.recording.export import export_run
 
         export_run(checked_path(path), self._telemetry, self.events)

@@ -5,9 +5,10 @@ import control
 import numpy as np
 import pytest
 from analysis.linear_arms import linear_arm
+from threadpoolctl import threadpool_info
 
 import met_gui as met
-from met_gui.analysis.blas import _pools, one_blas_thread
+from met_gui.analysis.blas import one_blas_thread
 from met_gui.analysis.gain_shape import GainShape, gains_from_shape, shape_from_gains
 from met_gui.analysis.loop import JointLoop
 from met_gui.analysis.operating_point import OperatingPoint
@@ -226,7 +227,10 @@ def test_what_is_too_large_or_unknown_is_refused():
 
 
 def test_blas_gets_its_threads_back():
-    before = [count() for count, _ in _pools()]
+    def counts():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    before = counts()
     with one_blas_thread(), one_blas_thread():
-        assert all(count() == 1 for count, _ in _pools())
-    assert [count() for count, _ in _pools()] == before
+        assert set(counts()) == {1}
+    assert counts() == before

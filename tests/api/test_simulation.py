@@ -161,3 +161,29 @@ def test_scripts_need_no_qt_and_importing_needs_no_numba():
         "met.Simulation(met.load('planar3')).run(0.01); assert 'PySide6' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_nothing_is_written_under_another_kind_of_files_name(sim, tmp_path):
+    precious = tmp_path / "vendor.urdf"
+    precious.write_text("precious")
+    for write in (sim.tuned_arm().save, sim.run(0.01).save, sim.run(0.01).export, sim.record):
+        with pytest.raises(met.MetError, match="end the name in"):
+            write(precious)
+    assert precious.read_text() == "precious"
+
+
+def test_saving_through_a_link_keeps_the_link_and_the_files_mode(sim, tmp_path):
+    (tmp_path / "real.toml").touch(0o600)
+    (tmp_path / "link.toml").symlink_to("real.toml")
+    sim.tuned_arm().save(tmp_path / "link.toml")
+    assert (tmp_path / "link.toml").is_symlink()
+    assert (tmp_path / "real.toml").stat().st_mode & 0o777 == 0o600
+    assert met.load(tmp_path / "real.toml").name == "PUMA 560"
+
+
+def test_a_real_time_run_does_not_reach_back_to_an_old_command(sim):
+    sim.start()
+    sim.set_gains("elbow", kp=900.0)
+    given = sim.time
+    wait_until(lambda: sim.time > given + 0.05)
+    assert sim.run(0.01).time[0] > given + 0.05

@@ -34,7 +34,7 @@ def test_a_failed_requirement_gives_status_1(tmp_path):
 
 
 def test_a_run_that_faults_gives_status_1_and_names_the_joint(tmp_path):
-    push = 'command = [{ at_s = 0.1, push = { frame = "trunk", moment = [0, 0, 1e14] } }]'
+    push = 'command = [{ at_s = 0.1, push = { frame = "trunk", moment = [0, 0, 1e12] } }]'
     met_gui.load("puma560").save(tmp_path / "arm.toml")
     free = (tmp_path / "arm.toml").read_text().replace("limits_deg = [-160, 160]\n", "")
     (tmp_path / "arm.toml").write_text(free)

@@ -100,3 +100,21 @@ def test_a_mimic_joint_that_starts_elsewhere_joins_its_leader_without_a_jump():
     command = met.Simulation(arm, [*arm.home[:-1], 0.04]).run(2.0)["panda_finger_joint2.command"]
     assert (command[0], command[-1]) == (0.04, 0.0)
     assert np.abs(np.diff(command)).max() <= 0.2e-3
+
+
+@pytest.mark.parametrize("lead", [0.1, 0.15, 0.25])
+def test_leaving_a_trajectory_that_is_too_fast_keeps_the_limits(sim, lead):
+    sim._engine.submit(PlayTrajectory((0.0, 0.3), {"axle": (0.0, 1.95)}))
+    assert "4.33 times the rate limit" in sim.run(lead).events[-1].text
+    sim.move({"axle": 0.0})
+    command = sim.run(4.0)["axle.command"]
+    assert command.max() <= 2.0
+    assert np.abs(np.diff(command)).max() <= 1.5e-3 * (1 + 1e-9)
+    assert command[-1] == 0.0
+
+
+def test_a_trajectory_or_a_signal_for_a_braked_joint_is_refused(sim):
+    sim.set_mode("axle", "brake")
+    for command in (PlayTrajectory((0.0, 1.0), {"axle": (0.0, 1.0)}), SetSignal("axle", "sine", 0.1)):
+        with pytest.raises(met.MetError, match="axle is in brake mode"):
+            sim._engine.submit(command)

@@ -27,7 +27,7 @@ def is_scenario(path: Path) -> bool:
     """Tell a scenario from a model. It goes by single lines, so that a mistyped file gets the right advice."""
     if path.suffix.casefold() != ".toml" or not is_file(path):
         return False
-    return bool(_SCENARIO_LINE.search(read_toml_text(path, kind="TOML")))
+    return bool(_SCENARIO_LINE.search(read_toml_text(path, kind="TOML").replace("\r", "\n")))
 
 
 def read_scenario(path: Path) -> Scenario:
@@ -94,6 +94,8 @@ def _commands(
     for number, table in sorted(enumerate(file.command, 1), key=lambda entry: entry[1].at_s):
         with within(f"command number {number}, at {table.at_s:g} s"):
             tick = round(checked_number("at_s", table.at_s, 0.0, file.duration_s, "s") / context.step)
+            if tick >= round(file.duration_s / context.step):
+                raise MetError("the scenario has ended by then; give it earlier, or raise duration_s")
             for joint in {table.engage, table.disengage} - {None, *(route.joint for route in file.route)}:
                 raise MetError(f"{joint} has no [[route]]; add one")
             engages = table.given == {"at_s", "engage"}

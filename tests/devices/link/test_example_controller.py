@@ -7,7 +7,7 @@ from met_gui.devices.driver import Demand, DeviceError
 from met_gui.devices.link import driver as link
 from support.device_axes import make_axis, server_process
 
-RUN_ALONE = ("-I", "-S", paths.RESOURCES / "examples/controller.py")  # with the standard library only
+RUN_ALONE = ("-I", "-S", paths.PACKAGE.parent / "docs/examples/controller.py")  # with the standard library only
 
 
 @pytest.fixture

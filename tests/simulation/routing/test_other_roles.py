@@ -27,7 +27,7 @@ def sim():
 
 @contextmanager
 def example_controller():
-    command = [sys.executable, paths.RESOURCES / "examples" / "controller.py", "--port", "0"]
+    command = [sys.executable, paths.PACKAGE.parent / "docs/examples/controller.py", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process, process.stdout.readline().strip()

@@ -102,6 +102,13 @@ def test_a_requirement_that_the_run_never_reached_fails(tmp_path):
     ("text", "message"),
     [
         ("command = [{ at_s = 3, stop = true }]", "command number 1, at 3 s: at_s cannot be 3; choose 0 to 2"),
+        ("command = [{ at_s = 2, stop = true }]", "has ended by then"),
+        ("command = [{ at_s = 1, stop = false }]", "choose true"),
+        (
+            "command = [{ at_s = 0, mode = { joint = 'waist', mode = 'limp' } },"
+            "{ at_s = 1, trajectory = 'trajectory_v1.csv' }]",
+            "waist is in limp mode",
+        ),
         ("command = [{ at_s = 1 }]", "does nothing"),
         ("command = [{ at_s = 1, stop = true, reset = true }]", "both given"),
         ("command = [{ at_s = 1, mvoe = {} }]", "did you mean 'move'"),
