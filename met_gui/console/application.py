@@ -141,6 +141,9 @@ class Application:
 
     def _finish(self) -> None:
         self._qt.exit()
+        if self._window and self._window.hardware.scenario.asking and self._quit_after is not None:
+            print(f"met: {self._first.title} was not run, since its devices were not connected", file=sys.stderr)
+            self._had_mishap = True
         if self._window and self._screenshot:
             from met_gui.console.view.screenshot import grab_window
 

@@ -1,6 +1,7 @@
 """The one way from the console into a simulation."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Protocol
 
 from PySide6.QtCore import QObject, Signal
@@ -26,6 +27,13 @@ class Playback(Protocol):
     def rewind(self) -> None: ...
 
 
+@dataclass(frozen=True)
+class _Question:
+    what: str
+    then: Callable[[], object]
+    engaged: frozenset[str]  # the joints that it warned of
+
+
 class Controls(QObject):
     """Without an engine, in a replay, and while a script runs, nothing is ``available`` but the clock and STOP."""
 
@@ -41,6 +49,8 @@ class Controls(QObject):
         self._playback: Playback | None = None
         self._script_end: int | None = None
         self._stop_pressed = False
+        self._question: _Question | None = None
+        self.held = ""  # why a script cannot start yet
         self.history = History()
         self._saved_drives: dict[str, Drive] = {}  # of the joints that have been tuned since the last save
 
@@ -71,6 +81,18 @@ class Controls(QObject):
         return self._script_end is not None
 
     @property
+    def engaged(self) -> list[str]:
+        """The live arm's joints that devices have."""
+        return self._engine.engaged if self._engine else []
+
+    @property
+    def question(self) -> str:
+        """What ``ask_first`` is waiting to do. It lapses when the engaged joints change, as they do on STOP."""
+        if self._question and self._question.engaged != frozenset(self.engaged):
+            self._question = None
+        return self._question.what if self._question else ""
+
+    @property
     def unsaved_joints(self) -> list[str]:
         engine = self._engine
         return [name for name, saved in self._saved_drives.items() if engine and engine.readback.drive(name) != saved]
@@ -80,6 +102,7 @@ class Controls(QObject):
         if self._engine:
             self._engine.pause()
         self._engine, self.history, self._saved_drives = engine, History(), {}
+        self._question, self.held = None, ""
 
     def set_playback(self, playback: Playback | None) -> None:
         """The engine waits, paused, with its tuning and its history."""
@@ -90,6 +113,30 @@ class Controls(QObject):
     def set_script_end(self, tick: int | None) -> None:
         """Leave the commands to a script, and pause at its end."""
         self._script_end = tick
+        if tick is None:
+            self.held = ""
+
+    def hold(self, reason: str) -> None:
+        """Keep a script from running or stepping, until the reason is empty or the script ends."""
+        self.held = reason
+
+    def ask_first(self, what: str, then: Callable[[], object]) -> None:
+        """Do something that moves the arm by itself: at once, or if a device is engaged, once the user agrees.
+
+        ``what`` is worded as an order, such as "Autotune Elbow". Nothing waits for the answer, and ``then`` is never
+        called if the user declines, another question is asked, or a device is engaged or disengaged meanwhile.
+        """
+        if engaged := self.engaged:
+            self._question = _Question(what, then, frozenset(engaged))
+            self.acted.emit()
+        else:
+            then()
+
+    def answer(self, *, yes: bool) -> None:
+        question, self._question = self._question if self.question else None, None
+        if question and yes:
+            question.then()
+        self.acted.emit()
 
     def mark_saved(self) -> None:
         self._saved_drives.clear()
@@ -117,11 +164,12 @@ class Controls(QObject):
     def set_running(self, running: bool) -> None:
         end = NEVER if self._script_end is None else self._script_end
         self._clock(
-            lambda replay: replay.set_running(running), lambda live: live.start(end) if running else live.pause()
+            lambda replay: replay.set_running(running),
+            lambda live: self._unless_held(live).start(end) if running else live.pause(),
         )
 
     def step(self) -> None:
-        self._clock(lambda replay: replay.step(), lambda live: live.advance(1))
+        self._clock(lambda replay: replay.step(), lambda live: self._unless_held(live).advance(1))
 
     def set_speed(self, speed: float) -> None:
         self._clock(lambda replay: replay.set_speed(speed), lambda live: live.set_speed(speed))
@@ -156,19 +204,27 @@ class Controls(QObject):
         self._attempt(change)
 
     def undo(self) -> None:
-        self._retrace(self.history.done, self.history.undone, lambda change: change.back)
+        self._retrace("Undo", self.history.done, self.history.undone, lambda change: change.back)
 
     def redo(self) -> None:
-        self._retrace(self.history.undone, self.history.done, lambda change: change.forward)
+        self._retrace("Redo", self.history.undone, self.history.done, lambda change: change.forward)
 
-    def _retrace(self, source: list[Change], sink: list[Change], command_of: Callable[[Change], Tuning]) -> None:
+    def _retrace(
+        self, verb: str, source: list[Change], sink: list[Change], command_of: Callable[[Change], Tuning]
+    ) -> None:
         def move(engine: Engine) -> None:
             self._apply(engine, command_of(source[-1]))
             sink.append(source.pop())
             self.retuned.emit(sink[-1].forward.joint)
 
-        if source:
-            self._attempt(move)
+        if source and self.available:
+            change = source[-1]  # the answer is for this one, and the user may tune on before giving it
+            self.ask_first(f"{verb} {change.title}", lambda: source[-1:] == [change] and self._attempt(move))
+
+    def _unless_held(self, engine: Engine) -> Engine:
+        if self.held:
+            raise MetError(self.held)
+        return engine
 
     def _make(self, engine: Engine, change: Change) -> None:
         self._apply(engine, change.forward)

@@ -7,15 +7,22 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from met_gui.console.opening import OpenedArm
+from met_gui.console.hardware.status import engagements_in, live_statuses, recorded_statuses
+from met_gui.console.opening import OpenedArm, OpenedRecording
 from met_gui.console.shown import Instant, Pace, Shown, Subject
 from met_gui.simulation.commands import Reset
 from met_gui.simulation.diagnosis import Diagnosis
+from met_gui.simulation.events import Event
 
 _FRAME_MS, _PAUSED_FRAME_MS = 28, 250
 _READOUT_PERIOD, _DIAGNOSIS_PERIOD = 0.1, 0.3  # [s]
 _DIAGNOSIS_SHARE = 0.04  # of the GUI thread's time, however many joints there are
 _SPEED_WINDOW = 1.0  # [s]
+
+
+def is_runaway(event: Event) -> bool:
+    """Tell the state's ceasing to be finite from the other faults that no command asked for, which are devices'."""
+    return event.kind == "fault" and not event.command and " ran away and the state stopped being finite" in event.text
 
 
 def _first_view(arm: OpenedArm) -> tuple[Subject, Instant]:
@@ -28,6 +35,7 @@ def _first_view(arm: OpenedArm) -> tuple[Subject, Instant]:
 
 class LiveFeed(QObject):
     ran_away = Signal(str)
+    device_failed = Signal(str)  # the run goes on
 
     def __init__(self, arm: OpenedArm, parent: QObject) -> None:
         super().__init__(parent)
@@ -60,6 +68,7 @@ class LiveFeed(QObject):
     def _begin(self, arm: OpenedArm) -> None:
         self._arm, self._engine, self._diagnostician = arm, arm.engine, arm.diagnostician
         self._diagnoses: list[Diagnosis] = []
+        self._repeated = engagements_in(arm.script.run.events) if isinstance(arm.script, OpenedRecording) else []
         self._clock_readings: deque[tuple[float, float]] = deque()  # wall time, simulated time
         self._next_event = self._trail_start = self._diagnosed_tick = 0
         self._readouts_at = self._diagnosis_at = -math.inf
@@ -93,6 +102,8 @@ class LiveFeed(QObject):
         interval = _FRAME_MS if running else _PAUSED_FRAME_MS
         if interval != self._timer.interval():
             self._timer.setInterval(interval)
+        repeated = recorded_statuses(self._repeated, engine.tick, engine.readback.engaged) if self._repeated else {}
+        self.shown.devices = {name: each for name, each in repeated.items() if each.engaged} | live_statuses(engine)
         self._collect_events()
         self.shown.readouts_due.emit()
 
@@ -111,6 +122,6 @@ class LiveFeed(QObject):
                 self._trail_start, self._diagnoses = event.tick, []
                 self._read_instant()
             elif event.kind == "fault" and event.command is None:
-                self.ran_away.emit(event.text)
+                (self.ran_away if is_runaway(event) else self.device_failed).emit(event.text)
         if events:
             self.shown.events_arrived.emit(events)

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
 from met_gui.console import theme
 from met_gui.console.arm_files import ArmFiles
 from met_gui.console.banner import Banner
+from met_gui.console.hardware.tools import HardwareTools
 from met_gui.console.menus import fill_menu_bar
 from met_gui.console.opening import OpenedArm, OpenedRecording
 from met_gui.console.panels.disturb import DisturbPanel
@@ -35,6 +36,7 @@ from met_gui.simulation.commands import Reset
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.events import Event
 from met_gui.simulation.recording.recorder import Recorder
+from met_gui.simulation.routing.supervisor import OUTPUT_UNKNOWN
 
 HINT = "Drag a joint's slider to move the arm. Then open Tune, press Square and drag kp."
 _REPLAY_HINT = "This is a recording, so the controls are read-only. Drag the timeline, or click an event."
@@ -58,7 +60,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.setAcceptDrops(True)
         self._preferences, self._may_close = preferences, False
-        self.faulted = False  # whether any run has stopped being finite
+        self.faulted = False  # whether any run has stopped being finite, or an output may have been left on
         theme.apply_theme(dark=not preferences.get("light", False))
         self.board = Switchboard(arm, self)
         self.feed, self.controls, self.shown = self.board.live, self.board.controls, self.board.shown
@@ -94,6 +96,7 @@ class MainWindow(QMainWindow):
             self.files.settle_unsaved(lambda: QTimer.singleShot(0, self, self.close_without_asking))
             return
         self.closing.emit()
+        self.engine.pause()  # outputs go off before any waiting
         self.files.give_up()
         self.banner.end_work()
         self.plots.restore_live_span()
@@ -108,6 +111,10 @@ class MainWindow(QMainWindow):
             print(f"met: the layout could not be remembered: {error}", file=sys.stderr)
         for dock in self.workspaces.docks.values():
             dock.hide()  # a floating one would outlive the window
+        self.hide()  # a device that does not answer is waited for, which must not look like a frozen window
+        for warning in self.hardware.watch.finish():
+            self.faulted = True
+            print(f"met: {OUTPUT_UNKNOWN}: {warning}; switch it off by hand", file=sys.stderr)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _dropped_file(event.mimeData()):
@@ -129,11 +136,13 @@ class MainWindow(QMainWindow):
         self.run_actions = RunActions(shown, controls, self)
         self.tools = RunTools(self.board, self.files, self.run_actions, self.plots, self.banner, self._preferences)
         self.requirements = RequirementsPanel(shown, self.tools.script)
+        self.hardware = HardwareTools(self.board, self.files.dialogs, self.banner)
         centre = QWidget()
         layout = QVBoxLayout(centre)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        layout.addWidget(self.banner)
+        for notice in (self.hardware.alarm, self.banner, *self.hardware.prompts):
+            layout.addWidget(notice)
         layout.addWidget(self.stage.view, 1)
         for strip in self.tools.strips:
             layout.addWidget(strip)
@@ -141,6 +150,7 @@ class MainWindow(QMainWindow):
         panels: dict[str, QWidget] = {
             "Joints": self.joints,
             "Servo": self.servo,
+            "Hardware": self.hardware.panel,
             "Model": self.model_panel,
             "Disturb": self.disturb,
             "Events": self.events,
@@ -173,6 +183,7 @@ class MainWindow(QMainWindow):
         self.controls.acted.connect(self._show_title)
         self.controls.retuned.connect(self.shown.select)
         self.feed.ran_away.connect(self._show_fault)
+        self.shown.readouts_due.connect(lambda: self.stage.keep_frames_short(bool(self.controls.engaged)))
         self.shown.events_arrived.connect(self._show_events)
         self.files.opening.connect(self.banner.follow)
         self.files.opened.connect(self.board.show_arm)

@@ -48,8 +48,11 @@ class RunActions(QObject):
         set_icon(self.run, "pause" if pace.running else "run")
         for speed, choice in self.speeds.items():
             choice.setChecked(speed == pace.asked)
-        for each in (self.run, self.step, *self.speeds.values()):
-            each.setEnabled(controls.engine is not None and not (recorded and each is self.speeds[math.inf]))
+        barred = [math.inf] if recorded else [speed for speed in SPEEDS if speed != 1.0] if controls.engaged else []
+        for speed, choice in self.speeds.items():
+            choice.setEnabled(controls.engine is not None and speed not in barred)
+        for each in (self.run, self.step):
+            each.setEnabled(controls.engine is not None)
         self.reset.setEnabled(recorded or controls.available)
         self.clear_stop.setEnabled(controls.stopped and not controls.scripted)
 

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QProgressBar
 
 from met_gui.console import theme
 from met_gui.console.controls import Controls
+from met_gui.console.live_feed import is_runaway
 from met_gui.console.opening import OpenedArm, OpenedRecording
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import action, button, describe
@@ -81,7 +82,7 @@ class ScriptBar(Strip):
                 self.performance.poll()
             if arm.engine.tick >= self._ticks.stop:
                 self._end("finished")
-            elif arm.engine.faults and not arm.engine.running:
+            elif not arm.engine.running and any(map(is_runaway, list(arm.engine.faults))):
                 self._end("faulted")
         self.take_over.setEnabled(arm is not None and self.playing)
         self.again.setEnabled(arm is not None)

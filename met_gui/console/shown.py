@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from PySide6.QtCore import QObject, Signal
 
+from met_gui.console.hardware.status import DeviceStatus
 from met_gui.console.wording import Unit, position_unit
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.geometry import Array
@@ -72,6 +73,7 @@ class Shown(QObject):
         super().__init__(parent)
         self.subject, self.instant, self.pace = subject, instant, Pace()
         self.radians = False
+        self.devices: dict[str, DeviceStatus] = {}  # by joint; renewed with the readouts
         self._ghost: Callable[[], Array] | None = None
         self.joint = self._first_choice()
 
@@ -97,7 +99,7 @@ class Shown(QObject):
 
     def set_subject(self, subject: Subject, instant: Instant) -> None:
         subject = replace(subject, continues=subject.continues or _same_arm(subject, self.subject))
-        self.subject, self.instant = subject, instant
+        self.subject, self.instant, self.devices = subject, instant, {}
         before = self.joint.name if self.joint else None
         namesake = next((joint for joint in self.model.moving_joints if joint.name == before), None)
         self.joint = namesake if namesake and subject.continues else self._first_choice()

@@ -45,8 +45,7 @@ class Switchboard(QObject):
             return
         stopped = controls.stopped and not arm.script
         running = not arm.reloaded or self.arm.engine.running
-        self.leaving.emit()
-        self._end_replay()
+        self._leave()
         self.arm = arm
         controls.attach(arm.engine)
         if stopped:
@@ -58,8 +57,7 @@ class Switchboard(QObject):
     def show_recording(self, recording: OpenedRecording) -> None:
         if not self.replay:
             self._was_running = self.arm.engine.running
-        self.leaving.emit()
-        self._end_replay()
+        self._leave()
         self.live.close()
         self.replay = ReplayFeed(recording, self.shown, self)
         self.controls.set_playback(self.replay)
@@ -74,13 +72,18 @@ class Switchboard(QObject):
             self._go_live(self._was_running)
 
     def close(self) -> None:
-        self.leaving.emit()
-        self._end_replay()
+        self._leave()
         self.live.close()
         self.controls.attach(None)
 
+    def _leave(self) -> None:
+        self.arm.engine.pause()  # outputs go off before anything that takes time, such as finishing a recording
+        self.leaving.emit()
+        self._end_replay()
+
     def _go_live(self, running: bool) -> None:
-        self.controls.set_running(running)  # first, or it would clear a warning about the new arm
+        # First, or it would clear a warning about the new arm.
+        self.controls.set_running(running and not self.controls.held)
         self.switched.emit()
 
     def _end_replay(self) -> None:

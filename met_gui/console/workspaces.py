@@ -11,7 +11,7 @@ from met_gui.console.preferences import Preferences
 from met_gui.console.widgets.parts import action, option
 from met_gui.console.wording import tooltip
 
-_LAYOUT_VERSION = 2  # raise it when the set of panels changes
+_LAYOUT_VERSION = 3  # raise it when the set of panels changes
 _Area = Qt.DockWidgetArea
 _ROOM_ABOVE_PLOTS, _LOWEST_PLOTS = 555, 150  # [pixels] the bars and seven joints come first
 _JOINTS_WIDTH = 46  # in average characters, as below, so that it follows the font
@@ -29,6 +29,7 @@ class Workspace:
 WORKSPACES = {
     "Drive": Workspace("Move the arm, and disturb it", ("Model", "Disturb", "Events"), 44, False, 0.22),
     "Tune": Workspace("Tune the selected joint's servo", ("Servo", "Disturb", "Events"), 58, True, 0.33),
+    "Hardware": Workspace("Hand joints to devices", ("Hardware", "Servo", "Events"), 74, True, 0.27),
 }
 
 

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from met_gui.console import theme
 from met_gui.console.controls import Controls
+from met_gui.console.hardware.status import EMULATED
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.number_field import NumberField
 from met_gui.console.widgets.parts import describe, row
@@ -47,6 +48,7 @@ class JointRow(QWidget):
         self.position = Readout(
             f"Position of {name}", "Where the joint is", theme.figure_font(1.2), "-000.00°", right=True
         )
+        self.source = Readout(f"Device of {name}", "Simulated", theme.text_font(0.8, bold=True), "SIM", right=True)
         self.slider, self.field = Slider(), NumberField()
         self.field.setProperty("role", "compact")
         following = f"It mimics {joint.mimic.leader}: move that joint" if joint.mimic else ""
@@ -58,7 +60,7 @@ class JointRow(QWidget):
         layout.setContentsMargins(12, 1, 10, 3)
         layout.setSpacing(0)
         layout.addLayout(row(self.title, self.state, self.position, spacing=8))
-        layout.addLayout(row(self.slider, self.field))
+        layout.addLayout(row(self.slider, self.source, self.field))
         self.slider.valueChanged.connect(self._slide)
         self.field.entered.connect(self._enter)
         self.field.refused.connect(controls.refuse)
@@ -83,7 +85,9 @@ class JointRow(QWidget):
         self.field.show_figure(self._unit.write(target))
         self.slider.show_value(round(self._steps(self.joint.clamp(target))))
         self.slider.show_bar(self._steps(0.0), self._steps(position))
-        movable = self._controls.can_move and not self.joint.mimic
+        self._show_device()
+        led = self._shown.in_force.engaged.get(self.joint.name) == "leader" if self._shown.devices else False
+        movable = self._controls.can_move and not self.joint.mimic and not led
         self.slider.setEnabled(movable)
         self.field.setEnabled(movable)
         text, tone, tip = self._state(diagnosis)
@@ -93,6 +97,19 @@ class JointRow(QWidget):
         if self._selected != (self._shown.joint is self.joint):
             self._selected = not self._selected
             self.update()
+
+    def _show_device(self) -> None:
+        devices = self._shown.devices
+        text, tone, tip = "SIM", "muted", "Simulated, with no device"
+        if device := devices.get(self.joint.name):
+            text, tone = f"{device.state[0] if device.state[1] == ' ' else '○'} {device.tag}", device.tone
+            tip = f"Its {device.role} is the {device.name}: {device.state}"
+        if self.source.show_text(text, tone) or self.source.toolTip() != tooltip(tip):
+            self.source.setToolTip(tooltip(tip))
+        # The same in every row, so that the sliders line up.
+        self.source.setFixedWidth(
+            self.source.fontMetrics().horizontalAdvance(f"✖ {EMULATED}" if devices else "SIM") + 4
+        )
 
     def _state(self, diagnosis: Diagnosis | None) -> tuple[str, str, str]:
         name, in_force = self.joint.name, self._shown.in_force

@@ -119,7 +119,11 @@ class SignalControls(QWidget):
 
     def _wave(self, shape: str, on: bool) -> None:
         if joint := self._joint_under_control():
-            self._controls.send(SetSignal(joint.name, shape if on else "off", *self._choice(joint)))
+            send = partial(self._controls.send, SetSignal(joint.name, shape if on else "off", *self._choice(joint)))
+            if on:
+                self._controls.ask_first(f"Drive {spoken(joint.name)} with a {shape} wave", send)
+            else:
+                send()
 
     def _step(self) -> None:
         if not (joint := self._joint_under_control()):

@@ -36,6 +36,7 @@ class Stage(QObject):
         self._drawn: tuple[int, bytes, bytes] | None = None
         self._asked_at: float | None = None  # for a frame of a running arm
         self._last_cost = self._rest_until = 0.0
+        self._frames_short = False
         self.view = view = ArmView()
         self.fit = action(self, "&Fit the arm", "Fill the view with the arm", view.fit, "Ctrl+0", "fit")
         self.standard_views = [
@@ -60,6 +61,12 @@ class Stage(QObject):
         shown.selection_changed.connect(self._show_selection)
         shown.ghost_changed.connect(self._show_ghost)
         shown.frame_due.connect(self._show_frame)
+
+    def keep_frames_short(self, short: bool) -> None:
+        """A slow frame holds up the window, and an engaged device takes a window that is held up for dead."""
+        if short != self._frames_short:
+            self._frames_short = short
+            self.view.keep_frames_short(short)
 
     def _show_ghost(self) -> None:
         self.view.show_pose(self._shown.instant.positions, self._shown.ghost)

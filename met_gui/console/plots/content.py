@@ -25,6 +25,7 @@ class Subject:
     joint: str | None = None
     effort_limit: float = math.inf
     radians: bool = False
+    emulated: frozenset[str] = frozenset()  # the channels that come from emulators
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,8 @@ class PlotContent:
     def label(self, curve: Curve) -> str:
         name = printable(curve.channel)
         name = name.removeprefix(f"{self.title}.") if self.title else name
+        if curve.channel in self.subject.emulated:
+            return f"{name.removesuffix('device_position')}emulated device"
         return "force" if name == "torque" and curve.unit == "N" else name
 
     def fit_values(self) -> None:

@@ -5,6 +5,7 @@ import time
 
 from PySide6.QtCore import QObject, Qt, QTimer
 
+from met_gui.console.hardware.status import engagements_in, recorded_statuses
 from met_gui.console.opening import OpenedRecording
 from met_gui.console.shown import Instant, Pace, Shown, Subject
 from met_gui.errors import MetError
@@ -24,6 +25,7 @@ class ReplayFeed(QObject):
         self._telemetry = recording.run._telemetry
         self.ticks = self._telemetry.ticks
         self._event_ticks = sorted({self._within(event.tick) for event in recording.run.events})
+        self._engagements = engagements_in(recording.run.events)
         self._place = float(self.ticks.start)  # between two ticks when the speed is low
         self._playing, self._speed = False, 1.0
         self._moved_at = self._readouts_at = -math.inf
@@ -108,6 +110,7 @@ class ReplayFeed(QObject):
         if readouts_due:
             self.recording.moments.seek(self.tick)
             self._diagnoses = self.recording.diagnostician.diagnose(self.tick + 1)
+            shown.devices = recorded_statuses(self._engagements, self.tick, shown.in_force.engaged)
             self._readouts_at = time.monotonic() + _READOUT_PERIOD
         shown.instant = self._instant()
         shown.pace = Pace(self._playing, self._speed, self._speed)

@@ -148,6 +148,11 @@ class ArmView(QWidget):
         self._dark = dark
         self.redraw()
 
+    def keep_frames_short(self, short: bool) -> None:
+        if self._surface:
+            self._surface.hurried = short
+            self._surface.redraw()
+
     def set_quality(self, quality: Quality) -> None:
         """With "auto", software GL draws drafts while things move and refines once they are still."""
         if quality not in get_args(Quality):

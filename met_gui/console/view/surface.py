@@ -52,6 +52,7 @@ class Surface(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.quality: Quality = "auto"
+        self.hurried = False  # software GL then draws no fine frame, whatever the quality
         self.frames_drawn = 0
         self.refined = False  # the last frame was a fine one
         self._compose = compose
@@ -90,8 +91,9 @@ class Surface(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._frame is None or self._frame.devicePixelRatio() != self.devicePixelRatioF():
-            adapts = self.quality == "auto" and self._renderer.in_software
-            self.refined = self._still if adapts else self.quality != "fast"
+            quality = "fast" if self.hurried and self._renderer.in_software else self.quality
+            adapts = quality == "auto" and self._renderer.in_software
+            self.refined = self._still if adapts else quality != "fast"
             self._frame = self.draw(self._compose(), self.refined)
             self.frames_drawn += 1
             if adapts and not self.refined:

@@ -1,0 +1,1 @@
+"""The Hardware workspace, and the window's share in keeping devices safe."""

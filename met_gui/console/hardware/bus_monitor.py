@@ -1,0 +1,91 @@
+"""What passes between MET and the selected joint's device, and a line for typing to it."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QSizePolicy, QVBoxLayout, QWidget
+
+from met_gui.console import theme
+from met_gui.console.hardware.desk import Desk
+from met_gui.console.widgets.parts import action, button, describe, row, switch
+from met_gui.console.widgets.readout import Readout
+from met_gui.console.wording import tooltip
+from met_gui.simulation.routing.route import Route
+
+MOST_LINES = 500
+_LONGEST_LINE = 200  # characters
+_MOST_AT_ONCE = 60  # lines in one refresh; a fast link says more than anyone can read
+
+
+def _plain(text: str) -> str:
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text[:_LONGEST_LINE])
+
+
+class BusMonitor(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self._route: Route | None = None
+        self._lines_seen = 0
+        self.traffic = QPlainTextEdit(readOnly=True, maximumBlockCount=MOST_LINES, undoRedoEnabled=False)
+        self.traffic.setProperty("role", "monitor")
+        self.traffic.setFont(theme.figure_font(0.85))
+        self.traffic.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.traffic.setAcceptDrops(False)
+        self.traffic.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.traffic.setMinimumHeight(3 * self.traffic.fontMetrics().height() + 12)
+        describe(self.traffic, "Bus monitor", "The latest traffic: → is sent to the device, and ← comes from it")
+        self.line = QLineEdit(maxLength=1000)
+        self.line.setAcceptDrops(False)
+        describe(self.line, "Command", "One command for the instrument, while its output is off. Enter sends it")
+        self.reply = Readout("Reply", "The reply to the typed command", theme.figure_font(0.85))
+        self.reply.hide()
+        self.send = action(self, "Send the &typed command", "Send the command, and show any reply", self._send)
+        self.send.setIconText("Send")
+        self.freeze = switch(self, "&Freeze the bus monitor", "Hold the traffic still, to read it", self._refresh)
+        self.freeze.setIconText("Freeze")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        layout.addWidget(self.traffic, 1)
+        layout.addWidget(self.reply)
+        layout.addLayout(row(self.line, button(self.send), button(self.freeze), spacing=4))
+        self.line.returnPressed.connect(self.send.trigger)
+        desk.shown.readouts_due.connect(self._refresh)
+
+    def _refresh(self, _frozen: bool = False) -> None:
+        route = self._desk.route
+        if route is not self._route:
+            self._route, self._lines_seen = route, 0
+            self.freeze.setChecked(False)
+            self.traffic.clear()
+            self.line.clear()
+            self.reply.hide()
+        off = route is not None and route.state == "connected" and not (route.token or route.maybe_on)
+        self.line.setEnabled(off and self._desk.controls.available)
+        self.line.setPlaceholderText("A command, such as *IDN?" if off else "Commands need the output off")
+        self.send.setEnabled(off and self._desk.ready)
+        self.freeze.setEnabled(route is not None)
+        if route and self.isVisible() and not self.freeze.isChecked():
+            self._add_traffic(route)
+
+    def _add_traffic(self, route: Route) -> None:
+        count, kept = route.traffic_count, list(route.traffic)
+        fresh, self._lines_seen = count - self._lines_seen, count
+        if fresh > 0:
+            lines = kept[-min(fresh, _MOST_AT_ONCE) :]
+            gap = [f"… {fresh - len(lines)} lines not shown"] if fresh > len(lines) else []
+            self.traffic.appendPlainText("\n".join(map(_plain, [*gap, *lines])))
+
+    def _send(self) -> None:
+        route, line = self._desk.route, self.line.text()
+        if route and line.strip():
+            self.line.selectAll()
+            self._desk.send_line(route, line, partial(self._show_reply, route, line), self._desk.controls.refuse)
+
+    def _show_reply(self, route: Route, line: str, reply: str) -> None:
+        """On a line of its own, since the polling soon scrolls it out of the traffic."""
+        if route is self._route:
+            self.reply.show_text(f"{_plain(line)} ← {_plain(reply) or 'sent, with no reply'}", "accent")
+            self.reply.setToolTip(tooltip(reply[:2000] or "There was no reply"))
+            self.reply.show()
+            self._desk.controls.accepted.emit()

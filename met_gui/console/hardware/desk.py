@@ -1,0 +1,79 @@
+"""The one way from the console to the live arm's routes. Whatever waits for a device is an errand."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from met_gui.console.hardware.errands import Errands
+from met_gui.console.hardware.output_watch import OutputWatch
+from met_gui.console.switchboard import Switchboard
+from met_gui.devices.axis import RouteSpec
+from met_gui.errors import MetError
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.routing.route import Route
+
+
+class Desk(QObject):
+    engaging = Signal()
+
+    def __init__(self, board: Switchboard, errands: Errands, watch: OutputWatch) -> None:
+        super().__init__(board)
+        self.shown, self.controls = board.shown, board.controls
+        self._board, self._errands, self._watch = board, errands, watch
+
+    @property
+    def engine(self) -> Engine:
+        return self._board.arm.engine
+
+    @property
+    def route(self) -> Route | None:
+        """The selected joint's, unless a replay is on show."""
+        joint = self.shown.joint
+        return self.engine.routes.get(joint.name) if joint and not self.shown.subject.recorded else None
+
+    @property
+    def ready(self) -> bool:
+        """Whether the user has the arm, and nothing is under way for the selected joint."""
+        joint = self.shown.joint
+        return joint is not None and self.controls.available and not self._errands.busy(joint.name)
+
+    def connect_route(self, spec: RouteSpec, emulator_options: dict[str, float]) -> None:
+        self._run(spec.joint, partial(self.engine.routes.connect, spec, emulator_options))
+
+    def engage(self, route: Route, *, override: bool) -> None:
+        self._watch.beat()  # a device that has never heard from the window would not miss it
+        self.engaging.emit()
+        self._run(route.spec.joint, partial(self.engine.routes.engage, route.spec.joint, override=override))
+
+    def disengage(self, *joints: str) -> None:
+        for joint in joints:
+            self.attempt(partial(self.engine.routes.disengage, joint, wait=False))
+
+    def remove(self, route: Route) -> None:
+        joint = route.spec.joint
+        self.disengage(joint)
+        self._run(joint, partial(self._watch.remove, self.engine, joint))
+
+    def send_line(self, route: Route, line: str, replied: Callable[[str], None], failed: Callable[[str], None]) -> None:
+        job = self._errands.run(route.spec.joint, partial(self.engine.routes.send, route.spec.joint, line))
+        job.succeeded.connect(replied)
+        job.failed.connect(failed)
+
+    def attempt(self, act: Callable[[], object]) -> bool:
+        """Do something that does not wait, and show any refusal."""
+        try:
+            act()
+        except MetError as error:
+            self.controls.refuse(str(error))
+            return False
+        self.controls.accepted.emit()
+        self.controls.acted.emit()
+        return True
+
+    def _run(self, joint: str, work: Callable[[], object]) -> None:
+        job = self._errands.run(joint, work)
+        job.failed.connect(self.controls.refuse)
+        job.ended.connect(self.controls.acted)
+        self.controls.accepted.emit()
+        self.controls.acted.emit()

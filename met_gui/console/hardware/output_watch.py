@@ -1,0 +1,94 @@
+"""Tells devices that the window lives, releases those of an arm that has gone, and never forgets a doubtful output."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from met_gui.console.hardware.errands import Errands
+from met_gui.console.hardware.status import route_title
+from met_gui.console.opening import OpenedArm
+from met_gui.console.switchboard import Switchboard
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.routing.route import Route
+
+_BEAT_MS = 100
+
+
+def _warning(route: Route) -> str:
+    resource = route.spec.address.resource
+    return f"{route_title(route)}{f' ({resource})' if resource else ''} cannot be reached"
+
+
+class OutputWatch(QObject):
+    """It has a timer of its own, since the live feed's stops during a replay."""
+
+    looked = Signal()
+
+    def __init__(self, board: Switchboard, errands: Errands) -> None:
+        super().__init__(board)
+        self._engine, self._errands = board.arm.engine, errands
+        self._leaving: list[Engine] = []
+        self._abandoned: list[Route] = []  # released while they may still have been on
+        self._timer = QTimer(self, interval=_BEAT_MS)
+        self._timer.timeout.connect(self._look)
+        self._timer.start()
+        board.arm_taken.connect(self._follow)
+
+    @property
+    def warnings(self) -> list[str]:
+        """One for each output whose state is unknown."""
+        kept = [route for engine in (self._engine, *self._leaving) for route in engine.routes]
+        doubtful = dict.fromkeys([*(route for route in kept if route.state == "unknown"), *self._abandoned])
+        return list(map(_warning, doubtful))
+
+    @property
+    def can_forget(self) -> bool:
+        return bool(self._abandoned)
+
+    def forget(self) -> None:
+        """Take the user's word for the devices that MET no longer watches."""
+        self._abandoned.clear()
+        self.looked.emit()
+
+    def remove(self, engine: Engine, joint: str) -> None:
+        """Release one device. This waits, so it is for an errand."""
+        if route := engine.routes.get(joint):
+            try:
+                engine.routes.remove(joint)
+            finally:
+                self._keep_doubts([route])
+
+    def finish(self) -> list[str]:
+        """Release every device, wait for that, and return the warnings."""
+        self._timer.stop()
+        self._errands.wait()
+        self._close(self._engine)
+        return self.warnings
+
+    def beat(self) -> None:
+        self._engine.routes.window_is_alive()
+
+    def _look(self) -> None:
+        engine = self._engine
+        self.beat()
+        if engine.engaged and not engine.running:
+            with engine.lock:  # another thread may only have been holding the loop for a moment
+                if not engine.running:  # it ended by itself, at a scenario's end or in a runaway
+                    engine.pause()
+        self.looked.emit()
+
+    def _follow(self, arm: OpenedArm) -> None:
+        old, self._engine = self._engine, arm.engine
+        if old is not arm.engine:
+            self._leaving.append(old)
+            self._errands.run(None, partial(self._close, old)).ended.connect(partial(self._leaving.remove, old))
+
+    def _close(self, engine: Engine) -> None:
+        routes = list(engine.routes)
+        try:
+            engine.close()
+        finally:
+            self._keep_doubts(routes)
+
+    def _keep_doubts(self, routes: list[Route]) -> None:
+        self._abandoned.extend(route for route in routes if route.maybe_on)

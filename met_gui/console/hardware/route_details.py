@@ -1,0 +1,101 @@
+"""The selected joint's route: what the device is, what can be done with it, and how well it keeps up."""
+
+import math
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
+
+from met_gui.console import theme
+from met_gui.console.hardware.bus_monitor import BusMonitor
+from met_gui.console.hardware.desk import Desk
+from met_gui.console.hardware.histogram import DelayHistogram
+from met_gui.console.hardware.leader_controls import LeaderControls
+from met_gui.console.hardware.rehearsal import Rehearsal
+from met_gui.console.hardware.route_form import ROLES
+from met_gui.console.hardware.status import is_emulated
+from met_gui.console.widgets.parts import action, button, label, row
+from met_gui.console.widgets.readout import Readout
+from met_gui.console.wording import compact, sentence, tooltip
+from met_gui.simulation.routing.route import Route
+
+_LONGEST_FAULT = 200  # characters; the Events panel has the rest
+
+
+def _identity(route: Route) -> str:
+    if not route.traits:
+        return "Starting the emulator…" if is_emulated(route) else f"Contacting {route.asked.address.resource}…"
+    return " · ".join(filter(None, (route.traits.identity, route.spec.address.resource)))
+
+
+def _effect(route: Route) -> str:
+    if route.spec.role != "joint" or not route.traits or not route.period:
+        return ROLES[route.spec.role]
+    hertz = compact(float(f"{route.following_bandwidth / math.tau:.2g}"))
+    return f"The arm follows the device up to {hertz} Hz. Faster motion is the model's."
+
+
+class RouteDetails(QWidget):
+    def __init__(self, desk: Desk, engage: QAction) -> None:
+        super().__init__()
+        self._desk = desk
+        tip = "Switch the device's output off, and give the joint back to the software servo"
+        self.disengage = action(self, "&Disengage", tip, self._disengage, "Ctrl+D")
+        tip = "Switch every device's output off, with the arm still running"
+        self.disengage_all = action(self, "Disengage a&ll", tip, self._disengage_all, "Ctrl+Shift+D")
+        tip = "Switch the output off and release the device"
+        self.remove = action(self, "&Remove the route", tip, self._remove)
+        self.remove.setIconText("Remove")
+        self.tag = label(role="tag")
+        self.tag.setFont(theme.text_font(0.8, bold=True))
+        self.identity = Readout("Device", "What the device says it is", theme.text_font(0.9))
+        self.reading = Readout("Reading", "The device's position", theme.figure_font(), "device -000.00°", right=True)
+        self.effect = Readout("Effect", "What the device does to the arm", theme.text_font())
+        self.fault = label(wrap=True)
+        self.fault.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.histogram, self.leader = DelayHistogram(), LeaderControls(desk)
+        self.rehearsal, self.monitor = Rehearsal(desk), BusMonitor(desk)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(5)
+        layout.addLayout(row(self.tag, self.identity))
+        buttons = button(engage, "primary"), button(self.disengage), button(self.remove)
+        layout.addLayout(row(*buttons, None, self.reading, spacing=4))
+        for part in (self.fault, self.effect, self.leader, self.histogram, self.rehearsal):
+            layout.addWidget(part)
+        layout.addWidget(self.monitor, 1)
+        desk.shown.readouts_due.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        desk, route = self._desk, self._desk.route
+        engaged = desk.controls.engaged
+        self.disengage.setEnabled(route is not None and route.spec.joint in engaged)
+        self.disengage_all.setEnabled(bool(engaged))
+        self.remove.setEnabled(route is not None and desk.ready)
+        if route and self.isVisible():
+            self._show(route)
+
+    def _show(self, route: Route) -> None:
+        shown = self._desk.shown
+        if device := shown.devices.get(route.spec.joint):
+            self.tag.setText(device.tag)
+        for readout, text in ((self.identity, _identity(route)), (self.effect, _effect(route))):
+            if readout.show_text(text, "muted" if readout is self.identity else "text"):
+                readout.setToolTip(tooltip(text))
+        reads = route.traits and route.traits.reads_position and route.state in ("connected", "engaged")
+        position = shown.unit(shown.model.joint(route.spec.joint)).write(route.position)
+        self.reading.show_text(f"device {position}" if reads else "")
+        self.reading.setMinimumWidth(self.reading.fontMetrics().horizontalAdvance(self.reading.text) + 2)
+        self.fault.setText(f"{theme.MARKS['warning']} Last fault: {sentence(route.fault[:_LONGEST_FAULT])}")
+        self.fault.setVisible(bool(route.fault))
+        self.histogram.show_delays(list(route.round_trips))
+
+    def _disengage(self) -> None:
+        if route := self._desk.route:
+            self._desk.disengage(route.spec.joint)
+
+    def _disengage_all(self) -> None:
+        self._desk.disengage(*self._desk.controls.engaged)
+
+    def _remove(self) -> None:
+        if route := self._desk.route:
+            self._desk.remove(route)

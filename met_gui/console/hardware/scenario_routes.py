@@ -1,0 +1,91 @@
+"""Connects a scenario's routes before it runs: emulators at once, and anything else only with the user's say."""
+
+from functools import partial
+
+from met_gui.console.hardware.errands import Errands
+from met_gui.console.opening import OpenedArm
+from met_gui.console.switchboard import Switchboard
+from met_gui.console.widgets.parts import action, button
+from met_gui.console.widgets.prompt import Prompt
+from met_gui.console.wording import spoken
+from met_gui.devices.axis import RouteSpec
+from met_gui.simulation.scenario.scenario import Performance, Scenario
+
+
+def _plan(scenario: Scenario, spec: RouteSpec) -> str:
+    address = spec.address
+    places = [f"{address.profile} at {address.resource}" if address.resource else address.profile]
+    places += [f"through {address.adapter}"] if address.adapter else []
+    places += [f"with {address.sensor_profile} at {address.sensor_resource}"] if address.sensor_profile else []
+    ticks = [tick for tick, joint in scenario.engagements if joint == spec.joint]
+    fate = f"will engage it at {ticks[0] * scenario.step:g} s and move it" if ticks else "leaves its output off"
+    if ticks and any(route.override for route in scenario.routes if route.spec is spec):
+        fate += ", with the stability check overridden"
+    return f"{spoken(spec.joint)}: {' '.join(places)}, as its {spec.role}. The scenario {fate}."
+
+
+class ScenarioRoutes(Prompt):
+    def __init__(self, board: Switchboard, errands: Errands) -> None:
+        super().__init__("Scenario's devices")
+        self._board, self._controls, self._errands = board, board.controls, errands
+        self._performance: Performance | None = None  # while it is held
+        self._words = ("", "")
+        self.asking = False
+        tip = "Contact the devices that the scenario names, and let it engage them"
+        self.allow = action(self, "Connect and r&un", tip, partial(self._connect, allow_hardware=True))
+        tip = "Contact nothing, and run the scenario with every joint simulated"
+        self.without = action(self, "Run without de&vices", tip, self._run)
+        self._buttons_shown = [button(self.allow, "primary"), button(self.without)]
+        self.add(*self._buttons_shown)
+        board.arm_taken.connect(self._follow)
+        board.shown.readouts_due.connect(self._refresh)
+
+    def _follow(self, arm: OpenedArm) -> None:
+        script = arm.script
+        self._performance = script if isinstance(script, Performance) and script.scenario.routes else None
+        if not self._performance:
+            return
+        scenario = self._performance.scenario
+        self._controls.hold(f"{scenario.name} is waiting for its devices")
+        self.asking = True
+        if hardware := scenario.hardware:
+            plans = "\n".join(_plan(scenario, spec) for spec in hardware)
+            self._words = "Let this scenario use what may be real hardware?", f"Nothing has been contacted.\n{plans}"
+        else:
+            self._connect(allow_hardware=False)
+
+    def _connect(self, *, allow_hardware: bool) -> None:
+        if (performance := self._performance) and self.asking:
+            self.asking = False
+            what = "devices" if allow_hardware else "emulators"
+            self._words = f"Connecting the scenario's {what}…", "It runs once they answer. Their outputs are off."
+            job = self._errands.run(None, partial(performance.connect, allow_hardware=allow_hardware))
+            job.succeeded.connect(lambda _: self._run() if performance is self._performance else None)
+            job.failed.connect(partial(self._fail, performance))
+            self._refresh()
+
+    def _fail(self, performance: Performance, reason: str) -> None:
+        if performance is self._performance:
+            plans = "\n".join(_plan(performance.scenario, route.spec) for route in performance.scenario.routes)
+            self._words, self.asking = ("The scenario has not started", f"{reason}.\n{plans}"), True
+            self._refresh()
+
+    def _run(self) -> None:
+        performance, self._performance, self.asking = self._performance, None, False
+        if performance and not performance.finished:
+            self._controls.hold("")
+            if not self._board.replay:
+                self._controls.set_running(True)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if not self._performance or self._performance.finished:  # STOP and Take over end it
+            self._performance, self.asking = None, False
+        on_show = self._performance is not None and not self._board.replay
+        for each in self._buttons_shown:
+            each.setVisible(self.asking)
+            each.defaultAction().setEnabled(on_show and self.asking)
+        if on_show:
+            self.say(*self._words)
+        else:
+            self.hide()

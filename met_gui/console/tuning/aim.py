@@ -1,0 +1,88 @@
+"""The margins to keep and the payloads to keep them with, which the worst case and autotune share."""
+
+import re
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
+
+from met_gui.analysis.payload import Payload
+from met_gui.analysis.specification import Specification
+from met_gui.console.controls import Controls
+from met_gui.console.widgets.number_field import NumberField
+from met_gui.console.widgets.parts import describe, label, row
+from met_gui.console.wording import compact, parse_number
+from met_gui.errors import MetError
+
+_MOST_PAYLOADS = 8
+
+
+def parse_payloads(text: str) -> tuple[Payload, ...]:
+    """Read masses [kg]. A comma between two digits is a decimal comma, as in every field."""
+    words = re.split(r"[;\s]+|,(?!\d)", text.replace("kg", " "))
+    masses = sorted({parse_number(word, "A payload's mass") for word in words if word} - {0.0})
+    if len(masses) > _MOST_PAYLOADS:
+        raise MetError(f"{len(masses)} payloads are too many; give up to {_MOST_PAYLOADS}")
+    return tuple(map(Payload, masses))
+
+
+class Aim(QObject):
+    changed = Signal()
+
+    def __init__(self, controls: Controls) -> None:
+        super().__init__(controls)
+        self._controls = controls
+        self.specification = Specification()
+        self.payloads: tuple[Payload, ...] = ()
+
+    def set_margin(self, name: str, value: float) -> None:
+        try:
+            self.specification = replace(self.specification, **{name: value})
+        except MetError as error:
+            self._controls.refuse(str(error))
+        self.changed.emit()
+
+    def set_payloads(self, text: str) -> None:
+        try:
+            self.payloads = parse_payloads(text)
+        except MetError as error:
+            self._controls.refuse(str(error))
+        self.changed.emit()
+
+
+class AimFields(QWidget):
+    def __init__(self, aim: Aim, controls: Controls) -> None:
+        super().__init__()
+        self._aim = aim
+        self.phase, self.gain = NumberField(4), NumberField(4)
+        self.payloads = QLineEdit(placeholderText="none", maxLength=120, acceptDrops=False)
+        describe(self.phase, "Phase margin to keep", "The least phase margin, in the worst pose and payload")
+        describe(self.gain, "Gain margin to keep", "The least gain margin, up and down, in the worst pose and payload")
+        tip = "Masses at the tool, with spaces between them, such as 2.5 10. The bare arm always counts"
+        describe(self.payloads, "Payloads", tip)
+        self.phase.unit, self.gain.unit = "°", "dB"
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        margins = label("Keep"), self.phase, label("°", "muted"), self.gain, label("dB", "muted")
+        layout.addLayout(row(*margins, label(" with"), self.payloads, label("kg", "muted"), spacing=4))
+        for field, name in ((self.phase, "phase_margin"), (self.gain, "gain_margin")):
+            field.entered.connect(partial(aim.set_margin, name))
+            field.refused.connect(controls.refuse)
+        self.payloads.editingFinished.connect(self.commit)
+        aim.changed.connect(self._show)
+        self._show()
+
+    def commit(self) -> None:
+        """Take what has been typed. A click on a tool button leaves the focus where it is, so its action calls this."""
+        for field in (self.phase, self.gain):
+            field.editingFinished.emit()
+        if self.payloads.isModified():
+            self.payloads.setModified(False)
+            self._aim.set_payloads(self.payloads.text())
+
+    def _show(self) -> None:
+        self.phase.show_figure(compact(self._aim.specification.phase_margin))
+        self.gain.show_figure(compact(self._aim.specification.gain_margin))
+        if not self.payloads.isModified():
+            self.payloads.setText(" ".join(f"{payload.mass:g}" for payload in self._aim.payloads))

@@ -1,0 +1,164 @@
+"""The Fit panel: a joint's inertia and friction from a run, offered to the model."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Signal
+
+from met_gui.console.arm_files import ArmFiles
+from met_gui.console.banner import Banner
+from met_gui.console.dialogs import file_kind
+from met_gui.console.opening import OpenedArm, prepare_model
+from met_gui.console.plots.scales import Interval, fitted_range
+from met_gui.console.recording_names import RecordingNames, file_stem
+from met_gui.console.switchboard import Switchboard
+from met_gui.console.tuning.chart import MEASURED, Chart, Curve, Picture, thinned
+from met_gui.console.tuning.figures import amount
+from met_gui.console.tuning.page import Page, Remark, Table
+from met_gui.console.tuning.shown_run import run_on_show
+from met_gui.console.tuning.work import Share, Work
+from met_gui.console.widgets.parts import action, button_row
+from met_gui.console.wording import spoken
+from met_gui.errors import MetError
+from met_gui.model.manipulator import Joint
+from met_gui.model.toml_writer import write_model_toml
+from met_gui.servo.defaults import storable
+from met_gui.simulation.recording.reader import read_recording
+from met_gui.simulation.run import Run
+from met_gui.simulation.scenario.scenario import ArmSource
+
+if TYPE_CHECKING:
+    from met_gui.analysis.identification import JointFit
+
+_INVITATION = (
+    "Move the joint both ways at changing speeds, as a large sine wave does. Then fit its rotor's inertia and its "
+    "friction to the last minute, or to a recording."
+)
+
+
+def _rows(joint: Joint, fit: "JointFit") -> dict[str, tuple[str, ...]]:
+    motor, ratio, effort = joint.drive.motor, abs(joint.drive.gearbox.ratio), joint.effort_unit
+    inertia = "kg·m²" if joint.kind == "revolute" else "kg"
+    rows = {
+        f"Rotor, {inertia}": (motor.inertia * ratio**2, fit.rotor_inertia, "rotor_inertia"),
+        f"Viscous, {effort}·s/{joint.unit}": (motor.viscous * ratio**2, fit.viscous, "viscous"),
+        f"Coulomb +, {effort}": (motor.coulomb[0] * ratio, fit.coulomb[0], "coulomb_on"),
+        f"Coulomb −, {effort}": (motor.coulomb[1] * ratio, fit.coulomb[1], "coulomb_back"),
+    }
+    return {
+        title: (amount(abs(own)), amount(fitted), amount(float(f"{fit.errors[key]:.1g}")))
+        for title, (own, fitted, key) in rows.items()
+    }
+
+
+def _picture(joint: Joint, fit: "JointFit") -> Picture:
+    curves = [
+        Curve("run", *thinned(fit.time, fit.effort), MEASURED, dots=True),
+        Curve("fit", *thinned(fit.time, fit.fitted_effort)),
+    ]
+    efforts = fitted_range(None, Interval(float(fit.effort.min()), float(fit.effort.max())), 1e-3)
+    times = Interval(float(fit.time[0]), float(fit.time[-1]))
+    return Picture(f"Drive's own effort ({joint.effort_unit})", times, efforts, curves, "s")
+
+
+class FitPanel(Page):
+    wanted = Signal()
+
+    def __init__(self, board: Switchboard, banner: Banner, files: ArmFiles, names: RecordingNames) -> None:
+        super().__init__()
+        self._board, self._shown, self._files, self._names = board, board.shown, files, names
+        self.work = Work(board, banner)
+        self.fit: JointFit | None = None
+        tip = "Fit the selected joint's inertia and friction to the last minute, or to the recording in replay"
+        self.from_run = action(self, "&Fit friction to this run", tip, lambda: self._begin(run_on_show(board)))
+        self.from_run.setIconText("Fit to this run")
+        tip = "Fit the selected joint's inertia and friction to a recording"
+        self.from_file = action(self, "Fit friction to a re&cording…", tip, self._ask_for_recording)
+        self.from_file.setIconText("Fit to a recording…")
+        tip = "Save the arm with the fitted values and its present gains, and carry on with that arm"
+        self.use = action(self, "&Use the fit in the model…", tip, self._ask_where_to_save)
+        self.use.setIconText("Use in the model…")
+        self.remark, self.table = Remark("Outcome of the fit"), Table("Fitted values", "Model", "Fit", "±")
+        self.chart = Chart("The fit", "The motor's effort less what the links took, and what the fit makes of it")
+        self.chart.setMinimumHeight(110)
+        self.column.addLayout(button_row(self.from_run, self.from_file))
+        self.column.addWidget(self.remark)
+        self.column.addWidget(self.table)
+        self.column.addWidget(self.chart, 1)
+        self.column.addStretch()
+        self.column.addLayout(button_row(self.use))
+        board.arm_taken.connect(lambda _: self._take(None))
+        self._shown.readouts_due.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        for each in (self.from_run, self.from_file):
+            each.setEnabled(self._shown.joint is not None and not self.work.busy)
+        self.use.setEnabled(self.fit is not None and self.fit.trustworthy and not self.work.busy)
+
+    def _ask_for_recording(self) -> None:
+        kinds, folder = [file_kind("Recordings", ".mcap")], self._names.nearest_folder()
+        self._files.dialogs.ask_to_open(
+            "Fit to a recording", kinds, folder, lambda path: self._begin(partial(read_recording, path))
+        )
+
+    def _begin(self, fetch: Callable[[Share], Run]) -> None:
+        if not (joint := self._shown.joint):
+            return
+
+        def work(progress: Share) -> "tuple[Joint, JointFit, str]":
+            from met_gui.analysis.identification import fit_joint
+
+            run = fetch(lambda share: progress(0.5 * share))
+            fit = fit_joint(run, joint.name, progress=lambda share: progress(0.5 + 0.5 * share))
+            return run._model.joint(joint.name), fit, run._model.name
+
+        self.wanted.emit()
+        self.work.begin(f"Fitting {spoken(joint.name)}", work, self._take)
+
+    def _take(self, found: "tuple[Joint, JointFit, str] | None") -> None:
+        self.fit = None
+        self.chart.setVisible(found is not None)
+        if not found:
+            self.remark.say(_INVITATION, "muted")
+            self.table.show_rows({})
+            return
+        (joint, fit, arm), live = found, self._board.arm.engine.model
+        text = f"{spoken(joint.name)}: {fit.remark} The values are at the joint."
+        if arm == live.name and any(each.name == joint.name for each in live.moving_joints):
+            self.fit, joint = fit, live.joint(joint.name)
+        else:
+            text += f" The run is of {arm}; open that arm to use them."
+        self.remark.say(text, "info" if self.fit and fit.trustworthy else "warning")
+        self.table.show_rows(dict(_rows(joint, fit)))
+        self.chart.show_picture(_picture(joint, fit))
+        self._refresh()
+
+    def _ask_where_to_save(self) -> None:
+        offered = self._names.nearest_folder() / f"{file_stem(self._board.arm.engine.model.name)}-fitted.toml"
+        self._files.dialogs.ask_to_save("Save the arm with the fit", "MET models", offered, self._adopt)
+
+    def _adopt(self, path: Path) -> None:
+        """A running simulation cannot change its friction, so the arm is saved and opened again in the same pose."""
+        if not (fit := self.fit):
+            return
+        state = self._board.arm.engine.readback
+        model, positions = state.tuned_model(), state.positions.tolist()
+        pose = {joint.name: at for joint, at in zip(model.moving_joints, positions, strict=True)}
+
+        def work(progress: Share) -> OpenedArm:
+            from met_gui.analysis.identification import with_fit
+
+            if path.suffix.casefold() != ".toml":
+                raise MetError(f"cannot save {path}: an arm is saved as TOML, so end the name with .toml")
+            write_model_toml(storable(with_fit(model, fit)), path)
+            return prepare_model(ArmSource(str(path)), lambda share, _: progress(share), pose)
+
+        def take(arm: OpenedArm) -> None:
+            if state.tuned_model() == model:
+                self._board.controls.mark_saved()
+            self._files.saved.emit(f"Saved {path}")
+            self._files.settle_unsaved(partial(self._files.opened.emit, arm))
+
+        self.work.begin(f"Saving {path.name}", work, take)

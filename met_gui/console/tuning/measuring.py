@@ -1,0 +1,128 @@
+"""A step or a sweep of the live joint, to lay over its prediction."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+
+from met_gui.console.banner import Banner
+from met_gui.console.switchboard import Switchboard
+from met_gui.console.tuning.predictor import servo_settings
+from met_gui.console.tuning.work import Share, Work
+from met_gui.console.widgets.parts import action
+from met_gui.console.wording import spoken
+from met_gui.model.manipulator import Joint
+from met_gui.simulation.commands import SetSignal
+from met_gui.simulation.engine import Engine
+
+if TYPE_CHECKING:
+    from met_gui.analysis.measurement.step import MeasuredStep
+    from met_gui.analysis.measurement.sweep import MeasuredLoop
+
+_REST, _LONGEST_WAIT = 0.3, 20.0  # [s] of simulated time
+_STILL = 2e-5  # [rad or m] of movement in a rest
+
+
+def _wait_for_rest(engine: Engine, progress: Share) -> None:
+    """Let the last test die away. An arm that never rests is measured anyway, and the remark says so."""
+    ticks = max(1, round(_REST / engine.step))
+    for _ in range(round(_LONGEST_WAIT / _REST)):
+        before, start = engine.readback.positions, engine.tick
+        while 0 <= engine.tick - start < ticks:
+            progress(0.0)
+            with engine.lock:
+                if not (engine.running or engine.advance(ticks)):
+                    return
+            time.sleep(0.005)
+        if abs(engine.readback.positions - before).max() < _STILL:
+            return
+
+
+def _step(engine: Engine, joint: Joint, size: float, progress: Share) -> "MeasuredStep":
+    from met_gui.analysis.measurement.step import measure_step
+
+    _wait_for_rest(engine, progress)
+    start = engine.readback.targets[engine.model.joint_index(joint.name)]
+    return measure_step(engine, joint.name, size if start + size <= joint.limits[1] else -size, progress=progress)
+
+
+def _sweep(engine: Engine, joint: Joint, progress: Share) -> "MeasuredLoop":
+    from met_gui.analysis.measurement.sweep import measure_sweep, plan_sweep
+    from met_gui.analysis.operating_point import OperatingPoint
+
+    plan_sweep(OperatingPoint.of(engine), joint.name)  # refuses an unstable loop, which would never rest
+    _wait_for_rest(engine, progress)
+    return measure_sweep(engine, plan_sweep(OperatingPoint.of(engine), joint.name), progress)
+
+
+class Measuring(QObject):
+    """The measurements are of one joint with one set of settings, and go when either changes."""
+
+    changed = Signal()
+    measured = Signal()
+
+    def __init__(self, board: Switchboard, banner: Banner, step_size: Callable[[Joint], float]) -> None:
+        super().__init__(board)
+        self._board, self._shown, self._controls, self._step_size = board, board.shown, board.controls, step_size
+        self.work = Work(board, banner)
+        self.step: MeasuredStep | None = None
+        self.sweep: MeasuredLoop | None = None
+        self.latest: MeasuredStep | MeasuredLoop | None = None
+        self._subject: tuple[str, dict[str, float]] | None = None
+        tip = "Step the live joint by the test signal's size and back, and lay the result over the prediction"
+        self.step_action = action(self, "Measure a &step", tip, partial(self._ask, "step"), "Shift+F7")
+        self.step_action.setIconText("Measure step")
+        tip = "Shake the live joint through its frequencies, and lay the result over the Bode plot"
+        self.sweep_action = action(self, "Measure a s&weep", tip, partial(self._ask, "sweep"), "Shift+F8")
+        self.sweep_action.setIconText("Measure sweep")
+        self._controls.stopping.connect(self.work.cancel)
+        self._shown.selection_changed.connect(self._drop)
+        self._shown.readouts_due.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        joint = self._shown.joint
+        for each in (self.step_action, self.sweep_action):
+            each.setEnabled(joint is not None and not joint.mimic and self._controls.can_move and not self.work.busy)
+        if self._subject and self._subject[1] != servo_settings(self._board.arm.engine, self._subject[0]):
+            interrupted = self.work.busy
+            self._drop()
+            if interrupted:
+                self._controls.refuse("The servo's settings changed, so the measurement was given up")
+
+    def _drop(self) -> None:
+        self.work.cancel()
+        self.step = self.sweep = self.latest = self._subject = None
+        self.changed.emit()
+
+    def _ask(self, kind: str) -> None:
+        if joint := self._shown.joint:
+            self._controls.ask_first(f"Measure a {kind} of {spoken(joint.name)}", partial(self._begin, kind, joint))
+
+    def _begin(self, kind: str, joint: Joint) -> None:
+        engine = self._board.arm.engine
+        if joint is not self._shown.joint or not self._controls.can_move:  # since the question was asked
+            return
+        size = self._step_size(joint)
+        if engine.readback.signal(joint.name).shape != "off":
+            self._controls.send(SetSignal(joint.name, "off"))
+        self._subject = joint.name, servo_settings(engine, joint.name)
+        title = f"Measuring a {kind} of {spoken(joint.name)}"
+        if kind == "step":
+            self.work.begin(title, partial(_step, engine, joint, size), self._take_step)
+        else:
+            self.work.begin(title, partial(_sweep, engine, joint), self._take_sweep)
+
+    def _take_step(self, step: "MeasuredStep") -> None:
+        self.latest = self.step = step
+        self._announce()
+
+    def _take_sweep(self, sweep: "MeasuredLoop") -> None:
+        self.latest = self.sweep = sweep
+        self._announce()
+
+    def _announce(self) -> None:
+        self.changed.emit()
+        self.measured.emit()
+        self._board.refresh()

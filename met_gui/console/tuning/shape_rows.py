@@ -1,0 +1,108 @@
+"""The gains as bandwidth and damping: the poles that they would give the joint as a rigid inertia in this pose."""
+
+from bisect import bisect_left
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from met_gui.analysis.gain_shape import GainShape, gains_from_shape, shape_from_gains
+from met_gui.console import theme
+from met_gui.console.controls import Controls
+from met_gui.console.panels.servo_settings import logarithmic
+from met_gui.console.shown import Shown
+from met_gui.console.tuning.figures import amount
+from met_gui.console.widgets.number_field import NumberField
+from met_gui.console.widgets.parts import describe, label
+from met_gui.console.widgets.readout import Readout
+from met_gui.console.widgets.slider import Slider
+from met_gui.console.wording import compact
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Joint
+
+_PARTS = {
+    "bandwidth": ("Bandwidth", "Hz", "The natural frequency ω of the rigid joint's poles", logarithmic(0.01, 200.0)),
+    "damping": ("Damping", "ζ", "Their damping ratio; 1 is critical", logarithmic(0.05, 10.0)),
+    "integral": ("Integral", "× ω", "The integrator's pole; 0 is no integrator", [0.0, *logarithmic(0.005, 1.0)]),
+}
+_POSE_STEP = 0.1  # [rad or m] so that a test signal does not make the figures wander
+_NO_GAINS = GainShape(0.0, 1.0)
+
+
+class ShapeRows(QWidget):
+    def __init__(self, shown: Shown, controls: Controls) -> None:
+        super().__init__()
+        self._shown, self._controls = shown, controls
+        self._inertia: tuple[Array, float] | None = None  # and the pose in which it was found
+        # Three real poles can be paired in several ways, so the shape that was asked for is kept with its gains.
+        self._asked: tuple[dict[str, float], GainShape] | None = None
+        self.sliders, self.fields = {name: Slider() for name in _PARTS}, {name: NumberField(7) for name in _PARTS}
+        self.gains = Readout("Gains", "The gains that these give, for this inertia", theme.text_font(0.9))
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(5)
+        grid.setColumnStretch(1, 1)
+        for line, (name, (title, unit, tip, stops)) in enumerate(_PARTS.items()):
+            slider, field = self.sliders[name], self.fields[name]
+            slider.set_steps(len(stops) - 1, 1, None)
+            field.unit = unit
+            describe(slider, f"{title} slider", tip)
+            describe(field, title, f"{tip}. Type a value and press Enter")
+            for column, widget in enumerate((label(title), slider, field, label(unit, "muted"))):
+                grid.addWidget(widget, line, column)
+            slider.valueChanged.connect(partial(self._slide, name))
+            field.entered.connect(partial(self._set, name))
+            field.refused.connect(controls.refuse)
+        grid.addWidget(self.gains, len(_PARTS), 0, 1, 4)
+        shown.selection_changed.connect(self._forget)
+        shown.readouts_due.connect(self._refresh)
+
+    def _forget(self) -> None:
+        self._inertia = self._asked = None
+        for field in self.fields.values():
+            field.drop_typing()
+
+    def _present(self, joint: Joint) -> tuple[dict[str, float], float, GainShape]:
+        shown, pose = self._shown, self._shown.instant.positions
+        if not self._inertia or np.abs(pose - self._inertia[0]).max() > _POSE_STEP:
+            index, drive = shown.model.joint_index(joint.name), joint.drive
+            links = float(shown.subject.mechanism.mass_matrix(pose)[index, index])
+            self._inertia, self._asked = (pose, links + drive.motor.inertia * drive.gearbox.ratio**2), None
+        servo, inertia = shown.in_force.drive(joint.name).servo, self._inertia[1]
+        gains = {"kp": servo.kp, "ki": servo.ki, "kd": servo.kd}
+        if self._asked and self._asked[0] == gains:
+            return gains, inertia, self._asked[1]
+        return gains, inertia, shape_from_gains(gains, inertia) if servo.kp + servo.ki else _NO_GAINS
+
+    def _refresh(self) -> None:
+        if not (self.isVisible() and (joint := self._shown.joint)):
+            return
+        try:
+            gains, inertia, shape = self._present(joint)
+        except MetError as error:
+            self.gains.show_text(str(error), "warning")
+            return
+        for name, (*_, stops) in _PARTS.items():
+            value = float(f"{getattr(shape, name):.3g}")
+            self.sliders[name].show_value(bisect_left(stops, value))
+            self.fields[name].show_figure(compact(value))
+        figures = ", ".join(f"{name} {amount(value)}" for name, value in gains.items())
+        self.gains.show_text(f"{figures} for {amount(inertia, 'kg·m²' if joint.kind == 'revolute' else 'kg')}", "muted")
+
+    def _slide(self, name: str, stop: int) -> None:
+        self._set(name, _PARTS[name][3][stop], self.sliders[name].gesture)
+
+    def _set(self, name: str, value: float, gesture: object = None) -> None:
+        if not (joint := self._shown.joint):
+            return
+        try:
+            _, inertia, shape = self._present(joint)
+            shape = replace(shape, **{name: value})
+            gains = gains_from_shape(shape, inertia)
+        except MetError as error:
+            self._controls.refuse(str(error))
+            return
+        self._asked = gains, shape
+        self._controls.tune(joint.name, gains, name, gesture)
