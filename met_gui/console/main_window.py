@@ -141,7 +141,7 @@ class MainWindow(QMainWindow):
         layout = QVBoxLayout(centre)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        for notice in (self.hardware.alarm, self.banner, *self.hardware.prompts):
+        for notice in (self.hardware.alarm, *self.hardware.prompts, self.banner):
             layout.addWidget(notice)
         layout.addWidget(self.stage.view, 1)
         for strip in self.tools.strips:

@@ -29,7 +29,7 @@ class Workspace:
 WORKSPACES = {
     "Drive": Workspace("Move the arm, and disturb it", ("Model", "Disturb", "Events"), 44, False, 0.22),
     "Tune": Workspace("Tune the selected joint's servo", ("Servo", "Disturb", "Events"), 58, True, 0.33),
-    "Hardware": Workspace("Hand joints to devices", ("Hardware", "Servo", "Events"), 74, True, 0.27),
+    "Hardware": Workspace("Hand joints to devices", ("Hardware", "Servo", "Events"), 77, True, 0.27),
 }
 
 

@@ -75,6 +75,7 @@ class BusMonitor(QWidget):
             lines = kept[-min(fresh, _MOST_AT_ONCE) :]
             gap = [f"… {fresh - len(lines)} lines not shown"] if fresh > len(lines) else []
             self.traffic.appendPlainText("\n".join(map(_plain, [*gap, *lines])))
+            self.traffic.verticalScrollBar().setValue(self.traffic.verticalScrollBar().maximum())
 
     def _send(self) -> None:
         route, line = self._desk.route, self.line.text()

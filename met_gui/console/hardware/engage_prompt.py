@@ -22,6 +22,7 @@ class EngagePrompt(Prompt):
         self._plan: Engagement | None = None  # as it is on show
         tip = "See how far the device will travel, and then decide whether to switch its output on"
         self.begin = action(self, "&Engage…", tip, self._begin, "Ctrl+Shift+E")
+        self.begin.setIconText("Engage…")
         tip = "Switch the device's output on, and begin the hand-over"
         self.confirm = action(self, "Switch on and en&gage", tip, partial(self._engage, override=False))
         tip = "Switch the device's output on although the loop may be unstable"

@@ -1,5 +1,6 @@
 """Says which device a joint is routed to, and connects it with its output off."""
 
+import math
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -25,7 +26,12 @@ ROLES = {
     "servo": "The device replaces the controller: it returns the torque.",
 }
 _USUAL_ROLES = {"phantom": "leader", "virtual-phantom": "leader", "socket": "servo", "agilent-34401a": "leader"}
-_RESOURCES = {"visa": "GPIB0::5::INSTR", "socket": "HOST:PORT", "phantom": "the default device"}
+_RESOURCES = {"visa": "such as GPIB0::5::INSTR", "socket": "as HOST:PORT", "phantom": "the default device"}
+_CAUTION = (
+    "Connecting never switches an output on; Engage does. MET has been tried only with its own emulators, and is not a "
+    "safety system: give any bench an emergency stop that cuts its power."
+)
+_EMULATOR_GAP, _EMULATOR_GAP_TIME = 0.2, 1.0  # [rad or m, and s at the rate limit] whichever is less
 # Each has its name, what an empty one means, and a tip.
 _FIELDS = {
     "resource": ("Resource", "", "A VISA name, HOST:PORT or a Phantom's name"),
@@ -119,6 +125,7 @@ class RouteForm(QWidget):
         layout.addLayout(row(acts[0], None, acts[1], label("with a delay of", "muted"), fields["delay"]))
         layout.addWidget(self.search)
         layout.addStretch()
+        layout.addWidget(label(_CAUTION, "muted", wrap=True))
         order += [*acts, fields["delay"]]
         for first, second in pairwise(order):
             self.setTabOrder(first, second)
@@ -162,11 +169,25 @@ class RouteForm(QWidget):
 
     def _connect(self, *, emulated: bool) -> None:
         try:
-            spec, delay = self._spec(emulated=emulated), self._number("delay", "ms", 1e-3) if emulated else None
+            spec = self._spec(emulated=emulated)
+            options = self._emulator_options(spec) if emulated else {}
         except MetError as error:
             self._desk.controls.refuse(str(error))
         else:
-            self._desk.connect_route(spec, {} if delay is None else {"delay": delay})
+            self._desk.connect_route(spec, options)
+
+    def _emulator_options(self, spec: RouteSpec) -> dict[str, float]:
+        options = {}
+        if (delay := self._number("delay", "ms", 1e-3)) is not None:
+            options["delay"] = delay
+        if self._driver == "visa" and spec.role in ("joint", "follower"):
+            # A little way off shows the hand-over. From zero, a slow arm's would take a minute.
+            shown = self._desk.shown
+            at = float(shown.instant.positions[shown.model.joint_index(spec.joint)])
+            gap = min(_EMULATOR_GAP, _EMULATOR_GAP_TIME * (shown.model.joint(spec.joint).drive.rate_limit or 1.0))
+            start = shown.model.joint(spec.joint).clamp(at - math.copysign(gap, at))
+            options["start"] = (start - (spec.offset or 0.0)) / (spec.scale or 1.0)
+        return options
 
     def _spec(self, *, emulated: bool) -> RouteSpec:
         shown, profile = self._desk.shown, self.profile.currentData()
@@ -176,7 +197,7 @@ class RouteForm(QWidget):
             profile = "virtual-phantom" if self._driver == "phantom" else profile
             address = Address(profile, EMULATOR, self._text("axis"), sensor_profile=sensor)
         elif not self._text("resource") and self._driver != "phantom":
-            raise MetError(f"Type the device's resource, such as {_RESOURCES.get(self._driver, 'GPIB0::5::INSTR')}")
+            raise MetError(f"Type the device's resource, {_RESOURCES.get(self._driver, _RESOURCES['visa'])}")
         else:
             places = {key: self._text(key) for key in ("resource", "axis", "adapter", "sensor_resource", "secret")}
             address = Address(profile, sensor_profile=sensor, **places)

@@ -16,7 +16,7 @@ _COLUMNS = {
     "Device": ("What the joint is routed to", ""),
     "Role": ("What the device does for the joint", "follower"),
     "State": ("Whether the device's output is on", "◐ handing over"),
-    "Rate": ("Exchanges with the device each second", "1000 Hz"),
+    "Rate": ("Exchanges with the device each second", "999 Hz"),
     "Delay": ("The median round trip of the latest exchanges", "200.0 ms"),
 }
 _FIGURES_FROM = 4
@@ -60,7 +60,7 @@ class RouteTable(QTableWidget):
                 column, QHeaderView.ResizeMode.Fixed if widest else QHeaderView.ResizeMode.Stretch
             )
             if widest:
-                header.resizeSection(column, self.fontMetrics().horizontalAdvance(widest) + 10)
+                header.resizeSection(column, self.fontMetrics().horizontalAdvance(widest) + 9)
         self.currentCellChanged.connect(self._select)
         shown.subject_changed.connect(self._rebuild)
         shown.readouts_due.connect(self._refresh)
