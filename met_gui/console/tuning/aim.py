@@ -56,7 +56,8 @@ class AimFields(QWidget):
         super().__init__()
         self._aim = aim
         self.phase, self.gain = NumberField(4), NumberField(4)
-        self.payloads = QLineEdit(placeholderText="none", maxLength=120, acceptDrops=False)
+        self.payloads = QLineEdit(placeholderText="none", maxLength=120)
+        self.payloads.setAcceptDrops(False)  # a dropped file is for the window
         describe(self.phase, "Phase margin to keep", "The least phase margin, in the worst pose and payload")
         describe(self.gain, "Gain margin to keep", "The least gain margin, up and down, in the worst pose and payload")
         tip = "Masses at the tool, with spaces between them, such as 2.5 10. The bare arm always counts"

@@ -99,7 +99,8 @@ class Chart(QWidget):
         values, (low, high) = np.asarray(x, np.float64), picture.x
         if picture.logarithmic:
             values, low, high = np.log(np.maximum(values, 1e-300)), math.log(low), math.log(high)
-        return (self._area.left() + self._area.width() * (values - low) / (high - low)).clip(-_FARTHEST, _FARTHEST)
+        shares: Array = (values - low) / (high - low)
+        return (self._area.left() + self._area.width() * shares).clip(-_FARTHEST, _FARTHEST)
 
     def _down(self, picture: Picture, y: Array | Sequence[float]) -> Array:
         shares = (np.asarray(y, np.float64).clip(-1e30, 1e30) - picture.y.low) / picture.y.span

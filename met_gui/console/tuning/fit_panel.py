@@ -42,7 +42,7 @@ def _rows(joint: Joint, fit: "JointFit") -> dict[str, tuple[str, ...]]:
     motor, ratio, effort = joint.drive.motor, abs(joint.drive.gearbox.ratio), joint.effort_unit
     inertia = "kg·m²" if joint.kind == "revolute" else "kg"
     rows = {
-        f"Rotor, {inertia}": (motor.inertia * ratio**2, fit.rotor_inertia, "rotor_inertia"),
+        f"Rotor, {inertia}": ((motor.inertia or 0.0) * ratio**2, fit.rotor_inertia, "rotor_inertia"),
         f"Viscous, {effort}·s/{joint.unit}": (motor.viscous * ratio**2, fit.viscous, "viscous"),
         f"Coulomb +, {effort}": (motor.coulomb[0] * ratio, fit.coulomb[0], "coulomb_on"),
         f"Coulomb −, {effort}": (motor.coulomb[1] * ratio, fit.coulomb[1], "coulomb_back"),

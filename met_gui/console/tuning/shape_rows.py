@@ -69,12 +69,12 @@ class ShapeRows(QWidget):
         if not self._inertia or np.abs(pose - self._inertia[0]).max() > _POSE_STEP:
             index, drive = shown.model.joint_index(joint.name), joint.drive
             links = float(shown.subject.mechanism.mass_matrix(pose)[index, index])
-            self._inertia, self._asked = (pose, links + drive.motor.inertia * drive.gearbox.ratio**2), None
+            self._inertia, self._asked = (pose, links + (drive.motor.inertia or 0.0) * drive.gearbox.ratio**2), None
         servo, inertia = shown.in_force.drive(joint.name).servo, self._inertia[1]
-        gains = {"kp": servo.kp, "ki": servo.ki, "kd": servo.kd}
+        gains = {name: float(getattr(servo, name)) for name in ("kp", "ki", "kd")}
         if self._asked and self._asked[0] == gains:
             return gains, inertia, self._asked[1]
-        return gains, inertia, shape_from_gains(gains, inertia) if servo.kp + servo.ki else _NO_GAINS
+        return gains, inertia, shape_from_gains(gains, inertia) if servo.kp or servo.ki else _NO_GAINS
 
     def _refresh(self) -> None:
         if not (self.isVisible() and (joint := self._shown.joint)):

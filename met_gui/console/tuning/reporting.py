@@ -1,0 +1,56 @@
+"""One click for the report of the run on show."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QUrl
+from PySide6.QtGui import QDesktopServices
+
+from met_gui.console.banner import Banner
+from met_gui.console.recording_names import RecordingNames
+from met_gui.console.switchboard import Switchboard
+from met_gui.console.tuning.shown_run import run_on_show
+from met_gui.console.tuning.work import Share, Work
+from met_gui.console.widgets.parts import action
+from met_gui.console.widgets.strip import Offer
+
+
+class Reporting(QObject):
+    def __init__(self, board: Switchboard, banner: Banner, names: RecordingNames) -> None:
+        super().__init__(board)
+        self._board, self._names = board, names
+        self.work = Work(board, banner)
+        self.path: Path | None = None
+        tip = "Write one HTML page about the last minute, or about the recording in replay"
+        self.make = action(self, "Make a &report", tip, self._begin, "Ctrl+Shift+M")
+        self.make.setIconText("Report")
+        self.open = action(self, "&Open the report", "Show the last report in the browser", self._open)
+        self.open.setIconText("Open")
+        self.open.setEnabled(False)
+        self.offer = Offer("Report", self.open)
+        board.shown.readouts_due.connect(lambda: self.make.setEnabled(not self.work.busy))
+
+    def _begin(self) -> None:
+        board = self._board
+        fetch, arm = run_on_show(board), board.shown.model.name
+        recording = board.replay.recording.path if board.replay else None
+
+        def work(progress: Share) -> Path:
+            from met_gui.analysis.report.page import write_report
+            from met_gui.scene.portrait import draw_portrait
+
+            run, path = fetch(progress), self._names.fresh_path(arm, "-report", ".html")
+            write_report(run, path, draw_portrait, progress, recording=recording, overwrite=False)
+            return path
+
+        self.work.begin("Writing the report", work, self._offer)
+
+    def _offer(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.open.setEnabled(True)
+        self.offer.say(f"{path.name} in {self.path.parent}")
+
+    def _open(self) -> None:
+        if self.path and QDesktopServices.openUrl(QUrl.fromLocalFile(self.path)):
+            self.offer.hide()
+        else:
+            self._board.controls.refuse(f"No browser could be started; open {self.path} yourself")
