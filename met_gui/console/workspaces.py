@@ -11,7 +11,7 @@ from met_gui.console.preferences import Preferences
 from met_gui.console.widgets.parts import action, option
 from met_gui.console.wording import tooltip
 
-_LAYOUT_VERSION = 3  # raise it when the set of panels changes
+_LAYOUT_VERSION = 4  # raise it when the set of panels changes
 _Area = Qt.DockWidgetArea
 _ROOM_ABOVE_PLOTS, _LOWEST_PLOTS = 555, 150  # [pixels] the bars and seven joints come first
 _JOINTS_WIDTH = 46  # in average characters, as below, so that it follows the font
@@ -24,12 +24,24 @@ class Workspace:
     right_width: int
     right_is_tall: bool  # it reaches down beside the plots
     plots_share: float  # of the window's height
+    inner: tuple[str, ...] = ()  # more tabs, between the view and the right panels
+    inner_width: int = 0
+    joints_width: int = _JOINTS_WIDTH
 
 
 WORKSPACES = {
     "Drive": Workspace("Move the arm, and disturb it", ("Model", "Disturb", "Events"), 44, False, 0.22),
-    "Tune": Workspace("Tune the selected joint's servo", ("Servo", "Disturb", "Events"), 58, True, 0.33),
-    "Hardware": Workspace("Hand joints to devices", ("Hardware", "Servo", "Events"), 77, True, 0.27),
+    "Tune": Workspace(
+        "Tune the selected joint's servo",
+        ("Servo", "Disturb", "Events"),
+        54,
+        False,
+        0.24,
+        inner=("Response", "Worst case", "Autotune", "Fit"),
+        inner_width=54,
+        joints_width=36,
+    ),
+    "Hardware": Workspace("Hand joints to devices", ("Hardware", "Servo", "Events"), 75, True, 0.27),
 }
 
 
@@ -90,14 +102,18 @@ class Workspaces(QObject):
         window.addDockWidget(_Area.LeftDockWidgetArea, docks["Joints"])
         window.addDockWidget(_Area.BottomDockWidgetArea, docks["Plots"])
         top = docks[workspace.right[0]]
-        window.addDockWidget(_Area.RightDockWidgetArea, top)
+        inner = [docks[title] for title in workspace.inner]
+        for dock in (*inner[:1], top):
+            window.addDockWidget(_Area.RightDockWidgetArea, dock, Qt.Orientation.Horizontal)
         for title, dock in docks.items():  # the hidden ones too, so that they open as tabs
-            if title not in ("Joints", "Plots") and dock is not top:
-                window.tabifyDockWidget(top, dock)
-            dock.setVisible(title in ("Joints", "Plots", *workspace.right))
-        top.raise_()
+            if title not in ("Joints", "Plots") and dock not in (top, *inner[:1]):
+                window.tabifyDockWidget(inner[0] if dock in inner else top, dock)
+            dock.setVisible(title in ("Joints", "Plots", *workspace.right, *workspace.inner))
+        for dock in (top, *inner[:1]):
+            dock.raise_()
         character = window.fontMetrics().horizontalAdvance("abcdefghijklmnopqrstuvwxyz") / 26
-        widths = [round(character * count) for count in (_JOINTS_WIDTH, workspace.right_width)]
-        window.resizeDocks([docks["Joints"], top], widths, Qt.Orientation.Horizontal)
+        columns = [docks["Joints"], top, *inner[:1]]
+        counts = (workspace.joints_width, workspace.right_width, workspace.inner_width)[: len(columns)]
+        window.resizeDocks(columns, [round(character * count) for count in counts], Qt.Orientation.Horizontal)
         height = min(round(workspace.plots_share * window.height()), window.height() - _ROOM_ABOVE_PLOTS)
         window.resizeDocks([docks["Plots"]], [max(height, _LOWEST_PLOTS)], Qt.Orientation.Vertical)

@@ -89,7 +89,7 @@ class EngagePrompt(Prompt):
             ends = f"from {unit.write(route.position)} to {unit.write(route.position + plan.travel)}"
             geared = "" if route.spec.scale == 1.0 else " of the joint"
             lines = [f"The device will travel {unit.write(abs(plan.travel))}{geared}, {ends}."]
-            lines[0] += f" The hand-over takes about {plan.seconds:.1f} s."
+            lines.append(f"The hand-over takes about {plan.seconds:.1f} s.")
         elif role == "leader":
             lines = ["The device will not be moved. It leads the joint from where the two are now."]
         else:

@@ -28,7 +28,7 @@ def _identity(route: Route) -> str:
 
 
 def _effect(route: Route) -> str:
-    if route.spec.role != "joint" or not route.traits or not route.period:
+    if route.spec.role != "joint" or route.state not in ("connected", "engaged"):
         return ROLES[route.spec.role]
     hertz = compact(float(f"{route.following_bandwidth / math.tau:.2g}"))
     return f"The arm follows the device up to {hertz} Hz. Faster motion is the model's."
@@ -60,7 +60,8 @@ class RouteDetails(QWidget):
         layout.addLayout(row(self.tag, self.identity))
         buttons = button(engage, "primary"), button(self.disengage), button(self.remove)
         layout.addLayout(row(*buttons, None, self.reading, spacing=4))
-        for part in (self.fault, self.effect, self.leader, self.histogram, self.rehearsal):
+        # The fault comes last, so that no button moves from under the pointer when it appears.
+        for part in (self.effect, self.leader, self.histogram, self.rehearsal, self.fault):
             layout.addWidget(part)
         layout.addWidget(self.monitor, 1)
         desk.shown.readouts_due.connect(self._refresh)

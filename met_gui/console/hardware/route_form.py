@@ -43,7 +43,7 @@ _FIELDS = {
     "inertia": ("Inertia", "kg·m²", "At the shaft of a bench that has no servo of its own"),
     "secret": ("Secret", "MET_SECRET", "Shared with the other end of a socket link. It is never stored"),
     "rate_hz": ("Rate", "the profile's, Hz", "Ask for fewer exchanges a second than the profile's"),
-    "delay": ("Emulator delay", "its own, ms", "The round trip of an emulator that is started here, in milliseconds"),
+    "delay": ("Emulator delay", "20 ms", "The round trip of an emulator that is started here, in milliseconds"),
 }
 
 
@@ -117,7 +117,7 @@ class RouteForm(QWidget):
         grid.setColumnStretch(1, 3)
         grid.setColumnStretch(3, 2)
         acts = [button(self.connect_action, "primary"), button(self.emulate, "primary")]
-        fields["delay"].setFixedWidth(fields["delay"].fontMetrics().horizontalAdvance("its own, ms") + 20)
+        fields["delay"].setFixedWidth(fields["delay"].fontMetrics().horizontalAdvance("1000 ms") + 20)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._about)
