@@ -1,12 +1,12 @@
 """The one way from the console into a simulation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from PySide6.QtCore import QObject, Signal
 
-from met_gui.console.history import Change, History, Tuning
+from met_gui.console.history import Change, History, Tuning, servo_as_it_is
 from met_gui.console.wording import spoken
 from met_gui.errors import MetError
 from met_gui.model.drive import Drive
@@ -189,17 +189,21 @@ class Controls(QObject):
         self._attempt(switch)
 
     def tune(self, joint: str, settings: Mapping[str, float], title: str, gesture: object = None) -> None:
+        self.retune([SetServo(joint, settings)], f"{title} of {spoken(joint)}", gesture)
+
+    def retune(self, commands: Sequence[SetServo], title: str, gesture: object = None) -> None:
+        """Change any number of servos as one step of undo."""
+
         def change(engine: Engine) -> None:
-            servo = engine.readback.drive(joint).servo
-            back = SetServo(joint, {name: getattr(servo, name) for name in settings})
-            self._make(engine, Change(f"{title} of {spoken(joint)}", SetServo(joint, settings), back, gesture))
+            back = tuple(servo_as_it_is(engine.readback, command) for command in commands)
+            self._make(engine, Change(title, tuple(commands), back, gesture))
 
         self._attempt(change)
 
     def set_effort_limit(self, joint: str, limit: float) -> None:
         def change(engine: Engine) -> None:
             back = SetEffortLimit(joint, engine.readback.drive(joint).effort_limit)
-            self._make(engine, Change(f"limit of {spoken(joint)}", SetEffortLimit(joint, limit), back))
+            self._make(engine, Change(f"limit of {spoken(joint)}", (SetEffortLimit(joint, limit),), (back,)))
 
         self._attempt(change)
 
@@ -210,12 +214,13 @@ class Controls(QObject):
         self._retrace("Redo", self.history.undone, self.history.done, lambda change: change.forward)
 
     def _retrace(
-        self, verb: str, source: list[Change], sink: list[Change], command_of: Callable[[Change], Tuning]
+        self, verb: str, source: list[Change], sink: list[Change], command_of: Callable[[Change], Sequence[Tuning]]
     ) -> None:
         def move(engine: Engine) -> None:
             self._apply(engine, command_of(source[-1]))
             sink.append(source.pop())
-            self.retuned.emit(sink[-1].forward.joint)
+            if len(sink[-1].forward) == 1:
+                self.retuned.emit(sink[-1].forward[0].joint)
 
         if source and self.available:
             change = source[-1]  # the answer is for this one, and the user may tune on before giving it
@@ -230,9 +235,10 @@ class Controls(QObject):
         self._apply(engine, change.forward)
         self.history.add(change)
 
-    def _apply(self, engine: Engine, command: Tuning) -> None:
-        self._saved_drives.setdefault(command.joint, engine.readback.drive(command.joint))
-        engine.submit(command)
+    def _apply(self, engine: Engine, commands: Sequence[Tuning]) -> None:
+        for command in commands:
+            self._saved_drives.setdefault(command.joint, engine.readback.drive(command.joint))
+        engine.submit(*commands)
 
     def _clock(self, in_replay: Callable[[Playback], object], live: Callable[[Engine], object]) -> None:
         self._try(lambda engine: in_replay(self._playback) if self._playback else live(engine))

@@ -3,15 +3,22 @@
 from dataclasses import dataclass, replace
 
 from met_gui.simulation.commands import SetEffortLimit, SetServo
+from met_gui.simulation.readback import Readback
 
 Tuning = SetServo | SetEffortLimit
+
+
+def servo_as_it_is(in_force: Readback, command: SetServo) -> SetServo:
+    """Return the command that would take this one back."""
+    servo = in_force.drive(command.joint).servo
+    return SetServo(command.joint, {name: getattr(servo, name) for name in command.settings})
 
 
 @dataclass(frozen=True)
 class Change:
     title: str
-    forward: Tuning
-    back: Tuning
+    forward: tuple[Tuning, ...]  # applied together, or not at all
+    back: tuple[Tuning, ...]
     gesture: object = None  # changes that share one, such as a drag, are one step
 
 

@@ -28,6 +28,7 @@ from met_gui.console.run_tools import RunTools
 from met_gui.console.status_line import StatusLine
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.toolbar import Toolbar
+from met_gui.console.tuning.bench import TuningBench
 from met_gui.console.widgets.parts import menu, retint_icons, switch
 from met_gui.console.wording import counted, sentence
 from met_gui.console.workspaces import Workspaces
@@ -137,6 +138,7 @@ class MainWindow(QMainWindow):
         self.tools = RunTools(self.board, self.files, self.run_actions, self.plots, self.banner, self._preferences)
         self.requirements = RequirementsPanel(shown, self.tools.script)
         self.hardware = HardwareTools(self.board, self.files.dialogs, self.banner)
+        self.tuning = TuningBench(self.board, self.files, self.banner, self.servo, self.tools.names)
         centre = QWidget()
         layout = QVBoxLayout(centre)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -144,7 +146,7 @@ class MainWindow(QMainWindow):
         for notice in (self.hardware.alarm, *self.hardware.prompts, self.banner):
             layout.addWidget(notice)
         layout.addWidget(self.stage.view, 1)
-        for strip in self.tools.strips:
+        for strip in (self.tuning.reporting.offer, *self.tools.strips):
             layout.addWidget(strip)
         self.setCentralWidget(centre)
         panels: dict[str, QWidget] = {
@@ -155,9 +157,11 @@ class MainWindow(QMainWindow):
             "Disturb": self.disturb,
             "Events": self.events,
             "Requirements": self.requirements,
+            **self.tuning.panels,
             "Plots": self.plots,
         }
         self.workspaces = Workspaces(self, panels, self._preferences)
+        self.tuning.settle_in(self.workspaces)
 
     def _make_bars(self) -> None:
         self.light_theme = switch(self, "&Light theme", "Switch between light and dark", self._set_light, "Ctrl+L")

@@ -60,6 +60,7 @@ def fill_menu_bar(window: "MainWindow") -> None:
         menu("&Test signal", window, servo.signals.step, *servo.signals.waves.values()),
         menu("&Faults", window, *disturb.faults.values(), None, disturb.clear_faults),
     )
+    add("&Tune", *window.tuning.menu_entries())
     add("H&ardware", *window.hardware.menu_entries())
     add(
         "&View",

@@ -31,11 +31,11 @@ class RecordingNames:
         """Return a place for a dialog to start, which must exist."""
         return self.folder if self.folder.is_dir() else Path.home()
 
-    def fresh_path(self, arm_name: str, ending: str = "") -> Path:
+    def fresh_path(self, arm_name: str, ending: str = "", suffix: str = ".mcap") -> Path:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise write_failure(self.folder, error) from error
         stem = f"{file_stem(arm_name)}-{time.strftime('%Y%m%d-%H%M%S')}{ending}"
-        paths = (self.folder / f"{stem}{f'-{number}' if number > 1 else ''}.mcap" for number in count(1))
+        paths = (self.folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
         return next(path for path in paths if not os.path.lexists(path))

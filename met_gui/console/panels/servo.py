@@ -3,7 +3,8 @@
 import math
 from functools import partial
 
-from PySide6.QtWidgets import QGridLayout, QVBoxLayout, QWidget
+from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
 
 from met_gui.console import theme
 from met_gui.console.controls import Controls
@@ -11,6 +12,7 @@ from met_gui.console.panels.servo_settings import FILTERS, GAINS, TIMING, Settin
 from met_gui.console.panels.setting_row import SettingRow
 from met_gui.console.panels.signals import SignalControls
 from met_gui.console.shown import Shown
+from met_gui.console.tuning.shape_rows import ShapeRows
 from met_gui.console.widgets.parts import ScrollingPanel, action, button, button_row, heading, option, row
 from met_gui.console.widgets.readout import Readout
 from met_gui.console.wording import compact, menu_text, spoken
@@ -41,16 +43,21 @@ class ServoPanel(ScrollingPanel):
         }
         self.signals = SignalControls(shown, controls)
 
-        self._settings = QWidget()
-        self._grid = QGridLayout(self._settings)
-        self._grid.setContentsMargins(0, 0, 0, 0)
-        self._grid.setSpacing(5)
-        self._grid.setColumnStretch(1, 1)
-        self._add_section("Gains", GAINS)
-        self._add_section("Test signal", ())
-        self._grid.addWidget(self.signals, self._grid.rowCount(), 0, 1, 4)
-        self._add_section("Filters", FILTERS)
-        self._add_section("Sampling", TIMING)
+        self.shape = ShapeRows(shown, controls)
+        self._settings = QStackedWidget()
+        self._settings.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.pages: dict[str, QAction] = {}
+        group = QActionGroup(self)
+        for title, tip, page in (
+            ("Gains", "Set kp, ki, kd and the gravity feed-forward", self._page(GAINS)),
+            ("Bandwidth", "Set the gains as bandwidth and damping", self.shape),
+            ("Filters", "Set the low-pass and notch filters", self._page(FILTERS)),
+            ("Sampling", "Set the sample rate and the delay", self._page(TIMING)),
+        ):
+            self._settings.addWidget(page)
+            self.pages[title] = group.addAction(option(self, title, tip, partial(self._turn_to, page)))
+        self.pages["Gains"].setChecked(True)
+        self.tool_row = row(spacing=4)
         layout = QVBoxLayout(self.body)
         layout.setContentsMargins(12, 0, 10, 8)
         layout.setSpacing(2)
@@ -59,15 +66,32 @@ class ServoPanel(ScrollingPanel):
         layout.addWidget(self.ratings)
         layout.addSpacing(6)
         layout.addLayout(button_row(*self.modes.values()))
+        layout.addSpacing(6)
+        layout.addLayout(row(*(button(each, "flat") for each in self.pages.values()), None, spacing=4))
+        layout.addSpacing(4)
         layout.addWidget(self._settings)
+        layout.addWidget(heading("Test signal"))
+        layout.addWidget(self.signals)
+        layout.addSpacing(10)
+        layout.addLayout(self.tool_row)
         layout.addStretch()
         shown.selection_changed.connect(self._show_joint)
         shown.readouts_due.connect(self._refresh)
 
-    def _add_section(self, title: str, settings: tuple[Setting, ...]) -> None:
-        self._grid.addWidget(heading(title), self._grid.rowCount(), 0, 1, 4)
+    def _page(self, settings: tuple[Setting, ...]) -> QWidget:
+        page = QWidget()
+        grid = QGridLayout(page)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(5)
+        grid.setColumnStretch(1, 1)
         for setting in settings:
-            self.rows[setting.name] = SettingRow(setting, self._shown, self._controls, self._grid)
+            self.rows[setting.name] = SettingRow(setting, self._shown, self._controls, grid)
+        grid.setRowStretch(grid.rowCount(), 1)
+        return page
+
+    def _turn_to(self, page: QWidget) -> None:
+        self._settings.setCurrentWidget(page)
+        self._shown.readouts_due.emit()
 
     def _show_joint(self) -> None:
         joint = self._shown.joint

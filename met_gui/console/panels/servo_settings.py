@@ -49,7 +49,7 @@ def in_whole_ticks(name: str, value: float, step: float) -> float:
     return value
 
 
-def _logarithmic(lowest: float, highest: float) -> list[float]:
+def logarithmic(lowest: float, highest: float) -> list[float]:
     first, last = (_STOPS_A_DECADE * math.log10(end) for end in (lowest, highest))
     powers = range(math.ceil(first - 1e-9), math.floor(last + 1e-9) + 1)
     return [float(f"{10 ** (power / _STOPS_A_DECADE):.3g}") for power in powers]
@@ -67,15 +67,15 @@ def slider_stops(name: str, joint: Joint, step: float, longest_delay: float) -> 
     """Return rising values, among them the file's own."""
     if name in ("kp", "ki", "kd"):
         typical = _typical_gain(name, joint)
-        stops = [0.0, *_logarithmic(typical / 10**_DECADES_BELOW, typical * 10**_DECADES_ABOVE)]
+        stops = [0.0, *logarithmic(typical / 10**_DECADES_BELOW, typical * 10**_DECADES_ABOVE)]
     elif name in ("lowpass_hz", "notch_hz"):
-        stops = [0.0, *_logarithmic(0.1, 0.49 / step)]
+        stops = [0.0, *logarithmic(0.1, 0.49 / step)]
     elif name == "sample_hz":
-        stops = [in_whole_ticks(name, rate, step) for rate in _logarithmic(5.0, 1.0 / step)]
+        stops = [in_whole_ticks(name, rate, step) for rate in logarithmic(5.0, 1.0 / step)]
     elif name == "delay":
-        stops = [0.0, *(in_whole_ticks(name, delay, step) for delay in _logarithmic(step, longest_delay))]
+        stops = [0.0, *(in_whole_ticks(name, delay, step) for delay in logarithmic(step, longest_delay))]
     elif name == "notch_width":
-        stops = _logarithmic(*limits.NOTCH_WIDTHS)
+        stops = logarithmic(*limits.NOTCH_WIDTHS)
     elif name == "notch_depth_db":
         stops = [float(depth) for depth in range(min(60, int(limits.DEEPEST_NOTCH)) + 1)]
     else:

@@ -61,6 +61,9 @@ class SignalControls(QWidget):
         shown.subject_changed.connect(self._forget)
         shown.readouts_due.connect(self._refresh)
 
+    def size_for(self, joint: Joint) -> float:
+        return self._choice(joint)[0]
+
     def _forget(self) -> None:
         self._chosen.clear()
         self._way_back.clear()

@@ -131,7 +131,7 @@ class Chart(QWidget):
         free_above = math.inf
         for y, text in zip(self._down(picture, marks.values), marks.labels, strict=True):
             painter.fillRect(QRectF(area.left(), int(y), area.width(), 1), theme.grid)
-            if y < free_above:
+            if area.top() + _GAP <= y < free_above:  # any higher, it would run into the heading
                 left = area.left() - _GAP - metrics.horizontalAdvance(text)
                 painter.drawText(QPointF(left, y + metrics.capHeight() // 2 + 1), text)
                 free_above = y - metrics.ascent()

@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from met_gui.console.controls import Controls
 from met_gui.console.mishaps import explain
 from met_gui.console.shown import Shown
+from met_gui.console.wording import sentence
 from met_gui.model.geometry import Array
 from met_gui.servo.records import SERVO_SETTINGS
 from met_gui.simulation.engine import Engine
@@ -63,7 +64,7 @@ class _Worker(threading.Thread):
             self.response = self.loop.response(self.question.settings)
             self.cost = time.thread_time() - began
         except Exception as error:
-            self.failure = explain(error)
+            self.failure = sentence(explain(error))
 
 
 class Predictor(QObject):

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QVBoxLayout
 
 from met_gui.console import theme
@@ -13,11 +14,12 @@ from met_gui.console.tuning.page import Page, Remark
 from met_gui.console.tuning.predictor import Predictor
 from met_gui.console.widgets.parts import button_row, label
 from met_gui.console.widgets.readout import Readout
-from met_gui.console.wording import sentence, tooltip
+from met_gui.console.wording import tooltip
 
 if TYPE_CHECKING:
     from met_gui.analysis.loop import LoopResponse
 
+_LINES_FOR_FOUR_CHARTS = 36
 _FIGURES = {
     "Phase margin": "The least distance from −180° at any crossover",
     "Gain may rise": "Gain margin: how far kp, ki and kd may rise together",
@@ -86,8 +88,8 @@ class ResponsePanel(Page):
             figure.show_text(text, tone)
         if not loop:
             self.verdict.show_text("")
-            self.remark.say(self._predictor.absence and sentence(self._predictor.absence).replace("….", "…"), "muted")
-            self.coherence.hide()
+            self.remark.say(self._predictor.absence, "muted")
+            self._share_room()
             for chart in (self.step, self.gain, self.phase):
                 chart.show_picture(None)
             return
@@ -104,4 +106,16 @@ class ResponsePanel(Page):
         pictures = bode_pictures(loop, previous, measuring.sweep)
         for chart, picture in zip((self.gain, self.phase, self.coherence), pictures, strict=True):
             chart.show_picture(picture)
-        self.coherence.setVisible(measuring.sweep is not None)
+        self._share_room()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._share_room()
+
+    def _share_room(self) -> None:
+        """In a short panel, the step gives way to a sweep that has just been measured."""
+        sweep = self._measuring.sweep if self._predictor.response else None
+        roomy = self.height() >= _LINES_FOR_FOUR_CHARTS * self.fontMetrics().height()
+        sweep_is_latest = sweep is not None and sweep is self._measuring.latest
+        self.step.setVisible(roomy or not sweep_is_latest)
+        self.coherence.setVisible(sweep is not None)

@@ -73,7 +73,7 @@ class WorstCasePanel(Page):
         shown = self._shown
         self.compute.setEnabled(shown.joint is not None and not shown.subject.recorded and not self.work.busy)
         self.go.setEnabled(self.map is not None and self._controls.can_move)
-        if self.map and self.isVisible() and not self.visibleRegion().isEmpty():
+        if self.map and not self.picture.visibleRegion().isEmpty():
             names = (joint.name for joint in shown.model.moving_joints)
             self.picture.show_pose(dict(zip(names, shown.instant.positions.tolist(), strict=True)))
             if self._stale != (self._inputs() != self._made_from):
