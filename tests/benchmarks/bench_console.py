@@ -1,4 +1,4 @@
-"""Frame rate, idle cost and start-up time of the console.
+"""Frame rate, idle cost, the time from a gain slider to its margins, and start-up time of the console.
 
 Run: xvfb-run -a -s "-screen 0 1600x900x24" python tests/benchmarks/bench_console.py [--short]
 """
@@ -13,6 +13,9 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from PySide6.QtCore import QEventLoop
+from PySide6.QtWidgets import QApplication
 
 from met_gui.simulation.commands import SetSignal
 from support.console_bench import open_window, spin
@@ -63,6 +66,42 @@ def measure_arm(title, file, seconds):
     window.close_without_asking()
 
 
+def seconds_to_drawn_margins(window, stop):
+    """Move kp's slider, and return the time until the new loop has been painted."""
+    predictor, chart = window.tuning.predictor, window.tuning.response.phase
+    old, began = predictor.previous, time.perf_counter()
+    window.servo.rows["kp"].slider.setValue(stop)
+    while predictor.previous is old:  # it changes with the settings, and not with the pose
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    drawn = chart.times_drawn
+    while chart.times_drawn == drawn:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    return time.perf_counter() - began
+
+
+def measure_tuning(title, file, seconds):
+    window = open_window(file)
+    window.resize(1366, 768)
+    window.workspaces.enter("Tune")
+    window.controls.send(SetSignal(window.shown.joint.name, "sine", 0.2, 0.1))
+    while not window.tuning.predictor.response:
+        spin(0.1)
+    view, slider = window.stage.view, window.servo.rows["kp"].slider
+    frames, elapsed = view.frames_drawn, spin(seconds / 2)
+    resting = (view.frames_drawn - frames) / elapsed
+    frames, began, middle, waits = view.frames_drawn, time.perf_counter(), slider.value(), []
+    while time.perf_counter() - began < seconds:
+        waits.append(1e3 * seconds_to_drawn_margins(window, middle - 1 - len(waits) % 20))
+        spin(0.03)
+    dragging = (view.frames_drawn - frames) / (time.perf_counter() - began)
+    print(
+        f"{title} in Tune at 1366x768: slider to drawn margins {statistics.median(waits):.0f} ms, "
+        f"95 % within {statistics.quantiles(waits, n=20)[-1]:.0f} ms; {resting:.1f} frames/s, {dragging:.1f} in a drag"
+    )
+    window.workspaces.enter("Drive")  # it is remembered, and the other figures are of Drive
+    window.close_without_asking()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--short", action="store_true", help="only check that it works, with no first compile")
@@ -71,6 +110,7 @@ def main():
         os.environ["MET_CONFIG_DIR"] = folder
         measure_arm("SSRMS", "ssrms", 1.0 if short else 20.0)
         measure_arm("Panda", example_urdf("panda"), 1.0 if short else 20.0)
+        measure_tuning("SSRMS", "ssrms", 1.0 if short else 10.0)
         starts = [seconds_to_windows() for _ in range(1 if short else 7)]
         progress, console = map(statistics.median, zip(*starts, strict=True))
         print(f"Start, once compiled: progress window at {progress:.2f} s, console at {console:.2f} s")

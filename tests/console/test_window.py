@@ -34,9 +34,9 @@ def test_each_workspace_shows_its_panels_and_fits_a_small_screen(open_console):
     for tab, panel in zip(console.toolbar.tabs[:2], ("Model", "Servo"), strict=True):
         QTest.mouseClick(tab, LEFT)
         QApplication.processEvents()
-        assert visible_panels(console) == {"Joints", "Plots", panel}
+        assert visible_panels(console) == {"Joints", "Plots", panel} | ({"Response"} if panel == "Servo" else set())
         assert console.size().toTuple() == (1366, 740)
-        assert console.stage.view.width() > 550
+        assert console.stage.view.width() > (350 if panel == "Servo" else 550)
         assert console.joints.joint_list.verticalScrollBar().maximum() == 0
     assert console.servo.verticalScrollBar().maximum() == 0
 
@@ -49,13 +49,13 @@ def test_layout_theme_and_units_are_remembered_and_the_layout_resets(open_consol
     first.workspaces.docks["Plots"].close()
     first.close()
     second = open_console()
-    assert visible_panels(second) == {"Joints", "Servo"}
+    assert visible_panels(second) == {"Joints", "Response", "Servo"}
     assert dark < 60 < 200 < second.palette().window().color().lightness()
     assert joint_row(second, "elbow").position.text.endswith("rad")
     second.workspaces.docks["Joints"].setFloating(True)
     second.workspaces.reset.trigger()
     QApplication.processEvents()
-    assert visible_panels(second) == {"Joints", "Servo", "Plots"}
+    assert visible_panels(second) == {"Joints", "Response", "Servo", "Plots"}
     assert not second.workspaces.docks["Joints"].isFloating()
 
 

@@ -65,7 +65,7 @@ class AutotunePanel(Page):
         self.result: TuningResult | None = None
         self._in_force = False
         tip = "Tune the selected joint to the margins in the Autotune panel"
-        self.one = action(self, "&Autotune this joint", tip, partial(self._begin, every=False), "Ctrl+Shift+A")
+        self.one = action(self, "&Autotune this joint", tip, partial(self._begin, every=False), "Shift+F9")
         self.one.setIconText("Autotune")
         tip = "Tune every joint to the margins in the Autotune panel"
         self.every = action(self, "Autotune a&ll joints", tip, partial(self._begin, every=True))

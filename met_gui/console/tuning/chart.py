@@ -100,7 +100,7 @@ class Chart(QWidget):
         if picture.logarithmic:
             values, low, high = np.log(np.maximum(values, 1e-300)), math.log(low), math.log(high)
         shares: Array = (values - low) / (high - low)
-        return (self._area.left() + self._area.width() * shares).clip(-_FARTHEST, _FARTHEST)
+        return np.asarray(np.clip(self._area.left() + self._area.width() * shares, -_FARTHEST, _FARTHEST))
 
     def _down(self, picture: Picture, y: Array | Sequence[float]) -> Array:
         shares = (np.asarray(y, np.float64).clip(-1e30, 1e30) - picture.y.low) / picture.y.span

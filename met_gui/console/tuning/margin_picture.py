@@ -194,10 +194,13 @@ class MarginPicture(QWidget):
         for y in range(int(area.height())):
             painter.fillRect(QRectF(area.right() + 6, area.bottom() - y - 1, 8, 1), _colour(y / area.height()))
         painter.setFont(theme.figures)
-        endless = bool(np.isposinf(view.values).all())
-        for share in (1.0,) if endless else (0.0, 0.5, 1.0):
+        if np.isfinite(view.values).any():
+            labels = {share: scale.at(share) for share in (0.0, 0.5, 1.0)}
+        else:
+            labels = {float(value > 0.0): float(value) for value in np.unique(view.values)}
+        for share, value in labels.items():
             place = QPointF(area.right() + 18, area.bottom() - share * (area.height() - ascent))
-            painter.drawText(place, "∞" if endless else margin(scale.at(share), view.unit))
+            painter.drawText(place, margin(value, view.unit))
 
     def _draw_key(self, painter: QPainter, theme: Theme) -> None:
         x, middle = 8.0, self.height() - 0.65 * self.fontMetrics().height()

@@ -13,6 +13,8 @@ from met_gui.console.tuning.predictor import servo_settings
 from met_gui.console.tuning.work import Share, Work
 from met_gui.console.widgets.parts import action
 from met_gui.console.wording import spoken
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint
 from met_gui.simulation.commands import SetSignal
 from met_gui.simulation.engine import Engine
@@ -23,20 +25,25 @@ if TYPE_CHECKING:
 
 _REST, _LONGEST_WAIT = 0.3, 20.0  # [s] of simulated time
 _STILL = 2e-5  # [rad or m] of movement in a rest
+_SAME_POSE = 0.2  # [rad or m]
 
 
 def _wait_for_rest(engine: Engine, progress: Share) -> None:
-    """Let the last test die away. An arm that never rests is measured anyway, and the remark says so."""
-    ticks = max(1, round(_REST / engine.step))
+    """Let the last test or a hand-over end. An arm that never rests is measured anyway, and the remark says so."""
+    ticks, live = max(1, round(_REST / engine.step)), engine.running
+    routed = engine.machine.state.drives["routed"]
     for _ in range(round(_LONGEST_WAIT / _REST)):
         before, start = engine.readback.positions, engine.tick
         while 0 <= engine.tick - start < ticks:
             progress(0.0)
             with engine.lock:
-                if not (engine.running or engine.advance(ticks)):
-                    return
+                if engine.running != live or not (live or engine.advance(ticks)):
+                    raise MetError(
+                        "the simulation was paused, started or ran away before the measurement; measure again"
+                    )
             time.sleep(0.005)
-        if abs(engine.readback.positions - before).max() < _STILL:
+        handed_over = all(routed[engine.model.joint_index(joint)] for joint in engine.engaged)
+        if handed_over and abs(engine.readback.positions - before).max() < _STILL:
             return
 
 
@@ -58,7 +65,7 @@ def _sweep(engine: Engine, joint: Joint, progress: Share) -> "MeasuredLoop":
 
 
 class Measuring(QObject):
-    """The measurements are of one joint with one set of settings, and go when either changes."""
+    """The measurements are of one joint in one pose with one set of settings, and go when any of these changes."""
 
     changed = Signal()
     measured = Signal()
@@ -70,7 +77,8 @@ class Measuring(QObject):
         self.step: MeasuredStep | None = None
         self.sweep: MeasuredLoop | None = None
         self.latest: MeasuredStep | MeasuredLoop | None = None
-        self._subject: tuple[str, dict[str, float]] | None = None
+        self._pose: Array | None = None
+        self._subject: tuple[str, object] | None = None
         tip = "Step the live joint by the test signal's size and back, and lay the result over the prediction"
         self.step_action = action(self, "Measure a &step", tip, partial(self._ask, "step"), "Shift+F7")
         self.step_action.setIconText("Measure step")
@@ -85,15 +93,26 @@ class Measuring(QObject):
         joint = self._shown.joint
         for each in (self.step_action, self.sweep_action):
             each.setEnabled(joint is not None and not joint.mimic and self._controls.can_move and not self.work.busy)
-        if self._subject and self._subject[1] != servo_settings(self._board.arm.engine, self._subject[0]):
+        if self._subject and self._subject[1] != self._conditions(self._subject[0]):
             interrupted = self.work.busy
             self._drop()
             if interrupted:
-                self._controls.refuse("The servo's settings changed, so the measurement was given up")
+                self._controls.refuse(
+                    "The servo's settings or the engaged devices changed, so the measurement was given up"
+                )
+        elif not self.work.busy and self._has_moved():
+            self._drop()
+
+    def _conditions(self, joint: str) -> object:
+        """A device that is engaged in the midst of a measurement must not be shaken without the question."""
+        return servo_settings(self._board.arm.engine, joint), self._controls.engaged
+
+    def _has_moved(self) -> bool:
+        return self._pose is not None and bool(abs(self._shown.instant.targets - self._pose).max() > _SAME_POSE)
 
     def _drop(self) -> None:
+        self.step = self.sweep = self.latest = self._subject = self._pose = None
         self.work.cancel()
-        self.step = self.sweep = self.latest = self._subject = None
         self.changed.emit()
 
     def _ask(self, kind: str) -> None:
@@ -107,7 +126,7 @@ class Measuring(QObject):
         size = self._step_size(joint)
         if engine.readback.signal(joint.name).shape != "off":
             self._controls.send(SetSignal(joint.name, "off"))
-        self._subject = joint.name, servo_settings(engine, joint.name)
+        self._subject = joint.name, self._conditions(joint.name)
         title = f"Measuring a {kind} of {spoken(joint.name)}"
         if kind == "step":
             self.work.begin(title, partial(_step, engine, joint, size), self._take_step)
@@ -123,6 +142,7 @@ class Measuring(QObject):
         self._announce()
 
     def _announce(self) -> None:
+        self._pose = self._board.arm.engine.readback.targets
         self.changed.emit()
         self.measured.emit()
         self._board.refresh()

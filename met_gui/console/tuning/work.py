@@ -44,3 +44,4 @@ class Work(QObject):
 
     def _forget(self) -> None:
         self._job = None
+        self._board.shown.readouts_due.emit()  # so that its action can be used again at once

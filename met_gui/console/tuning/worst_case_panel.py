@@ -134,7 +134,8 @@ class WorstCasePanel(Page):
                 f"The settings or payloads have changed since this map of {joint}; map it again.", "warning"
             )
         elif not found.overall.stable:
-            self.remark.say(f"{joint} is unstable in some poses. {where}", "alarm")
+            poses = "some poses" if any(case.margins.stable for case in found.overall.cases) else "every pose"
+            self.remark.say(f"{joint} is unstable in {poses}. {where}", "alarm")
         elif aim.share_met(found.overall) < 1.0:
             self.remark.say(f"{joint} falls short: at least {all_margins(found.overall)}. {where}", "warning")
         else:
