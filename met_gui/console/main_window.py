@@ -212,8 +212,9 @@ class MainWindow(QMainWindow):
         self.banner.show_hint(_REPLAY_HINT if self.board.replay else hint)
         if self.board.replay:
             self.workspaces.reveal("Events")
-        elif self.tools.script.performance:
-            self.workspaces.reveal("Requirements")
+        elif performance := self.tools.script.performance:
+            watching_devices = performance.scenario.routes and self.workspaces.current == "Hardware"
+            self.workspaces.reveal("Hardware" if watching_devices else "Requirements")
         elif overloads := self.shown.subject.overloads:
             self.workspaces.reveal("Model")
             joints = counted(len(overloads), "joint")

@@ -50,7 +50,11 @@ class ScenarioRoutes(Prompt):
         self.asking = True
         if hardware := scenario.hardware:
             plans = "\n".join(_plan(scenario, spec) for spec in hardware)
-            self._words = "Let this scenario use what may be real hardware?", f"Nothing has been contacted.\n{plans}"
+            engaged = {joint for _, joint in scenario.engagements} & {spec.joint for spec in hardware}
+            # A long list is cut short, so the totals come first.
+            totals = f" It names {len(hardware)} devices, and will engage {len(engaged)}." if len(hardware) > 1 else ""
+            title = "Let this scenario use what may be real hardware?"
+            self._words = title, f"Nothing has been contacted.{totals}\n{plans}"
         else:
             self._connect(allow_hardware=False)
 

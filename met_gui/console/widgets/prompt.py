@@ -6,7 +6,7 @@ from met_gui.console import theme
 from met_gui.console.widgets.parts import label, row
 from met_gui.console.wording import tooltip
 
-_LONGEST = 600  # characters; the tooltip has the rest
+_LONGEST = 800  # characters; the tooltip has the rest
 
 
 class Prompt(QFrame):
