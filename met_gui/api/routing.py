@@ -4,6 +4,7 @@ import os
 
 from met_gui.devices.axis import RouteSpec
 from met_gui.devices.driver import Address
+from met_gui.errors import MetError
 from met_gui.simulation.engine import Engine
 
 
@@ -60,8 +61,9 @@ class Routing:
         self._engine.routes.disengage(joint)
 
     def unroute(self, joint: str) -> None:
-        """Disengage, and release the device."""
-        self._engine.routes.remove(joint)
+        """Disengage, and release the device. Raises if its output may still be on."""
+        if warning := self._engine.routes.remove(joint):
+            raise MetError(warning)
 
     def set_reflection(self, joint: str, share: float) -> None:
         """Let a leader feel its joint's load. At 1, the joint's effort limit is the most that the device can push."""

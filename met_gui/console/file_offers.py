@@ -48,6 +48,7 @@ class FileOffers(QObject):
         self._stamp = arm.stamp
         self.changed.hide()
         self.missing.hide()
+        self.saved.hide()  # the menu still opens it
         takes_packages = arm.source is not None and not arm.script and arm.path.suffix.casefold() != ".toml"
         if takes_packages and any(STAND_IN in note for note in arm.engine.model.notes):
             self.missing.say(f"Meshes of {arm.path.name} were not found")

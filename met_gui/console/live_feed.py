@@ -11,18 +11,12 @@ from met_gui.console.hardware.status import engagements_in, live_statuses, recor
 from met_gui.console.opening import OpenedArm, OpenedRecording
 from met_gui.console.shown import Instant, Pace, Shown, Subject
 from met_gui.simulation.commands import Reset
-from met_gui.simulation.diagnosis import Diagnosis
-from met_gui.simulation.events import Event
+from met_gui.simulation.diagnosis import Diagnosis, is_runaway
 
 _FRAME_MS, _PAUSED_FRAME_MS = 28, 250
 _READOUT_PERIOD, _DIAGNOSIS_PERIOD = 0.1, 0.3  # [s]
 _DIAGNOSIS_SHARE = 0.04  # of the GUI thread's time, however many joints there are
 _SPEED_WINDOW = 1.0  # [s]
-
-
-def is_runaway(event: Event) -> bool:
-    """Tell the state's ceasing to be finite from the other faults that no command asked for, which are devices'."""
-    return event.kind == "fault" and not event.command and " ran away and the state stopped being finite" in event.text
 
 
 def _first_view(arm: OpenedArm) -> tuple[Subject, Instant]:

@@ -37,7 +37,7 @@ from met_gui.simulation.commands import Reset
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.events import Event
 from met_gui.simulation.recording.recorder import Recorder
-from met_gui.simulation.routing.supervisor import OUTPUT_UNKNOWN
+from met_gui.simulation.routing.route import OUTPUT_UNKNOWN
 
 HINT = "Drag a joint's slider to move the arm. Then open Tune, press Square and drag kp."
 _REPLAY_HINT = "This is a recording, so the controls are read-only. Drag the timeline, or click an event."
@@ -209,6 +209,8 @@ class MainWindow(QMainWindow):
     def _introduce(self) -> None:
         """Bring forward the panel that says most about what has come on show."""
         hint = "" if self.board.arm.script else HINT if self.shown.joint else "This model has no moving joints."
+        if not (self.board.arm.script or self.board.replay):
+            self.workspaces.docks["Requirements"].hide()  # an earlier scenario may have left it in front
         self.banner.show_hint(_REPLAY_HINT if self.board.replay else hint)
         if self.board.replay:
             self.workspaces.reveal("Events")

@@ -5,11 +5,11 @@ from PySide6.QtWidgets import QProgressBar
 
 from met_gui.console import theme
 from met_gui.console.controls import Controls
-from met_gui.console.live_feed import is_runaway
 from met_gui.console.opening import OpenedArm, OpenedRecording
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import action, button, describe
 from met_gui.console.widgets.strip import Strip
+from met_gui.simulation.diagnosis import is_runaway
 from met_gui.simulation.scenario.scenario import Performance
 
 

@@ -11,7 +11,7 @@ from met_gui.model.manipulator import Joint
 
 def spoken(name: str) -> str:
     """Return ``shoulder_pitch`` as "Shoulder pitch". Other names stay as their author wrote them."""
-    return name.replace("_", " ").capitalize() if re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name) else name
+    return name.replace("_", " ").capitalize() if re.fullmatch(r"[a-z]+(_[a-z]+|_[0-9]+)*", name) else name
 
 
 def sentence(text: str) -> str:

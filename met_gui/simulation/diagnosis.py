@@ -9,6 +9,7 @@ from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.servo.records import Status
+from met_gui.simulation.events import Event
 from met_gui.simulation.telemetry import Telemetry
 
 Severity = Literal["alarm", "warning", "info"]
@@ -28,6 +29,7 @@ _FLAGS: tuple[tuple[Status, Severity, str, str], ...] = (
     (Status.HANDING_OVER, "info", "handing over", "is being handed over to its device"),
     (Status.RATE_LIMIT, "info", "rate limit", "is at its rate limit"),
 )
+_RAN_AWAY = " ran away and the state stopped being finite"
 _FLAG_MEMORY = 0.4  # [s] so that a limit met for one tick can be read
 _SWING_WINDOWS = (0.4, 3.0, 12.0, 50.0)  # [s]
 _SAMPLES_A_WINDOW = 500
@@ -134,6 +136,11 @@ class Diagnostician:
         ]
 
 
+def is_runaway(event: Event) -> bool:
+    """Tell the state's ceasing to be finite from the other faults that no command asked for."""
+    return event.kind == "fault" and not event.command and _RAN_AWAY in event.text
+
+
 def runaway_message(model: Manipulator, telemetry: Telemetry, failed_rates: Array) -> str:
     """Name the joint that began a runaway: the one that was shaking itself hardest while the arm was still sane."""
     end = telemetry.ticks.stop
@@ -145,6 +152,6 @@ def runaway_message(model: Manipulator, telemetry: Telemetry, failed_rates: Arra
         shaking = np.abs(np.diff(rates, axis=0)) * (np.abs(torques[:-1]) + 1e-300)
         name = model.moving_joints[int(np.argmax(shaking[max(0, last - 20) : last + 1].sum(axis=0)))].name
     return (
-        f"{name} ran away and the state stopped being finite, so the run is paused at the last good state. "
+        f"{name}{_RAN_AWAY}, so the run is paused at the last good state. "
         "Lower its gains or the load on it, then reset."
     )

@@ -17,7 +17,7 @@ from met_gui.console.hardware.scenario_routes import ScenarioRoutes
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.widgets.parts import menu
 from met_gui.console.wording import sentence
-from met_gui.simulation.routing.supervisor import OUTPUT_UNKNOWN
+from met_gui.simulation.routing.route import OUTPUT_UNKNOWN
 
 
 class HardwareTools(QObject):

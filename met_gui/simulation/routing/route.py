@@ -16,6 +16,7 @@ from met_gui.model.drive import Drive
 from met_gui.model.manipulator import Joint
 
 EMULATOR = "emulator"  # as a resource: start one of MET's own
+OUTPUT_UNKNOWN = "OUTPUT STATE UNKNOWN"
 _FARTHEST = 1e4  # [rad or m] for a joint with no limits
 
 # "lost" is out of reach with its output known to be off. "unknown" may still be on.
@@ -69,7 +70,7 @@ class Route:
 
     @property
     def emulated(self) -> bool:
-        return bool(self.traits and self.traits.emulated)
+        return self.traits.emulated if self.traits else self.asked.address.resource == EMULATOR
 
     @property
     def device(self) -> str:
@@ -78,6 +79,10 @@ class Route:
     @property
     def title(self) -> str:
         return f"the {'emulated ' if self.emulated else ''}{self.device} on {self.spec.joint}"
+
+    @property
+    def output_warning(self) -> str:
+        return f"{OUTPUT_UNKNOWN}: {self.title} cannot be reached; switch it off by hand" if self.maybe_on else ""
 
     @property
     def axis(self) -> Axis:

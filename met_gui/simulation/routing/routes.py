@@ -21,7 +21,7 @@ from met_gui.simulation.engine import Engine
 from met_gui.simulation.machine import MOST_ROUTES
 from met_gui.simulation.routing.route import EMULATOR, Route, joint_data
 from met_gui.simulation.routing.stability import instability
-from met_gui.simulation.routing.supervisor import OUTPUT_UNKNOWN, Supervisor, device_settings
+from met_gui.simulation.routing.supervisor import Supervisor, device_settings
 
 MOST_REFLECTION = 10.0
 _CONNECTING_TIME, _SAFE_TIME = 9.0, 8.0  # [s]
@@ -160,13 +160,15 @@ class Routes:
         if joint in self._engine.readback.engaged:
             self._engine.submit(Disengage(joint))
         if wait and not self._await_off(route):
-            raise MetError(f"{OUTPUT_UNKNOWN}: {route.title} cannot be reached; switch it off by hand")
+            raise MetError(route.output_warning)
 
-    def remove(self, joint: str) -> None:
+    def remove(self, joint: str) -> str:
+        """Disengage and disconnect. Return a warning if the output may still be on."""
         route = self[joint]
         self.disengage(joint, wait=False)
         self._drop(route)
         self._engine.note("notice", f"Disconnected {route.title}")
+        return route.output_warning
 
     def set_reflection(self, joint: str, share: float) -> None:
         """At 1, a load at the joint's effort limit is felt as the most that a leader can push."""
@@ -211,7 +213,7 @@ class Routes:
             atexit.unregister(self.close)
         for route in routes:
             self._drop(route)
-        return [f"{OUTPUT_UNKNOWN}: {r.title} cannot be reached; switch it off by hand" for r in routes if r.maybe_on]
+        return [route.output_warning for route in routes if route.maybe_on]
 
     def _watching(self) -> Supervisor:
         engine = self._engine

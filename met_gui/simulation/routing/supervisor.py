@@ -18,7 +18,6 @@ from met_gui.simulation.engine import Engine
 from met_gui.simulation.routing.route import Route, joint_data
 from met_gui.simulation.routing.stability import instability
 
-OUTPUT_UNKNOWN = "OUTPUT STATE UNKNOWN"
 _PERIOD = 0.02  # [s]
 _REPLACEMENT_PAUSE = 2.0  # [s] between two, in case the driver dies on starting
 _STALL_PAUSE = 2.0  # [s] in which a stall that deepens is not news
@@ -83,7 +82,7 @@ class Supervisor(threading.Thread):
     def _declare_unknown(self, route: Route) -> None:
         if route.state != "unknown":
             route.state = "unknown"
-            self._engine.note("fault", f"{OUTPUT_UNKNOWN}: {route.title} cannot be reached. Switch it off by hand.")
+            self._engine.note("fault", route.output_warning)
 
     def _hear(self, route: Route, message: Message) -> None:
         if message["kind"] == "status":
