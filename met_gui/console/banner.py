@@ -25,7 +25,7 @@ class Banner(QWidget):
         self.message.setAccessibleName("Notice")
         self._bar = QProgressBar(textVisible=False, maximum=100)
         self._bar.hide()
-        self._bar.setFixedWidth(140)
+        self._bar.setFixedWidth(80)
         describe(self._bar, "Progress", "How much of the work is done")
         self.cancel = action(
             self, "Cancel the work in hand", "Give up, and leave things as they were", self._cancel_job

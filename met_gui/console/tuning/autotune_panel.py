@@ -72,12 +72,14 @@ class AutotunePanel(Page):
         self.every.setIconText("Autotune all")
         self.fields = AimFields(aim, self._controls)
         self.verdict, self.details = Remark("Outcome of autotune"), Remark("What limits the joint")
+        self.reasons = Remark("What was not met, and why")
         self.table = Table("Before and after", "Before", "After")
         self.chart = Chart("Before and after", "A step that saturates the motor, on the full simulation")
         self.chart.setMinimumHeight(100)
         self.column.addWidget(self.fields)
         self.column.addLayout(button_row(self.one, self.every))
         self.column.addWidget(self.verdict)
+        self.column.addWidget(self.reasons)
         self.column.addWidget(self.chart, 1)
         self.column.addWidget(self.table)
         self.column.addWidget(self.details)
@@ -136,15 +138,16 @@ class AutotunePanel(Page):
         if not result:
             self.verdict.say(_INVITATION, "muted")
             self.table.show_rows({})
+            self.reasons.say("")
             self.details.say("")
             return
         state = "The new gains are in force." if self._in_force else "The new gains are not in force."
         aim, missed = result.specification.describe(), sum(bool(each.shortfalls) for each in result.joints.values())
-        if result.met:
-            lines = [f"Met on {counted(len(result.joints), 'joint')}: {aim}. {state}", *result.notes]
-        else:
-            lines = [f"Not met on {counted(missed, 'joint')}: {aim}. {state}", *result.shortfalls, *result.notes]
-        self.verdict.say("\n".join(lines), "info" if result.met and not result.notes else "warning")
+        outcome = (
+            f"Met on {counted(len(result.joints), 'joint')}" if result.met else f"Not met on {counted(missed, 'joint')}"
+        )
+        self.verdict.say(f"{outcome}: {aim}. {state}", "info" if result.met and not result.notes else "warning")
+        self.reasons.say("\n".join(f"• {each}" for each in (*result.notes, *result.shortfalls)))
         joint = selected.name if selected and selected.name in result.joints else next(iter(result.joints))
         tuning = result.joints[joint]
         cells: list[Sequence[str]] = list(zip(_column(tuning.before), _column(tuning.after), strict=True))

@@ -104,7 +104,7 @@ class Chart(QWidget):
 
     def _down(self, picture: Picture, y: Array | Sequence[float]) -> Array:
         shares = (np.asarray(y, np.float64).clip(-1e30, 1e30) - picture.y.low) / picture.y.span
-        return (self._area.bottom() - self._area.height() * shares).clip(-_FARTHEST, _FARTHEST)
+        return np.asarray(np.clip(self._area.bottom() - self._area.height() * shares, -_FARTHEST, _FARTHEST))
 
     def _ink(self, curve: Curve) -> QColor:
         colour = self._theme.colour(curve.colour)

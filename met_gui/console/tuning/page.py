@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from met_gui.console import theme
@@ -38,6 +39,17 @@ class Remark(QLabel):
         self.setToolTip(tooltip(text))
         self.setVisible(bool(text))
         self._tint()
+        self._make_room()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if event.size().width() != event.oldSize().width():
+            self._make_room()
+
+    def _make_room(self) -> None:
+        """A layout that is short of room would cut off the last lines; this has the panel scroll instead."""
+        wrapped = self.fontMetrics().boundingRect(0, 0, self.width(), 0, Qt.TextFlag.TextWordWrap, self.text())
+        self.setMinimumHeight(wrapped.height())
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)

@@ -90,7 +90,7 @@ def test_autotune_can_be_cancelled_and_says_what_it_could_not_meet(console, benc
     press(console, "Shift+F9")
     finish(panel.work)
     assert "Not met on 1 joint" in panel.verdict.text()
-    assert panel.result.shortfalls[0] in panel.verdict.text()
+    assert panel.result.shortfalls[0] in panel.reasons.text()
 
 
 def test_gain_sets_are_saved_and_switched(console, bench):
