@@ -9,6 +9,7 @@ from met_gui.cli.check import check
 from met_gui.cli.console import console
 from met_gui.cli.emulate import emulate
 from met_gui.cli.export import export
+from met_gui.cli.report import report
 from met_gui.cli.run import run
 from met_gui.cli.serve_phantom import serve_phantom
 from met_gui.cli.tune import tune
@@ -21,6 +22,7 @@ app.command()(check)
 app.command()(run)
 app.command()(export)
 app.command()(tune)
+app.command()(report)
 app.command()(emulate)
 app.command()(serve_phantom)
 

@@ -1,0 +1,73 @@
+"""Which joints had a device, whether it was hardware or an emulator, and for how long."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from met_gui.devices.axis import ROLES
+from met_gui.simulation.commands import Engage
+from met_gui.simulation.events import ENGAGED_BEFORE
+from met_gui.simulation.readback import Readback
+from met_gui.simulation.run import Run
+
+Nature = Literal["hardware", "emulated", "unknown"]
+Span = tuple[float, float]  # [s]
+
+
+@dataclass(frozen=True, slots=True)
+class Engagement:
+    joint: str
+    nature: Nature
+    device: str
+    role: str
+    tick: int
+    spans: tuple[Span, ...] = ()  # while it had the joint, after the hand-over
+
+
+def _from_notice(text: str, tick: int, joints: list[str]) -> Engagement | None:
+    """Read ``Engage.describe`` backwards."""
+    words = text.removeprefix(ENGAGED_BEFORE).removeprefix("Engage ")
+    for joint in joints:
+        for role in ROLES:
+            if words.endswith(ending := f" as the {role} of {joint}"):
+                device = words.removesuffix(ending)
+                nature: Nature = "emulated" if device.startswith("the emulated ") else "hardware"
+                return Engagement(joint, nature, device.removeprefix("the emulated "), role, tick)
+    return None
+
+
+def _told(run: Run, joints: list[str]) -> list[Engagement]:
+    found = []
+    for event in run.events:
+        if isinstance(command := event.command, Engage):
+            nature: Nature = "emulated" if command.emulated else "hardware"
+            found.append(Engagement(command.joint, nature, command.device, command.role, event.tick))
+        elif event.kind == "notice" and event.text.startswith(ENGAGED_BEFORE):
+            found += filter(None, [_from_notice(event.text, event.tick, joints)])
+    return found
+
+
+def _routed_ticks(run: Run, joint: str) -> list[list[int]]:
+    if f"{joint}.routed" not in run:
+        return []
+    edges = np.flatnonzero(np.diff(run[f"{joint}.routed"] > 0.5, prepend=False, append=False))
+    return list((edges.reshape(-1, 2) + run._telemetry.ticks.start).tolist())
+
+
+def find_engagements(run: Run) -> dict[str, list[Engagement]]:
+    """Return each joint's engagements in order. A device that no event names is "unknown", never hardware."""
+    joints, ticks, step = [joint.name for joint in run._model.moving_joints], run._telemetry.ticks, run._telemetry.step
+    told, at_start = _told(run, joints), Readback(run._model, run._snapshots[0].state).engaged
+    found = {}
+    for joint in joints:
+        own, routed = [each for each in told if each.joint == joint], _routed_ticks(run, joint)
+        first_told = own[0].tick if own else ticks.stop
+        if first_told > ticks.start and (joint in at_start or (routed and routed[0][0] < first_told)):
+            own.insert(0, Engagement(joint, "unknown", "device", at_start.get(joint, ""), ticks.start))
+        ends = [*(each.tick for each in own[1:]), ticks.stop]
+        found[joint] = [
+            replace(each, spans=tuple((a * step, b * step) for a, b in routed if each.tick <= a < end))
+            for each, end in zip(own, ends, strict=False)
+        ]
+    return found

@@ -1,0 +1,115 @@
+"""Gathering a run's facts into the report's page."""
+
+import base64
+import math
+import os
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from met_gui.analysis.progress import part_of
+from met_gui.analysis.report.charts import chart_joint, chart_requirement, chart_tool
+from met_gui.analysis.report.devices import find_engagements
+from met_gui.analysis.report.gains import follow_settings
+from met_gui.analysis.report.identity import model_hash, recorded_version
+from met_gui.analysis.report.stability import final_loops
+from met_gui.analysis.report.templates import render
+from met_gui.analysis.report.verdicts import find_judgements
+from met_gui.errors import MetError
+from met_gui.files.writing import atomic_write
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Manipulator
+from met_gui.simulation.commands import EmergencyStop, SetServo
+from met_gui.simulation.readback import Readback
+from met_gui.simulation.run import Run
+from met_gui.simulation.telemetry import Progress, no_progress
+
+DrawArm = Callable[[Manipulator, Array], bytes]  # returns a PNG of the arm at q
+_MOST_REQUIREMENTS_PLOTTED = 24
+
+
+def check_report_path(path: Path, overwrite: bool) -> None:
+    """Refuse before the slow work what would be refused after it."""
+    if path.suffix.casefold() not in (".html", ".htm"):
+        raise MetError(f"cannot write a report to {path}: end the name in .html")
+    if not os.path.isdir(path.parent):  # noqa: PTH112  # Path's own raises for a name that is too long
+        raise MetError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if not overwrite and os.path.lexists(path):
+        raise MetError(f"{path} already exists; choose another name, or add --overwrite")
+
+
+def write_report(
+    run: Run,
+    path: Path,
+    draw_arm: DrawArm,
+    progress: Progress = no_progress,
+    *,
+    recording: Path | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write the page, whole or not at all. Safe on any thread. ``recording`` is the file that the run was read from."""
+    check_report_path(path, overwrite)
+    if not run._telemetry.ticks:
+        raise MetError("the run has no samples, so there is nothing to report; let the simulation run first")
+    page = render("report.html", **_facts(run, draw_arm, progress, recording))
+    with atomic_write(path, replace=overwrite) as stream:
+        stream.write(page)
+    progress(1.0)
+
+
+def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | None) -> dict[str, object]:
+    telemetry, joints = run._telemetry, run._model.moving_joints
+    progress(0.0)
+    final, changes = follow_settings(run)
+    q = np.array([telemetry.rows[-1, telemetry.column(f"{joint.name}.position")] for joint in joints])
+    drawable = bool((np.abs(q) < 1e6).all())
+    picture = draw_arm(run._model, q if drawable else np.array(run._model.home))
+    loops, why_no_loops = final_loops(final, q, telemetry.step, part_of(progress, 0.2, 0.6))
+
+    engagements, judgements, charts = find_engagements(run), find_judgements(run), []
+    for number, joint in enumerate(joints):
+        progress(0.6 + 0.35 * number / len(joints))
+        charts.append(chart_joint(run, joint, engagements[joint.name]))
+    plottable = [(number, each) for number, each in enumerate(judgements, 1) if each.channel]
+    plotted = sorted(sorted(plottable, key=lambda entry: entry[1].passed)[:_MOST_REQUIREMENTS_PLOTTED])
+    lateness = run["loop.lateness"]
+    during = [event for event in run.events if not event.command or event.order > run._snapshots[0].order]
+    faults = [event for event in during if event.kind == "fault" or isinstance(event.command, EmergencyStop)]
+    return {
+        "model": run._model,
+        "final": final,
+        "gravity": math.hypot(*final.gravity),
+        "model_hash": model_hash(run._model),
+        "source": recording.name if recording else "",
+        "recorded_version": recorded_version(recording) if recording else "",
+        "written": datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
+        "ticks": telemetry.ticks,
+        "step": telemetry.step,
+        "paced": bool(lateness.any()),
+        "late_ticks": int(np.count_nonzero(lateness > telemetry.step)),
+        "picture": base64.b64encode(picture).decode(),
+        "drawn_at_end": drawable,
+        "judgements": judgements,
+        "requirement_plots": [(number, each, chart_requirement(run, each)) for number, each in plotted],
+        "engagements": engagements,
+        "changes": changes,
+        "loops": loops,
+        "why_no_loops": why_no_loops,
+        "charts": charts,
+        "tool_plots": chart_tool(run),
+        "faults": faults,
+        "faults_at_start": _faults_at_start(run),
+        "cut_off": any(e.kind == "notice" and e.text.startswith("The recording was cut off") for e in run.events),
+        "log": [e for e in run.events if e.kind != "requirement" and not isinstance(e.command, SetServo)],
+    }
+
+
+def _faults_at_start(run: Run) -> list[str]:
+    """Return the faults that the run began with, of which it may have no event."""
+    start = Readback(run._model, run._snapshots[0].state)
+    found = ["The emergency stop is on"] if start.stopped else []
+    for joint in run._model.moving_joints:
+        found += [f"{joint.name} has a fault: {fault.replace('_', ' ')}" for fault in start.faults(joint.name)]
+    return found
