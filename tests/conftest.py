@@ -7,3 +7,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "console" in item.path.parts:
             item.add_marker(pytest.mark.xdist_group("screen"))
+
+
+@pytest.fixture
+def record_property(record_property):
+    """Measured figures go into --junitxml as text, since workers cannot send NumPy's numbers."""
+    return lambda name, value: record_property(name, str(value))
