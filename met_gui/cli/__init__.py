@@ -12,6 +12,7 @@ from met_gui.cli.export import export
 from met_gui.cli.report import report
 from met_gui.cli.run import run
 from met_gui.cli.serve_phantom import serve_phantom
+from met_gui.cli.sweep import sweep
 from met_gui.cli.tune import tune
 from met_gui.errors import MetError
 from met_gui.version import __version__
@@ -22,6 +23,7 @@ app.command()(check)
 app.command()(run)
 app.command()(export)
 app.command()(tune)
+app.command()(sweep)
 app.command()(report)
 app.command()(emulate)
 app.command()(serve_phantom)

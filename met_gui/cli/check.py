@@ -22,7 +22,8 @@ def check(
     arg: XacroArguments = None,
     arm: Annotated[str | None, typer.Option(metavar="MODEL", help="The arm that a CSV trajectory is for.")] = None,
 ) -> None:
-    """Read a model, scenario, recording or trajectory, and print what it holds and every assumption made."""
+    """Read a model, scenario, study, recording or trajectory, and print what it holds and every assumption made."""
+    from met_gui.analysis.studies.study import is_study
     from met_gui.devices.profiles import is_profile
     from met_gui.model.loading import read_model
     from met_gui.model.meshes import mesh_notes
@@ -32,6 +33,8 @@ def check(
     path = checked_path(file)
     if path.suffix.casefold() == ".mcap":
         _check_recording(path)
+    elif is_study(path):
+        _check_study(path)
     elif is_scenario(path):
         _check_scenario(path)
     elif is_profile(file):
@@ -64,6 +67,21 @@ def _check_scenario(path: Path) -> None:
     print_model(scenario.model)
     _print_list("Commands", [f"{t * scenario.step:g} s: {c.describe(scenario.model)}" for t, c in scenario.commands])
     _print_list("Requirements", [requirement.describe(scenario.step) for requirement in scenario.requirements])
+
+
+def _check_study(path: Path) -> None:
+    from met_gui.analysis.studies.study import read_study, read_study_file
+
+    read_study_file(path)  # refuse what can be refused before compiling
+    compile_with_progress()
+    study = read_study(path)
+    scenario, rows = study.plan.scenario, []
+    print(f"The study {study.name}: {study.describe()}\n")
+    for parameter, values in zip(study.plan.parameters, zip(*study.cases, strict=True), strict=True):
+        rows.append([parameter.label, str(len(set(values))), f"{min(values):.6g}", f"{max(values):.6g}"])
+    print_table(["Parameter", "Values", "Lowest", "Highest"], rows)
+    _print_list("Requirements", [requirement.describe(scenario.step) for requirement in scenario.requirements])
+    _print_list("Notes", list(study.notes))
 
 
 def _check_profile(name_or_path: str) -> None:

@@ -130,7 +130,8 @@ def _floor_shadow(scene: ArmScene, mesh: Mesh, camera: Camera, light: Array) -> 
     shade = np.zeros((camera.height, camera.width), np.uint8)
     for _, column, row in _fragments(corners, _weights(corners), camera):
         shade[row, column] = 255
-    return np.asarray(Image.fromarray(shade).filter(ImageFilter.GaussianBlur(camera.height / 110))).ravel() / 255.0
+    blurred = Image.fromarray(shade).filter(ImageFilter.GaussianBlur(camera.height / 110))
+    return np.asarray(np.ravel(np.asarray(blurred)) / 255.0, np.float64)
 
 
 def _silhouettes(nearness: Array) -> Indices:

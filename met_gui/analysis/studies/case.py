@@ -1,0 +1,55 @@
+"""Running one case. This is all that a worker does, here or on a cluster, and it reads no file of the study's."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from met_gui.analysis.studies.parameters import Parameter, varied
+from met_gui.analysis.studies.sampling import Case
+from met_gui.dynamics.compiling import cache_folder
+from met_gui.errors import MetError
+from met_gui.model.validation import validate
+from met_gui.simulation.scenario.scenario import Performance, Scenario
+from met_gui.version import __version__
+
+Status = Literal["passed", "failed", "faulted", "refused", "crashed"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What all the cases of a study share."""
+
+    scenario: Scenario
+    parameters: tuple[Parameter, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    status: Status
+    values: tuple[float | None, ...]  # of each requirement, in SI units; None where the run did not cover it
+    message: str = ""
+
+    @classmethod
+    def without_values(cls, plan: Plan, status: Status, message: str) -> "Outcome":
+        return cls(status, (None,) * len(plan.scenario.requirements), message)
+
+
+def build_name() -> str:
+    """Return what must be the same for two results to be comparable: the version and the kernels' sources."""
+    return f"MET {__version__} ({cache_folder().name})"
+
+
+def run_case(plan: Plan, case: Case) -> Outcome:
+    try:
+        model = validate(varied(plan.scenario.model, plan.parameters, case))
+        performance = Performance(replace(plan.scenario, model=model))
+        performance.run()
+    except MetError as error:
+        return Outcome.without_values(plan, "refused", str(error))
+    except Exception as error:  # whatever one case meets, such as a lack of memory, must not cost the others
+        return Outcome.without_values(plan, "crashed", f"{type(error).__name__}: {error}")
+    found = (verdict.value for verdict in performance.verdicts)
+    values = tuple(None if value is None or math.isnan(value) else value for value in found)
+    if faults := performance.engine.faults:
+        return Outcome("faulted", values, f"at {faults[0].time:g} s: {faults[0].text}")
+    return Outcome("passed" if performance.passed else "failed", values)

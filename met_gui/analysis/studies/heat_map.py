@@ -1,0 +1,118 @@
+"""A study's outcomes as heat maps over its first two parameters. A cell of several cases shows the worst."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from met_gui.analysis.report.identity import model_hash
+from met_gui.analysis.report.templates import figure, render
+from met_gui.analysis.studies.case import Outcome
+from met_gui.analysis.studies.study import Study
+from met_gui.analysis.studies.table import margin, summary, titles
+
+_MOST_LEVELS = 50
+_RAMP = np.array([(240, 246, 252), (158, 202, 225), (49, 130, 189), (8, 48, 107)])  # one hue, so it prints in grey
+_NO_VALUE, _ALL_PASS, _SOME_FAIL = "#c9ccd1", "#cdebd8", "#f6c9c4"
+
+Place = tuple[int, int]  # column and row
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    title: str
+    labels: list[str]
+    places: list[int]  # of each case
+    binned: bool = False  # then the labels are of the edges between cells
+
+    @property
+    def size(self) -> int:
+        return len(self.labels) - self.binned
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    colour: str
+    text: str
+    failed: bool
+    dark: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class HeatMap:
+    title: str
+    caption: str
+    cells: dict[Place, Cell]
+    scale: tuple[str, ...] = ()  # the values at the start, the middle and the end of the colours
+    logarithmic: bool = False
+
+
+def _axis(study: Study, index: int) -> Axis:
+    if index >= len(study.plan.parameters):
+        return Axis("", [""], [0] * len(study.cases))
+    title, values = study.plan.parameters[index].label, np.array([case[index] for case in study.cases])
+    levels, places = np.unique(values, return_inverse=True)
+    bins = _MOST_LEVELS if study.seed is None else min(max(math.isqrt(len(values) // 4), 2), 16)
+    if len(levels) <= bins or (len(levels) <= 16 and len(levels) < len(values)):
+        digits = next(d for d in range(3, 18) if len({figure(level, d) for level in levels}) == len(levels))
+        return Axis(title, [figure(level, digits) for level in levels], places.tolist())
+    edges = (np.geomspace if study.logarithmic[index] else np.linspace)(levels[0], levels[-1], bins + 1)
+    return Axis(title, [figure(edge, 3) for edge in edges], np.searchsorted(edges[1:-1], values).tolist(), True)
+
+
+def _colour(share: float) -> str:
+    stops = np.linspace(0.0, 1.0, len(_RAMP))
+    return "#" + "".join(f"{round(np.interp(share, stops, channel)):02x}" for channel in _RAMP.T)
+
+
+def _overall(groups: Mapping[Place, Sequence[Outcome]]) -> HeatMap:
+    cells = {}
+    for place, outcomes in groups.items():
+        passed = sum(outcome.status == "passed" for outcome in outcomes)
+        text = outcomes[0].status if len(outcomes) == 1 else f"{passed}/{len(outcomes)}"
+        cells[place] = Cell(_ALL_PASS if passed == len(outcomes) else _SOME_FAIL, text, passed < len(outcomes))
+    return HeatMap("All requirements", "Cases that met every requirement, with no fault.", cells)
+
+
+def _requirement_map(study: Study, index: int, groups: Mapping[Place, Sequence[Outcome]]) -> HeatMap:
+    requirement = study.plan.scenario.requirements[index]
+    cells, worst = {}, {}
+    for place, outcomes in groups.items():
+        values = [value for each in outcomes if (value := each.values[index]) is not None and math.isfinite(value)]
+        if len(values) < len(outcomes):
+            cells[place] = Cell(_NO_VALUE, "–", True)
+        else:
+            worst[place] = min(values, key=lambda value: margin(requirement, value))
+    low, high = min(worst.values(), default=0.0), max(worst.values(), default=0.0)
+    logarithmic = low > 0.0 and high > 30 * low  # one unstable case must not wash out the rest
+    # Enough digits that cells of clearly different colours do not read the same.
+    digits = min(7, max(3, 2 + math.ceil(math.log10(max(-low, high) / (high - low))))) if high > low else 3
+    for place, value in worst.items():
+        share = math.log(value / low, high / low) if logarithmic else (value - low) / (high - low or 1.0)
+        text = figure(value * requirement.per_si, digits)
+        cells[place] = Cell(_colour(share), text, margin(requirement, value) < 0.0, share > 0.55)
+    middle = math.sqrt(low * high) if logarithmic else (low + high) / 2
+    scale = tuple(f"{figure(value * requirement.per_si, digits)} {requirement.unit}" for value in (low, middle, high))
+    caption = requirement.describe(study.plan.scenario.step).removeprefix(f"{requirement.name}: ")
+    return HeatMap(titles(study)[index], caption, cells, scale if worst else (), logarithmic)
+
+
+def heat_map_page(study: Study, outcomes: Sequence[Outcome]) -> bytes:
+    across, up = _axis(study, 0), _axis(study, 1)
+    groups = defaultdict(list)
+    for column, row, outcome in zip(across.places, up.places, outcomes, strict=True):
+        groups[column, row].append(outcome)
+    maps = [_requirement_map(study, index, groups) for index in range(len(study.plan.scenario.requirements))]
+    return render(
+        "heat_map.html",
+        study=study,
+        summary=summary(outcomes),
+        model_hash=model_hash(study.plan.scenario.model),
+        across=across,
+        up=up,
+        shared=len(groups) < len(outcomes),
+        maps=[_overall(groups), *maps],
+        ramp=[_colour(step / 39) for step in range(40)],
+    )

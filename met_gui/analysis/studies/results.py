@@ -1,0 +1,122 @@
+"""A study's folder of results. Each outcome is appended to a journal at once, so that any interruption can be resumed.
+
+A line of the journal is a CRC and some JSON. The first names the study; the rest are outcomes, and the hashes of the
+files that were written, by which MET tells its own from those that someone has edited.
+"""
+
+import hashlib
+import json
+import os
+import sys
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from met_gui.analysis.studies.case import Outcome
+from met_gui.errors import MetError
+from met_gui.files.writing import atomic_write, write_failure
+
+JOURNAL, TABLE, HEAT_MAP = "cases.journal", "table.csv", "heat_map.html"
+_WAY_OUT = "choose another folder with --out, or add --overwrite"
+
+
+def _line(entry: Mapping[str, object]) -> bytes:
+    text = json.dumps(entry).encode()
+    return b"%08x %s\n" % (zlib.crc32(text), text)
+
+
+def _entry(line: bytes) -> dict[str, Any]:
+    """Return nothing for a torn or damaged line. Its case is run again."""
+    checksum, _, text = line.strip().partition(b" ")
+    return dict(json.loads(text)) if text and checksum == b"%08x" % zlib.crc32(text) else {}
+
+
+def _lock(descriptor: int) -> None:
+    """The system lets go when the process ends, however it does."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        os.lseek(descriptor, 0, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+class Results:
+    """With ``overwrite``, another study's results and edited files are replaced. This study's outcomes never are."""
+
+    def __init__(self, folder: Path, fingerprint: str, *, overwrite: bool = False) -> None:
+        self.folder, self._overwrite = folder, overwrite
+        self.outcomes: dict[int, Outcome] = {}
+        self._written: set[str] = set()
+        try:
+            if folder.exists() and not folder.is_dir():
+                raise MetError(f"{folder} is not a folder; choose another place for the results with --out")
+            folder.mkdir(parents=True, exist_ok=True)
+            self._journal = (folder / JOURNAL).open("a+b", buffering=0)
+            try:
+                self._resume(fingerprint)
+            except BaseException:
+                self.close()
+                raise
+        except OSError as error:
+            raise write_failure(folder, error) from error
+
+    def _resume(self, fingerprint: str) -> None:
+        try:
+            _lock(self._journal.fileno())
+        except (BlockingIOError, PermissionError):
+            raise MetError(f"another met sweep is writing to {self.folder}; wait, or choose another --out") from None
+        self._journal.seek(0)
+        content, heading = self._journal.readall(), _line({"format": 1, "study": fingerprint})
+        ours = content.startswith(heading)
+        if not (ours or heading.startswith(content) or self._overwrite):
+            raise MetError(
+                f"{self.folder} holds other results: the study, its scenario, its model or MET has changed; {_WAY_OUT}"
+            )
+        for entry in map(_entry, content.splitlines() if ours else ()):
+            if "case" in entry:
+                self.outcomes[entry["case"]] = Outcome(entry["status"], tuple(entry["values"]), entry["message"])
+            elif "wrote" in entry:
+                self._written.add(entry["wrote"])
+        for name in (TABLE, HEAT_MAP):
+            self._check_replaceable(name)
+            if not ours:  # or an interruption would leave the old table beside the new journal
+                (self.folder / name).unlink(missing_ok=True)
+        self._journal.truncate(content.rfind(b"\n") + 1 if ours else 0)
+        if not ours:
+            self._append(heading)
+
+    def _check_replaceable(self, name: str) -> None:
+        path = self.folder / name
+        if self._overwrite or not os.path.lexists(path):
+            return
+        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() not in self._written:
+            raise MetError(f"{path} is not as this study left it; move it, {_WAY_OUT}")
+
+    def _append(self, line: bytes) -> None:
+        try:
+            while line:
+                line = line[self._journal.write(line) :]
+        except OSError as error:
+            raise write_failure(self.folder / JOURNAL, error) from error
+
+    def add(self, number: int, outcome: Outcome) -> None:
+        self.outcomes[number] = outcome
+        if outcome.status != "crashed":  # that may be the computer's doing, so the next run tries again
+            entry = {"case": number, "status": outcome.status, "values": outcome.values, "message": outcome.message}
+            self._append(_line(entry))
+
+    def write(self, name: str, content: bytes) -> None:
+        self._check_replaceable(name)
+        if (digest := hashlib.sha256(content).hexdigest()) not in self._written:
+            self._append(_line({"wrote": digest}))
+            self._written.add(digest)
+        with atomic_write(self.folder / name) as stream:
+            stream.write(content)
+
+    def close(self) -> None:
+        self._journal.close()

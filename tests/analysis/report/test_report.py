@@ -1,0 +1,83 @@
+"""What the review report says, and what it must never say."""
+
+import io
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import met_gui
+from met_gui.analysis.report.devices import find_engagements
+from met_gui.analysis.report.gains import follow_settings
+from met_gui.analysis.report.identity import model_hash
+from met_gui.analysis.report.page import write_report
+from met_gui.analysis.report.plot import extremes
+from met_gui.scene.portrait import SIZE, draw_portrait
+from met_gui.simulation.commands import Engage
+from support.arms import load
+from support.command_line import met
+
+SCENARIO = """format = 1
+arm = "planar3"
+duration_s = 1
+command = [{ at_s = 0.5, servo = { joint = "elbow", kp = 432.5 } }]
+requirement = [{ name = "<b>x</b>; =1+1", channel = "elbow.error", measure = "peak", at_least_deg = 9 }]
+"""
+
+
+def test_the_command_writes_one_page_that_needs_nothing_else_and_replaces_nothing(tmp_path):
+    (tmp_path / "a.toml").write_text(SCENARIO)
+    met("run", "a.toml", "--record", "a.mcap", cwd=tmp_path)
+    assert met("report", "a.mcap", "a.html", cwd=tmp_path).returncode == 0
+    page = (tmp_path / "a.html").read_text()
+    for words in ("1 of 1 failed", "&lt;b&gt;x&lt;/b&gt;; =1+1", "432.5", model_hash(load("planar3")._model)):
+        assert words in page
+    assert not re.search(r'<script|<link|href=|url\(|src="(?!data:)', page)
+    assert "already exists" in met("report", "a.mcap", "a.html", cwd=tmp_path).stderr
+
+
+def test_gains_and_margins_are_those_in_force_at_the_end(tmp_path):
+    sim = met_gui.Simulation(load("planar3"))
+    sim.set_gains("elbow", kp=321.0)
+    sim.move({"wrist": 1.0})
+    run = sim.run(2.0)
+    assert follow_settings(run)[0] == sim._engine.readback.tuned_model()
+    write_report(run, tmp_path / "a.html", lambda model, q: b"")
+    margins = (tmp_path / "a.html").read_text().partition('id="margins"')[2]
+    assert f">{sim.loop_response('elbow').phase_margin:.1f}<" in margins
+
+
+@pytest.mark.parametrize(("emulated", "nature"), [(True, "emulated"), (False, "hardware")])
+def test_a_device_is_called_what_it_was_also_if_engaged_before_the_run(emulated, nature, tmp_path):
+    sim = met_gui.Simulation(load("planar3"))
+    sim._engine.submit(Engage("elbow", "follower", 1.0, "bench", emulated))  # alone, this reaches no device
+    first, second = sim.run(0.01), sim.run(0.01)
+    for run in (first, second):
+        assert [(each.nature, each.device) for each in find_engagements(run)["elbow"]] == [(nature, "bench")]
+    write_report(second, tmp_path / "a.html", lambda model, q: b"")
+    assert ("Hardware" in (tmp_path / "a.html").read_text()) is not emulated
+    second.events.clear()
+    assert [each.nature for each in find_engagements(second)["elbow"]] == ["unknown"]
+
+
+def test_the_hash_sees_the_last_bit():
+    model = load("planar3")._model
+    heavier = replace(model.links[-1], mass=float(np.nextafter(model.links[-1].mass, 1e9)))
+    assert model_hash(replace(model, links=(*model.links[:-1], heavier))) != model_hash(model)
+
+
+def test_no_spike_is_lost_in_half_an_hour():
+    samples = np.zeros(1_800_001)
+    samples[[7, 900_001, 1_799_999]] = 1, -2, 3
+    kept = extremes(samples, 480)
+    assert len(kept) < 1000
+    assert {7, 900_001, 1_799_999} <= set(kept)
+
+
+def test_the_picture_shows_the_pose():
+    model = load("planar3")._model
+    straight, bent = (np.array(Image.open(io.BytesIO(draw_portrait(model, np.full(3, q))))) for q in (0.0, 1.0))
+    assert straight.shape[1::-1] == SIZE
+    assert (straight != bent).mean() > 0.05

@@ -1,0 +1,83 @@
+"""Reading studies, whole and damaged."""
+
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from met_gui.analysis.studies.case import Outcome
+from met_gui.analysis.studies.heat_map import heat_map_page
+from met_gui.analysis.studies.parameters import varied
+from met_gui.analysis.studies.study import read_study
+from met_gui.errors import MetError
+from support.runs import SAMPLES
+
+LINES = (SAMPLES / "study_v1.toml").read_text().splitlines()
+HEAD = 'format = 1\nscenario = "scenario_v1.toml"\n'
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    folder = shutil.copytree(SAMPLES, tmp_path_factory.mktemp("study") / "samples")
+
+    def read(text):
+        (folder / "edited.toml").write_text(text)
+        return read_study(folder / "edited.toml")
+
+    return read
+
+
+def test_the_sample_changes_what_it_names_and_no_default_gain():
+    study = read_study(SAMPLES / "study_v1.toml")
+    assert (len(study.cases), study.cases[-1]) == (24, (4, 9.6, 1.5, 60))
+    model = study.plan.scenario.model
+    changed = varied(model, study.plan.parameters, study.cases[-1])
+    assert changed.mass == pytest.approx(model.mass + 4.8)
+    assert changed.joint("waist").drive.servo.kd == 4 * model.joint("waist").drive.servo.kd
+    assert changed.joint("waist").drive.rate_limit == pytest.approx(1.0471975)
+    assert changed.joint("elbow").drive.servo == model.joint("elbow").drive.servo
+
+
+def test_draws_follow_their_seed_and_a_shared_cell_shows_the_worst(read):
+    text = HEAD + 'draws = 40\nseed = {}\nvary = [{{ parameter = "mass", factor_range = [1, 2] }}]'
+    first, again, other = (read(text.format(seed)) for seed in (1, 1, 2))
+    assert first.cases == again.cases != other.cases
+    assert first.fingerprint == again.fingerprint != other.fingerprint
+    outcomes = [Outcome("failed", (None, 0.061, 777.0 if number == 5 else 20.0)) for number in range(40)]
+    assert b"<title>777</title>" in heat_map_page(first, outcomes)
+
+
+@pytest.mark.parametrize(
+    ("vary", "cause"),
+    [
+        ('{ parameter = "kp", joint = "elbow", values = [1] }', "overrides it at once"),
+        ('{ parameter = "backlash", values = [1] }', "need a unit"),
+        ('{ parameter = "backlash", factors = [2] }', "would change nothing"),
+        ('{ parameter = "mas", factors = [2] }', "did you mean 'mass'"),
+        ('{ parameter = "mass", factors = [2] },' * 2, "varies it already"),
+        ('{ parameter = "mass", factor_range = [1, 2], steps = 9999 },' * 9, "limit of 100,000"),
+    ],
+)
+def test_a_mistake_is_named(read, vary, cause):
+    with pytest.raises(MetError, match=cause):
+        read(f"{HEAD}vary = [{vary}]")
+
+
+def test_routes_are_refused(read):
+    with pytest.raises(MetError, match="routes elbow to a device"):
+        read("\n".join(LINES).replace("scenario_v1", "scenario_routes_v1"))
+
+
+@settings(max_examples=80, derandomize=True, deadline=None, database=None)
+@given(
+    st.integers(0, len(LINES) - 1),
+    st.sampled_from(["", "0", "-1", "nan", "1e308", "9" * 30, '""', '"x"', "[]", "[0, 0]", "[-1e308, 1e308]", "{}"]),
+)
+def test_a_damaged_study_is_read_or_refused_by_name(read, line, value):
+    damaged = [*LINES[:line], value and f"{LINES[line].partition('=')[0]}= {value}", *LINES[line + 1 :]]
+    try:
+        sound = bool(read("\n".join(damaged)).cases)
+    except MetError as error:
+        sound = "edited.toml" in str(error)
+    assert sound
