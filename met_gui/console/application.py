@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QBuffer, QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QIcon, QImageWriter
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from met_gui.console import theme
 from met_gui.console.background import Job
@@ -83,6 +83,10 @@ class Application:
         if self._refusal:
             raise MetError(self._refusal)
         window = self._window
+        if window and window.parting_warnings and not self._quitting:  # closed by hand, perhaps with no terminal
+            box = QMessageBox(QMessageBox.Icon.Critical, "MET", "\n".join(window.parting_warnings))
+            box.setTextFormat(Qt.TextFormat.PlainText)
+            box.exec()
         return int(self._had_mishap or (window is not None and (window.faulted or window.tools.script.failed)))
 
     @contextmanager

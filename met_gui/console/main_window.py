@@ -62,6 +62,7 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self._preferences, self._may_close = preferences, False
         self.faulted = False  # whether any run has stopped being finite, or an output may have been left on
+        self.parting_warnings: list[str] = []
         theme.apply_theme(dark=not preferences.get("light", False))
         self.board = Switchboard(arm, self)
         self.feed, self.controls, self.shown = self.board.live, self.board.controls, self.board.shown
@@ -94,6 +95,8 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.controls.unsaved_joints and not self._may_close:
             event.ignore()
+            for joint in self.engine.engaged:  # not left on behind a question
+                self.engine.routes.disengage(joint, wait=False)
             self.files.settle_unsaved(lambda: QTimer.singleShot(0, self, self.close_without_asking))
             return
         self.closing.emit()
@@ -115,7 +118,8 @@ class MainWindow(QMainWindow):
         self.hide()  # a device that does not answer is waited for, which must not look like a frozen window
         for warning in self.hardware.watch.finish():
             self.faulted = True
-            print(f"met: {OUTPUT_UNKNOWN}: {warning}; switch it off by hand", file=sys.stderr)
+            self.parting_warnings.append(f"{OUTPUT_UNKNOWN}: {warning}; switch it off by hand")
+            print(f"met: {self.parting_warnings[-1]}", file=sys.stderr)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _dropped_file(event.mimeData()):

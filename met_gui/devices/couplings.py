@@ -119,6 +119,7 @@ class TrackingCoupling(Coupling):
         self._caught_up_at = math.inf
         self._sent = self._expected = position
         self._held_back = self._busy_rate = self._stall_level = self._residual = 0.0
+        self._behind_since: tuple[float, float, float] | None = None  # when, where it was, and where it was due
         self._twin = Twin(axis.joint, position, time) if axis.has_twin else None
         self._pid, self._lag = None, 0.0 if self._twin else _OWN_SERVO_LAG
         if axis.output == "effort":  # three equal poles, as fast as the rule for a delayed servo allows
@@ -185,16 +186,27 @@ class TrackingCoupling(Coupling):
             if settled and abs(residual) < allowance:
                 self.stage = HANDED_OVER
         else:
-            # Stalling again takes a further gap, so that the joint can be backed out.
-            self._stall_level = min(self._stall_level, abs(residual))
-            if abs(residual) > self._stall_level + allowance:
-                self.stage, self.stalls, self._stall_level = STALLED, self.stalls + 1, abs(residual)
-            elif abs(residual) < gap / 2:
-                self.stage, self._stall_level = HANDED_OVER, 0.0
+            self._watch_for_stall(sample.position, residual, allowance, gap)
         # After an unusually slow exchange it is not known when the reading was taken.
         if round_trip < self.latency or not self._busy_rate * round_trip > 0.1 * gap:
             self._residual = residual
         return self._residual * self.axis.scale
+
+    def _watch_for_stall(self, position: float, residual: float, allowance: float, gap: float) -> None:
+        """A bench that falls behind and then keeps pace has only slipped, and the move goes on."""
+        self._stall_level = min(self._stall_level, abs(residual))  # it takes a further gap, so one can back out
+        if abs(residual) < gap / 2:
+            self.stage, self._stall_level, self._behind_since = HANDED_OVER, 0.0, None
+        elif self._behind_since is None:
+            if abs(residual) > self._stall_level + allowance:
+                self._behind_since = self._time, position, position - residual
+        elif self._time - self._behind_since[0] >= self.latency:
+            _, was_at, was_due = self._behind_since
+            due = position - residual - was_due
+            keeps_pace = abs(due) > 4 * self.axis.traits.resolution + 1e-5 and (position - was_at) / due > 0.5
+            self._stall_level, self._behind_since = abs(residual), None
+            if not keeps_pace:
+                self.stage, self.stalls = STALLED, self.stalls + 1
 
     def _guard_own_loop(self, gap: float) -> None:
         lower, upper = self.axis.travel

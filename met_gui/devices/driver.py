@@ -102,8 +102,11 @@ class Driver(Protocol):
     def connect(self) -> Traits:
         """Open the link afresh, identify the device, and set it up with this axis's output off. Also after an error."""
 
-    def enable(self, output: Output, position: float) -> None:
-        """Allow output, at rest at the measured position and with no effort."""
+    def enable(self, output: Output, position: float, last_check: Callable[[], None] = lambda: None) -> None:
+        """Allow output, at rest at the measured position and with no effort.
+
+        ``last_check`` is called just before the step that energises, and raises to call that off.
+        """
 
     def exchange(self, demand: Demand | None) -> Sample:
         """Send the demand and read, in one round trip if it can be. With ``None``, only read: the output is off."""

@@ -16,6 +16,7 @@ from typing import NoReturn, TextIO
 from met_gui.devices.axis import RouteSpec
 from met_gui.devices.driver import Address
 from met_gui.devices.mailbox import Mailbox
+from met_gui.devices.priority import ask_for_priority
 from met_gui.devices.worker import Message, Worker
 
 _STATUS_PERIOD = 0.1  # [s]
@@ -93,9 +94,7 @@ def main() -> NoReturn:
     host = Host(Mailbox(int(sys.argv[1]), sys.argv[2]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console decides what Ctrl-C means
     signal.signal(signal.SIGTERM, lambda *_: host.ended.set())
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):  # above the window and below the tick, where that is allowed
-            os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(5))
+    ask_for_priority()
     sys.setswitchinterval(0.0005)  # a force loop shares this process with the other threads
     threading.Thread(target=host.speak, args=(replies,), daemon=True).start()
     threading.Thread(target=host.listen, args=(sys.stdin,), daemon=True).start()

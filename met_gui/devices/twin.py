@@ -33,9 +33,8 @@ class Pid:
         joint, error = self.joint, demand.position - position
         others = joint.kp * error + joint.kd * (demand.rate - rate) + demand.feedforward
         change = joint.ki * period * error if demand.rate or abs(error) >= _DEAD_BAND else 0.0
-        wanted = others + self._integrator + change
-        if abs(wanted) <= joint.effort_limit or wanted * change < 0.0:
-            self._integrator += change
+        wanted = others + self._integrator
+        self._integrator += clamp(change, min(0.0, -joint.effort_limit - wanted), max(0.0, joint.effort_limit - wanted))
         return clamp(others + self._integrator, -joint.effort_limit, joint.effort_limit)
 
 

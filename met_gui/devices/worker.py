@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -16,6 +16,7 @@ from met_gui.devices.couplings import COUPLINGS, Coupling, trim_gain
 from met_gui.devices.driver import Demand, DeviceError, Driver, JointData, Sample
 from met_gui.devices.mailbox import FAILED, HANDING_OVER, STOP_WORD, WINDOW_WORD, JointState, Mailbox, Reading
 from met_gui.devices.profiles import driver_module
+from met_gui.devices.screening import Screen
 from met_gui.errors import MetError
 
 Message = dict[str, Any]
@@ -53,6 +54,7 @@ class Worker(threading.Thread):
     ) -> None:
         super().__init__(daemon=True)
         self.requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self._backlog: deque[Message] = deque()
         self.opening, self.slot = request, int(request["slot"])
         self.due = math.inf  # when the driver's present call must have returned
         self.round_trip = 0.0
@@ -66,7 +68,8 @@ class Worker(threading.Thread):
         self._axis: Axis | None = None  # while connected
         self._coupling: Coupling | None = None
         self._token = 0.0
-        self._position, self._read_at, self._posted = math.nan, 0.0, 0.0
+        self._screen, self._posted = Screen(0.0, 0.0), 0.0
+        self._idle_round_trips: deque[float] = deque(maxlen=9)
         self._tick_pulse, self._window_pulse = _Pulse(), _Pulse()
         self._last_state: JointState | None = None
         self._closing = False
@@ -79,6 +82,10 @@ class Worker(threading.Thread):
             asked = max(asked, _SLOWEST_HAPTIC_RATE)
         return max(1 / asked, sum(peer.round_trip for peer in list(self._peers) if peer.buses & self.buses))
 
+    @property
+    def _shares_bus(self) -> bool:
+        return any(peer is not self and peer.buses & self.buses for peer in list(self._peers))
+
     def status(self) -> Message:
         """Called from another thread."""
         traffic = [self._traffic.popleft() for _ in range(len(self._traffic))]
@@ -90,22 +97,34 @@ class Worker(threading.Thread):
         self._serve(self.opening)
         next_exchange = time.monotonic()
         while not self._closing:
-            try:
-                request = self.requests.get(timeout=max(0.0, next_exchange - time.monotonic()))
-            except queue.Empty:
-                began = time.monotonic()
+            if request := self._next_request(next_exchange):
+                self._serve(request)
+            # However many requests wait, an exchange that is due comes first: it is what looks at STOP.
+            if (began := time.monotonic()) >= next_exchange and not self._closing:
                 self._attempt(self._exchange if self._axis else self._reconnect)
                 next_exchange = (
                     max(next_exchange + self.period, began) if self._axis else time.monotonic() + _RETRY_PERIOD
                 )
-            else:
-                self._serve(request)
         if self._driver:
             if self.maybe_on:
                 self._make_safe()
             with self._call(5.0):
                 self._driver.close()
         self._report("closed")
+
+    def _next_request(self, until: float) -> Message | None:
+        """Wait for one. Adjustments that have piled up become one, so that a slider cannot flood a slow link."""
+        with suppress(queue.Empty):
+            if not self._backlog:
+                self._backlog.append(self.requests.get(timeout=max(0.0, until - time.monotonic())))
+            while True:
+                self._backlog.append(self.requests.get_nowait())
+        request = self._backlog.popleft() if self._backlog else None
+        while request and self._backlog and request["do"] == self._backlog[0]["do"] == "adjust":
+            self._tell({"kind": "reply", "id": request.get("id")})
+            later = self._backlog.popleft()
+            request = later | {"settings": request["settings"] | later["settings"]}
+        return request
 
     @contextmanager
     def _call(self, seconds: float) -> Iterator[None]:
@@ -178,26 +197,28 @@ class Worker(threading.Thread):
             traits = self._driver.connect()
         self.maybe_on = False
         times: list[float] = []
+        positions: list[float] = []
         while len(times) < 3 or (len(times) < _MEASUREMENTS and sum(times) < _MEASURING_TIME):
             began = time.monotonic()
             with self._call(5.0):
-                self._position = self._checked(self._driver.exchange(None)).position
+                positions.append(self._checked(self._driver.exchange(None)).position)
             times.append(time.monotonic() - began)
-        self._read_at = time.monotonic()
+        position = statistics.median(positions[-3:])
+        self._screen = Screen(position, time.monotonic())
         # On a shared bus the others' turns are in these times; the quickest had none.
-        shared = any(peer is not self and peer.buses & self.buses for peer in list(self._peers))
-        self.round_trip = min(times) if shared else statistics.median(times)
+        self._idle_round_trips.clear()
+        self.round_trip = min(times) if self._shares_bus else statistics.median(times)
 
         scale, offset = self._spec.scale or traits.scale, self._spec.offset
         if offset is None:
             alike = traits.unit == self.opening["unit"] and traits.scale == 1.0
-            offset = 0.0 if alike or not traits.reads_position else self.opening["position"] - scale * self._position
+            offset = 0.0 if alike or not traits.reads_position else self.opening["position"] - scale * position
         self.opening["spec"] |= {"scale": scale, "offset": offset}
         self._spec = RouteSpec(**self.opening["spec"] | {"address": self._spec.address})
         axis = Axis(self._spec, traits, referred(self._joint, scale, offset), scale, offset)
         _ = axis.output  # refuses a role that the device cannot fill
         self._axis = axis
-        self._post(Sample(self._position), 0.0)
+        self._post(Sample(position), 0.0)
         found = {"traits": asdict(traits), "scale": scale, "offset": offset, "round_trip": self.round_trip}
         self._tell({"kind": "found", "slot": self.slot, "period": self.period, "position": self._posted, **found})
         self._report("connected")
@@ -229,19 +250,45 @@ class Worker(threading.Thread):
         self._do_adjust(request)
         self._token, self._last_state = request["token"], state
         self._tick_pulse, self._window_pulse = _Pulse(), _Pulse()
-        with self._call(5.0):
-            self._position = self._plausible(driver.exchange(None)).position
-            if (doubt := self._doubt(time.monotonic())) is not None:
-                self._drop_engagement()
-                raise MetError(doubt or "the engagement was called off")
-            if axis.output:
-                self.maybe_on = True
-                driver.enable(axis.output, self._position)
+        with self._call(max(5.0, 20 * self.period)):
+            try:
+                position = self._steady_position()
+                self._require_no_doubt()
+                if axis.output:
+                    self.maybe_on = True
+                    driver.enable(axis.output, position, self._require_no_doubt)
+                    self._require_no_doubt()
+            except DeviceError:
+                raise
+            except MetError:
+                self._switch_off("")
+                raise
         axis = self._connected()[1]
         latency = self.period + self.round_trip
-        self._coupling = COUPLINGS[axis.spec.role](axis, self._last_state, self._position, time.monotonic(), latency)
+        self._coupling = COUPLINGS[axis.spec.role](axis, self._last_state, position, time.monotonic(), latency)
+        self._screen = Screen(position, time.monotonic() - latency)
         self._coupling.adjust({"reflection": request["settings"].get("reflection", 0.0)})
         self._report("engaged", token=self._token)
+
+    def _steady_position(self) -> float:
+        """Return where to hold the axis. It must not rest on one reading, which could be wrong."""
+        driver, axis = self._connected()
+        screen = Screen(self._checked(driver.exchange(None)).position, time.monotonic())
+        position = self._checked(driver.exchange(None)).position
+        if axis.spec.role != "servo" and not screen.believes(axis, position, time.monotonic(), engaged=True):
+            raise MetError("its reading is not steady; let it come to rest, and try again")
+        return position
+
+    def _require_no_doubt(self) -> None:
+        if (doubt := self._doubt(time.monotonic())) is not None:
+            raise MetError(doubt or "the engagement was called off")
+
+    def _switch_off(self, fault: str) -> None:
+        token = self._token
+        self._drop_engagement()
+        if self.maybe_on:
+            self._make_safe()
+        self._report("unknown" if self.maybe_on else "connected", fault, token)
 
     def _do_adjust(self, request: Message) -> None:
         driver, axis = self._connected()
@@ -264,7 +311,6 @@ class Worker(threading.Thread):
         with self._call(9.0):
             reply = driver.send(request["line"])
             driver.make_safe()  # whatever the line was, only engaging may leave an output on
-        self._read_at = 0.0  # it may have redefined the position
         return reply
 
     def _doubt(self, now: float) -> str | None:
@@ -281,36 +327,29 @@ class Worker(threading.Thread):
         return None
 
     def _exchange(self) -> None:
-        driver, _ = self._connected()
+        driver, axis = self._connected()
         began = time.monotonic()
         if self._coupling and (doubt := self._doubt(began)) is not None:
-            token = self._token
-            self._drop_engagement()
-            self._make_safe()
-            self._report("unknown" if self.maybe_on else "connected", doubt, token)
+            self._switch_off(doubt)
             return
         demand: Demand | None = None
         if self._coupling and self._last_state:
             demand = self._coupling.demand(self._last_state, began)
         with self._call(max(1.5, 10 * self.period)):
-            sample = self._plausible(driver.exchange(demand if self.maybe_on else None))
-        round_trip = time.monotonic() - began
-        self._round_trips.append(round_trip)
-        self._post(sample, self._coupling.answer(sample, round_trip) if self._coupling else 0.0)
+            sample = self._checked(driver.exchange(demand if self.maybe_on else None))
+        now = time.monotonic()
+        self._round_trips.append(now - began)
+        if not (self._coupling or self._shares_bus):  # engaging goes by the delay as it is now
+            self._idle_round_trips.append(now - began)
+            self.round_trip = statistics.median([self.round_trip, *self._idle_round_trips])
+        if axis.spec.role == "servo" or self._screen.believes(axis, sample.position, now, engaged=bool(self._coupling)):
+            self._post(sample, self._coupling.answer(sample, now - began) if self._coupling else 0.0)
+        else:
+            self._traffic.append("(that reading is held back until the next agrees with it)")
 
     def _checked(self, sample: Sample) -> Sample:
         if not (abs(sample.position) < 1e9 and abs(sample.effort) < 1e30):
             raise DeviceError(f"it answered {sample.position:g} and {sample.effort:g}, which is no reading")
-        return sample
-
-    def _plausible(self, sample: Sample) -> Sample:
-        """Refuse a reading that an engaged axis could not have reached, such as a number that lost a digit."""
-        _, axis = self._connected()
-        now, jump = time.monotonic(), abs(self._checked(sample).position - self._position)
-        fastest = 3 * axis.top_rate if axis.spec.role != "leader" and not axis.hand_held else 50.0
-        if self._coupling and axis.spec.role != "servo" and jump > 0.2 + fastest * (now - self._read_at):
-            raise DeviceError(f"its reading leapt by {jump:.3g} {axis.traits.unit} in {now - self._read_at:.3g} s")
-        self._position, self._read_at = sample.position, now
         return sample
 
     def _post(self, sample: Sample, value: float) -> None:

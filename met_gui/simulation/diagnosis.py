@@ -62,6 +62,7 @@ class Diagnostician:
         self._joints = mechanism.manipulator.moving_joints
         quantities = ("status", "position", "torque", "command", "error")
         self._columns = {quantity: _columns(mechanism.manipulator, telemetry, quantity) for quantity in quantities}
+        self._columns["injection"] = [telemetry.column("loop.injection")]
         self._effort_limits = np.array([joint.drive.effort_limit for joint in self._joints])
         self._backlash = np.array([joint.drive.gearbox.backlash for joint in self._joints])
         self._survey_conditioning()
@@ -95,7 +96,7 @@ class Diagnostician:
                 self._recent(q, end_tick, seconds, stride) for q in ("torque", "error", "command")
             )
             last = min(len(torque), len(error), len(command)) // 4
-            if last < 8:
+            if last < 8 or self._recent("injection", end_tick, seconds, stride).any():  # a sweep shakes it on purpose
                 break
             recent = np.ptp(torque[-last:], axis=0)
             wide = (recent > 0.2 * self._effort_limits) | (np.ptp(error[-last:], axis=0) > 2e-3 + self._backlash)

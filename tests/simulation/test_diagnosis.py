@@ -58,3 +58,8 @@ def test_a_wrist_singularity_names_the_joint_that_leads_out_of_it():
     q = load("puma560").home
     q[4] = 0.0
     assert labels("puma560", q=q) == {("wrist_bend", "singularity")}
+
+
+def test_a_sweep_is_not_taken_for_instability():
+    seen = labels("puma560", commands.Sweep("elbow", 40.0, 5.0, 200.0, 4.0), seconds=5.0)
+    assert "unstable" not in {label for _, label in seen}

@@ -70,8 +70,9 @@ class BenchServo(ScpiInstrument):
         effort = self._kp * error + self._integral + self._kd * (self._rate - rate) + self._feedforward
         growth = self._ki * interval * error
         resting = self._rate == 0.0 and abs(error) < _INTEGRATOR_DEAD_BAND
-        winds_up = abs(effort + growth) > self._limit and growth * (effort + growth) > 0.0
-        if not resting and not winds_up:
+        if not resting:
+            room = max(0.0, self._limit - (effort if growth > 0.0 else -effort))  # never wind up past the limit
+            growth = limited(growth, room)
             self._integral += growth
             effort += growth
         return limited(effort, self._limit)

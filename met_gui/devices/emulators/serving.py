@@ -20,6 +20,7 @@ from met_gui.devices.emulators.plan import Plan
 from met_gui.devices.emulators.prologix import Listener, PrologixConnection
 from met_gui.devices.emulators.shaft import Shaft
 from met_gui.devices.emulators.station import Station
+from met_gui.devices.priority import ask_for_priority
 from met_gui.files.places import within
 
 _KINDS: dict[str, type[EmulatedInstrument]] = {
@@ -35,6 +36,7 @@ _OUTLIVES_PARENT = 3.0  # [s] time for a device process to make it safe
 def serve(plan: Plan, announce: Callable[[list[str]], None], *, with_parent: bool = False) -> None:
     """Announce the resource names, an adapter's first, and serve until Ctrl-C or SIGTERM."""
     plan.check()
+    ask_for_priority()  # a real instrument does not slow down when this computer is busy
     with closing(Loop()) as loop:
         stations = build_stations(plan, time.monotonic())
         _schedule_faults(plan, loop, stations)

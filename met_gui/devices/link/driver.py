@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Annotated, Literal
@@ -83,7 +83,8 @@ class SocketLink:
         self._reads_position, self._may_be_driving = traits.reads_position, False
         return replace(traits, rate_hz=min(traits.rate_hz, self._profile.rate_hz))
 
-    def enable(self, output: Output, position: float) -> None:
+    def enable(self, output: Output, position: float, last_check: Callable[[], None] = lambda: None) -> None:
+        last_check()
         self._may_be_driving |= output != "controller"  # a controller moves only the simulated motor
         with self._talking():
             self._ask("enable", {"output": output, "position": position})

@@ -1,7 +1,7 @@
 """One axis of a Phantom, physical or emulated, as a Driver."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from met_gui.devices.driver import Address, Demand, DeviceError, Driver, JointData, Monitor, Output, Sample, Traits
@@ -83,7 +83,8 @@ class PhantomAxis:
         self._monitor(f"← {traits.identity}: {device.max_force:g} N peak, {device.continuous_force:g} N continuous")
         return traits
 
-    def enable(self, output: Output, position: float) -> None:
+    def enable(self, output: Output, position: float, last_check: Callable[[], None] = lambda: None) -> None:
+        last_check()
         loop = self._connected_loop()
         here = loop.position(self._axis)
         if output not in self._traits(loop.specification).outputs:

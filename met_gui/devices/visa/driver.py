@@ -1,6 +1,6 @@
 """The VISA driver: one instrument, or one that is written and another that is read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -89,12 +89,12 @@ class VisaDriver:
             max_effort=profile.limits.effort,
         )
 
-    def enable(self, output: Output, position: float) -> None:
+    def enable(self, output: Output, position: float, last_check: Callable[[], None] = lambda: None) -> None:
         self._offset = 0.0
         if self._sensor and output == "position" and self._main.profile.read.position:
             # The two need not share a zero, and the drive would jump by the difference.
             self._offset = self._main.exchange(None).position - position
-        self._main.enable(output, position + self._offset)
+        self._main.enable(output, position + self._offset, last_check)
 
     def exchange(self, demand: Demand | None) -> Sample:
         if demand and self._offset:

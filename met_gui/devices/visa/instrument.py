@@ -1,7 +1,7 @@
 """One axis of one instrument, worked as its profile says."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from met_gui.devices.driver import Demand, DeviceError, JointData, Monitor, Output, Sample
@@ -43,7 +43,7 @@ class Instrument:
             self._set_up()
             self._cycle(None, slow=True)  # so that the timeout allows for a slow measurement
 
-    def enable(self, output: Output, position: float) -> None:
+    def enable(self, output: Output, position: float, last_check: Callable[[], None] = lambda: None) -> None:
         with self._failures():
             if output not in self._drives:
                 raise DeviceError(f"its profile has no {output} output")
@@ -55,6 +55,7 @@ class Instrument:
             *preparing, energising = self._filled(self._drives[output].enable, values)
             if preparing:  # the output must not come on if, say, the place to hold was refused
                 self._command(preparing)
+            last_check()
             self._bus.energised[self._key] = self._channel.timeout
             self._command([energising], slow=False)  # from here a silence must be noticed soon
             self._output = output

@@ -1,8 +1,11 @@
 """One routed joint, as the simulation's process knows it."""
 
+import statistics
+from bisect import bisect
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
@@ -66,6 +69,7 @@ class Route:
     reflection: float = 0.0
     token: float = 0.0  # of the engagement that has been asked for and has not been seen to end
     overridden: bool = False
+    delay_on_engaging: float = 0.0
     stalls_seen: float = 0.0
 
     @property
@@ -90,6 +94,15 @@ class Route:
             raise MetError(f"{self.title} is not connected yet")
         scale, offset = self.spec.scale, self.spec.offset or 0.0
         return Axis(self.spec, self.traits, referred(self.joint, scale, offset), scale, offset)
+
+    @property
+    def delay(self) -> float:
+        """The round trip as it has lately been, and half a period."""
+        # Half a second of them, and at least five, so that one hiccup is not taken for a slow link.
+        lately = list(reversed(self.round_trips.copy()))
+        count = max(5, bisect(list(accumulate(max(trip, self.period) for trip in lately)), 0.5))
+        trip = statistics.median(lately[:count]) if lately else self.round_trip
+        return trip + max(self.period, trip) / 2
 
     @property
     def following_bandwidth(self) -> float:

@@ -147,6 +147,7 @@ class Routes:
                 self._mailbox.set_word(STOP_WORD, 0)
                 route.joint = joint_data(engine.model.joint(joint), engine.readback.drive(joint))
                 route.token, route.overridden, route.fault, route.stalls_seen = next(self._tokens), override, "", 0.0
+                route.delay_on_engaging = route.delay
                 engine.submit(Engage(joint, route.spec.role, route.token, route.device, route.emulated))
             try:
                 route.ask("engage", _SAFE_TIME, token=route.token, settings=device_settings(route))

@@ -38,7 +38,7 @@ def _reflected_stiffness(axis: Axis, reflection: float) -> float:
 def instability(engine: Engine, route: Route, joint: JointData, reflection: float) -> str:
     """Say why the route would be unstable with these gains and this reflection; empty if it would not."""
     axis, role = replace(route, joint=joint).axis, route.spec.role
-    delay = route.round_trip + route.period / 2
+    delay = route.delay
     if role == "servo":
         stiffness = engine.model.joint(joint.name).drive.gearbox.stiffness
         if math.isfinite(stiffness):

@@ -20,6 +20,7 @@ from met_gui.simulation.routing.stability import instability
 
 _PERIOD = 0.02  # [s]
 _REPLACEMENT_PAUSE = 2.0  # [s] between two, in case the driver dies on starting
+_DELAY_PERIOD = 0.2  # [s] between looks at a link's delay
 _STALL_PAUSE = 2.0  # [s] in which a stall that deepens is not news
 _UNKNOWN_AFTER = 3.0  # [s] without word that an output which should be off is off
 
@@ -37,6 +38,7 @@ class Supervisor(threading.Thread):
         self._ending = threading.Event()
         self._replaced_at = 0.0
         self._off_due: WeakKeyDictionary[Route, float] = WeakKeyDictionary()
+        self._delay_look: WeakKeyDictionary[Route, float] = WeakKeyDictionary()
         self._stall_told: WeakKeyDictionary[Route, float] = WeakKeyDictionary()
         self._withheld: WeakKeyDictionary[Route, object] = WeakKeyDictionary()
 
@@ -73,6 +75,7 @@ class Supervisor(threading.Thread):
                 for route in routes:
                     self._follow_engagement(route)
                     self._pass_gains_on(route)
+                    self._watch_delay(route)
             last_look = time.monotonic()
 
     def _fault(self, route: Route, cause: str, outcome: str = "") -> None:
@@ -153,6 +156,17 @@ class Supervisor(threading.Thread):
         elif time.monotonic() > self._off_due.setdefault(route, time.monotonic() + _UNKNOWN_AFTER + 4 * route.period):
             self._declare_unknown(route)
 
+    def _watch_delay(self, route: Route) -> None:
+        """A link that has slowed since engaging may no longer be safe to close a loop through."""
+        if not route.token or route.overridden or time.monotonic() < self._delay_look.get(route, 0.0):
+            return
+        self._delay_look[route] = time.monotonic() + _DELAY_PERIOD
+        if route.spec.role in ("servo", "leader") and route.delay > 1.5 * route.delay_on_engaging:
+            doubt = instability(self._engine, route, route.joint, route.reflection)
+            if doubt and route.spec.joint in self._engine.readback.engaged:
+                self._engine.submit(Disengage(route.spec.joint))
+                self._fault(route, f"its link has slowed, and {doubt}", "The software servo has the joint.")
+
     def _pass_gains_on(self, route: Route) -> None:
         name = route.spec.joint
         joint = joint_data(self._engine.model.joint(name), self._engine.readback.drive(name))
@@ -174,3 +188,6 @@ class Supervisor(threading.Thread):
             if route not in self._withheld:
                 self._engine.note("notice", f"The new gains were not sent to {route.title}: {doubt}")
             self._withheld[route] = joint
+            if joint.effort_limit != route.joint.effort_limit:  # a limit always goes
+                route.joint = replace(route.joint, effort_limit=joint.effort_limit)
+                route.post("adjust", settings=device_settings(route))

@@ -47,13 +47,14 @@ def test_a_slow_bus_stays_routed_and_stable(name, record_property):
     assert np.abs(rest["elbow.position"][-500:] - home_of(name) - move).max() < 0.02 * move
 
 
-@pytest.mark.parametrize("name", MOVES)
-def test_the_arm_follows_a_bench_that_slips(name, record_property):
-    move, seconds = MOVES[name]
+@pytest.mark.parametrize(("name", "degrees", "seconds"), [("puma560", 30, 1.5), ("ssrms", 10, 16.0)])
+def test_the_arm_follows_a_bench_that_slips(name, degrees, seconds, record_property):
+    """The SSRMS's link floats 0.03° either side of its motor, which alone is 0.3 % of this move."""
+    move = math.radians(degrees)
     with bench(name, "--travel", -10, home_of(name) + 0.97 * move) as (sim, device):
-        run, _ = moved(sim, name)
-        rest, bench_position = sim.run(0.2 * seconds), device.state().position
-    gap = 100 * np.abs(rest["elbow.position"][-100:] - bench_position).max() / move
+        sim.move({"elbow": home_of(name) + move})
+        run, bench_position = sim.run(seconds), device.state().position
+    gap = 100 * np.abs(run["elbow.position"][-100:] - bench_position).max() / move
     record_property("gap", gap)
     assert bench_position == pytest.approx(home_of(name) + 0.97 * move)
     assert gap < 0.8
@@ -148,3 +149,16 @@ def test_gains_reach_the_bench_and_a_raw_step_is_rate_limited():
         assert np.abs(read[200:] - read[:-200]).max() / 0.2 < 1.65 * math.radians(120) * 1.3
         sim.set_gains("elbow", kd=1500.0)  # the arm stands this, and a bare rotor does not
         assert any("not sent" in event.text for event in sim.run(0.2).events)
+        sim.set_effort_limit("elbow", 54.321)
+        wait_until(lambda: any("54.32" in line for line in list(route.traffic)))
+
+
+def test_a_slip_in_mid_move_is_followed_and_the_move_goes_on():
+    with bench("ssrms") as (sim, device):
+        sim.move({"elbow": home_of("ssrms") + math.radians(20)})
+        sim.run(2.0)
+        device.send(f"EMUL:SLIP {math.radians(-0.7)}")
+        run = sim.run(3.0)
+    assert not faults(run)
+    assert run["elbow.target"][-1] == pytest.approx(home_of("ssrms") + math.radians(20))
+    assert np.degrees(run["elbow.error"][-1]) == pytest.approx(0.7, abs=0.16)

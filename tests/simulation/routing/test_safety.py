@@ -213,3 +213,45 @@ def test_a_bad_route_is_refused(arguments, message):
             sim.route(**{"joint": "elbow", "profile": "bench-servo", "resource": "emulator"} | arguments)
         with pytest.raises(met.MetError, match="route it first"):
             sim.engage("elbow")
+
+
+def test_a_stop_during_the_preparations_keeps_the_output_from_ever_coming_on():
+    with bench("puma560", "--delay", 0.2, engaged=False) as (sim, _):
+        route, refusals = sim._engine.routes["elbow"], []
+
+        def engage():
+            with pytest.raises(met.MetError, match="called off") as refusal:
+                sim.engage("elbow")
+            refusals.append(refusal)
+
+        engaging = threading.Thread(target=engage)
+        engaging.start()
+        wait_until(lambda: any("FUNC POS" in line for line in list(route.traffic)))
+        sim.emergency_stop()
+        engaging.join()
+        sim.run(0.3)
+        assert refusals
+        assert not any("OUTP 1" in line for line in list(route.traffic))
+
+
+def test_a_flood_of_adjustments_does_not_starve_the_exchange():
+    with bench() as (sim, device):
+        route = sim._engine.routes["elbow"]
+        for k in range(3000):
+            route.post("adjust", settings={"kp": 2000.0 + k / 10})
+        run = sim.run(0.5)
+        assert run["elbow.routed"].all()
+        assert sum("KP" in line.upper() for line in list(route.traffic)) < 100
+        sim.emergency_stop()
+        wait_until(lambda: not is_on(device))
+
+
+def test_a_link_that_slows_is_disengaged_and_then_refused():
+    with bench("puma560", "--delay", 0.001, role="servo", engaged=False) as (sim, device):
+        sim.set_gains("elbow", kp=200.0, ki=100.0, kd=20.0)
+        hand_over(sim, "elbow")
+        device.send("EMUL:DELAY 0.06")
+        wait_until(lambda: not is_on(device))
+        assert any("its link has slowed" in text for text in faults(sim.run(0.3)))
+        with pytest.raises(met.MetError, match="may make the loop unstable"):
+            sim.engage("elbow")
