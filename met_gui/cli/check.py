@@ -22,22 +22,24 @@ def check(
     arg: XacroArguments = None,
     arm: Annotated[str | None, typer.Option(metavar="MODEL", help="The arm that a CSV trajectory is for.")] = None,
 ) -> None:
-    """Read a model, scenario, study, recording or trajectory, and print what it holds and every assumption made."""
-    from met_gui.analysis.studies.study import is_study
-    from met_gui.devices.profiles import is_profile
+    """Read any of MET's files, and print what it holds and every assumption made."""
+    from met_gui.devices.profiles import bundled_profiles
+    from met_gui.files.kinds import toml_kind
     from met_gui.model.loading import read_model
     from met_gui.model.meshes import mesh_notes
     from met_gui.servo.defaults import complete
-    from met_gui.simulation.scenario.reader import is_scenario
 
     path = checked_path(file)
+    kind = toml_kind(path)
     if path.suffix.casefold() == ".mcap":
         _check_recording(path)
-    elif is_study(path):
+    elif kind == "study":
         _check_study(path)
-    elif is_scenario(path):
+    elif kind == "scenario":
         _check_scenario(path)
-    elif is_profile(file):
+    elif kind == "gain sets":
+        _check_gain_sets(path)
+    elif kind == "device profile" or (file in bundled_profiles() and file != "phantom"):  # that is the arm
         _check_profile(file)
     elif path.suffix.casefold() == ".csv":
         if arm is None:
@@ -82,6 +84,12 @@ def _check_study(path: Path) -> None:
     print_table(["Parameter", "Values", "Lowest", "Highest"], rows)
     _print_list("Requirements", [requirement.describe(scenario.step) for requirement in scenario.requirements])
     _print_list("Notes", list(study.notes))
+
+
+def _check_gain_sets(path: Path) -> None:
+    from met_gui.analysis.gain_sets import read_gain_sets
+
+    print_table(["Gain set", "Joints"], [[name, ", ".join(gains)] for name, gains in read_gain_sets(path).items()])
 
 
 def _check_profile(name_or_path: str) -> None:

@@ -48,8 +48,8 @@ class FirstFile:
             return read_model(self._file, packages=self._folders, arguments=self._arguments)
         except MetError:
             if self._path.suffix.casefold() == ".toml":
-                from met_gui.simulation.scenario.reader import is_scenario
+                from met_gui.files.kinds import toml_kind
 
-                if is_scenario(self._path):
+                if toml_kind(self._path) == "scenario":
                     return None
             raise

@@ -7,6 +7,7 @@ from pathlib import Path
 from met_gui.console.background import Progress
 from met_gui.console.file_stamp import Stamp, stamp_of
 from met_gui.console.replay.moments import Moments
+from met_gui.files.kinds import toml_kind
 from met_gui.model.loading import model_path, read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.scene.arm_scene import ArmScene
@@ -16,7 +17,7 @@ from met_gui.simulation.engine import Engine
 from met_gui.simulation.recording.reader import read_recording
 from met_gui.simulation.recording.repeat import engine_to_repeat
 from met_gui.simulation.run import Run
-from met_gui.simulation.scenario.reader import is_scenario, read_scenario
+from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.scenario import ArmSource, Performance
 from met_gui.simulation.warm_up import compile_kernels, is_compiled
 
@@ -47,7 +48,7 @@ def prepare_file(source: ArmSource, progress: Progress) -> OpenedArm | OpenedRec
     path = Path(source.name_or_path).expanduser().absolute()
     if path.suffix.casefold() == ".mcap":
         return prepare_recording(path, progress)
-    if is_scenario(path):
+    if toml_kind(path) == "scenario":
         return prepare_scenario(path, progress)
     return prepare_model(source, progress)
 

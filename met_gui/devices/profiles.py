@@ -1,8 +1,6 @@
 """Finding a device's profile, and the driver that it names."""
 
 import importlib
-import os
-import re
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -12,7 +10,7 @@ from met_gui import paths
 from met_gui.devices.driver import Address, Driver, JointData, Monitor
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import checked_path, within
-from met_gui.files.toml_file import read_toml, read_toml_text
+from met_gui.files.toml_file import read_toml
 
 _FOLDER = paths.RESOURCES / "devices"
 _DRIVERS = {
@@ -62,14 +60,6 @@ def read_heading(name_or_path: str) -> Heading:
 
 def driver_module(profile: str) -> DriverModule:
     return cast(DriverModule, importlib.import_module(f"met_gui.devices.{_DRIVERS[read_heading(profile).driver]}"))
-
-
-def is_profile(name_or_path: str) -> bool:
-    """Tell a profile from a model. The name "phantom" is both, and means the model."""
-    path = checked_path(name_or_path)
-    if path.suffix.casefold() == ".toml" and os.path.isfile(path):  # noqa: PTH113
-        return bool(re.search(r"""^[ \t]*driver *= *["']""", read_toml_text(path, kind="TOML"), re.MULTILINE))
-    return name_or_path in bundled_profiles() and name_or_path != "phantom"
 
 
 def check_profile(name_or_path: str) -> Heading:

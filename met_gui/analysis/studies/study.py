@@ -1,7 +1,6 @@
 """A study, and reading one. All of it is checked against its scenario before anything runs."""
 
 import hashlib
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +11,12 @@ from met_gui.analysis.studies.parameters import Parameter, find_parameter
 from met_gui.analysis.studies.sampling import Case, count_cases, make_cases, place
 from met_gui.analysis.studies.schema import StudyFile
 from met_gui.errors import MetError
+from met_gui.files.kinds import toml_kind
 from met_gui.files.places import resolve, within
-from met_gui.files.toml_file import read_toml, read_toml_text
-from met_gui.model.packages import is_file
+from met_gui.files.toml_file import read_toml
 from met_gui.simulation.commands import Command, SetEffortLimit, SetServo
-from met_gui.simulation.scenario.reader import is_scenario, read_scenario
+from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.scenario import ArmSource, Scenario
-
-_STUDY_LINE = re.compile(r"""^[ \t]*(scenario[ \t]*=[ \t]*["']|\[\[ *vary *\]\])""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -45,16 +42,9 @@ class Study:
         return f"{len(self.cases):,} case{'s' * (len(self.cases) > 1)} of the scenario {self.plan.scenario.name}, {way}"
 
 
-def is_study(path: Path) -> bool:
-    """It goes by single lines, so that a mistyped file gets the right advice."""
-    if path.suffix.casefold() != ".toml" or not is_file(path):
-        return False
-    return bool(_STUDY_LINE.search(read_toml_text(path, kind="TOML")))
-
-
 def read_study_file(path: Path) -> StudyFile:
     """Check what needs no arm, which is quick: the keys, the numbers and the limit on cases."""
-    if is_scenario(path) and not is_study(path):
+    if toml_kind(path) == "scenario":
         raise MetError(f"{path} is a scenario; a study is another file, which names it and has [[vary]] tables")
     file = read_toml(path, StudyFile, kind="study")
     with within(path):

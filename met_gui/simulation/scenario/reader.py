@@ -1,12 +1,12 @@
 """Reading a scenario file. All of it is checked against its arm before anything runs."""
 
 import math
-import re
 from pathlib import Path
 
 from met_gui.errors import MetError, unknown_name
+from met_gui.files.kinds import toml_kind
 from met_gui.files.places import resolve, within
-from met_gui.files.toml_file import read_toml, read_toml_text
+from met_gui.files.toml_file import read_toml
 from met_gui.model.loading import bundled_arms, read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.packages import is_file
@@ -20,18 +20,9 @@ from met_gui.simulation.scenario.route_tables import read_route
 from met_gui.simulation.scenario.scenario import ArmSource, PlannedRoute, Scenario
 from met_gui.simulation.scenario.schema import LONGEST_DURATION, RequirementTable, ScenarioFile, StartTable
 
-_SCENARIO_LINE = re.compile(r"""^[ \t]*(duration_s *=|arm *= *["'][^#]|\[\[(command|requirement)\]\])""", re.MULTILINE)
-
-
-def is_scenario(path: Path) -> bool:
-    """Tell a scenario from a model. It goes by single lines, so that a mistyped file gets the right advice."""
-    if path.suffix.casefold() != ".toml" or not is_file(path):
-        return False
-    return bool(_SCENARIO_LINE.search(read_toml_text(path, kind="TOML").replace("\r", "\n")))
-
 
 def read_scenario(path: Path) -> Scenario:
-    if is_file(path) and not is_scenario(path):
+    if is_file(path) and toml_kind(path) != "scenario":
         raise MetError(f"{path} is not a scenario; choose a .toml file that has arm and duration_s")
     file = read_toml(path, ScenarioFile, kind="scenario")
     folder = path.absolute().parent

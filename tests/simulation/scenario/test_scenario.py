@@ -11,7 +11,7 @@ import met_gui as met
 from met_gui.simulation import commands
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.recording import layout
-from met_gui.simulation.scenario.reader import is_scenario, read_scenario
+from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.scenario import ArmSource, Performance
 from met_gui.simulation.scenario.writer import save_as_scenario
 from support.arms import load
@@ -47,8 +47,6 @@ def test_the_format_1_sample_has_every_command_and_passes():
     events = performance.engine.last_minute().events
     assert [(event.tick, event.command) for event in events if event.command] == list(scenario.commands)
     assert events[-3].text.startswith("PASSED  Arrives: final of waist.position at 2 s at least 39.9°")
-    assert is_scenario(SAMPLES / "scenario_v1.toml")
-    assert not is_scenario(SAMPLES / "model_v1.toml")
 
 
 def test_a_file_saved_on_windows_is_the_same(tmp_path):

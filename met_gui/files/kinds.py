@@ -1,0 +1,25 @@
+"""Telling MET's TOML formats apart. It goes by single lines, so that a mistyped file still gets the right advice."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+from met_gui.files.toml_file import read_toml_text
+
+Kind = Literal["model", "study", "gain sets", "scenario", "device profile"]
+
+_TELLING_LINES: dict[Kind, str] = {
+    "study": r"""scenario *= *["']|\[\[ *vary *\]\]""",
+    "gain sets": r"\[set\.",
+    "scenario": r"""duration_s *=|arm *= *["'][^#]|\[\[(command|requirement)\]\]""",  # arm = "#…" is a colour
+    "device profile": r"""driver *= *["'][^#]""",
+}
+
+
+def toml_kind(path: Path) -> Kind | None:
+    """Return None for anything but a TOML file that exists."""
+    if path.suffix.casefold() != ".toml" or not os.path.isfile(path):  # noqa: PTH113  # Path's raises on a long name
+        return None
+    text = read_toml_text(path, kind="TOML").replace("\r", "\n").replace("\t", " ")
+    return next((kind for kind, line in _TELLING_LINES.items() if re.search(f"(?m)^ *({line})", text)), "model")
