@@ -71,6 +71,10 @@ class Camera:
         pixels: Array = (across * (1, -1) + 1) * (self.width / 2, self.height / 2)
         return pixels
 
+    def share_of_view(self, point: Array) -> float:
+        """Return how far a point is from the view's centre, with 1 at an edge."""
+        return float(np.abs(2 * self.project(point) / (self.width, self.height) - 1).max())
+
     def ray(self, x: float, y: float) -> tuple[Array, Array]:
         """Return the origin and the direction of the line of sight through a screen position."""
         across = np.array([2 * x / self.width - 1, 1 - 2 * y / self.height]) * self.half_view

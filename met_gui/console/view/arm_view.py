@@ -21,6 +21,7 @@ from met_gui.scene.picture import Overlays, Picture, PosedArm, compose
 NO_GL = "The 3D view needs OpenGL 3.3, which this display does not offer; everything else still works."
 # Smaller movements are not drawn [pixels]. A refined frame is kept longer, so that a creeping arm does not flicker.
 _UNSEEN, _UNSEEN_WHEN_REFINED = 0.1, 0.6
+_FARTHEST_OUT = 0.87  # of the way to the view's edge; a little more than a fit leaves, so that it seldom moves
 
 
 class ArmView(QWidget):
@@ -41,7 +42,7 @@ class ArmView(QWidget):
         self._arm: PosedArm | None = None
         self._overlays = Overlays()
         self._dark = True
-        self._fitted_points: Array | None = None  # kept in view through resizes, until the user moves the camera
+        self._fitted_points: Array | None = None  # kept in view, with the tool, until the user moves the camera
         self._pointer: QPointF | None = None  # where the drag has got to
         self._dragged = False
 
@@ -96,6 +97,7 @@ class ArmView(QWidget):
             arm.ghost_poses = ghost_poses
         if shift > self._unseen_length():
             arm.link_poses, arm.ghost_poses, arm.tool_pose = poses, ghost_poses, mechanism.pose(q)
+            self._keep_in_view(arm.tool_pose[:3, 3])
             self.redraw()
 
     def set_selected(self, joint_name: str | None) -> None:
@@ -222,6 +224,12 @@ class ArmView(QWidget):
         if self._arm is None:
             return Picture(self.camera, palette)
         return compose(self._arm, self._overlays, self.camera, palette if self._arm.scene.has_floor else SPACE)
+
+    def _keep_in_view(self, point: Array) -> None:
+        """Draw back as the tool nears an edge, unless the user has placed the camera."""
+        if self._fitted_points is not None and self.camera.share_of_view(point) > _FARTHEST_OUT:
+            self._fitted_points = np.vstack([self._fitted_points, point])
+            self._match_camera_to_size()
 
     def _match_camera_to_size(self) -> None:
         size = max(self.width(), 1), max(self.height(), 1)

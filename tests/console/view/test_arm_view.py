@@ -276,3 +276,21 @@ def test_without_gl_a_sentence_is_shown_and_every_method_works(qtbot, monkeypatc
     assert label.text() == NO_GL
     assert not view.grab_image().isNull()
     assert (view.has_gl, view.frames_drawn) == (False, 0)
+
+
+def test_the_camera_draws_back_to_keep_the_tool_in_sight_until_the_user_moves_it(qtbot, planar):
+    view = ArmView()
+    qtbot.addWidget(view)
+    view.resize(640, 420)
+    view.set_scene(planar)
+    upright = [np.pi / 2, 0.0, 0.0]
+    tool = planar.mechanism.pose(upright)[:3, 3]
+    assert view.camera.share_of_view(tool) > 1.0
+    view.show_pose(upright)
+    assert view.camera.share_of_view(tool) < 0.87
+
+    view.set_scene(planar)
+    no_button, place = Qt.MouseButton.NoButton, QPointF(320, 210)
+    view.wheelEvent(QWheelEvent(place, place, QPoint(), QPoint(0, 120), no_button, PLAIN, Qt.ScrollPhase(0), False))
+    view.show_pose(upright)
+    assert view.camera.share_of_view(tool) > 1.0
