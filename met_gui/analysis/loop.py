@@ -15,8 +15,11 @@ from met_gui.analysis.margins import Margins, decibels, find_margins, find_zeros
 from met_gui.analysis.operating_point import OperatingPoint
 from met_gui.analysis.step_metrics import StepMetrics, step_metrics
 from met_gui.model.geometry import Array
+from met_gui.model.remarks import list_names
+from met_gui.servo.records import BRAKE_MODE
 
 _PLANT_SETTINGS = ("sample_ticks", "delay_ticks", "feedforward")
+_MOST_SUSPECTS = 12  # joints; each costs a plant, while a slider waits
 _HALF_POWER = -10.0 * math.log10(2.0)
 
 
@@ -28,6 +31,7 @@ class LoopResponse(Margins):
     bandwidth: float  # [Hz] where the closed loop first falls by 3 dB; NaN if unstable
     step: StepMetrics
     caveat: str  # when the real joint will differ; may be empty
+    culprits: tuple[str, ...]  # if unstable at any scale of its gains: other joints whose braking alone would cure it
     frequency: Array = field(repr=False)  # [Hz] up to half the sample rate, closer round resonances
     open_loop: Complex = field(repr=False)
     closed_loop: Complex = field(repr=False)  # from the set point to the link, with no commanded rate
@@ -55,6 +59,13 @@ class JointLoop:
             final = float(loops[1, 0].real)
             final = 1.0 if abs(final - 1.0) < 1e-4 or not margins.stable else final
             time, response = step_response(plant, controller, final)
+            hopeless = margins.gain_margin < 0.0 and margins.lower_gain_margin < 0.0
+            culprits = self._culprits(point, controller) if hopeless else ()
+        blame = (
+            f"The loop of {list_names(culprits)} makes the arm unstable, so these margins say little. "
+            if culprits
+            else ""
+        )
         metrics = step_metrics(time, response, final)
         bandwidth = _bandwidth(plant, controller, frequency, loops[1]) if margins.stable else math.nan
         marks = [*margins.crossovers, margins.lower_gain_margin_frequency, bandwidth, frequency[-1] / 30]
@@ -63,8 +74,9 @@ class JointLoop:
             **{part.name: getattr(margins, part.name) for part in fields(margins)},
             joint=self.joint,
             bandwidth=bandwidth,
-            step=metrics if margins.stable else replace(metrics, settling_time=math.inf),
-            caveat=describe_caveats(point, self.joint),
+            step=metrics if margins.stable else replace(metrics, overshoot=math.inf, settling_time=math.inf),
+            caveat=(blame + describe_caveats(point, self.joint)).strip(),
+            culprits=culprits,
             frequency=frequency[shown],
             open_loop=loops[0, shown],
             closed_loop=loops[1, shown],
@@ -80,6 +92,14 @@ class JointLoop:
         """Return the open loop at chosen frequencies [Hz], such as those of a measurement."""
         plant, controller = self._parts(self.point)
         return np.asarray(plant.loops(controller, np.array(frequency, np.float64))[0])
+
+    def _culprits(self, point: OperatingPoint, controller: Controller) -> tuple[str, ...]:
+        def cures(index: int) -> bool:
+            modes = np.where(np.arange(len(point.modes)) == index, BRAKE_MODE, point.modes).astype(np.int32)
+            return Plant(replace(point, modes=modes).servoed(self.joint), self._index).is_stable(controller)
+
+        others = enumerate(point.joints if len(point.joints) <= _MOST_SUSPECTS else ())
+        return tuple(name for index, name in others if index != self._index and cures(index))
 
     def _parts(self, point: OperatingPoint) -> tuple[Plant, Controller]:
         settings, before = point.settings[self._index], self.point.settings[self._index]

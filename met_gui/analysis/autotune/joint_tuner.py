@@ -19,7 +19,7 @@ TUNED_SETTINGS = ("kp", "ki", "kd", "notch_hz", "notch_depth_db", "notch_width")
 
 # Kept in hand for the poses between those that are analysed, and for the other joints' later changes.
 _PHASE_RESERVE, _GAIN_RESERVE = 2.0, 0.5  # [°], [dB]
-_SHARES_TO_SETTLE_FOR = (0.9, 0.75, 0.55, 0.3, 0.1)
+_SHARES_TO_SETTLE_FOR = (0.96, 0.9, 0.82, 0.72, 0.55, 0.3, 0.1)
 _NOTCH_SHAPES = ((20.0, 0.5), (30.0, 1.0), (40.0, 2.0))  # depth [dB] and width
 _RIGID_LEEWAY = 1.25
 _WORTH_A_NOTCH = 0.7  # of the response time without one
@@ -50,6 +50,8 @@ class JointTuner:
         self._braking_ratio = 5.0 / self.swing_time if self.swing_time else math.inf
         highest = min(0.5 / self.lag, self._braking_ratio)
         lowest = min(0.02 * highest, 0.02 * self.gear_mode, 0.01 / self.lag * self.lightest / self.heaviest)
+        if 45.0 < specification.phase_margin < 90.0:  # near 90° only soft gains will do, and beyond it none
+            lowest *= max(2.0 - specification.phase_margin / 45.0, 0.03) ** 2
         most_kd = 4.0 * (self.heaviest / self.lag + s["viscous"])
         self._bounds = Bounds(lowest, highest, 0.1 * lowest * self.lightest, most_kd)
 

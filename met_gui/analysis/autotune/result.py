@@ -34,7 +34,7 @@ class JointTuning:
 class TuningResult:
     specification: Specification
     joints: dict[str, JointTuning]
-    usable: bool  # False if the best gains found are unstable somewhere, or fail a trial that the old ones passed
+    usable: bool  # False if the gains found are unstable, fail a trial that the old ones passed, or come no nearer
     notes: tuple[str, ...]
 
     @property
@@ -60,7 +60,9 @@ class TuningResult:
             gains, least = tuning.after.settings, tuning.after.margins
             lines.append(
                 f"{name}: kp {gains['kp']:g}, ki {gains['ki']:g}, kd {gains['kd']:g}; at worst "
-                f"{least.phase_margin:.1f}°, {least.gain_margin:.1f} dB up, {least.lower_gain_margin:.1f} dB down"
+                f"{least.phase_margin:.1f}°, {least.gain_margin:.1f} dB up, {least.lower_gain_margin:.1f} dB down; "
+                f"a saturating step overshoots {tuning.after.trial.step_overshoot:.0f} % "
+                f"(before, {tuning.before.trial.step_overshoot:.0f} %)"
             )
         return "\n".join([*lines, *self.shortfalls, *self.notes])
 

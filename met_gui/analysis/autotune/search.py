@@ -1,5 +1,6 @@
 """Tuning joints in turn until each keeps its margins with the others' new gains, and passes its trials."""
 
+import math
 from collections.abc import Iterable
 
 from met_gui.analysis.autotune.joint_tuner import TUNED_SETTINGS, JointTuner
@@ -7,6 +8,7 @@ from met_gui.analysis.autotune.result import Conduct, JointTuning, TuningResult,
 from met_gui.analysis.autotune.trials import Trial, run_trials
 from met_gui.analysis.blas import one_blas_thread
 from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.analysis.payload import NO_PAYLOAD
 from met_gui.analysis.progress import nth_part, part_of
 from met_gui.analysis.specification import DEFAULT_SPECIFICATION, Specification
 from met_gui.analysis.workspace import Payloads, Workspace
@@ -80,6 +82,21 @@ class _Search:
         # Slower gains that cured nothing are no better.
         return min(outcomes, key=lambda outcome: sum(not trial.passed for trial in outcome[2].values()))
 
+    def share(self, margins: dict[str, WorstCase]) -> float:
+        """Return how much of the specification the worst joint meets."""
+        return min(self.aim.share_met(case.margins) for least in margins.values() for case in least.cases)
+
+    def unloaded(self, point: OperatingPoint) -> list[str]:
+        """Return the joints that payloads were asked for and make no difference to."""
+
+        def heaviest(tuner: JointTuner, loaded: bool) -> float:
+            chosen = [posture for posture in tuner.postures if (posture.payload != NO_PAYLOAD) == loaded]
+            return max((point.in_posture(posture).inertia(tuner.joint) for posture in chosen), default=math.inf)
+
+        if set(self.workspace.payloads) == {NO_PAYLOAD}:
+            return []
+        return [tuner.joint for tuner in self.tuners if heaviest(tuner, True) < 1.001 * heaviest(tuner, False)]
+
     def harmed(self, before: OperatingPoint, after: OperatingPoint, progress: Progress) -> list[str]:
         """Return the joints that were not tuned, and kept the margins at their extremes before but do not now."""
 
@@ -127,6 +144,11 @@ def autotune(
         t.after.margins.stable and (t.after.trial.passed or not t.before.trial.passed) for t in tunings.values()
     )
     notes = [] if usable else ["The gains found are not fit to use, so the old ones stay."]
+    if usable and any(t.shortfalls for t in tunings.values()) and search.share(new_margins) < search.share(old_margins):
+        usable, notes = False, ["The gains found come no nearer than the old ones, which stay."]
+    if unloaded := search.unloaded(old):
+        where = f"A payload is at the origin of {point.model.tool} unless it is given a centre of mass"
+        notes.append(f"{where}, and there it adds no inertia to {list_names(unloaded)}.")
     if usable and harmed:
         notes.append(f"With these gains the margins of {list_names(harmed)} fall short; tune all the joints together.")
     progress(1.0)

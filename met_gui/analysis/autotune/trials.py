@@ -45,6 +45,13 @@ class Trial:
     step: Trace = field(repr=False)
 
     @property
+    def step_overshoot(self) -> float:
+        """Of the step that saturates the motor [%], which is far above that of a small one."""
+        position = self.step.position
+        size = float(self.step.command[-1] - position[0]) if len(position) else 0.0
+        return max(0.0, 100.0 * float(((position - position[0]) / size).max()) - 100.0) if size else 0.0
+
+    @property
     def holds_quietly(self) -> bool:
         return self.finishes_move and self.ripple <= self.allowed_ripple
 

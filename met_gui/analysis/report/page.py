@@ -52,7 +52,7 @@ def write_report(
     """Write the page, whole or not at all. Safe on any thread. ``recording`` is the file that the run was read from."""
     check_report_path(path, overwrite)
     if not run._telemetry.ticks:
-        raise MetError("the run has no samples, so there is nothing to report; let the simulation run first")
+        raise MetError("the run has no samples, so there is nothing to report; it never ran, or its file was cut off")
     page = render("report.html", **_facts(run, draw_arm, progress, recording))
     with atomic_write(path, replace=overwrite) as stream:
         stream.write(page)

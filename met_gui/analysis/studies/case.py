@@ -8,7 +8,10 @@ from met_gui.analysis.studies.parameters import Parameter, varied
 from met_gui.analysis.studies.sampling import Case
 from met_gui.dynamics.compiling import cache_folder
 from met_gui.errors import MetError
+from met_gui.model.remarks import list_names
 from met_gui.model.validation import validate
+from met_gui.simulation.diagnosis import Diagnostician
+from met_gui.simulation.engine import Engine
 from met_gui.simulation.scenario.scenario import Performance, Scenario
 from met_gui.version import __version__
 
@@ -52,4 +55,23 @@ def run_case(plan: Plan, case: Case) -> Outcome:
     values = tuple(None if value is None or math.isnan(value) else value for value in found)
     if faults := performance.engine.faults:
         return Outcome("faulted", values, f"at {faults[0].time:g} s: {faults[0].text}")
-    return Outcome("passed" if performance.passed else "failed", values)
+    return Outcome("passed" if performance.passed else "failed", values, _remarks(plan, performance.engine))
+
+
+def _remarks(plan: Plan, engine: Engine) -> str:
+    """Say what the table's numbers would hide: a value that ran as another, and a joint that keeps oscillating."""
+    remarks = []
+    for index, joint in enumerate(engine.model.moving_joints):
+        settings = engine.machine.state.settings[index]
+        fields = {field for each in plan.parameters if joint.name in each.targets for field in each.fields}
+        ran = {
+            "sample_hz": 1 / (settings["sample_ticks"] * engine.step),
+            "delay": settings["delay_ticks"] * engine.step,
+        }
+        for name, value in ran.items():
+            if f"servo.{name}" in fields and not math.isclose(value, settings[name], rel_tol=1e-6):
+                remarks.append(f"{name} ran as {value:g}, in whole steps of {engine.step:g} s")
+    found = Diagnostician(engine.mechanism, engine.telemetry).diagnose(engine.tick)
+    if swinging := [each.joint for each in found if each.label == "unstable"]:
+        remarks.append(f"still oscillating at the end, so perhaps unstable: {list_names(swinging)}")
+    return "; ".join(dict.fromkeys(remarks))

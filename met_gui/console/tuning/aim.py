@@ -19,8 +19,10 @@ _MOST_PAYLOADS = 8
 
 
 def parse_payloads(text: str) -> tuple[Payload, ...]:
-    """Read masses [kg]. A comma between two digits is a decimal comma, as in every field."""
-    words = re.split(r"[;\s]+|,(?!\d)", text.replace("kg", " "))
+    """Read masses [kg]. Guessing at a comma between digits could drop the heavier of two."""
+    if found := re.search(r"\d+,\d+", text):
+        raise MetError(f"{found[0]} could be one mass or two; use a decimal point, and a space between masses")
+    words = re.split(r"[;,\s]+", text.replace("kg", " "))
     masses = sorted({parse_number(word, "A payload's mass") for word in words if word} - {0.0})
     if len(masses) > _MOST_PAYLOADS:
         raise MetError(f"{len(masses)} payloads are too many; give up to {_MOST_PAYLOADS}")

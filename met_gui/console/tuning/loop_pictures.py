@@ -68,7 +68,7 @@ def bode_pictures(
             (loop.gain_margin, loop.gain_margin_frequency, -1.0, "up"),
             (loop.lower_gain_margin, loop.lower_gain_margin_frequency, 1.0, "down"),
         )
-        if math.isfinite(value) and math.isfinite(at)
+        if loop.stable and math.isfinite(value) and math.isfinite(at)
     ]
     phase_spans = []
     if math.isfinite(loop.phase_margin) and math.isfinite(crossover := loop.phase_margin_frequency):

@@ -14,7 +14,7 @@ from met_gui.console.tuning.page import Page, Remark
 from met_gui.console.tuning.predictor import Predictor
 from met_gui.console.widgets.parts import button_row, label
 from met_gui.console.widgets.readout import Readout
-from met_gui.console.wording import tooltip
+from met_gui.console.wording import spoken, tooltip
 
 if TYPE_CHECKING:
     from met_gui.analysis.loop import LoopResponse
@@ -41,6 +41,8 @@ def _figures(loop: "LoopResponse") -> list[str]:
 
 
 def _instability(loop: "LoopResponse") -> str:
+    if loop.culprits:
+        return f"Unstable because of another joint: look at {' or '.join(map(spoken, loop.culprits))}."
     if loop.gain_margin < 0.0 and loop.lower_gain_margin < 0.0:
         return "Unstable at any scale of these gains. Change their balance, or look at the other joints."
     if loop.gain_margin < 0.0:

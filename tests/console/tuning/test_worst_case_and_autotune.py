@@ -31,8 +31,8 @@ def gain_set(bench, text):
 
 
 def test_payloads_are_read_as_typed():
-    assert [each.mass for each in parse_payloads("10, 2,5 kg; 0 10")] == [2.5, 10.0]
-    for typed in ("-1", "heavy", "1,000", "1 2 3 4 5 6 7 8 9"):
+    assert [each.mass for each in parse_payloads("10, 2.5 kg; 0 10")] == [2.5, 10.0]
+    for typed in ("-1", "heavy", "1,000", "2,5", "1 2 3 4 5 6 7 8 9"):
         with pytest.raises(MetError):
             parse_payloads(typed)
 
