@@ -1,6 +1,5 @@
 """A manipulator as scripts see it."""
 
-import os
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -9,11 +8,9 @@ from numpy.typing import ArrayLike
 from met_gui.dynamics.mechanism import Loads, Mechanism
 from met_gui.files.places import checked_path
 from met_gui.model.geometry import Array
-from met_gui.model.loading import read_model
+from met_gui.model.loading import PathLike, read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.servo.defaults import complete, storable
-
-PathLike = str | os.PathLike[str]
 
 
 class Arm:

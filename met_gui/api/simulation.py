@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from met_gui.api.arm import Arm, PathLike
+from met_gui.api.arm import Arm
 from met_gui.api.routing import Routing
 from met_gui.api.tuning import Tuning
 from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError
 from met_gui.files.places import checked_path
 from met_gui.model.geometry import ZERO, Vector
+from met_gui.model.loading import PathLike
 from met_gui.simulation import commands
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.run import Run

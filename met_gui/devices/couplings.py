@@ -41,8 +41,7 @@ class Coupling(ABC):
 
     def adjust(self, settings: Mapping[str, float]) -> None:
         """Take settings in the axis's units."""
-        known = {name: settings[name] for name in ("kp", "ki", "kd", "effort_limit") if name in settings}
-        self.axis = replace(self.axis, joint=replace(self.axis.joint, **known))  # type: ignore[arg-type]
+        self.axis = replace(self.axis, joint=self.axis.joint.adjusted(settings))
 
     def demand(self, state: JointState, time: float) -> Demand:
         if not all(map(math.isfinite, state)):

@@ -8,7 +8,7 @@ A driver's module has two functions:
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from met_gui.errors import MetError
@@ -17,6 +17,7 @@ from met_gui.errors import MetError
 # "controller": it is told command and state, and answers with an effort for the simulated motor.
 Output = Literal["position", "effort", "controller"]
 Monitor = Callable[[str], None]  # takes each line of traffic, such as "→ POS?" or "← +1.5", and must not block
+ADJUSTABLE = ("kp", "ki", "kd", "effort_limit")  # of JointData, while connected
 
 
 class DeviceError(MetError):
@@ -52,6 +53,11 @@ class JointData:
     kp: float
     ki: float
     kd: float
+
+    def adjusted(self, settings: Mapping[str, float]) -> "JointData":
+        """Return a copy with those of the settings that are its own."""
+        known = {name: settings[name] for name in ADJUSTABLE if name in settings}
+        return replace(self, **known)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

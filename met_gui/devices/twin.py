@@ -6,7 +6,6 @@ the same for both, so it needs no estimate and cannot make the arm unstable.
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 from met_gui.devices.driver import Demand, JointData
 
@@ -26,8 +25,7 @@ class Pid:
         self._integrator = 0.0
 
     def adjust(self, settings: Mapping[str, float]) -> None:
-        known = {name: settings[name] for name in ("kp", "ki", "kd", "effort_limit") if name in settings}
-        self.joint = replace(self.joint, **known)  # type: ignore[arg-type]
+        self.joint = self.joint.adjusted(settings)
 
     def effort(self, demand: Demand, position: float, rate: float, period: float) -> float:
         joint, error = self.joint, demand.position - position

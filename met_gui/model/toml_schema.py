@@ -84,7 +84,9 @@ class GearboxTable(Table):
     backlash_m: Number | None = None
 
 
-class ServoTable(Table):
+class ServoSettingsTable(Table):
+    """The keys that a scenario can also set during a run."""
+
     kp: Number | None = None
     ki: Number | None = None
     kd: Number | None = None
@@ -94,14 +96,17 @@ class ServoTable(Table):
     notch_depth_db: Number | None = None
     notch_width: Number | None = None
     sample_hz: Number | None = None
-    delay_s: Number = 0.0
     dead_band_deg: Number | None = None
     dead_band_rad: Number | None = None
     dead_band_m: Number | None = None
-    feedback: Literal["motor", "joint"] | None = None
     encoder_step_deg: Number | None = None
     encoder_step_rad: Number | None = None
     encoder_step_m: Number | None = None
+
+
+class ServoTable(ServoSettingsTable):
+    delay_s: Number = 0.0
+    feedback: Literal["motor", "joint"] | None = None
     encoder_counts_per_motor_turn: Annotated[Number, Field(ge=1)] | None = None
     encoder_counts_per_joint_turn: Annotated[Number, Field(ge=1)] | None = None
 

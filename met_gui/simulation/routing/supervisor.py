@@ -8,7 +8,7 @@ import time
 from dataclasses import asdict, replace
 from weakref import WeakKeyDictionary
 
-from met_gui.devices.driver import Traits
+from met_gui.devices.driver import ADJUSTABLE, Traits
 from met_gui.devices.mailbox import Mailbox
 from met_gui.devices.process import DeviceProcess, Message
 from met_gui.errors import MetError
@@ -26,7 +26,7 @@ _UNKNOWN_AFTER = 3.0  # [s] without word that an output which should be off is o
 
 
 def device_settings(route: Route) -> dict[str, float]:
-    gains = {name: getattr(route.joint, name) for name in ("kp", "ki", "kd", "effort_limit")}
+    gains = {name: getattr(route.joint, name) for name in ADJUSTABLE}
     return gains | {"reflection": route.reflection}
 
 

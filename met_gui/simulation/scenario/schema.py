@@ -6,6 +6,7 @@ from pydantic import Field
 
 from met_gui.files.toml_file import Number, Table, Triple
 from met_gui.model.geometry import ZERO
+from met_gui.model.toml_schema import ServoSettingsTable
 
 LONGEST_DURATION = 86_400.0  # [s]
 
@@ -15,24 +16,9 @@ class StartTable(Table):
     joints: dict[str, Number] = Field(default_factory=dict)
 
 
-class ServoTable(Table):
+class ServoTable(ServoSettingsTable):
     joint: str
-    kp: Number | None = None
-    ki: Number | None = None
-    kd: Number | None = None
-    feedforward: Number | None = None
-    lowpass_hz: Number | None = None
-    notch_hz: Number | None = None
-    notch_depth_db: Number | None = None
-    notch_width: Number | None = None
-    sample_hz: Number | None = None
     delay_s: Number | None = None
-    dead_band_deg: Number | None = None
-    dead_band_rad: Number | None = None
-    dead_band_m: Number | None = None
-    encoder_step_deg: Number | None = None
-    encoder_step_rad: Number | None = None
-    encoder_step_m: Number | None = None
 
 
 class SignalTable(Table):
