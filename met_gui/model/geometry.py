@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Vector = tuple[float, float, float]
 ZERO: Vector = (0.0, 0.0, 0.0)
+Inertia = tuple[float, float, float, float, float, float]  # tensor entries xx, yy, zz, xy, xz, yz [kg·m²]
+NO_INERTIA: Inertia = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True, slots=True)

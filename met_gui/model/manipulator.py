@@ -8,8 +8,12 @@ from functools import cached_property
 from typing import Literal
 
 from met_gui.errors import unknown_name
+from met_gui.model.base import Base
+from met_gui.model.beam import Beam
+from met_gui.model.connections import Constraint, Spring, Torque
 from met_gui.model.drive import Drive
-from met_gui.model.geometry import IDENTITY, ZERO, Placement, Vector
+from met_gui.model.geometry import IDENTITY, NO_INERTIA, ZERO, Inertia, Placement, Vector
+from met_gui.model.payload import Payload
 from met_gui.model.shapes import Visual
 
 EARTH_GRAVITY: Vector = (0.0, 0.0, -9.81)
@@ -21,9 +25,9 @@ class Link:
     name: str
     mass: float = 0.0
     com: Vector = ZERO  # centre of mass, in the link's frame
-    # Tensor entries xx, yy, zz, xy, xz, yz about the centre of mass, in the link's axes.
-    inertia: tuple[float, float, float, float, float, float] = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    inertia: Inertia = NO_INERTIA  # about the centre of mass, in the link's axes
     visuals: tuple[Visual, ...] = ()
+    beam: Beam | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +41,14 @@ class Mimic:
 
 @dataclass(frozen=True, slots=True)
 class Joint:
-    """The child's frame in the parent's is ``origin`` · motion about or along ``axis`` · ``child_origin``."""
+    """The child's frame in the parent's is ``origin`` · motion about or along ``axis`` · ``child_origin``.
+
+    A joint with several freedoms moves about or along each of ``freedoms`` in turn. The three turns of a spherical or
+    free joint are one rotation vector, and their rates are the angular velocity in the child's axes.
+    """
 
     name: str
-    kind: Literal["revolute", "prismatic", "fixed"]
+    kind: Literal["revolute", "prismatic", "fixed", "universal", "spherical", "planar", "free"]
     parent: str
     child: str
     origin: Placement = IDENTITY
@@ -50,6 +58,9 @@ class Joint:
     stops: tuple[float, float] | None = None  # hard stops, where they lie beyond the limits
     drive: Drive = field(default_factory=Drive)
     mimic: Mimic | None = None
+    passive: bool = False  # it has no motor, servo or brake
+    load_limits: tuple[float, float] = (math.inf, math.inf)  # the force [N] and bending moment [N·m] that it may bear
+    freedoms: tuple["Joint", ...] = ()  # one-axis joints such as "wrist.x", with this one's links and placements
 
     @property
     def unit(self) -> str:
@@ -96,11 +107,17 @@ class Manipulator:
     scenery: tuple[Visual, ...] = ()  # fixed in the world
     provenance: tuple[Provenance, ...] = ()
     notes: tuple[str, ...] = ()  # each assumption or doubt, as a sentence
+    base: Base = field(default_factory=Base)
+    flexible: bool = False  # whether the links that have a beam bend, at the start
+    constraints: tuple[Constraint, ...] = ()
+    springs: tuple[Spring, ...] = ()
+    torques: tuple[Torque, ...] = ()
+    payloads: tuple[Payload, ...] = ()
 
     @cached_property
     def moving_joints(self) -> tuple[Joint, ...]:
-        """The joints that vectors such as q follow."""
-        return tuple(joint for joint in self.joints if joint.kind != "fixed")
+        """The one-axis joints that vectors such as q follow."""
+        return tuple(each for joint in self.joints if joint.kind != "fixed" for each in joint.freedoms or (joint,))
 
     @cached_property
     def root(self) -> Link:
@@ -156,7 +173,13 @@ class Manipulator:
 
     def with_drives(self, drives: Mapping[str, Drive]) -> "Manipulator":
         """Return a copy in which the named joints have these drives."""
-        return replace(self, joints=tuple(replace(j, drive=drives.get(j.name, j.drive)) for j in self.joints))
+
+        def driven(joint: Joint) -> Joint:
+            return replace(
+                joint, drive=drives.get(joint.name, joint.drive), freedoms=tuple(map(driven, joint.freedoms))
+            )
+
+        return replace(self, joints=tuple(map(driven, self.joints)))
 
     def with_notes(self, notes: list[str]) -> "Manipulator":
         """Return a copy that has these notes too, each once."""
