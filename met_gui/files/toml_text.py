@@ -41,6 +41,11 @@ def _is_table_list(value: object) -> bool:
     return isinstance(value, list | tuple) and bool(value) and all(map(_is_table, value))
 
 
+def _holds_only_tables(table: Mapping[str, object]) -> bool:
+    members = [value for value in table.values() if value is not None]
+    return bool(members) and all(map(_is_table, members))
+
+
 def _table_lines(table: Mapping[str, object], prefix: str) -> Iterator[str]:
     for key, value in table.items():
         if value is not None and not _is_table(value) and not _is_table_list(value):
@@ -48,7 +53,7 @@ def _table_lines(table: Mapping[str, object], prefix: str) -> Iterator[str]:
     for key, value in table.items():
         heading = prefix + _key(key)
         if isinstance(value, Mapping) and _is_table(value):
-            if not value or not all(map(_is_table, value.values())):  # [pose.home] needs no [pose] above it
+            if not _holds_only_tables(value):  # [pose.home] needs no [pose] above it
                 yield f"\n[{heading}]"
             yield from _table_lines(value, heading + ".")
         elif isinstance(value, list | tuple) and _is_table_list(value):

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from met_gui.errors import MetError
 from met_gui.files.toml_file import Table
 
-JointKind = Literal["revolute", "prismatic", "fixed"]
+JointKind = Literal["revolute", "prismatic", "fixed", "universal", "spherical", "planar", "free"]
 
 # A joint may be made fixed for a while without rewriting its other keys.
 UNITS: dict[JointKind, tuple[str, ...]] = {

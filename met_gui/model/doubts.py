@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from met_gui.model.geometry import Inertia
 from met_gui.model.manipulator import Manipulator
 
 _ROUNDING = 1e-6  # as a share of the largest moment: a thin rod or plate lies exactly on the bound
@@ -12,6 +13,8 @@ def doubts(manipulator: Manipulator) -> list[str]:
     notes = _impossible_inertias(manipulator)
     if not manipulator.moving_joints:
         notes.append("The model has no moving joints, so there is nothing to drive.")
+    if manipulator.flexible and not any(link.beam for link in manipulator.links):
+        notes.append("The model is marked flexible, but no link has a beam, so nothing bends.")
     for joint in manipulator.moving_joints:
         motor = joint.drive.motor
         if motor.voltage is not None and None in (motor.resistance, motor.torque_constant):
@@ -22,17 +25,25 @@ def doubts(manipulator: Manipulator) -> list[str]:
     return notes
 
 
+def principal_moments(inertias: list[Inertia]) -> list[list[float]]:
+    """Return each inertia's, least first."""
+    entries = np.array(inertias, dtype=np.float64)
+    return list(np.linalg.eigvalsh(entries[:, [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]).tolist())
+
+
+def inertia_fault(least: float, middle: float, most: float) -> str | None:
+    slack = _ROUNDING * abs(most)
+    if least < -slack:
+        return f"no principal moment may be negative, and one is {least:.4g} kg·m²"
+    if least + middle < most - slack:
+        return f"its principal moments break the triangle inequality ({least:.4g} + {middle:.4g} < {most:.4g})"
+    return None
+
+
 def _impossible_inertias(manipulator: Manipulator) -> list[str]:
-    entries = np.array([link.inertia for link in manipulator.links], dtype=np.float64)
-    moments = np.linalg.eigvalsh(entries[:, [[0, 3, 4], [3, 1, 5], [4, 5, 2]]])
-    notes = []
-    for link, (least, middle, most) in zip(manipulator.links, moments.tolist(), strict=True):
-        slack = _ROUNDING * abs(most)
-        if least < -slack:
-            rule = f"no principal moment may be negative, and one is {least:.4g} kg·m²"
-        elif least + middle < most - slack:
-            rule = f"its principal moments break the triangle inequality ({least:.4g} + {middle:.4g} < {most:.4g})"
-        else:
-            continue
-        notes.append(f"Link {link.name!r} has an impossible inertia, kept as published: {rule}.")
-    return notes
+    moments = principal_moments([link.inertia for link in manipulator.links])
+    return [
+        f"Link {link.name!r} has an impossible inertia, kept as published: {fault}."
+        for link, each in zip(manipulator.links, moments, strict=True)
+        if (fault := inertia_fault(*each))
+    ]

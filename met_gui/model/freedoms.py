@@ -5,6 +5,7 @@ from dataclasses import replace
 from met_gui.model.geometry import Vector, rotation_onto
 from met_gui.model.manipulator import Joint
 
+SEVERAL_FREEDOMS = ("universal", "spherical", "planar", "free")
 TURNS_FREELY = ("spherical", "free")  # their last three freedoms are a rotation vector
 _X, _Y, _Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 

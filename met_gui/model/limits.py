@@ -2,6 +2,13 @@
 
 MOST_LINKS = 5_000
 DEEPEST_MIMIC_CHAIN = 16
+MOST_CONSTRAINTS = 32
+MOST_SPRINGS = 64
+MOST_TORQUES = 64
+MOST_PAYLOADS = 64  # that a model offers
+MOST_OBSTACLES = 256
+MOST_BEAM_ELEMENTS = 256  # in all
+MOST_RAIL_POINTS = 256
 
 # Products of a few such values must stay finite in the dynamics.
 LARGEST_VALUE = 1e12
@@ -15,4 +22,6 @@ LONGEST_DELAY = 1.0  # [s]
 LONGEST_CURRENT_LAG = 10.0  # [s]
 LARGEST_FEEDFORWARD = 10.0
 DEEPEST_NOTCH = 120.0  # [dB]
+LARGEST_BEAM_DAMPING = 10.0
+LARGEST_FRICTION = 10.0  # a surface's coefficient
 NOTCH_WIDTHS = (1e-3, 10.0)

@@ -18,6 +18,7 @@ from met_gui.model.urdf import is_xacro, read_urdf
 
 MODEL_SUFFIXES = (".toml", ".urdf", ".xacro", ".xml")
 _KINDS = "a .toml, .urdf, .xacro or .xml file"
+_EXAMPLES = paths.RESOURCES / "models"
 
 PathLike = str | os.PathLike[str]
 
@@ -26,11 +27,18 @@ def bundled_arms() -> list[str]:
     return sorted(path.stem for path in paths.MANIPULATORS.glob("*.toml"))
 
 
+def example_models() -> list[str]:
+    """Return the names of the mechanisms that show closed chains, beams and payloads."""
+    return sorted(path.stem for path in _EXAMPLES.glob("*.toml"))
+
+
 def model_path(name_or_path: PathLike) -> Path:
-    """Return the absolute path of a bundled arm or of a model file that exists."""
+    """Return the absolute path of a bundled arm, of an example or of a model file that exists."""
     text = _text(name_or_path, "a bundled arm's name or a model's path")
     if text.casefold() in bundled_arms():
         return paths.MANIPULATORS / f"{text.casefold()}.toml"
+    if text.casefold() in example_models():
+        return _EXAMPLES / f"{text.casefold()}.toml"
     path = _absolute(text)
     if is_file(path):
         if path.suffix.casefold() not in MODEL_SUFFIXES:
@@ -40,7 +48,9 @@ def model_path(name_or_path: PathLike) -> Path:
         inside = [str(model.relative_to(path)) for folder in (path, path / "urdf") for model in _models_in(folder)]
         raise MetError(f"{path} is a folder; choose {f'a file in it: {list_names(inside)}' if inside else _KINDS}")
     if Path(text).name == text and not path.suffix:
-        raise MetError(f"{unknown_name('arm', text, bundled_arms())} (or give the path of {_KINDS})")
+        raise MetError(
+            f"{unknown_name('arm', text, [*bundled_arms(), *example_models()])} (or give the path of {_KINDS})"
+        )
     if neighbours := [model.name for model in _models_in(path.parent)]:
         raise MetError(f"{path} does not exist: {unknown_name('file', path.name, neighbours)}")
     raise MetError(f"{path} does not exist; check the path")

@@ -14,7 +14,7 @@ from met_gui.model.connections import Constraint, Spring, Torque
 from met_gui.model.drive import Drive
 from met_gui.model.geometry import IDENTITY, NO_INERTIA, ZERO, Inertia, Placement, Vector
 from met_gui.model.payload import Payload
-from met_gui.model.shapes import Visual
+from met_gui.model.shapes import Obstacle, Visual
 
 EARTH_GRAVITY: Vector = (0.0, 0.0, -9.81)
 UNLIMITED = (-math.inf, math.inf)
@@ -113,6 +113,7 @@ class Manipulator:
     springs: tuple[Spring, ...] = ()
     torques: tuple[Torque, ...] = ()
     payloads: tuple[Payload, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
 
     @cached_property
     def moving_joints(self) -> tuple[Joint, ...]:

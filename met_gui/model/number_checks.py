@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from numbers import Real
 
+import numpy as np
+
 from met_gui.errors import MetError
 from met_gui.model.limits import LARGEST_LENGTH, LARGEST_VALUE, SMALLEST_VALUE
 
@@ -45,3 +47,9 @@ def require_direction(what: str, direction: tuple[float, ...]) -> None:
     require_each(what, direction)
     if math.hypot(*direction) < SMALLEST_VALUE:
         raise MetError(f"{what} is zero; give a direction, such as 0, 0, 1")
+
+
+def require_across(what: str, direction: tuple[float, ...], line: str, along: tuple[float, ...]) -> None:
+    require_direction(what, direction)
+    if np.linalg.norm(np.cross(direction, along)) < 1e-6 * math.hypot(*direction) * math.hypot(*along):
+        raise MetError(f"{what} lies along {line}; give a direction across it")

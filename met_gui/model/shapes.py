@@ -42,3 +42,11 @@ class Visual:
     shape: Shape
     origin: Placement = IDENTITY  # in the link's frame
     colour: Colour | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """A box, sphere or cylinder that is fixed in the world."""
+
+    name: str
+    visual: Visual

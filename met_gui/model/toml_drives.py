@@ -5,7 +5,7 @@ import math
 from met_gui.errors import MetError
 from met_gui.files.toml_units import JointKind, read_measure
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
-from met_gui.model.toml_schema import GearboxTable, JointTable, MotorTable, ServoTable
+from met_gui.model.toml_schema import GearboxTable, MotionTable, MotorTable, ServoTable
 
 # Keys that are spelt and measured in the file as in Servo.
 PLAIN_SERVO_KEYS = (
@@ -15,16 +15,16 @@ PLAIN_SERVO_KEYS = (
 )
 
 
-def read_drive(table: JointTable) -> Drive:
-    gearbox = _gearbox(table.gearbox, table.type) if table.gearbox else Gearbox()
+def read_drive(table: MotionTable, kind: JointKind) -> Drive:
+    gearbox = _gearbox(table.gearbox, kind) if table.gearbox else Gearbox()
     return Drive(
         effort_limit=math.inf if table.effort_limit is None else table.effort_limit,
-        rate_limit=read_measure(table, "rate_limit_{}_s", None, table.type),
-        acceleration_limit=read_measure(table, "acceleration_limit_{}_s2", None, table.type),
+        rate_limit=read_measure(table, "rate_limit_{}_s", None, kind),
+        acceleration_limit=read_measure(table, "acceleration_limit_{}_s2", None, kind),
         brake_effort=table.brake_effort,
         motor=_motor(table.motor) if table.motor else Motor(),
         gearbox=gearbox,
-        servo=_servo(table.servo, table.type, gearbox.ratio) if table.servo else Servo(),
+        servo=_servo(table.servo, kind, gearbox.ratio) if table.servo else Servo(),
     )
 
 

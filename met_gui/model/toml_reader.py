@@ -2,25 +2,32 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import within
-from met_gui.files.toml_file import parse_toml, read_toml_text
+from met_gui.files.toml_file import Table, parse_toml, read_toml_text
 from met_gui.files.toml_units import UNITS, JointKind, read_measure
+from met_gui.model.base import Base
 from met_gui.model.denavit_hartenberg import DhRow, modified_placements, standard_placements
+from met_gui.model.freedoms import SEVERAL_FREEDOMS
 from met_gui.model.geometry import ZERO, Placement
-from met_gui.model.manipulator import UNLIMITED, Frame, Joint, Link, Manipulator, Mimic, Provenance
-from met_gui.model.number_checks import require_point
-from met_gui.model.shapes import Colour, Visual
-from met_gui.model.toml_drives import read_drive
+from met_gui.model.manipulator import Frame, Joint, Link, Manipulator, Provenance
+from met_gui.model.number_checks import require_direction, require_point
+from met_gui.model.shapes import Colour, Obstacle, Visual
+from met_gui.model.toml_freedoms import read_motion
+from met_gui.model.toml_parts import read_inertia, read_placement
 from met_gui.model.toml_schema import DhTable, FrameTable, JointTable, LinkTable, ModelFile, VisualTable
+from met_gui.model.toml_space import read_base, read_beam, read_constraint, read_payload, read_spring, read_torque
 from met_gui.model.toml_visuals import read_visual
 from met_gui.model.validation import deepest_leaf, validate
 
 _ORIGIN_KEYS = {"xyz", "rpy_deg", "rpy_rad", "axis", "child_xyz", "child_rpy_deg", "child_rpy_rad"}
 _DH_KEYS = {"standard_dh", "modified_dh"}
+_Given = TypeVar("_Given", bound=Table)
+_Value = TypeVar("_Value")
 
 
 def read_model_toml(path: Path) -> Manipulator:
@@ -35,7 +42,7 @@ def parse_model_toml(text: str, folder: Path, source_name: str) -> Manipulator:
     with within(source_name):
         links = tuple(_link(table, file.colours, folder) for table in file.link)
         joints = tuple(_joint(table) for table in file.joint)
-        kinds = {joint.name: joint.kind for joint in joints}
+        kinds = {each.name: each.kind for joint in joints for each in joint.freedoms or (joint,)}
         return validate(
             Manipulator(
                 name=Path(source_name).stem if file.name is None else file.name,
@@ -51,33 +58,49 @@ def parse_model_toml(text: str, folder: Path, source_name: str) -> Manipulator:
                 scenery=_visuals("scenery", file.scenery, file.colours, folder),
                 provenance=tuple(Provenance(entry.values, entry.status, entry.source) for entry in file.provenance),
                 notes=tuple(file.notes),
+                base=read_base(file.base) if file.base else Base(),
+                flexible=file.flexible,
+                constraints=_each("constraint", file.constraint, read_constraint),
+                springs=tuple(map(read_spring, file.spring)),
+                torques=tuple(map(read_torque, file.torque)),
+                payloads=_each("payload", file.payload, read_payload),
+                obstacles=_each(
+                    "obstacle",
+                    file.obstacle,
+                    lambda table: Obstacle(table.name, read_visual(table, file.colours, folder)),
+                ),
             )
         )
+
+
+def _each(kind: str, tables: Sequence[_Given], read: Callable[[_Given], _Value]) -> tuple[_Value, ...]:
+    values = []
+    for number, table in enumerate(tables, 1):
+        name = getattr(table, "name", "")
+        with within(f"{kind} {name!r}" if name else f"{kind} number {number}"):
+            values.append(read(table))
+    return tuple(values)
 
 
 def _link(table: LinkTable, colours: Mapping[str, Colour], folder: Path) -> Link:
     with within(f"link {table.name!r}"):
         visuals = _visuals("visual", table.visual, colours, folder)
-    if (tensor := table.inertia) is None:
-        return Link(table.name, table.mass, table.com, visuals=visuals)
-    inertia = (tensor.xx, tensor.yy, tensor.zz, tensor.xy, tensor.xz, tensor.yz)
-    return Link(table.name, table.mass, table.com, inertia, visuals)
+    beam = read_beam(table.beam) if table.beam else None
+    return Link(table.name, table.mass, table.com, read_inertia(table.inertia), visuals, beam)
 
 
 def _visuals(kind: str, tables: list[VisualTable], colours: Mapping[str, Colour], folder: Path) -> tuple[Visual, ...]:
-    visuals = []
-    for number, table in enumerate(tables, 1):
-        with within(f"{kind} number {number}"):
-            visuals.append(read_visual(table, colours, folder))
-    return tuple(visuals)
+    return _each(kind, tables, lambda table: read_visual(table, colours, folder))
 
 
 def _joint(table: JointTable) -> Joint:
     with within(f"joint {table.name!r}"):
         origin, child_origin = _placements(table)
-        stops = read_measure(table, "stops_{}", None, table.type)
-        mimic = table.mimic
-        return Joint(
+        if table.type in SEVERAL_FREEDOMS:
+            require_direction("the axis", table.axis)
+        loads = table.load_limits
+        force, moment = (loads.force, loads.bending_moment) if loads else (None, None)
+        joint = Joint(
             name=table.name,
             kind=table.type,
             parent=table.parent,
@@ -85,13 +108,9 @@ def _joint(table: JointTable) -> Joint:
             origin=origin,
             axis=table.axis,
             child_origin=child_origin,
-            limits=read_measure(table, "limits_{}", stops or UNLIMITED, table.type),
-            stops=stops,
-            drive=read_drive(table),
-            mimic=Mimic(mimic.leader, mimic.multiplier, read_measure(mimic, "offset_{}", 0.0, table.type))
-            if mimic
-            else None,
+            load_limits=(math.inf if force is None else force, math.inf if moment is None else moment),
         )
+        return read_motion(joint, table)
 
 
 def _placements(table: JointTable) -> tuple[Placement, Placement]:
@@ -105,7 +124,7 @@ def _placements(table: JointTable) -> tuple[Placement, Placement]:
     if table.modified_dh:
         return modified_placements(_dh_row(table.modified_dh))
     return (
-        Placement(table.xyz, read_measure(table, "rpy_{}", ZERO)),
+        read_placement(table),
         Placement(table.child_xyz, read_measure(table, "child_rpy_{}", ZERO)),
     )
 
@@ -117,7 +136,7 @@ def _dh_row(table: DhTable) -> DhRow:
 
 def _frame(table: FrameTable) -> Frame:
     with within(f"frame {table.name!r}"):
-        return Frame(table.name, table.link, Placement(table.xyz, read_measure(table, "rpy_{}", ZERO)))
+        return Frame(table.name, table.link, read_placement(table))
 
 
 def read_pose(place: str, entries: Mapping[str, float], kinds: Mapping[str, JointKind]) -> dict[str, float]:
@@ -129,6 +148,9 @@ def read_pose(place: str, entries: Mapping[str, float], kinds: Mapping[str, Join
             if joint not in kinds or unit not in UNITS["fixed"]:
                 if key in kinds:
                     raise MetError(f"the key {key!r} has no unit; write {key}_{UNITS[kinds[key]][0]}")
+                if parts := [known for known in kinds if known.rpartition(".")[0] in (joint or key, key)]:
+                    keys = ", ".join(f"{part}_{UNITS[kinds[part]][0]}" for part in parts)
+                    raise MetError(f"{key} names a joint with several freedoms; give any of {keys}")
                 raise unknown_name("key", key, [f"{known}_{UNITS[kind][0]}" for known, kind in kinds.items()])
             if unit not in UNITS[kinds[joint]]:
                 raise MetError(f"{key} does not suit a {kinds[joint]} joint; give {joint}_{UNITS[kinds[joint]][0]}")

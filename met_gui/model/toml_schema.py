@@ -5,23 +5,15 @@ Files of format 1 must load for ever: add keys, but never remove one or change w
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from met_gui.files.toml_file import Interval, Number, Pair, Table, Triple, numbers
+from met_gui.files.toml_units import JointKind
 from met_gui.model.geometry import ZERO
 from met_gui.model.manipulator import EARTH_GRAVITY
 from met_gui.model.toml_colours import ColourOrName, GivenColour
-
-
-def _repeated(count: int) -> BeforeValidator:
-    """Let one number stand for ``count`` equal ones."""
-    return BeforeValidator(lambda value: [value] * count if isinstance(value, int | float) else value)
-
-
-class PlacedTable(Table):
-    xyz: Triple = ZERO
-    rpy_deg: Triple | None = None
-    rpy_rad: Triple | None = None
+from met_gui.model.toml_parts import BodyTable, PlacedTable, Pose, repeated
+from met_gui.model.toml_space import BaseTable, BeamTable, ConstraintTable, PayloadTable, SpringTable, TorqueTable
 
 
 class VisualTable(PlacedTable):
@@ -35,24 +27,18 @@ class VisualTable(PlacedTable):
     end: Triple = Field(ZERO, alias="to")
     x_axis: Triple | None = None
     file: str = ""
-    scale: Annotated[Triple, _repeated(3)] = (1.0, 1.0, 1.0)
+    scale: Annotated[Triple, repeated(3)] = (1.0, 1.0, 1.0)
     colour: ColourOrName | None = None
 
 
-class InertiaTable(Table):
-    xx: Number
-    yy: Number
-    zz: Number
-    xy: Number = 0.0
-    xz: Number = 0.0
-    yz: Number = 0.0
-
-
-class LinkTable(Table):
+class ObstacleTable(VisualTable):
     name: str
-    mass: Number = 0.0
-    com: Triple = ZERO
-    inertia: InertiaTable | None = None
+    shape: Literal["box", "cylinder", "sphere"]
+
+
+class LinkTable(BodyTable):
+    name: str
+    beam: BeamTable | None = None
     visual: list[VisualTable] = Field(default_factory=list)
 
 
@@ -68,7 +54,7 @@ class DhTable(Table):
 class MotorTable(Table):
     inertia: Number | None = None
     viscous: Number = 0.0
-    coulomb: Annotated[Pair, _repeated(2)] = (0.0, 0.0)
+    coulomb: Annotated[Pair, repeated(2)] = (0.0, 0.0)
     torque_constant: Number | None = None
     resistance: Number | None = None
     voltage: Number | None = None
@@ -119,17 +105,10 @@ class MimicTable(Table):
     offset_m: Number | None = None
 
 
-class JointTable(PlacedTable):
-    name: str
-    type: Literal["revolute", "prismatic", "fixed"] = "revolute"
-    parent: str
-    child: str
-    axis: Triple = (0.0, 0.0, 1.0)
-    child_xyz: Triple = ZERO
-    child_rpy_deg: Triple | None = None
-    child_rpy_rad: Triple | None = None
-    standard_dh: DhTable | None = None
-    modified_dh: DhTable | None = None
+class MotionTable(Table):
+    """The keys of a joint that each of its freedoms may also have."""
+
+    passive: bool | None = None
     limits_deg: Interval | None = None
     limits_rad: Interval | None = None
     limits_m: Interval | None = None
@@ -148,6 +127,30 @@ class JointTable(PlacedTable):
     motor: MotorTable | None = None
     gearbox: GearboxTable | None = None
     servo: ServoTable | None = None
+
+
+class FreedomTable(MotionTable):
+    axis: Triple | None = None
+
+
+class LoadLimitsTable(Table):
+    force: Number | None = None
+    bending_moment: Number | None = None
+
+
+class JointTable(PlacedTable, MotionTable):
+    name: str
+    type: JointKind = "revolute"
+    parent: str
+    child: str
+    axis: Triple = (0.0, 0.0, 1.0)
+    child_xyz: Triple = ZERO
+    child_rpy_deg: Triple | None = None
+    child_rpy_rad: Triple | None = None
+    standard_dh: DhTable | None = None
+    modified_dh: DhTable | None = None
+    load_limits: LoadLimitsTable | None = None
+    freedom: dict[str, FreedomTable] = Field(default_factory=dict)
 
 
 class FrameTable(PlacedTable):
@@ -174,5 +177,12 @@ class ModelFile(Table):
     link: list[LinkTable] = Field(default_factory=list)
     joint: list[JointTable] = Field(default_factory=list)
     frame: list[FrameTable] = Field(default_factory=list)
-    pose: dict[str, dict[str, Number]] = Field(default_factory=dict)
+    pose: dict[str, Pose] = Field(default_factory=dict)
     scenery: list[VisualTable] = Field(default_factory=list)
+    base: BaseTable | None = None
+    flexible: bool = False
+    constraint: list[ConstraintTable] = Field(default_factory=list)
+    spring: list[SpringTable] = Field(default_factory=list)
+    torque: list[TorqueTable] = Field(default_factory=list)
+    payload: list[PayloadTable] = Field(default_factory=list)
+    obstacle: list[ObstacleTable] = Field(default_factory=list)

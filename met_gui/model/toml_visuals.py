@@ -58,7 +58,7 @@ def _check_keys(table: VisualTable, spans: bool) -> None:
     needed, optional = (_SPANNING_KEYS if spans else _PLACED_KEYS)[table.shape]
     allowed = needed | optional | {"shape", "colour"} | (set() if spans else {"xyz", "rpy_deg", "rpy_rad"})
     what = f"a {table.shape} between two points" if spans else f"a {table.shape}"
-    if extra := table.given - allowed:
+    if extra := table.given - allowed - {"name"}:
         raise MetError(f"{what} takes no {min(extra)!r}; its keys are {', '.join(sorted(allowed))}")
     if missing := needed - table.given:
         raise MetError(f"{what} needs the key {min(missing)!r}; add it")

@@ -11,15 +11,24 @@ from met_gui.files.toml_units import JointKind, written_measure
 from met_gui.model.denavit_hartenberg import standard_row
 from met_gui.model.doubts import doubts
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
-from met_gui.model.geometry import IDENTITY, ZERO, Placement
+from met_gui.model.freedoms import with_freedoms
+from met_gui.model.geometry import IDENTITY, Placement
 from met_gui.model.manipulator import EARTH_GRAVITY, UNLIMITED, Joint, Link, Manipulator
 from met_gui.model.shapes import Box, Cylinder, MeshFile, Shape, Sphere, Visual
 from met_gui.model.toml_colours import written_colour
 from met_gui.model.toml_drives import PLAIN_SERVO_KEYS, count_step
+from met_gui.model.toml_parts import Entries, table_if_any, unless, written_body, written_placement
+from met_gui.model.toml_space import (
+    written_base,
+    written_beam,
+    written_constraint,
+    written_payload,
+    written_spring,
+    written_torque,
+)
 from met_gui.model.toml_visuals import mesh_path
 from met_gui.model.validation import deepest_leaf, validate
 
-Entries = dict[str, object]
 _Z_AXIS = (0.0, 0.0, 1.0)
 
 
@@ -37,14 +46,6 @@ def model_toml(manipulator: Manipulator, folder: Path, *, exact: bool = False) -
     """
     validate(manipulator)  # never write what could not be read again
     return toml_text(_Writer(Path(os.path.realpath(folder)), exact).model(manipulator))
-
-
-def _unless(value: object, default: object) -> object:
-    return None if value == default else value
-
-
-def _table(entries: Entries) -> Entries | None:
-    return entries if any(value is not None for value in entries.values()) else None
 
 
 def _own_notes(manipulator: Manipulator) -> tuple[str, ...]:
@@ -68,16 +69,23 @@ class _Writer:
         return {
             "name": model.name,
             "description": model.description or None,
-            "tool": _unless(model.tool, deepest_leaf(model.links, model.joints)),
-            "gravity": _unless(model.gravity, EARTH_GRAVITY),
-            "setting": _unless(model.setting, "floor"),
-            "up": _unless(model.up, _Z_AXIS),
+            "tool": unless(model.tool, deepest_leaf(model.links, model.joints)),
+            "gravity": unless(model.gravity, EARTH_GRAVITY),
+            "setting": unless(model.setting, "floor"),
+            "up": unless(model.up, _Z_AXIS),
+            "flexible": model.flexible or None,
             "notes": _own_notes(model) or None,
             "provenance": [{"values": p.values, "status": p.status, "source": p.source} for p in model.provenance]
             or None,
+            "base": table_if_any(written_base(model.base)),
             "pose": poses or None,
             "joint": [self.joint(joint) for joint in model.joints] or None,
             "frame": [{"name": f.name, "link": f.link, **self.placement(f.origin)} for f in model.frames] or None,
+            "constraint": [written_constraint(each, exact=self.exact) for each in model.constraints] or None,
+            "spring": [written_spring(spring) for spring in model.springs] or None,
+            "torque": [written_torque(torque) for torque in model.torques] or None,
+            "payload": [written_payload(payload) for payload in model.payloads] or None,
+            "obstacle": [{"name": each.name, **self.visual(each.visual)} for each in model.obstacles] or None,
             "link": [self.link(link) for link in model.links],
             "scenery": [self.visual(visual) for visual in model.scenery] or None,
         }
@@ -91,16 +99,13 @@ class _Writer:
         return {key.format(unit): written}
 
     def placement(self, placement: Placement, prefix: str = "") -> Entries:
-        return {f"{prefix}xyz": _unless(placement.xyz, ZERO), **self.measure(prefix + "rpy_{}", placement.rpy, ZERO)}
+        return written_placement(placement, prefix, exact=self.exact)
 
     def link(self, link: Link) -> Entries:
-        xx, yy, zz, xy, xz, yz = link.inertia
-        inertia = Inline(xx=xx, yy=yy, zz=zz, xy=xy or None, xz=xz or None, yz=yz or None)
         return {
             "name": link.name,
-            "mass": link.mass or None,
-            "com": _unless(link.com, ZERO),
-            "inertia": inertia if any(link.inertia) else None,
+            **written_body(link.mass, link.com, link.inertia),
+            "beam": written_beam(link.beam) if link.beam else None,
             "visual": [self.visual(visual) for visual in link.visuals] or None,
         }
 
@@ -118,7 +123,7 @@ class _Writer:
             case Sphere(radius):
                 return {"shape": "sphere", "radius": radius}
             case MeshFile(path, scale):
-                return {"shape": "mesh", "file": self.mesh_file(path), "scale": _unless(scale, (1, 1, 1))}
+                return {"shape": "mesh", "file": self.mesh_file(path), "scale": unless(scale, (1, 1, 1))}
 
     def mesh_file(self, path: Path) -> str:
         if path.drive == self.folder.drive:
@@ -128,12 +133,28 @@ class _Writer:
         return path.as_posix()
 
     def joint(self, joint: Joint) -> Entries:
+        force, moment = (unless(limit, math.inf) for limit in joint.load_limits)
         return {
             "name": joint.name,
-            "type": _unless(joint.kind, "revolute"),
+            "type": unless(joint.kind, "revolute"),
             "parent": joint.parent,
             "child": joint.child,
             **self.kinematics(joint),
+            "load_limits": table_if_any(Inline(force=force, bending_moment=moment)),
+            **(self.freedoms(joint) if joint.freedoms else {"passive": joint.passive or None, **self.motion(joint)}),
+        }
+
+    def freedoms(self, joint: Joint) -> Entries:
+        tables: Entries = {}
+        for freedom, plain in zip(joint.freedoms, with_freedoms(joint).freedoms, strict=True):
+            axis = unless(freedom.axis, plain.axis) if joint.kind == "universal" else None
+            own = {"axis": axis, "passive": unless(freedom.passive, joint.passive), **self.motion(freedom)}
+            if table_if_any(own):
+                tables[freedom.name.rpartition(".")[2]] = own
+        return {"passive": joint.passive, "freedom": tables or None}
+
+    def motion(self, joint: Joint) -> Entries:
+        return {
             **self.measure("limits_{}", joint.limits, UNLIMITED, joint.kind),
             **self.measure("stops_{}", joint.stops, None, joint.kind),
             **self.drive(joint.drive, joint.kind),
@@ -144,24 +165,24 @@ class _Writer:
         if joint.child_origin != IDENTITY and (row := standard_row(joint)):
             angles = {**self.measure("alpha_{}", row.alpha, 0), **self.measure("theta_{}", row.theta, 0)}
             return {"standard_dh": Inline({"d": row.d or None, "a": row.a or None, **angles})}
-        axis = _unless(joint.axis, _Z_AXIS)
+        axis = None if joint.freedoms and joint.kind != "planar" else unless(joint.axis, _Z_AXIS)
         return {**self.placement(joint.origin), "axis": axis, **self.placement(joint.child_origin, "child_")}
 
     def mimic(self, joint: Joint) -> Inline | None:
         if joint.mimic is None:
             return None
         offset = self.measure("offset_{}", joint.mimic.offset, 0, joint.kind)
-        return Inline({"leader": joint.mimic.leader, "multiplier": _unless(joint.mimic.multiplier, 1), **offset})
+        return Inline({"leader": joint.mimic.leader, "multiplier": unless(joint.mimic.multiplier, 1), **offset})
 
     def drive(self, drive: Drive, kind: JointKind) -> Entries:
         return {
-            "effort_limit": _unless(drive.effort_limit, math.inf),
+            "effort_limit": unless(drive.effort_limit, math.inf),
             **self.measure("rate_limit_{}_s", drive.rate_limit, None, kind),
             **self.measure("acceleration_limit_{}_s2", drive.acceleration_limit, None, kind),
             "brake_effort": drive.brake_effort,
-            "motor": _table(self.motor(drive.motor)),
-            "gearbox": _table(self.gearbox(drive.gearbox, kind)),
-            "servo": _table(self.servo(drive.servo, kind) | self.encoder(drive, kind)),
+            "motor": table_if_any(self.motor(drive.motor)),
+            "gearbox": table_if_any(self.gearbox(drive.gearbox, kind)),
+            "servo": table_if_any(self.servo(drive.servo, kind) | self.encoder(drive, kind)),
         }
 
     def motor(self, motor: Motor) -> Entries:
@@ -178,8 +199,8 @@ class _Writer:
 
     def gearbox(self, gearbox: Gearbox, kind: JointKind) -> Entries:
         return {
-            "ratio": _unless(gearbox.ratio, 1),
-            "stiffness": _unless(gearbox.stiffness, math.inf),
+            "ratio": unless(gearbox.ratio, 1),
+            "stiffness": unless(gearbox.stiffness, math.inf),
             "damping": gearbox.damping or None,
             **self.measure("backlash_{}", gearbox.backlash, 0, kind),
         }
@@ -187,7 +208,7 @@ class _Writer:
     def servo(self, servo: Servo, kind: JointKind) -> Entries:
         default = Servo()
         return {
-            **{key: _unless(getattr(servo, key), getattr(default, key)) for key in PLAIN_SERVO_KEYS},
+            **{key: unless(getattr(servo, key), getattr(default, key)) for key in PLAIN_SERVO_KEYS},
             "delay_s": servo.delay or None,
             **self.measure("dead_band_{}", servo.dead_band, default.dead_band, kind),
         }

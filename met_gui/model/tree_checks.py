@@ -40,7 +40,7 @@ def check_tree(links: Sequence[Link], joints: Sequence[Joint]) -> None:
 def require_distinct_names(kind: str, names: Iterable[str]) -> None:
     for name, count in Counter(names).items():
         if not name.strip():
-            raise MetError(f"a {kind} has an empty name; give it one")
+            raise MetError(f"{'an' if kind[0] in 'aeiou' else 'a'} {kind} has an empty name; give it one")
         if count > 1:
             raise MetError(f"duplicate {kind} name {name!r} ({count} times); give each {kind} its own name")
 

@@ -2,22 +2,29 @@
 
 import math
 from dataclasses import replace
-from typing import Literal
 from xml.etree.ElementTree import Element
 
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import within
+from met_gui.files.toml_units import JointKind
 from met_gui.model.drive import Drive, Gearbox, Motor
+from met_gui.model.freedoms import SEVERAL_FREEDOMS, with_freedoms
+from met_gui.model.geometry import Vector
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import UNLIMITED, Joint, Mimic
+from met_gui.model.number_checks import require_direction
 from met_gui.model.remarks import Remarks
 from met_gui.model.urdf_xml import number, parse_numbers, placement, required_child, required_text, vector
 
-_KINDS: dict[str, Literal["revolute", "prismatic", "fixed"]] = {
+_KINDS: dict[str, JointKind] = {
     "revolute": "revolute",
     "continuous": "revolute",
     "prismatic": "prismatic",
     "fixed": "fixed",
+    "floating": "free",
+    "planar": "planar",
+    "spherical": "spherical",
+    "ball": "spherical",  # Drake's name
 }
 
 
@@ -25,11 +32,11 @@ def read_joints(robot: Element, remarks: Remarks) -> tuple[Joint, ...]:
     elements = robot.findall("joint")
     ratios = _gear_ratios(robot, {required_text(element, "name") for element in elements}, remarks)
     joints = [_joint(element, ratios, remarks) for element in elements]
-    moving = {joint.name for joint in joints if joint.kind != "fixed"}
+    moving = {joint.name for joint in joints if joint.kind != "fixed" and not joint.passive}
     for index, joint in enumerate(joints):
         if joint.mimic and joint.mimic.leader not in moving:
             remarks.add(
-                "A mimic of an unknown or fixed joint is ignored, so these move on their own: {}.",
+                "A mimic of an unknown, fixed or passive joint is ignored, so these move on their own: {}.",
                 f"{joint.name} (mimics {joint.mimic.leader})",
             )
             joints[index] = replace(joint, mimic=None)
@@ -40,23 +47,37 @@ def _joint(element: Element, ratios: dict[str, float], remarks: Remarks) -> Join
     name = element.attrib["name"]
     with within(f"joint {name!r}"):
         kind = required_text(element, "type")
-        if kind in ("floating", "planar"):
-            raise MetError(f"MET has no {kind} joints; make it fixed, or a chain of prismatic and revolute joints")
         if kind not in _KINDS:
             raise unknown_name("joint type", kind, _KINDS)
         parent, child = (required_text(required_child(element, tag), "link") for tag in ("parent", "child"))
         joint = Joint(name, _KINDS[kind], parent, child, placement(element.find("origin")))
         if kind == "fixed":
             return joint
-        if element.find("axis[@xyz]") is None:
-            remarks.add("No axis is given for {}, so URDF's default, x, is used.", name)
+        if joint.kind in SEVERAL_FREEDOMS:
+            return _passive(joint, element, remarks)
         return replace(
             joint,
-            axis=vector(element.find("axis"), "xyz", (1.0, 0.0, 0.0)),
+            axis=_axis(element, remarks),
             limits=UNLIMITED if kind == "continuous" else _travel(element.find("limit"), name, remarks),
             drive=_drive(element, ratios.get(name, 1.0), remarks),
             mimic=_mimic(element.find("mimic")),
         )
+
+
+def _axis(joint: Element, remarks: Remarks) -> Vector:
+    if joint.find("axis[@xyz]") is None:
+        remarks.add("No axis is given for {}, so URDF's default, x, is used.", joint.attrib["name"])
+    return vector(joint.find("axis"), "xyz", (1.0, 0.0, 0.0))
+
+
+def _passive(joint: Joint, element: Element, remarks: Remarks) -> Joint:
+    """URDF cannot say which freedom a limit or a motor belongs to. Friction acts on each."""
+    if joint.kind == "planar":
+        joint = replace(joint, axis=_axis(element, remarks))
+        require_direction("the axis", joint.axis)
+    remarks.add("Joints with several freedoms are passive, with no drive, limits or mimic: {}.", joint.name)
+    rubbing = replace(joint, passive=True, drive=Drive(motor=_friction(element, 1.0)))
+    return replace(with_freedoms(rubbing), drive=Drive())
 
 
 def _travel(limit: Element | None, name: str, remarks: Remarks) -> tuple[float, float]:
@@ -70,22 +91,27 @@ def _travel(limit: Element | None, name: str, remarks: Remarks) -> tuple[float, 
 
 
 def _drive(joint: Element, ratio: float, remarks: Remarks) -> Drive:
-    limit, dynamics = joint.find("limit"), joint.find("dynamics")
+    limit = joint.find("limit")
     effort = _limit(limit, "effort")
     if effort <= 0.0:  # Gazebo's files say "no limit" with -1
         remarks.add("The effort limit is zero or absent for {}, so each has no effort limit.", joint.attrib["name"])
+    return Drive(
+        effort_limit=effort if effort > 0.0 else math.inf,
+        rate_limit=_given_limit(limit, "velocity"),
+        acceleration_limit=_given_limit(limit, "acceleration") or _given_limit(limit, "drake:acceleration"),
+        motor=_friction(joint, ratio),
+        gearbox=Gearbox(ratio=ratio),
+    )
+
+
+def _friction(joint: Element, ratio: float) -> Motor:
+    dynamics = joint.find("dynamics")
     damping, friction = number(dynamics, "damping", 0.0), number(dynamics, "friction", 0.0)
     if min(damping, friction) < 0.0:
         raise MetError(f"<dynamics> has damping {damping:g} and friction {friction:g}; neither may be negative")
     # The file's values are at the joint. The motor turns `ratio` times as fast with 1/ratio of the torque.
     coulomb = friction / abs(ratio)
-    return Drive(
-        effort_limit=effort if effort > 0.0 else math.inf,
-        rate_limit=_given_limit(limit, "velocity"),
-        acceleration_limit=_given_limit(limit, "acceleration") or _given_limit(limit, "drake:acceleration"),
-        motor=Motor(viscous=damping / ratio / ratio, coulomb=(coulomb, coulomb)),
-        gearbox=Gearbox(ratio=ratio),
-    )
+    return Motor(viscous=damping / ratio / ratio, coulomb=(coulomb, coulomb))
 
 
 def _limit(limit: Element | None, attribute: str) -> float:

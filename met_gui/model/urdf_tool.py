@@ -22,7 +22,7 @@ def choose_tool(arm: Manipulator) -> str:
     depths = {arm.root.name: (0, 0, 0)}
     for joint in arm.joints_from_root:
         reach, fingers, total = depths[joint.parent]
-        if joint.kind != "fixed":
+        if joint.kind not in ("fixed", "free"):
             if fingers or _is_finger(joint, reach):
                 fingers += 1
             else:

@@ -8,10 +8,12 @@ from met_gui.files.places import within
 from met_gui.model.doubts import doubts
 from met_gui.model.drive_checks import check_drive
 from met_gui.model.geometry import Placement
-from met_gui.model.limits import DEEPEST_MIMIC_CHAIN, LARGEST_LENGTH, STRONGEST_GRAVITY
+from met_gui.model.joint_checks import check_freedoms, check_passive
+from met_gui.model.limits import DEEPEST_MIMIC_CHAIN, LARGEST_LENGTH, SMALLEST_VALUE, STRONGEST_GRAVITY
 from met_gui.model.manipulator import Joint, Link, Manipulator
 from met_gui.model.number_checks import require_direction, require_each, require_point, require_range
 from met_gui.model.shapes import Box, Cylinder, MeshFile, Sphere, Visual
+from met_gui.model.space_checks import check_space
 from met_gui.model.tree_checks import check_tree, deepest_leaf, require_distinct_names
 
 __all__ = ["check_drive", "deepest_leaf", "validate"]
@@ -23,10 +25,15 @@ def validate(manipulator: Manipulator) -> Manipulator:
     for link in manipulator.links:
         with within(f"link {link.name!r}"):
             _check_link(link)
-    joints = {joint.name: joint for joint in manipulator.joints}
-    for joint in manipulator.joints:
+    parts = [*manipulator.joints, *(freedom for joint in manipulator.joints for freedom in joint.freedoms)]
+    require_distinct_names("joint", (joint.name for joint in parts))
+    joints = {joint.name: joint for joint in parts if not joint.freedoms}
+    for joint in parts:
         with within(f"joint {joint.name!r}"):
             _check_joint(joint)
+            check_freedoms(joint)
+            if joint.passive and joint.kind != "fixed":
+                check_passive(joint)
             _check_mimic(joint, joints)
         check_drive(joint.name, joint.drive)
     _check_frames(manipulator)
@@ -36,6 +43,10 @@ def validate(manipulator: Manipulator) -> Manipulator:
     require_each("gravity", manipulator.gravity, -STRONGEST_GRAVITY, STRONGEST_GRAVITY, "m/s²")
     require_direction("up", manipulator.up)
     _check_visuals("scenery", manipulator.scenery)
+    check_space(manipulator)
+    for obstacle in manipulator.obstacles:
+        with within(f"obstacle {obstacle.name!r}"):
+            _check_obstacle(obstacle.visual)
     return manipulator.with_notes(doubts(manipulator))
 
 
@@ -54,19 +65,37 @@ def _check_link(link: Link) -> None:
 def _check_visuals(kind: str, visuals: tuple[Visual, ...]) -> None:
     for number, visual in enumerate(visuals, 1):
         with within(f"{kind} number {number}"):
-            _check_placement("the origin", visual.origin)
-            require_each("the colour", visual.colour or (), 0, 1)
-            match visual.shape:
-                case Box(size, top_size):
-                    require_each("the size", (*size, *(top_size or ())), 0, LARGEST_LENGTH, "m")
-                case Cylinder(radius, length, top_radius):
-                    require_range("radius", radius, 0, LARGEST_LENGTH, "m")
-                    require_range("length", length, 0, LARGEST_LENGTH, "m")
-                    require_range("top_radius", top_radius or 0.0, 0, LARGEST_LENGTH, "m")
-                case Sphere(radius):
-                    require_range("radius", radius, 0, LARGEST_LENGTH, "m")
-                case MeshFile(_, scale):
-                    require_each("the scale", scale, -LARGEST_LENGTH, LARGEST_LENGTH)
+            _check_visual(visual)
+
+
+def _check_visual(visual: Visual) -> None:
+    _check_placement("the origin", visual.origin)
+    require_each("the colour", visual.colour or (), 0, 1)
+    match visual.shape:
+        case Box(size, top_size):
+            require_each("the size", (*size, *(top_size or ())), 0, LARGEST_LENGTH, "m")
+        case Cylinder(radius, length, top_radius):
+            require_range("radius", radius, 0, LARGEST_LENGTH, "m")
+            require_range("length", length, 0, LARGEST_LENGTH, "m")
+            require_range("top_radius", top_radius or 0.0, 0, LARGEST_LENGTH, "m")
+        case Sphere(radius):
+            require_range("radius", radius, 0, LARGEST_LENGTH, "m")
+        case MeshFile(_, scale):
+            require_each("the scale", scale, -LARGEST_LENGTH, LARGEST_LENGTH)
+
+
+def _check_obstacle(visual: Visual) -> None:
+    _check_visual(visual)
+    match visual.shape:
+        case Box(size, None):
+            require_each("the size", size, SMALLEST_VALUE, unit="m")
+        case Cylinder(radius, length, None):
+            require_range("radius", radius, SMALLEST_VALUE, unit="m")
+            require_range("length", length, SMALLEST_VALUE, unit="m")
+        case Sphere(radius):
+            require_range("radius", radius, SMALLEST_VALUE, unit="m")
+        case _:
+            raise MetError("an obstacle is a plain box, cylinder or sphere; leave out top_size and top_radius")
 
 
 def _check_joint(joint: Joint) -> None:
@@ -76,6 +105,9 @@ def _check_joint(joint: Joint) -> None:
         require_each("the axis", joint.axis)  # exporters give fixed joints a zero axis
     else:
         require_direction("the axis", joint.axis)
+    for what, limit in zip(("force", "bending moment"), joint.load_limits, strict=True):
+        if limit != math.inf:
+            require_range(f"the limit on the {what}", limit, SMALLEST_VALUE)
     _check_travel("limits", joint.limits, joint)
     if joint.stops:
         _check_travel("stops", joint.stops, joint)
@@ -108,6 +140,8 @@ def _check_mimic(joint: Joint, joints: Mapping[str, Joint]) -> None:
             raise unknown_name("mimic leader", leader, joints)
         if joints[leader].kind == "fixed":
             raise MetError(f"it mimics {leader!r}, which is fixed; choose a leader that moves")
+        if joints[leader].passive:
+            raise MetError(f"it mimics {leader!r}, which is passive and so has no command; choose a driven leader")
         if leader in chain:
             cycle = " → ".join(map(repr, [*chain, leader]))
             raise MetError(f"the mimic joints {cycle} form a cycle; let one of them lead")

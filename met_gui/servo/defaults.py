@@ -8,7 +8,7 @@ import numpy as np
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.drive import Drive
 from met_gui.model.geometry import Array
-from met_gui.model.manipulator import Joint, Manipulator
+from met_gui.model.manipulator import UNLIMITED, Joint, Manipulator
 from met_gui.model.remarks import list_names
 
 _BANDWIDTH = 30.0  # [rad/s] of the three equal poles that default gains place at the heaviest pose
@@ -50,8 +50,11 @@ class Overload:
         )
 
 
-def _rotor_inertia(drive: Drive, heaviest: float) -> float:
+def _rotor_inertia(joint: Joint, heaviest: float) -> float:
     """Return the rotor's inertia at the joint. The stand-in bounds how far the joint's inertia can vary."""
+    drive = joint.drive
+    if joint.passive:
+        return 0.0
     square = drive.gearbox.ratio**2
     if drive.motor.inertia is not None:
         return square * drive.motor.inertia
@@ -70,7 +73,11 @@ def survey(manipulator: Manipulator) -> Survey:
     slides = np.array([joint.kind == "prismatic" for joint in joints])
     draws = np.random.default_rng(0).uniform(size=(32 if thorough else 2, len(joints)))
 
+    # How far a free body drifts says nothing about the loads on the joints that carry it.
+    adrift = slides & np.array([joint.passive and joint.limits == UNLIMITED for joint in joints])
+
     def poses_within(reach: Array) -> list[Array]:
+        reach = np.where(adrift, 0.0, reach)
         low, high = np.maximum(lower, home - reach), np.minimum(upper, home + reach)
         return [home, *(low + draws * (high - low))]
 
@@ -80,9 +87,11 @@ def survey(manipulator: Manipulator) -> Survey:
     poses = poses_within(np.where(slides, 2.0, 2 * math.pi))
     matrices = [mechanism.mass_matrix(q) for q in poses]
     heaviest = np.max([np.abs(np.diag(matrix)) for matrix in matrices], axis=0)
-    lightest = rotors = np.array([_rotor_inertia(j.drive, m) for j, m in zip(joints, heaviest, strict=True)])
+    lightest = rotors = np.array([_rotor_inertia(j, m) for j, m in zip(joints, heaviest, strict=True)])
     if thorough:
-        mobility = np.linalg.inv(np.array(matrices) + np.diag(rotors + 1e-12 * (1.0 + heaviest)))
+        # A passive joint that carries a point mass, or nothing, leaves the matrix singular.
+        padding = np.where([joint.passive for joint in joints], 1e-9, 1e-12) * (1.0 + heaviest)
+        mobility = np.linalg.inv(np.array(matrices) + np.diag(rotors + padding))
         lightest = np.maximum(rotors, 1.0 / np.abs(np.diagonal(mobility, axis1=1, axis2=2)).max(axis=0))
     coupled = np.max([np.abs(matrix).sum(axis=1) for matrix in matrices], axis=0)
     near_home = weight(poses_within(np.where(slides, 0.02, 0.2)))
@@ -107,7 +116,16 @@ def _complete_drive(joint: Joint, found: Survey, index: int) -> Drive:
         return float(default) if value is None else value
 
     drive, servo = joint.drive, joint.drive.servo
-    rotor = _rotor_inertia(drive, found.heaviest[index])
+    if joint.passive:
+        return replace(
+            drive,
+            rate_limit=given(drive.rate_limit, _RATES[joint.kind]),
+            acceleration_limit=given(drive.acceleration_limit, _ACCELERATIONS[joint.kind]),
+            brake_effort=0.0,
+            motor=replace(drive.motor, inertia=0.0),
+            servo=replace(servo, kp=0.0, ki=0.0, kd=0.0, feedforward=0.0, dead_band=0.0),
+        )
+    rotor = _rotor_inertia(joint, found.heaviest[index])
     inertia = max(found.heaviest[index] + rotor, 1e-12)
     w = _bandwidth(drive, inertia, rotor if math.isfinite(drive.gearbox.stiffness) else found.lightest[index])
     load = found.weight[index] + _friction(drive)
@@ -137,7 +155,7 @@ def _overloads(manipulator: Manipulator, found: Survey) -> list[Overload]:
     overloads = []
     for joint, near_home, anywhere in zip(manipulator.moving_joints, found.weight_near_home, found.weight, strict=True):
         friction, limit = _friction(joint.drive), joint.drive.effort_limit
-        if limit <= near_home + friction:
+        if not joint.passive and limit <= near_home + friction:
             sufficient = float(f"{1.6 * (anywhere + friction):.2g}")
             overloads.append(Overload(joint, float(near_home + friction), sufficient, friction < limit))
     return overloads
@@ -148,7 +166,7 @@ def find_overloads(manipulator: Manipulator) -> list[Overload]:
 
 
 def _assumptions(manipulator: Manipulator) -> list[str]:
-    joints = manipulator.moving_joints
+    joints = [joint for joint in manipulator.moving_joints if not joint.passive]
     missing = {
         "No rotor inertia is given for {}: a stand-in of at least a fifth of the joint's largest inertia is used.": [
             j.name for j in joints if j.drive.motor.inertia is None
@@ -168,7 +186,7 @@ def _assumptions(manipulator: Manipulator) -> list[str]:
     }
 
     def listed(names: list[str]) -> str:
-        return "any joint" if len(names) == len(joints) > 1 else list_names(names)
+        return "any joint" if len(names) == len(manipulator.moving_joints) > 1 else list_names(names)
 
     return [sentence.format(listed(names)) for sentence, names in missing.items() if names]
 

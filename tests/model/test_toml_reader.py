@@ -77,7 +77,7 @@ def test_dh_rows_give_the_textbook_matrices(key, matrix):
         ("limits_deg = [0, 1]\nlimits_rad = [0, 1]", "joint 'j0': limits_deg and limits_rad are both given; keep one"),
         ("limits_m = [0, 1]", "limits_m does not suit a revolute joint; give limits_deg"),
         ("type = 'prismatic'\nrate_limit_deg_s = 1", "does not suit a prismatic joint; give rate_limit_m_s"),
-        ("type = 'continuous'", "choose 'revolute', 'prismatic' or 'fixed'"),
+        ("type = 'continuous'", "choose 'revolute', 'prismatic', 'fixed', 'universal'"),
         ("standard_dh = {}\nxyz = [0, 0, 1]", "standard_dh and xyz are both given"),
         ("standard_dh = {}\nmodified_dh = {}", "modified_dh and standard_dh are both given"),
         ("servo = { encoder_step_deg = 1, encoder_counts_per_motor_turn = 9 }", "are both given"),
