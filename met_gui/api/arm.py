@@ -1,6 +1,7 @@
 """A manipulator as scripts see it."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from met_gui.files.places import checked_path
 from met_gui.model.geometry import Array
 from met_gui.model.loading import PathLike, read_model
 from met_gui.model.manipulator import Manipulator
+from met_gui.motion.inverse.solver import Solution, Solver
 from met_gui.servo.defaults import complete, storable
 
 
@@ -81,6 +83,26 @@ class Arm:
     def joint_reactions(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, loads: Loads | None = None) -> Array:
         """Return (n, 6): the wrench that each joint puts on the link that it carries, at the joint."""
         return self._mechanism.joint_reactions(q, qd, qdd, loads)
+
+    def solve_ik(
+        self,
+        target: ArrayLike,
+        seed: ArrayLike | None = None,
+        frame: str | None = None,
+        *,
+        locked: Iterable[str] = (),
+        near: bool = False,
+    ) -> Solution:
+        """Return joint positions ``.q`` that put a frame at a pose or a point, and whether it is ``.reached`` to 1e-5.
+
+        The search starts at ``seed`` (by default, home), where the ``locked`` joints stay. With ``near`` it does not
+        start again elsewhere, so the arm keeps its posture. Out of reach, ``.q`` gives the nearest pose found.
+        """
+        return self._solver.solve(target, seed, frame, locked=locked, near=near)
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return Solver(self._mechanism)
 
     def save(self, path: PathLike) -> None:
         """Write the model as TOML. Meshes are referred to, not copied."""

@@ -1,0 +1,102 @@
+"""Inverse kinematics as Python calls it."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from met_gui.dynamics.compiling import Records
+from met_gui.dynamics.mechanism import Mechanism, checked_vector
+from met_gui.dynamics.tree import new_work
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.motion.inverse.linkage import TASK, build_axes, carrying_joints, typical_size
+from met_gui.motion.inverse.search import TOLERANCE, iterate, search
+from met_gui.motion.inverse.targets import checked_choice, checked_target
+from met_gui.motion.inverse.task import METHODS
+
+_RESTARTS = 400
+_TEACHING_STEPS = 500
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Solution:
+    """Joint positions within the limits. If the target is not ``reached``, they give the nearest pose found."""
+
+    q: Array
+    reached: bool
+    position_error: float  # [m]
+    rotation_error: float  # [rad]; 0 for a point
+
+
+class Solver:
+    """Gives the same answer to the same question, and is safe to share between threads."""
+
+    def __init__(self, mechanism: Mechanism) -> None:
+        self._mechanism = mechanism
+        self._axes = build_axes(mechanism.manipulator)
+        self._home = np.array(mechanism.manipulator.home, float)
+        self._idle: dict[tuple[int, int], tuple[Records, Records, Records, Records]] = {}  # by thread and frame
+
+    def solve(
+        self,
+        target: ArrayLike,
+        seed: ArrayLike | None = None,
+        frame: str | None = None,
+        *,
+        locked: Iterable[str] = (),
+        near: bool = False,
+    ) -> Solution:
+        """Solve for a pose or a point. ``near`` keeps to the seed's own branch, for dragging."""
+        q = self._seed(seed)
+        return Solution(q, *search(*self.pose_task(target, frame, locked), q, 0 if near else _RESTARTS))
+
+    def iterations(
+        self,
+        target: ArrayLike,
+        method: str,
+        seed: ArrayLike | None = None,
+        frame: str | None = None,
+        *,
+        locked: Iterable[str] = (),
+    ) -> tuple[Solution, Array]:
+        """Return where "transpose", "pseudo-inverse" or "damped" ends, and its path from the seed, (steps, n)."""
+        number = 1 + checked_choice("method", method, METHODS[1:])
+        path = np.tile(self._seed(seed), (_TEACHING_STEPS + 1, 1))
+        problem = self.pose_task(target, frame, locked)
+        path = path[: iterate(*problem, number, path)]
+        errors = float(problem[-1]["miss"][0]), float(problem[-1]["twist_miss"][0])
+        return Solution(path[-1].copy(), max(errors) <= TOLERANCE, *errors), path
+
+    def pose_task(
+        self, target: ArrayLike, frame: str | None, locked: Iterable[str]
+    ) -> tuple[Records, Records, Records, Records, Records]:
+        """Return the kernels' first five arguments, in this thread's own scratch space."""
+        position, rotation = checked_target(target)
+        tree, index = self._mechanism.tree, self._mechanism.frame_index(frame)
+        key = threading.get_ident(), index
+        if key not in self._idle:
+            tasks, axes = np.zeros(1, TASK), self._axes.copy()
+            tasks["frame"], tasks["size"] = index, typical_size(tree, axes, index)
+            self._idle[key] = new_work(tree), axes, tasks, np.isin(range(len(axes)), carrying_joints(tree, axes, index))
+        work, axes, tasks, carrying = self._idle[key]
+        axes["free"] = carrying
+        for joint in locked_joints(self._mechanism, locked):
+            axes["free"][axes["leader"][joint]] = False
+        tasks["position"] = position
+        if rotation is None:
+            tasks["lever"] = 0.0
+        else:
+            tasks["rotation"], tasks["lever"] = rotation.ravel(), tasks["size"]
+        return tree.bodies, work, tree.frames, axes, tasks
+
+    def _seed(self, seed: ArrayLike | None) -> Array:
+        return self._home.copy() if seed is None else checked_vector("seed", seed, len(self._home))
+
+
+def locked_joints(mechanism: Mechanism, locked: Iterable[str]) -> list[int]:
+    if not isinstance(locked, Iterable):
+        raise MetError(f"locked must be a list of joints' names, not {locked!r}")
+    return [mechanism.manipulator.joint_index(name) for name in ([locked] if isinstance(locked, str) else locked)]
