@@ -10,7 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from met_gui.api.arm import Arm
+from met_gui.api.flying import Flying
+from met_gui.api.motions import Motions
 from met_gui.api.routing import Routing
+from met_gui.api.space import Space
+from met_gui.api.teleoperation import Teleoperation
 from met_gui.api.tuning import Tuning
 from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError
@@ -47,7 +51,7 @@ def _close(engine: Engine, recorders: list["Recorder"]) -> None:
         recorders.pop().stop()
 
 
-class Simulation(Routing, Tuning):
+class Simulation(Routing, Tuning, Space, Flying, Motions, Teleoperation):
     """An arm with its servos on, holding ``q`` (by default its home pose).
 
     ``gravity`` is a vector in the world frame, by default the model's. Every command is checked first, and is in force

@@ -16,6 +16,7 @@ from typing import NamedTuple
 STOP_WORD, WINDOW_WORD = 0, 1  # STOP is latched here; a console counts up while its window answers
 HEADER_WORDS, BLOCK_WORDS = 8, 10
 SLOT_WORDS = 2 * BLOCK_WORDS
+TOOL_SLOTS = 4  # after the joints', for devices that lead the tool
 CHECKSUM_FACTOR = 1_000_003
 
 _NUMBERS, _BITS = struct.Struct(f"={BLOCK_WORDS - 1}d"), struct.Struct(f"={BLOCK_WORDS - 1}Q")

@@ -83,6 +83,26 @@ def times_transpose(a: Matrix, b: Matrix) -> Matrix:
 
 
 @inlined
+def times(a: Matrix, b: Matrix) -> Matrix:
+    return times_transpose(a, transpose(b))
+
+
+@inlined
+def apply_transpose(m: Matrix, v: Vector) -> Vector:
+    return apply(transpose(m), v)
+
+
+@inlined
+def triple(stored: Array, start: int) -> Vector:
+    return stored[start], stored[start + 1], stored[start + 2]
+
+
+@inlined
+def store_triple(target: Array, start: int, v: Vector) -> None:
+    target[start], target[start + 1], target[start + 2] = v
+
+
+@inlined
 def add_matrices(a: Matrix, b: Matrix) -> Matrix:
     return add(a[0], b[0]), add(a[1], b[1]), add(a[2], b[2])
 

@@ -36,7 +36,7 @@ def find_bias(bodies: Records, work: Records, v: Array, gravity: Vector) -> None
         if body.slides:
             linear = add(linear, scale(2.0, cross(spin, joint_velocity)))
         else:
-            angular = add(angular, cross(spin, joint_velocity))
+            angular = add(angular, cross(vector(work[body.carrier].spin), joint_velocity))
             spin = add(spin, joint_velocity)
         store(w.spin, spin)
         store(w.drift_angular, angular)

@@ -5,6 +5,7 @@ A kernel takes the model as data, writes in place, allocates nothing and never h
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -22,8 +23,7 @@ Record = Any
 Records = NDArray[Any]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_KERNEL_PACKAGES = ("dynamics", "servo", "motion", "simulation")
-_KERNEL_CONSTANTS = ("devices/mailbox.py", "simulation/clock.py")  # files without kernels whose values are compiled in
+_IMPORT = re.compile(rb"^from met_gui\.([\w.]+) import (\w*)", re.MULTILINE)
 # Fused multiply-add is the only liberty: the rest of fastmath would hide NaN from the tick's own check.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -36,31 +36,41 @@ def record_type(**fields: Any) -> np.dtype[np.void]:
     )
 
 
-@cache
-def cache_folder() -> Path:
-    """Return where compiled kernels are kept.
+def cache_root() -> Path:
+    return Path(os.environ.get("MET_CACHE_DIR") or platformdirs.user_cache_dir("met"))
 
-    numba misses a change to a callee in another file, so the folder is named by all the kernels' sources.
+
+@cache
+def _source(module: str) -> bytes:
+    path = PACKAGE.joinpath(*module.split(".")).with_suffix(".py")
+    return path.read_bytes() if path.is_file() else b""
+
+
+@cache
+def cache_folder(module: str) -> Path:
+    """Return where the entry points of a module, such as "simulation.loop", are kept once compiled.
+
+    numba misses a change to a callee or a constant in another file, so the folder is named by all that they import.
     """
-    digest = hashlib.sha256(numba.__version__.encode())
-    for package in _KERNEL_PACKAGES:
-        for path in sorted((PACKAGE / package).glob("*.py")):
-            source = path.read_bytes()
-            if b"met_gui.dynamics.compiling" in source:
-                digest.update(source)
-    for name in _KERNEL_CONSTANTS:
-        digest.update((PACKAGE / name).read_bytes())
-    root = os.environ.get("MET_CACHE_DIR") or platformdirs.user_cache_dir("met")
-    return Path(root) / f"kernels-{digest.hexdigest()[:16]}"
+    found, waiting = set(), [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in found:
+            found.add(name)
+            if b"met_gui.dynamics.compiling" in _source(name):
+                for home, first in _IMPORT.findall(_source(name)):
+                    waiting += [home.decode(), f"{home.decode()}.{first.decode()}"]
+    digest = hashlib.sha256(b"".join([numba.__version__.encode(), *map(_source, sorted(found))]))
+    return cache_root() / f"kernels-{digest.hexdigest()[:16]}"
 
 
 @cache
 def can_cache() -> bool:
     try:
-        cache_folder().mkdir(parents=True, exist_ok=True)
+        cache_root().mkdir(parents=True, exist_ok=True)
     except OSError:
         return False
-    return os.access(cache_folder(), os.W_OK)
+    return os.access(cache_root(), os.W_OK)
 
 
 def inlined(function: _Function) -> _Function:
@@ -76,7 +86,8 @@ def kernel(function: _Function) -> _Function:
 def entry_point(function: _Function) -> _Function:
     """Compile a function for Python to call, and keep it on disk."""
     # numba reads the folder while decorating; putting it back leaves the user's own numba code alone.
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    folder = cache_folder(function.__module__.removeprefix("met_gui."))
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         return cast(_Function, numba.njit(function, cache=can_cache(), **_OPTIONS))
     finally:

@@ -1,6 +1,7 @@
 """Where bodies and frames are, and how fast a frame moves for each joint."""
 
 from met_gui.dynamics.algebra import (
+    Matrix,
     add,
     apply,
     cross,
@@ -9,11 +10,13 @@ from met_gui.dynamics.algebra import (
     store,
     store_matrix,
     subtract,
-    times_transpose,
+    times,
     transpose,
+    triple,
     vector,
 )
 from met_gui.dynamics.compiling import Record, Records, entry_point, inlined, kernel
+from met_gui.dynamics.rotations import rotation_matrix
 from met_gui.dynamics.trigonometry import sin_cos
 from met_gui.model.geometry import Array, Vector
 
@@ -24,21 +27,32 @@ def _turn(v: Vector, sine: float, cosine: float) -> Vector:
     return cosine * v[0] - sine * v[1], sine * v[0] + cosine * v[1], v[2]
 
 
+@inlined
+def place_joint(body: Record, R_WP: Matrix, q: Array) -> tuple[Matrix, Vector, Vector]:
+    """Return a body's rotation, its axis and its lever from its parent's origin, all in world axes."""
+    R = times(R_WP, matrix(body.rotation))
+    axis = transpose(R)[2]
+    lever = apply(R_WP, vector(body.offset))
+    if body.slides:
+        lever = add(lever, scale(q[body.position_index], axis))
+    elif body.ball:
+        if body.ball == 1:
+            R = times(R, rotation_matrix(triple(q, body.position_index)))
+        x, y, z = transpose(R)
+        axis = x if body.ball == 1 else y if body.ball == 2 else z
+    else:
+        sine, cosine = sin_cos(q[body.position_index])
+        R = _turn(R[0], -sine, cosine), _turn(R[1], -sine, cosine), _turn(R[2], -sine, cosine)
+    return R, axis, lever
+
+
 @kernel
 def place_bodies(bodies: Records, work: Records, q: Array) -> None:
     """Write each body's rotation, axis, origin and lever."""
     for i in range(1, len(bodies)):
         body, w = bodies[i], work[i]
         parent = work[body.parent]
-        R_WP = matrix(parent.rotation)
-        R = times_transpose(R_WP, transpose(matrix(body.rotation)))
-        axis = transpose(R)[2]
-        lever = apply(R_WP, vector(body.offset))
-        if body.slides:
-            lever = add(lever, scale(q[body.position_index], axis))
-        else:
-            sine, cosine = sin_cos(q[body.position_index])
-            R = _turn(R[0], -sine, cosine), _turn(R[1], -sine, cosine), _turn(R[2], -sine, cosine)
+        R, axis, lever = place_joint(body, matrix(parent.rotation), q)
         store_matrix(w.rotation, R)
         store(w.axis, axis)
         store(w.lever, lever)
@@ -52,20 +66,13 @@ def frame_offset(frame: Record, work: Records) -> Vector:
 
 
 @inlined
-def frame_position(bodies: Records, frame: Record, q: Array) -> Vector:
-    """Return one frame's origin in the world, without placing every body."""
-    point = vector(frame.offset)
-    i = frame.body
-    while i:
-        body = bodies[i]
-        if body.slides:
-            point = point[0], point[1], point[2] + q[body.position_index]
-        else:
-            sine, cosine = sin_cos(q[body.position_index])
-            point = _turn(point, sine, cosine)
-        point = add(vector(body.offset), apply(matrix(body.rotation), point))
-        i = body.parent
-    return point
+def frame_origin(frame: Record, work: Records) -> Vector:
+    return add(vector(work[frame.body].origin), frame_offset(frame, work))
+
+
+@inlined
+def frame_rotation(frame: Record, work: Records) -> Matrix:
+    return times(matrix(work[frame.body].rotation), matrix(frame.rotation))
 
 
 @entry_point
@@ -73,10 +80,7 @@ def frame_poses(bodies: Records, work: Records, frames: Records, q: Array, poses
     """Write the frames' world poses to the zeroed ``poses``, (frames, 4, 4)."""
     place_bodies(bodies, work, q)
     for k in range(len(frames)):
-        frame = frames[k]
-        w = work[frame.body]
-        R = times_transpose(matrix(w.rotation), transpose(matrix(frame.rotation)))
-        origin = add(vector(w.origin), frame_offset(frame, work))
+        R, origin = frame_rotation(frames[k], work), frame_origin(frames[k], work)
         for row in range(3):
             poses[k, row, 0], poses[k, row, 1], poses[k, row, 2] = R[row]
             poses[k, row, 3] = origin[row]
@@ -88,7 +92,7 @@ def frame_jacobian(bodies: Records, work: Records, frames: Records, index: int, 
     """Write a frame's Jacobian to the zeroed ``jacobian``, (6, n): linear rows first, in world axes."""
     place_bodies(bodies, work, q)
     i = frames[index].body
-    point = add(vector(work[i].origin), frame_offset(frames[index], work))
+    point = frame_origin(frames[index], work)
     while i:
         body, axis = bodies[i], vector(work[i].axis)
         linear = axis if body.slides else cross(axis, subtract(point, vector(work[i].origin)))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.kinematics import frame_jacobian, frame_poses
 from met_gui.dynamics.queries import fill_mass_matrix, solve_state
-from met_gui.dynamics.tree import build_tree, new_work
+from met_gui.dynamics.tree import build_tree, frame_names, new_work
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
@@ -37,8 +37,7 @@ class Mechanism:
         self.manipulator = manipulator
         self.tree = build_tree(manipulator)
         self.size = len(manipulator.moving_joints)
-        names = [link.name for link in manipulator.links] + [frame.name for frame in manipulator.frames]
-        self.frame_indices = {name: index for index, name in enumerate(names)}
+        self.frame_indices = {name: index for index, name in enumerate(frame_names(manipulator))}
         self.joint_bodies = np.argsort(self.tree.bodies["velocity_index"][1:]) + 1  # the body of each joint
 
     def frame_index(self, name: str | None) -> int:

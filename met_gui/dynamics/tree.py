@@ -1,14 +1,18 @@
 """A manipulator as the flat records that kernels read.
 
 Each body has one freedom, about or along its own z axis, and comes after its parent. Body 0 is the ground.
-Links on fixed joints are merged into the body that carries them.
+Links on fixed joints are merged into the body that carries them. A joint with several freedoms is a chain of bodies of
+which only the last has mass. Those of a free rotation share one frame, and turn about its x, y and z.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from met_gui.dynamics.compiling import Records, record_type
+from met_gui.dynamics.inertia import inertia_entries, inertia_tensor, point_inertia
+from met_gui.model.freedoms import TURNS_FREELY
 from met_gui.model.geometry import Array, rotation_onto
 from met_gui.model.manipulator import Link, Manipulator
 
@@ -17,6 +21,8 @@ BODY = record_type(
     position_index=np.uint32,  # in q
     velocity_index=np.uint32,  # in v
     slides=np.bool_,
+    ball=np.uint8,  # 1, 2 or 3 in a free rotation, whose rotation vector starts at the first one's position
+    carrier=np.uint32,  # the parent, or that of the whole free rotation
     rotation=9,  # of the joint frame, in the parent body
     offset=3,
     mass=float,
@@ -72,23 +78,32 @@ class Tree(NamedTuple):
     frames: Records  # FRAME: the links in order, then the named frames
 
 
-def build_tree(manipulator: Manipulator) -> Tree:
+def frame_names(manipulator: Manipulator) -> list[str]:
+    return [link.name for link in manipulator.links] + [frame.name for frame in manipulator.frames]
+
+
+def build_tree(
+    manipulator: Manipulator, coordinates: Mapping[str, int] | None = None, frames_kept: Sequence[str] | None = None
+) -> Tree:
+    """``coordinates`` place each joint in q and v, and ``frames_kept`` order the frames; by default as in the model."""
     bodies = np.zeros(len(manipulator.moving_joints) + 1, BODY)
     places = {manipulator.root.name: (0, np.eye(4))}  # link → its body, and its pose X_BL in that body
     count = 0
     for joint in manipulator.joints_from_root:
         parent, X_BP = places[joint.parent]
-        X_BJ = X_BP @ joint.origin.matrix()
-        if joint.kind == "fixed":
-            places[joint.child] = parent, X_BJ @ joint.child_origin.matrix()
-            continue
-        count += 1
-        X_JZ = rotation_onto(joint.axis)
-        body = bodies[count]
-        body["parent"], body["slides"] = parent, joint.kind == "prismatic"
-        body["position_index"] = body["velocity_index"] = manipulator.joint_index(joint.name)
-        body["rotation"], body["offset"] = (X_BJ @ X_JZ)[:3, :3].ravel(), X_BJ[:3, 3]
-        places[joint.child] = count, X_JZ.T @ joint.child_origin.matrix()
+        X_BJ, ball = X_BP @ joint.origin.matrix(), 0
+        for freedom in () if joint.kind == "fixed" else joint.freedoms or (joint,):
+            count += 1
+            ball += joint.kind in TURNS_FREELY and freedom.kind == "revolute"
+            X_JZ = np.eye(4) if ball else rotation_onto(freedom.axis)
+            body = bodies[count]
+            body["parent"], body["slides"], body["ball"] = parent, freedom.kind == "prismatic", ball
+            body["carrier"] = bodies[parent]["carrier"] if ball > 1 else parent
+            index = manipulator.joint_index(freedom.name) if coordinates is None else coordinates[freedom.name]
+            body["position_index"] = body["velocity_index"] = index
+            body["rotation"], body["offset"] = (X_BJ @ X_JZ)[:3, :3].ravel(), X_BJ[:3, 3]
+            parent, X_BJ = count, X_JZ.T
+        places[joint.child] = parent, X_BJ @ joint.child_origin.matrix()
 
     for link in manipulator.links:
         index, X_BL = places[link.name]
@@ -97,8 +112,8 @@ def build_tree(manipulator: Manipulator) -> Tree:
     for body in bodies[:0:-1]:
         bodies["carried_mass"][body["parent"]] += body["carried_mass"]
 
-    located = [places[link.name] for link in manipulator.links]
-    located += [(places[f.link][0], places[f.link][1] @ f.origin.matrix()) for f in manipulator.frames]
+    places |= {f.name: (places[f.link][0], places[f.link][1] @ f.origin.matrix()) for f in manipulator.frames}
+    located = [places[name] for name in frames_kept or frame_names(manipulator)]
     frames = np.array([(index, X[:3, :3].ravel(), X[:3, 3]) for index, X in located], FRAME)
     return Tree(bodies, frames)
 
@@ -110,12 +125,9 @@ def new_work(tree: Tree) -> Records:
 
 
 def _add_mass(body: np.void, link: Link, X_BL: Array) -> None:
-    xx, yy, zz, xy, xz, yz = link.inertia
     R = X_BL[:3, :3]
     com = R @ link.com + X_BL[:3, 3]
-    tensor = R @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ R.T
-    tensor += link.mass * (com @ com * np.eye(3) - np.outer(com, com))
-    body["inertia"] += tensor[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)]
+    body["inertia"] += inertia_entries(R @ inertia_tensor(link.inertia) @ R.T + point_inertia(link.mass, com))
     if link.mass > 0.0:
         body["mass"] += link.mass
         body["com"] += link.mass / body["mass"] * (com - body["com"])

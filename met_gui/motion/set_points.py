@@ -66,14 +66,16 @@ def follow_joint(plans: Records, plan: Record, position: float) -> None:
     if not (plan.follows or plan.target_waits):
         plan.target = clamp(position, plan.lower, plan.upper)
     plan.command, plan.command_rate, plan.clipped = position, 0.0, False
-    plan.trim = 0.0
+    plan.trim, plan.steered, plan.added, plan.added_rate = 0.0, False, 0.0, 0.0
 
 
 @inlined
 def advance_set_point(plans: Records, plan: Record, table: Array, tick: int, h: float) -> None:
     """Write the command at the start of this tick, and its rate. A leader must come before its followers."""
     command, rate = plan.smooth_position, 0.0
-    if plan.samples and plan.trajectory_start >= 0:
+    if plan.steered:
+        rate, plan.steered = plan.rate, False
+    elif plan.samples and plan.trajectory_start >= 0:
         _play_trajectory(plan, table, (tick - plan.trajectory_start) * h)
         command, rate = plan.position, plan.rate
     elif not has_arrived(plan):
@@ -81,7 +83,7 @@ def advance_set_point(plans: Records, plan: Record, table: Array, tick: int, h: 
         rate = (plan.smooth_position - command) / h
 
     plan.clipped = False
-    if plan.signal or plan.follows:
+    if plan.signal or plan.follows or plan.added or plan.added_rate:
         extra, extra_rate = _leader_share(plans, plan)
         if plan.signal:
             cycles = (tick - plan.signal_start) * h * plan.frequency + 1e-9  # an edge on a tick falls on that tick
@@ -92,8 +94,9 @@ def advance_set_point(plans: Records, plan: Record, table: Array, tick: int, h: 
             else:
                 extra = plan.amplitude if phase < 0.5 else -plan.amplitude
             plan.signal_offset = extra
-        wanted = command + extra
+        wanted = command + extra + plan.added
         command = clamp(wanted, plan.lower, plan.upper)
         plan.clipped = command != wanted
-        rate = 0.0 if plan.clipped else rate + extra_rate
+        rate = 0.0 if plan.clipped else rate + extra_rate + plan.added_rate
+        plan.added = plan.added_rate = 0.0
     plan.command, plan.command_rate = command, rate

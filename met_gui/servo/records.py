@@ -43,6 +43,7 @@ SERVO_SETTINGS = (
 )
 SETTINGS = record_type(
     **dict.fromkeys(SERVO_SETTINGS, float),
+    passive=float,
     reads_motor=float,  # 1 if the encoder is on the motor's side of the gearbox
     effort_limit=float,
     brake_effort=float,
@@ -117,6 +118,7 @@ def joint_settings(joint: Joint, step: float) -> np.void:
     ratio = abs(gearbox.ratio)
     values = {name: getattr(servo, name) for name in SERVO_SETTINGS}
     values |= {
+        "passive": joint.passive,
         "reads_motor": servo.feedback == "motor",
         "effort_limit": drive.effort_limit,
         "brake_effort": drive.brake_effort,

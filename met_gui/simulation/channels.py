@@ -9,7 +9,7 @@ from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.servo.records import BRAKE_MODE, HIGH_STOP, LIMP_MODE, Status
 
-TIME_COLUMN, LATENESS_COLUMN, INJECTION_COLUMN, TOOL_COLUMN, FIRST_JOINT_COLUMN = 0, 1, 2, 3, 6
+TIME_COLUMN, LATENESS_COLUMN, INJECTION_COLUMN, TOOL_COLUMN, SYSTEM_COLUMN, FIRST_JOINT_COLUMN = 0, 1, 2, 3, 6, 16
 _JOINT_COLUMNS = 19  # and one more for a current
 
 _LIMP, _BRAKED, _STOPPED = int(Status.LIMP), int(Status.BRAKED), int(Status.STOPPED)
@@ -26,6 +26,10 @@ class Channel:
     unit: str  # SI; empty for a pure number
 
 
+def vector_channels(name: str, unit: str) -> list[Channel]:
+    return [Channel(f"{name}.{axis}", unit) for axis in "xyz"]
+
+
 def _joint_channels(joint: Joint) -> list[Channel]:
     units = dict.fromkeys(("target", "command", "position", "error", "encoder", "motor_position"), joint.unit)
     units |= {"rate": f"{joint.unit}/s", "torque": joint.effort_unit, "integrator": joint.effort_unit, "status": ""}
@@ -39,7 +43,8 @@ def _joint_channels(joint: Joint) -> list[Channel]:
 def list_channels(manipulator: Manipulator) -> tuple[Channel, ...]:
     """Return the columns of a row, time first."""
     channels = [Channel("time", "s"), Channel("loop.lateness", "s"), Channel("loop.injection", "")]
-    channels += [Channel(f"tool.{axis}", "m") for axis in "xyz"]
+    channels += [*vector_channels("tool", "m"), Channel("system.energy", "J"), *vector_channels("system.com", "m")]
+    channels += vector_channels("system.momentum", "N·s") + vector_channels("system.angular_momentum", "N·m·s")
     for joint in manipulator.moving_joints:
         channels += _joint_channels(joint)
     return tuple(channels)
@@ -57,9 +62,9 @@ def write_joint_columns(
     q: Array,
     v: Array,
     stopped: bool,
-) -> None:
-    """Write the state at the start of a solved tick, and the efforts during it."""
-    at = FIRST_JOINT_COLUMN
+) -> float:
+    """Write the state at the start of a solved tick, and the efforts during it. Return the drives' energy."""
+    at, twice_energy = FIRST_JOINT_COLUMN, 0.0
     for j in range(len(drives)):
         settings, state, plan = all_settings[j], drives[j], plans[j]
         position, rate = q[bodies[state.body].position_index], v[bodies[state.body].velocity_index]
@@ -78,6 +83,9 @@ def write_joint_columns(
         target = plan.target
         if plan.follows:
             target = clamp(plan.multiplier * plans[plan.leader].target + plan.offset, plan.lower, plan.upper)
+        wind_up = state.motor_position - position
+        wind_up -= clamp(wind_up, -settings.half_backlash, settings.half_backlash)
+        twice_energy += settings.rotor_inertia * state.motor_rate**2 + settings.stiffness * wind_up**2
         force, moment = joint_reaction(work[state.body])
 
         out = row[at : at + _JOINT_COLUMNS + 1]
@@ -91,3 +99,4 @@ def write_joint_columns(
         if settings.amps_per_effort:
             out[_JOINT_COLUMNS] = settings.amps_per_effort * state.effort
             at += 1
+    return 0.5 * twice_energy

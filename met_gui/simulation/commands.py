@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from met_gui.devices.axis import ROLES
+from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.mechanism import Mechanism, checked_vector
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.drive import Drive
@@ -24,6 +25,7 @@ from met_gui.servo.records import MODES, SERVO_SETTINGS, setting_column
 from met_gui.simulation import operations as op
 from met_gui.simulation.checks import checked_number, checked_position, show_position
 from met_gui.simulation.operations import Operation
+from met_gui.simulation.stages import Parts
 from met_gui.simulation.state import longest_delay
 
 FAULTS = {"dead_motor": "dead_motor", "stuck_encoder": "stuck_encoder", "slipping_brake": "brake_wear", "jam": "jammed"}
@@ -39,6 +41,9 @@ class Context:
     table: Array
     drive_in_force: Callable[[str], Drive]
     mode_in_force: Callable[[str], str]
+    assembly: Assembly
+    parts: Parts  # the state now, which is not that at which a scheduled command will come
+    remembered: dict[Any, Any] = field(default_factory=dict)  # for a stage's commands to tell the next ones
     changed_drives: dict[str, Drive] = field(default_factory=dict)
     changed_modes: dict[str, str] = field(default_factory=dict)
 
@@ -51,6 +56,8 @@ class Context:
 
     def commanded_joint(self, name: str) -> Joint:
         joint = self.model.joint(name)
+        if joint.passive:
+            raise MetError(f"{name} is passive: it has no motor to command")
         if joint.mimic:
             raise MetError(f"{name} mimics {joint.mimic.leader}; command {joint.mimic.leader} instead")
         return joint
@@ -60,7 +67,7 @@ class Context:
             raise MetError(f"{joint} is in {mode} mode; put it in position mode first")
 
     def turn_servos_on(self) -> None:
-        self.changed_modes = {joint.name: "position" for joint in self.model.moving_joints}
+        self.changed_modes = {joint.name: "limp" if joint.passive else "position" for joint in self.model.moving_joints}
 
     def set_setting(self, joint: str, setting: str, value: float) -> Operation:
         return Operation(op.SET_SETTING, self.model.joint_index(joint), (setting_column(setting), value))
@@ -69,6 +76,7 @@ class Context:
 class Command(ABC):
     refused_while_stopped: ClassVar[bool] = False
     event_kind: ClassVar[str] = "command"
+    shown_by_channels: ClassVar[bool] = False  # a replay need not apply it to know what is in force
 
     @abstractmethod
     def encode(self, context: Context) -> list[Operation]:
@@ -81,21 +89,26 @@ class Command(ABC):
     def joints_sent_somewhere(self) -> list[str]:
         return []
 
+    def lasting_key(self) -> object:
+        """Name the setting that this makes, if that outlasts a reset."""
+        return None
+
 
 @dataclass(frozen=True)
 class Move(Command):
     """Move joints together, on a profile within their rate and acceleration limits."""
 
     targets: Mapping[str, float]
-    refused_while_stopped = True
+    refused_while_stopped = shown_by_channels = True
 
     def encode(self, context: Context) -> list[Operation]:
         if not isinstance(self.targets, Mapping):
             raise MetError(f"a move maps joints to positions, such as {{'elbow': 0.5}}, not {self.targets!r}")
-        operations = []
+        operations, whole = [], len(self.targets) == context.mechanism.size
         for name, target in self.targets.items():
-            mimic = context.model.joint(name).mimic
-            if mimic and mimic.leader in self.targets:  # a whole pose names the followers too
+            joint = context.model.joint(name)
+            # A whole pose names the followers and the passive joints too.
+            if (joint.mimic and joint.mimic.leader in self.targets) or (joint.passive and whole):
                 checked_number(f"the position of {name}", target)
                 continue
             position = checked_position(context.commanded_joint(name), target)
@@ -104,7 +117,7 @@ class Move(Command):
 
     def describe(self, model: Manipulator) -> str:
         joints = [model.joint(name) for name in self.targets]
-        moves = [f"{j.name} to {show_position(j, self.targets[j.name])}" for j in joints if not j.mimic]
+        moves = [f"{j.name} to {show_position(j, self.targets[j.name])}" for j in joints if not (j.mimic or j.passive)]
         return "Move " + (", ".join(moves) or "nothing")
 
     def joints_sent_somewhere(self) -> list[str]:
@@ -117,7 +130,7 @@ class SetTarget(Command):
 
     joint: str
     position: float
-    refused_while_stopped = True
+    refused_while_stopped = shown_by_channels = True
 
     def encode(self, context: Context) -> list[Operation]:
         position = checked_position(context.commanded_joint(self.joint), self.position)
@@ -201,7 +214,7 @@ class PlayTrajectory(Command):
 
     times: tuple[float, ...]
     positions: Mapping[str, tuple[float, ...]]
-    refused_while_stopped = True
+    refused_while_stopped = shown_by_channels = True
 
     def encode(self, context: Context) -> list[Operation]:
         from scipy.interpolate import PchipInterpolator
@@ -295,6 +308,8 @@ class SetMode(Command):
         index = context.model.joint_index(self.joint)
         if not isinstance(self.mode, str) or self.mode not in MODES:
             raise unknown_name("mode", self.mode, MODES)
+        if self.mode != "limp" and context.model.joint(self.joint).passive:
+            raise MetError(f"{self.joint} is passive: it has no servo or brake, and is always limp")
         context.changed_modes[self.joint] = self.mode
         return [Operation(op.SET_MODE, index, (MODES.index(self.mode),))]
 
@@ -332,9 +347,10 @@ class Push(Command):
     force: Vector = ZERO
     moment: Vector = ZERO
     duration: float | None = None  # [s]; None lasts until it is replaced
+    shown_by_channels = True
 
     def encode(self, context: Context) -> list[Operation]:
-        index = context.mechanism.frame_index(self.frame)
+        index = context.assembly.frame_index(self.frame)
         wrench = [
             *checked_vector("the push's force", self.force, 3),
             *checked_vector("the push's moment", self.moment, 3),
@@ -351,6 +367,27 @@ class Push(Command):
         if not sizes:
             return f"Stop pushing {self.frame}"
         return f"Push {self.frame} with {' and '.join(sizes)}" + (f" for {self.duration:g} s" if self.duration else "")
+
+
+@dataclass(frozen=True)
+class SetRates(Command):
+    """Set joints going at once, as a start for free motion."""
+
+    rates: Mapping[str, float]
+    shown_by_channels = True
+
+    def encode(self, context: Context) -> list[Operation]:
+        if not isinstance(self.rates, Mapping) or not self.rates:
+            raise MetError(f"rates map joints to numbers, such as {{'elbow': 0.5}}, not {self.rates!r}")
+        return [
+            Operation(
+                op.SET_RATE, context.model.joint_index(name), (checked_number(f"the rate of {name}", rate, -1e4, 1e4),)
+            )
+            for name, rate in self.rates.items()
+        ]
+
+    def describe(self, model: Manipulator) -> str:
+        return "Set going: " + ", ".join(f"{j} at {rate:.6g} {model.joint(j).unit}/s" for j, rate in self.rates.items())
 
 
 def checked_gravity(gravity: Any) -> Array:

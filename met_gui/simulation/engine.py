@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -35,6 +35,7 @@ from met_gui.simulation.operations import pack
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.run import Run
 from met_gui.simulation.snapshot import Snapshot
+from met_gui.simulation.stage_bindings import StageBindings
 from met_gui.simulation.telemetry import StoredRows
 
 if TYPE_CHECKING:
@@ -61,9 +62,10 @@ class Engine:
         gravity = checked_gravity(manipulator.gravity if gravity is None else gravity)
         self.machine = Machine(self.mechanism, start, gravity, self.step, resume)
         self.telemetry = self.machine.ring
-        self.readback = Readback(manipulator, self.machine.state)
+        self.readback = Readback(self.machine.assembly, self.machine.parts)
         self.log = EventLog(2 * self.machine.ticks_kept)  # longer than any reader of the ring can lag
         self.lock, self._script_lock = threading.RLock(), threading.Lock()
+        self._refusals_lock = threading.Lock()  # so that no reader of events takes the answer to a command
         self._scheduled: deque[tuple[int, Command]] = deque()  # each with its last operation's place in the script
         self._speed, self._end_tick = 1.0, NEVER
         self.ring_start = self.machine.snapshot()  # the state before the first row that the ring ever held
@@ -150,7 +152,10 @@ class Engine:
             return sound
 
     def submit(self, *commands: Command) -> None:
-        """Check the commands and apply them all between two ticks, or refuse them all. Return once in force."""
+        """Check the commands and apply them all between two ticks, or refuse them all. Return once in force.
+
+        What only the tick can know, such as whether a payload is within reach, refuses that one command.
+        """
         devices = self.machine.ports.devices
         if any(isinstance(command, EmergencyStop) for command in commands):
             self.stops_given += 1
@@ -162,19 +167,25 @@ class Engine:
             encoded = [command.encode(context) for command in commands]
             operations = pack([operation for group in encoded for operation in group])
             first_sample = self.machine.sample_count
-            if context.table is self.machine.ports.table and self.machine.fits(operations):
-                applied = self.machine.apply(operations)
-            else:
-                with self.between_ticks():
-                    self.machine.replace_ports(table=context.table)
+            self.machine.bind_stages(StageBindings.needed_by(operations))
+            with self._refusals_lock:
+                if context.table is self.machine.ports.table and self.machine.fits(operations):
                     applied = self.machine.apply(operations)
+                else:
+                    with self.between_ticks():
+                        self.machine.replace_ports(table=context.table)
+                        applied = self.machine.apply(operations)
+                refusals = self._log_news(range(applied["order"][0], applied["order"][-1] + 1) if commands else ())
             self.just_commanded.start = (self.machine.last_answer(), first_sample) if self.running else None
             self._log_script()
             if self._scheduled and any(isinstance(command, EmergencyStop) for command in commands):
                 self.schedule([])  # a scenario must not clear a person's STOP
             for command, end in zip(commands, np.cumsum([len(group) for group in encoded]), strict=True):
-                self._log_command(command, applied[end - 1])
-                self._log_waiting_targets(command)
+                if applied[end - 1]["order"] not in refusals:
+                    self._log_command(command, applied[end - 1])
+                    self._log_waiting_targets(command)
+            if refusals:
+                raise MetError(next(iter(refusals.values())))
 
     def schedule(self, timed: Sequence[tuple[int, Command]]) -> None:
         """Have the loop apply each command at its tick. They must be in order, and replace any that still wait."""
@@ -214,9 +225,11 @@ class Engine:
     def note(self, kind: str, text: str) -> None:
         """Log something other than a command."""
         tick = self.tick
-        event = Event(tick * self.step, kind, text, tick, int(self.machine.state.run["applied"][0]))
+        self._log_event(Event(tick * self.step, kind, text, tick, int(self.machine.state.run["applied"][0])))
+
+    def _log_event(self, event: Event) -> None:
         self.log.add(event)
-        if kind == "fault":
+        if event.kind == "fault":
             self.faults.append(event)
 
     def engaged_before(self, start: Snapshot, events: Sequence[Event] = ()) -> list[Event]:
@@ -267,7 +280,16 @@ class Engine:
 
     def context(self) -> Context:
         """Return what commands given now would be checked against."""
-        return Context(self.mechanism, self.step, self.machine.ports.table, self.readback.drive, self.readback.mode)
+        machine, readback = self.machine, self.readback
+        return Context(
+            self.mechanism,
+            self.step,
+            machine.ports.table,
+            readback.drive,
+            readback.mode,
+            machine.assembly,
+            machine.parts,
+        )
 
     def _log_command(self, command: Command, last_operation: np.void) -> None:
         tick, order = int(last_operation["tick"]), int(last_operation["order"])
@@ -284,7 +306,7 @@ class Engine:
         for joint in command.joints_sent_somewhere():
             if self.has_routes and self.readback.engaged.get(joint) == "leader":
                 self.note("notice", f"{joint} is led by its device, and takes no other target; disengage it first")
-            elif (mode := self.readback.mode(joint)) != "position":
+            elif (mode := self.readback.mode(joint)) != "position" and not self.model.joint(joint).passive:
                 self.note("notice", f"{joint} is in {mode} mode; it will go to its target once back in position mode")
 
     def _log_script(self) -> None:
@@ -293,6 +315,21 @@ class Engine:
             while self._scheduled and self._scheduled[0][0] < done:
                 place, command = self._scheduled.popleft()
                 self._log_command(command, self.machine.ports.script[place])
+        if self._refusals_lock.acquire(blocking=False):
+            try:
+                self._log_news(())
+            finally:
+                self._refusals_lock.release()
+
+    def _log_news(self, asked: Container[int]) -> dict[int, str]:
+        """Log what the stages have said, but return their refusals of the operations of these orders."""
+        refusals = {}
+        for tick, order, (kind, text, refuses) in self.machine.news():
+            if refuses and order in asked:
+                refusals[order] = text
+            else:
+                self._log_event(Event(tick * self.step, kind, text, tick, order))
+        return refusals
 
     def report_runaway(self, rows: StoredRows | None = None) -> None:
         self._log_script()

@@ -29,6 +29,8 @@ class Journal:
                 self._lasting[type(command)] = command
             case ClearStop():
                 self._lasting.pop(EmergencyStop, None)
+            case _ if (key := command.lasting_key()) is not None:
+                self._lasting[key] = command
         self.overflowed |= len(self.commands) == _MOST_COMMANDS
         if not self.overflowed:
             self.commands.append((tick, command))

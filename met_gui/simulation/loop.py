@@ -8,9 +8,10 @@ from met_gui.model.geometry import Array
 from met_gui.simulation.atomics import Words, load_acquire, store_release
 from met_gui.simulation.channels import LATENESS_COLUMN
 from met_gui.simulation.clock import ABSOLUTE, MONOTONIC, ClockFunction
+from met_gui.simulation.core import Scratch, State
 from met_gui.simulation.exchange import fetch_reading, post_state, write_joint_state
 from met_gui.simulation.operations import SAMPLE, apply_operation
-from met_gui.simulation.state import Scratch, State
+from met_gui.simulation.stage_calls import RESUME, call_stages
 from met_gui.simulation.tick import tick
 
 # The shared words. Python sets the first three, and the loop the rest; it also clears WAITING.
@@ -38,7 +39,7 @@ class Ports(NamedTuple):
     setting_columns: Array  # the state's settings, as a plain table
     time: Words  # where the clock's calls keep a time
     devices: Words  # the device mailbox; empty until a joint is routed
-    last_readings: Array  # the number of each joint's
+    last_readings: Array  # the number of each slot's
     samples: Records  # OPERATION: a ring of what the devices said, SAMPLES in all; empty until there can be any
     block: Words  # room for one block of the mailbox
     block_numbers: Array  # the same memory
@@ -63,15 +64,15 @@ def _copy(source: Array, target: Array) -> None:
 
 
 @inlined
-def _take_samples(state: State, ports: Ports) -> None:
-    for j in range(len(state.routes)):
+def _take_samples(state: State, scratch: Scratch, ports: Ports) -> None:
+    for j in range(len(ports.last_readings)):
         if fetch_reading(ports.devices, j, ports.block) and ports.block_numbers[0] != ports.last_readings[j]:
             ports.last_readings[j] = ports.block_numbers[0]
             sample = ports.samples[ports.words[SAMPLES] % len(ports.samples)]
             sample.code, sample.index = SAMPLE, j
             for k in range(len(sample.values)):
                 sample.values[k] = ports.block_numbers[k + 1]
-            apply_operation(sample, state, ports.setting_columns)
+            apply_operation(sample, state, scratch, ports.setting_columns)
             store_release(ports.words, SAMPLES, ports.words[SAMPLES] + 1)
 
 
@@ -85,12 +86,18 @@ def _post_states(tree: Tree, s: State, work: Records, ports: Ports) -> None:
 
 
 @entry_point
+def resume_stages(stages: Words, bound: int) -> None:
+    call_stages(stages, bound, RESUME)
+
+
+@entry_point
 def advance(
     tree: Tree,
     state: State,
     scratch: Scratch,
     ports: Ports,
     rows: Array,
+    stage_rows: Array,
     row: int,
     end_tick: int,
     period: int,
@@ -99,7 +106,7 @@ def advance(
 ) -> bool:
     """Apply commands and tick until ``end_tick`` or a halt: every ``period`` ns, or flat out for 0.
 
-    Telemetry goes round ``rows``, from ``row`` on. Return False if the state stopped being finite.
+    Telemetry goes round ``rows`` and ``stage_rows``, from ``row`` on. Return False if the state stopped being finite.
     """
     run, words = state.run[0], ports.words
     deadline = _now(read_clock, ports.time)
@@ -108,7 +115,7 @@ def advance(
         waiting = load_acquire(words, WAITING)
         if waiting:
             for k in range(waiting):
-                apply_operation(ports.mailbox[k], state, ports.setting_columns)
+                apply_operation(ports.mailbox[k], state, scratch, ports.setting_columns)
             _copy(ports.whole_state, ports.answer)
             if len(ports.devices):  # a paused loop has no tick to tell them that an engagement has ended
                 _post_states(tree, state, scratch.work, ports)
@@ -133,7 +140,7 @@ def advance(
 
         done = words[SCRIPT_DONE]
         while done < len(ports.script) and ports.script[done].tick <= run.tick:
-            apply_operation(ports.script[done], state, ports.setting_columns)
+            apply_operation(ports.script[done], state, scratch, ports.setting_columns)
             if ports.script[done].code == SAMPLE:
                 ports.samples[words[SAMPLES] % len(ports.samples)] = ports.script[done]
                 store_release(words, SAMPLES, words[SAMPLES] + 1)
@@ -141,10 +148,10 @@ def advance(
         store_release(words, SCRIPT_DONE, done)
 
         if len(ports.devices):
-            _take_samples(state, ports)
+            _take_samples(state, scratch, ports)
 
         rows[row, LATENESS_COLUMN] = lateness / _BILLION
-        if not tick(tree, state, scratch, ports.table, rows[row]):
+        if not tick(tree, state, scratch, ports.table, rows[row], stage_rows[row]):
             return False
         if len(ports.devices):
             _post_states(tree, state, scratch.work, ports)

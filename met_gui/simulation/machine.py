@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from met_gui.devices.mailbox import BLOCK_WORDS
+from met_gui.devices.mailbox import BLOCK_WORDS, TOOL_SLOTS
+from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.errors import MetError
@@ -28,10 +29,13 @@ from met_gui.simulation.loop import (
     WORD_COUNT,
     Ports,
     advance,
+    resume_stages,
 )
 from met_gui.simulation.operations import OPERATION, RESET, Operation, pack
 from met_gui.simulation.snapshot import Snapshot
-from met_gui.simulation.state import build_scratch, build_state
+from met_gui.simulation.stage_bindings import StageBindings
+from met_gui.simulation.stages import Explanation, stages
+from met_gui.simulation.state import build_scratch, build_state, roomy_tree
 from met_gui.simulation.telemetry import Ring
 
 NEVER = 2**62  # a tick
@@ -46,13 +50,19 @@ class Machine:
     """Not thread-safe, apart from reading: ``Engine`` puts a lock round it."""
 
     def __init__(self, mechanism: Mechanism, q: Array, gravity: Array, step: float, resume: Snapshot | None) -> None:
-        self.tree = mechanism.tree
-        whole_state, self.state = build_state(mechanism, q, gravity, step)
+        self.assembly = assembly = Assembly(mechanism.manipulator)
+        self.tree = roomy_tree(mechanism, assembly)
+        whole_state, self.layout = build_state(mechanism, assembly, q, gravity, step)
+        self.state, self.parts = self.layout.state(whole_state), self.layout.parts(whole_state)
         if resume:
-            resume.restore(self.state)
-        self._scratch = build_scratch(mechanism, self.state)
+            resume.restore(assembly, whole_state, self.layout)
         channels = list_channels(mechanism.manipulator)
-        snapshot_ticks = max(1, min(round(1.0 / step), _MOST_RING_BYTES // (8 * len(channels) * _SNAPSHOTS)))
+        stage_channels = {name: stage.channels(assembly) for name, stage in stages().items()}
+        stage_columns = sum(map(len, stage_channels.values()))
+        self._scratch = build_scratch(mechanism.manipulator, self.tree, self.state, stage_columns)
+        self._stages = StageBindings(assembly, self.parts, stage_channels)
+        row_bytes = 8 * (len(channels) + stage_columns)
+        snapshot_ticks = max(1, min(round(1.0 / step), _MOST_RING_BYTES // (row_bytes * _SNAPSHOTS)))
         words = np.zeros(WORD_COUNT, np.int64)
         words[HOLD_AT], words[TICK] = NEVER, self.state.run["tick"][0]
         block = np.zeros(BLOCK_WORDS, np.int64)
@@ -68,19 +78,21 @@ class Machine:
             setting_columns=self.state.settings.view(np.float64).reshape(mechanism.size, SETTINGS.itemsize // 8),
             time=np.zeros(2, np.int64),
             devices=np.zeros(0, np.int64),
-            last_readings=np.zeros(mechanism.size),
+            last_readings=np.zeros(mechanism.size + TOOL_SLOTS),
             samples=pack([]),
             block=block,
             block_numbers=block.view(np.float64),
         )
         self._rows = np.zeros((_SNAPSHOTS * snapshot_ticks, len(channels)))
-        self.ring = Ring(channels, step, self._rows, words)
+        self._stage_rows = np.zeros((len(self._rows), stage_columns))  # takes no memory until a stage is used
+        self.ring = Ring(channels, stage_channels, step, self._rows, self._stage_rows, words, self.state.run)
         self.ticks_kept = _SNAPSHOTS_OFFERED * snapshot_ticks
         self.priority = "normal priority"
         self._clock = system_clock()
         self._thread: threading.Thread | None = None
         self._holds: dict[object, int] = {}
         self._holds_lock = threading.Lock()
+        self._resume_stages()
         if not resume:
             self.apply(pack([Operation(RESET)]))
 
@@ -107,16 +119,48 @@ class Machine:
 
     def advance(self, end_tick: int, period: float = 0.0) -> bool:
         """Run the loop on this thread. Return False if the state stopped being finite."""
-        arguments = self.tree, self.state, self._scratch, self.ports, self._rows, self.tick % len(self._rows)
-        return advance(*arguments, end_tick, round(period * 1e9), *self._clock)
+        rows = self._rows, self._stage_rows, self.tick % len(self._rows)
+        return advance(
+            self.tree, self.state, self._scratch, self.ports, *rows, end_tick, round(period * 1e9), *self._clock
+        )
 
-    def advance_into(self, rows: Array) -> bool:
-        """Fill ``rows`` instead of the ring, which saves a copy and leaves the ring empty."""
+    def advance_into(self, rows: Array, stage_rows: Array) -> bool:
+        """Fill these instead of the ring, which saves a copy and leaves the ring empty."""
         end_tick = self.tick + len(rows)
         try:
-            return advance(self.tree, self.state, self._scratch, self.ports, rows, 0, end_tick, 0, *self._clock)
+            return advance(
+                self.tree, self.state, self._scratch, self.ports, rows, stage_rows, 0, end_tick, 0, *self._clock
+            )
         finally:
             self.ring.first_tick = self.tick
+
+    @property
+    def has_stages(self) -> bool:
+        """Whether any stage has taken part, or is due to."""
+        return bool(self._stages.bound)
+
+    def bind_stages(self, bits: int) -> None:
+        """Compile or load these stages, unless they are ready. That may take seconds, and the loop runs on."""
+        self._bind(bits & ~self._stages.bound)
+
+    def _bind(self, bits: int) -> None:
+        if bits:
+            self._stages.bind(bits, self.tree, self.state, self._scratch, self.ports.table, self.ports.devices)
+
+    def _resume_stages(self) -> None:
+        self.bind_stages(int(self.state.run["used"][0]))
+        if self.has_stages:
+            resume_stages(self._scratch.stages, self._stages.bound)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Take another state of the same run. The thread must be halted."""
+        snapshot.restore(self.assembly, self.ports.whole_state, self.layout)
+        self.replace_ports(table=snapshot.table.copy())
+        self._resume_stages()
+
+    def news(self) -> list[tuple[int, int, Explanation]]:
+        """Return what the stages have had to say since the last call, each with its tick and order."""
+        return self._stages.news(int(self._scratch.tick["notices"][0])) if self.has_stages else []
 
     def start(self, end_tick: int, speed: float, on_runaway: Callable[[], None]) -> None:
         def turn() -> None:
@@ -142,6 +186,7 @@ class Machine:
         """Apply operations between two ticks, wait for that, and return them with their tick and order."""
         if not self.fits(operations):
             self.replace_ports(mailbox=operations.copy())
+        self.bind_stages(StageBindings.needed_by(operations))
         self.ports.mailbox[: len(operations)] = operations
         self._ask(len(operations))
         return self.ports.mailbox[: len(operations)].copy()
@@ -158,7 +203,9 @@ class Machine:
         """Swap arrays that the loop reads. The thread must be halted."""
         assert not self.running
         self.ports = self.ports._replace(**arrays)  # type: ignore[arg-type]
+        self._bind(self._stages.bound)
         if "script" in arrays:
+            self.bind_stages(StageBindings.needed_by(arrays["script"]))
             write_word(self.ports.words, SCRIPT_DONE, 0)
 
     def keep_rows_from(self, reader: object, tick: int | None) -> None:
@@ -173,18 +220,20 @@ class Machine:
     def snapshot(self) -> Snapshot:
         """Return the present state, without a break in the run."""
         if not self.running:
-            return Snapshot(self.ports.whole_state.copy(), self.state, self.ports.table)
+            return Snapshot(self.ports.whole_state.copy(), self.layout, self.ports.table)
         self._ask(NO_OPERATIONS)
         return self.last_answer()
 
     def last_answer(self) -> Snapshot:
         """Return the state just after the last command or snapshot."""
-        return Snapshot(self.ports.answer.copy(), self.state, self.ports.table)
+        return Snapshot(self.ports.answer.copy(), self.layout, self.ports.table)
 
     def make_room_for_samples(self) -> None:
         """Allocate the ring of device samples, for as long as the ring of rows lasts. The thread must be halted."""
         if not len(self.ports.samples):
-            self.replace_ports(samples=np.zeros(len(self._rows) * min(len(self.state.q), MOST_ROUTES), OPERATION))
+            self.replace_ports(
+                samples=np.zeros(len(self._rows) * min(len(self.ports.last_readings), MOST_ROUTES), OPERATION)
+            )
 
     @property
     def sample_count(self) -> int:
@@ -208,7 +257,7 @@ class Machine:
         copy = self.ports.snapshots[number % _SNAPSHOTS].copy()
         if self.tick + 1 >= (number + _SNAPSHOTS) * spacing:
             return None
-        return Snapshot(copy, self.state, self.ports.table)
+        return Snapshot(copy, self.layout, self.ports.table)
 
     def stored_snapshots(self, after_tick: int, end_tick: int) -> list[Snapshot]:
         """Return the snapshots between two ticks that a recording keeps, as far as the ring still holds them."""

@@ -1,5 +1,6 @@
 """Commands as the compiled loop applies them: each is a few operations, made of numbers alone."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +13,18 @@ from met_gui.motion.records import NO_SIGNAL
 from met_gui.motion.set_points import end_signal
 from met_gui.servo.controller import change_mode, fill_delay_line
 from met_gui.servo.filters import refresh_settings
-from met_gui.servo.records import BRAKE_MODE, POSITION_MODE, STUCK
+from met_gui.servo.records import BRAKE_MODE, LIMP_MODE, POSITION_MODE, SLIPPING_BACK, SLIPPING_ON, STUCK
+from met_gui.simulation.core import Scratch, State
 from met_gui.simulation.coupling import FOLLOWER, JOINT, LEADER, ON_REQUEST, begin_route, end_route, take_sample
-from met_gui.simulation.state import State
+from met_gui.simulation.stage_calls import APPLY, CODES_A_STAGE, call_stages
 
 # The first group acts on the whole run. The second acts on a joint, and the third too, unless the arm is stopped.
-STOP, CLEAR_STOP, RESET, SET_GRAVITY, PUSH, COORDINATE = range(6)
-SET_SETTING, DISENGAGE, SAMPLE = range(10, 13)
+STOP, CLEAR_STOP, RESET, SET_GRAVITY, PUSH, COORDINATE, DRAFT = range(7)
+SET_SETTING, DISENGAGE, SAMPLE, SET_RATE = range(10, 14)
 SET_MODE, ENGAGE, SWEEP, MOVE, STEP, SIGNAL, PLAY = range(20, 27)
 
 _VALUES = 7
+DRAFT_SIZE = 10 * _VALUES
 OPERATION = record_type(
     code=np.int32,
     index=np.uint32,  # of a joint or a frame
@@ -37,6 +40,13 @@ class Operation(NamedTuple):
     values: tuple[float, ...] = ()
 
 
+def drafted(code: int, subject: int, numbers: Sequence[float]) -> list[Operation]:
+    """Return an operation that needs more numbers than one holds, after those that put them in ``scratch.draft``."""
+    assert len(numbers) <= DRAFT_SIZE
+    pieces = [Operation(DRAFT, at, tuple(numbers[at : at + _VALUES])) for at in range(0, len(numbers), _VALUES)]
+    return [*pieces, Operation(code, subject)]
+
+
 def pack(operations: list[Operation], tick: int = 0, order: int = 0) -> Records:
     rows = [
         (code, subject, values + (0.0,) * (_VALUES - len(values)), tick, order) for code, subject, values in operations
@@ -46,6 +56,8 @@ def pack(operations: list[Operation], tick: int = 0, order: int = 0) -> Records:
 
 @kernel
 def _set_mode(settings: Record, drive: Record, plan: Record, mode: int) -> None:
+    if settings.passive:
+        mode = LIMP_MODE
     if mode != drive.mode and mode != POSITION_MODE:
         plan.signal, plan.samples, plan.signal_offset = NO_SIGNAL, 0, 0.0
     if mode == POSITION_MODE:
@@ -60,7 +72,7 @@ def _reset_joint(settings: Record, drive: Record, plans: Records, j: int, start:
     settings.dead_motor = settings.stuck_encoder = settings.brake_wear = settings.jammed = 0.0
     _set_mode(settings, drive, plan, BRAKE_MODE)
     _set_mode(settings, drive, plan, POSITION_MODE)
-    drive.link_contact = drive.rotor_contact = STUCK
+    drive.link_contact = drive.rotor_contact = SLIPPING_ON if settings.passive else STUCK
     drive.needs_wind_up, drive.motor_position, drive.motor_rate, drive.brake_load = True, start[j], 0.0, 0.0
     plan.command, plan.command_rate, plan.trim = start[j], 0.0, 0.0
     plan.target = 0.0 if plan.follows else start[j]
@@ -159,18 +171,38 @@ def _apply_to_joint(operation: Record, s: State) -> None:
         _set_motion(code, values, plan, drive.mode == POSITION_MODE, route.role, run)
 
 
+@inlined
+def _set_rate(s: State, j: int, rate: float) -> None:
+    drive = s.drives[j]
+    s.v[j] = drive.motor_rate = rate
+    drive.link_contact = drive.rotor_contact = SLIPPING_BACK if rate < 0.0 else SLIPPING_ON
+
+
 @kernel
-def apply_operation(operation: Record, s: State, setting_columns: Array) -> None:
+def apply_operation(operation: Record, s: State, scratch: Scratch, setting_columns: Array) -> None:
+    """Apply it, then show it to every stage that is awake. A stage's own operation wakes it."""
     run, code, j = s.run[0], operation.code, operation.index
-    if code < SET_SETTING:
+    if code >= CODES_A_STAGE:
+        run.awake |= 1 << (code // CODES_A_STAGE - 1)
+        run.used |= run.awake
+    elif code == DRAFT:
+        for k in range(_VALUES):
+            scratch.draft[j + k] = operation.values[k]
+    elif code < SET_SETTING:
         _apply_to_run(operation, s)
     elif code == SET_SETTING:
         _set_setting(s.settings[j], setting_columns[j], s.drives[j], s.delay_lines[j], operation.values, run.step)
     elif code == SAMPLE:
-        take_sample(s.routes[j], s.drives[j], s.plans[j], operation.values)
+        if j < len(s.routes):  # the rest are for stages
+            take_sample(s.routes[j], s.drives[j], s.plans[j], operation.values)
     elif code == DISENGAGE:
         end_route(s.routes[j], s.drives[j], s.plans[j], ON_REQUEST)
+    elif code == SET_RATE:
+        _set_rate(s, j, operation.values[0])
     elif not run.stopped:
         _apply_to_joint(operation, s)
     run.applied += 1
     operation.tick, operation.order = run.tick, run.applied
+    if run.awake:
+        scratch.operation[0] = operation
+        call_stages(scratch.stages, run.awake, APPLY)

@@ -3,20 +3,31 @@
 from dataclasses import replace
 
 from met_gui.devices.axis import ROLES
+from met_gui.dynamics.assembly import Assembly
 from met_gui.model.drive import Drive
 from met_gui.model.geometry import Array, Vector
 from met_gui.model.manipulator import Manipulator
 from met_gui.motion.records import SIGNALS
 from met_gui.servo.records import MODES, SERVO_SETTINGS
 from met_gui.simulation.commands import FAULTS, SetSignal
-from met_gui.simulation.state import State
+from met_gui.simulation.core import State
+from met_gui.simulation.snapshot import Snapshot
+from met_gui.simulation.stages import Parts, stages
 
 
 class Readback:
     """Reads without a lock, so while the loop runs two values may be a tick apart."""
 
-    def __init__(self, model: Manipulator, state: State) -> None:
-        self._model, self._state = model, state
+    def __init__(self, assembly: Assembly, parts: Parts) -> None:
+        self.assembly, self.parts = assembly, parts  # for the stages' own readbacks
+        self._model, self._state = assembly.arm, State(*(parts[name] for name in State._fields))
+
+    @classmethod
+    def of(cls, model: Manipulator, snapshot: Snapshot) -> "Readback":
+        """Return what was in force at a snapshot. A stage's part that it lacks is as the model has it."""
+        assembly = Assembly(model)
+        unstored = {name: part for stage in stages().values() for name, part in stage.parts(assembly).items()}
+        return cls(assembly, {**unstored, **snapshot.parts})
 
     @property
     def stopped(self) -> bool:
@@ -29,7 +40,7 @@ class Readback:
 
     @property
     def positions(self) -> Array:
-        return self._state.q.copy()
+        return self._state.q[: self.assembly.base_at].copy()
 
     @property
     def targets(self) -> Array:

@@ -2,54 +2,101 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from met_gui.dynamics.assembly import Assembly
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
-from met_gui.simulation.state import RUN, State, view_state
+from met_gui.simulation.core import State
+from met_gui.simulation.stages import STAGE_NAMES, Parts, stages
+
+_MAY_BE_SHORTER = ("q", "v", "acceleration", "pushes")  # what a model without a base or payloads stored
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the named parts of a state lie in its buffer."""
+
+    places: dict[str, tuple[tuple[int, ...], np.dtype[Any], int]]  # shape, type and offset
+
+    @classmethod
+    def gather(cls, parts: Parts) -> tuple[Array, "Layout"]:
+        """Return one buffer that holds a copy of the parts, and its layout."""
+        places, size = {}, 0
+        for name, part in parts.items():
+            places[name] = part.shape, part.dtype, 8 * size
+            size += -(-part.nbytes // 8)
+        buffer, layout = np.zeros(size), cls(places)
+        for name, part in parts.items():
+            layout.view(buffer, name)[...] = part
+        return buffer, layout
+
+    def view(self, buffer: Array, name: str) -> NDArray[Any]:
+        shape, dtype, offset = self.places[name]
+        return np.ndarray(shape, dtype, buffer, offset)
+
+    def parts(self, buffer: Array) -> Parts:
+        return {name: self.view(buffer, name) for name in self.places}
+
+    def state(self, buffer: Array) -> State:
+        return State(*(self.view(buffer, name) for name in State._fields))
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     buffer: Array  # a private copy of the state's
-    layout: State  # any state of the same shapes
+    layout: Layout
     table: Array  # the samples of any trajectory that is playing
 
     @cached_property
+    def parts(self) -> Parts:
+        return self.layout.parts(self.buffer)
+
+    @cached_property
     def state(self) -> State:
-        return view_state(self.buffer, self.layout)
+        return self.layout.state(self.buffer)
 
     @cached_property
     def tick(self) -> int:
-        return int(self.buffer[: RUN.itemsize // 8].view(RUN)["tick"][0])
+        return int(self.layout.view(self.buffer, "run")["tick"][0])
 
     @property
     def order(self) -> int:
         """Events up to this order are already part of the state."""
-        return int(self.state.run["applied"][0])
+        return int(self.layout.view(self.buffer, "run")["applied"][0])
 
-    def restore(self, state: State) -> None:
-        """Copy this into a state built for the same model. Kernels check no index, so a stored one is checked here."""
-        stored = self.state
-        if not (all(a.shape == b.shape for a, b in zip(stored, state, strict=True)) and self._fits(state)):
+    def restore(self, assembly: Assembly, buffer: Array, layout: Layout) -> None:
+        """Copy this into a state built for the same model, matching parts and fields by name.
+
+        A part that was not stored stays as it was built, and a field becomes zero.
+        Kernels check no index, so the stored ones are checked here.
+        """
+        restored = buffer.copy()
+        try:
+            for name in self.parts.keys() & layout.places.keys():
+                _copy_by_name(self.parts[name], layout.view(restored, name), name in _MAY_BE_SHORTER)
+            fits = self._fits(layout.state(restored), layout.state(buffer)) and all(
+                stage.fits(assembly, layout.parts(restored), self.table) for stage in stages().values()
+            )
+        except (ValueError, TypeError):
+            fits = False
+        if not fits:
             raise MetError("the stored state does not fit its model, so the run cannot be repeated")
-        for part, source in zip(state, stored, strict=True):
-            part[...] = source
+        layout.view(restored, "drives")["body"] = layout.view(buffer, "drives")["body"]  # follows from the tree
+        buffer[:] = restored
 
-    def _fits(self, built: State) -> bool:
-        run, settings, drives, plans = self.state.run, self.state.settings, self.state.drives, self.state.plans
-        playing, places = plans[plans["samples"] != 0], self.state.delay_lines.shape[1]
-
-        def below(values: Array, end: float | Array) -> bool:
-            return bool(np.all((values >= 0) & (values < end)))
-
+    def _fits(self, state: State, built: State) -> bool:
+        run, settings, drives, plans = state.run, state.settings, state.drives, state.plans
+        playing, places = plans[plans["samples"] != 0], state.delay_lines.shape[1]
         return (
             all(np.array_equal(run[field], built.run[field]) for field in ("tool", "step"))
-            and np.array_equal(drives["body"], built.drives["body"])
             and np.array_equal(plans["leader"], built.plans["leader"])
             and self.tick >= 0
-            and below(self.state.routes["role"], 5)
+            and below(run["awake"] | run["used"], 1 << len(STAGE_NAMES))
+            and below(state.routes["role"], 5)
             and below(drives["delay_head"], places)
             and below(settings["delay_ticks"], places)
             and below(settings["delay"] / run["step"], places - 0.5)
@@ -57,3 +104,20 @@ class Snapshot:
             and below(playing["times_at"], len(self.table) - playing["samples"] + 1)
             and below(playing["values_at"], len(self.table) - 2 * playing["samples"] + 1)
         )
+
+
+def below(values: NDArray[Any], end: float | NDArray[Any]) -> bool:
+    """Whether these can serve as indices."""
+    return bool(np.all((values >= 0) & (values < end)))
+
+
+def _copy_by_name(stored: NDArray[Any], part: NDArray[Any], may_be_shorter: bool) -> None:
+    part[...] = 0
+    target = part[: len(stored)] if may_be_shorter else part
+    if target.shape != stored.shape:
+        raise ValueError("a part has another size")
+    if part.dtype.names and part.dtype != stored.dtype:
+        for field in set(part.dtype.names) & set(stored.dtype.names or ()):
+            target[field] = stored[field]
+    else:
+        target[...] = stored

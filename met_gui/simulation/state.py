@@ -1,99 +1,64 @@
-"""Everything that the compiled loop reads and writes, allocated once."""
+"""Building the state of a run, and its scratch space, once."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from met_gui.dynamics.compiling import Records, record_type
+from met_gui.dynamics.assembly import Assembly
+from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.mechanism import Mechanism
-from met_gui.dynamics.tree import new_work
+from met_gui.dynamics.totals import BODY_MOTION
+from met_gui.dynamics.tree import BODY, FRAME, Tree, new_work
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.motion.chirp import CHIRP
 from met_gui.motion.records import PLAN
 from met_gui.servo.records import DRIVE_STATE, SETTINGS, joint_settings
+from met_gui.simulation.core import PUSH, RUN, TICK_WORK, Scratch, State
 from met_gui.simulation.coupling import ROUTE
+from met_gui.simulation.operations import DRAFT_SIZE, OPERATION
+from met_gui.simulation.snapshot import Layout
+from met_gui.simulation.stages import stage_bit, stages
 
 LIVE_DELAY_LIMIT = 0.1  # [s] room for a delay that is set during a run
 
-RUN = record_type(
-    tick=np.int64,
-    applied=np.int64,  # operations so far, which orders commands and snapshots within a tick
-    step=float,
-    gravity=3,
-    tool=np.uint32,
-    stopped=np.bool_,
-    loaded=np.bool_,  # some frame may have a push on it
-    trajectory_waits=np.bool_,
-    engaged=np.bool_,  # some joint may be
-)
-PUSH = record_type(force=3, moment=3, end_tick=np.int64)
 
-
-class State(NamedTuple):
-    """All that a run's future depends on, besides the tree and the trajectory table. Views of one buffer."""
-
-    run: Records  # RUN, one
-    q: Array
-    v: Array
-    acceleration: Array  # of the last tick
-    start: Array  # the q that a reset returns to
-    settings: Records  # SETTINGS, one a drive
-    drives: Records  # DRIVE_STATE
-    plans: Records  # PLAN
-    routes: Records  # ROUTE
-    chirp: Records  # CHIRP, one
-    pushes: Records  # PUSH, one a frame
-    delay_lines: Array  # (drives, ticks)
-
-
-class Scratch(NamedTuple):
-    work: Records  # BODY_WORK
-    middle_q: Array
-    middle_v: Array
-    drives_before: Records  # to return to if the tick fails
-    plans_before: Records
-    drive_order: NDArray[np.uint32]  # leaders before their followers
-
-
-def view_state(buffer: Array, like: State) -> State:
-    """Return the state that lives in a buffer, with the shapes of another."""
-    pieces = np.split(buffer.view(np.uint8), np.cumsum([part.nbytes for part in like])[:-1])
-    return State(*(piece.view(part.dtype).reshape(part.shape) for piece, part in zip(pieces, like, strict=True)))
-
-
-def allocate_state(joints: int, frames: int, delay_ticks: int) -> tuple[Array, State]:
-    shapes = State(
-        run=np.empty(1, RUN),
-        q=np.empty(joints),
-        v=np.empty(joints),
-        acceleration=np.empty(joints),
-        start=np.empty(joints),
-        settings=np.empty(joints, SETTINGS),
-        drives=np.empty(joints, DRIVE_STATE),
-        plans=np.empty(joints, PLAN),
-        routes=np.empty(joints, ROUTE),
-        chirp=np.empty(1, CHIRP),
-        pushes=np.empty(frames, PUSH),
-        delay_lines=np.empty((joints, delay_ticks + 1)),
+def _allocate(assembly: Assembly, delay_ticks: int) -> tuple[Array, Layout]:
+    joints = assembly.base_at
+    core = State(
+        run=np.zeros(1, RUN),
+        q=np.zeros(assembly.size),
+        v=np.zeros(assembly.size),
+        acceleration=np.zeros(assembly.size),
+        start=np.zeros(joints),
+        settings=np.zeros(joints, SETTINGS),
+        drives=np.zeros(joints, DRIVE_STATE),
+        plans=np.zeros(joints, PLAN),
+        routes=np.zeros(joints, ROUTE),
+        chirp=np.zeros(1, CHIRP),
+        pushes=np.zeros(len(assembly.frame_names), PUSH),
+        delay_lines=np.zeros((joints, delay_ticks + 1)),
     )
-    buffer = np.zeros(sum(part.nbytes for part in shapes) // 8)
-    return buffer, view_state(buffer, shapes)
+    parts = core._asdict()
+    for name, stage in stages().items():
+        parts |= stage.parts(assembly)
+        core.run["awake"] |= stage_bit(name) * stage.starts_awake(assembly)
+    core.run["used"] = core.run["awake"]
+    return Layout.gather(parts)
 
 
 def longest_delay(manipulator: Manipulator) -> float:
     return max([LIVE_DELAY_LIMIT, *(joint.drive.servo.delay for joint in manipulator.moving_joints)])
 
 
-def build_state(mechanism: Mechanism, q: Array, gravity: Array, step: float) -> tuple[Array, State]:
+def build_state(
+    mechanism: Mechanism, assembly: Assembly, q: Array, gravity: Array, step: float
+) -> tuple[Array, Layout]:
     """Return the constants of a new run. A reset operation then puts the arm at ``q``."""
     manipulator = mechanism.manipulator
     joints = manipulator.moving_joints
-    buffer, state = allocate_state(
-        len(joints), len(mechanism.tree.frames), math.ceil(longest_delay(manipulator) / step)
-    )
+    buffer, layout = _allocate(assembly, math.ceil(longest_delay(manipulator) / step))
+    state = layout.state(buffer)
     state.run["step"], state.run["gravity"], state.run["tool"] = step, gravity, mechanism.frame_index(None)
     state.start[:] = q
     state.drives["body"] = mechanism.joint_bodies
@@ -109,14 +74,35 @@ def build_state(mechanism: Mechanism, q: Array, gravity: Array, step: float) -> 
     mass_matrix = mechanism.mass_matrix(q)
     state.plans["rounding_time"] = _rounding_time(mass_matrix, state.settings)
     _damp_unresolved_gear_modes(mass_matrix, state.settings, step)
-    return buffer, state
+    return buffer, layout
 
 
-def build_scratch(mechanism: Mechanism, state: State) -> Scratch:
-    order = np.array(_leaders_first(mechanism.manipulator), np.uint32)
-    return Scratch(
-        new_work(mechanism.tree), state.q.copy(), state.v.copy(), state.drives.copy(), state.plans.copy(), order
+def roomy_tree(mechanism: Mechanism, assembly: Assembly) -> Tree:
+    """Return the rigid arm on a fixed base, with room for all that the assembly can become."""
+    tree = Tree(np.zeros(assembly.size + 1, BODY), np.zeros(len(assembly.frame_names), FRAME))
+    tree.frames["rotation"] = np.eye(3).ravel()
+    for part, plain in zip(tree, mechanism.tree, strict=True):
+        part[: len(plain)] = plain
+    return tree
+
+
+def build_scratch(manipulator: Manipulator, tree: Tree, state: State, stage_columns: int) -> Scratch:
+    scratch = Scratch(
+        tick=np.zeros(1, TICK_WORK),
+        work=new_work(tree),
+        motions=np.zeros(len(tree.bodies), BODY_MOTION),
+        middle_q=state.q.copy(),
+        middle_v=state.v.copy(),
+        drives_before=state.drives.copy(),
+        plans_before=state.plans.copy(),
+        drive_order=np.array(_leaders_first(manipulator), np.uint32),
+        stages=np.zeros(2 * len(stages()), np.int64),
+        operation=np.zeros(1, OPERATION),
+        draft=np.zeros(DRAFT_SIZE),
+        stage_row=np.zeros(stage_columns),
     )
+    scratch.tick["body_count"], scratch.motions["rotation"][0] = len(state.drives) + 1, np.eye(3).ravel()
+    return scratch
 
 
 def _leaders_first(manipulator: Manipulator) -> list[int]:

@@ -1,11 +1,14 @@
 """Reading rows of telemetry, from the live ring or from a finished run alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate, chain, pairwise, starmap
 
 import numpy as np
+from numpy.typing import NDArray
 
+from met_gui.dynamics.compiling import Records
 from met_gui.errors import unknown_name
 from met_gui.model.geometry import Array
 from met_gui.simulation.atomics import Words, read_word
@@ -37,6 +40,10 @@ class Telemetry(ABC):
         return self._columns[name]
 
     @property
+    def columns_in_use(self) -> list[int]:
+        return list(range(len(self.channels)))
+
+    @property
     @abstractmethod
     def ticks(self) -> range:
         """The ticks that can be read now."""
@@ -55,33 +62,77 @@ class Telemetry(ABC):
 
 
 class Ring(Telemetry):
-    """The rows that the loop is writing. Reading never holds it up."""
+    """The rows that the loop is writing. Reading never holds it up.
 
-    def __init__(self, channels: Sequence[Channel], step: float, rows: Array, words: Words) -> None:
-        super().__init__(channels, step)
-        self._rows, self._words = rows, words
+    It has the channels of every stage, after the joints'. They are zero until their stage is first used.
+    """
+
+    def __init__(
+        self,
+        channels: Sequence[Channel],
+        stage_channels: Mapping[str, Sequence[Channel]],
+        step: float,
+        rows: Array,
+        stage_rows: Array,
+        words: Words,
+        run: Records,
+    ) -> None:
+        super().__init__([*channels, *chain(*stage_channels.values())], step)
+        self._rows, self._stage_rows, self._words, self._run = rows, stage_rows, words, run
         self.first_tick = read_word(words, TICK)
+        self.plain_columns = range(len(channels))
+        ends = list(accumulate(map(len, stage_channels.values()), initial=len(channels)))
+        self._stage_columns = dict(zip(stage_channels, starmap(range, pairwise(ends)), strict=True))
 
     @property
     def ticks(self) -> range:
         end = read_word(self._words, TICK)
         return range(max(self.first_tick, end + 1 - len(self._rows)), end)  # the oldest row is being written over
 
+    @property
+    def stages_used(self) -> dict[str, range]:
+        """The columns of each stage that has taken part."""
+        used = int(self._run["used"][0])
+        return {name: at for bit, (name, at) in enumerate(self._stage_columns.items()) if used >> bit & 1 and at}
+
+    @property
+    def columns_in_use(self) -> list[int]:
+        return [*self.plain_columns, *chain(*self.stages_used.values())]
+
     def read(self, start: int, stop: int, columns: Sequence[int] | None = None, stride: int = 1) -> tuple[int, Array]:
         held = self.ticks
         places = np.arange(max(start, held.start), min(stop, held.stop), stride)
         first = max(start, held.start)
         places %= len(self._rows)
-        rows = self._rows[places] if columns is None else self._rows[places[:, None], np.array(columns, np.intp)]
+        rows = self._take(places, range(len(self.channels)) if columns is None else columns)
         overwritten = min(len(rows), max(0, -((first - self.ticks.start) // stride)))
         return first + overwritten * stride, rows[overwritten:]
 
-    def copy_into(self, start: int, target: Array) -> None:
+    def _take(self, places: NDArray[np.intp], columns: Sequence[int]) -> Array:
+        if columns == self.plain_columns:
+            return self._rows[places]
+        wanted, plain = np.array(columns, np.intp), len(self.plain_columns)
+        rows = self._rows[places[:, None], np.minimum(wanted, plain - 1)]
+        if (staged := wanted >= plain).any():
+            rows[:, staged] = self._stage_rows[places[:, None], wanted[staged] - plain] if self.stages_used else 0.0
+        return rows
+
+    def copy_into(self, start: int, rows: Array, stage_rows: Array) -> None:
         """Copy whole rows that the caller knows will not be written over meanwhile."""
         place = start % len(self._rows)
-        before_wrap = min(len(target), len(self._rows) - place)
-        target[:before_wrap] = self._rows[place : place + before_wrap]
-        target[before_wrap:] = self._rows[: len(target) - before_wrap]
+        before_wrap = min(len(rows), len(self._rows) - place)
+        for target, ring in [(rows, self._rows), (stage_rows, self._stage_rows)][: 2 if self.stages_used else 1]:
+            target[:before_wrap] = ring[place : place + before_wrap]
+            target[before_wrap:] = ring[: len(target) - before_wrap]
+
+    def stored(self, first_tick: int, rows: Array, stage_rows: Array) -> "StoredRows":
+        """Return rows that were copied or diverted from here, with the channels in use."""
+        used = self.stages_used.values() if stage_rows.size else ()
+        if not used:
+            return StoredRows(self.channels[: rows.shape[1]], self.step, first_tick, rows)
+        pieces = [stage_rows[:, at.start - rows.shape[1] : at.stop - rows.shape[1]] for at in used]
+        channels = [self.channels[column] for column in chain(self.plain_columns, *used)]
+        return StoredRows(channels, self.step, first_tick, np.hstack([rows, *pieces]))
 
 
 class StoredRows(Telemetry):

@@ -4,11 +4,12 @@ The midpoint rule takes one recursion a step. It is evaluated at q + h·v/2, wit
 last acceleration predicts. The controller stays explicit, so a gain that would make a real servo unstable does so here.
 """
 
-from met_gui.dynamics.algebra import clamp, vector
+from met_gui.dynamics.algebra import clamp, store_triple, vector
 from met_gui.dynamics.articulated import solve_accelerations
 from met_gui.dynamics.bias import apply_load, find_bias, find_gravity_efforts
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
-from met_gui.dynamics.kinematics import frame_position, place_bodies
+from met_gui.dynamics.kinematics import frame_origin, place_bodies
+from met_gui.dynamics.totals import find_totals
 from met_gui.dynamics.tree import Tree
 from met_gui.model.geometry import Array
 from met_gui.motion.chirp import evaluate_chirp
@@ -16,9 +17,11 @@ from met_gui.motion.set_points import advance_set_point, follow_joint, start_tra
 from met_gui.servo.controller import drive_motor, read_encoder
 from met_gui.servo.records import POSITION_MODE
 from met_gui.servo.transmission import load_joint, revise_modes, wind_up_gear
-from met_gui.simulation.channels import INJECTION_COLUMN, TIME_COLUMN, TOOL_COLUMN, write_joint_columns
+from met_gui.simulation.atomics import Words
+from met_gui.simulation.channels import INJECTION_COLUMN, SYSTEM_COLUMN, TIME_COLUMN, TOOL_COLUMN, write_joint_columns
+from met_gui.simulation.core import Scratch, State
 from met_gui.simulation.coupling import advance_routes
-from met_gui.simulation.state import Scratch, State
+from met_gui.simulation.stage_calls import CONSTRAIN, FINISH, PREPARE, REPORT, STEER, call_stages
 
 RUNAWAY_RATE = 1e6  # [rad/s or m/s] beyond this the next few ticks overflow
 _MOST_PASSES = 8
@@ -67,7 +70,15 @@ def _run_servos(bodies: Records, s: State, scratch: Scratch, table: Array) -> No
 
 @kernel
 def _solve_joints(
-    bodies: Records, work: Records, settings: Records, drives: Records, q: Array, v: Array, h: float
+    bodies: Records,
+    work: Records,
+    settings: Records,
+    drives: Records,
+    q: Array,
+    v: Array,
+    h: float,
+    stages: Words,
+    asked: int,
 ) -> None:
     """Repeat the recursion until no joint's friction, stop or gear changes its mode."""
     for _ in range(_MOST_PASSES):
@@ -75,6 +86,8 @@ def _solve_joints(
             body = bodies[drives[j].body]
             load_joint(settings[j], drives[j], work[drives[j].body], q[body.position_index], v[body.velocity_index], h)
         solve_accelerations(bodies, work)
+        if asked:
+            call_stages(stages, asked, CONSTRAIN)
         changed = False
         for j in range(len(drives)):
             body, w = bodies[drives[j].body], work[drives[j].body]
@@ -107,30 +120,46 @@ def _integrate(bodies: Records, s: State, work: Records, h: float) -> None:
 
 
 @inlined
-def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array) -> bool:
+def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array, stage_row: Array) -> bool:
     """Advance one step and write its row. If the result is not finite, keep the state and return False."""
-    run, bodies, work = s.run[0], tree.bodies, scratch.work
+    run, told, work = s.run[0], scratch.tick[0], scratch.work
+    bodies = tree.bodies[: told.body_count]
     h, gravity = run.step, vector(run.gravity)
     for i in range(1, len(bodies)):
         p, k = bodies[i].position_index, bodies[i].velocity_index
         scratch.middle_q[p] = s.q[p] + 0.5 * h * s.v[k]
         scratch.middle_v[k] = s.v[k] + 0.5 * h * s.acceleration[k]
+    if run.used:
+        told.stored_energy, told.unsound = 0.0, False
+        call_stages(scratch.stages, run.awake, PREPARE)
     place_bodies(bodies, work, scratch.middle_q)
     find_bias(bodies, work, scratch.middle_v, gravity)
     find_gravity_efforts(bodies, work, gravity)
     if run.loaded:
         _apply_pushes(run, s.pushes, tree.frames, work)
+    if run.awake:
+        call_stages(scratch.stages, run.awake, STEER)
     _run_servos(bodies, s, scratch, table)
-    _solve_joints(bodies, work, s.settings, s.drives, s.q, s.v, h)
-    if not _is_sound(s.drives):
+    _solve_joints(bodies, work, s.settings, s.drives, s.q, s.v, h, scratch.stages, run.awake * told.constrained)
+    if told.unsound or not _is_sound(s.drives):
         for j in range(len(s.drives)):
             s.drives[j], s.plans[j] = scratch.drives_before[j], scratch.plans_before[j]
         return False
 
     row[TIME_COLUMN], row[INJECTION_COLUMN] = run.tick * h, s.chirp[0].value
-    row[TOOL_COLUMN], row[TOOL_COLUMN + 1], row[TOOL_COLUMN + 2] = frame_position(bodies, tree.frames[run.tool], s.q)
-    write_joint_columns(row, bodies, work, s.settings, s.drives, s.plans, s.routes, s.q, s.v, run.stopped)
+    find_totals(bodies, scratch.motions, s.q, s.v, gravity, row[SYSTEM_COLUMN:])
+    store_triple(row, TOOL_COLUMN, frame_origin(tree.frames[run.tool], scratch.motions))
+    row[SYSTEM_COLUMN] += write_joint_columns(
+        row, bodies, work, s.settings, s.drives, s.plans, s.routes, s.q, s.v, run.stopped
+    )
+    if run.used:
+        call_stages(scratch.stages, run.awake, REPORT)
+        row[SYSTEM_COLUMN] += told.stored_energy
+        for k in range(len(stage_row)):
+            stage_row[k] = scratch.stage_row[k]
     _integrate(bodies, s, work, h)
+    if run.awake:
+        call_stages(scratch.stages, run.awake, FINISH)
     if run.engaged:
         run.engaged = advance_routes(s.routes, s.drives, s.plans, h)
     run.tick += 1

@@ -11,7 +11,7 @@ from met_gui.simulation.engine import Engine
 
 def is_compiled() -> bool:
     """Whether the tick is on disk, so that starting takes a moment and not half a minute."""
-    return can_cache() and any(cache_folder().glob("*/loop.advance-*.nbc"))
+    return can_cache() and any(cache_folder("simulation.loop").glob("*/loop.advance-*.nbc"))
 
 
 def compile_kernels(progress: Callable[[float, str], None] = lambda share, stage: None) -> None:

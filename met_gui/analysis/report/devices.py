@@ -58,7 +58,7 @@ def _routed_ticks(run: Run, joint: str) -> list[list[int]]:
 def find_engagements(run: Run) -> dict[str, list[Engagement]]:
     """Return each joint's engagements in order. A device that no event names is "unknown", never hardware."""
     joints, ticks, step = [joint.name for joint in run._model.moving_joints], run._telemetry.ticks, run._telemetry.step
-    told, at_start = _told(run, joints), Readback(run._model, run._snapshots[0].state).engaged
+    told, at_start = _told(run, joints), Readback.of(run._model, run._snapshots[0]).engaged
     found = {}
     for joint in joints:
         own, routed = [each for each in told if each.joint == joint], _routed_ticks(run, joint)

@@ -38,7 +38,7 @@ def _setting(drive: Drive, name: str) -> float:
 def follow_settings(run: Run) -> tuple[Manipulator, list[Change]]:
     """Return the model with the settings and gravity of the last sample, and each change since the first."""
     start = run._snapshots[0]
-    model = Readback(run._model, start.state).tuned_model()
+    model = Readback.of(run._model, start).tuned_model()
     drives, gravity = {joint.name: joint.drive for joint in model.moving_joints}, model.gravity
     changes: list[Change] = []
     latest: dict[tuple[str, str], int] = {}

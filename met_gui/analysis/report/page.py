@@ -108,7 +108,7 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
 
 def _faults_at_start(run: Run) -> list[str]:
     """Return the faults that the run began with, of which it may have no event."""
-    start = Readback(run._model, run._snapshots[0].state)
+    start = Readback.of(run._model, run._snapshots[0])
     found = ["The emergency stop is on"] if start.stopped else []
     for joint in run._model.moving_joints:
         found += [f"{joint.name} has a fault: {fault.replace('_', ' ')}" for fault in start.faults(joint.name)]

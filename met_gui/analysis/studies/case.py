@@ -39,7 +39,7 @@ class Outcome:
 
 def build_name() -> str:
     """Return what must be the same for two results to be comparable: the version and the kernels' sources."""
-    return f"MET {__version__} ({cache_folder().name})"
+    return f"MET {__version__} ({cache_folder('simulation.loop').name})"
 
 
 def run_case(plan: Plan, case: Case) -> Outcome:

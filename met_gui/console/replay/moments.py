@@ -5,12 +5,10 @@ from bisect import bisect_right
 
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
-from met_gui.simulation.commands import Move, PlayTrajectory, Push, Reset, SetTarget
+from met_gui.simulation.commands import Reset
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.operations import pack
 from met_gui.simulation.run import Run
-
-_MOTION = (Move, SetTarget, PlayTrajectory, Push)  # the channels show what these did
 
 
 class Moments:
@@ -22,7 +20,7 @@ class Moments:
             raise MetError(f"{name} holds no samples, since the arm did not run while it was recorded")
         self._engine = Engine(run._model, step=self._telemetry.step, resume=self._snapshots[0])
         self.mechanism, self.in_force = self._engine.mechanism, self._engine.readback
-        self._settings = [event for event in run.events if event.command and not isinstance(event.command, _MOTION)]
+        self._settings = [event for event in run.events if event.command and not event.command.shown_by_channels]
         self._resets = [event.tick for event in self._settings if isinstance(event.command, Reset)]
         joints = run._model.moving_joints
         self._columns = [self._telemetry.column(f"{j.name}.{what}") for what in ("position", "target") for j in joints]
@@ -34,13 +32,17 @@ class Moments:
         due = bisect_right(self._settings, tick, key=lambda event: event.tick)
         if latest != self._snapshot or due < self._applied:
             snapshot = self._snapshots[latest]
-            snapshot.restore(self._engine.machine.state)
+            self._engine.machine.restore(snapshot)
             self._snapshot = latest
             self._applied = bisect_right(self._settings, snapshot.order, key=lambda event: event.order)
         for event in self._settings[self._applied : due]:
             with contextlib.suppress(MetError):  # another version's command must not end the viewing
                 assert event.command
-                self._engine.machine.apply(pack(event.command.encode(self._engine.context())))
+                context = self._engine.context()
+                operations = pack(event.command.encode(context))
+                if context.table is not self._engine.machine.ports.table:
+                    self._engine.machine.replace_ports(table=context.table)
+                self._engine.machine.apply(operations)
         self._applied = max(due, self._applied)
 
     def pose(self, tick: int) -> tuple[Array, Array]:

@@ -10,17 +10,20 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from met_gui.devices.mailbox import TOOL_SLOTS
 from met_gui.dynamics.compiling import Records
 from met_gui.model.geometry import Array
 from met_gui.simulation import commands
 from met_gui.simulation.events import Event
 from met_gui.simulation.operations import OPERATION, SAMPLE
+from met_gui.simulation.stages import stage_modules
 
 FORMAT = 1
 TELEMETRY_TOPIC, EVENTS_TOPIC, SAMPLES_TOPIC = "/met/telemetry", "/met/events", "/met/device_samples"
 SAMPLE_FIELDS = ("tick", "order", "joint", "token", "stage", "position", "value", "stalls", "patience", "trim_gain")
 CONTENTS, MODEL = "recording.json", "model.toml"
 SNAPSHOTS, TABLES, MESHES = "snapshots/", "tables/", "meshes/"
+LATER_CHANNELS = "channels/"  # the Contents of each topic under TELEMETRY_TOPIC, for channels that began during the run
 CDR_HEADER = b"\x00\x01\x00\x00"  # little-endian
 
 # These names are stored in files, so they stay whatever the classes come to be called.
@@ -41,7 +44,8 @@ _COMMANDS: dict[str, type[commands.Command]] = {
     "sweep": commands.Sweep,
     "engage": commands.Engage,
     "disengage": commands.Disengage,
-}
+    "rates": commands.SetRates,
+} | {name: command for module in stage_modules("commands") for name, command in module.STORED.items()}
 _COMMAND_NAMES = {command: name for name, command in _COMMANDS.items()}
 
 EVENT_SCHEMA = {
@@ -124,7 +128,7 @@ def encode_samples(samples: Records) -> Array:
 
 
 def decode_samples(rows: Array, joints: int) -> Records:
-    if not (np.isfinite(rows).all() and np.isin(rows[:, 2], np.arange(joints)).all()):
+    if not (np.isfinite(rows).all() and np.isin(rows[:, 2], np.arange(joints + TOOL_SLOTS)).all()):
         raise ValueError("a device's sample names no joint")
     samples = np.zeros(len(rows), OPERATION)
     samples["tick"], samples["order"], samples["index"] = rows[:, :3].T

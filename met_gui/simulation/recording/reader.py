@@ -79,10 +79,16 @@ def _read(file: BinaryIO, progress: Progress) -> Run:
 
     width = len(contents.channels)
     most_rows = sum(RECORD_HEAD + place.unpacked_length for place in places) // (RECORD_HEAD + _SAMPLES_AT + 8 * width)
+    groups = {layout.TELEMETRY_TOPIC: contents} | {
+        f"{layout.TELEMETRY_TOPIC}/{Path(name).stem}": layout.Contents.model_validate_json(data)
+        for name, data in attachments.items()
+        if name.startswith(layout.LATER_CHANNELS)
+    }
+    lanes = [(len(group.channels), max(0, group.first_tick - contents.first_tick)) for group in groups.values()]
     topics: dict[int, str] = {}
     events: list[Event] = []
     samples, messages = [np.zeros((0, len(layout.SAMPLE_FIELDS)))], 0
-    with closing(ColumnStore(most_rows, width)) as store:
+    with closing(ColumnStore(most_rows, lanes)) as store:
         for opcode, bodies in _records(file, places, progress):
             if opcode == Opcode.CHANNEL:
                 topic = Topic.read(container.fields(bodies.tobytes()))
@@ -94,8 +100,8 @@ def _read(file: BinaryIO, progress: Progress) -> Run:
             elif opcode == Opcode.MESSAGE:
                 messages += len(bodies)
                 name = topics[int.from_bytes(bodies[0, :2].tobytes(), "little")]
-                if name == layout.TELEMETRY_TOPIC:
-                    store.append(_numbers(bodies, width))
+                if name in groups:
+                    store.append(list(groups).index(name), _numbers(bodies, len(groups[name].channels)))
                 elif name == layout.SAMPLES_TOPIC:
                     samples.append(_numbers(bodies, len(layout.SAMPLE_FIELDS)))
                 elif name == layout.EVENTS_TOPIC:
@@ -110,7 +116,7 @@ def _read(file: BinaryIO, progress: Progress) -> Run:
         events = [event for event in events if event.tick <= end_tick]
         text = "The recording was cut off here; up to its last second may be missing"
         events.append(Event(end_tick * contents.step, "notice", text, end_tick, events[-1].order if events else 0))
-    channels = [Channel(channel.name, channel.unit) for channel in contents.channels]
+    channels = [Channel(channel.name, channel.unit) for group in groups.values() for channel in group.channels]
     snapshots = [unpack_snapshot(attachments, tick) for tick in ticks if tick <= end_tick]
     heard = layout.decode_samples(np.vstack(samples), len(model.moving_joints))
     return Run(StoredRows(channels, contents.step, contents.first_tick, rows), events, model, snapshots, heard)

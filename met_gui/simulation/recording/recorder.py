@@ -33,7 +33,8 @@ class Recorder:
         self._first_tick = self._snapshot_tick = start.tick
         self._end_tick: int | None = None
         try:
-            self._writer = RecordingWriter(self._stream, model, engine.telemetry.channels, engine.step, start)
+            channels = engine.telemetry.channels[: len(engine.telemetry.plain_columns)]
+            self._writer = RecordingWriter(self._stream, model, channels, engine.step, start)
             self._writer.write_events(engine.engaged_before(start))
             self._writer.flush()
         except OSError as error:
@@ -98,9 +99,13 @@ class Recorder:
         samples, self._next_sample = engine.machine.samples_since(self._next_sample)
         writer.write_samples(samples)
         count = min(end_tick - writer.next_tick, _BLOCK_BYTES // (8 * len(engine.telemetry.channels)) + 1)
-        first, rows = engine.telemetry.read(writer.next_tick, writer.next_tick + count)
+        ring, ticks = engine.telemetry, (writer.next_tick, writer.next_tick + count)
+        later = {name: (columns, ring.read(*ticks, columns)[1]) for name, columns in ring.stages_used.items()}
+        first, rows = ring.read(*ticks, ring.plain_columns)
         if first > writer.next_tick:
             raise MetError(f"the disk fell {first - writer.next_tick} rows too far behind")
+        for name, (columns, later_rows) in later.items():
+            writer.write_later_rows(name, ring.channels[columns.start : columns.stop], later_rows)
         writer.write_rows(rows)
         for snapshot in engine.machine.stored_snapshots(self._snapshot_tick, writer.next_tick):
             writer.write_snapshot(snapshot)

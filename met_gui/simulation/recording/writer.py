@@ -32,14 +32,12 @@ class RecordingWriter:
         self._writer = Writer(stream)
         self._step_ns, self.next_tick = step * 1e9, start.tick
         self._attached: set[str] = set()
-        fields = layout.plain_identifiers([channel.name for channel in channels])
-        stored = [
-            layout.StoredChannel(name=c.name, unit=c.unit, field=f) for c, f in zip(channels, fields, strict=True)
-        ]
-        contents = layout.Contents(met_version=__version__, step=step, first_tick=start.tick, channels=stored)
+        self._step = step
+        self._later: dict[str, int] = {}
+        fields, contents = self._contents(channels)
 
         self._writer.start(library=f"MET {__version__}")
-        self._attach({layout.CONTENTS: json.dumps(contents.model_dump(), indent=1).encode(), **model}, start.tick)
+        self._attach({layout.CONTENTS: contents, **model}, start.tick)
         self.write_snapshot(start)
         self._telemetry = self._register_numbers(layout.TELEMETRY_TOPIC, "Telemetry", fields)
         self._samples: int | None = None
@@ -50,6 +48,15 @@ class RecordingWriter:
         for row in rows.astype("<f8", order="C", copy=False):
             self._add(self._telemetry, self.next_tick, layout.CDR_HEADER + row.tobytes())
             self.next_tick += 1
+
+    def write_later_rows(self, name: str, channels: Sequence[Channel], rows: Array) -> None:
+        """Write channels that began during the run, just before the other rows of the same ticks."""
+        if name not in self._later:
+            fields, contents = self._contents(channels)
+            self._attach({f"{layout.LATER_CHANNELS}{name}.json": contents}, self.next_tick)
+            self._later[name] = self._register_numbers(f"{layout.TELEMETRY_TOPIC}/{name}", name.capitalize(), fields)
+        for tick, row in enumerate(rows.astype("<f8", order="C", copy=False), self.next_tick):
+            self._add(self._later[name], tick, layout.CDR_HEADER + row.tobytes())
 
     def write_events(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -70,6 +77,14 @@ class RecordingWriter:
 
     def finish(self) -> None:
         self._writer.finish()
+
+    def _contents(self, channels: Sequence[Channel]) -> tuple[list[str], bytes]:
+        fields = layout.plain_identifiers([channel.name for channel in channels])
+        stored = [
+            layout.StoredChannel(name=c.name, unit=c.unit, field=f) for c, f in zip(channels, fields, strict=True)
+        ]
+        contents = layout.Contents(met_version=__version__, step=self._step, first_tick=self.next_tick, channels=stored)
+        return fields, json.dumps(contents.model_dump(), indent=1).encode()
 
     def _register_numbers(self, topic: str, name: str, fields: Sequence[str]) -> int:
         definition = "".join(f"float64 {field}\n" for field in fields).encode()

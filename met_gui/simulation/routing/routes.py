@@ -11,7 +11,7 @@ import numpy as np
 from met_gui.devices.axis import ROLES, RouteSpec
 from met_gui.devices.couplings import hand_over_time
 from met_gui.devices.emulators.launching import start_emulator
-from met_gui.devices.mailbox import STOP_WORD, WINDOW_WORD, Mailbox
+from met_gui.devices.mailbox import STOP_WORD, TOOL_SLOTS, WINDOW_WORD, Mailbox
 from met_gui.devices.profiles import driver_module, profile_path, read_heading
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import within
@@ -220,7 +220,7 @@ class Routes:
         engine = self._engine
         with engine.lock:
             if not self._mailbox:
-                self._mailbox = Mailbox(engine.mechanism.size)
+                self._mailbox = Mailbox(engine.mechanism.size + TOOL_SLOTS)
                 with engine.between_ticks():
                     engine.machine.make_room_for_samples()
                     engine.machine.replace_ports(devices=np.frombuffer(self._mailbox.memory, np.int64))

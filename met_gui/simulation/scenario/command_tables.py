@@ -14,6 +14,7 @@ from met_gui.simulation import commands
 from met_gui.simulation.commands import Command
 from met_gui.simulation.scenario.schema import CommandTable, ServoTable, SignalTable, SweepTable
 from met_gui.simulation.scenario.trajectory_csv import read_trajectory
+from met_gui.simulation.stages import stage_modules
 
 _ANGLE_SETTINGS = ("dead_band", "encoder_step")
 
@@ -39,6 +40,10 @@ def read_command(table: CommandTable, model: Manipulator, folder: Path) -> list[
         return [commands.Move(named_pose(table.pose, model))]
     if table.step is not None:
         return [commands.SetTarget(*step) for step in read_positions("step", table.step, model).items()]
+    if table.rates is not None:
+        if bare := [key for key in table.rates if not key.endswith("_s")]:
+            raise MetError(f"the rate {bare[0]!r} has no unit; end it in _deg_s, _rad_s or _m_s")
+        return [commands.SetRates(read_positions("rates", {key[:-2]: v for key, v in table.rates.items()}, model))]
     if table.signal:
         return [_read_signal(table.signal, model)]
     if table.sweep:
@@ -63,7 +68,10 @@ def read_command(table: CommandTable, model: Manipulator, folder: Path) -> list[
         return [commands.SetGravity(table.gravity)]
     if table.stop or table.clear_stop or table.reset:
         return [commands.EmergencyStop() if table.stop else commands.Reset() if table.reset else commands.ClearStop()]
-    raise MetError(f"it does nothing; add one of {', '.join(list(CommandTable.model_fields)[1:])}")
+    for module in stage_modules("tables"):
+        if (found := module.read_command(table, model, folder)) is not None:
+            return list(found)
+    raise MetError(f"it does nothing; add one of {', '.join(sorted(CommandTable.model_fields.keys() - {'at_s'}))}")
 
 
 def _read_signal(table: SignalTable, model: Manipulator) -> Command:
@@ -116,6 +124,8 @@ def written_command(command: Command, model: Manipulator) -> dict[str, object]:
             return {"move": written_positions(targets, model)}
         case commands.SetTarget(joint, position):
             return {"step": written_positions({joint: position}, model)}
+        case commands.SetRates(rates):
+            return {"rates": Inline({f"{key}_s": rate for key, rate in written_positions(rates, model).items()})}
         case commands.SetSignal(joint, shape, amplitude, frequency):
             wave = {} if shape == "off" else measure("amplitude", amplitude, joint) | {"frequency_hz": frequency}
             return {"signal": Inline(joint=joint, shape=shape, **wave)}
@@ -145,6 +155,9 @@ def written_command(command: Command, model: Manipulator) -> dict[str, object]:
             return {"push": Inline(frame=frame, **wrench, duration_s=duration)}
         case commands.SetGravity(gravity):
             return {"gravity": gravity}
+    for module in stage_modules("tables"):
+        if (written := module.written_command(command, model)) is not None:
+            return dict(written)
     return {
         {commands.EmergencyStop: "stop", commands.ClearStop: "clear_stop", commands.Reset: "reset"}[type(command)]: True
     }

@@ -7,6 +7,12 @@ from pydantic import Field
 from met_gui.files.toml_file import Number, Table, Triple
 from met_gui.model.geometry import ZERO
 from met_gui.model.toml_schema import ServoSettingsTable
+from met_gui.simulation.ball.tables import BallKeys
+from met_gui.simulation.flying.tables import FlyingKeys
+from met_gui.simulation.patterns.tables import PatternsKeys
+from met_gui.simulation.pressing.tables import PressingKeys
+from met_gui.simulation.space.tables import SpaceKeys
+from met_gui.simulation.teleoperation.tables import TeleoperationKeys
 
 LONGEST_DURATION = 86_400.0  # [s]
 
@@ -66,13 +72,14 @@ class PushTable(Table):
     duration_s: Number | None = None
 
 
-class CommandTable(Table):
+class CommandTable(SpaceKeys, TeleoperationKeys, FlyingKeys, PatternsKeys, BallKeys, PressingKeys):
     """``at_s`` and one other key."""
 
     at_s: Number
     move: dict[str, Number] | None = None
     pose: str | None = None
     step: dict[str, Number] | None = None
+    rates: dict[str, Number] | None = None
     signal: SignalTable | None = None
     sweep: SweepTable | None = None
     trajectory: str | None = None

@@ -7,6 +7,7 @@ from PySide6.QtGui import QHelpEvent, QShortcut, QTextDocumentFragment
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QToolButton, QToolTip
 
 from met_gui.console.plots.readout import read_cursor
+from met_gui.simulation.core import RUN
 from met_gui.simulation.loop import TICK
 from met_gui.simulation.telemetry import Ring
 from support.plot_runs import painted_in, pixels, place, servo_run, stored_run, turn_wheel
@@ -87,7 +88,7 @@ def test_a_box_zooms_both_axes_and_home_undoes_it(panel, qtbot):
 
 def test_a_pause_outlasts_the_ring(panel, puma, qtbot):
     run, words = servo_run(), np.zeros(TICK + 1, dtype=np.int64)
-    ring = Ring(run.channels, run.step, run.rows, words)
+    ring = Ring(run.channels, {}, run.step, run.rows, run.rows[:, :0], words, np.zeros(1, RUN))
     words[TICK] = 15_000
     panel.set_source(ring, puma)
     panel.refresh(15_000)

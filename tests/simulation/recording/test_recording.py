@@ -295,7 +295,7 @@ def test_awkward_names_get_distinct_fields_and_keep_their_own(path):
 def test_the_format_1_sample_opens_and_repeats():
     run = met.read_recording(SAMPLES / "recording_v1.mcap")
     assert (run.time[0], len(run.time), run._model.name) == (0.1, 200, "Planar 3")
-    assert {type(event.command) for event in run.events} == set(layout._COMMANDS.values())
+    assert {type(event.command) for event in run.events} == set(list(layout._COMMANDS.values())[:16])  # of the joints
     assert run["elbow.command"][0] != run["elbow.command"][50]
     assert list(run["shoulder.device_position"][24:26]) == [0.0, 0.75]
     again = run.repeat()

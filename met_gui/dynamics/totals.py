@@ -1,0 +1,63 @@
+"""The energy, centre of mass and momentum of all the bodies together."""
+
+from met_gui.dynamics.algebra import (
+    add,
+    apply,
+    apply_transpose,
+    cross,
+    dot,
+    matrix,
+    scale,
+    store,
+    store_matrix,
+    store_triple,
+    subtract,
+    symmetric,
+    vector,
+)
+from met_gui.dynamics.compiling import Records, kernel, record_type
+from met_gui.dynamics.kinematics import place_joint
+from met_gui.model.geometry import Array, Vector
+
+# Where each body is and how its origin moves, in world axes.
+BODY_MOTION = record_type(rotation=9, origin=3, spin=3, velocity=3)
+TOTALS = 10
+
+
+@kernel
+def find_totals(bodies: Records, motions: Records, q: Array, v: Array, gravity: Vector, totals: Array) -> None:
+    """Write ``motions``, and the kinetic and gravitational energy, centre of mass, momentum and angular momentum.
+
+    The angular momentum is about the centre of mass.
+    """
+    mass, twice_kinetic = bodies[0].mass, 0.0
+    mass_moment = scale(mass, vector(bodies[0].com))
+    momentum = angular_momentum = (0.0, 0.0, 0.0)
+    for i in range(1, len(bodies)):
+        body, motion = bodies[i], motions[i]
+        parent = motions[body.parent]
+        R, axis, lever = place_joint(body, matrix(parent.rotation), q)
+        origin, spin = add(vector(parent.origin), lever), vector(parent.spin)
+        velocity = add(vector(parent.velocity), cross(spin, lever))
+        if body.slides:
+            velocity = add(velocity, scale(v[body.velocity_index], axis))
+        else:
+            spin = add(spin, scale(v[body.velocity_index], axis))
+        store_matrix(motion.rotation, R)
+        store(motion.origin, origin)
+        store(motion.spin, spin)
+        store(motion.velocity, velocity)
+
+        own_moment = scale(body.mass, apply(R, vector(body.com)))
+        linear = add(scale(body.mass, velocity), cross(spin, own_moment))
+        angular = add(apply(R, apply(symmetric(body.inertia), apply_transpose(R, spin))), cross(own_moment, velocity))
+        mass += body.mass
+        mass_moment = add(mass_moment, add(own_moment, scale(body.mass, origin)))
+        twice_kinetic += dot(velocity, linear) + dot(spin, angular)
+        momentum = add(momentum, linear)
+        angular_momentum = add(angular_momentum, add(angular, cross(origin, linear)))
+    centre = scale(1.0 / mass if mass else 0.0, mass_moment)
+    totals[0] = 0.5 * twice_kinetic - dot(gravity, mass_moment)
+    store_triple(totals, 1, centre)
+    store_triple(totals, 4, momentum)
+    store_triple(totals, 7, subtract(angular_momentum, cross(centre, momentum)))

@@ -1,0 +1,1 @@
+"""The HMDP server and client."""

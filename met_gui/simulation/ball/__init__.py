@@ -1,0 +1,1 @@
+"""The ball and its paddle: a stage of the tick."""

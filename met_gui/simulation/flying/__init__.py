@@ -1,0 +1,1 @@
+"""Steering the tool: a stage of the tick."""

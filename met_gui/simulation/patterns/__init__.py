@@ -1,0 +1,1 @@
+"""Harmonic patterns: a stage of the tick."""

@@ -1,0 +1,1 @@
+"""Operational-space control: a stage of the tick."""

@@ -1,0 +1,1 @@
+"""Bases, payloads, constraints and flexible links: a stage of the tick."""

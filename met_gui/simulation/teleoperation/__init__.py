@@ -1,0 +1,1 @@
+"""A hand controller that leads the tool and feels it: a stage of the tick."""

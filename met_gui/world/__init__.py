@@ -1,0 +1,1 @@
+"""What the arm meets: obstacles and the ball."""
