@@ -91,14 +91,16 @@ class Arm:
         frame: str | None = None,
         *,
         locked: Iterable[str] = (),
+        goal: str = "none",
         near: bool = False,
     ) -> Solution:
         """Return joint positions ``.q`` that put a frame at a pose or a point, and whether it is ``.reached`` to 1e-5.
 
         The search starts at ``seed`` (by default, home), where the ``locked`` joints stay. With ``near`` it does not
         start again elsewhere, so the arm keeps its posture. Out of reach, ``.q`` gives the nearest pose found.
+        Spare freedom is spent on the ``goal``: "mid-range", "dexterous", or "clear" of the model's obstacles.
         """
-        return self._solver.solve(target, seed, frame, locked=locked, near=near)
+        return self._solver.solve(target, seed, frame, locked=locked, goal=goal, near=near)
 
     @cached_property
     def _solver(self) -> Solver:

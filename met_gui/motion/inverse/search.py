@@ -65,7 +65,7 @@ def descend(linkage: Linkage, task: Record, q: Array, progress: float, most_step
 
 
 @inlined
-def _scatter(axes: Records, task: Record, q: Array, state: int) -> int:
+def scatter(axes: Records, task: Record, q: Array, state: int) -> int:
     """Put each free joint anywhere in its range, by Lehmer's generator. Return the generator's next state."""
     for j in range(len(axes)):
         axis = axes[j]
@@ -115,7 +115,7 @@ def search(
                 axes[j].best = q[j]
             if is_reached(task):
                 break
-        state = _scatter(axes, task, q, state)
+        state = scatter(axes, task, q, state)
     for j in range(len(axes)):
         q[j] = axes[j].best
     descend(linkage, task, q, PATIENT, 0 if is_reached(task) else 5 * _MOST_STEPS)

@@ -12,10 +12,12 @@ from met_gui.dynamics.mechanism import Mechanism, checked_vector
 from met_gui.dynamics.tree import new_work
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
+from met_gui.motion.inverse.goals import GOALS, pursue
 from met_gui.motion.inverse.linkage import TASK, build_axes, carrying_joints, typical_size
 from met_gui.motion.inverse.search import TOLERANCE, iterate, search
 from met_gui.motion.inverse.targets import checked_choice, checked_target
 from met_gui.motion.inverse.task import METHODS
+from met_gui.world.solids import obstacle_solids
 
 _RESTARTS = 400
 _TEACHING_STEPS = 500
@@ -37,6 +39,7 @@ class Solver:
     def __init__(self, mechanism: Mechanism) -> None:
         self._mechanism = mechanism
         self._axes = build_axes(mechanism.manipulator)
+        self._solids = obstacle_solids(mechanism.manipulator)
         self._home = np.array(mechanism.manipulator.home, float)
         self._idle: dict[tuple[int, int], tuple[Records, Records, Records, Records]] = {}  # by thread and frame
 
@@ -47,11 +50,14 @@ class Solver:
         frame: str | None = None,
         *,
         locked: Iterable[str] = (),
+        goal: str = "none",
         near: bool = False,
     ) -> Solution:
         """Solve for a pose or a point. ``near`` keeps to the seed's own branch, for dragging."""
-        q = self._seed(seed)
-        return Solution(q, *search(*self.pose_task(target, frame, locked), q, 0 if near else _RESTARTS))
+        q, number = self._seed(seed), checked_choice("goal", goal, GOALS)
+        problem = self.pose_task(target, frame, locked)
+        outcome = search(*problem, q, 0 if near else _RESTARTS)
+        return Solution(q, *(pursue(*problem, self._solids, number, q) if number and outcome[0] else outcome))
 
     def iterations(
         self,
