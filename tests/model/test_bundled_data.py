@@ -13,7 +13,7 @@ from met_gui.model.toml_writer import model_toml
 from met_gui.paths import MANIPULATORS
 from support.plain_kinematics import frame_poses, tool_pose
 
-ARMS = ["ssrms", "srms", "puma560", "pa10", "phantom", "planar3"]
+ARMS = ["ssrms", "srms", "puma560", "pa10", "phantom", "planar3", "ets7"]
 PUMA_NOMINAL = (0, pi / 4, pi, 0, pi / 4, 0)
 
 
@@ -60,7 +60,9 @@ def test_home_is_away_from_limits_and_singularities(name):
     assert np.linalg.svd(columns, compute_uv=False).min() > 0.1
 
 
-@pytest.mark.parametrize(("name", "mass"), [("ssrms", 1505.32), ("srms", 421.76), ("puma560", 23.45), ("pa10", 39.0)])
+@pytest.mark.parametrize(
+    ("name", "mass"), [("ssrms", 1505.32), ("srms", 421.76), ("puma560", 23.45), ("pa10", 39.0), ("ets7", 2690.4)]
+)
 def test_total_mass(name, mass):
     assert bundled(name).mass == pytest.approx(mass, abs=1e-9)
 
@@ -73,6 +75,7 @@ def test_total_mass(name, mass):
         ("srms", np.zeros(6), (15.3166, 0, -0.822)),
         ("puma560", PUMA_NOMINAL, (0.596303, -0.15005, -0.014354)),
         ("pa10", np.zeros(7), (0, 0, 1.317)),
+        ("ets7", np.zeros(6), (0.37, -0.275, 2.5)),
         ("phantom", (0, 0, 1.5, 0, 0, 0), (0, 0.134 + 0.1325, 0.125)),
     ],
 )
@@ -138,3 +141,22 @@ def test_space_arms_have_elastic_gears_and_a_rate_gain_that_sampling_allows(name
         assert rotor * drive.rate_limit / drive.effort_limit == pytest.approx(0.05, rel=1e-3)
         assert (drive.gearbox.backlash, drive.servo.ki, drive.servo.feedback) == (0.001, 0, "motor")
         assert drive.servo.kd < 0.1 * 2 * rotor * drive.servo.sample_hz
+
+
+@pytest.mark.parametrize("name", ["ssrms", "srms"])
+def test_the_booms_are_beams_that_keep_their_centres_of_mass_and_start_rigid(name):
+    arm = bundled(name)
+    booms = [link for link in arm.links if link.beam]
+    assert ([link.name for link in booms], arm.flexible, arm.base.kind) == (
+        ["upper_boom", "lower_boom"],
+        False,
+        "fixed",
+    )
+    for link in booms:
+        assert_allclose(np.add(link.beam.start, link.beam.end) / 2, link.com, atol=1e-12)
+
+
+def test_the_satellite_floats_about_its_centre_of_mass():
+    arm = bundled("ets7")
+    assert (arm.base.kind, arm.gravity, arm.root.mass, arm.root.com) == ("floating", (0, 0, 0), 2550, (0, 0, 0))
+    assert min(joint.drive.rate_limit for joint in arm.moving_joints) >= 0.5

@@ -118,7 +118,9 @@ def test_the_starting_rates_keep_the_loops_closed(name, rates):
     assert_allclose(reference.closure(q) @ v, 0, atol=1e-13)
 
 
-@pytest.mark.parametrize(("name", "rates", "energy"), [("double_four_bar", FOUR_BAR_RATES, 35.835), ("bricard", 0, -29.43)])
+@pytest.mark.parametrize(
+    ("name", "rates", "energy"), [("double_four_bar", FOUR_BAR_RATES, 35.835), ("bricard", 0, -29.43)]
+)
 def test_the_starting_energy(name, rates, energy):
     assert Reference(name).energy(rates) == pytest.approx(energy, abs=1e-12)
 

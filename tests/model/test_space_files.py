@@ -57,14 +57,23 @@ def test_lengths_go_to_the_slides_and_angles_to_the_turns():
 
 
 def test_a_freedom_is_passive_unless_it_has_a_drive():
-    assert [joint.name for joint in MODEL.moving_joints if not joint.passive] == ["shoulder.x", "shoulder.y", "table.rz"]
+    assert [joint.name for joint in MODEL.moving_joints if not joint.passive] == [
+        "shoulder.x",
+        "shoulder.y",
+        "table.rz",
+    ]
     assert [joint.passive for joint in MODEL.joints] == [False, True, False, True, True]
     assert MODEL.joint("wrist.y").drive.motor.viscous == 0.1
     assert not changed("viscous = 0.1", "inertia = 0.1").joint("wrist.y").passive
 
 
 def test_poses_name_freedoms_with_or_without_quotes():
-    assert MODEL.poses["home"] == {"shoulder.x": radians(10), "shoulder.y": radians(-20), "table.x": 0.1, "wrist.z": 0.5}
+    assert MODEL.poses["home"] == {
+        "shoulder.x": radians(10),
+        "shoulder.y": radians(-20),
+        "table.x": 0.1,
+        "wrist.z": 0.5,
+    }
 
 
 def test_connections_and_obstacles():
@@ -100,7 +109,11 @@ FRICTION = "motor = { viscous = 0.1 }"
         ("mass = 8\n", "", BEAM + "the link has no mass"),
         ("elements = 4", "elements = 33", BEAM + "elements is 33; give a number from 1 to 32"),
         ("y_axis = [0, 0, 1]", "y_axis = [-3, 0, 0]", BEAM + "y_axis lies along the beam"),
-        ('name = "deck"', 'name = "deck"\nbeam = { to = [1, 0, 0], bending = 1, torsion = 1 }', "root link cannot bend"),
+        (
+            'name = "deck"',
+            'name = "deck"\nbeam = { to = [1, 0, 0], bending = 1, torsion = 1 }',
+            "root link cannot bend",
+        ),
         ("mass = 500\n", "", "base: it has an inertia but no mass"),
         ("zz = 240", "zz = 2400", "base: no body has this inertia"),
         ("[2, 1, 0]]", "[0, 0, 0]]", "base: rail: points 2 and 3 are the same"),

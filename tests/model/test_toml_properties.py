@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 
 from hypothesis import HealthCheck, given, settings
@@ -10,15 +10,21 @@ from hypothesis import strategies as st
 
 from met_gui.errors import MetError
 from met_gui.files.toml_text import toml_text
+from met_gui.model.base import BASE_KINDS, Base, Rail
+from met_gui.model.beam import Beam
+from met_gui.model.connections import DIRECTIONS, HELD, Constraint, Spring, Torque
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
+from met_gui.model.freedoms import SEVERAL_FREEDOMS, TURNS_FREELY, with_freedoms
 from met_gui.model.geometry import IDENTITY, Placement
 from met_gui.model.manipulator import UNLIMITED, Frame, Joint, Link, Manipulator, Mimic, Provenance
-from met_gui.model.shapes import Box, Cylinder, MeshFile, Sphere, Visual
+from met_gui.model.payload import Payload, box_inertia
+from met_gui.model.shapes import Box, Cylinder, MeshFile, Obstacle, Sphere, Visual
 from met_gui.model.toml_reader import parse_model_toml, read_model_toml
 from met_gui.model.toml_writer import model_toml
 from met_gui.model.validation import validate
 
 SAMPLE = Path(__file__).resolve().parents[1] / "samples/model_v1.toml"
+SAMPLES = st.sampled_from([SAMPLE, SAMPLE.with_name("model_space_v1.toml")])
 FOLDER = SAMPLE.parent
 SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 
@@ -114,14 +120,79 @@ def manipulators(draw):
     )
 
 
+lengths = st.floats(0.1, 10)
+extents = st.tuples(lengths, lengths, lengths)
+inertias = st.builds(box_inertia, positives, extents)
+rails = st.just(Rail()) | st.builds(Rail, extents.map(lambda end: ((0.0, 0.0, 0.0), end)), positives, positives)
+beams = st.builds(
+    Beam,
+    *(st.just((0.0, -1.0, 0.0)), extents, st.tuples(positives, positives), positives, shares, maybe(positives)),
+    *(st.integers(1, 32), maybe(st.just((0.0, 0.0, 2.0)))),
+)
+frictions = st.builds(Motor, viscous=sizes, coulomb=st.tuples(sizes, sizes)).map(lambda motor: Drive(motor=motor))
+ends = st.sampled_from([("a", "b"), ("b", "root"), ("a", "world")])
+
+
+@st.composite
+def joints_with_freedoms(draw, name, parent):
+    kind = draw(st.sampled_from(SEVERAL_FREEDOMS))
+    origin, child_origin = draw(dh_placements | st.tuples(placements, placements))
+    loads = draw(st.tuples(*[st.just(math.inf) | positives] * 2))
+    joint = Joint(name, kind, parent, name, origin, child_origin=child_origin, load_limits=loads)
+    joint = replace(joint, axis=draw(directions)) if kind == "planar" else joint
+    axes = draw(st.permutations([(1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (1.0, 0.0, 2.0)]))[:2]
+    freedoms = []
+    for freedom in with_freedoms(joint, axes).freedoms:
+        passive, turns_freely = draw(st.booleans()), kind in TURNS_FREELY and freedom.kind == "revolute"
+        drive = draw(frictions if passive else drives)
+        drive = replace(drive, gearbox=Gearbox(drive.gearbox.ratio)) if turns_freely else drive
+        freedoms.append(
+            replace(freedom, passive=passive, drive=drive, limits=UNLIMITED if turns_freely else draw(travels))
+        )
+    return replace(joint, freedoms=tuple(freedoms), passive=all(freedom.passive for freedom in freedoms))
+
+
+@st.composite
+def constraints(draw, name):
+    kind = draw(st.sampled_from(list(HELD)))
+    held = draw(st.lists(st.sampled_from(DIRECTIONS), min_size=1, unique=True)) if kind == "directions" else ()
+    friction = draw(shares) if kind == "surface" else 0.0
+    anchor, axis = draw(maybe(placements)), draw(directions)
+    return Constraint(name, kind, *draw(ends), anchor, axis, tuple(held), friction, draw(st.booleans()))
+
+
+@st.composite
+def space_models(draw):
+    joints = (draw(joints_with_freedoms("a", "root")), draw(joints_with_freedoms("b", "a")))
+    frame, other = draw(ends)
+    return validate(
+        Manipulator(
+            name="space",
+            links=(Link("root"), Link("a", 1.0, beam=draw(beams)), Link("b")),
+            joints=joints,
+            tool="b",
+            poses={"home": {each.name: each.clamp(draw(reals)) for each in joints[0].freedoms}},
+            base=draw(
+                st.just(Base()) | st.builds(Base, st.sampled_from(BASE_KINDS), positives, vectors, inertias, rails)
+            ),
+            flexible=draw(st.booleans()),
+            constraints=(draw(constraints("first")), draw(constraints("second"))),
+            springs=(Spring(draw(names), frame, other, draw(sizes), draw(sizes), draw(sizes)),),
+            torques=(Torque(draw(names), frame, draw(vectors), other),),
+            payloads=(draw(st.builds(Payload, positives, vectors, inertias, names, st.booleans())),),
+            obstacles=(Obstacle(draw(names), Visual(Box(draw(extents)), draw(placements))),),
+        )
+    )
+
+
 def leaves(value):
     if isinstance(value, tuple | dict):
         return [leaf for member in (value.items() if isinstance(value, dict) else value) for leaf in leaves(member)]
     return [value]
 
 
-@settings(SEEDED, max_examples=100)
-@given(manipulators())
+@settings(SEEDED, max_examples=150)
+@given(manipulators() | space_models())
 def test_any_valid_model_survives_save_and_load(model):
     assert parse_model_toml(model_toml(model, FOLDER, exact=True), FOLDER, "exact") == model
     tidy = parse_model_toml(model_toml(model, FOLDER), FOLDER, "tidy")
@@ -142,9 +213,9 @@ def assert_usable_or_refused(path):
 
 
 @settings(SEEDED, max_examples=150)
-@given(st.randoms(use_true_random=True), st.sampled_from([0, 1, 20, 10_000]), st.binary(max_size=3))
-def test_damaged_bytes_give_a_met_error_and_nothing_else(tmp_path, random, lost, junk):
-    content = SAMPLE.read_bytes()
+@given(SAMPLES, st.randoms(use_true_random=True), st.sampled_from([0, 1, 20, 10_000]), st.binary(max_size=3))
+def test_damaged_bytes_give_a_met_error_and_nothing_else(tmp_path, sample, random, lost, junk):
+    content = sample.read_bytes()
     start = random.randrange(len(content))
     (tmp_path / "arm.toml").write_bytes(content[:start] + junk + content[start + lost :])
     assert_usable_or_refused(tmp_path / "arm.toml")
@@ -165,10 +236,10 @@ WRONG_VALUES = [
 ]
 
 
-@settings(SEEDED, max_examples=200)
-@given(st.randoms(use_true_random=True))
-def test_a_wrong_or_missing_value_gives_a_met_error_and_nothing_else(tmp_path, random):
-    document = tomllib.loads(SAMPLE.read_text(encoding="utf-8"))
+@settings(SEEDED, max_examples=300)
+@given(SAMPLES, st.randoms(use_true_random=True))
+def test_a_wrong_or_missing_value_gives_a_met_error_and_nothing_else(tmp_path, sample, random):
+    document = tomllib.loads(sample.read_text(encoding="utf-8"))
     container, key = random.choice(list(slots(document)))
     if random.random() < 0.1:
         del container[key]

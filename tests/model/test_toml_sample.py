@@ -42,13 +42,26 @@ def used_keys(schema, table):
     below = {key: inner for owner, key, inner in schema_keys(schema) if owner is schema and inner}
     for key, value in table.items():
         yield schema, key
+        if key == "freedom":
+            value = list(value.values())
         for member in (value if isinstance(value, list) else [value]) if key in below else ():
             yield from used_keys(below[key], member)
 
 
-def test_the_sample_uses_every_key():
+def declarer(schema, key):
+    """Return the class that brings in a key, which several tables may share."""
+    tables = [each for each in schema.__mro__ if issubclass(each, Table)]
+    return [each for each in tables if key in {f.alias or name for name, f in each.model_fields.items()}][-1]
+
+
+def test_the_samples_use_every_key():
     used = set(used_keys(ModelFile, tomllib.loads(SAMPLE.read_text(encoding="utf-8"))))
-    assert {(owner, key) for owner, key, _ in schema_keys(ModelFile)} - used == set()
+    used |= set(
+        used_keys(ModelFile, tomllib.loads(SAMPLE.with_name("model_space_v1.toml").read_text(encoding="utf-8")))
+    )
+    assert {(declarer(owner, key), key) for owner, key, _ in schema_keys(ModelFile)} == {
+        (declarer(owner, key), key) for owner, key in used - {(ModelFile, "format")}
+    }
 
 
 def test_the_reference_names_every_key():

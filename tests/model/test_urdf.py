@@ -10,6 +10,8 @@ from met_gui.model.geometry import Placement
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import UNLIMITED, Frame, Mimic
 from met_gui.model.shapes import Box, Cylinder, Sphere, Visual
+from met_gui.model.toml_reader import parse_model_toml
+from met_gui.model.toml_writer import model_toml
 from met_gui.model.urdf_xml import MAX_XML_BYTES
 from support.urdf_files import INERTIAL, LIMIT, joint, link, pendulum, robot, visual, write
 
@@ -35,6 +37,25 @@ def test_a_complete_file_is_read_with_no_notes(load):
     assert hinge.origin == Placement((0.5, 0, 0.1), (0, 0.25, 0))
     assert (hinge.drive.effort_limit, hinge.drive.rate_limit) == (40, 3)
     assert (rod.mass, rod.com, rod.inertia) == (2.5, (0.1, 0, 0), (0.02, 0.03, 0.04, 0, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("kind", "freedoms"),
+    [("floating", "x y z rx ry rz"), ("planar", "x y rz"), ("spherical", "x y z"), ("ball", "x y z")],
+)
+def test_joints_with_several_freedoms_are_passive_and_keep_their_friction(load, kind, freedoms):
+    arm = load(pendulum(kind=kind, in_joint=LIMIT + '<dynamics damping="0.3"/>'))
+    assert [each.name for each in arm.moving_joints] == [f"hinge.{name}" for name in freedoms.split()]
+    assert {(each.passive, each.limits, each.drive.motor.viscous) for each in arm.moving_joints} == {
+        (True, UNLIMITED, 0.3)
+    }
+    assert "passive" in arm.notes[0]
+    assert parse_model_toml(model_toml(arm, Path(), exact=True), Path(), "copy") == arm
+
+
+def test_a_planar_joint_slides_across_its_axis_and_turns_about_it(load):
+    x, y, turn = (each.axis for each in load(pendulum(kind="planar")).moving_joints)
+    assert tuple(np.cross(x, y)) == turn == (0, 1, 0)
 
 
 def test_a_continuous_joint_ignores_its_range(load):
@@ -193,8 +214,6 @@ REFUSALS = {
     "XML is broken.*line 3": pendulum().replace('name="base"', "name=base"),
     "no links": robot(),
     "this is SDF": "<sdf/>",
-    "joint 'hinge'.*floating": pendulum(kind="floating"),
-    "joint 'hinge'.*planar": pendulum(kind="planar"),
     "did you mean 'revolute'": pendulum(kind="revolut"),
     "link 'rod'.*'2,5'.*decimal point": pendulum().replace("2.5", "2,5"),
     "'2_5'": pendulum().replace("2.5", "2_5"),

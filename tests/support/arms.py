@@ -11,7 +11,7 @@ from met_gui.model.geometry import Placement
 from met_gui.model.manipulator import UNLIMITED, Joint, Link, Manipulator
 from met_gui.servo.defaults import complete
 
-BUNDLED = ("ssrms", "srms", "puma560", "pa10", "phantom", "planar3")
+BUNDLED = ("ssrms", "srms", "puma560", "pa10", "phantom", "planar3", "ets7")
 
 load = cache(met.load)
 

@@ -9,12 +9,15 @@ def frame_poses(manipulator, q):
     poses = {manipulator.root.name: np.eye(4)}
     for joint in manipulator.joints_from_root:
         motion = np.eye(4)
-        if joint.kind != "fixed":
-            travel = np.array(joint.axis) / np.linalg.norm(joint.axis) * q[manipulator.joint_index(joint.name)]
-            if joint.kind == "prismatic":
-                motion[:3, 3] = travel
+        turns = []
+        for each in joint.freedoms or (joint,) if joint.kind != "fixed" else ():
+            travel = np.array(each.axis) / np.linalg.norm(each.axis) * q[manipulator.joint_index(each.name)]
+            if each.kind == "prismatic":
+                motion[:3, 3] += travel
             else:
-                motion[:3, :3] = Rotation.from_rotvec(travel).as_matrix()
+                turns.append(travel)
+        for turn in [sum(turns)] if joint.kind in ("spherical", "free") else turns:
+            motion[:3, :3] = motion[:3, :3] @ Rotation.from_rotvec(turn).as_matrix()
         poses[joint.child] = poses[joint.parent] @ joint.origin.matrix() @ motion @ joint.child_origin.matrix()
     return poses | {frame.name: poses[frame.link] @ frame.origin.matrix() for frame in manipulator.frames}
 
