@@ -18,7 +18,7 @@ from met_gui.scene.skeleton import bare_links
 from met_gui.scene.strokes import trail
 from support.robot_data import example_urdf
 
-BUNDLED = ["ssrms", "srms", "puma560", "pa10", "phantom", "planar3"]
+BUNDLED = ["ssrms", "srms", "puma560", "pa10", "phantom", "planar3", "ets7"]
 
 
 def with_visuals(arm, visuals):
