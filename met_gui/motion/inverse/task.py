@@ -2,23 +2,13 @@
 
 import math
 
-from met_gui.dynamics.algebra import (
-    add,
-    clamp,
-    cross,
-    matrix,
-    store,
-    store_matrix,
-    subtract,
-    times_transpose,
-    transpose,
-    vector,
-)
+from met_gui.dynamics.algebra import clamp, cross, matrix, store, store_matrix, subtract, times_transpose, vector
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
-from met_gui.dynamics.kinematics import frame_offset, place_bodies
+from met_gui.dynamics.kinematics import frame_origin, frame_rotation, place_bodies
+from met_gui.dynamics.rotations import rotation_vector
 from met_gui.model.geometry import Array, Vector
 from met_gui.motion.inverse.linkage import Linkage
-from met_gui.motion.inverse.rotations import length, per_coordinate, turn_between
+from met_gui.motion.inverse.rotations import length, per_coordinate
 
 LEAST_DAMPING = 1e-12  # × size²: enough to factor the matrix of an arm that lacks a freedom
 AUTOMATIC, TRANSPOSE, PSEUDO_INVERSE, DAMPED = range(4)
@@ -46,13 +36,11 @@ def locate(linkage: Linkage, task: Record, q: Array) -> float:
             q[j] = clamp(axis.multiplier * q[axis.leader] + axis.offset, axis.lower, axis.upper)
     place_bodies(linkage.bodies, linkage.work, q)
     frame = linkage.frames[task.frame]
-    w = linkage.work[frame.body]
-    at = add(vector(w.origin), frame_offset(frame, linkage.work))
-    attitude = times_transpose(matrix(w.rotation), transpose(matrix(frame.rotation)))
+    at, attitude = frame_origin(frame, linkage.work), frame_rotation(frame, linkage.work)
     store(task.at, at)
     store_matrix(task.attitude, attitude)
     shift = subtract(vector(task.position), at)
-    turn = turn_between(attitude, matrix(task.rotation)) if task.lever else (0.0, 0.0, 0.0)
+    turn = rotation_vector(times_transpose(matrix(task.rotation), attitude)) if task.lever else (0.0, 0.0, 0.0)
     store6(task.error, shift, turn, task.lever)
     task.miss, task.twist_miss = length(shift), length(turn)
     return dot6(task.error, task.error)
