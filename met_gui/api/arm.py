@@ -106,6 +106,40 @@ class Arm:
     def _solver(self) -> Solver:
         return Solver(self._mechanism)
 
+    def operational_inertia(self, q: ArrayLike, frame: str | None = None) -> Array:
+        """Return the 6×6 inertia that a frame shows. A direction in which it cannot move is left out, as zero."""
+        from met_gui.dynamics.operational_space import inertia_from_inverse
+
+        return inertia_from_inverse(self.inverse_operational_inertia(q, frame))
+
+    def inverse_operational_inertia(self, q: ArrayLike, frame: str | None = None) -> Array:
+        """Return J·M⁻¹·Jᵀ, which is defined at singular poses too."""
+        from met_gui.dynamics.operational_space import inverse_inertia
+
+        return inverse_inertia(self._mechanism, q, frame)
+
+    def generalized_jacobian(self, q: ArrayLike, frame: str | None = None) -> Array:
+        """Return the Jacobian with the root link floating at the identity pose, and no momentum."""
+        from met_gui.dynamics.operational_space import generalized_jacobian
+
+        return generalized_jacobian(self._afloat._mechanism, q, frame)
+
+    def floating(self) -> "Arm":
+        """Return this arm with six more joints, the last, that carry its root link: x, y, z and a free rotation."""
+        return self._afloat
+
+    @cached_property
+    def _afloat(self) -> "Arm":
+        from met_gui.dynamics.operational_space import with_free_root
+
+        return Arm(complete(with_free_root(self._model)))
+
+    def constrained_dynamics(self, q: ArrayLike, qd: ArrayLike, tau: ArrayLike) -> tuple[Array, dict[str, Array]]:
+        """Return the accelerations with the model's constraints, springs and torques, and each constraint's wrench."""
+        from met_gui.dynamics.closed_chains import ClosedChains
+
+        return ClosedChains(self._mechanism).motion(q, qd, tau)
+
     def save(self, path: PathLike) -> None:
         """Write the model as TOML. Meshes are referred to, not copied."""
         from met_gui.model.toml_writer import write_model_toml

@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from met_gui.api.arguments import plain, triple
 from met_gui.api.arm import Arm
 from met_gui.api.flying import Flying
 from met_gui.api.motions import Motions
@@ -16,33 +16,18 @@ from met_gui.api.routing import Routing
 from met_gui.api.space import Space
 from met_gui.api.teleoperation import Teleoperation
 from met_gui.api.tuning import Tuning
-from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError
 from met_gui.files.places import checked_path
-from met_gui.model.geometry import ZERO, Vector
+from met_gui.model.geometry import ZERO
 from met_gui.model.loading import PathLike
 from met_gui.simulation import commands
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.run import Run
 from met_gui.simulation.snapshot import Snapshot
+from met_gui.simulation.space.switches import with_switches
 
 if TYPE_CHECKING:
     from met_gui.simulation.recording.recorder import Recorder
-
-
-def _triple(name: str, values: ArrayLike) -> Vector:
-    x, y, z = checked_vector(name, values, 3).tolist()
-    return x, y, z
-
-
-def _plain(values: Mapping[str, float]) -> Mapping[str, float]:
-    """Return a copy that the caller cannot change after it is logged."""
-    if not isinstance(values, Mapping):
-        return values  # the command says what is wrong with it
-    return {
-        name: value.item() if isinstance(value, np.ndarray) and not value.ndim else value
-        for name, value in values.items()
-    }
 
 
 def _close(engine: Engine, recorders: list["Recorder"]) -> None:
@@ -54,16 +39,24 @@ def _close(engine: Engine, recorders: list["Recorder"]) -> None:
 class Simulation(Routing, Tuning, Space, Flying, Motions, Teleoperation):
     """An arm with its servos on, holding ``q`` (by default its home pose).
 
-    ``gravity`` is a vector in the world frame, by default the model's. Every command is checked first, and is in force
-    when its method returns. Commands work while the real-time thread runs, from any thread.
+    ``gravity`` is a vector in the world frame, and ``base`` is "fixed", "rail" or "floating". They and ``flexible`` are
+    by default as the model says. Every command is checked first, and is in force when
+    its method returns. Commands work while the real-time thread runs, from any thread.
     """
 
     def __init__(
-        self, arm: Arm, q: ArrayLike | None = None, gravity: ArrayLike | None = None, step: float = 0.001
+        self,
+        arm: Arm,
+        q: ArrayLike | None = None,
+        gravity: ArrayLike | None = None,
+        step: float = 0.001,
+        *,
+        base: str | None = None,
+        flexible: bool | None = None,
     ) -> None:
         if not isinstance(arm, Arm):
             raise MetError(f"a Simulation needs an arm from met_gui.load, not {arm!r}")
-        self._engine = Engine(arm._model, q, gravity, step)
+        self._engine = Engine(with_switches(arm._model, base, flexible), q, gravity, step)
         self._next_event = 0
         self._started: Snapshot | None = None
         self._recorders: list[Recorder] = []  # at most one
@@ -75,7 +68,7 @@ class Simulation(Routing, Tuning, Space, Flying, Motions, Teleoperation):
 
     def move(self, targets: Mapping[str, float]) -> None:
         """Move joints together, on a profile within their rate and acceleration limits."""
-        self._engine.submit(commands.Move(_plain(targets)))
+        self._engine.submit(commands.Move(plain(targets)))
 
     def set_target(self, joint: str, position: float) -> None:
         """Step the set point, with no profile."""
@@ -83,7 +76,7 @@ class Simulation(Routing, Tuning, Space, Flying, Motions, Teleoperation):
 
     def set_gains(self, joint: str, **settings: float) -> None:
         """Set ``kp``, ``ki`` or ``kd``; also the filters and timing, such as ``notch_hz`` or ``delay``."""
-        self._engine.submit(commands.SetServo(joint, _plain(settings)))
+        self._engine.submit(commands.SetServo(joint, plain(settings)))
 
     def gains(self, joint: str) -> dict[str, float]:
         """Return the ``kp``, ``ki`` and ``kd`` in force."""
@@ -105,7 +98,7 @@ class Simulation(Routing, Tuning, Space, Flying, Motions, Teleoperation):
         self, frame: str, force: ArrayLike = ZERO, moment: ArrayLike = ZERO, duration: float | None = None
     ) -> None:
         """Load a frame at its origin, in world axes, for ``duration`` or until the next push on it."""
-        self._engine.submit(commands.Push(frame, _triple("force", force), _triple("moment", moment), duration))
+        self._engine.submit(commands.Push(frame, triple("force", force), triple("moment", moment), duration))
 
     def play(self, trajectory: PathLike) -> None:
         """Go to the first row of a CSV file of joint positions against time, then follow the rest."""

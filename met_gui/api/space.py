@@ -1,9 +1,143 @@
 """What a simulation offers for its base, payloads, constraints and beams."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from met_gui.api.arguments import inertia_entries, plain, triple
+from met_gui.errors import MetError
+from met_gui.model.connections import SPARE_CONSTRAINTS, WORLD, Constraint
+from met_gui.model.geometry import NO_INERTIA, ZERO, Placement
+from met_gui.model.payload import PAYLOAD_FRAMES, Payload
+from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands import SetRates
 from met_gui.simulation.engine import Engine
+from met_gui.simulation.space import commands
+
+
+def _first_free(names: Sequence[str], taken: Mapping[str, object], remedy: str) -> str:
+    for name in names:
+        if name not in taken:
+            return name
+    raise MetError(f"{', '.join(names)} are all in use; {remedy}")
 
 
 class Space:
-    """A part of ``Simulation``."""
+    """A part of ``Simulation``. An inertia is a 3×3 tensor, its three moments or its six entries."""
 
     _engine: Engine
+
+    def set_rates(self, rates: Mapping[str, float]) -> None:
+        """Set joints going at once, as a start for free motion."""
+        self._engine.submit(SetRates(plain(rates)))
+
+    def set_base(
+        self, kind: Any, *, mass: float | None = None, com: ArrayLike = ZERO, inertia: ArrayLike = NO_INERTIA
+    ) -> None:
+        """Choose "fixed", "rail" or "floating". With a mass, give the base another vehicle too."""
+        self._engine.submit(commands.SetBase(kind, mass, triple("com", com), inertia_entries(inertia)))
+
+    def move_base(self, travel: float) -> None:
+        """Drive the base along its rail."""
+        self._engine.submit(commands.MoveBase(travel))
+
+    def set_flexible(self, flexible: bool) -> None:
+        self._engine.submit(commands.SetFlexible(flexible))
+
+    def set_beam(
+        self, link: str, *, bending: ArrayLike | None = None, torsion: float | None = None, damping: float | None = None
+    ) -> None:
+        """Change a flexible link's EI (one value, or one about each of its y and z), GJ or damping ratio."""
+        self._engine.machine.assembly.beam_coordinates(link)
+        now = self._engine.readback.space.beams[link]
+        given: Any = now.bending if bending is None else bending
+        pair = tuple(given) if np.ndim(given) else (given, given)
+        settings = now.torsion if torsion is None else torsion, now.damping if damping is None else damping
+        self._engine.submit(commands.SetBeam(link, pair, *settings))
+
+    def add_payload(
+        self,
+        payload: str | float,
+        inertia: ArrayLike | None = None,
+        com: ArrayLike = ZERO,
+        *,
+        held: bool = False,
+        parked: bool = False,
+        frame: str | None = None,
+        xyz: ArrayLike = ZERO,
+        rpy: ArrayLike = ZERO,
+        velocity: ArrayLike = ZERO,
+        spin: ArrayLike = ZERO,
+    ) -> str:
+        """Add a free body, by the name of one that the model offers or by its mass. Return the name of its frame.
+
+        It is placed and set going relative to ``frame``, by default the tool. A parked one waits to be grappled.
+        """
+        from met_gui.simulation.space.tables import offered_payload
+
+        if isinstance(payload, str):
+            body = offered_payload(self._engine.model, payload)
+        else:
+            mass = checked_number("the payload's mass", payload)
+            body = Payload(mass, triple("com", com), inertia_entries(NO_INERTIA if inertia is None else inertia))
+        place, motion = (
+            Placement(triple("xyz", xyz), triple("rpy", rpy)),
+            (triple("velocity", velocity), triple("spin", spin)),
+        )
+        with self._engine.lock:
+            name = _first_free(PAYLOAD_FRAMES, self._engine.readback.space.payloads, "remove a payload")
+            self._engine.submit(
+                commands.AddPayload(replace(body, held=bool(held)), name, frame, place, *motion, bool(parked))
+            )
+        return name
+
+    def remove_payload(self, name: str = PAYLOAD_FRAMES[0]) -> None:
+        self._engine.submit(commands.RemovePayload(name))
+
+    def grapple(
+        self,
+        name: str | None = None,
+        frame: str | None = None,
+        *,
+        reach: float = commands.GRAPPLE_REACH,
+        fixture: ArrayLike = ZERO,
+    ) -> None:
+        """Capture a payload, by default the nearest, with the tool or another frame. ``fixture`` is on the payload."""
+        self._engine.submit(commands.Grapple(name, frame, reach, triple("fixture", fixture)))
+
+    def release(self, name: str | None = None, frame: str | None = None, *, park: bool = False) -> None:
+        self._engine.submit(commands.Release(name, frame, bool(park)))
+
+    def constrain(
+        self,
+        kind: Any,
+        frame: str | None = None,
+        other: str = WORLD,
+        *,
+        axis: ArrayLike = (0.0, 0.0, 1.0),
+        xyz: ArrayLike | None = None,
+        rpy: ArrayLike | None = None,
+        friction: float = 0.0,
+    ) -> str:
+        """Hold a frame, by default the tool, to another. Return the constraint's name.
+
+        ``kind`` is "weld", "ball", "hinge", "slide", "surface", or a list of directions from x, y, z, rx, ry and rz.
+        It holds the frame where it is, unless ``xyz`` or ``rpy`` places the anchor in the other frame.
+        """
+        anchor = None
+        if xyz is not None or rpy is not None:
+            anchor = Placement(triple("xyz", ZERO if xyz is None else xyz), triple("rpy", ZERO if rpy is None else rpy))
+        how: Any = ("directions", tuple(kind)) if isinstance(kind, list | tuple) else (str(kind), ())
+        ends = self._engine.model.tool if frame is None else str(frame), str(other)
+        with self._engine.lock:
+            name = _first_free(SPARE_CONSTRAINTS, self._engine.readback.space.constraints, "open a constraint")
+            settings = anchor, triple("axis", axis), how[1], checked_number("friction", friction)
+            self._engine.submit(commands.Constrain(Constraint(name, how[0], *ends, *settings)))
+        return name
+
+    def set_constraint(self, name: str, active: bool) -> None:
+        """Open a constraint, or close one of the model's."""
+        self._engine.submit(commands.SwitchConstraint(name, bool(active)))

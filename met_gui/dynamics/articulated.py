@@ -17,10 +17,12 @@ from met_gui.dynamics.algebra import (
     store,
     store_matrix,
     store_symmetric,
+    subtract,
     symmetric,
     transpose,
     vector,
 )
+from met_gui.dynamics.bias import load_body
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
 from met_gui.model.geometry import Vector
 
@@ -89,14 +91,54 @@ def _pass_outward(body: Record, w: Record, parent: Record) -> None:
 
 
 @kernel
-def solve_accelerations(bodies: Records, work: Records) -> None:
-    """Write every joint's acceleration and holding effort. Call after ``find_bias``, as often as needed."""
+def articulate(bodies: Records, work: Records) -> None:
+    """The inward pass: write every joint's pivot. Call after ``find_bias``, as often as needed."""
     for i in range(1, len(bodies)):
         _start_from_rigid_body(bodies[i], work[i])
     for i in range(len(bodies) - 1, 0, -1):
         _pass_inward(bodies[i], work[i], work[bodies[i].parent])
+
+
+@kernel
+def respond(bodies: Records, work: Records) -> None:
+    """The outward pass: write every joint's acceleration and holding effort."""
     for i in range(1, len(bodies)):
         _pass_outward(bodies[i], work[i], work[bodies[i].parent])
+
+
+@inlined
+def solve_accelerations(bodies: Records, work: Records) -> None:
+    articulate(bodies, work)
+    respond(bodies, work)
+
+
+@inlined
+def pass_wrench(body: Record, w: Record, force: Vector, moment: Vector) -> tuple[float, Vector, Vector]:
+    """Return the effort that a wrench on an articulated body puts on its joint, and what reaches its parent."""
+    effort = dot(vector(w.axis), force if body.slides else moment)
+    force = subtract(force, scale(w.compliance * effort, vector(w.unit_force)))
+    moment = subtract(moment, scale(w.compliance * effort, vector(w.unit_moment)))
+    return effort, force, add(moment, cross(vector(w.lever), force))
+
+
+@kernel
+def add_wrench(bodies: Records, work: Records, i: int, point: Vector, force: Vector, moment: Vector) -> None:
+    """Load an articulated body at a world point, with the pivots as they are. ``respond`` then gives the result."""
+    moment = load_body(work[i], point, force, moment)
+    while i:
+        w = work[i]
+        store(w.bias_force, subtract(vector(w.bias_force), force))
+        store(w.bias_moment, subtract(vector(w.bias_moment), moment))
+        effort, force, moment = pass_wrench(bodies[i], w, force, moment)
+        w.net_effort += effort
+        w.free_acceleration += w.compliance * effort
+        i = int(bodies[i].parent)
+
+
+@inlined
+def point_response(w: Record, point: Vector) -> Vector:
+    """Return what the joints' accelerations add to that of a world point that rides on a solved body."""
+    return add(vector(w.response_linear), cross(vector(w.response_angular), subtract(point, vector(w.origin))))
 
 
 @inlined

@@ -10,8 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from met_gui.dynamics.beams import BEAM_FREEDOMS, BeamAxis, segments
+from met_gui.dynamics.inertia import inertia_tensor
 from met_gui.dynamics.tree import Tree, build_tree, frame_names
-from met_gui.errors import unknown_name
+from met_gui.errors import MetError, unknown_name
 from met_gui.model.base import Base
 from met_gui.model.connections import WORLD
 from met_gui.model.freedoms import with_freedoms
@@ -65,6 +66,16 @@ class Assembly:
                 return range(start, start + 3 * len(axis.hinges))
             start += 3 * len(axis.hinges)
         raise unknown_name("flexible link", link, self.beams)
+
+    def require_floatable(self, vehicle: Base) -> None:
+        """Refuse a base that a joint could spin up without limit."""
+        ground = build_tree(self.arm).bodies[0]
+        inertia = inertia_tensor(ground["inertia"]) + inertia_tensor(vehicle.inertia)
+        if not (ground["mass"] + vehicle.mass > 0.0 and np.trace(inertia) > 0.0):
+            raise MetError(
+                f"the base cannot float: the root link {self.arm.root.name!r} has no mass or no inertia; "
+                "give the base a vehicle that has both"
+            )
 
     def model(self, vehicle: Base | None = None, payloads: Sequence[Payload | None] = ()) -> Manipulator:
         """Return the whole as a model in which every coordinate is a joint, for a ``Mechanism``."""

@@ -62,6 +62,22 @@ def apply_load(frame: Record, work: Records, force: Vector, moment: Vector) -> N
     store(w.rigid_moment, subtract(vector(w.rigid_moment), add(moment, cross(frame_offset(frame, work), force))))
 
 
+@inlined
+def point_drift(w: Record, point: Vector) -> Vector:
+    """Return the acceleration of a world point that rides on a body, while no joint accelerates."""
+    lever, spin = subtract(point, vector(w.origin)), vector(w.spin)
+    return add(add(vector(w.drift_linear), cross(vector(w.drift_angular), lever)), cross(spin, cross(spin, lever)))
+
+
+@inlined
+def load_body(w: Record, point: Vector, force: Vector, moment: Vector) -> Vector:
+    """Add an external wrench at a world point. Return its moment about the body's origin."""
+    moment = add(moment, cross(subtract(point, vector(w.origin)), force))
+    store(w.rigid_force, subtract(vector(w.rigid_force), force))
+    store(w.rigid_moment, subtract(vector(w.rigid_moment), moment))
+    return moment
+
+
 @kernel
 def find_gravity_efforts(bodies: Records, work: Records, gravity: Vector) -> None:
     """Write the effort that holds each joint against gravity. Call once after ``find_bias``."""

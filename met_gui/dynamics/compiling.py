@@ -21,6 +21,8 @@ from met_gui.paths import PACKAGE
 # One element of a structured array, and the array. Their dtypes list the fields.
 Record = Any
 Records = NDArray[Any]
+# In a kernel int() leaves an unsigned number unsigned, and each type of argument would be compiled apart.
+signed = cast(Callable[[Any], int], np.int64)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _IMPORT = re.compile(rb"^from met_gui\.([\w.]+) import (\w*)", re.MULTILINE)

@@ -5,6 +5,7 @@ from met_gui.dynamics.algebra import (
     add,
     apply,
     cross,
+    dot,
     matrix,
     scale,
     store,
@@ -73,6 +74,27 @@ def frame_origin(frame: Record, work: Records) -> Vector:
 @inlined
 def frame_rotation(frame: Record, work: Records) -> Matrix:
     return times(matrix(work[frame.body].rotation), matrix(frame.rotation))
+
+
+@kernel
+def point_motion(bodies: Records, work: Records, v: Array, i: int, point: Vector) -> tuple[Vector, Vector]:
+    """Return the velocity of a world point that rides on a placed body, and the body's spin."""
+    velocity = spin = (0.0, 0.0, 0.0)
+    while i:
+        body, w = bodies[i], work[i]
+        motion = scale(v[body.velocity_index], vector(w.axis))
+        if body.slides:
+            velocity = add(velocity, motion)
+        else:
+            velocity, spin = add(velocity, cross(motion, subtract(point, vector(w.origin)))), add(spin, motion)
+        i = int(body.parent)
+    return velocity, spin
+
+
+@inlined
+def joint_effort(body: Record, w: Record, point: Vector, force: Vector, moment: Vector) -> float:
+    """Return what a wrench at a world point comes to at a placed joint that carries it: a row of Jᵀ times it."""
+    return dot(vector(w.axis), force if body.slides else add(moment, cross(subtract(point, vector(w.origin)), force)))
 
 
 @entry_point

@@ -24,7 +24,7 @@ def read_encoder(settings: Record, state: Record, link_position: float, gravity_
         state.reading = step * np.rint(position / step) if step else position
     # A motor-side encoder leads the link by the gear's wind-up, of which gravity's share is known.
     wind_up = settings.reads_motor * settings.feedforward * gravity_effort * settings.gear_compliance
-    state.sensed = state.reading - wind_up
+    state.sensed = state.reading - wind_up + state.sensed_shift
 
 
 @inlined

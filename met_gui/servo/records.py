@@ -88,6 +88,7 @@ DRIVE_STATE = record_type(
     status=np.int32,
     reading=float,
     sensed=float,  # where the servo takes the link to be
+    sensed_shift=float,  # in a free rotation: what makes the error the turn that is left, in the link's axes
     integrator=float,  # as an effort, so that a new ki moves nothing
     history=6,  # the last two inputs of the low-pass, its outputs, and the notch's outputs
     demand=float,

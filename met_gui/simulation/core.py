@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from met_gui.dynamics.compiling import Records, record_type
 from met_gui.model.geometry import Array
 
+RUNAWAY_RATE = 1e6  # [rad/s or m/s] beyond this the next few ticks overflow
+
 RUN = record_type(
     tick=np.int64,
     applied=np.int64,  # operations so far, which orders commands and snapshots within a tick

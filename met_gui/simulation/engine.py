@@ -59,6 +59,10 @@ class Engine:
         self.step = checked_number("the step", step, 1e-6, 0.1, "s")
         start = checked_vector("q", manipulator.home if q is None else q, self.mechanism.size)
         start[:] = [checked_position(joint, at) for joint, at in zip(manipulator.moving_joints, start, strict=True)]
+        if manipulator.constraints and not resume:
+            from met_gui.dynamics.closed_chains import ClosedChains
+
+            start = ClosedChains(self.mechanism).assemble(start)
         gravity = checked_gravity(manipulator.gravity if gravity is None else gravity)
         self.machine = Machine(self.mechanism, start, gravity, self.step, resume)
         self.telemetry = self.machine.ring

@@ -12,6 +12,7 @@ from met_gui.servo.records import MODES, SERVO_SETTINGS
 from met_gui.simulation.commands import FAULTS, SetSignal
 from met_gui.simulation.core import State
 from met_gui.simulation.snapshot import Snapshot
+from met_gui.simulation.space.in_force import SpaceInForce
 from met_gui.simulation.stages import Parts, stages
 
 
@@ -28,6 +29,10 @@ class Readback:
         assembly = Assembly(model)
         unstored = {name: part for stage in stages().values() for name, part in stage.parts(assembly).items()}
         return cls(assembly, {**unstored, **snapshot.parts})
+
+    @property
+    def space(self) -> SpaceInForce:
+        return SpaceInForce(self.assembly, self.parts)
 
     @property
     def stopped(self) -> bool:
@@ -75,6 +80,6 @@ class Readback:
         return replace(drive, servo=servo, effort_limit=float(settings["effort_limit"]))
 
     def tuned_model(self) -> Manipulator:
-        """Return the model with the gains, filters, limits and gravity that are in force."""
+        """Return the model with the gains, filters, limits, gravity, base and beams that are in force."""
         drives = {joint.name: self.drive(joint.name) for joint in self._model.moving_joints}
-        return replace(self._model.with_drives(drives), gravity=self.gravity)
+        return replace(self.space.applied_to(self._model.with_drives(drives)), gravity=self.gravity)

@@ -19,11 +19,10 @@ from met_gui.servo.records import POSITION_MODE
 from met_gui.servo.transmission import load_joint, revise_modes, wind_up_gear
 from met_gui.simulation.atomics import Words
 from met_gui.simulation.channels import INJECTION_COLUMN, SYSTEM_COLUMN, TIME_COLUMN, TOOL_COLUMN, write_joint_columns
-from met_gui.simulation.core import Scratch, State
+from met_gui.simulation.core import RUNAWAY_RATE, Scratch, State
 from met_gui.simulation.coupling import advance_routes
 from met_gui.simulation.stage_calls import CONSTRAIN, FINISH, PREPARE, REPORT, STEER, call_stages
 
-RUNAWAY_RATE = 1e6  # [rad/s or m/s] beyond this the next few ticks overflow
 _MOST_PASSES = 8
 
 

@@ -209,7 +209,7 @@ def test_when_no_more_can_be_written_the_recording_stops_and_the_simulation_goes
 
 def test_a_recorder_that_falls_a_whole_ring_behind_says_so(sim, path, monkeypatch):
     recorder = Recorder(sim._engine, path)
-    monkeypatch.setattr(sim._engine.telemetry, "read", lambda start, stop: (start + 7, np.zeros((0, 1))))
+    monkeypatch.setattr(sim._engine.telemetry, "read", lambda start, stop, columns: (start + 7, np.zeros((0, 1))))
     recorder.stop()
     assert "7 rows too far behind" in str(recorder.error)
 

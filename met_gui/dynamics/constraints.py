@@ -1,0 +1,180 @@
+"""Constraint forces: one solve of the size of the constraints, then the joints' accelerations.
+
+The matrix is the inverse operational-space inertia in the held directions, cross terms included. It is put together
+from the pivots of the step's own recursion, so it has the rotors, gears, beams and stuck joints as the step has them.
+Of the forces that would do, as with redundant constraints or at a singular pose, the smallest are taken.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from met_gui.dynamics.algebra import add, cross, dot, scale, subtract, vector
+from met_gui.dynamics.articulated import add_wrench, pass_wrench, point_response, respond
+from met_gui.dynamics.compiling import Record, Records, inlined, kernel
+from met_gui.dynamics.connection_records import APART, SLIDING, STICKING
+from met_gui.dynamics.constraint_rows import ROW, row_wrench
+from met_gui.dynamics.least_squares import System, new_system, solve_smallest
+from met_gui.model.geometry import ZERO, Array
+
+_SINGULAR = 1e-11  # a pivot below this share of what the joints' levers could give counts as none
+# A stuck joint counts as this much of a free one. So a constraint that needs it to move pulls until it slips.
+_STUCK_GIVE = 1e-6
+_MOST_ROUNDS = 24
+_SETTLED = 1e-9
+
+
+class Solver(NamedTuple):
+    rows: Records  # ROW
+    efforts: Array  # (rows, bodies): on each joint, for a unit strength of the row
+    yields: Array  # (bodies,): each joint's acceleration for a unit effort
+    mobility: Array  # (rows, rows)
+    system: System
+    errors: Array  # (6,)
+
+
+def new_solver(constraints: int, bodies: int) -> Solver:
+    size = 6 * constraints
+    return Solver(
+        np.zeros(size, ROW),
+        np.zeros((size, bodies)),
+        np.zeros(bodies),
+        np.zeros((size, size)),
+        new_system(size),
+        np.zeros(6),
+    )
+
+
+@kernel
+def _trace(bodies: Records, work: Records, row: Record, i: int, sign: float, yields: Array, efforts: Array) -> float:
+    """Add the efforts of a row's unit wrench on one body. Return the mobility that it would have at the best angle."""
+    force, moment = row_wrench(row, sign)
+    moment = add(moment, cross(subtract(vector(row.point), vector(work[i].origin)), force))
+    most = 0.0
+    while i:
+        body = bodies[i]
+        most += yields[i] * (dot(force, force) if body.slides else dot(moment, moment))
+        effort, force, moment = pass_wrench(body, work[i], force, moment)
+        efforts[i] += effort
+        i = int(body.parent)
+    return most
+
+
+@kernel
+def _find_mobility(
+    bodies: Records, work: Records, rows: Records, efforts: Array, yields: Array, mobility: Array
+) -> None:
+    for i in range(1, len(bodies)):
+        w = work[i]
+        yields[i] = _STUCK_GIVE / w.pivot if w.prescribed and w.pivot > 0.0 else w.compliance
+    for r in range(len(rows)):
+        row, own = rows[r], efforts[r]
+        for i in range(len(bodies)):
+            own[i] = 0.0
+        most = _trace(bodies, work, row, row.body, 1.0, yields, own)
+        most += _trace(bodies, work, row, row.other_body, -1.0, yields, own)
+        row.weight = 1.0 / math.sqrt(most) if most > 0.0 else 0.0
+        for s in range(r + 1):
+            entry, theirs = 0.0, efforts[s]
+            for i in range(1, len(bodies)):
+                entry += yields[i] * own[i] * theirs[i]
+            mobility[r, s] = mobility[s, r] = entry
+
+
+@inlined
+def _excess(rows: Records, mobility: Array, r: int) -> float:
+    """Return by how much a row's acceleration would pass what is wanted, with the new strengths."""
+    excess = -rows[r].demand
+    for s in range(len(rows)):
+        excess += mobility[r, s] * rows[s].new_strength
+    return float(excess)
+
+
+@kernel
+def _solve_strengths(rows: Records, mobility: Array, system: System) -> None:
+    size = 0
+    for r in range(len(rows)):
+        if rows[r].solved:
+            demand, column = rows[r].demand, 0
+            for s in range(len(rows)):
+                if rows[s].solved:
+                    system.matrix[size, column] = rows[r].weight * mobility[r, s] * rows[s].weight
+                    column += 1
+                else:
+                    demand -= mobility[r, s] * rows[s].new_strength
+            system.vector[size] = rows[r].weight * demand
+            size += 1
+    solve_smallest(system, size, _SINGULAR)
+    for r in range(len(rows) - 1, -1, -1):
+        if rows[r].solved:
+            size -= 1
+            rows[r].new_strength = rows[r].weight * system.vector[size]
+
+
+@kernel
+def _revise_contact(constraint: Record, rows: Records, mobility: Array, r: int) -> bool:
+    """Check a surface, whose normal is row r, against the new strengths. Return whether they must be found again."""
+    before, pressing = constraint.contact, rows[r].new_strength
+    if before == APART:
+        if _excess(rows, mobility, r) < 0.0:
+            constraint.contact = SLIDING
+    elif pressing < 0.0:
+        constraint.contact = APART
+        for s in range(r - 2 * (constraint.friction > 0.0), r + 1):
+            rows[s].new_strength = 0.0
+    elif constraint.friction > 0.0:
+        x, y, most = rows[r - 2].new_strength, rows[r - 1].new_strength, constraint.friction * pressing
+        new_x, new_y, give = x, y, mobility[r - 2, r - 2] + mobility[r - 1, r - 1]
+        if before == SLIDING and give > 0.0:  # lean against the slip that would be left
+            new_x, new_y = x - _excess(rows, mobility, r - 2) / give, y - _excess(rows, mobility, r - 1) / give
+        size = math.hypot(new_x, new_y)
+        constraint.contact = SLIDING if size > most else STICKING
+        if size > most:
+            new_x, new_y = new_x * most / size, new_y * most / size
+            rows[r - 2].new_strength, rows[r - 1].new_strength = new_x, new_y
+            return bool(before != SLIDING or math.hypot(new_x - x, new_y - y) > _SETTLED * most)
+    return bool(constraint.contact != before)
+
+
+@kernel
+def solve_constraints(bodies: Records, work: Records, constraints: Records, solver: Solver, count: int) -> None:
+    """Give the first ``count`` rows what they want, and correct the solved accelerations for their forces."""
+    rows, mobility = solver.rows[:count], solver.mobility
+    _find_mobility(bodies, work, rows, solver.efforts, solver.yields, mobility)
+    for r in range(count):
+        row, point = rows[r], vector(rows[r].point)
+        near, far = work[row.body], work[row.other_body]
+        linear = subtract(point_response(near, point), point_response(far, point))
+        angular = subtract(vector(near.response_angular), vector(far.response_angular))
+        row.demand = row.wanted - dot(vector(row.force), linear) - dot(vector(row.moment), angular)
+        for s in range(count):
+            row.demand += mobility[r, s] * rows[s].strength
+        row.new_strength = row.strength if constraints[row.constraint].active else 0.0
+
+    for rounds_left in range(_MOST_ROUNDS - 1, -1, -1):
+        for r in range(count):
+            constraint = constraints[rows[r].constraint]
+            touches = constraint.contact == STICKING or (constraint.contact == SLIDING and not rows[r].rubs)
+            rows[r].solved = constraint.active and (touches or not constraint.one_sided)
+        _solve_strengths(rows, mobility, solver.system)
+        changed = False
+        for r in range(count):
+            constraint = constraints[rows[r].constraint]
+            is_normal = constraint.active and constraint.one_sided and not rows[r].rubs
+            if is_normal and (rounds_left or rows[r].new_strength < 0.0):
+                changed |= _revise_contact(constraint, rows, mobility, r)
+        if not changed:
+            break
+
+    force = moment = ZERO
+    for r in range(count):
+        row = rows[r]
+        more_force, more_moment = row_wrench(row, row.new_strength - row.strength)
+        force, moment = add(force, more_force), add(moment, more_moment)
+        row.strength = constraints[row.constraint].strengths[row.direction] = row.new_strength
+        if r + 1 == count or rows[r + 1].constraint != row.constraint:
+            add_wrench(bodies, work, row.body, vector(row.point), force, moment)
+            add_wrench(bodies, work, row.other_body, vector(row.point), scale(-1.0, force), scale(-1.0, moment))
+            force = moment = ZERO
+    respond(bodies, work)
