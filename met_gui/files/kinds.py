@@ -7,14 +7,16 @@ from typing import Literal
 
 from met_gui.files.toml_file import read_toml_text
 
-Kind = Literal["model", "study", "gain sets", "scenario", "device profile"]
+Kind = Literal["model", "study", "gain sets", "scenario", "device profile", "motion"]
 
-_TELLING_LINES: dict[Kind, str] = {
-    "study": r"""scenario *= *["']|\[\[ *vary *\]\]""",
-    "gain sets": r"\[set\.",
-    "scenario": r"""duration_s *=|arm *= *["'][^#]|\[\[(command|requirement)\]\]""",  # arm = "#…" is a colour
-    "device profile": r"""driver *= *["'][^#]""",
-}
+_TELLING_LINES: list[tuple[Kind, str]] = [
+    ("motion", r"\[\[ *posture *\]\]"),
+    ("study", r"""scenario *= *["']|\[\[ *vary *\]\]"""),
+    ("gain sets", r"\[set\."),
+    ("scenario", r"""duration_s *=|arm *= *["'][^#]|\[\[(command|requirement)\]\]"""),  # arm = "#…" is a colour
+    ("device profile", r"""driver *= *["'][^#]"""),
+    ("motion", r"frequencies_hz *="),  # last, since a scenario may hold a motion
+]
 
 
 def toml_kind(path: Path) -> Kind | None:
@@ -22,4 +24,4 @@ def toml_kind(path: Path) -> Kind | None:
     if path.suffix.casefold() != ".toml" or not os.path.isfile(path):  # noqa: PTH113  # Path's raises on a long name
         return None
     text = read_toml_text(path, kind="TOML").replace("\r", "\n").replace("\t", " ")
-    return next((kind for kind, line in _TELLING_LINES.items() if re.search(f"(?m)^ *({line})", text)), "model")
+    return next((kind for kind, line in _TELLING_LINES if re.search(f"(?m)^ *({line})", text)), "model")
