@@ -3,7 +3,7 @@ import pytest
 from met_gui.files.kinds import toml_kind
 from support.runs import SAMPLES
 
-KINDS = {"model": "model", "study": "study", "gains": "gain sets", "scenario": "scenario"}
+KINDS = {"motion": "motion", "model": "model", "study": "study", "gains": "gain sets", "scenario": "scenario"}
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.toml")), ids=lambda path: path.stem)

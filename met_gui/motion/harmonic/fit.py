@@ -43,7 +43,7 @@ def fit(motion: Motion) -> Fit:
     for indices, joints in sharing.items():
         postures = [motion.postures[k] for k in indices]
         design = basis(frequencies, [posture.time for posture in postures])
-        positions = np.array([[posture.positions[joint] for joint in joints] for posture in postures])
+        positions = np.array([[posture.positions[joint] for joint in joints] for posture in postures], float)
         solution, decided = _solve(design, positions, np.repeat(frequencies, 2))
         errors = np.abs(design @ solution - positions)
         swings = np.ptp(between @ solution, axis=0) > _WILD * np.ptp(positions, axis=0) + 1e-9
