@@ -9,16 +9,28 @@ from met_gui.version import __version__
 if TYPE_CHECKING:
     from met_gui.analysis.step_metrics import step_metrics
     from met_gui.api.arm import Arm, load
+    from met_gui.api.hmdp import HmdpClient
     from met_gui.api.recordings import read_recording
     from met_gui.api.simulation import Simulation
     from met_gui.simulation.run import Run
 
-__all__ = ["Arm", "MetError", "Run", "Simulation", "__version__", "load", "read_recording", "step_metrics"]
+__all__ = [
+    "Arm",
+    "HmdpClient",
+    "MetError",
+    "Run",
+    "Simulation",
+    "__version__",
+    "load",
+    "read_recording",
+    "step_metrics",
+]
 
 # Imported on first use, so that `met --help` does not wait for numba.
 _HOMES = {
     "Arm": "api.arm",
     "load": "api.arm",
+    "HmdpClient": "api.hmdp",
     "Simulation": "api.simulation",
     "read_recording": "api.recordings",
     "Run": "simulation.run",

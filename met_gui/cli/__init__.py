@@ -9,6 +9,7 @@ from met_gui.cli.check import check
 from met_gui.cli.console import console
 from met_gui.cli.emulate import emulate
 from met_gui.cli.export import export
+from met_gui.cli.hmdp import hmdp
 from met_gui.cli.report import report
 from met_gui.cli.run import run
 from met_gui.cli.serve_phantom import serve_phantom
@@ -27,6 +28,7 @@ app.command()(sweep)
 app.command()(report)
 app.command()(emulate)
 app.command()(serve_phantom)
+app.command()(hmdp)
 
 
 @app.callback(invoke_without_command=True)

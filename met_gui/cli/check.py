@@ -20,7 +20,9 @@ def check(
     file: Annotated[str, typer.Argument(help="A bundled arm's name, or a file.")],
     package: Packages = None,
     arg: XacroArguments = None,
-    arm: Annotated[str | None, typer.Option(metavar="MODEL", help="The arm that a CSV trajectory is for.")] = None,
+    arm: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="The arm that a trajectory or motion is for.")
+    ] = None,
 ) -> None:
     """Read any of MET's files, and print what it holds and every assumption made."""
     from met_gui.devices.profiles import bundled_profiles
@@ -37,6 +39,8 @@ def check(
         _check_study(path)
     elif kind == "scenario":
         _check_scenario(path)
+    elif kind == "motion":
+        _check_motion(path, read_model(arm, packages=package or [], arguments=parse_arguments(arg)) if arm else None)
     elif kind == "gain sets":
         _check_gain_sets(path)
     elif kind == "device profile" or (file in bundled_profiles() and file != "phantom"):  # that is the arm
@@ -84,6 +88,32 @@ def _check_study(path: Path) -> None:
     print_table(["Parameter", "Values", "Lowest", "Highest"], rows)
     _print_list("Requirements", [requirement.describe(scenario.step) for requirement in scenario.requirements])
     _print_list("Notes", list(study.notes))
+
+
+def _check_motion(path: Path, model: "Manipulator | None") -> None:
+    from met_gui.dynamics.mechanism import Mechanism
+    from met_gui.motion.harmonic.demands import find_demands
+    from met_gui.motion.harmonic.fit import fit
+    from met_gui.motion.harmonic.motion_file import read_motion_and_kinds
+    from met_gui.servo.defaults import complete
+
+    motion, kinds = read_motion_and_kinds(path, model)
+    found, rows = fit(motion), []
+    pattern, frequencies = found.pattern, ", ".join(f"{frequency:g}" for frequency in found.pattern.frequencies)
+    print(f"The motion {motion.name}, {'repeating every' if motion.periodic else 'a one-shot of'} ", end="")
+    print(f"{motion.duration:g} s: {len(motion.postures)} postures, fitted at {frequencies or 0} Hz\n")
+    for joint, curve in zip(pattern.joints, pattern.sample(pattern.times()).T, strict=True):
+        scale, unit = (1.0, " m") if kinds[joint] == "prismatic" else (math.degrees(1.0), "°")
+        figures = curve.min(), curve.max(), found.rms_errors.get(joint), found.worst_errors.get(joint)
+        rows.append([joint, *("" if each is None else f"{round(each * scale, 9):.4g}{unit}" for each in figures)])
+    print_table(["Joint", "Lowest", "Highest", "RMS error", "Worst error"], rows)
+    if model is None:
+        _print_list("Notes", [*found.notes, "Add --arm to check it against an arm's joints and limits."])
+        return
+    compile_with_progress()
+    excesses = find_demands(pattern, Mechanism(complete(model))).excesses
+    _print_list("Notes", list(found.notes))
+    _print_list("Beyond the limits", [excess.text for excess in excesses])
 
 
 def _check_gain_sets(path: Path) -> None:

@@ -58,7 +58,9 @@ class SerialChannel:
         try:
             self._port = serial.Serial(device, baud, timeout=0, write_timeout=0, exclusive=True)
         except (OSError, ValueError) as error:
-            raise MetError(f"cannot open the serial port {device}: {error}; check its name and that it is free") from None
+            raise MetError(
+                f"cannot open the serial port {device}: {error}; check its name and that it is free"
+            ) from None
 
     def read(self) -> bytes:
         return bytes(self._port.read(_CHUNK))

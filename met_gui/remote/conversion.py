@@ -67,9 +67,9 @@ def to_lines(
     def play(number: int, *times: int) -> str:
         return f"PY{number:02x}{''.join(f'{time:08x}' for time in times)}{level}"
 
-    start = max(lead, 1) + 1  # a one-shot's parts cross over in a tick, so that they always sum to one
+    start = max(lead, 1)  # a one-shot's parts cross over in a tick, so that they always sum to one
     end = start + round(pattern.duration / TICK)
-    timing = (0, lead, 0, 0, 0) if pattern.periodic else (start - 1, start, end, end + 1, start)
+    timing = (0, lead, 0, 0, 0) if pattern.periodic else (start, start + 1, end, end + 1, start)
     lines, starts, used = [">S00"], [], []
     for part in range(max(1, math.ceil(len(pattern.frequencies) / wire.FREQUENCIES))):
         low, high = part * wire.FREQUENCIES, (part + 1) * wire.FREQUENCIES
@@ -78,7 +78,7 @@ def to_lines(
         starts.append(play(first_id + part, *timing))
         used.append(first_id + part)
     if not pattern.periodic:
-        ends = (0.0, (0, start - 1, start - 1, start, 0)), (pattern.duration, (end, end + 1, 0, 0, 0))
+        ends = (0.0, (0, start, start, start + 1, 0)), (pattern.duration, (end, end + 1, 0, 0, 0))
         for number, (time, times) in enumerate(ends, first_id + _WAVE_IDS):
             lines += store(number, (), {name: [at] for name, at in pattern.posture(time).items()}, absolute=True)
             starts.append(play(number, *times))
@@ -156,7 +156,8 @@ def _pattern(group: list[StoredPattern], core: Core, model: Manipulator) -> Patt
     start, duration = activation.offset, _period(found) / speed
     periodic = not (activation.fall and activation.fall[0] > activation.rise[1] + 1)
     if activation.fall and not periodic:
-        start, duration = activation.rise[1], (activation.fall[0] - activation.rise[1]) * TICK / speed
+        start = activation.rise[activation.rise[1] > activation.rise[0] + 1]  # after the fade-in, if it has one
+        duration = (activation.fall[0] - start) * TICK / speed
     rows: dict[int, list[float]] = defaultdict(lambda: [0.0] * (1 + 2 * len(found)))
     for stored in group:
         for servo, row in stored.rows.items():

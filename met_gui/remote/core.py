@@ -61,7 +61,7 @@ class Core:
         self.measured: list[float] = [ZERO_COUNT] * size
         self.targets, self.zero = list(self.measured), list(self.measured)
         self.sums = [0] * size
-        self.limits = [(-math.inf, math.inf)] * size  # from >M
+        self.limits = [wire.NO_LIMITS] * size  # from >M
         self._travel = list(travel or self.limits)
         self.refusal = ""  # why nothing may move now
         self.servo_refusals: dict[int, str] = {}
@@ -158,6 +158,8 @@ class Core:
 
     def _activate(self, number: str, activation: Activation) -> None:
         index, pattern = self._pattern(number)
+        if self.refusal:
+            raise MetError(self.refusal)
         self.patterns[index] = replace(pattern, activation=activation)
 
     def _ramp(self, number: str, start: str, end: str, offset: str, real: str) -> None:
@@ -234,7 +236,9 @@ class Core:
         return f"!{''.join(f'{name}:' for name in names) if servo == 'v' else names[self._servo(servo)]}\r\n"
 
 
-def _command(layout: str, action: Callable[..., str | None], form: str = "") -> tuple[re.Pattern[str], str, Callable[..., str | None]]:
+def _command(
+    layout: str, action: Callable[..., str | None], form: str = ""
+) -> tuple[re.Pattern[str], str, Callable[..., str | None]]:
     """In a layout, a name[n] is n hex digits and R is a real. ``form`` is for fields that it cannot spell."""
     letters, *fields = layout.split()
     form = form or "".join(f"({REAL})" if each == "R" else f"(h{{{each[-2]}}})" for each in fields)

@@ -61,6 +61,7 @@ class Server:
             except MetError:
                 self._close()
                 raise
+            self._bridge.prepare()
             self._leave.clear()
             self._thread = threading.Thread(target=self._serve, name="met-hmdp", daemon=True)
             self._thread.start()
@@ -92,7 +93,9 @@ class Server:
         if not host.strip():  # to the system it means every interface
             raise MetError(f"the host is empty; give {LOOPBACK}, or the address of the interface to serve on")
         try:
-            self._listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+            self._listener = socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            )
         except (OSError, TypeError) as error:
             reason = getattr(error, "strerror", None) or error
             raise MetError(f"cannot serve on {host}:{port}: {reason}; choose another port, or 0 for any") from None
@@ -125,7 +128,7 @@ class Server:
                 self._tell(Traffic(peer.channel.name, "note", f"ended: {peer.ended}"))
 
     def _answer(self) -> None:
-        """Peers take turns. Whatever their lines change reaches the arm as one command, before they hear of it."""
+        """Peers take turns. Whatever their lines change reaches the arm at once, before they hear of it."""
         self._bridge.refresh()
         for _ in range(LINES_A_CYCLE):
             peer = next((peer for peer in self._peers if peer.waiting), None)

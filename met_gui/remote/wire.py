@@ -7,6 +7,7 @@ from met_gui.errors import MetError
 PATTERNS, SERVOS, FREQUENCIES, COEFFICIENTS = 67, 22, 5, 11
 LONGEST_LINE = 197
 ZERO_COUNT, LAST_COUNT = 2048, 0xFFFF
+NO_LIMITS = (-math.inf, math.inf)
 CYCLE = 0.02  # [s] in which the clock gains twice its increment
 TICK = 0.01  # [s] at an increment of 1
 PHASE_UNITS = 2000  # in a turn

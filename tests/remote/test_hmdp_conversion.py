@@ -37,7 +37,7 @@ def test_lines_play_the_pattern_and_paste_back(model, count, periodic):
     for _ in range(300):
         core.cycle()
         time = core.time / 100
-        posture = pattern.posture(time if periodic else time - 1.01)
+        posture = pattern.posture(time if periodic else time - 1.0)
         expected = [min(time, 1.0) * posture[joint] / COUNT for joint in pattern.joints]
         assert [core.sums[0], core.sums[2]] == pytest.approx(expected, abs=1.1)
 

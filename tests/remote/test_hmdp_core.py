@@ -81,7 +81,10 @@ def test_base_commands_match_but_for_limits_and_raw_bytes(cases):
     def corrected(number, cycle):
         changes = {}
         if number >= limited:
-            changes |= {"targets": [2048, 0x900, 2048], "replies": [w.replace("0c00", "0900") for w in cycle["replies"]]}
+            changes |= {
+                "targets": [2048, 0x900, 2048],
+                "replies": [w.replace("0c00", "0900") for w in cycle["replies"]],
+            }
         return changes | {"time": 106} | ({"replies": []} if number == raw else {}) if number >= raw else changes
 
     replay(cases["base_commands"], corrected)
@@ -160,7 +163,16 @@ def test_positions_beyond_the_protocol_are_reported_at_its_ends():
         *["PN4303000014000001", "PN0103000014000000", "PN0102000014000001", "PN010d", "PN0105000014000001", "PP43"],
         *["PN0103ffffff000001", "PS0116+32000000+09X", "PS0100" + "+32000000+09" * 12, "PS0100+3200", "PS01", "P"],
         *["PI01000b+32000000+09", "PI010000+32000000+ff", ">P160800", ">P00080", ">P0008000", ">P00g800", ">S03"],
-        *[">M0009000700", "<P16", "<N16", "?S05", "TS0000000000000000ffffffff", "@T", ">P000900CS0", ">$01" + "0" * 194],
+        *[
+            ">M0009000700",
+            "<P16",
+            "<N16",
+            "?S05",
+            "TS0000000000000000ffffffff",
+            "@T",
+            ">P000900CS0",
+            ">$01" + "0" * 194,
+        ],
     ],
 )
 def test_a_bad_line_is_refused_and_changes_nothing(line):
@@ -187,7 +199,9 @@ def test_damaged_lines_run_or_change_nothing(seed):
         line = list(rng.choice(good))
         for _ in range(rng.randrange(3)):
             at = rng.randrange(len(line) + 1)
-            line[at : at + rng.randrange(2)] = rng.choice(["", "0", "f", "-", "X", "&", "CS", "(", "\xff", "\n", "f" * 200])
+            line[at : at + rng.randrange(2)] = rng.choice(
+                ["", "0", "f", "-", "X", "&", "CS", "(", "\xff", "\n", "f" * 200]
+            )
         before = device.state()
         reply = device.dialogue.receive("".join(line))
         assert atoms("hmdp", frame_reply(reply)[4:].decode("ascii")) == reply.split()

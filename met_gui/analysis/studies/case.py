@@ -1,9 +1,11 @@
 """Running one case. This is all that a worker does, here or on a cluster, and it reads no file of the study's."""
 
+import hashlib
 import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from met_gui.analysis.studies.amplitudes import with_amplitudes
 from met_gui.analysis.studies.parameters import Parameter, varied
 from met_gui.analysis.studies.sampling import Case
 from met_gui.dynamics.compiling import cache_folder
@@ -12,7 +14,9 @@ from met_gui.model.remarks import list_names
 from met_gui.model.validation import validate
 from met_gui.simulation.diagnosis import Diagnostician
 from met_gui.simulation.engine import Engine
+from met_gui.simulation.patterns.readback import ever_clipped
 from met_gui.simulation.scenario.scenario import Performance, Scenario
+from met_gui.simulation.stages import STAGE_NAMES
 from met_gui.version import __version__
 
 Status = Literal["passed", "failed", "faulted", "refused", "crashed"]
@@ -39,13 +43,15 @@ class Outcome:
 
 def build_name() -> str:
     """Return what must be the same for two results to be comparable: the version and the kernels' sources."""
-    return f"MET {__version__} ({cache_folder('simulation.loop').name})"
+    modules = "loop", *(f"{stage}.kernel" for stage in STAGE_NAMES)
+    folders = "".join(cache_folder(f"simulation.{module}").name for module in modules)
+    return f"MET {__version__} (kernels-{hashlib.sha256(folders.encode()).hexdigest()[:16]})"
 
 
 def run_case(plan: Plan, case: Case) -> Outcome:
     try:
         model = validate(varied(plan.scenario.model, plan.parameters, case))
-        performance = Performance(replace(plan.scenario, model=model))
+        performance = Performance(replace(with_amplitudes(plan.scenario, plan.parameters, case), model=model))
         performance.run()
     except MetError as error:
         return Outcome.without_values(plan, "refused", str(error))
@@ -59,7 +65,7 @@ def run_case(plan: Plan, case: Case) -> Outcome:
 
 
 def _remarks(plan: Plan, engine: Engine) -> str:
-    """Say what the table's numbers would hide: a value that ran as another, and a joint that keeps oscillating."""
+    """Say what the table's numbers would hide: a value that ran as another, clipping, and a lasting oscillation."""
     remarks = []
     for index, joint in enumerate(engine.model.moving_joints):
         settings = engine.machine.state.settings[index]
@@ -71,6 +77,8 @@ def _remarks(plan: Plan, engine: Engine) -> str:
         for name, value in ran.items():
             if f"servo.{name}" in fields and not math.isclose(value, settings[name], rel_tol=1e-6):
                 remarks.append(f"{name} ran as {value:g}, in whole steps of {engine.step:g} s")
+    if clipped := ever_clipped(engine.readback):
+        remarks.append(f"the motion was clipped to the limits of {list_names(clipped)}")
     found = Diagnostician(engine.mechanism, engine.telemetry).diagnose(engine.tick)
     if swinging := [each.joint for each in found if each.label == "unstable"]:
         remarks.append(f"still oscillating at the end, so perhaps unstable: {list_names(swinging)}")

@@ -9,7 +9,7 @@ from met_gui.errors import MetError, unknown_name
 from met_gui.files.toml_units import UNITS
 from met_gui.model.manipulator import Link, Manipulator
 
-MASS, GAINS = "mass", "gains"
+MASS, GAINS, AMPLITUDE = "mass", "gains", "amplitude"
 _PLAIN_SERVO = ("kp", "ki", "kd", "feedforward", "lowpass_hz", "notch_hz", "notch_depth_db", "notch_width", "sample_hz")
 
 # Each key, with {} for a unit of position, and the fields of Drive that it sets.
@@ -40,7 +40,7 @@ class Parameter:
 
     label: str
     fields: tuple[str, ...]
-    targets: tuple[str, ...]  # joints; links, for a mass
+    targets: tuple[str, ...]  # joints; links, for a mass; motions, for an amplitude
     is_factor: bool
     to_si: float = 1.0
 
@@ -56,7 +56,7 @@ def _bare(key: str) -> str:
 def find_parameter(name: str, joint: str | None, link: str | None, is_factor: bool, model: Manipulator) -> Parameter:
     key = next((key for key in _FIELDS if name in _spellings(key) or name == _bare(key)), None)
     if key is None:
-        raise unknown_name("parameter", name, [key.format("deg") for key in _FIELDS])
+        raise unknown_name("parameter", name, [*(key.format("deg") for key in _FIELDS), AMPLITUDE])
     if not is_factor and key == GAINS:
         raise MetError("gains scales kp, ki and kd together, so it takes factors, not values")
     if not is_factor and name not in _spellings(key):
@@ -119,6 +119,6 @@ def varied(model: Manipulator, parameters: Sequence[Parameter], values: Sequence
             for field in parameter.fields:
                 if field == MASS:
                     links[target] = _with_mass(links[target], value, parameter.is_factor)
-                else:
+                elif field != AMPLITUDE:
                     drives[target] = _with_field(drives[target], field, value * parameter.to_si, parameter.is_factor)
     return replace(model.with_drives(drives), links=tuple(links.values()))

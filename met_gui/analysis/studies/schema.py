@@ -12,6 +12,7 @@ class VaryTable(Table):
     parameter: str
     joint: str | None = None
     link: str | None = None
+    motion: str | None = None
     values: list[Number] | None = None
     factors: list[Number] | None = None
     value_range: Pair | None = None

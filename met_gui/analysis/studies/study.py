@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from met_gui.analysis.report.identity import model_hash, without_files
+from met_gui.analysis.studies.amplitudes import find_amplitude
 from met_gui.analysis.studies.case import Plan, build_name
-from met_gui.analysis.studies.parameters import Parameter, find_parameter
+from met_gui.analysis.studies.parameters import AMPLITUDE, Parameter, find_parameter
 from met_gui.analysis.studies.sampling import Case, count_cases, make_cases, place
 from met_gui.analysis.studies.schema import StudyFile
 from met_gui.errors import MetError
@@ -15,6 +16,7 @@ from met_gui.files.kinds import toml_kind
 from met_gui.files.places import resolve, within
 from met_gui.files.toml_file import read_toml
 from met_gui.simulation.commands import Command, SetEffortLimit, SetServo
+from met_gui.simulation.patterns.commands import SetAmplitudes
 from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.scenario import ArmSource, Scenario
 
@@ -65,7 +67,10 @@ def read_study(path: Path) -> Study:
         for number, table in enumerate(file.vary, 1):
             with within(place(number, table)):
                 is_factor = bool(table.factors or table.factor_range)
-                parameter = find_parameter(table.parameter, table.joint, table.link, is_factor, scenario.model)
+                if table.parameter == AMPLITUDE or table.motion is not None:
+                    parameter = find_amplitude(table, is_factor, scenario)
+                else:
+                    parameter = find_parameter(table.parameter, table.joint, table.link, is_factor, scenario.model)
                 for other in parameters:
                     if set(other.fields) & set(parameter.fields) and set(other.targets) & set(parameter.targets):
                         raise MetError(f"{other.label} varies it already; keep one")
@@ -84,6 +89,8 @@ def read_study(path: Path) -> Study:
 
 
 def _sets(command: Command, parameter: Parameter) -> bool:
+    if isinstance(command, SetAmplitudes):
+        return AMPLITUDE in parameter.fields and any(name in parameter.targets for name in command.amplitudes)
     if not isinstance(command, SetServo | SetEffortLimit) or command.joint not in parameter.targets:
         return False
     fields = [f"servo.{name}" for name in command.settings] if isinstance(command, SetServo) else ["effort_limit"]

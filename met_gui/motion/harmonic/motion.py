@@ -43,7 +43,9 @@ class Motion:
             raise MetError(f"a motion takes at most {MOST_POSTURES:,} postures; remove some")
         for posture in self.postures:
             if not 0.0 <= posture.time <= self.duration + _SAME_TIME:
-                raise MetError(f"a posture at {posture.time:g} s is outside the motion; choose 0 to {self.duration:g} s")
+                raise MetError(
+                    f"a posture at {posture.time:g} s is outside the motion; choose 0 to {self.duration:g} s"
+                )
             for joint, position in posture.positions.items():
                 if not abs(position) <= FARTHEST:
                     raise MetError(f"{joint} cannot be at {position:g} at {posture.time:g} s; give a position in range")
