@@ -82,5 +82,6 @@ def _excess(joint: Joint, quantity: str, times: Array, values: Array, lower: flo
     scale, unit = (1.0, " m") if joint.kind == "prismatic" else (math.degrees(1.0), "°")
     scale, unit = {"rate": (scale, f"{unit}/s"), "effort": (1.0, f" {joint.effort_unit}")}.get(quantity, (scale, unit))
     verb = {"position": "goes to", "rate": "needs", "effort": "needs an estimated"}[quantity]
-    text = f"{joint.name} {verb} {needed * scale:.4g}{unit} at {times[worst]:.3g} s; its limit is {limit * scale:.4g}{unit}."
+    text = f"{joint.name} {verb} {needed * scale:.4g}{unit} at {times[worst]:.3g} s; "
+    text += f"its limit is {limit * scale:.4g}{unit}."
     return [Excess(joint.name, quantity, needed, limit, spans, text)]

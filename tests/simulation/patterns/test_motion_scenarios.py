@@ -17,7 +17,10 @@ arm = "puma560"
 duration_s = 4
 [[command]]
 at_s = 0
-play = { name = "sway", amplitude = 2, pattern = { period_s = 4, frequencies_hz = [0.25], coefficients = { waist_deg = [0, 10, 0] } } }
+[command.play]
+name = "sway"
+amplitude = 2
+pattern = { period_s = 4, frequencies_hz = [0.25], coefficients = { waist_deg = [0, 10, 0] } }
 [[requirement]]
 channel = "waist.command"
 measure = "max"
@@ -81,3 +84,12 @@ def test_check_reads_a_motion_with_or_without_its_arm(tmp_path):
     assert "wrist_bend" in command_line.met("check", SAMPLES / "motion_v1.toml").stdout
     (tmp_path / "m.toml").write_text((SAMPLES / "motion_v1.toml").read_text().replace("= 20", "= 400"))
     assert "its limit is 160°" in command_line.met("check", tmp_path / "m.toml", "--arm", "puma560").stdout
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    page = (SAMPLES.parents[1] / "docs/motions.md").read_text(encoding="utf-8")
+    motion, script = (page.split(f"```{language}\n")[1].partition("```")[0] for language in ("toml", "python"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wave.toml").write_text(motion)
+    exec(script, names := {})
+    assert names["run"]["waist.command"].min() == pytest.approx(math.radians(-15), abs=1e-4)
