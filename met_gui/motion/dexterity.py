@@ -29,7 +29,7 @@ def velocity_ellipsoid(jacobian: Array, angular: bool = False) -> Ellipsoid:
 
 def joint_contributions(jacobian: Array, rates: ArrayLike) -> Array:
     """Return (n, 6): each joint's share of the frame's twist. The rows add up to the twist."""
-    return (jacobian * np.asarray(rates, float)).T
+    return np.asarray((jacobian * np.asarray(rates, float)).T)
 
 
 def swing_direction(jacobian: Array, free: ArrayLike = True) -> tuple[int, Array] | None:

@@ -31,7 +31,7 @@ class Workspace:
 
     @property
     def dexterous(self) -> NDArray[np.bool_]:
-        return self.dexterity == 1.0
+        return self.dexterity >= 1.0
 
 
 @entry_point

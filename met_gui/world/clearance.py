@@ -150,4 +150,4 @@ class Clearance:
         obstacle = (beyond >= 0) & (beyond < len(model.obstacles))
         kept = obstacle | ((named > 0.0) & ((sampled < self.margin).mean(axis=0) < _MOSTLY))
         self._pairs = self._pairs[kept]
-        return np.where(obstacle, self.margin, np.minimum(self.margin, 0.5 * named))[kept]
+        return np.where(obstacle[kept], self.margin, np.minimum(self.margin, 0.5 * named[kept]))

@@ -3,6 +3,7 @@
 from met_gui.dynamics.algebra import clamp, store, triple, vector
 from met_gui.dynamics.compiling import Record, inlined, kernel
 from met_gui.motion.inverse.rotations import rpy_matrix
+from met_gui.motion.profile import has_arrived
 from met_gui.motion.set_points import end_signal
 from met_gui.servo.records import POSITION_MODE
 from met_gui.simulation import operations as op
@@ -58,7 +59,7 @@ def begin(shared: Shared, own: Own, mode: int, subject: int, tells: bool) -> boo
         if _is_needed(own, j, mode, subject) and not lane.steered:
             end_signal(plan)
             lane.steered, plan.samples, flight.lever = True, 0, -1.0
-            lane.rate = clamp(plan.command_rate, -plan.rate_limit, plan.rate_limit) if plan.rate else 0.0
+            lane.rate = 0.0 if has_arrived(plan) else clamp(plan.command_rate, -plan.rate_limit, plan.rate_limit)
         if mode == r.SWINGING and subject >= 0 and (flight.mode != mode or flight.subject != subject):
             lane.swing = 0.0
         if mode != flight.mode or flight.halting:

@@ -80,6 +80,6 @@ def change_rates(flight: Record, plans: Records, axes: Records, lanes: Records, 
 
 @inlined
 def _safe_rate(plan: Record, room: float, h: float) -> float:
-    room, change = clamp(room, 0.0, 1e12), plan.acceleration_limit * h
-    braking = math.sqrt(2.0 * plan.acceleration_limit * room + 0.25 * change * change) - 0.5 * change
-    return float(min(plan.rate_limit, max(braking, min(change, room / h)), room / h))
+    room, change = clamp(room, 0.0, 1e6), plan.acceleration_limit * h
+    steps = math.floor(math.sqrt(0.25 + 2.0 * room / (change * h)) - 0.5)  # whole steps of braking, as in a profile
+    return float(min(plan.rate_limit, room / (h * (steps + 1.0)) + 0.5 * change * steps))

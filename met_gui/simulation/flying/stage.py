@@ -38,7 +38,10 @@ def _arguments(assembly: Assembly, parts: Parts) -> r.Own:
     carries = np.zeros(count)
     carries[[j for j in carrying_joints(tree, axes, tool) if not arm.moving_joints[j].passive]] = 1.0
     return r.Own(
-        *(parts[f"flying.{name}"] for name in ("flight", "lanes", "postures", "waypoints")),
+        flight=parts["flying.flight"],
+        lanes=parts["flying.lanes"],
+        postures=parts["flying.postures"],
+        waypoints=parts["flying.waypoints"],
         linkage=Linkage(tree.bodies, new_work(tree), tree.frames, axes),
         tasks=tasks,
         carries=carries,

@@ -41,6 +41,15 @@ def cause(model: Manipulator, reason: int, joint: int) -> str:
     )[reason]
 
 
+def sentence(model: Manipulator, pace: float, reason: int, joint: int) -> str:
+    """Say why the tool is slow. From the channels, ``joint`` is ``flying.joint`` less one."""
+    text = cause(model, reason, joint)
+    if reason in (r.UNHINDERED, r.OUT_OF_REACH):
+        return text[:1].upper() + text[1:]
+    lead = "Stopped" if pace < _STANDING else "Slowed" if pace > 0.995 else f"Slowed to {max(100 * pace, 1):.0f} %"
+    return f"{lead}: {text}"
+
+
 def read_flight(model: Manipulator, parts: Parts) -> Flight:
     """``parts`` are a Readback's."""
     flight, names = parts["flying.flight"].copy()[0], [joint.name for joint in model.moving_joints]
@@ -48,14 +57,12 @@ def read_flight(model: Manipulator, parts: Parts) -> Flight:
     if reason < r.JOINT_LIMIT and (flight["halting"] or not mode):
         reason = r.UNHINDERED
     joint = int(flight["joint"]) if reason else -1
-    lead = "Stopped" if pace < _STANDING else "Slowed" if pace > 0.995 else f"Slowed to {max(100 * pace, 1):.0f} %"
-    text = cause(model, reason, joint)
     return Flight(
         mode=r.MODES[mode],
         pace=pace if mode else 0.0,
         reason=r.REASONS[reason],
         joint=names[joint] if joint >= 0 else None,
-        text=text and (text[0].upper() + text[1:] if reason == r.OUT_OF_REACH else f"{lead}: {text}"),
+        text=sentence(model, pace, reason, joint),
         miss=float(flight["miss"]),
         waypoint=int(flight["waypoint"]) if mode == r.TRAVELLING else None,
         solution=parts["flying.postures"][r.SOLVED].copy() if mode == r.FOLLOWING else None,

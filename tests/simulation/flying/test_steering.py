@@ -23,7 +23,7 @@ def drag(sim, targets):
 
 @pytest.mark.parametrize("frame", ["base", "tool"])
 def test_the_tool_takes_the_commanded_twist(frame):
-    arm, sim, pose = start("pa10")
+    arm, sim, _ = start("pa10")
     linear, angular = np.array([0.03, -0.05, 0.04]), np.array([0.1, 0.05, -0.1])
     sim.fly(linear, angular, frame, duration=2.0)
     run = sim.run(2.5)
