@@ -2,15 +2,17 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
 
-from met_gui.console import theme
+from met_gui.console import flying, motions, review, space, teleoperation, theme
 from met_gui.console.arm_files import ArmFiles
 from met_gui.console.banner import Banner
+from met_gui.console.features import Host
 from met_gui.console.hardware.tools import HardwareTools
 from met_gui.console.menus import fill_menu_bar
 from met_gui.console.opening import OpenedArm, OpenedRecording
@@ -31,7 +33,7 @@ from met_gui.console.toolbar import Toolbar
 from met_gui.console.tuning.bench import TuningBench
 from met_gui.console.widgets.parts import menu, retint_icons, switch
 from met_gui.console.wording import counted, sentence
-from met_gui.console.workspaces import Workspaces
+from met_gui.console.workspaces import WORKSPACES, Workspaces
 from met_gui.errors import MetError
 from met_gui.simulation.commands import Reset
 from met_gui.simulation.engine import Engine
@@ -41,6 +43,13 @@ from met_gui.simulation.routing.route import OUTPUT_UNKNOWN
 
 HINT = "Drag a joint's slider to move the arm. Then open Tune, press Square and drag kp."
 _REPLAY_HINT = "This is a recording, so the controls are read-only. Drag the timeline, or click an event."
+_FEATURES = (
+    ("Fly", flying),
+    ("Fly", teleoperation),
+    ("Space", space),
+    ("Motion", motions),
+    ("Review", review),
+)
 _FIRST_SIZE = QSize(1600, 900)
 _TITLE_BAR = 50  # [pixels] at most
 
@@ -69,6 +78,7 @@ class MainWindow(QMainWindow):
         self.shown.radians = preferences.get("radians", False)
         self.files = ArmFiles(self, self.board, preferences, packages)
         self._make_panels()
+        self._install_features()
         self._make_bars()
         self._connect()
         if not self.restoreGeometry(preferences.blob("geometry")):
@@ -101,6 +111,8 @@ class MainWindow(QMainWindow):
             return
         self.closing.emit()
         self.engine.pause()  # outputs go off before any waiting
+        for feature in self.features:
+            feature.close()
         self.files.give_up()
         self.banner.end_work()
         self.plots.restore_live_span()
@@ -144,7 +156,7 @@ class MainWindow(QMainWindow):
         self.hardware = HardwareTools(self.board, self.files.dialogs, self.banner)
         self.tuning = TuningBench(self.board, self.files, self.banner, self.servo, self.tools.names)
         centre = QWidget()
-        layout = QVBoxLayout(centre)
+        self._centre = layout = QVBoxLayout(centre)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
         for notice in (self.hardware.alarm, *self.hardware.prompts, self.banner):
@@ -167,6 +179,26 @@ class MainWindow(QMainWindow):
         self.workspaces = Workspaces(self, panels, self._preferences)
         self.tuning.settle_in(self.workspaces)
 
+    def _install_features(self) -> None:
+        self.status = StatusLine(self.shown)
+        self.host = Host(
+            *(self, self.board, self.shown, self.controls, self.stage.view, self.plots, self.workspaces, self.files),
+            *(self.tools, self.banner, self._preferences, self.status.say, self.report),
+        )
+        self.features = [package.install(self.host) for _, package in _FEATURES]
+        offered = dict(WORKSPACES)
+        for (name, _), feature in zip(_FEATURES, self.features, strict=True):
+            for title, make in feature.panels.items():
+                self.workspaces.add_panel(title, make)
+            for strip in feature.strips:
+                self._centre.addWidget(strip)
+            if feature.workspace:
+                offered.setdefault(name, feature.workspace)
+        for name, titles in (tabs for feature in self.features for tabs in feature.tabs.items()):
+            if name in offered:
+                offered[name] = replace(offered[name], right=tuple(dict.fromkeys((*offered[name].right, *titles))))
+        self.workspaces.offer(offered)
+
     def _make_bars(self) -> None:
         self.light_theme = switch(self, "&Light theme", "Switch between light and dark", self._set_light, "Ctrl+L")
         self.light_theme.setChecked(self._preferences.get("light", False))
@@ -176,7 +208,6 @@ class MainWindow(QMainWindow):
         tabs, record = list(self.workspaces.choices.values()), self.tools.record.make_button()
         self.toolbar = Toolbar(self.shown, self.run_actions, self.stage, arms, tabs, record)
         self.addToolBar(self.toolbar)
-        self.status = StatusLine(self.shown)
         self.setStatusBar(self.status)
         fill_menu_bar(self)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)

@@ -1,5 +1,6 @@
 """The menu bar, which offers every action of the window and its panels."""
 
+from collections.abc import Sequence
 from html import escape
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ _MOUSE = (
     "In the 3D view, drag to orbit, right-drag to pan, scroll to zoom, click a link to select its joint, and "
     "double-click to fit."
 )
+_LATER_MENUS = ("Tune", "Hardware", "View", "Plots", "Window", "Help")
 _ABOUT = (
     f"MET {__version__}, the Manipulator Emulator Testbed.<p>"
     "It simulates a manipulator and each of its joint servos in real time."
@@ -30,15 +32,19 @@ def fill_menu_bar(window: "MainWindow") -> None:
     tools = window.tools
     keeping, replay, overlay = tools.keeping, tools.replay, tools.overlay
 
-    def add(title: str, *entries: QAction | QMenu | None) -> None:
-        window.menuBar().addMenu(menu(title, window, *entries))
+    extras: dict[str, list[QAction | QMenu | None]] = {}
+    for title, entries in (each for feature in window.features for each in feature.menus.items()):
+        extras.setdefault(title, []).extend((None, *entries))
+
+    def add(title: str, *entries: QAction | QMenu | None, last: Sequence[QAction | None] = ()) -> None:
+        window.menuBar().addMenu(menu(title, window, *entries, *extras.pop(title.replace("&", ""), ()), *last))
 
     add(
         "&File",
         *(files.open_action, menu("Open a &bundled arm", window, *files.bundled.values()), files.recent),
         *(tools.offers.open_saved, files.reload_action, files.packages_action, window.banner.cancel, None),
-        *(files.save_action, keeping.scenario, *keeping.exports.values(), None),
-        action(window, "&Quit", "Close the console", window.close, "Ctrl+Q"),
+        *(files.save_action, keeping.scenario, *keeping.exports.values()),
+        last=(None, action(window, "&Quit", "Close the console", window.close, "Ctrl+Q")),
     )
     add("&Edit", servo.undo, servo.redo, servo.revert, None, window.model_panel.raise_limits)
     add(
@@ -60,6 +66,8 @@ def fill_menu_bar(window: "MainWindow") -> None:
         menu("&Test signal", window, servo.signals.step, *servo.signals.waves.values()),
         menu("&Faults", window, *disturb.faults.values(), None, disturb.clear_faults),
     )
+    for title in [title for title in extras if title not in _LATER_MENUS]:
+        add(title, *extras.pop(title)[1:])
     add("&Tune", *window.tuning.menu_entries())
     add("H&ardware", *window.hardware.menu_entries())
     add(

@@ -11,7 +11,7 @@ from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import button, describe, menu, menu_button, row
 from met_gui.console.wording import menu_text
 
-_WIDEST_NAME = 170  # [pixels]
+_WIDEST_NAME = 140  # [pixels]
 
 
 class Toolbar(QToolBar):
@@ -26,7 +26,8 @@ class Toolbar(QToolBar):
         self.arm.setFont(theme.text_font(1.15, bold=True))
         self.speed = menu_button(menu("", self, *run.speeds.values()), "Speed", "The speed of the simulation")
         self.speed.setMinimumWidth(self.fontMetrics().horizontalAdvance("Flat out") + 36)
-        views = menu_button(menu("", self, *stage.standard_views), "View", "Look from a standard direction")
+        looks = menu("", self, *stage.standard_views, None, *stage.overlays.values())
+        views = menu_button(looks, "View", "Look from a standard direction, and choose what is drawn")
         self.clear_stop = button(run.clear_stop)
         self.clear_stop.setFixedHeight(32)
         room = self.clear_stop.sizePolicy()
@@ -46,7 +47,7 @@ class Toolbar(QToolBar):
         groups: list[list[QWidget]] = [
             [button(run.run, "flat"), button(run.step, "flat"), button(run.reset, "flat"), self.speed, record],
             [*self.tabs],
-            [*(button(each, "flat") for each in (stage.fit, *stage.overlays.values())), views],
+            [button(stage.fit, "flat"), views],
         ]
         for group in groups:
             for widget in group:

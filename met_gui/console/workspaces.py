@@ -1,17 +1,20 @@
 """Workspaces: each arranges the few panels that its job needs round the same 3D view."""
 
+import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import QObject, Qt, QTimer
-from PySide6.QtGui import QActionGroup
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QAction, QActionGroup, QShowEvent
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
 from met_gui.console.preferences import Preferences
 from met_gui.console.widgets.parts import action, option
 from met_gui.console.wording import tooltip
 
-_LAYOUT_VERSION = 4  # raise it when the set of panels changes
+ORDER = ("Drive", "Fly", "Space", "Tune", "Hardware", "Motion", "Review")  # Ctrl+1 to Ctrl+7
+PanelMaker = Callable[[], QWidget]
 _Area = Qt.DockWidgetArea
 _ROOM_ABOVE_PLOTS, _LOWEST_PLOTS = 555, 150  # [pixels] the bars and seven joints come first
 _JOINTS_WIDTH = 46  # in average characters, as below, so that it follows the font
@@ -27,6 +30,8 @@ class Workspace:
     inner: tuple[str, ...] = ()  # more tabs, between the view and the right panels
     inner_width: int = 0
     joints_width: int = _JOINTS_WIDTH
+    left: tuple[str, ...] = ("Joints",)  # as tabs
+    bottom: tuple[str, ...] = ("Plots",)  # side by side, in equal shares
 
 
 WORKSPACES = {
@@ -45,42 +50,86 @@ WORKSPACES = {
 }
 
 
+class _LatePanel(QWidget):
+    """Makes its panel when that is first needed."""
+
+    def __init__(self, make: PanelMaker) -> None:
+        super().__init__()
+        self._make, self._column = make, QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._panel: QWidget | None = None
+
+    def panel(self) -> QWidget:
+        if self._panel is None:
+            self._panel = self._make()
+            self._column.addWidget(self._panel)
+            self._panel.show()
+        return self._panel
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.panel()
+
+
 class Workspaces(QObject):
+    entered = Signal(str)
+
     def __init__(self, window: QMainWindow, panels: dict[str, QWidget], preferences: Preferences) -> None:
         super().__init__(window)
         self._window, self._preferences = window, preferences
         self.current = ""
         self.docks = {title: self._dock(title, panel) for title, panel in panels.items()}
-        group = QActionGroup(self)
-        self.choices = {
-            name: group.addAction(option(self, name, workspace.tip, partial(self.enter, name), f"Ctrl+{key}"))
-            for key, (name, workspace) in enumerate(WORKSPACES.items(), start=1)
-        }
+        self.choices: dict[str, QAction] = {}
+        self._offered: dict[str, Workspace] = {}
         self.reset = action(
             self, "&Reset the layout", "Put this workspace's panels back as they were at first", self._arrange
         )
-        plots = self.docks["Plots"]  # wide and low, so its title goes at the side
-        plots.setFeatures(plots.features() | QDockWidget.DockWidgetFeature.DockWidgetVerticalTitleBar)
         window.setDockOptions(QMainWindow.DockOption.AllowTabbedDocks | QMainWindow.DockOption.AllowNestedDocks)
         window.setTabPosition(_Area.AllDockWidgetAreas, QTabWidget.TabPosition.South)
 
+    def add_panel(self, title: str, make: PanelMaker) -> None:
+        assert title not in self.docks, f"two panels are called {title}"
+        self.docks[title] = self._dock(title, _LatePanel(make))
+
+    def offer(self, workspaces: Mapping[str, Workspace]) -> None:
+        """Settle which workspaces there are, once every panel has been added."""
+        self._offered, group = dict(workspaces), QActionGroup(self)
+        self.choices = {
+            name: group.addAction(option(self, name, workspaces[name].tip, partial(self.enter, name), f"Ctrl+{key}"))
+            for key, name in enumerate(ORDER, start=1)
+            if name in workspaces
+        }
+        for title in {title for workspace in workspaces.values() for title in workspace.bottom}:
+            dock = self.docks[title]  # wide and low, so its title goes at the side
+            dock.setFeatures(dock.features() | QDockWidget.DockWidgetFeature.DockWidgetVerticalTitleBar)
+
+    def panel(self, title: str) -> QWidget:
+        """Return a panel, making it if it has not been shown yet."""
+        widget = self.docks[title].widget()
+        assert widget is not None
+        return widget.panel() if isinstance(widget, _LatePanel) else widget
+
     def enter(self, name: str) -> None:
         self.remember()
-        self.current = name if name in WORKSPACES else next(iter(WORKSPACES))
+        self.current = name if name in self.choices else ORDER[0]
         self.choices[self.current].setChecked(True)
-        if not self._window.restoreState(self._preferences.blob(f"layout.{self.current}"), _LAYOUT_VERSION):
+        if not self._window.restoreState(self._preferences.blob(f"layout.{self.current}"), self._version()):
             self._arrange()
+        self.entered.emit(self.current)
 
     def remember(self) -> None:
         if self.current:
             self._preferences.set("workspace", self.current)
-            self._preferences.set_blob(f"layout.{self.current}", self._window.saveState(_LAYOUT_VERSION))
+            self._preferences.set_blob(f"layout.{self.current}", self._window.saveState(self._version()))
 
     def reveal(self, title: str) -> None:
         dock = self.docks[title]
         dock.show()
         dock.raise_()
         QTimer.singleShot(0, dock, dock.raise_)  # a hidden panel has no tab until the window is next laid out
+
+    def _version(self) -> int:
+        """A layout that was saved with other panels is not restored."""
+        return zlib.crc32(repr((sorted(self.docks), self._offered[self.current])).encode()) >> 1
 
     def _dock(self, title: str, panel: QWidget) -> QDockWidget:
         dock = QDockWidget(title, self._window)
@@ -93,27 +142,35 @@ class Workspaces(QObject):
         return dock
 
     def _arrange(self) -> None:
-        window, docks, workspace = self._window, self.docks, WORKSPACES[self.current]
+        window, docks, workspace = self._window, self.docks, self._offered[self.current]
         for dock in docks.values():
             dock.setFloating(False)
             window.removeDockWidget(dock)
         corner = _Area.RightDockWidgetArea if workspace.right_is_tall else _Area.BottomDockWidgetArea
         window.setCorner(Qt.Corner.BottomRightCorner, corner)
-        window.addDockWidget(_Area.LeftDockWidgetArea, docks["Joints"])
-        window.addDockWidget(_Area.BottomDockWidgetArea, docks["Plots"])
+        left, bottom = ([docks[title] for title in titles] for titles in (workspace.left, workspace.bottom))
+        for dock in left[:1]:
+            window.addDockWidget(_Area.LeftDockWidgetArea, dock)
+        for dock in bottom:
+            window.addDockWidget(_Area.BottomDockWidgetArea, dock, Qt.Orientation.Horizontal)
         top = docks[workspace.right[0]]
         inner = [docks[title] for title in workspace.inner]
         for dock in (*inner[:1], top):
             window.addDockWidget(_Area.RightDockWidgetArea, dock, Qt.Orientation.Horizontal)
-        for title, dock in docks.items():  # the hidden ones too, so that they open as tabs
-            if title not in ("Joints", "Plots") and dock not in (top, *inner[:1]):
-                window.tabifyDockWidget(inner[0] if dock in inner else top, dock)
-            dock.setVisible(title in ("Joints", "Plots", *workspace.right, *workspace.inner))
-        for dock in (top, *inner[:1]):
+        shown = (*workspace.left, *workspace.bottom, *workspace.right, *workspace.inner)
+        for title in dict.fromkeys((*shown, *docks)):  # the hidden ones too, so that they open as tabs
+            dock = docks[title]
+            if dock not in (top, *inner[:1], *left[:1], *bottom):
+                beside = inner if dock in inner else left if dock in left else bottom if title == "Plots" else []
+                window.tabifyDockWidget(beside[0] if beside else top, dock)
+            dock.setVisible(title in shown)
+        for dock in (top, *inner[:1], *left[:1]):
             dock.raise_()
         character = window.fontMetrics().horizontalAdvance("abcdefghijklmnopqrstuvwxyz") / 26
-        columns = [docks["Joints"], top, *inner[:1]]
-        counts = (workspace.joints_width, workspace.right_width, workspace.inner_width)[: len(columns)]
-        window.resizeDocks(columns, [round(character * count) for count in counts], Qt.Orientation.Horizontal)
+        columns = (left, workspace.joints_width), ([top], workspace.right_width), (inner, workspace.inner_width)
+        widths = {tabs[0]: round(character * count) for tabs, count in columns if tabs}
+        if len(bottom) > 1:
+            widths |= dict.fromkeys(bottom, window.width() // len(bottom))
+        window.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
         height = min(round(workspace.plots_share * window.height()), window.height() - _ROOM_ABOVE_PLOTS)
-        window.resizeDocks([docks["Plots"]], [max(height, _LOWEST_PLOTS)], Qt.Orientation.Vertical)
+        window.resizeDocks(bottom, [max(height, _LOWEST_PLOTS)] * len(bottom), Qt.Orientation.Vertical)

@@ -31,10 +31,14 @@ class Camera:
     subject_size: float = 1.0  # bounds the zoom and the depth range [m]
     width: int = 640
     height: int = 480
+    tan_half_view: float = _TAN_HALF_VIEW
+    mounted_axes: Array | None = None  # these take the place of the azimuth and the elevation
 
     @property
     def axes(self) -> Array:
         """Rows: the screen's right, the screen's up, and toward the viewer, in the world."""
+        if self.mounted_axes is not None:
+            return self.mounted_axes
         sa, ca = math.sin(self.azimuth), math.cos(self.azimuth)
         se, ce = math.sin(self.elevation), math.cos(self.elevation)
         on_stage: Array = np.array([[-sa, ca, 0.0], [-se * ca, -se * sa, ce], [ce * ca, ce * sa, se]])
@@ -48,12 +52,12 @@ class Camera:
     @property
     def pixel_size(self) -> float:
         """What one pixel spans at the target [m]."""
-        return 2 * _TAN_HALF_VIEW * self.distance / self.height
+        return 2 * self.tan_half_view * self.distance / self.height
 
     @property
     def half_view(self) -> Array:
         """The tangents of half the horizontal and the vertical angle of view."""
-        return np.array([_TAN_HALF_VIEW * self.width / self.height, _TAN_HALF_VIEW])
+        return np.array([self.tan_half_view * self.width / self.height, self.tan_half_view])
 
     def clip_from_world(self) -> Array:
         near, far = 0.03 * self.distance, 2 * self.distance + 30 * self.subject_size
@@ -95,6 +99,15 @@ class Camera:
         self.distance = min(max(self.distance / factor, 0.02 * self.subject_size), 50 * self.subject_size)
         offset = np.array([x - self.width / 2, self.height / 2 - y, 0.0]) @ self.axes
         self.target = self.target + (before - self.pixel_size) * offset
+
+    def mount(self, pose: Array, angle_of_view: float, focus: float) -> None:
+        """Look along a frame's z axis, with its x to the right and its y down.
+
+        The angle [rad] is the vertical one. Nothing nearer than 3 % of ``focus`` [m] is drawn.
+        """
+        self.mounted_axes = (pose[:3, :3] * (1, -1, -1)).T
+        self.target, self.distance = pose[:3, 3] + focus * pose[:3, 2], focus
+        self.tan_half_view = math.tan(angle_of_view / 2)
 
     def look_from(self, view: str) -> None:
         if view not in STANDARD_VIEWS:

@@ -1,8 +1,10 @@
 """Everything in one frame of the view, as plain data for a renderer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from met_gui.model.geometry import Array
 from met_gui.scene import strokes
@@ -27,6 +29,13 @@ class Floor:
     size: float  # of the arm that stands on it [m]
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Label:
+    text: str
+    place: ArrayLike  # a point of the world, or two numbers: pixels from the top left
+    colour: Rgb | None = None
+
+
 @dataclass(eq=False)
 class Picture:
     camera: Camera
@@ -38,6 +47,11 @@ class Picture:
     ghosts: list[Placed] = field(default_factory=list)
     lines: list[Strokes] = field(default_factory=list)  # hidden behind solids
     marks: list[Strokes] = field(default_factory=list)  # seen through solids
+    labels: list[Label] = field(default_factory=list)
+    arm: "PosedArm | None" = None
+
+
+Layer = Callable[[Picture], object]  # adds to each picture, once the arm is in it
 
 
 @dataclass(eq=False)
@@ -51,6 +65,18 @@ class PosedArm:
     selected: str | None = None
     trail: Array = field(default_factory=lambda: np.zeros((0, 3)))
 
+    def pose_of(self, frame: str) -> Array:
+        """Return the world pose of a link or a named frame, as it is drawn."""
+        model = self.scene.manipulator
+        named = next((each for each in model.frames if each.name == frame), None)
+        pose: Array = self.link_poses[self.scene.link_indices[named.link if named else frame]]
+        return pose @ named.origin.matrix() if named else pose
+
+    def ghost_at(self, q: ArrayLike, colour: Rgb, strength: float = 1.0) -> list[Placed]:
+        """Return the arm at other joint positions, on its base as that stands now, for ``Picture.ghosts``."""
+        poses = self.scene.mechanism.link_poses(q)
+        return [Placed(body, poses[body.link], colour, strength) for body in self.scene.arm_bodies]
+
 
 @dataclass(frozen=True, slots=True)
 class Overlays:
@@ -62,7 +88,7 @@ class Overlays:
 def compose(arm: PosedArm, overlays: Overlays, camera: Camera, palette: Palette) -> Picture:
     scene, poses = arm.scene, arm.link_poses
     floor = Floor(scene.floor_height, scene.size) if scene.has_floor else None
-    picture = Picture(camera, palette, floor, not scene.has_floor, scene.outline(poses))
+    picture = Picture(camera, palette, floor, not scene.has_floor, scene.outline(poses), arm=arm)
     for body in scene.bodies:
         glows = arm.selected is not None and scene.link_joints[body.link] == arm.selected
         picture.solids.append(Placed(body, poses[body.link], palette.selection, float(glows)))

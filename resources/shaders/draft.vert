@@ -11,8 +11,10 @@ uniform mat4 pose;
 
 noperspective out vec4 shade;
 
+#include normal.glsl
+
 void main() {
     vec4 world = pose * vec4(position, 1.0);
-    shade = vec4(lit(colour.rgb, world.xyz, facing_eye(world.xyz, mat3(pose) * normal), 1.0), colour.a);
+    shade = vec4(lit(colour.rgb, world.xyz, facing_eye(world.xyz, turned(pose, normal)), 1.0), colour.a);
     gl_Position = clip_from_world * world;
 }

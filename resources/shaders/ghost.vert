@@ -10,9 +10,11 @@ uniform vec4 tint;
 
 noperspective out vec4 shade;
 
+#include normal.glsl
+
 void main() {
     vec4 world = pose * vec4(position, 1.0);
-    float edge = 1.0 - abs(dot(mat3(pose) * normal, normalize(eye - world.xyz)));
+    float edge = 1.0 - abs(dot(turned(pose, normal), normalize(eye - world.xyz)));
     shade = vec4(tint.rgb, tint.a * (0.20 + 0.5 * edge * edge));
     gl_Position = clip_from_world * world;
 }

@@ -9,10 +9,12 @@ out vec3 world_position;
 out vec3 world_normal;
 flat out vec4 paint;
 
+#include normal.glsl
+
 void main() {
     vec4 world = pose * vec4(position, 1.0);
     world_position = world.xyz;
-    world_normal = mat3(pose) * normal;
+    world_normal = turned(pose, normal);
     paint = colour;
     gl_Position = clip_from_world * world;
 }

@@ -31,8 +31,8 @@ def plain(markup):
 def test_each_workspace_shows_its_panels_and_fits_a_small_screen(open_console):
     console = open_console("ssrms")
     console.workspaces.reset.trigger()
-    for tab, panel in zip(console.toolbar.tabs[:2], ("Model", "Servo"), strict=True):
-        QTest.mouseClick(tab, LEFT)
+    for name, panel in (("Drive", "Model"), ("Tune", "Servo")):
+        QTest.mouseClick(next(tab for tab in console.toolbar.tabs if tab.text() == name), LEFT)
         QApplication.processEvents()
         assert visible_panels(console) == {"Joints", "Plots", panel} | ({"Response"} if panel == "Servo" else set())
         assert console.size().toTuple() == (1366, 740)

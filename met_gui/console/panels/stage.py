@@ -47,7 +47,7 @@ class Stage(QObject):
         ]
         self.overlays = {}
         for name, (text, tip, key, at_first) in _OVERLAYS.items():
-            self.overlays[name] = switch(self, text, tip, partial(self._set_overlay, name), key, name)
+            self.overlays[name] = switch(self, text, tip, partial(self._set_overlay, name), key)
             self.overlays[name].setChecked(preferences.get(name, at_first))
             self._set_overlay(name, self.overlays[name].isChecked())
         self.qualities = QActionGroup(self)

@@ -1,7 +1,8 @@
 """The 3D view of the arm, as a widget."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import get_args
+from typing import Protocol, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +17,7 @@ from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.camera import Camera
 from met_gui.scene.palette import DARK, LIGHT, SPACE
 from met_gui.scene.picking import pick_joint
-from met_gui.scene.picture import Overlays, Picture, PosedArm, compose
+from met_gui.scene.picture import Layer, Overlays, Picture, PosedArm, compose
 
 NO_GL = "The 3D view needs OpenGL 3.3, which this display does not offer; everything else still works."
 # Smaller movements are not drawn [pixels]. A refined frame is kept longer, so that a creeping arm does not flicker.
@@ -24,10 +25,36 @@ _UNSEEN, _UNSEEN_WHEN_REFINED = 0.1, 0.6
 _FARTHEST_OUT = 0.87  # of the way to the view's edge; a little more than a fit leaves, so that it seldom moves
 
 
+class MouseHandler(Protocol):
+    """Is asked before the camera. ``camera.ray`` turns an event's position into a line of sight."""
+
+    def press(self, event: QMouseEvent) -> bool:
+        """Return whether to take this press, and with it the moves and the release that follow."""
+
+    def move(self, event: QMouseEvent) -> None: ...
+    def release(self, event: QMouseEvent) -> None: ...
+
+
+def make_surface(picture: Callable[[], Picture], layout: QVBoxLayout) -> Surface | None:
+    """Fill the layout with a surface, or with a sentence where there is no GL."""
+    layout.setContentsMargins(0, 0, 0, 0)
+    try:
+        surface = Surface(picture)
+    except MetError as error:
+        message = QLabel(NO_GL, alignment=Qt.AlignmentFlag.AlignCenter, wordWrap=True, margin=24)
+        message.setToolTip(str(error))
+        layout.addWidget(message)
+        return None
+    layout.addWidget(surface)
+    return surface
+
+
 class ArmView(QWidget):
     """Left drag orbits; right, middle or shift drag pans; the wheel zooms; a click picks; a double click fits."""
 
     joint_picked = Signal(str)
+    changed = Signal()  # a new frame has been asked for
+    hovered = Signal(QPointF)  # with no button down, once ``setMouseTracking`` is on
 
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
@@ -46,16 +73,23 @@ class ArmView(QWidget):
         self._pointer: QPointF | None = None  # where the drag has got to
         self._dragged = False
 
-        self._surface: Surface | None = None
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        try:
-            self._surface = Surface(self._picture)
-            layout.addWidget(self._surface)
-        except MetError as error:
-            message = QLabel(NO_GL, alignment=Qt.AlignmentFlag.AlignCenter, wordWrap=True, margin=24)
-            message.setToolTip(str(error))
-            layout.addWidget(message)
+        self._layers: list[Layer] = []
+        self._handlers: list[MouseHandler] = []
+        self._holder: MouseHandler | None = None  # of the drag in hand
+        self._surface = make_surface(self.picture, QVBoxLayout(self))
+
+    @property
+    def arm(self) -> PosedArm | None:
+        """As it is drawn; only for reading."""
+        return self._arm
+
+    @property
+    def quality(self) -> Quality:
+        return self._surface.quality if self._surface else "auto"
+
+    @property
+    def hurried(self) -> bool:
+        return self._surface is not None and self._surface.hurried
 
     @property
     def has_gl(self) -> bool:
@@ -69,6 +103,18 @@ class ArmView(QWidget):
     def refined(self) -> bool:
         """Whether the last frame was drawn at full quality."""
         return self._surface is not None and self._surface.refined
+
+    def add_layer(self, layer: Layer) -> None:
+        """Have ``layer`` add to every picture. Call ``redraw`` when what it draws has changed."""
+        self._layers.append(layer)
+        self.redraw()
+
+    def remove_layer(self, layer: Layer) -> None:
+        self._layers.remove(layer)
+        self.redraw()
+
+    def add_mouse_handler(self, handler: MouseHandler) -> None:
+        self._handlers.append(handler)
 
     def set_scene(self, scene: ArmScene, keep_camera: bool = False) -> None:
         """Show an arm in its home pose, with no ghost or trail. The selection stays if the arm has that joint."""
@@ -167,13 +213,25 @@ class ArmView(QWidget):
         """Ask for a new frame, as is needed after changing ``camera`` directly."""
         if self._surface:
             self._surface.redraw()
+        self.changed.emit()
+
+    def picture(self, camera: Camera | None = None) -> Picture:
+        """Return what is to be drawn. Another camera than the view's sees no ghost, trail or frames."""
+        palette, overlays = DARK if self._dark else LIGHT, Overlays(False, False, False) if camera else self._overlays
+        if self._arm is None:
+            return Picture(camera or self.camera, palette)
+        arm = replace(self._arm, selected=None) if camera else self._arm
+        picture = compose(arm, overlays, camera or self.camera, palette if arm.scene.has_floor else SPACE)
+        for layer in self._layers:
+            layer(picture)
+        return picture
 
     def grab_image(self) -> QImage:
         """Return the view at full quality, or the sentence that stands in for it."""
         if self._surface is None:
             return self.grab().toImage()
         self._match_camera_to_size()
-        return self._surface.draw(self._picture(), fine=True).convertToFormat(QImage.Format.Format_RGB32)
+        return self._surface.draw(self.picture(), fine=True).convertToFormat(QImage.Format.Format_RGB32)
 
     def sizeHint(self) -> QSize:
         return QSize(950, 560)
@@ -183,9 +241,14 @@ class ArmView(QWidget):
         self.redraw()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._pointer, self._dragged = event.position(), False
+        self._holder = self._holder or next((each for each in self._handlers if each.press(event)), None)
+        self._pointer, self._dragged = None if self._holder else event.position(), False
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() == Qt.MouseButton.NoButton:
+            self.hovered.emit(event.position())
+        elif self._holder:
+            self._holder.move(event)
         if self._pointer is None or event.buttons() == Qt.MouseButton.NoButton:
             return
         step = event.position() - self._pointer
@@ -200,6 +263,9 @@ class ArmView(QWidget):
         self.redraw()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._holder and event.buttons() == Qt.MouseButton.NoButton:
+            holder, self._holder = self._holder, None
+            holder.release(event)
         clicked = self._pointer is not None and not self._dragged and event.button() == Qt.MouseButton.LeftButton
         self._pointer = None
         if clicked and self._arm and self._surface:
@@ -208,26 +274,19 @@ class ArmView(QWidget):
                 self.joint_picked.emit(joint)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton:
+        self.mousePressEvent(event)
+        if event.button() == Qt.MouseButton.LeftButton and not self._holder:
             self._pointer = None
             self.fit()
-        else:
-            self.mousePressEvent(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self._fitted_points = None
         self.camera.zoom(1.15 ** (event.angleDelta().y() / 120), event.position().x(), event.position().y())
         self.redraw()
 
-    def _picture(self) -> Picture:
-        palette = DARK if self._dark else LIGHT
-        if self._arm is None:
-            return Picture(self.camera, palette)
-        return compose(self._arm, self._overlays, self.camera, palette if self._arm.scene.has_floor else SPACE)
-
     def _keep_in_view(self, point: Array) -> None:
         """Draw back as the tool nears an edge, unless the user has placed the camera."""
-        if self._fitted_points is not None and self.camera.share_of_view(point) > _FARTHEST_OUT:
+        if self._fitted_points is not None and not self._holder and self.camera.share_of_view(point) > _FARTHEST_OUT:
             self._fitted_points = np.vstack([self._fitted_points, point])
             self._match_camera_to_size()
 

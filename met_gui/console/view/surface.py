@@ -22,6 +22,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
+from met_gui.console.view.lettering import write_labels
 from met_gui.console.view.renderer import Renderer
 from met_gui.errors import MetError
 from met_gui.scene.picture import Picture
@@ -84,6 +85,8 @@ class Surface(QWidget):
         size = max(math.ceil(picture.camera.width * ratio), 1), max(math.ceil(picture.camera.height * ratio), 1)
         image = self._renderer.draw(picture, size, fine)
         image.setDevicePixelRatio(ratio)
+        if picture.labels:
+            write_labels(image, picture)
         return image
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -1,0 +1,61 @@
+"""How a feature's package joins the window: its ``install`` takes a ``Host`` and returns a ``Feature``."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
+
+from met_gui.console.arm_files import ArmFiles
+from met_gui.console.background import Job, Progress
+from met_gui.console.banner import Banner
+from met_gui.console.controls import Controls
+from met_gui.console.panels.scope import Scope
+from met_gui.console.preferences import Preferences
+from met_gui.console.run_tools import RunTools
+from met_gui.console.shown import Shown
+from met_gui.console.switchboard import Switchboard
+from met_gui.console.view.arm_view import ArmView
+from met_gui.console.workspaces import PanelMaker, Workspace, Workspaces
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Host:
+    """What the window lends. Features are installed before the first subject is announced."""
+
+    window: QMainWindow
+    board: Switchboard
+    shown: Shown
+    controls: Controls
+    view: ArmView
+    plots: Scope
+    workspaces: Workspaces
+    files: ArmFiles  # opens files, and has the ``dialogs``
+    tools: RunTools
+    banner: Banner
+    preferences: Preferences
+    say: Callable[[str], None]  # for a few seconds, in the status line
+    report: Callable[[str], None]  # a refusal, above the view
+
+    def work(self, title: str, work: Callable[[Progress], _Result], then: Callable[[_Result], object]) -> Job:
+        """Work off the GUI thread, with progress and Cancel above the view. A failure is reported there."""
+        job = Job(work, self.window)
+        job.succeeded.connect(then)
+        job.failed.connect(self.report)
+        self.banner.follow(job, title)
+        return job
+
+
+@dataclass(frozen=True)
+class Feature:
+    # By title. Each is made when it is first shown, so it must then read what is on show for itself.
+    panels: Mapping[str, PanelMaker] = field(default_factory=dict)
+    workspace: Workspace | None = None
+    tabs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # more right panels, by another workspace's name
+    # By title, without the "&". A title that the bar has gets the entries at its end; another becomes a new menu.
+    menus: Mapping[str, Sequence[QAction | QMenu | None]] = field(default_factory=dict)
+    strips: Sequence[QWidget] = ()  # under the view; each hides itself while it has nothing to say
+    close: Callable[[], object] = lambda: None  # as the window closes, with the engine paused

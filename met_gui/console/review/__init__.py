@@ -1,0 +1,7 @@
+"""The Review workspace."""
+
+from met_gui.console.features import Feature, Host
+
+
+def install(host: Host) -> Feature:
+    return Feature()
