@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from met_gui.errors import MetError
+from met_gui.model.limits import LARGEST_VALUE
 from met_gui.simulation.checks import checked_number
 
 
@@ -36,7 +37,9 @@ def gains_from_shape(shape: GainShape, inertia: float) -> dict[str, float]:
 def shape_from_gains(gains: Mapping[str, float], inertia: float) -> GainShape:
     """Return the shape that gives these gains back. Of three real poles, the slowest is the integrator's."""
     inertia = _checked_inertia(inertia)
-    kp, ki, kd = (checked_number(name, gains.get(name, 0.0), 0.0, 1e15) / inertia for name in ("kp", "ki", "kd"))
+    kp, ki, kd = (
+        checked_number(name, gains.get(name, 0.0), 0.0, LARGEST_VALUE) / inertia for name in ("kp", "ki", "kd")
+    )
     if not kp + ki:
         raise MetError("with kp and ki at zero the joint has no bandwidth; raise kp first")
     roots = np.roots([1.0, kd, kp, ki])

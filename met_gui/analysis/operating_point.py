@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from met_gui.analysis.payload import NO_PAYLOAD, Payload, checked_payload, with_payload
+from met_gui.analysis.payload import NO_PAYLOAD, PayloadLike, checked_payload, with_payload
 from met_gui.dynamics.compiling import Records, entry_point
 from met_gui.dynamics.mechanism import Mechanism, checked_vector
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.drive_checks import check_drive
 from met_gui.model.geometry import Array
+from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.payload import Payload
 from met_gui.servo.filters import refresh_settings
 from met_gui.servo.records import POSITION_MODE, SERVO_SETTINGS
 from met_gui.simulation.checks import checked_number
@@ -87,15 +89,15 @@ class OperatingPoint:
     def joints(self) -> list[str]:
         return [joint.name for joint in self.model.moving_joints]
 
-    def posture_at(self, q: ArrayLike | None = None, payload: Payload | float | None = None) -> Posture:
+    def posture_at(self, q: ArrayLike | None = None, payload: PayloadLike | None = None) -> Posture:
         """Return another pose or payload. What is left out stays as it is."""
-        load = self.posture.payload if payload is None else checked_payload(payload)
+        load = self.posture.payload if payload is None else checked_payload(payload, self.model)
         if load not in self._mechanisms:
             self._mechanisms[load] = Mechanism(with_payload(self.model, load))
         pose = self.posture.q if q is None else checked_vector("q", q, len(self.settings))
         return Posture(self._mechanisms[load], pose, load)
 
-    def at(self, q: ArrayLike | None = None, payload: Payload | float | None = None) -> "OperatingPoint":
+    def at(self, q: ArrayLike | None = None, payload: PayloadLike | None = None) -> "OperatingPoint":
         return self if q is None and payload is None else self.in_posture(self.posture_at(q, payload))
 
     def in_posture(self, posture: Posture) -> "OperatingPoint":
@@ -107,7 +109,7 @@ class OperatingPoint:
         for name, value in changes.items():
             if name not in SERVO_SETTINGS:
                 raise unknown_name("servo setting", name, SERVO_SETTINGS)
-            settings[name][index] = checked_number(f"{name} of {joint}", value, 0.0, 1e15)
+            settings[name][index] = checked_number(f"{name} of {joint}", value, 0.0, LARGEST_VALUE)
         drive = self.model.joint(joint).drive
         drive = replace(drive, servo=replace(drive.servo, **{name: settings[name][index].item() for name in changes}))
         check_drive(joint, drive)

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from met_gui.analysis.operating_point import OperatingPoint, Posture
-from met_gui.analysis.payload import Payload, checked_payload
+from met_gui.analysis.payload import PayloadLike, checked_payload
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.telemetry import Progress, no_progress
 
-Payloads = Iterable[Payload | float]
+Payloads = Iterable[PayloadLike]
 
 _SEEDED_POSES = 24
 _SEARCHED_POSES = 600  # of which only the extremes of inertia are analysed
@@ -66,7 +66,9 @@ class Workspace:
     def __init__(self, point: OperatingPoint, payloads: Payloads = (), progress: Progress = no_progress) -> None:
         if isinstance(payloads, str) or not isinstance(payloads, Iterable):
             raise MetError(f"give the payloads as a list, such as [2.5], not {payloads!r}")
-        self.payloads = tuple(dict.fromkeys([point.posture.payload, *map(checked_payload, payloads)]))
+        self.payloads = tuple(
+            dict.fromkeys([point.posture.payload, *(checked_payload(p, point.model) for p in payloads)])
+        )
         model, s = point.model, point.settings
         shares = np.random.default_rng(0).uniform(size=(_SEARCHED_POSES, len(s)))
         stretched = (shares[_SEARCHED_POSES // 2 :] - _AT_A_LIMIT) / (1.0 - 2.0 * _AT_A_LIMIT)

@@ -9,11 +9,11 @@ from met_gui.analysis.blas import one_blas_thread
 from met_gui.analysis.loop import JointLoop
 from met_gui.analysis.margins import Margins
 from met_gui.analysis.operating_point import OperatingPoint, Posture
-from met_gui.analysis.payload import Payload
 from met_gui.analysis.progress import part_of
 from met_gui.analysis.specification import DEFAULT_SPECIFICATION, Specification
 from met_gui.analysis.workspace import Payloads, Workspace, travel, with_followers
 from met_gui.model.geometry import Array
+from met_gui.model.payload import Payload
 from met_gui.simulation.checks import checked_number
 from met_gui.simulation.telemetry import Progress, no_progress
 

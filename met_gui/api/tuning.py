@@ -1,16 +1,18 @@
 """What a simulation offers for tuning its servos."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from met_gui.model.geometry import Array
+from met_gui.model.payload import Payload
 from met_gui.simulation.engine import Engine
 
 if TYPE_CHECKING:
     from met_gui.analysis.autotune.result import TuningResult
     from met_gui.analysis.loop import LoopResponse
-    from met_gui.analysis.payload import Payload
 
 
 class Tuning:
@@ -19,16 +21,26 @@ class Tuning:
     _engine: Engine
 
     def loop_response(
-        self, joint: str, *, q: ArrayLike | None = None, payload: "Payload | float | None" = None
+        self, joint: str, *, q: ArrayLike | None = None, payload: Payload | float | str | None = None
     ) -> "LoopResponse":
         """Return a joint's sampled loop with the others closed, at the present pose or at ``q``.
 
-        ``payload`` is a mass at the tool [kg], or a ``Payload``.
+        The base, beams, payloads and constraints are those in force. ``payload`` takes the place of what the tool
+        holds: a point mass [kg], or the name of one that the model offers.
         """
         from met_gui.analysis.loop import JointLoop
         from met_gui.analysis.operating_point import OperatingPoint
 
         return JointLoop(OperatingPoint.of(self._engine).at(q, payload), joint).response()
+
+    def natural_frequencies(self, held_by: Literal["brakes", "servos"] = "brakes") -> Array:
+        """Return the undamped frequencies [Hz] in rising order, with the pose, base, payloads and constraints in force.
+
+        The motors are held by their brakes, or by their servos' kp. Motions as a rigid body are left out.
+        """
+        from met_gui.analysis.modes import natural_modes
+
+        return np.array([mode.frequency for mode in natural_modes(self._engine.readback, held_by)])
 
     def autotune(
         self,
@@ -36,7 +48,7 @@ class Tuning:
         *,
         phase_margin: float = 45.0,
         gain_margin: float = 8.0,
-        payloads: "Iterable[Payload | float]" = (),
+        payloads: Iterable[Payload | float | str] = (),
     ) -> "TuningResult":
         """Give some joints, or all, the fastest gains that keep these margins [°, dB] in every pose.
 

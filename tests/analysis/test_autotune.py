@@ -6,9 +6,9 @@ from typer.testing import CliRunner
 import met_gui as met
 from met_gui.analysis.autotune.search import autotune
 from met_gui.analysis.operating_point import OperatingPoint
-from met_gui.analysis.payload import Payload
 from met_gui.cli import app
 from met_gui.errors import CancelledError
+from met_gui.model.payload import Payload
 from support.arms import BUNDLED, columns, flywheel, load
 from support.command_line import met as command_line
 from support.robot_data import example_urdf
@@ -58,7 +58,10 @@ def test_one_joint_is_tuned_from_unstable_gains_and_can_be_taken_back():
 
 
 def test_the_margins_hold_with_each_payload():
-    sim, payload = met.Simulation(load("planar3"), gravity=(0, 0, 0)), Payload(20.0, (0.2, 0, 0), (0.5, 0.5, 0.5))
+    sim, payload = (
+        met.Simulation(load("planar3"), gravity=(0, 0, 0)),
+        Payload(20.0, (0.2, 0, 0), (0.5, 0.5, 0.5, 0, 0, 0)),
+    )
     sim.autotune()
     assert sim.loop_response("wrist", payload=payload).phase_margin < 45
     assert sim.autotune(payloads=[payload]).met

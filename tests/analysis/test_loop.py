@@ -12,7 +12,7 @@ from met_gui.analysis.blas import one_blas_thread
 from met_gui.analysis.gain_shape import GainShape, gains_from_shape, shape_from_gains
 from met_gui.analysis.loop import JointLoop
 from met_gui.analysis.operating_point import OperatingPoint
-from met_gui.analysis.payload import Payload
+from met_gui.model.payload import Payload
 from support.arms import chain, flywheel, load, pendulum
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:control", "ignore::RuntimeWarning:control")
@@ -202,7 +202,7 @@ def test_gains_and_shape_convert_both_ways(shape):
 
 def test_a_payload_is_more_inertia():
     gains = {"kp": 1500.0, "ki": 9e3, "kd": 90.0}
-    payload = Payload(2.0, (0.5, 0.0, 0.0), (1.0, 1.0, 1.5))
+    payload = Payload(2.0, (0.5, 0.0, 0.0), (1.0, 1.0, 1.5, 0, 0, 0))
     loaded = met.Simulation(flywheel(2.0, **gains)).loop_response("axle", payload=payload)
     assert loaded.phase_margin == pytest.approx(
         met.Simulation(flywheel(4.0, **gains)).loop_response("axle").phase_margin

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from met_gui.analysis.autotune.joint_tuner import JointTuner
 from met_gui.analysis.autotune.trials import Trial
+from met_gui.analysis.payload import describe_payload
 from met_gui.analysis.specification import Specification
 from met_gui.analysis.worst_case import WorstCase
 from met_gui.model.manipulator import Joint
@@ -82,7 +83,7 @@ def _obstacles(joint: Joint, tuner: JointTuner) -> str:
 def _margin_shortfalls(joint: Joint, tuner: JointTuner, least: WorstCase, aim: Specification) -> list[str]:
     if not least.stable:
         return [
-            f"{joint.name}: no gains were found that are stable in every pose with {least.worst.payload.describe()}: "
+            f"{joint.name}: no gains found are stable in every pose with {describe_payload(least.worst.payload)}: "
             f"{_obstacles(joint, tuner)}; another joint's loop may also be the unstable one."
         ]
     cause = "the other joints' loops keep moving it" if tuner.reachable else _obstacles(joint, tuner)
@@ -93,7 +94,7 @@ def _margin_shortfalls(joint: Joint, tuner: JointTuner, least: WorstCase, aim: S
             case = min(least.cases, key=lambda case: getattr(case.margins, name))
             sentences.append(
                 f"{joint.name}: the {name.replace('_', ' ')} is {getattr(least, name):.1f}{unit}, not {asked:g}{unit}, "
-                f"at {getattr(case.margins, f'{name}_frequency'):.3g} Hz with {case.payload.describe()}. "
+                f"at {getattr(case.margins, f'{name}_frequency'):.3g} Hz with {describe_payload(case.payload)}. "
                 f"No gains were found that keep all the margins: {cause}."
             )
     return sentences
@@ -116,7 +117,7 @@ def _trial_shortfalls(joint: Joint, trial: Trial) -> list[str]:
         )
     else:
         failure = "it does not come to rest after a step that saturates the motor"
-    return [f"{joint.name}: with {trial.payload.describe()}, {failure}."]
+    return [f"{joint.name}: with {describe_payload(trial.payload)}, {failure}."]
 
 
 def find_shortfalls(joint: Joint, tuner: JointTuner, after: Conduct, aim: Specification) -> tuple[str, ...]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from met_gui.analysis.operating_point import OperatingPoint
-from met_gui.analysis.payload import Payload
 from met_gui.analysis.progress import nth_part
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint, Manipulator
+from met_gui.model.payload import Payload
 from met_gui.simulation.commands import Move, Reset, SetTarget
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.telemetry import Progress

@@ -7,13 +7,13 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
-from met_gui.analysis.payload import Payload
 from met_gui.analysis.specification import Specification
 from met_gui.console.controls import Controls
 from met_gui.console.widgets.number_field import NumberField
 from met_gui.console.widgets.parts import describe, label, row
 from met_gui.console.wording import compact, parse_number
 from met_gui.errors import MetError
+from met_gui.model.payload import Payload
 
 _MOST_PAYLOADS = 8
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import Signal
 
+from met_gui.analysis.payload import describe_payload
 from met_gui.console import theme
 from met_gui.console.banner import Banner
 from met_gui.console.switchboard import Switchboard
@@ -128,7 +129,7 @@ class WorstCasePanel(Page):
         shown = np.take_along_axis(values, loads[None], axis=0)[0]
         self.picture.show_view(MapView(x, y, cases, shown, unit, least, worst))
         self._stale = self._inputs() != self._made_from
-        joint, where = spoken(found.joint), f"The worst is with {worst.payload.describe()}."
+        joint, where = spoken(found.joint), f"The worst is with {describe_payload(worst.payload)}."
         if self._stale:
             self.remark.say(
                 f"The settings or payloads have changed since this map of {joint}; map it again.", "warning"

@@ -1,0 +1,164 @@
+"""Small motions of the links about a pose at rest: the joints, a floating base, beams and closed chains."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+from scipy.spatial.transform import Rotation
+
+from met_gui.analysis.structure import Structure
+from met_gui.dynamics.closed_chains import closure
+from met_gui.dynamics.connection_records import constraint_records
+from met_gui.dynamics.mechanism import Mechanism
+from met_gui.model.connections import GRAPPLES, Spring
+from met_gui.model.geometry import Array
+from met_gui.model.payload import Payload
+
+_NUDGE = 1e-5  # [rad or m] for the slopes of the loads
+_REDUNDANT = 1e-6  # of a constraint's row, which is only as exact as the loop's closure
+
+
+def allowed_motions(rows: Array) -> Array:
+    """Return columns that span all that the rows leave free. Each moves one coordinate, and those that depend on it."""
+    size = rows.shape[1]
+    if not rows.size:
+        return np.eye(size)
+    triangle, order = qr(rows, mode="r", pivoting=True)
+    rank = int((np.abs(np.diag(triangle)) > _REDUNDANT).sum())
+    basis = np.eye(size)[:, order[rank:]]
+    if 0 < rank < size:
+        basis[order[:rank]] = -solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+    return np.asarray(basis[:, np.argsort(order[rank:])])
+
+
+def displaced(mechanism: Mechanism, q: Array, change: Array) -> Array:
+    """Return the coordinates after a change. That of a free rotation is a turn in its own axes, as its rates are."""
+    moved, bodies = q + change, mechanism.tree.bodies
+    for first in bodies["position_index"][bodies["ball"] == 1].tolist():
+        turn = slice(first, first + 3)
+        if change[turn].any() and q[turn].any():
+            moved[turn] = (Rotation.from_rotvec(q[turn]) * Rotation.from_rotvec(change[turn])).as_rotvec()
+    return moved
+
+
+class Links:
+    """The matrices are over the coordinates ``free``, of which the joints come first. No gain changes them.
+
+    Constraints bear what the undriven coordinates need of them at rest, and surfaces have no friction.
+    """
+
+    def __init__(self, structure: Structure, joints: Array, at_tool: Payload) -> None:
+        self.structure, self._joints, plain = structure, len(joints), structure.is_plain
+        self.mechanism = structure.mechanism(at_tool, assembled=not plain)
+        self.q = joints if plain else np.concatenate([joints, structure.coordinates[len(joints) :]])
+        self.free = np.array(structure.free, np.intp)
+        self.inertia = self.mechanism.mass_matrix(self.q)[np.ix_(self.free, self.free)]
+        self.beam_stiffness, self.beam_damping = structure.beam_stiffness[self.free], structure.beam_damping[self.free]
+        self._records = constraint_records(structure.constraints, lambda f: self.mechanism.frame_index(self._named(f)))
+        self._records["friction"] = 0.0
+        self.held = self._constraint_rows(self.q)
+        # The coordinates of bodies that no joint carries.
+        self.loose = (self.free >= self._joints) & (self.free < structure.assembly.beams_at)
+
+    @cached_property
+    def stiffness(self) -> Array:
+        """Of gravity, springs and torques, and of the constraints that bear them."""
+        arm = self.structure.assembly.arm
+        if not (any(self.structure.gravity) or arm.springs or arm.torques):
+            return np.zeros_like(self.inertia)
+        if not len(self.held):
+            return self._slopes(self._holding_efforts)
+        undriven = self.loose.copy()
+        undriven[: self._joints] = [joint.passive for joint in arm.moving_joints]
+        borne = np.linalg.lstsq(self.held[:, undriven].T, self._holding_efforts(self.q)[undriven], _REDUNDANT)[0]
+        return self._slopes(lambda q: self._holding_efforts(q) - borne @ self._constraint_rows(q))
+
+    @cached_property
+    def damping(self) -> Array:
+        """Of the springs."""
+        damping = np.zeros_like(self.inertia)
+        for spring in self.structure.assembly.arm.springs:
+            near, far = (self.mechanism.jacobian(self.q, self._named(end))[:3] for end in (spring.frame, spring.other))
+            stretch = (self._span(spring, self.q)[1] @ (near - far))[self.free]
+            damping += spring.damping * np.outer(stretch, stretch)
+        return damping
+
+    @cached_property
+    def feedforward(self) -> Array:
+        """The slopes of ``weights``."""
+        if self.structure.floats or not any(self.structure.gravity):
+            return np.zeros((self._joints, len(self.free)))
+        return self.stiffness if self.structure.is_plain else self._slopes(self.weights)
+
+    @cached_property
+    def drift(self) -> Array:
+        """Columns for the motions as a rigid body that nothing resists, and that no servo sees."""
+        rigid = np.eye(len(self.free))[:, self.loose] @ allowed_motions(self.held[:, self.loose])
+        largest = np.abs(self.stiffness).max(initial=0.0)
+        return rigid @ allowed_motions(self.stiffness @ rigid / largest) if largest else rigid
+
+    @cached_property
+    def motions(self) -> Array:
+        """Columns that span what the constraints allow, with no momentum in the drift."""
+        allowed = allowed_motions(self.held)
+        if not self.drift.size:
+            return allowed
+        moved = allowed.T @ self.inertia @ self.drift
+        return np.asarray(allowed @ allowed_motions(np.linalg.qr(moved)[0].T))
+
+    def weights(self, q: Array) -> Array:
+        """Return the efforts that the servos take gravity to need: none on a floating base."""
+        if self.structure.floats:
+            return np.zeros(self._joints)
+        loads: dict[str, Array] = {}
+        grapples = [c for c in self.structure.constraints if c.name in GRAPPLES]
+        for grapple in grapples:
+            payload, holders = self.structure.linked[grapple.other], sum(c.other == grapple.other for c in grapples)
+            weight, lever = payload.mass / holders * np.array(self.structure.gravity), np.zeros(3)
+            if holders == 1:
+                lever = (self._pose(q, grapple.other) @ (*payload.com, 1.0) - self._pose(q, grapple.frame)[:, 3])[:3]
+            self._add(loads, grapple.frame, weight, np.cross(lever, weight))
+        return self.mechanism.inverse_dynamics(q, 0.0 * q, 0.0 * q, loads)[: self._joints]
+
+    def _named(self, frame: str) -> str:
+        return self.structure.assembly.assembled_name(frame)
+
+    def _pose(self, q: Array, frame: str) -> Array:
+        return self.mechanism.pose(q, self._named(frame))
+
+    def _add(self, loads: dict[str, Array], frame: str, force: Array, moment: Array) -> None:
+        loads[self._named(frame)] = loads.get(self._named(frame), 0.0) + np.concatenate([force, moment])
+
+    def _span(self, spring: Spring, q: Array) -> tuple[float, Array]:
+        span = (self._pose(q, spring.frame) - self._pose(q, spring.other))[:3, 3]
+        length = float(np.linalg.norm(span))
+        return length, span / (length or 1.0)
+
+    def _holding_efforts(self, q: Array) -> Array:
+        arm, none = self.structure.assembly.arm, np.zeros(3)
+        loads: dict[str, Array] = {}
+        for spring in arm.springs:
+            length, along = self._span(spring, q)
+            pull = spring.stiffness * (length - spring.rest_length) * along
+            self._add(loads, spring.frame, -pull, none)
+            self._add(loads, spring.other, pull, none)
+        for torque in arm.torques:
+            moment = self._pose(q, torque.other)[:3, :3] @ torque.moment
+            self._add(loads, torque.frame, none, moment)
+            self._add(loads, torque.other, none, -moment)
+        return self.mechanism.inverse_dynamics(q, 0.0 * q, 0.0 * q, loads)[self.free]
+
+    def _constraint_rows(self, q: Array) -> Array:
+        if not len(self._records):
+            return np.zeros((0, len(self.free)))
+        return closure(self.mechanism, self.mechanism.tree.frames, self._records, q).jacobian[:, self.free]
+
+    def _slopes(self, efforts: Callable[[Array], Array]) -> Array:
+        def at(nudge: Array) -> Array:
+            return efforts(displaced(self.mechanism, self.q, nudge))
+
+        slopes = np.array([at(nudge) - at(-nudge) for nudge in _NUDGE * np.eye(len(self.q))[self.free]], ndmin=2).T
+        # Rounding must not give a vertical axis a spring.
+        slopes[np.abs(slopes) < 1e-9 * np.abs(slopes).max(initial=0.0)] = 0.0
+        return slopes / (2 * _NUDGE) if len(self.free) else np.zeros((0, 0))

@@ -1,0 +1,110 @@
+"""The base, beams, payloads and constraints of a run, copied so that they can be analysed on any thread."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from met_gui.analysis.payload import NO_PAYLOAD, moved_payload, with_payload
+from met_gui.dynamics.assembly import Assembly
+from met_gui.dynamics.mechanism import Mechanism
+from met_gui.model.base import Base
+from met_gui.model.connections import GRAPPLES, Constraint
+from met_gui.model.geometry import Array, Vector
+from met_gui.model.payload import PAYLOAD_FRAMES, Payload
+from met_gui.simulation.readback import Readback
+
+_MOST_KEPT = 16  # mechanisms
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """A payload that one frame alone holds is a part of that frame's link. One that nothing holds is left out."""
+
+    assembly: Assembly
+    coordinates: Array  # the assembly's
+    gravity: Vector  # none in free fall
+    base: Base
+    flexible: bool
+    beam_stiffness: Array  # for each coordinate [N·m/rad]
+    beam_damping: Array
+    carried: dict[str, tuple[str, Payload]]  # by the payload's frame: its holder, and itself in the holder's frame
+    linked: dict[str, Payload]  # the payloads that are part of a closed chain
+    parked: frozenset[str]
+    constraints: tuple[Constraint, ...]  # but for the grapples of those carried, and surfaces that are not touched
+    _mechanisms: dict[object, Mechanism] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, readback: Readback, earlier: "Structure | None" = None) -> "Structure":
+        """``earlier`` lends the mechanisms that it has built."""
+        space, assembly = readback.space, readback.assembly
+        touching, payloads, base, flexible = space.touching, space.payloads, space.base, space.flexible
+        holding = {name: c for name, c in space.constraints.items() if c.kind != "surface" or name in touching}
+        carried, linked = {}, {}
+        for frame, (payload, _, _) in payloads.items():
+            ties = [c for c in holding.values() if frame in (c.frame, c.other)]
+            if len(ties) == 1 and ties[0].name in GRAPPLES and ties[0].frame not in PAYLOAD_FRAMES and ties[0].anchor:
+                carried[frame] = ties[0].frame, moved_payload(payload, np.linalg.inv(ties[0].anchor.matrix()))
+                del holding[ties[0].name]
+            elif ties:
+                linked[frame] = payload
+        parked = frozenset(frame for frame in linked if payloads[frame].parked)
+
+        stiffness, damping = np.zeros((2, assembly.size))
+        for link, beam in zip(assembly.beams, readback.parts["space_beams"].copy(), strict=True):
+            places = assembly.beam_coordinates(link)
+            stiffness[places] = np.resize(beam["stiffness"], len(places))
+            damping[places] = stiffness[places] * beam["damping_time"]
+
+        grounds = {assembly.world_frame, *map(assembly.frame_index, parked)}
+        ends = [end for tie in (*holding.values(), *assembly.arm.springs) for end in (tie.frame, tie.other)]
+        falling = base.kind == "floating" and grounds.isdisjoint(map(assembly.frame_index, ends))
+        gravity = (0.0, 0.0, 0.0) if falling else readback.gravity
+        built = earlier._mechanisms if earlier and earlier.assembly.arm is assembly.arm else {}
+        parts = carried, linked, parked, tuple(holding.values())
+        return cls(assembly, space.coordinates, gravity, base, flexible, stiffness, damping, *parts, built)
+
+    @property
+    def floats(self) -> bool:
+        return self.base.kind == "floating"
+
+    @property
+    def bends(self) -> bool:
+        return self.flexible and bool(self.assembly.beams)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the joints are all the coordinates that matter."""
+        arm, turn = self.assembly.arm, self.coordinates[self.assembly.base_at + 3 : self.assembly.payloads_at]
+        return not (self.floats or self.bends or self.constraints or arm.springs or arm.torques or turn.any())
+
+    @property
+    def at_tool(self) -> Payload:
+        """What the tool alone holds."""
+        return next((load for holder, load in self.carried.values() if holder == self.assembly.arm.tool), NO_PAYLOAD)
+
+    @property
+    def free(self) -> list[int]:
+        """The coordinates that forces can move."""
+        assembly = self.assembly
+        free = list(range(assembly.payloads_at if self.floats else assembly.base_at))
+        for k, frame in enumerate(PAYLOAD_FRAMES):
+            if frame in self.linked and frame not in self.parked:
+                free += range(assembly.payloads_at + 6 * k, assembly.payloads_at + 6 * k + 6)
+        return [*free, *range(assembly.beams_at, assembly.size if self.flexible else 0)]
+
+    def mechanism(self, at_tool: Payload, *, assembled: bool) -> Mechanism:
+        """Return the arm's joints alone, or all of the assembly's coordinates, with another payload for the tool's."""
+        arm, loads = self.assembly.arm, list(self.carried.values())
+        if (arm.tool, self.at_tool) in loads:
+            loads.remove((arm.tool, self.at_tool))
+        loads.append((arm.tool, at_tool))
+        linked = tuple(self.linked.get(frame) for frame in PAYLOAD_FRAMES)
+        key = (assembled and (self.base, linked)), self.gravity, tuple(loads)
+        if (mechanism := self._mechanisms.get(key)) is None:
+            model = self.assembly.model(self.base, linked) if assembled else arm
+            for holder, load in loads:
+                model = with_payload(model, load, holder)
+            if len(self._mechanisms) >= _MOST_KEPT:
+                self._mechanisms.clear()
+            mechanism = self._mechanisms[key] = Mechanism(replace(model, gravity=self.gravity))
+        return mechanism
