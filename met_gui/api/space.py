@@ -15,6 +15,7 @@ from met_gui.model.payload import PAYLOAD_FRAMES, Payload
 from met_gui.simulation.checks import checked_number
 from met_gui.simulation.commands import SetRates
 from met_gui.simulation.engine import Engine
+from met_gui.simulation.pressing.commands import SLIDING_SPEED, EndPress, Press, Slide
 from met_gui.simulation.space import commands
 
 
@@ -141,3 +142,11 @@ class Space:
     def set_constraint(self, name: str, active: bool) -> None:
         """Open a constraint, or close one of the model's."""
         self._engine.submit(commands.SwitchConstraint(name, bool(active)))
+
+    def press(self, force: float | None, surface: str = SPARE_CONSTRAINTS[0]) -> None:
+        """Press on a surface with a force, under operational-space control. ``None`` gives the joints back."""
+        self._engine.submit(EndPress() if force is None else Press(surface, force))
+
+    def slide(self, offset: ArrayLike, speed: float = SLIDING_SPEED) -> None:
+        """While pressing, move along the surface by an offset in world axes."""
+        self._engine.submit(Slide(triple("offset", offset), speed))

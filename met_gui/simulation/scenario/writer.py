@@ -7,7 +7,7 @@ from met_gui.errors import MetError
 from met_gui.files.places import relative_path
 from met_gui.files.toml_file import LARGEST_FILE
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
-from met_gui.model.loading import bundled_arms
+from met_gui.model.loading import bundled_arms, example_models
 from met_gui.simulation.commands import Command, Disengage, Engage
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.scenario.command_tables import written_command, written_positions
@@ -52,7 +52,7 @@ def save_as_scenario(engine: Engine, source: ArmSource, path: Path) -> None:
         raise MetError("the run has lasted over a day, the limit for a scenario; reset, and do the part to keep again")
     starts = zip(model.moving_joints, engine.machine.state.start.tolist(), model.home, strict=True)
     away = {joint.name: at for joint, at, home in starts if at != home}
-    is_bundled = source.name_or_path.casefold() in bundled_arms()
+    is_bundled = source.name_or_path.casefold() in bundled_arms() + example_models()
     commands = [(origin, command) for command in settings] + timed
     text = toml_text(
         {

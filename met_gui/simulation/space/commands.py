@@ -31,11 +31,11 @@ def _slot(name: str | None) -> int:
     return codes.ANY if name is None else PAYLOAD_FRAMES.index(name)
 
 
-def _bounded(what: str, values: Vector, most: float, unit: str) -> list[float]:
+def bounded_vector(what: str, values: Vector, most: float, unit: str) -> list[float]:
     return [checked_number(what, value, -most, most, unit) for value in checked_vector(what, values, 3)]
 
 
-def _constraint_number(name: str, context: Context) -> int:
+def constraint_number(name: str, context: Context) -> int:
     names = constraint_names(context.assembly)[: len(context.model.constraints) + len(SPARE_CONSTRAINTS)]
     if name not in names:
         raise unknown_name("constraint", name, names)
@@ -151,10 +151,10 @@ class AddPayload(Command):
         frame, slot = context.assembly.frame_index(self.frame), _slot(self.name)
         if frame == context.assembly.first_payload_frame + slot:
             raise MetError(f"{self.name} cannot be placed by its own frame; choose another")
-        place = _bounded("the payload's place", self.place.xyz, LARGEST_LENGTH, "m")
+        place = bounded_vector("the payload's place", self.place.xyz, LARGEST_LENGTH, "m")
         turn = Rotation.from_euler("xyz", checked_vector("the payload's attitude", self.place.rpy, 3)).as_rotvec()
-        motion = _bounded("the payload's velocity", self.velocity, _FASTEST, "m/s")
-        motion += _bounded("the payload's spin", self.spin, _FASTEST, "rad/s")
+        motion = bounded_vector("the payload's velocity", self.velocity, _FASTEST, "m/s")
+        motion += bounded_vector("the payload's spin", self.spin, _FASTEST, "rad/s")
         if self.parked and any(motion):
             raise MetError("a parked payload does not move; leave out its velocity and spin")
         numbers = [*mass_numbers(self.payload), frame, self.parked, *place, *turn.tolist(), *motion]
@@ -191,7 +191,7 @@ class Grapple(Command):
         if frame >= context.assembly.world_frame:
             raise MetError(f"{self.frame} is no part of the arm, and cannot grapple; use a constraint")
         reach = checked_number("the grapple's reach", self.reach, 0.0, 4 * LARGEST_LENGTH, "m")
-        fixture = _bounded("the fixture's place", self.fixture, LARGEST_LENGTH, "m")
+        fixture = bounded_vector("the fixture's place", self.fixture, LARGEST_LENGTH, "m")
         return [Operation(codes.GRAPPLE, frame, (reach, *fixture, _slot(self.name)))]
 
     def describe(self, model: Manipulator) -> str:
@@ -223,7 +223,7 @@ class Constrain(Command):
     constraint: Constraint
 
     def encode(self, context: Context) -> list[Operation]:
-        number = _constraint_number(self.constraint.name, context)
+        number = constraint_number(self.constraint.name, context)
         check_constraint(self.constraint, {name: name for name in PAYLOAD_FRAMES} | frame_links(context.model))
         record = constraint_records([self.constraint], context.assembly.frame_index)[0]
         numbers = [float(record[key]) for key in ("kind", "held", "one_sided", "frame", "other", "latches", "friction")]
@@ -243,7 +243,7 @@ class SwitchConstraint(Command):
     active: bool
 
     def encode(self, context: Context) -> list[Operation]:
-        number = _constraint_number(self.name, context)
+        number = constraint_number(self.name, context)
         if self.active and number >= len(context.model.constraints):
             raise MetError(f"{self.name} is not one of the model's constraints; give its kind and frames")
         return [Operation(codes.HOLD if self.active else codes.LET_GO, number)]
