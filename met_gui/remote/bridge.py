@@ -26,6 +26,13 @@ def _row_in_si(row: tuple[float, ...], size: float) -> tuple[float, ...]:
 class Bridge:
     """Call ``refresh``, run lines on ``core``, then ``flush``. It makes no command but moves and pattern updates."""
 
+    # What the tick has been told.
+    _is_fresh: bool  # nothing yet
+    _plays: bool
+    _patterns: dict[int, StoredPattern]
+    _zero: list[float]
+    _limits: list[tuple[float, float]]
+
     def __init__(self, engine: Engine) -> None:
         self._engine, self._joints = engine, engine.model.moving_joints[: wire.SERVOS]
         self._sizes = [count_size(joint.kind) for joint in self._joints]
@@ -114,8 +121,7 @@ class Bridge:
     def _start_afresh(self) -> None:
         self.core.halt()
         self._is_fresh, self._plays, self._zero = True, False, list(self.core.zero)
-        self._patterns: dict[int, StoredPattern] = {}  # these are what the tick has been told
-        self._limits = [wire.NO_LIMITS] * len(self._joints)
+        self._patterns, self._limits = {}, [wire.NO_LIMITS] * len(self._joints)
 
     def _changed_patterns(self) -> dict[int, StoredPattern]:
         patterns = self.core.patterns.items()

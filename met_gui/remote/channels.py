@@ -51,7 +51,7 @@ class SocketChannel:
 
 class SerialChannel:
     def __init__(self, device: str, baud: int) -> None:
-        import serial
+        import serial  # type: ignore[import-untyped]
 
         self.name, baud = device, int(checked_number("the baud rate", baud, 50, 1e7))
         self._busy = serial.SerialTimeoutException

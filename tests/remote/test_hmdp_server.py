@@ -226,6 +226,36 @@ def test_a_serial_line_recovers_from_rubbish(sim, server):
             client.send("<R06")
 
 
+@needs_terminals
+def test_a_named_serial_port_is_served_until_it_is_lost(sim, server, traffic):
+    far, near = os.openpty()
+    server.start(None, serial=os.ttyname(near))
+    os.close(near)
+    os.write(far, b"<R00\r")
+    heard = b""
+    while not heard.endswith(b"\r\r\n"):
+        heard += os.read(far, 100)
+    assert heard == b"# HMDP 0.3\n<R00\r\n!0800\r\r\n"
+    os.close(far)
+    wait_until(lambda: traffic[-1].text.startswith("ended"))
+    assert not server.addresses
+
+
+def test_stop_wins_against_a_busy_client_in_real_time(sim, server):
+    server.start(0)
+    sim.start()
+    with connect(server) as connection:
+        connection.sendall(b"".join(frame(f"(HMDP {line})") for line in [*SLOW_SINE.split(), ">S00", ">P000900"] * 200))
+        connection.shutdown(socket.SHUT_WR)
+        wait_until(lambda: sim._engine.event_count > 5)
+        sim.emergency_stop()
+        assert b"(hmdp stopped, )" in until_closed(connection)
+    run = sim.stop()
+    assert [event.text for event in run.events if event.command][-1] == "Emergency stop"
+    assert server.running
+    assert_same_bits(run.repeat(), run)
+
+
 def test_a_torrent_of_good_lines_makes_few_commands(sim, server, traffic):
     server.start(0)
     lines = [f">P00{0x800 + k:04x}" for k in range(500)] + ["<Pv", "PI050000+32000000+09"] * 250

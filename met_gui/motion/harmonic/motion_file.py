@@ -60,7 +60,7 @@ def _kinds_by_unit(table: MotionTable) -> Kinds:
         joint, _, unit = key.rpartition("_")
         kinds.setdefault(joint if joint and unit in UNITS["fixed"] else key, "prismatic" if unit == "m" else "revolute")
     for symmetry in table.symmetry:
-        kinds.setdefault(symmetry.joint, kinds.setdefault(symmetry.repeats, "revolute"))
+        kinds.setdefault(symmetry.joint, kinds.get(symmetry.repeats, "revolute"))
     return kinds
 
 

@@ -58,7 +58,7 @@ class Pattern:
     def sample(self, times: ArrayLike, derivative: int = 0) -> Array:
         """Return (times, joints): positions, or their rates (1) or accelerations (2)."""
         rows = np.array(list(self.coefficients.values())).reshape(-1, 1 + 2 * len(self.frequencies))
-        return basis(self.frequencies, times, derivative) @ rows.T
+        return np.asarray(basis(self.frequencies, times, derivative) @ rows.T)
 
     def posture(self, time: float) -> dict[str, float]:
         """Return each joint's position. A one-shot rests before its start and after its end."""

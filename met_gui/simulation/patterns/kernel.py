@@ -1,6 +1,6 @@
 """The stage's part in the tick."""
 
-from met_gui.dynamics.compiling import entry_point, kernel
+from met_gui.dynamics.compiling import entry_point, inlined, kernel
 from met_gui.servo.records import POSITION_MODE
 from met_gui.simulation.atomics import Words
 from met_gui.simulation.coupling import JOINT, LEADER
@@ -15,7 +15,7 @@ _QUIET_TIME = 10.0  # [s] without clipping, after which it is news again
 _FIRST_JOINT_COLUMN = 2
 
 
-@kernel
+@inlined
 def _leave_out_if_taken(shared: Shared, own: Own, j: int) -> None:
     """A joint whose servo is off, which a device leads or whose device has stalled, must not start again by itself."""
     joint, route = own.joints[j], shared.state.routes[j]

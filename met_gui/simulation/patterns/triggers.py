@@ -15,8 +15,6 @@ from met_gui.simulation.stage_calls import Shared, post_notice
 
 @kernel
 def _is_due(own: Own, slot: Record, run: Record) -> bool:
-    if not (slot.active and slot.leader):
-        return False
     number, time = find_motion(own, slot.leader), age(slot, run)
     if number < 0 or not slot.armed_from - SOON <= time < slot.armed_until or time < slot.end - 1.5 * run.step:
         return False
@@ -30,7 +28,8 @@ def read_channels(shared: Shared, own: Own) -> None:
     """Work this tick's row of telemetry out again, if a trigger is about to look at it."""
     s, scratch, run = shared.state, shared.scratch, shared.state.run[0]
     for number in range(MOST_MOTIONS):
-        if _is_due(own, own.slots[number], run):
+        slot = own.slots[number]
+        if slot.leader and slot.active and _is_due(own, slot, run):
             bodies, row = shared.tree.bodies[: scratch.tick[0].body_count], own.channels
             find_totals(bodies, scratch.motions, s.q, s.v, vector(run.gravity), row[SYSTEM_COLUMN:])
             store_triple(row, TOOL_COLUMN, frame_origin(shared.tree.frames[run.tool], scratch.motions))
@@ -45,7 +44,7 @@ def fire_triggers(shared: Shared, own: Own) -> None:
     run, own_columns = shared.state.run[0], len(own.channels)
     for number in range(MOST_MOTIONS):
         slot = own.slots[number]
-        if _is_due(own, slot, run):
+        if slot.leader and slot.active and _is_due(own, slot, run):
             column = int(slot.column)
             value = own.channels[column] if column < own_columns else shared.scratch.stage_row[column - own_columns]
             if value > slot.above or value < slot.below:
