@@ -70,5 +70,5 @@ class Flying:
 
     @property
     def flight(self) -> Flight:
-        """What steers the tool (``.mode``), at what share of its speed (``.pace``), and why (``.reason``, ``.text``)."""
+        """What steers the tool (``.mode``), how fast (``.pace``), and why no faster (``.reason``, ``.text``)."""
         return read_flight(self._engine.model, self._engine.readback.parts)

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from met_gui.dynamics.algebra import scale, store, subtract, vector
 from met_gui.dynamics.compiling import Records, entry_point, record_type
@@ -16,7 +16,7 @@ from met_gui.world.solids import SOLID, obstacle_solids, segment_to_segment, seg
 
 _MARGIN_SHARE = 0.03  # of the arm's span
 _SAMPLES = 120
-_MOSTLY = 0.5  # capsules that are within the margin in this share of all postures are built that way
+_MOSTLY = 0.8  # links that are within the margin in this share of all postures are built that way
 
 # ``second`` is a capsule or, counting on past the last of them, a solid.
 _PAIR = record_type(first=np.uint32, second=np.uint32, distance=float, on_first=3, on_second=3)
@@ -100,15 +100,18 @@ class Clearance:
     def _distances(self, positions: ArrayLike) -> Array:
         return np.array([self._measured(self._mechanism.link_poses(q))["distance"] for q in np.asarray(positions)])
 
+    def _couples(self, pairs: Records) -> NDArray[np.int64]:
+        """Return a number for each pair, which is the same for all those between the same two things."""
+        links = len(self._mechanism.manipulator.links)
+        owners = np.append(self._links, links + np.arange(len(self._solids)))
+        return np.asarray(owners[pairs["first"]] + links * owners[pairs["second"]])
+
     def _nearest(self, pairs: Records) -> list[Gap]:
         pairs = pairs[np.argsort(pairs["distance"], kind="stable")]
-        owners = np.append(self._links, -1 - np.arange(len(self._solids)))
-        firsts = np.unique(
-            np.column_stack([owners[pairs["first"]], owners[pairs["second"]]]), axis=0, return_index=True
-        )
+        firsts = np.unique(self._couples(pairs), return_index=True)[1]
         return [
             Gap(self._names[first], self._names[second], float(distance), np.array(points))
-            for first, second, distance, *points in pairs[np.sort(firsts[1])].tolist()
+            for first, second, distance, *points in pairs[np.sort(firsts)].tolist()
         ]
 
     def _lowest(self, home: Array, up: Array) -> float:
@@ -146,8 +149,14 @@ class Clearance:
         names = [joint.name for joint in joints]
         sampled = self._distances([model.positions(dict(zip(names, q, strict=True))) for q in postures])
         named = self._distances([model.home, *map(model.positions, model.poses.values())]).min(axis=0)
+        # Two links are judged as wholes, since a round housing is a lumpy set of capsules.
+        couples = np.unique(self._couples(self._pairs), return_inverse=True)[1]
+        nearest = np.full((couples.max(initial=0) + 1, _SAMPLES + 1), np.inf)
+        np.minimum.at(nearest, couples, np.vstack([named, sampled]).T)
+        usual = np.minimum(nearest[:, 0], np.median(nearest, axis=1))[couples]
+        can_part = ((nearest < self.margin).mean(axis=1) < _MOSTLY)[couples]
         beyond = self._pairs["second"].astype(int) - len(self.radii)
         obstacle = (beyond >= 0) & (beyond < len(model.obstacles))
-        kept = obstacle | ((named > 0.0) & ((sampled < self.margin).mean(axis=0) < _MOSTLY))
+        kept = obstacle | (can_part & (named > 0.0))
         self._pairs = self._pairs[kept]
-        return np.where(obstacle[kept], self.margin, np.minimum(self.margin, 0.5 * named[kept]))
+        return np.where(obstacle[kept], self.margin, np.clip(0.5 * usual[kept], 0.0, self.margin))

@@ -89,3 +89,12 @@ def test_an_obstacle_is_named_with_its_distance():
 def test_capsules_hold_their_shape(shape):
     points = surface_points(Visual(shape, Placement((1, 2, 3), (0.3, 0.4, 0.5))))
     assert np.any([capsule.holds(points) for capsule in fit_capsules(points)], axis=0).all()
+
+
+@pytest.mark.parametrize("name", BUNDLED[:5])
+def test_rolling_the_first_or_last_joint_gives_no_warning(name):
+    arm = load(name)
+    for j in (0, -1):
+        postures = np.tile(arm.home, (25, 1))
+        postures[:, j] = np.linspace(*arm.limits[j], 25)
+        assert {text for q in postures for text in warned(name, q)} == set()

@@ -207,7 +207,8 @@ class SetSteering(Command):
         return [*locks, Operation(r.SETTINGS, 0, choices)]
 
     def describe(self, model: Manipulator) -> str:
-        return f"Steer by the {self.method} method, with goal {self.goal} and {', '.join(self.locked) or 'no joint'} locked"
+        locked = ", ".join(self.locked) or "no joint"
+        return f"Steer by the {self.method} method, with goal {self.goal} and {locked} locked"
 
     def lasting_key(self) -> object:
         return SetSteering

@@ -28,7 +28,7 @@ from met_gui.simulation.flying import records as r
 from met_gui.simulation.flying.following import follow_target
 from met_gui.simulation.flying.orders import apply_order, begin, end_flight, hindrance, interrupt
 from met_gui.simulation.flying.pacing import change_rates, full_pace, keep_joint_limits, pace_braking, stopping_speed
-from met_gui.simulation.flying.recoil import find_recoils
+from met_gui.simulation.flying.recoil import find_recoils, payload_centre
 from met_gui.simulation.flying.records import Own
 from met_gui.simulation.flying.resolved_rate import (
     carry_swing,
@@ -65,9 +65,7 @@ def _watch_base(shared: Shared, own: Own) -> None:
         store(flight.base_position, frame_origin(root, work))
         store_matrix(flight.base_rotation, frame_rotation(root, work))
     if told.floating and flight.mode != r.FOLLOWING:
-        tool = frame_origin(shared.tree.frames[own.tasks[0].frame], work)
-        bodies = shared.tree.bodies[: told.body_count]
-        find_recoils(bodies, work, int(root.body), tool, matrix(flight.base_rotation), own.lanes)
+        find_recoils(shared.tree.bodies[: told.body_count], shared.tree.frames, work, own)
     else:
         for j in range(len(own.lanes)):
             for row in range(6):
@@ -88,16 +86,10 @@ def _fly(shared: Shared, own: Own) -> None:
         carry_swing(own)
     elif flight.frame != r.BASE_AXES:
         if flight.frame == r.PAYLOAD_AXES:
-            linear = subtract(linear, cross(angular, _payload_centre(shared, own)))
+            linear = subtract(linear, cross(angular, payload_centre(shared.tree, shared.scratch.work, own)))
         R = transpose(matrix(flight.base_rotation)) if flight.frame == r.WORLD_AXES else matrix(task.attitude)
         linear, angular = apply(R, linear), apply(R, angular)
     resolve_twist(own, shared.state.plans, linear, angular, run.step)
-
-
-@inlined
-def _payload_centre(shared: Shared, own: Own) -> Vector:
-    """Return the centre of mass of what the tool holds, in the tool's frame."""
-    return _STILL
 
 
 @kernel

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from met_gui.dynamics.compiling import Records, record_type
 from met_gui.model.geometry import Array
@@ -83,6 +84,9 @@ class Own(NamedTuple):
     tasks: Records  # TASK, one
     carries: Array  # 1 for each joint with a motor that moves the tool
     solids: Records
+    constraints: Records  # the run's, among which are the grapples
+    first_payload_frame: int
     root: int  # the base's frame
-    q: Array  # scratch, as are the rest
+    carriers: NDArray[np.int64]  # scratch, as are the rest
+    q: Array
     trial: Array

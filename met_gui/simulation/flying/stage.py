@@ -46,7 +46,10 @@ def _arguments(assembly: Assembly, parts: Parts) -> r.Own:
         tasks=tasks,
         carries=carries,
         solids=obstacle_solids(arm),
+        constraints=parts["space_constraints"],
+        first_payload_frame=assembly.first_payload_frame,
         root=assembly.frame_index(arm.root.name),
+        carriers=np.zeros(assembly.size + 1, np.int64),
         q=np.zeros(count),
         trial=np.zeros(count),
     )

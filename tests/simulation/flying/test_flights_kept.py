@@ -11,6 +11,7 @@ from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.scenario import ArmSource, Performance
 from met_gui.simulation.scenario.writer import save_as_scenario
 from support.arms import load
+from support.benches import hand_over
 from support.flights import shifted
 from support.runs import SAMPLES, assert_same_bits
 
@@ -108,3 +109,16 @@ def test_a_leading_device_ends_the_flight():
         assert sim.flight.mode == "idle"
         with pytest.raises(met.MetError, match="elbow is led by its device"):
             sim.fly([0.0, 0.0, 0.01])
+
+
+def test_a_joint_that_is_routed_to_an_emulator_flies_with_the_rest():
+    with met.Simulation(load("planar3")) as sim:
+        sim.halt()
+        sim.route("elbow", "bench-servo", role="follower", resource="emulator")
+        hand_over(sim, "elbow")
+        sim.fly([0.0, 0.0, -0.05], duration=1.0)
+        run = sim.run(2.0)
+    moved = [run[f"elbow.{name}"][-1] - run[f"elbow.{name}"][0] for name in ("command", "device_position")]
+    assert run["elbow.routed"].all()
+    assert abs(moved[0]) > 0.02
+    assert moved[1] == pytest.approx(moved[0], abs=0.005)

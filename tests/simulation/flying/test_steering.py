@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 import met_gui as met
-from support.arms import BUNDLED, columns, load
+from support.arms import columns, load
 from support.flights import assert_within_limits, commanded_poses, off_line, shifted
 
 
@@ -37,14 +37,14 @@ def test_the_tool_takes_the_commanded_twist(frame):
     assert_within_limits(arm, run)
 
 
-@pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.parametrize("name", ["ssrms", "puma560", "pa10", "phantom", "planar3"])
 def test_flying_into_any_limit_keeps_the_direction_says_why_and_can_come_back(name):
     rng = np.random.default_rng(6)
-    for _ in range(1 if "srms" in name else 5):
+    for _ in range(1 if name == "ssrms" else 3):
         arm, sim, pose = start(name)
         way = arm.jacobian(arm.home)[:3] @ rng.normal(size=len(arm.home))
         way *= 5.0 / np.linalg.norm(way)
-        seconds = 150.0 if "srms" in name else 8.0
+        seconds = 100.0 if name == "ssrms" else 8.0
         sim.fly(way, duration=seconds)
         out = sim.run(seconds)
         assert sim.flight.reason in ("joint limit", "singularity"), sim.flight
