@@ -43,6 +43,11 @@ def describe_caveats(point: OperatingPoint, joint: str) -> str:
         sentences.append(f"This is the loop that {joint} would have in position mode and without faults.")
     if point.roles.get(joint) in ("servo", "joint"):
         sentences.append(f"A device has {joint}: this is the model's loop, and only a measurement shows the device's.")
+    structure = point.posture.structure
+    if structure.constraints:
+        sentences.append("Constraints are taken to bear no more than they must at rest.")
+    if surfaces := [constraint.name for constraint in structure.constraints if constraint.kind == "surface"]:
+        sentences.append(f"Taken as staying in contact, without friction: {list_names(surfaces)}.")
 
     def others(chosen: list[bool]) -> list[str]:
         return [name for name, is_chosen in zip(point.joints, chosen, strict=True) if is_chosen and name != joint]

@@ -14,6 +14,7 @@ from met_gui.analysis.linear.step_response import step_response
 from met_gui.analysis.margins import Margins, decibels, find_margins, find_zeros
 from met_gui.analysis.operating_point import OperatingPoint
 from met_gui.analysis.step_metrics import StepMetrics, step_metrics
+from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.model.remarks import list_names
 from met_gui.servo.records import BRAKE_MODE
@@ -30,6 +31,7 @@ class LoopResponse(Margins):
     joint: str
     bandwidth: float  # [Hz] where the closed loop first falls by 3 dB; NaN if unstable
     step: StepMetrics
+    conditions: str  # the payloads, base, beams and constraints that it is for; empty for the bare, rigid arm
     caveat: str  # when the real joint will differ; may be empty
     culprits: tuple[str, ...]  # if unstable at any scale of its gains: other joints whose braking alone would cure it
     frequency: Array = field(repr=False)  # [Hz] up to half the sample rate, closer round resonances
@@ -43,7 +45,7 @@ class JointLoop:
     """Keeps what a change of the joint's own gains or filters leaves alone. Safe to share between threads."""
 
     def __init__(self, point: OperatingPoint, joint: str) -> None:
-        self.point, self.joint, self._index = point, joint, point.model.joint_index(joint)
+        self.point, self.joint, self._index = point, joint, point.servo_index(joint)
         with one_blas_thread():
             self._plant = Plant(point.servoed(joint), self._index)
 
@@ -75,6 +77,7 @@ class JointLoop:
             joint=self.joint,
             bandwidth=bandwidth,
             step=metrics if margins.stable else replace(metrics, overshoot=math.inf, settling_time=math.inf),
+            conditions=point.posture.structure.describe(point.posture.payload),
             caveat=(blame + describe_caveats(point, self.joint)).strip(),
             culprits=culprits,
             frequency=frequency[shown],
@@ -96,10 +99,13 @@ class JointLoop:
     def _culprits(self, point: OperatingPoint, controller: Controller) -> tuple[str, ...]:
         def cures(index: int) -> bool:
             modes = np.where(np.arange(len(point.modes)) == index, BRAKE_MODE, point.modes).astype(np.int32)
-            return Plant(replace(point, modes=modes).servoed(self.joint), self._index).is_stable(controller)
+            try:
+                return Plant(replace(point, modes=modes).servoed(self.joint), self._index).is_stable(controller)
+            except MetError:  # in a closed chain its brake may lock this joint too
+                return False
 
         others = enumerate(point.joints if len(point.joints) <= _MOST_SUSPECTS else ())
-        return tuple(name for index, name in others if index != self._index and cures(index))
+        return tuple(name for index, name in others if index != self._index and name in point.driven and cures(index))
 
     def _parts(self, point: OperatingPoint) -> tuple[Plant, Controller]:
         settings, before = point.settings[self._index], self.point.settings[self._index]

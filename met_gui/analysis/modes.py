@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from met_gui.analysis.blas import one_blas_thread
-from met_gui.analysis.linear.links import Links, allowed_motions, displaced
-from met_gui.analysis.structure import Structure
+from met_gui.analysis.linear.links import Links, displaced, drive_coordinates, motions_left
+from met_gui.analysis.structure import Structure, require_few_coordinates
 from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.mechanism import Mechanism
-from met_gui.errors import MetError, unknown_name
+from met_gui.errors import unknown_name
 from met_gui.model.geometry import Array
 from met_gui.model.payload import PAYLOAD_FRAMES
 from met_gui.simulation.readback import Readback
@@ -46,11 +45,7 @@ def natural_modes(readback: Readback, held_by: HeldBy = "brakes", count: int | N
         raise unknown_name("way to hold the joints", held_by, ("brakes", "servos"))
     structure = Structure.of(readback, *_latest[:1])
     _latest[:] = [structure]
-    if len(structure.free) > MOST_COORDINATES:
-        raise MetError(
-            f"{structure.assembly.arm.name} has {len(structure.free)} coordinates, and natural frequencies are found "
-            f"for up to {MOST_COORDINATES}; use fewer beam elements, or make the joints that do not matter fixed"
-        )
+    require_few_coordinates(structure, MOST_COORDINATES, "finding natural frequencies")
     settings, joints = readback.parts["settings"].copy(), structure.assembly.base_at
     with one_blas_thread():
         links = Links(structure, structure.coordinates[:joints], structure.at_tool)
@@ -71,11 +66,8 @@ def natural_modes(readback: Readback, held_by: HeldBy = "brakes", count: int | N
 
 def _with_drives(links: Links, s: Records, held_by: HeldBy) -> tuple[Array, Array, Array]:
     """Return the inertia, the stiffness and the possible motions, with a last coordinate for each geared rotor."""
-    size, elastic = len(links.free), s["stiffness"] > 0.0
-    rotors = int(elastic.sum())
-    coordinates = np.eye(size + rotors)
-    link, motor = coordinates[: len(s)], coordinates[: len(s)].copy()
-    motor[elastic] = coordinates[size:]
+    link, motor = drive_coordinates(links, s)
+    elastic, rotors = s["stiffness"] > 0.0, link.shape[1] - len(links.free)
     twist = motor - link
     inertia = np.pad(links.inertia, (0, rotors)) + (motor.T * s["rotor_inertia"]) @ motor
     stiffness = np.pad(links.stiffness + np.diag(links.beam_stiffness), (0, rotors))
@@ -86,8 +78,7 @@ def _with_drives(links: Links, s: Records, held_by: HeldBy) -> tuple[Array, Arra
     else:
         relief = (s["feedforward"] * (s["passive"] == 0.0) * ~elastic)[:, None] * links.feedforward
         stiffness += (motor.T * s["kp"]) @ motor - link.T @ np.pad(relief, ((0, 0), (0, rotors)))
-    motions = block_diag(links.motions, np.eye(rotors))
-    return inertia, 0.5 * (stiffness + stiffness.T), motions @ allowed_motions(held @ motions)
+    return inertia, 0.5 * (stiffness + stiffness.T), motions_left(links, held)
 
 
 def _solve(inertia: Array, stiffness: Array) -> tuple[Array, Array]:

@@ -1,20 +1,23 @@
 """A copy of all that the analysis needs from a simulation, so that it can work on any thread while the arm runs on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from met_gui.analysis.payload import NO_PAYLOAD, PayloadLike, checked_payload, with_payload
+from met_gui.analysis.linear.links import Links
+from met_gui.analysis.payload import PayloadLike, checked_payload
+from met_gui.analysis.structure import Structure, require_few_coordinates
 from met_gui.dynamics.compiling import Records, entry_point
-from met_gui.dynamics.mechanism import Mechanism, checked_vector
+from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.drive_checks import check_drive
 from met_gui.model.geometry import Array
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.payload import Payload
+from met_gui.model.remarks import list_names
 from met_gui.servo.filters import refresh_settings
 from met_gui.servo.records import POSITION_MODE, SERVO_SETTINGS
 from met_gui.simulation.checks import checked_number
@@ -22,7 +25,7 @@ from met_gui.simulation.commands import FAULTS
 from met_gui.simulation.engine import Engine
 
 MOST_JOINTS = 128
-_NUDGE = 1e-5  # [rad or m] for the slope of the gravity efforts
+_MOST_COORDINATES = 500
 
 
 @entry_point
@@ -31,29 +34,15 @@ def _refresh(settings: Records, index: int, step: float) -> None:
 
 
 class Posture:
-    """The links at rest in one pose with one payload: what no gain changes."""
+    """The links at rest in one pose with one payload at the tool: what no gain changes."""
 
-    def __init__(self, mechanism: Mechanism, q: Array, payload: Payload) -> None:
-        self.mechanism, self.q, self.payload = mechanism, q, payload
-        self.mass_matrix = mechanism.mass_matrix(q)
-        self._gravity_stiffness: Array | None = None
+    def __init__(self, structure: Structure, q: Array, payload: Payload) -> None:
+        self.structure, self.q, self.payload = structure, q, payload
+        self.links = Links(structure, q, payload)
+        self.mass_matrix = self.links.inertia_of(np.ones(len(q), bool))
 
-    def gravity_efforts(self, offset: Array | float = 0.0) -> Array:
-        rest = np.zeros(len(self.q))
-        return self.mechanism.inverse_dynamics(self.q + offset, rest, rest)
-
-    @property
-    def gravity_stiffness(self) -> Array:
-        """∂(gravity efforts)/∂q."""
-        if self._gravity_stiffness is None:
-            slopes = np.zeros_like(self.mass_matrix)
-            if any(self.mechanism.manipulator.gravity):
-                for k, nudge in enumerate(_NUDGE * np.eye(len(self.q))):
-                    slopes[:, k] = (self.gravity_efforts(nudge) - self.gravity_efforts(-nudge)) / (2 * _NUDGE)
-                # Rounding must not give a vertical axis a spring.
-                slopes[np.abs(slopes) < 1e-9 * np.abs(slopes).max()] = 0.0
-            self._gravity_stiffness = slopes
-        return self._gravity_stiffness
+    def gravity_efforts(self) -> Array:
+        return self.links.weights(self.links.q)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +56,6 @@ class OperatingPoint:
     modes: NDArray[np.int32]
     countdowns: NDArray[np.int32]  # ticks to each servo's next sample
     roles: Mapping[str, str]  # of each device that is engaged, by its joint
-    _mechanisms: dict[Payload, Mechanism] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, engine: Engine) -> "OperatingPoint":
@@ -79,23 +67,47 @@ class OperatingPoint:
             )
         state, model = engine.machine.state, engine.readback.tuned_model()
         settings, drives = state.settings.copy(), state.drives.copy()
-        mechanism = Mechanism(model)
-        posture = Posture(mechanism, engine.readback.positions, NO_PAYLOAD)
+        structure = Structure.of(engine.readback)
+        require_few_coordinates(structure, _MOST_COORDINATES, "the loop analysis")
+        posture = Posture(structure, structure.coordinates[: len(settings)], structure.at_tool)
         countdowns = np.where(drives["needs_priming"], 0, drives["countdown"]).astype(np.int32)
         roles = engine.readback.engaged
-        return cls(model, engine.step, posture, settings, drives["mode"], countdowns, roles, {NO_PAYLOAD: mechanism})
+        return cls(model, engine.step, posture, settings, drives["mode"], countdowns, roles)
 
     @property
     def joints(self) -> list[str]:
         return [joint.name for joint in self.model.moving_joints]
 
+    @property
+    def driven(self) -> list[str]:
+        return [joint.name for joint in self.model.moving_joints if not joint.passive]
+
+    @property
+    def why_one_pose(self) -> str:
+        """Why no other pose can stand for this one's equal; empty if any can."""
+        structure, model = self.posture.structure, self.model
+        if structure.constraints:
+            return "other poses would break the closed chain"
+        loaded = any(structure.gravity) or model.springs or model.torques
+        return "in other poses the passive joints would not rest" if loaded and self.settings["passive"].any() else ""
+
+    def servo_index(self, joint: str) -> int:
+        """Return the place of a joint that has a servo."""
+        if self.model.joint(joint).passive:
+            raise MetError(f"{joint} is passive: it has no servo, so no loop to analyse or tune; choose a driven joint")
+        return self.model.joint_index(joint)
+
     def posture_at(self, q: ArrayLike | None = None, payload: PayloadLike | None = None) -> Posture:
         """Return another pose or payload. What is left out stays as it is."""
         load = self.posture.payload if payload is None else checked_payload(payload, self.model)
-        if load not in self._mechanisms:
-            self._mechanisms[load] = Mechanism(with_payload(self.model, load))
-        pose = self.posture.q if q is None else checked_vector("q", q, len(self.settings))
-        return Posture(self._mechanisms[load], pose, load)
+        pose, structure = (
+            self.posture.q if q is None else checked_vector("q", q, len(self.settings)),
+            self.posture.structure,
+        )
+        if structure.constraints and np.abs(pose - self.posture.q).max(initial=0.0) > 1e-6:
+            names = list_names([constraint.name for constraint in structure.constraints])
+            raise MetError(f"another pose would break {names}; move the arm there, and leave out q")
+        return Posture(structure, pose, load)
 
     def at(self, q: ArrayLike | None = None, payload: PayloadLike | None = None) -> "OperatingPoint":
         return self if q is None and payload is None else self.in_posture(self.posture_at(q, payload))
@@ -117,8 +129,8 @@ class OperatingPoint:
         return replace(self, model=self.model.with_drives({joint: drive}), settings=settings)
 
     def servoed(self, joint: str | None = None) -> "OperatingPoint":
-        """Return the point with a joint, or with all, in position mode and free of faults."""
-        chosen = slice(None) if joint is None else self.model.joint_index(joint)
+        """Return the point with a joint, or with all that are driven, in position mode and free of faults."""
+        chosen = self.settings["passive"] == 0.0 if joint is None else self.servo_index(joint)
         settings, modes = self.settings.copy(), self.modes.copy()
         modes[chosen] = POSITION_MODE
         for fault in FAULTS.values():
@@ -126,6 +138,8 @@ class OperatingPoint:
         return replace(self, settings=settings, modes=modes)
 
     def inertia(self, joint: str) -> float:
-        """Return the inertia about a joint with the others held, rotor included."""
+        """Return the inertia about a joint with the other driven ones held, rotor included."""
         index = self.model.joint_index(joint)
-        return float(self.posture.mass_matrix[index, index] + self.settings["rotor_inertia"][index])
+        passive = self.settings["passive"] > 0.0
+        mass = self.posture.links.inertia_of(~passive) if passive.any() else self.posture.mass_matrix
+        return float(mass[index, index] + self.settings["rotor_inertia"][index])

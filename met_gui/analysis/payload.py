@@ -38,6 +38,12 @@ def checked_payload(payload: PayloadLike, model: Manipulator) -> Payload:
     return Payload(mass, tuple(com), tuple(inertia), given.name)
 
 
+def alike(one: Payload, other: Payload) -> bool:
+    """Return whether they differ by no more than rounding."""
+    numbers = ((each.mass, *each.com, *each.inertia) for each in (one, other))
+    return all(abs(a - b) <= 1e-9 * (abs(a) + one.mass) for a, b in zip(*numbers, strict=True))
+
+
 def moved_payload(payload: Payload, X_HP: Array) -> Payload:
     """Return the payload in its holder's frame."""
     R = X_HP[:3, :3]

@@ -1,19 +1,31 @@
 """The base, beams, payloads and constraints of a run, copied so that they can be analysed on any thread."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from met_gui.analysis.payload import NO_PAYLOAD, moved_payload, with_payload
+from met_gui.analysis.payload import NO_PAYLOAD, describe_payload, moved_payload, with_payload
 from met_gui.dynamics.assembly import Assembly
+from met_gui.dynamics.connection_records import APART
 from met_gui.dynamics.mechanism import Mechanism
+from met_gui.errors import MetError
 from met_gui.model.base import Base
 from met_gui.model.connections import GRAPPLES, Constraint
 from met_gui.model.geometry import Array, Vector
 from met_gui.model.payload import PAYLOAD_FRAMES, Payload
+from met_gui.model.remarks import list_names
 from met_gui.simulation.readback import Readback
 
 _MOST_KEPT = 16  # mechanisms
+
+
+def structure_key(readback: Readback) -> tuple[bytes, ...]:
+    """Return something that is quick to make, and that changes when the structure does."""
+    parts, ties = readback.parts, readback.parts["space_constraints"]
+    fields = (ties[name] for name in ("active", "held", "frame", "other", "anchor", "anchor_axes"))
+    chosen = parts["space_base"], parts["space_payloads"], parts["space_beams"], ties["contact"] == APART, *fields
+    return tuple(part.tobytes() for part in chosen)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,18 +83,27 @@ class Structure:
     def bends(self) -> bool:
         return self.flexible and bool(self.assembly.beams)
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         """Whether the joints are all the coordinates that matter."""
         arm, turn = self.assembly.arm, self.coordinates[self.assembly.base_at + 3 : self.assembly.payloads_at]
         return not (self.floats or self.bends or self.constraints or arm.springs or arm.torques or turn.any())
 
-    @property
+    @cached_property
     def at_tool(self) -> Payload:
         """What the tool alone holds."""
         return next((load for holder, load in self.carried.values() if holder == self.assembly.arm.tool), NO_PAYLOAD)
 
     @property
+    def gravity_at_base(self) -> Vector:
+        """In the root link's axes."""
+        from scipy.spatial.transform import Rotation
+
+        turn = self.coordinates[self.assembly.base_at + 3 : self.assembly.payloads_at]
+        x, y, z = Rotation.from_rotvec(turn).inv().apply(self.gravity).tolist()
+        return x, y, z
+
+    @cached_property
     def free(self) -> list[int]:
         """The coordinates that forces can move."""
         assembly = self.assembly
@@ -92,12 +113,24 @@ class Structure:
                 free += range(assembly.payloads_at + 6 * k, assembly.payloads_at + 6 * k + 6)
         return [*free, *range(assembly.beams_at, assembly.size if self.flexible else 0)]
 
+    def loads(self, at_tool: Payload) -> list[tuple[str, Payload]]:
+        """Return each payload that is carried, after its holder, with another in place of the tool's."""
+        tool, loads = self.assembly.arm.tool, list(self.carried.values())
+        if (tool, self.at_tool) in loads:
+            loads.remove((tool, self.at_tool))
+        return [*loads, (tool, at_tool)] if at_tool != NO_PAYLOAD else loads
+
+    def describe(self, at_tool: Payload) -> str:
+        """Say what sets this apart from the bare, rigid arm on a fixed base; empty if nothing does."""
+        parts = list(map(describe_payload, [*(load for _, load in self.loads(at_tool)), *self.linked.values()]))
+        parts += ["a floating base"] * self.floats + ["flexible links"] * self.bends
+        if self.constraints:
+            parts.append(f"{list_names([constraint.name for constraint in self.constraints])} closed")
+        return ", ".join(parts)
+
     def mechanism(self, at_tool: Payload, *, assembled: bool) -> Mechanism:
         """Return the arm's joints alone, or all of the assembly's coordinates, with another payload for the tool's."""
-        arm, loads = self.assembly.arm, list(self.carried.values())
-        if (arm.tool, self.at_tool) in loads:
-            loads.remove((arm.tool, self.at_tool))
-        loads.append((arm.tool, at_tool))
+        arm, loads = self.assembly.arm, self.loads(at_tool)
         linked = tuple(self.linked.get(frame) for frame in PAYLOAD_FRAMES)
         key = (assembled and (self.base, linked)), self.gravity, tuple(loads)
         if (mechanism := self._mechanisms.get(key)) is None:
@@ -108,3 +141,11 @@ class Structure:
                 self._mechanisms.clear()
             mechanism = self._mechanisms[key] = Mechanism(replace(model, gravity=self.gravity))
         return mechanism
+
+
+def require_few_coordinates(structure: Structure, most: int, work: str) -> None:
+    if len(structure.free) > most:
+        raise MetError(
+            f"{structure.assembly.arm.name} has {len(structure.free)} coordinates, and {work} takes up to {most}; "
+            "use fewer beam elements, or make the joints that do not matter fixed"
+        )

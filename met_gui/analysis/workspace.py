@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from met_gui.analysis.operating_point import OperatingPoint, Posture
-from met_gui.analysis.payload import PayloadLike, checked_payload
+from met_gui.analysis.payload import NO_PAYLOAD, PayloadLike, alike, checked_payload
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
@@ -60,15 +60,15 @@ def _lighter(point: OperatingPoint, best: Posture, kind: int, joint: int) -> Pos
 class Workspace:
     """Each payload at the present pose, the named ones, seeded ones, and each joint's extremes of inertia.
 
-    The arm with the point's own payload, which is normally none, always counts.
+    The payload in force and the bare arm always count. If the point allows no other pose, its own is the only one.
     """
 
     def __init__(self, point: OperatingPoint, payloads: Payloads = (), progress: Progress = no_progress) -> None:
         if isinstance(payloads, str) or not isinstance(payloads, Iterable):
             raise MetError(f"give the payloads as a list, such as [2.5], not {payloads!r}")
-        self.payloads = tuple(
-            dict.fromkeys([point.posture.payload, *(checked_payload(p, point.model) for p in payloads)])
-        )
+        offered = [checked_payload(payload, point.model) for payload in payloads]
+        others = (payload for payload in (NO_PAYLOAD, *offered) if not alike(payload, point.posture.payload))
+        self.payloads = tuple(dict.fromkeys([point.posture.payload, *others]))
         model, s = point.model, point.settings
         shares = np.random.default_rng(0).uniform(size=(_SEARCHED_POSES, len(s)))
         stretched = (shares[_SEARCHED_POSES // 2 :] - _AT_A_LIMIT) / (1.0 - 2.0 * _AT_A_LIMIT)
@@ -77,6 +77,7 @@ class Workspace:
         named = [point.posture.q, np.array(model.home), *(np.array(model.positions(p)) for p in model.poses.values())]
         named = list({tuple(q): q for q in named}.values())
         poses = [*named, *(with_followers(model, q) for q in low + shares * (high - low))]
+        poses = poses[:1] if point.why_one_pose else poses
 
         self._common: list[Posture] = []
         self._point, self._searched = point, []
@@ -90,6 +91,8 @@ class Workspace:
 
     def extremes(self, joint: int) -> list[Posture]:
         """Return the present pose, and where the joint is lightest and heaviest, with the others held and free."""
+        if self._point.why_one_pose:
+            return list(self._common)
         if joint not in self._extremes:
             found = []
             for postures, heaviest, lightest in self._searched:

@@ -60,6 +60,7 @@ class MarginMap:
     payloads: tuple[Payload, ...]
     grid: list[list[list[Case]]] = field(repr=False)  # [payload][row, along y][column, along x]
     overall: WorstCase  # of the grid, and of poses all over the workspace
+    why_one_pose: str  # why the grid is only the present pose; empty if it is not
 
     def values(self, margin: str) -> Array:
         """Return a field of ``Margins``, such as "phase_margin", as (payloads, y, x)."""
@@ -86,7 +87,7 @@ def worst_case(
     specification: Specification = DEFAULT_SPECIFICATION,
     progress: Progress = no_progress,
 ) -> WorstCase:
-    index = point.model.joint_index(joint)
+    index = point.servo_index(joint)
     with one_blas_thread():
         postures = Workspace(point, payloads, part_of(progress, 0.0, 0.2)).postures(index)
         return WorstCase.of(analyse_cases(point, joint, postures, part_of(progress, 0.2, 1.0)), specification)
@@ -95,7 +96,7 @@ def worst_case(
 def _pose_with(point: OperatingPoint, positions: dict[int, float]) -> Array:
     q = point.posture.q.copy()
     q[list(positions)] = list(positions.values())
-    return with_followers(point.model, q)
+    return q if point.why_one_pose else with_followers(point.model, q)
 
 
 def _most_telling_joints(point: OperatingPoint, index: int, payload: Payload) -> list[int]:
@@ -107,7 +108,7 @@ def _most_telling_joints(point: OperatingPoint, index: int, payload: Payload) ->
 
     spreads = {}
     for j, ends in enumerate(travel(point.model)):
-        if not point.model.moving_joints[j].mimic:
+        if not (point.model.moving_joints[j].mimic or point.model.moving_joints[j].passive):
             along = [inertias(_pose_with(point, {j: at})) for at in np.linspace(ends[0], ends[1], 8)]
             spreads[j] = round(float(np.ptp(np.log(along), axis=0).sum()), 9)
     return sorted(sorted(spreads, key=lambda j: -spreads[j])[:2])
@@ -121,15 +122,20 @@ def margin_map(
     size: int = 15,
     progress: Progress = no_progress,
 ) -> MarginMap:
-    index, size = point.model.joint_index(joint), round(checked_number("the grid's size", size, 2, 101))
+    index, size = point.servo_index(joint), round(checked_number("the grid's size", size, 2, 101))
     with one_blas_thread():
         workspace = Workspace(point, payloads, part_of(progress, 0.0, 0.05))
-        axes = _most_telling_joints(point, index, max(workspace.payloads, key=lambda payload: payload.mass))
-        x, y, *_ = *(np.linspace(low, high, size) for low, high in travel(point.model)[axes]), np.zeros(1)
+        if point.why_one_pose:
+            axes, x, y = [index], point.posture.q[[index]], np.zeros(1)
+        else:
+            axes = _most_telling_joints(point, index, max(workspace.payloads, key=lambda payload: payload.mass))
+            x, y, *_ = *(np.linspace(low, high, size) for low, high in travel(point.model)[axes]), np.zeros(1)
         poses = [_pose_with(point, dict(zip(axes, (across, up), strict=False))) for up in y for across in x]
         postures = [point.posture_at(q, payload) for payload in workspace.payloads for q in poses]
         cases = analyse_cases(point, joint, postures + workspace.postures(index), part_of(progress, 0.05, 1.0))
     in_order = iter(cases)
     grid = [[[next(in_order) for _ in x] for _ in y] for _ in workspace.payloads]
     x_joint, y_joint = point.joints[axes[0]], point.joints[axes[1]] if len(axes) > 1 else None
-    return MarginMap(joint, x_joint, y_joint, x, y, workspace.payloads, grid, WorstCase.of(cases, specification))
+    return MarginMap(
+        joint, x_joint, y_joint, x, y, workspace.payloads, grid, WorstCase.of(cases, specification), point.why_one_pose
+    )

@@ -52,8 +52,8 @@ class Tuning:
     ) -> "TuningResult":
         """Give some joints, or all, the fastest gains that keep these margins [°, dB] in every pose.
 
-        They hold unloaded and with each of ``payloads``. The result's ``met`` says whether that was reached, and its
-        ``shortfalls`` why not. The nearest gains are applied even then, unless they are not ``usable``.
+        They hold unloaded, with the payload in force and with each of ``payloads``. The result's ``met`` says whether
+        that was reached, and its ``shortfalls`` why not. The nearest gains are applied even then, if ``usable``.
         """
         from met_gui.analysis.autotune.search import autotune
         from met_gui.analysis.operating_point import OperatingPoint

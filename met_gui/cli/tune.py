@@ -19,8 +19,10 @@ def tune(
     out: Annotated[Path | None, typer.Option(metavar="TUNED.toml", help="Save the tuned model here.")] = None,
     joint: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Tune only this joint. Repeatable.")] = None,
     payload: Annotated[
-        list[float] | None,
-        typer.Option(metavar="KG", help="Keep the margins with this mass at the tool too. Repeatable."),
+        list[str] | None,
+        typer.Option(
+            metavar="KG|NAME", help="Keep the margins with this mass, or this payload of the model, too. Repeatable."
+        ),
     ] = None,
     phase_margin: Annotated[float, typer.Option(metavar="DEGREES", help="The least phase margin.")] = 45.0,
     gain_margin: Annotated[float, typer.Option(metavar="DB", help="The least gain margin, up and down.")] = 8.0,
@@ -42,8 +44,9 @@ def tune(
     from met_gui.api.simulation import Simulation
 
     arm = load(model, packages=package or [], arguments=parse_arguments(arg))
+    payloads = [_mass_or_name(text) for text in payload or ()]
     with Simulation(arm) as sim, progress_bar(f"Tuning {arm.name}") as show:
-        result = autotune(OperatingPoint.of(sim._engine), joint or None, specification, payload or (), show)
+        result = autotune(OperatingPoint.of(sim._engine), joint or None, specification, payloads, show)
         if result.usable:
             sim._engine.submit(*result.commands)
         tuned = sim.tuned_arm()
@@ -52,6 +55,13 @@ def tune(
         tuned.save(out)
     print(f"Saved {out}" if out and result.usable else "Nothing is saved." if out else "Add --out to save the gains.")
     raise typer.Exit(0 if result.met else 1)
+
+
+def _mass_or_name(text: str) -> float | str:
+    try:
+        return float(text.strip().removesuffix("kg"))
+    except ValueError:
+        return text
 
 
 def _check_destination(out: Path, overwrite: bool) -> None:

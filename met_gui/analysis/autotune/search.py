@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from met_gui.analysis.autotune.joint_tuner import TUNED_SETTINGS, JointTuner
 from met_gui.analysis.autotune.result import Conduct, JointTuning, TuningResult, find_shortfalls
-from met_gui.analysis.autotune.trials import Trial, run_trials
+from met_gui.analysis.autotune.trials import Trial, run_trials, trial_constraints
 from met_gui.analysis.blas import one_blas_thread
 from met_gui.analysis.operating_point import OperatingPoint
 from met_gui.analysis.payload import NO_PAYLOAD
@@ -105,16 +105,16 @@ class _Search:
             cases = analyse_cases(point, point.joints[index], self.workspace.extremes(index))
             return all(self.aim.share_met(case.margins) >= 1.0 for case in cases)
 
-        tuned = {tuner.joint for tuner in self.tuners}
-        return [j for k, j in enumerate(before.joints) if j not in tuned and not passes(after, k) and passes(before, k)]
+        others = set(before.driven) - {tuner.joint for tuner in self.tuners}
+        return [j for k, j in enumerate(before.joints) if j in others and not passes(after, k) and passes(before, k)]
 
 
 def _chosen_joints(point: OperatingPoint, joints: str | Iterable[str] | None) -> list[str]:
-    given = point.joints if joints is None else joints
+    given = point.driven if joints is None else joints
     names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not names:
-        raise MetError("there is no joint to tune; name at least one")
-    return [point.joints[index] for index in sorted({point.model.joint_index(name) for name in names})]
+        raise MetError("there is no joint to tune; name at least one that is driven")
+    return [point.joints[index] for index in sorted({point.servo_index(name) for name in names})]
 
 
 def autotune(
@@ -126,6 +126,9 @@ def autotune(
 ) -> TuningResult:
     """Find gains for some joints or all. Nothing is changed: submit the result's ``commands`` to apply them."""
     names, old = _chosen_joints(point, joints), point.servoed()
+    opened = [
+        c.name for c in point.posture.structure.constraints if c.name not in {k.name for k in trial_constraints(point)}
+    ]
     with one_blas_thread():
         search = _Search(old, names, Workspace(old, payloads, part_of(progress, 0.0, 0.02)), specification)
         old_margins = search.margins(old, part_of(progress, 0.02, 0.15))
@@ -151,5 +154,11 @@ def autotune(
         notes.append(f"{where}, and there it adds no inertia to {list_names(unloaded)}.")
     if usable and harmed:
         notes.append(f"With these gains the margins of {list_names(harmed)} fall short; tune all the joints together.")
+    if point.why_one_pose:
+        notes.append(f"The margins are for the present pose only: {point.why_one_pose}.")
+    if opened:
+        notes.append(f"The trials move each joint, so they ran with {list_names(opened)} open.")
+    if joints is None and (passive := [name for name in point.joints if name not in names]):
+        notes.append(f"Passive joints have no servo to tune: {list_names(passive)}.")
     progress(1.0)
     return TuningResult(specification, tunings, usable, tuple(notes))

@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from met_gui.analysis.linear.links import Links, allowed_motions
 from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.analysis.payload import with_payload
 from met_gui.analysis.progress import nth_part
+from met_gui.errors import MetError
+from met_gui.model.connections import Constraint
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.model.payload import Payload
+from met_gui.model.remarks import list_names
 from met_gui.simulation.commands import Move, Reset, SetTarget
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.telemetry import Progress
@@ -69,14 +74,40 @@ def _leader(model: Manipulator, name: str) -> str:
     return _leader(model, mimic.leader) if mimic else name
 
 
+def trial_constraints(point: OperatingPoint) -> tuple[Constraint, ...]:
+    """Return the model's own constraints that are closed, if they leave each driven joint free to move alone."""
+    structure, passive = point.posture.structure, point.settings["passive"] > 0.0
+    own = {constraint.name: constraint for constraint in point.model.constraints}
+    closed = tuple(constraint for constraint in structure.constraints if constraint.name in own)
+    if not closed:
+        return ()
+    links = Links(replace(structure, constraints=closed), point.posture.q, point.posture.payload)
+    follows = links.loose.copy()
+    follows[: len(passive)] = passive
+    rigid = links.free < structure.assembly.beams_at
+    freedoms = allowed_motions(links.held[:, rigid]).shape[1] - allowed_motions(links.held[:, follows]).shape[1]
+    if freedoms == len(point.driven):
+        return tuple(replace(own[constraint.name], active=True) for constraint in closed)
+    if passive.any():
+        raise MetError(
+            f"autotune moves each joint alone, which {list_names([c.name for c in closed])} does not allow; "
+            "make the joints that only follow passive, or tune them by their predicted margins"
+        )
+    return ()
+
+
 class _Bench:
     """A private simulation of the arm at the point's pose."""
 
     def __init__(self, point: OperatingPoint, payload: Payload, joints: Sequence[str]) -> None:
         self.model, posture = point.model, point.posture_at(None, payload)
-        drives = {joint.name: joint.drive for joint in self.model.moving_joints}
         self.start = {j.name: j.clamp(float(at)) for j, at in zip(self.model.moving_joints, posture.q, strict=True)}
-        loaded = posture.mechanism.manipulator.with_drives(drives)
+        structure = posture.structure
+        loaded = replace(
+            self.model, gravity=structure.gravity_at_base, payloads=(), constraints=trial_constraints(point)
+        )
+        for holder, load in structure.loads(posture.payload):
+            loaded = with_payload(loaded, load, holder)
         self.engine = Engine(loaded, list(self.start.values()), step=point.step)
         self.allowed_error, self.allowed_ripple, self.overloaded = {}, {}, {}
         weights = np.abs(posture.gravity_efforts())

@@ -66,7 +66,8 @@ def _require_tractable(states: int, ticks: int, samples: int) -> None:
     if states > MOST_STATES:
         raise MetError(
             f"the loop has {states} states, and the analysis takes up to {MOST_STATES}; each sample of delay on each "
-            "joint is one, so shorten the delays, lower sample_hz, or brake the joints that do not matter"
+            "joint is one and each beam element six, so shorten the delays, lower sample_hz, use fewer elements, "
+            "or brake the joints that do not matter"
         )
     if ticks > MOST_CYCLE_TICKS or samples > MOST_CYCLE_SAMPLES:
         raise MetError(
@@ -77,6 +78,11 @@ def _require_tractable(states: int, ticks: int, samples: int) -> None:
 
 def open_cycle(point: OperatingPoint, opened: int) -> Cycle:
     mechanics = linear_mechanics(point)
+    if np.abs(mechanics.motor_rate[opened]).max(initial=0.0) < 1e-9:
+        raise MetError(
+            f"{point.joints[opened]} cannot move: a closed chain holds it still, so it has no loop; "
+            "open a constraint, or release the brakes"
+        )
     size = moving = len(mechanics.transition)
     drives = []
     for index in np.flatnonzero((point.modes == POSITION_MODE) & (point.settings["dead_motor"] == 0.0)).tolist():

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
+from numpy.typing import NDArray
+from scipy.linalg import block_diag, qr, solve_triangular
 from scipy.spatial.transform import Rotation
 
 from met_gui.analysis.structure import Structure
 from met_gui.dynamics.closed_chains import closure
+from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.connection_records import constraint_records
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.connections import GRAPPLES, Spring
@@ -53,7 +55,7 @@ class Links:
         self.mechanism = structure.mechanism(at_tool, assembled=not plain)
         self.q = joints if plain else np.concatenate([joints, structure.coordinates[len(joints) :]])
         self.free = np.array(structure.free, np.intp)
-        self.inertia = self.mechanism.mass_matrix(self.q)[np.ix_(self.free, self.free)]
+        self.inertia = self.mechanism.mass_matrix(self.q)[self.free][:, self.free]
         self.beam_stiffness, self.beam_damping = structure.beam_stiffness[self.free], structure.beam_damping[self.free]
         self._records = constraint_records(structure.constraints, lambda f: self.mechanism.frame_index(self._named(f)))
         self._records["friction"] = 0.0
@@ -106,6 +108,23 @@ class Links:
             return allowed
         moved = allowed.T @ self.inertia @ self.drift
         return np.asarray(allowed @ allowed_motions(np.linalg.qr(moved)[0].T))
+
+    def inertia_of(self, driven: NDArray[np.bool_]) -> Array:
+        """Return the mass matrix of the joints with straight beams, while the others and the loose bodies follow.
+
+        They keep the constraints as nearly as they can, and beyond that take the least energy.
+        """
+        follows = self.loose.copy()
+        follows[: self._joints] = ~driven
+        if not follows.any():
+            return self.inertia[: self._joints, : self._joints]
+        motion, others = np.eye(len(self.free), self._joints), np.eye(len(self.free))[:, follows]
+        lead = motion[:, driven]
+        lead = lead - others @ np.linalg.lstsq(self.held @ others, self.held @ lead, _REDUNDANT)[0]
+        slack = others @ allowed_motions(self.held @ others)
+        momenta = slack.T @ self.inertia
+        motion[:, driven] = lead - slack @ np.linalg.lstsq(momenta @ slack, momenta @ lead)[0]
+        return np.asarray(motion.T @ self.inertia @ motion)
 
     def weights(self, q: Array) -> Array:
         """Return the efforts that the servos take gravity to need: none on a floating base."""
@@ -162,3 +181,18 @@ class Links:
         # Rounding must not give a vertical axis a spring.
         slopes[np.abs(slopes) < 1e-9 * np.abs(slopes).max(initial=0.0)] = 0.0
         return slopes / (2 * _NUDGE) if len(self.free) else np.zeros((0, 0))
+
+
+def drive_coordinates(links: Links, settings: Records) -> tuple[Array, Array]:
+    """Return rows for each joint's link and motor. Rotors behind elastic gears are further coordinates."""
+    elastic = settings["stiffness"] > 0.0
+    coordinates = np.eye(len(links.free) + int(elastic.sum()))
+    link, motor = coordinates[: len(settings)], coordinates[: len(settings)].copy()
+    motor[elastic] = coordinates[len(links.free) :]
+    return link, motor
+
+
+def motions_left(links: Links, held: Array) -> Array:
+    """Return columns that span the motions of links and rotors, once brakes and jams hold some of those rows."""
+    motions = block_diag(links.motions, np.eye(held.shape[1] - len(links.free)))
+    return np.asarray(motions @ allowed_motions(held @ motions))

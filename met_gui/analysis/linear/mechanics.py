@@ -1,12 +1,10 @@
-"""Links, rotors and gearboxes as the midpoint rule steps them.
-
-Another freedom, such as a floating base or a bending link, is one more coordinate in these matrices.
-"""
+"""Links, beams, rotors and gearboxes as the tick steps them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from met_gui.analysis.linear.links import drive_coordinates, motions_left
 from met_gui.analysis.operating_point import OperatingPoint
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
@@ -26,25 +24,26 @@ class Mechanics:
 
 
 def linear_mechanics(point: OperatingPoint) -> Mechanics:
-    s, h = point.settings, point.step
-    joints, elastic = len(s), s["stiffness"] > 0.0
-
-    # Each link is a coordinate, and so is each rotor behind an elastic gear, unless a brake or a jam holds it.
-    coordinates = np.eye(joints + int(elastic.sum()))
-    link, motor = coordinates[:joints], coordinates[:joints].copy()
-    motor[elastic] = coordinates[joints:]
-    held = link[s["jammed"] > 0.0].any(axis=0) | motor[point.modes == BRAKE_MODE].any(axis=0)
-    link, motor = link[:, ~held], motor[:, ~held]
+    s, h, links = point.settings, point.step, point.posture.links
+    link, motor = drive_coordinates(links, s)
+    motions = motions_left(links, np.vstack([link[s["jammed"] > 0.0], motor[point.modes == BRAKE_MODE]]))
+    link, motor, bodies = link @ motions, motor @ motions, motions[: len(links.free)]
     twist, size = motor - link, link.shape[1]
 
     k, c, beta = s["stiffness"], s["gear_damping"], s["beta"]
     gear_inertia = 0.25 * k * h * h * (1.0 + 3.0 * beta) + 0.5 * c * h * (1.0 + beta)
-    inertia = link.T @ point.posture.mass_matrix @ link + (twist.T * gear_inertia) @ twist
+    # A beam's damper takes the rate at the step's end. A spring's takes an estimate of that in mid-step.
+    beam_inertia = np.diag(h * (0.25 * h * links.beam_stiffness + links.beam_damping))
+    inertia = (
+        bodies.T @ (links.inertia + beam_inertia + 0.5 * h * links.damping) @ bodies + (twist.T * gear_inertia) @ twist
+    )
     inertia += (motor.T * (s["rotor_inertia"] + 0.5 * h * s["viscous"])) @ motor
-    gravity = point.posture.gravity_stiffness @ np.hstack([link, 0.5 * h * link])  # at the mid-step pose
+    middle, rate = np.hstack([bodies, 0.5 * h * bodies]), np.hstack([0.0 * bodies, bodies])
+    loads = (links.stiffness + np.diag(links.beam_stiffness)) @ middle
+    loads += (links.damping + np.diag(links.beam_damping)) @ rate
     gear = np.hstack([k[:, None] * twist, (k * h * (0.5 + beta) + c)[:, None] * twist])
     viscous = np.hstack([0.0 * motor, s["viscous"][:, None] * motor])
-    resisting = link.T @ gravity + twist.T @ gear + motor.T @ viscous
+    resisting = bodies.T @ loads + twist.T @ gear + motor.T @ viscous
     try:
         acceleration = np.linalg.solve(inertia, np.hstack([-resisting, motor.T]))
     except np.linalg.LinAlgError:
@@ -52,7 +51,7 @@ def linear_mechanics(point: OperatingPoint) -> Mechanics:
 
     change = np.vstack([0.5 * h * h * acceleration, h * acceleration])
     transition = np.eye(2 * size) + h * np.eye(2 * size, k=size) + change[:, : 2 * size]
-    feedforward = s["feedforward"][:, None] * gravity
+    feedforward = s["feedforward"][:, None] * (links.feedforward @ middle)
     reading = np.hstack([np.where(s["reads_motor"][:, None] > 0.0, motor, link), 0.0 * link])
     return Mechanics(
         transition,

@@ -94,6 +94,8 @@ class Plant:
         unheld = (s["kp"] + s["ki"] == 0.0) | (s["dead_motor"] + s["stuck_encoder"] > 0.0)
         adrift = (point.modes == LIMP_MODE) | ((point.modes == POSITION_MODE) & unheld)
         self._others_drift = bool(np.delete(adrift, index).any())
+        # Integrators that a closed chain sets against each other keep whatever strain they have.
+        self._others_drift |= bool(point.posture.structure.constraints and s["ki"].any())
 
         # Slow poles crowd round z = 1, so everything is worked out for z − 1.
         size = len(cycle.transition)

@@ -84,7 +84,7 @@ def _require_measurable(point: OperatingPoint, sweep: Sweep) -> None:
 def _controller_output(channels: Channels, point: OperatingPoint, joint: str) -> Array:
     """Return the demand without the changes of its gravity feed-forward, which belong to the plant."""
     index, demand = point.model.joint_index(joint), channels[f"{joint}.demand"]
-    slopes = point.settings["feedforward"][index] * point.posture.gravity_stiffness[index]
+    slopes = point.settings["feedforward"][index] * point.posture.links.feedforward[index, : len(point.joints)]
     for name, slope in zip(point.joints, slopes, strict=True):
         if slope:
             demand = demand - slope * (channels[f"{name}.position"] + 0.5 * point.step * channels[f"{name}.rate"])

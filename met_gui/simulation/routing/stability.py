@@ -7,6 +7,7 @@ import numpy as np
 
 from met_gui.devices.axis import Axis
 from met_gui.devices.driver import JointData
+from met_gui.dynamics.mechanism import Mechanism
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.routing.route import Route
 
@@ -18,16 +19,27 @@ def longest_delay(kp: float, kd: float, inertia: float, gear_stiffness: float = 
     return 1 / (kd / inertia + math.sqrt((kp + gear_stiffness) / inertia) + kp / kd) if kd > 0.0 else 0.0
 
 
-def _free_inertia(engine: Engine, index: int) -> float:
-    """Return what a rigid joint's motor feels with the others free."""
-    settings = engine.machine.state.settings
+def _free_inertia(engine: Engine, index: int) -> tuple[float, float]:
+    """Return what a rigid joint's motor feels with all else free, and the stiffest spring of any beam.
+
+    Payloads and constraints only add inertia, and may be let go, so they are left out.
+    """
+    settings, space, assembly = engine.machine.state.settings, engine.readback.space, engine.readback.assembly
     rotors = np.where(settings["stiffness"], 0.0, settings["rotor_inertia"]) + 1e-12
+    floats = space.base.kind == "floating"
+    if floats or space.flexible:
+        free = [*range(assembly.payloads_at if floats else assembly.base_at)]
+        free += range(assembly.beams_at, assembly.size if space.flexible else 0)
+        mass = Mechanism(assembly.model(space.base)).mass_matrix(space.coordinates)[np.ix_(free, free)]
+        mass += np.diag(np.pad(rotors, (0, len(free) - len(rotors)), constant_values=1e-12))
+        springs = engine.readback.parts["space_beams"]["stiffness"].max(initial=0.0) * space.flexible
+        return float(1 / abs(np.linalg.solve(mass, np.eye(len(free))[index])[index])), float(springs)
     unit, rest = np.eye(1, len(rotors), index)[0], np.zeros(len(rotors))
     pushed, still = (
         engine.mechanism.forward_dynamics(engine.readback.positions, rest, effort, armature=rotors)
         for effort in (unit, rest)
     )
-    return float(1 / abs(pushed[index] - still[index]))
+    return float(1 / abs(pushed[index] - still[index])), 0.0
 
 
 def _reflected_stiffness(axis: Axis, reflection: float) -> float:
@@ -44,7 +56,7 @@ def instability(engine: Engine, route: Route, joint: JointData, reflection: floa
         if math.isfinite(stiffness):
             allowed = longest_delay(joint.kp, joint.kd, joint.rotor_inertia, stiffness)
         else:
-            allowed = longest_delay(joint.kp, joint.kd, _free_inertia(engine, route.slot))
+            allowed = longest_delay(joint.kp, joint.kd, *_free_inertia(engine, route.slot))
         if delay > allowed:
             return (
                 f"its delay of {delay * 1e3:.1f} ms may make the loop unstable, which with these gains is sure "
