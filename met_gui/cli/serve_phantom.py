@@ -19,7 +19,7 @@ def serve_phantom(
     """Offer a local Phantom to a MET on another computer. Prints HOST:PORT first."""
     from dataclasses import replace
 
-    from met_gui.devices.driver import Address, Driver, JointData
+    from met_gui.devices.driver import STYLUS, Address, Driver, JointData
     from met_gui.devices.link.endpoint import Endpoint
     from met_gui.devices.link.secret import secret_from_environment
     from met_gui.devices.link.server import Server
@@ -37,7 +37,8 @@ def serve_phantom(
     def report(line: str) -> None:
         print(line, file=sys.stderr, flush=True)
 
-    server = Server(make_driver, AXES, Endpoint(host, port), secret=secret_from_environment(), report=report)
+    axes = (*AXES, STYLUS)
+    server = Server(make_driver, axes, Endpoint(host, port), secret=secret_from_environment(), report=report)
     identity = driver.identify(address)  # a missing device is better found here than from the other computer
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):

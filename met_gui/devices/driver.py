@@ -81,6 +81,7 @@ class Traits:
     max_rate: float | None = None
     max_effort: float | None = None
     damping: float = 0.0  # its own, which bounds the stiffness that it can show a hand; 0 if unknown
+    max_stiffness: float | None = None  # of a stylus
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +101,30 @@ class Demand:
 class Sample:
     position: float = 0.0  # if it reads one
     effort: float = 0.0  # a controller's answer
+
+
+STYLUS = "stylus"  # as an axis: the whole of a Phantom, for leading the tool
+
+
+@dataclass(frozen=True, slots=True)
+class StylusDemand(Demand):
+    """A force, and a spring that pushes the tip along a unit normal while normal·tip is under ``level``."""
+
+    force: tuple[float, ...] = (0.0, 0.0, 0.0)
+    normal: tuple[float, ...] = (0.0, 0.0, 0.0)  # zero for no spring
+    level: float = 0.0
+    stiffness: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class StylusSample(Sample):
+    tip: tuple[float, ...] = (0.0, 0.0, 0.0)
+    gimbal: tuple[float, ...] = (0.0, 0.0, 0.0)
+    felt: tuple[float, ...] = (0.0, 0.0, 0.0)  # the spring's force
+    button: bool = False
+
+
+HAND_SETTINGS = ("hand_x", "hand_y", "hand_z", "hand_gimbal1", "hand_gimbal2", "hand_gimbal3")  # of a virtual stylus
 
 
 class Driver(Protocol):

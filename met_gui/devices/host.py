@@ -14,9 +14,10 @@ import time
 from typing import NoReturn, TextIO
 
 from met_gui.devices.axis import RouteSpec
-from met_gui.devices.driver import Address
+from met_gui.devices.driver import STYLUS, Address
 from met_gui.devices.mailbox import Mailbox
 from met_gui.devices.priority import ask_for_priority
+from met_gui.devices.stylus_worker import StylusWorker
 from met_gui.devices.worker import Message, Worker
 
 _STATUS_PERIOD = 0.1  # [s]
@@ -35,7 +36,8 @@ class Host:
         if request["do"] == "open":
             spec = RouteSpec(**request["spec"] | {"address": Address(**request["spec"]["address"])})
             self._workers[:] = [worker for worker in self._workers if worker.is_alive()]
-            self._workers.append(Worker(request, spec, self._mailbox, self._outbox.put, self._workers))
+            kind = StylusWorker if spec.address.axis == STYLUS else Worker
+            self._workers.append(kind(request, spec, self._mailbox, self._outbox.put, self._workers))
             self._workers[-1].start()
         elif mine := [worker for worker in self._workers if worker.slot == request["slot"] and worker.is_alive()]:
             mine[-1].requests.put(request)

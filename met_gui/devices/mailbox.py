@@ -11,12 +11,13 @@ import sys
 import tempfile
 import uuid
 import weakref
+from collections.abc import Sequence
 from typing import NamedTuple
 
 STOP_WORD, WINDOW_WORD = 0, 1  # STOP is latched here; a console counts up while its window answers
 HEADER_WORDS, BLOCK_WORDS = 8, 10
 SLOT_WORDS = 2 * BLOCK_WORDS
-TOOL_SLOTS = 4  # after the joints', for devices that lead the tool
+TOOL_SLOTS = 4  # after the joints', for a device that leads the tool, as devices.stylus has them
 CHECKSUM_FACTOR = 1_000_003
 
 _NUMBERS, _BITS = struct.Struct(f"={BLOCK_WORDS - 1}d"), struct.Struct(f"={BLOCK_WORDS - 1}Q")
@@ -97,6 +98,6 @@ class Mailbox:
                 return JointState(*_NUMBERS.unpack(block[:-8]))
         return None
 
-    def post(self, slot: int, reading: Reading) -> None:
+    def post(self, slot: int, reading: Sequence[float]) -> None:
         start, block = 8 * (HEADER_WORDS + SLOT_WORDS * slot + BLOCK_WORDS), _NUMBERS.pack(*reading)
         self.memory[start : start + 8 * BLOCK_WORDS] = block + _WORD.pack(_checksum(block))

@@ -265,10 +265,13 @@ class Worker(threading.Thread):
                 raise
         axis = self._connected()[1]
         latency = self.period + self.round_trip
-        self._coupling = COUPLINGS[axis.spec.role](axis, self._last_state, position, time.monotonic(), latency)
+        self._coupling = self._kind_of_coupling()(axis, self._last_state, position, time.monotonic(), latency)
         self._screen = Screen(position, time.monotonic() - latency)
         self._coupling.adjust({"reflection": request["settings"].get("reflection", 0.0)})
         self._report("engaged", token=self._token)
+
+    def _kind_of_coupling(self) -> type[Coupling]:
+        return COUPLINGS[self._spec.role]
 
     def _steady_position(self) -> float:
         """Return where to hold the axis. It must not rest on one reading, which could be wrong."""

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from met_gui.devices.driver import Address, Demand, DeviceError, Driver, JointData, Monitor, Output, Sample, Traits
+from met_gui.devices.driver import STYLUS, Address, Demand, DeviceError, Driver, JointData, Monitor, Output, Sample, Traits
 from met_gui.devices.link import messages
 from met_gui.devices.link.endpoint import open_connection, parse_endpoint
 from met_gui.devices.link.messages import LARGEST_READING, VERSION, Message
@@ -97,6 +97,8 @@ class SocketLink:
             else:
                 request = {"time": round(time.perf_counter() - self._opened_at, 6), **messages.demand_fields(demand)}
                 reply = self._ask("exchange", request, self._profile.timeout_s)
+            if self._axis == STYLUS:
+                return messages.read_stylus(reply)
             answers = demand is not None and self._output == "controller"
             return Sample(
                 position=messages.number(reply, "position", largest=LARGEST_READING) if self._reads_position else 0.0,
@@ -105,7 +107,7 @@ class SocketLink:
 
     def adjust(self, settings: Mapping[str, float]) -> None:
         known = {key: value for key, value in settings.items() if key in messages.SETTINGS and math.isfinite(value)}
-        self._joint = replace(self._joint, name=self._joint.name, **{k: v for k, v in known.items() if k != "hand"})
+        self._joint = self._joint.adjusted(known)
         if known and self._wire:  # otherwise the next connect carries them
             with self._talking():
                 self._ask("adjust", known)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any, TypeVar, get_args
 
-from met_gui.devices.driver import Demand, DeviceError, JointData, Output, Traits
+from met_gui.devices.driver import HAND_SETTINGS, Demand, DeviceError, JointData, Output, Sample, StylusDemand, StylusSample, Traits
 
 VERSION = 1
 LONGEST_LINE = 4096  # [bytes] with its line feed
@@ -16,7 +16,8 @@ Message = Mapping[str, object]
 Choice = TypeVar("Choice", bound=str)
 
 OUTPUTS: tuple[Output, ...] = get_args(Output)
-SETTINGS = ("kp", "ki", "kd", "effort_limit", "hand")
+SETTINGS = ("kp", "ki", "kd", "effort_limit", "hand", *HAND_SETTINGS)
+_LARGEST_OF_A_STYLUS = 1e6
 _DEMAND_KEYS = tuple(field.name for field in fields(Demand))
 _ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
 
@@ -101,11 +102,38 @@ def _size(message: Message, key: str, default: float | None = None) -> float:
     return value
 
 
+def _spread(name: str, values: tuple[float, ...]) -> Message:
+    return {f"{name}_{axis}": value for axis, value in zip("xyz", values, strict=True)}
+
+
+def _gather(message: Message, name: str) -> tuple[float, ...]:
+    return tuple(number(message, f"{name}_{axis}", largest=_LARGEST_OF_A_STYLUS) for axis in "xyz")
+
+
+def stylus_fields(sample: Sample) -> Message:
+    if not isinstance(sample, StylusSample):
+        return {}
+    vectors = {**_spread("tip", sample.tip), **_spread("gimbal", sample.gimbal), **_spread("felt", sample.felt)}
+    return {**vectors, "button": sample.button}
+
+
+def read_stylus(message: Message) -> StylusSample:
+    tip, gimbal, felt = (_gather(message, name) for name in ("tip", "gimbal", "felt"))
+    return StylusSample(tip[0], 0.0, tip, gimbal, felt, _flag(message, "button"))
+
+
 def demand_fields(demand: Demand) -> Message:
+    if isinstance(demand, StylusDemand):
+        plane = {**_spread("normal", demand.normal), "level": demand.level, "stiffness": demand.stiffness}
+        return {**_spread("force", demand.force), **plane}
     return {key: getattr(demand, key) for key in _DEMAND_KEYS}
 
 
 def read_demand(message: Message) -> Demand:
+    if "stiffness" in message:
+        level, stiffness = (number(message, key, largest=_LARGEST_OF_A_STYLUS) for key in ("level", "stiffness"))
+        force, normal = _gather(message, "force"), _gather(message, "normal")
+        return StylusDemand(force=force, normal=normal, level=level, stiffness=stiffness)
     return Demand(*(number(message, key) for key in _DEMAND_KEYS))
 
 
@@ -148,4 +176,5 @@ def read_traits(message: Message) -> Traits:
         max_rate=_size(message, "max_rate") if "max_rate" in message else None,
         max_effort=_size(message, "max_effort") if "max_effort" in message else None,
         damping=_size(message, "damping", 0.0),
+        max_stiffness=_size(message, "max_stiffness") if "max_stiffness" in message else None,
     )

@@ -188,9 +188,10 @@ class _Client:
         match messages.text(request, "op"):
             case "exchange" if self._enabled:
                 sample = driver.exchange(messages.read_demand(request))
-                return {"position": sample.position, "effort": sample.effort}
+                return {"position": sample.position, "effort": sample.effort, **messages.stylus_fields(sample)}
             case "read":
-                return {"position": driver.exchange(None).position}
+                sample = driver.exchange(None)
+                return {"position": sample.position, **messages.stylus_fields(sample)}
             case "enable":
                 output = messages.choice(request, "output", messages.OUTPUTS)
                 if output not in self._outputs:

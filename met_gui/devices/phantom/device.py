@@ -27,6 +27,7 @@ class Specification:
 class Reading(NamedTuple):
     positions: Sequence[float]  # in the order of AXES
     velocity: Sequence[float]  # of the tip
+    buttons: int = 0  # a bit for each
 
 
 class Frames(Protocol):

@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 
+from met_gui.devices.driver import HAND_SETTINGS, STYLUS, StylusDemand, StylusSample
+from met_gui.devices.phantom.passive_spring import PassiveSpring
 from met_gui.devices.driver import Address, Demand, DeviceError, Driver, JointData, Monitor, Output, Sample, Traits
 from met_gui.devices.phantom import sharing
 from met_gui.devices.phantom.device import AXES, GIMBAL, TIP, Device, Specification
@@ -13,6 +16,7 @@ from met_gui.devices.phantom.hardware import HardwarePhantom
 from met_gui.devices.phantom.profile import PhantomProfile, read_profile
 from met_gui.errors import MetError, unknown_name
 
+_STYLUS_RATE = 1000.0  # [Hz]; every millisecond of delay costs stiffness
 _MONITOR_PERIOD = 0.1  # [s] between the exchanges that are shown
 
 
@@ -26,7 +30,8 @@ def check(address: Address) -> frozenset[str]:
 
 
 def make(address: Address, joint: JointData, monitor: Monitor) -> Driver:
-    return PhantomAxis(read_profile(address.profile), address, joint, monitor)
+    kind = PhantomStylus if address.axis == STYLUS else PhantomAxis
+    return kind(read_profile(address.profile), address, joint, monitor)
 
 
 def identify(address: Address) -> str:
@@ -50,7 +55,7 @@ def _make_device(profile: PhantomProfile, address: Address) -> Device:
 
 
 def _axis_index(address: Address) -> int:
-    axis = address.axis.casefold() or AXES[0]
+    axis = AXES[0] if address.axis in ("", STYLUS) else address.axis.casefold()
     if axis not in AXES:
         raise unknown_name("Phantom axis", address.axis, AXES)
     return AXES.index(axis)
@@ -197,4 +202,51 @@ class PhantomAxis:
             travel=device.travel[self._axis],
             max_effort=min(device.max_force, self._max_force),
             damping=device.own_damping or self._profile.own_damping,
+        )
+
+
+class PhantomStylus(PhantomAxis):
+    """The whole device. Its force goes through the x axis's entry in the force loop, and it claims y and z too."""
+
+    def connect(self) -> Traits:
+        traits = super().connect()
+        for axis in TIP[1:]:
+            sharing.join(self._name, self._make_device, (self, axis), axis)
+        self._spring = PassiveSpring(traits.damping)
+        return traits
+
+    def enable(self, output: Output, position: float, last_check: Callable[[], None] = lambda: None) -> None:
+        self._spring = PassiveSpring(self._traits(self._connected_loop().specification).damping)
+        super().enable(output, position, last_check)
+
+    def exchange(self, demand: Demand | None) -> Sample:
+        super().exchange(demand)
+        positions, _, buttons = self._connected_loop().reading()
+        felt = self._spring.felt if self._output else (0.0, 0.0, 0.0)
+        return StylusSample(positions[0], 0.0, tuple(positions[:3]), tuple(positions[6:]), felt, bool(buttons & 1))
+
+    def adjust(self, settings: Mapping[str, float]) -> None:
+        if self._loop and isinstance(self._loop.device, EmulatedPhantom):
+            for axis, name in zip((*TIP, *GIMBAL), HAND_SETTINGS, strict=True):
+                if math.isfinite(hand := settings.get(name, math.nan)):
+                    self._loop.device.move_hand(axis, hand)
+
+    def close(self) -> None:
+        super().close()
+        for axis in TIP[1:]:
+            sharing.leave(self._name, (self, axis))
+
+    def _push_for(self, demand: Demand, loop: ForceLoop) -> Push:
+        if not isinstance(demand, StylusDemand):
+            return Push()
+        demand = replace(demand, stiffness=min(max(demand.stiffness, 0.0), loop.specification.max_stiffness))
+        return Push(loop.clock(), vector_limit=self._max_force, law=partial(self._spring.force, demand))
+
+    def _traits(self, device: Specification) -> Traits:
+        return replace(
+            super()._traits(device),
+            identity=f"{_describe(device)}, {STYLUS}",
+            outputs=("effort",),
+            rate_hz=_STYLUS_RATE,
+            max_stiffness=device.max_stiffness,
         )

@@ -1,4 +1,4 @@
-"""The virtual Phantom: an emulator with a Touch's limits, a tip with mass and friction, and a hand that holds it."""
+"""The virtual Phantom: an emulator with a Touch's force, a tip with mass and friction, and a hand that holds it."""
 
 import math
 import threading
@@ -28,13 +28,17 @@ class EmulatedPhantom:
     def start(self, frames: Frames) -> Specification:
         self._thread = threading.Thread(target=self._run, args=(frames,), name="virtual Phantom", daemon=True)
         self._thread.start()
+        return self.specification
+
+    @property
+    def specification(self) -> Specification:
         reach = self._mechanics.reach_m
         return Specification(
             identity="MET virtual Phantom (emulator)",
             emulated=True,
             max_force=3.3,
             continuous_force=0.88,
-            max_stiffness=500.0,
+            max_stiffness=1100.0,
             max_damping=4.0,
             travel=((-reach, reach),) * len(TIP),
             resolution=_RESOLUTION,

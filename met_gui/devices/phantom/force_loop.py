@@ -27,6 +27,7 @@ class Push(NamedTuple):
     damping: float = 0.0
     limit: float = math.inf  # on this axis
     vector_limit: float = math.inf  # on x, y and z together
+    law: Callable[[Reading, float], Sequence[float]] | None = None  # adds a force, from the reading and the limit
 
 
 class ForceLoop:
@@ -36,7 +37,7 @@ class ForceLoop:
         self.fault = ""  # the first; a loop never recovers, but is replaced
         self.stopped = False
         self._pushes: list[Push | None] = [None] * len(AXES)  # None while an axis's output is off
-        self._newest: tuple[float, Sequence[float]] = (-math.inf, ())
+        self._newest = (-math.inf, Reading((), ()))
         self._deliveries = 0
 
     def start(self) -> None:
@@ -51,11 +52,14 @@ class ForceLoop:
         self._pushes[axis] = push
 
     def position(self, axis: int) -> float:
+        return self.reading().positions[axis]
+
+    def reading(self) -> Reading:
         if not _comes_true(lambda: bool(self.fault) or self.clock() - self._newest[0] < _FRESH_READING):
             self.fail("the Phantom's force loop has stopped running; check the cable and power")
         if self.fault:
             raise DeviceError(self.fault)
-        return self._newest[1][axis]
+        return self._newest[1]
 
     def confirm(self) -> bool:
         """Wait until the device has taken every push made so far, and say whether it has."""
@@ -68,7 +72,7 @@ class ForceLoop:
         if self.fault:
             return None
         now = self.clock()
-        self._newest = (now, reading.positions)
+        self._newest = (now, reading)
         enabled = [(axis, push) for axis, push in enumerate(self._pushes) if push is not None]
         if not enabled:
             return None
@@ -77,7 +81,9 @@ class ForceLoop:
         for axis, push in enabled:
             largest = min(largest, push.vector_limit)
             if now - push.time <= DEMAND_LIFE:
-                efforts[axis] = self._effort(axis, push, reading)
+                efforts[axis] += self._effort(axis, push, reading)
+                if push.law and math.isfinite(sum(force := push.law(reading, largest))):
+                    efforts[:3] = [effort + more for effort, more in zip(efforts, force, strict=False)]
         size = math.hypot(*efforts[:3])
         if size > largest:
             efforts[:3] = [effort / size * largest for effort in efforts[:3]]

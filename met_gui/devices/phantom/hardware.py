@@ -152,7 +152,8 @@ class HardwarePhantom:
         read = self._hd.doubles
         tip = [_MILLI * value for value in read(hdapi.CURRENT_POSITION, 3)]
         angles = read(hdapi.CURRENT_JOINT_ANGLES, 3) + read(hdapi.CURRENT_GIMBAL_ANGLES, 3)
-        return Reading(tip + angles, [_MILLI * value for value in read(hdapi.CURRENT_VELOCITY, 3)])
+        velocity = [_MILLI * value for value in read(hdapi.CURRENT_VELOCITY, 3)]
+        return Reading(tip + angles, velocity, self._hd.integer(hdapi.CURRENT_BUTTONS))
 
     def _write(self, efforts: Sequence[float] | None) -> None:
         hd = self._hd

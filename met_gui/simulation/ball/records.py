@@ -1,0 +1,27 @@
+"""The stage's codes, and what it keeps beside the room."""
+
+import numpy as np
+
+from met_gui.dynamics.compiling import record_type
+
+ADD_BALL, SET_BALL, SERVE, REMOVE_BALL, ADD_WALL, REMOVE_WALL, DRIBBLE = range(500, 507)
+NO_BALL, NO_GRAVITY, ARM_IS_LED = range(500, 503)  # notices
+
+GAME = record_type(
+    # What is placed from where the tool is, at the next tick.
+    room_waits=np.bool_,
+    wall_waits=np.bool_,
+    serve_waits=np.bool_,
+    dribble_waits=np.bool_,
+    facing=3,  # the paddle's normal in the world, as it is fitted
+    paddle_normal=3,  # in the tool's frame
+    wall_distance=float,
+    serve_offset=3,  # from the paddle
+    serve_velocity=3,
+    hits=float,
+    since_hit=float,  # [s]
+    dribbling=np.bool_,
+    dribble_height=float,  # over the floor
+    dribble_origin=3,
+    dribble_rotation=9,
+)

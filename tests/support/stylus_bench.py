@@ -1,0 +1,59 @@
+"""The virtual Phantom leading a tool in virtual time: the product's own parts, stepped in turn with no thread."""
+
+from functools import partial
+
+import numpy as np
+
+import met_gui as met
+from met_gui.devices.axis import Axis, RouteSpec
+from met_gui.devices.driver import STYLUS, Address, StylusSample, Traits
+from met_gui.devices.mailbox import TOOL_SLOTS, Mailbox
+from met_gui.devices.phantom.emulator import STEP, EmulatedPhantom
+from met_gui.devices.phantom.force_loop import ForceLoop, Push
+from met_gui.devices.phantom.passive_spring import PassiveSpring
+from met_gui.devices.phantom.profile import Mechanics
+from met_gui.devices.stylus import StylusCoupling, stylus_readings
+from met_gui.simulation.teleoperation.commands import EngageTool
+
+
+class StylusBench:
+    def __init__(self, arm="pa10", **mechanics):
+        self.sim = met.Simulation(met.load(arm))
+        self.engine = engine = self.sim._engine
+        self.slot = engine.mechanism.size
+        self.mailbox = Mailbox(self.slot + TOOL_SLOTS)
+        engine.machine.make_room_for_samples()
+        engine.machine.replace_ports(devices=np.frombuffer(self.mailbox.memory, np.int64))
+        self.device = EmulatedPhantom(Mechanics(**mechanics))
+        self.loop = ForceLoop(self.device, lambda: engine.time)
+        own = self.loop.specification = self.device.specification
+        traits = Traits("", True, ("effort",), True, 1000.0, damping=own.own_damping, max_stiffness=own.max_stiffness)
+        axis = Axis(RouteSpec("", "leader", Address("", axis=STYLUS)), traits, None, 1.0, 0.0)
+        self.coupling, self.spring = StylusCoupling(axis, None, 0.0, -1.0, STEP), PassiveSpring(own.own_damping)
+        self.button = False
+        engine.submit(EngageTool(1.0, own.own_damping, "bench", True))
+
+    def run(self, seconds, hand=None):
+        """Return the run, and the tip's true position and force at each tick. ``hand`` is a place, or one by time."""
+        tips, forces, start = [], [], self.engine.snapshot()
+        for tick in range(round(seconds / STEP)):
+            if hand is not None:
+                for axis, at in zip((0, 1, 2, 6, 7, 8), hand(tick * STEP) if callable(hand) else hand, strict=False):
+                    self.device.move_hand(axis, at)
+            forces.append(self._frame()[:3])
+            tips.append(self.device._positions[:3])
+            assert self.engine.machine.advance(self.engine.tick + 1)
+        return self.engine.last_minute(start), np.array(tips), np.array(forces)
+
+    def _frame(self):
+        state, self.coupling.delay = self.mailbox.joint_state(self.slot), self.mailbox.joint_state(self.slot + 1)[1]
+        demand, reading = self.coupling.demand(state, self.engine.time), self.device.read()
+        self.loop.push(0, Push(self.engine.time, law=partial(self.spring.force, demand)) if state.token else None)
+        efforts = self.loop.efforts(reading)
+        self.device.advance(efforts)
+        tip, gimbal = tuple(reading.positions[:3]), tuple(reading.positions[6:])
+        self.coupling.answer(StylusSample(tip[0], 0.0, tip, gimbal, self.spring.felt, self.button), 0.0)
+        readings = stylus_readings(self.engine.tick + 1, state.token, self.coupling.sample, self.coupling.stiffness)
+        for slot, each in enumerate(readings, self.slot):
+            self.mailbox.post(slot, each)
+        return efforts or [0.0] * 3
