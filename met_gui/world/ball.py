@@ -18,7 +18,7 @@ WALL, PINNED_BALL, BLOCKS = 3, 4, 5  # what can block the tool, after the room a
 
 # In radii. Squashed past the first, the ball is much stiffer; at the second it is rigid.
 _CORE, _FLATTEST, _CORE_STIFFNESS = 0.5, 0.9, 25.0
-_TOOL_CLEARANCE = 0.3
+_TOOL_CLEARANCE, _ROOM_GIVES = 0.4, 0.1  # the tool stays this far inside the room, and dents that by no more
 _LONGEST_STRIDE = 0.05
 _LARGEST_PHASE = 0.02  # [rad] of a contact's vibration in a sub-step
 _MOST_SUB_STEPS = 20_000
@@ -48,6 +48,7 @@ ROOM = record_type(
     normal=3,
     twist=6,
     mobility=36,  # its acceleration for a unit wrench
+    drive=6,  # its acceleration from all else, as the last step showed it
     # The means over the last step.
     load=6,
     ball_force=3,  # on the paddle, from a ball that touches nothing else
@@ -100,9 +101,12 @@ def _bounce(room: Record, depth: float, normal: Vector, velocity: Vector, give: 
     r, e, mass = room.radius, room.restitution, 1.0 / (1.0 / room.mass + give)
     pressing = room.stiffness * (depth + _CORE_STIFFNESS * max(depth - _CORE * r, 0.0))
     weight = max(-room.mass * dot(g, normal), 0.0)
-    easing = pressing - (1.0 - e * e) * max(pressing - weight, 0.0)
-    closing = -dot(velocity, normal)
-    size = clamp(mass * closing, easing * dt, pressing * dt)  # between the two it neither sinks nor rises
+    easing, closing = weight + e * e * (pressing - weight), -dot(velocity, normal)
+    size = pressing * dt
+    if pressing > weight:
+        size = clamp(mass * closing, easing * dt, size)  # between the two it neither sinks nor rises
+    elif closing < 0.0 and room.stiffness * room.mass * closing * closing > 2.0 * weight * weight:
+        size = easing * dt  # only if it will leave: that is what lets a ball that stays come to rest
     if depth > _FLATTEST * r:
         size = max(size, (1.0 + e) * mass * closing)
         _accumulate(room.position, scale(depth - _FLATTEST * r, normal))
@@ -175,6 +179,8 @@ def _count_sub_steps(room: Record, gravity: Vector, h: float) -> int:
         if gap < 2.0 * h * tool_speed:
             square = stiffness * _give(room, normal, _ZERO)
             pace = max(pace, 8.0 / h, 10.0 * math.sqrt(square), 4.0 * square * _WALL_DAMPING_TIME)
+            if block != WALL:
+                pace = max(pace, tool_speed / (_LONGEST_STRIDE * room.radius))
     if room.has_ball:
         speed = length(vector(room.velocity)) + h * length(gravity)
         speed += tool_speed + room.paddle_radius * length(triple(room.twist, 3))
@@ -191,6 +197,18 @@ def _count_sub_steps(room: Record, gravity: Vector, h: float) -> int:
             ):
                 pace = max(pace, math.sqrt(_CORE_STIFFNESS) * vibration / _LARGEST_PHASE)
     return 1 + int(pace * h if pace * h < _MOST_SUB_STEPS else _MOST_SUB_STEPS)
+
+
+@kernel
+def _press_tool(room: Record, block: int, dt: float) -> None:
+    gap, normal, stiffness = _tool_gap(room, block)
+    if gap < 0.0:
+        closing = -dot(normal, vector(room.twist))
+        size = dt * stiffness * max(min(_WALL_DAMPING_TIME * closing, -4.0 * gap) - gap, 0.0)  # no jump on touching
+        if block != WALL and gap < -_ROOM_GIVES * room.radius:
+            size = max(size, closing / max(_give(room, normal, _ZERO), 1e-6))
+        _strike_tool(room, scale(size, normal), _ZERO)
+        _accumulate(room.blocks[block], scale(size, normal))
 
 
 @kernel
@@ -217,12 +235,9 @@ def step_room(room: Record, gravity: Vector, h: float) -> None:
         if room.has_ball:
             _kick_ball(room, gravity, dt)
         for block in range(WALL + 1):
-            gap, normal, stiffness = _tool_gap(room, block)
-            if gap < 0.0:
-                damping = min(-_WALL_DAMPING_TIME * dot(normal, vector(room.twist)), -4.0 * gap)  # no jump on touching
-                impulse = scale(dt * stiffness * max(damping - gap, 0.0), normal)
-                _strike_tool(room, impulse, _ZERO)
-                _accumulate(room.blocks[block], impulse)
+            _press_tool(room, block, dt)
+        for k in range(6):
+            room.twist[k] += dt * room.drive[k]
         _drift(room, 0.5 * dt)
     if room.has_ball and _meet_paddle(room)[0] < room.radius:
         # The arm will move as if the load had been even. The ball goes with it, so that its squash is kept.

@@ -42,6 +42,7 @@ class State(ctypes.Structure):
         ("error_repeats", c_int64),
         ("lasting_error", c_int64),  # raised in every frame
         ("stalled", c_int64),  # the scheduler runs no frames
+        ("buttons", c_int64),
         # Set by the library.
         ("force", c_double * 3),
         ("gimbal_torque", c_double * 3),

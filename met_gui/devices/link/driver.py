@@ -9,7 +9,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from met_gui.devices.driver import STYLUS, Address, Demand, DeviceError, Driver, JointData, Monitor, Output, Sample, Traits
+from met_gui.devices.driver import (
+    STYLUS,
+    Address,
+    Demand,
+    DeviceError,
+    Driver,
+    JointData,
+    Monitor,
+    Output,
+    Sample,
+    Traits,
+)
 from met_gui.devices.link import messages
 from met_gui.devices.link.endpoint import open_connection, parse_endpoint
 from met_gui.devices.link.messages import LARGEST_READING, VERSION, Message

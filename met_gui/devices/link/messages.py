@@ -6,7 +6,17 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any, TypeVar, get_args
 
-from met_gui.devices.driver import HAND_SETTINGS, Demand, DeviceError, JointData, Output, Sample, StylusDemand, StylusSample, Traits
+from met_gui.devices.driver import (
+    HAND_SETTINGS,
+    Demand,
+    DeviceError,
+    JointData,
+    Output,
+    Sample,
+    StylusDemand,
+    StylusSample,
+    Traits,
+)
 
 VERSION = 1
 LONGEST_LINE = 4096  # [bytes] with its line feed

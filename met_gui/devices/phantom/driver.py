@@ -5,14 +5,27 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from met_gui.devices.driver import HAND_SETTINGS, STYLUS, StylusDemand, StylusSample
-from met_gui.devices.phantom.passive_spring import PassiveSpring
-from met_gui.devices.driver import Address, Demand, DeviceError, Driver, JointData, Monitor, Output, Sample, Traits
+from met_gui.devices.driver import (
+    HAND_SETTINGS,
+    STYLUS,
+    Address,
+    Demand,
+    DeviceError,
+    Driver,
+    JointData,
+    Monitor,
+    Output,
+    Sample,
+    StylusDemand,
+    StylusSample,
+    Traits,
+)
 from met_gui.devices.phantom import sharing
 from met_gui.devices.phantom.device import AXES, GIMBAL, TIP, Device, Specification
 from met_gui.devices.phantom.emulator import EmulatedPhantom
 from met_gui.devices.phantom.force_loop import ForceLoop, Push
 from met_gui.devices.phantom.hardware import HardwarePhantom
+from met_gui.devices.phantom.passive_spring import PassiveSpring
 from met_gui.devices.phantom.profile import PhantomProfile, read_profile
 from met_gui.errors import MetError, unknown_name
 

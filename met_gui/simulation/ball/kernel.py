@@ -2,19 +2,53 @@
 
 from typing import Any
 
-from met_gui.dynamics.algebra import add, apply, apply_transpose, clamp, cross, dot, matrix, scale, store, store_matrix
-from met_gui.dynamics.algebra import store_triple, subtract, triple, vector
+from met_gui.dynamics.algebra import (
+    add,
+    apply,
+    apply_transpose,
+    clamp,
+    cross,
+    dot,
+    matrix,
+    scale,
+    store,
+    store_matrix,
+    store_triple,
+    subtract,
+    triple,
+    vector,
+)
+from met_gui.dynamics.articulated import solve_accelerations
 from met_gui.dynamics.bias import apply_load
-from met_gui.dynamics.compiling import Record, entry_point, kernel
+from met_gui.dynamics.compiling import Record, Records, entry_point, kernel
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.model.geometry import Array
 from met_gui.simulation.atomics import Words
-from met_gui.simulation.ball.records import ADD_BALL, ADD_WALL, ARM_IS_LED, DRIBBLE, NO_BALL, NO_GRAVITY, REMOVE_BALL
-from met_gui.simulation.ball.records import REMOVE_WALL, SERVE, SET_BALL
+from met_gui.simulation.ball.records import (
+    ADD_BALL,
+    ADD_WALL,
+    ARM_IS_LED,
+    DRIBBLE,
+    NO_BALL,
+    NO_GRAVITY,
+    REMOVE_BALL,
+    REMOVE_WALL,
+    SERVE,
+    SET_BALL,
+)
+from met_gui.simulation.flying.records import IDLE
+from met_gui.simulation.flying.requests import ask_to_halt
 from met_gui.simulation.operations import RESET
 from met_gui.simulation.stage_calls import APPLY, FINISH, REPORT, STEER, Shared, close_over, fall_asleep, post_notice
-from met_gui.simulation.teleoperation.steering import Steering, body_twist, find_jacobian, flies_the_arm, response_time
-from met_gui.simulation.teleoperation.steering import steer_tool, takes_the_arm, tool_frame
+from met_gui.simulation.teleoperation.steering import (
+    Steering,
+    body_twist,
+    find_jacobian,
+    response_time,
+    steer_tool,
+    takes_the_arm,
+    tool_frame,
+)
 from met_gui.world.ball import PINNED_BALL, WALL, length, step_room
 from met_gui.world.ball_dribbling import plan_stroke
 
@@ -33,9 +67,9 @@ def _serve_under_paddle(room: Record, game: Record) -> None:
 
 
 @kernel
-def _apply(shared: Shared, room: Record, game: Record, led: bool) -> None:
+def _apply(shared: Shared, room: Record, game: Record, flight: Record, led: bool) -> None:
     code, values = shared.scratch.operation[0].code, shared.scratch.operation[0].values
-    if takes_the_arm(code) or flies_the_arm(code) or led:
+    if takes_the_arm(code) or led:
         game.dribbling = False
     if code == ADD_BALL:
         room.has_ball, room.radius, room.paddle_radius = True, values[0], values[1]
@@ -63,11 +97,13 @@ def _apply(shared: Shared, room: Record, game: Record, led: bool) -> None:
         if led or shared.state.run[0].gravity[2] >= 0.0:
             post_notice(shared, ARM_IS_LED if led else NO_GRAVITY, 0, 0.0, 0.0)
         elif not shared.state.run[0].stopped:
+            ask_to_halt(flight)
             game.dribble_waits |= not game.dribbling
             game.dribbling, game.dribble_height = True, values[1] or game.dribble_height * game.dribbling
     if code == ADD_BALL or code == RESET:  # noqa: SIM109
         game.room_waits, game.hits, game.dribbling = True, 0.0, False
         game.wall_waits |= code == RESET
+        store(room.load, _ZERO)
         _serve_under_paddle(room, game)
 
 
@@ -82,14 +118,25 @@ def _find_tool(shared: Shared, room: Record) -> None:
         velocity, spin = add(velocity, scale(rate, linear)), add(spin, scale(rate, angular))
         i = shared.tree.bodies[i].parent
     store(room.centre, subtract(point, scale(0.5 * shared.state.run[0].step, velocity)))
-    store(room.twist, velocity)
-    store_triple(room.twist, 3, spin)
+    touched = length(vector(room.load)) > 0.0
+    for k in range(6):  # the twist is still the one that the last step foretold
+        found = velocity[k] if k < 3 else spin[k - 3]
+        room.drive[k] = room.drive[k] + (found - room.twist[k]) / shared.state.run[0].step if touched else 0.0
+        room.twist[k] = found
 
 
 @kernel
-def _find_mobility(shared: Shared, room: Record, efforts: Array) -> None:
-    """Write J·M⁻¹·Jᵀ from the recursion just solved, by passing each unit wrench inward. Stuck joints do not give."""
-    work, frame = shared.scratch.work, tool_frame(shared)
+def _find_mobility(shared: Shared, room: Record, work: Records, efforts: Array) -> None:
+    """Write J·M⁻¹·Jᵀ, by passing each unit wrench inward through the articulated bodies.
+
+    Joints that stick count as free. The next load may free them, and a contact that took them for rigid would chatter.
+    """
+    frame, count = tool_frame(shared), shared.scratch.tick[0].body_count
+    for i in range(count):
+        work[i] = shared.scratch.work[i]
+    for j in range(len(shared.state.drives)):
+        work[shared.state.drives[j].body].prescribed = False
+    solve_accelerations(shared.tree.bodies[:count], work)
     lever, i = subtract(frame_origin(frame, work), vector(work[frame.body].origin)), frame.body
     for k in range(6):  # a row of efforts is a force, a moment, and what the joint takes of them
         for column in range(6):
@@ -125,6 +172,7 @@ def _place(shared: Shared, room: Record, game: Record, size: float) -> None:
             room.position[axis] = clamp(centre[axis] + game.serve_offset[axis], lowest, highest)
         store(room.velocity, vector(game.serve_velocity))
         room.side = room.squash = game.since_hit = 0.0
+        game.hit_yet = False
     if game.dribble_waits:
         store(game.dribble_origin, centre)
         store_matrix(game.dribble_rotation, rotation)
@@ -151,7 +199,7 @@ def _play(shared: Shared, room: Record, game: Record, steering: Steering) -> Non
     run, columns = shared.state.run[0], shared.columns
     _find_tool(shared, room)
     _place(shared, room, game, steering.size)
-    if game.dribbling:
+    if game.dribbling and steering.flight[0].mode == IDLE:
         _dribble(shared, room, game, steering)
     shown = 1.0 * room.has_ball
     store_triple(columns, 0, scale(shown, vector(room.position)))
@@ -162,8 +210,8 @@ def _play(shared: Shared, room: Record, game: Record, steering: Steering) -> Non
     apply_load(tool_frame(shared), shared.scratch.work, vector(room.load), triple(room.load, 3))
     on_paddle = add(vector(room.ball_force), vector(room.blocks[PINNED_BALL]))
     if length(on_paddle):
-        game.hits += game.since_hit > _HIT_PAUSE
-        game.since_hit = 0.0
+        game.hits += game.since_hit > _HIT_PAUSE or not game.hit_yet
+        game.since_hit, game.hit_yet = 0.0, True
     game.since_hit += run.step
     columns[11], columns[15] = game.hits, length(vector(room.blocks[WALL]))
     store_triple(columns, 12, on_paddle)
@@ -171,14 +219,14 @@ def _play(shared: Shared, room: Record, game: Record, steering: Steering) -> Non
 
 @kernel
 def _take_part(shared: Shared, own: Any, phase: int) -> None:
-    rooms, games, leads, steering = own
+    rooms, games, leads, steering, work = own
     room, game = rooms[0], games[0]
     if phase == APPLY:
-        _apply(shared, room, game, leads[0].token != 0.0)
+        _apply(shared, room, game, steering.flight[0], leads[0].token != 0.0)
     elif phase == STEER:
         _play(shared, room, game, steering)
     elif phase == REPORT:
-        _find_mobility(shared, room, steering.system)
+        _find_mobility(shared, room, work, steering.system)
     elif phase == FINISH and not (room.has_ball or room.has_wall):
         fall_asleep(shared)
 

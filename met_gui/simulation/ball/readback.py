@@ -32,9 +32,9 @@ def as_vector(stored: Array) -> Vector:
 
 
 def ball_room(readback: Readback) -> BallRoom | None:
-    """Return None until the tick after a ball is added, which places the room."""
+    """Return None until the tick after the first ball is added, which places the room."""
     room, game = readback.parts["ball_room"][0], readback.parts["ball_game"][0]
-    if not room["has_ball"] or game["room_waits"]:
+    if not room["has_ball"] or (room["low"] == room["high"]).all():
         return None
     numbers = {name: float(room[name]) for name in ("mass", "stiffness", "restitution", "radius", "paddle_radius")}
     corners, normal = (as_vector(room["low"]), as_vector(room["high"])), as_vector(game["paddle_normal"])

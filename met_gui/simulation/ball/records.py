@@ -19,6 +19,7 @@ GAME = record_type(
     serve_offset=3,  # from the paddle
     serve_velocity=3,
     hits=float,
+    hit_yet=np.bool_,  # since the serve
     since_hit=float,  # [s]
     dribbling=np.bool_,
     dribble_height=float,  # over the floor

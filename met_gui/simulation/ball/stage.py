@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from met_gui.dynamics.tree import BODY_WORK
 from met_gui.simulation.ball.records import ARM_IS_LED, GAME, NO_BALL, NO_GRAVITY
 from met_gui.simulation.channels import Channel, vector_channels
 from met_gui.simulation.stages import Explanation, Stage
@@ -31,7 +32,8 @@ STAGE = Stage(
         parts["ball_room"],
         parts["ball_game"],
         parts["teleoperation_lead"],
-        new_steering(assembly),
+        new_steering(assembly, parts),
+        np.zeros(assembly.size + 1, BODY_WORK),
     ),
     explain=lambda assembly, notice: Explanation("notice", _REFUSALS[notice.code], refuses=True),
 )

@@ -11,14 +11,19 @@ from typing import Literal
 
 from met_gui.devices.axis import Axis, RouteSpec, referred
 from met_gui.devices.couplings import trim_gain
-from met_gui.devices.driver import JointData, Traits
+from met_gui.devices.driver import STYLUS, JointData, Traits
 from met_gui.devices.emulators.launching import RunningEmulator
 from met_gui.devices.process import DeviceProcess, Message
 from met_gui.errors import MetError
 from met_gui.model.drive import Drive
 from met_gui.model.manipulator import Joint
+from met_gui.simulation.commands import Command, Disengage
+from met_gui.simulation.readback import Readback
+from met_gui.simulation.teleoperation.commands import DisengageTool
 
 EMULATOR = "emulator"  # as a resource: start one of MET's own
+THE_TOOL = "the tool"  # in place of a joint, for the stylus that leads it
+NO_JOINT = JointData(THE_TOOL, -1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0)  # a stylus uses none of it
 OUTPUT_UNKNOWN = "OUTPUT STATE UNKNOWN"
 _FARTHEST = 1e4  # [rad or m] for a joint with no limits
 
@@ -71,6 +76,24 @@ class Route:
     overridden: bool = False
     delay_on_engaging: float = 0.0
     stalls_seen: float = 0.0
+
+    @property
+    def leads_tool(self) -> bool:
+        return self.spec.address.axis == STYLUS
+
+    @property
+    def disengagement(self) -> Command:
+        return DisengageTool() if self.leads_tool else Disengage(self.spec.joint)
+
+    @property
+    def fall_back(self) -> str:
+        return "The servos hold the tool" if self.leads_tool else "The software servo has the joint"
+
+    def is_engaged(self, readback: Readback) -> bool:
+        """Whether the tick is posting its token."""
+        if self.leads_tool:
+            return bool(readback.parts["teleoperation_lead"]["token"][0])
+        return self.spec.joint in readback.engaged
 
     @property
     def emulated(self) -> bool:

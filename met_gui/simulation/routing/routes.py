@@ -3,25 +3,28 @@
 import atexit
 import itertools
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from met_gui.devices.axis import ROLES, RouteSpec
 from met_gui.devices.couplings import hand_over_time
+from met_gui.devices.driver import STYLUS
 from met_gui.devices.emulators.launching import start_emulator
 from met_gui.devices.mailbox import STOP_WORD, TOOL_SLOTS, WINDOW_WORD, Mailbox
 from met_gui.devices.profiles import driver_module, profile_path, read_heading
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import within
 from met_gui.simulation.checks import checked_number, show_position
-from met_gui.simulation.commands import Disengage, Engage
+from met_gui.simulation.commands import Command, Engage
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.machine import MOST_ROUTES
-from met_gui.simulation.routing.route import EMULATOR, Route, joint_data
+from met_gui.simulation.routing.route import EMULATOR, NO_JOINT, THE_TOOL, Route, joint_data
 from met_gui.simulation.routing.stability import instability
 from met_gui.simulation.routing.supervisor import Supervisor, device_settings
+from met_gui.simulation.routing.tool_link import ToolLink
+from met_gui.simulation.stages import stage_bit
 
 MOST_REFLECTION = 10.0
 _CONNECTING_TIME, _SAFE_TIME = 9.0, 8.0  # [s]
@@ -52,6 +55,8 @@ def check_spec(engine: Engine, spec: RouteSpec) -> None:
     for name, text in vars(spec.address).items():
         if not isinstance(text, str):
             raise MetError(f"the {name} must be text, not {text!r}")
+    if spec.address.axis.casefold() == STYLUS:
+        raise MetError(f"the {STYLUS} leads the tool, not a joint; choose one of its axes, such as x")
     if spec.scale is not None:
         checked_number("the size of the scale", abs(checked_number("the scale", spec.scale)), 1e-6, 1e6)
     for name, lowest, highest in (("offset", -1e4, 1e4), ("rate_hz", 0.5, 1e4), ("inertia", 1e-12, 1e9)):
@@ -70,13 +75,20 @@ class Routes:
         self._routes: dict[str, Route] = {}
         self._mailbox: Mailbox | None = None
         self._supervisor: Supervisor | None = None
-        self._tokens = itertools.count(int(engine.machine.state.routes["token"].max(initial=0.0)) + 1)
+        last_token = engine.readback.parts["teleoperation_lead"]["last_token"][0]
+        self._tokens = itertools.count(int(engine.machine.state.routes["token"].max(initial=last_token)) + 1)
+        self.tool = ToolLink(engine, self)
 
     def __len__(self) -> int:
         return len(self._routes)
 
     def __iter__(self) -> Iterator[Route]:
-        return iter(list(self._routes.values()))
+        """The joints' routes. The tool's is ``tool.route``."""
+        return iter([route for route in self.all if not route.leads_tool])
+
+    @property
+    def all(self) -> list[Route]:
+        return list(self._routes.values())
 
     def get(self, joint: str) -> Route | None:
         return self._routes.get(joint)
@@ -90,18 +102,25 @@ class Routes:
     def connect(self, spec: RouteSpec, emulator_options: Mapping[str, float] | None = None) -> Route:
         """Connect with the output off, or raise within 10 s. Readings show while the real-time thread runs."""
         engine, deadline = self._engine, time.monotonic() + _CONNECTING_TIME
-        check_spec(engine, spec)
-        joint, supervisor = engine.model.joint(spec.joint), self._watching()
-        data = joint_data(joint, engine.readback.drive(joint.name))
-        route = Route(spec, spec, engine.model.joint_index(joint.name), data, frozenset(), emulator_options or {})
+        name, slot, data = spec.joint, engine.mechanism.size, NO_JOINT
+        if (name, spec.address.axis) == (THE_TOOL, STYLUS):
+            with engine.lock:  # compiling it later would hold up the watch over a device
+                engine.machine.bind_stages(stage_bit("teleoperation"))
+        else:
+            check_spec(engine, spec)
+            slot, data = (
+                engine.model.joint_index(name),
+                joint_data(engine.model.joint(name), engine.readback.drive(name)),
+            )
+        route, supervisor = Route(spec, spec, slot, data, frozenset(), emulator_options or {}), self._watching()
         with supervisor.lock:
-            if joint.name in self._routes:
-                raise MetError(f"{joint.name} is routed already; remove that route first")
+            if name in self._routes:
+                raise MetError(f"{name} is routed already; remove that route first")
             if len(self._routes) >= MOST_ROUTES:
                 raise MetError(f"{MOST_ROUTES} joints are routed, which is the limit; remove a route first")
-            self._routes[joint.name] = route
+            self._routes[name] = route
         try:
-            with within(f"cannot route {joint.name} to {route.device}"):
+            with within(f"cannot route {name} to {route.device}"):
                 self._open(route, supervisor, deadline)
         except BaseException:
             self._drop(route)
@@ -136,37 +155,53 @@ class Routes:
     def engage(self, joint: str, *, override: bool = False) -> None:
         """Switch the output on and begin the hand-over, which goes on after this returns."""
         engine, route = self._engine, self[joint]
+
+        def prepare(token: float) -> Command:
+            plan = self.preview(joint)
+            if plan.obstacle or (plan.risk and not override):
+                raise MetError(plan.obstacle or f"{plan.risk}, or override this check")
+            route.joint, route.overridden = (
+                joint_data(engine.model.joint(joint), engine.readback.drive(joint)),
+                override,
+            )
+            return Engage(joint, route.spec.role, token, route.device, route.emulated)
+
+        with within(f"cannot engage {route.title}"):
+            self.switch_on(route, prepare)
+
+    def switch_on(self, route: Route, prepare: Callable[[float], Command]) -> None:
+        """``prepare`` refuses, or returns the command that has the tick post a new token."""
+        engine = self._engine
         assert self._mailbox
         self._await_off(route)
-        with within(f"cannot engage {route.title}"):
-            with self._watching().lock, engine.lock:
-                plan = self.preview(joint)
-                if plan.obstacle or (plan.risk and not override):
-                    raise MetError(plan.obstacle or f"{plan.risk}, or override this check")
-                engine.set_speed(1.0)
-                self._mailbox.set_word(STOP_WORD, 0)
-                route.joint = joint_data(engine.model.joint(joint), engine.readback.drive(joint))
-                route.token, route.overridden, route.fault, route.stalls_seen = next(self._tokens), override, "", 0.0
-                route.delay_on_engaging = route.delay
-                engine.submit(Engage(joint, route.spec.role, route.token, route.device, route.emulated))
-            try:
-                route.ask("engage", _SAFE_TIME, token=route.token, settings=device_settings(route))
-            except BaseException:
-                engine.submit(Disengage(joint))
-                raise
+        with self._watching().lock, engine.lock:
+            command = prepare(token := next(self._tokens))
+            engine.set_speed(1.0)
+            self._mailbox.set_word(STOP_WORD, 0)
+            route.token, route.fault, route.stalls_seen, route.delay_on_engaging = token, "", 0.0, route.delay
+            engine.submit(command)
+        try:
+            route.ask("engage", _SAFE_TIME, token=token, settings=device_settings(route))
+        except BaseException:
+            engine.submit(route.disengagement)
+            raise
 
     def disengage(self, joint: str, *, wait: bool = True) -> None:
         """Give the joint back to the software servo. With ``wait``, return once the output is off, or raise."""
-        route = self[joint]
-        if joint in self._engine.readback.engaged:
-            self._engine.submit(Disengage(joint))
+        self.switch_off(self[joint], wait=wait)
+
+    def switch_off(self, route: Route, *, wait: bool) -> None:
+        if route.is_engaged(self._engine.readback):
+            self._engine.submit(route.disengagement)
         if wait and not self._await_off(route):
             raise MetError(route.output_warning)
 
     def remove(self, joint: str) -> str:
         """Disengage and disconnect. Return a warning if the output may still be on."""
-        route = self[joint]
-        self.disengage(joint, wait=False)
+        return self.release(self[joint])
+
+    def release(self, route: Route) -> str:
+        self.switch_off(route, wait=False)
         self._drop(route)
         self._engine.note("notice", f"Disconnected {route.title}")
         return route.output_warning
@@ -203,9 +238,9 @@ class Routes:
 
     def close(self) -> list[str]:
         """Remove every route. Return a warning for each whose output may still be on."""
-        routes = list(self)
-        if engaged := self._engine.engaged:
-            self._engine.submit(*map(Disengage, engaged))
+        routes = self.all
+        if engaged := [route for route in routes if route.is_engaged(self._engine.readback)]:
+            self._engine.submit(*(route.disengagement for route in engaged))
         if self._supervisor:
             for route in routes:
                 self._await_off(route)
@@ -241,7 +276,7 @@ class Routes:
         address = replace(address, profile=str(profile_path(address.profile)), sensor_profile=sensor)
         route.spec, route.buses = replace(route.spec, address=address), driver_module(address.profile).check(address)
         with supervisor.lock:
-            others = [other for other in self if other is not route and other.buses & route.buses]
+            others = [other for other in self.all if other is not route and other.buses & route.buses]
             for other in others:
                 if (other.spec.address.resource, other.spec.address.axis) == (address.resource, address.axis):
                     raise MetError(f"that axis is {other.spec.joint}'s already; choose another")
@@ -254,7 +289,7 @@ class Routes:
     def _await_off(self, route: Route) -> bool:
         """Wait for an output that is no longer engaged to be confirmed off."""
         deadline = time.monotonic() + _SAFE_TIME
-        while route.spec.joint not in self._engine.readback.engaged and time.monotonic() < deadline:
+        while not route.is_engaged(self._engine.readback) and time.monotonic() < deadline:
             if route.state == "unknown" or not (route.maybe_on or route.token or route.state == "engaged"):
                 break
             time.sleep(0.005)
@@ -264,7 +299,7 @@ class Routes:
         process = route.process
         if process and route.state != "connecting":
             self._await_off(route)
-        if process and any(other.process is process for other in self if other is not route):
+        if process and any(other.process is process for other in self.all if other is not route):
             route.post("close")
             deadline = time.monotonic() + _SAFE_TIME
             while route.state not in ("closed", "unknown", "connecting") and time.monotonic() < deadline:

@@ -17,6 +17,7 @@ from met_gui.simulation.coupling import BY_SILENCE
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.routing.route import Route, joint_data
 from met_gui.simulation.routing.stability import instability
+from met_gui.simulation.teleoperation.records import PATIENCE
 
 _PERIOD = 0.02  # [s]
 _REPLACEMENT_PAUSE = 2.0  # [s] between two, in case the driver dies on starting
@@ -57,9 +58,14 @@ class Supervisor(threading.Thread):
 
     def opening(self, route: Route) -> Message:
         """Return the request that has a process open a route."""
-        joint, position = self._engine.model.joint(route.spec.joint), self._engine.readback.positions[route.slot]
+        unit, position = "m", 0.0
+        if not route.leads_tool:
+            unit, position = (
+                self._engine.model.joint(route.spec.joint).unit,
+                self._engine.readback.positions[route.slot],
+            )
         details = {"spec": asdict(route.spec), "joint": asdict(route.joint), "buses": sorted(route.buses)}
-        return {"do": "open", "slot": route.slot, "unit": joint.unit, "position": float(position), **details}
+        return {"do": "open", "slot": route.slot, "unit": unit, "position": float(position), **details}
 
     def run(self) -> None:
         last_look = time.monotonic()
@@ -73,9 +79,13 @@ class Supervisor(threading.Thread):
                     if (trouble := process.trouble()) and time.monotonic() > self._replaced_at + _REPLACEMENT_PAUSE:
                         self._replace(process, trouble, [route for route in routes if route.process is process])
                 for route in routes:
-                    self._follow_engagement(route)
-                    self._pass_gains_on(route)
-                    self._watch_delay(route)
+                    if route.leads_tool:
+                        self._follow_tool(route)
+                    else:
+                        self._follow_engagement(route)
+                        self._pass_gains_on(route)
+                        self._watch_delay(route)
+                    self._expect_off(route)
             last_look = time.monotonic()
 
     def _fault(self, route: Route, cause: str, outcome: str = "") -> None:
@@ -109,7 +119,7 @@ class Supervisor(threading.Thread):
     def _hear_state(self, route: Route, message: Message) -> None:
         before, route.maybe_on = route.state, message["maybe_on"]
         if message["fault"]:
-            self._fault(route, message["fault"], "The software servo has the joint." if message["token"] else "")
+            self._fault(route, message["fault"], f"{route.fall_back}." if message["token"] else "")
         if route.maybe_on and (message["state"] in ("unknown", "closed") or before == "unknown"):
             self._declare_unknown(route)
             return
@@ -124,7 +134,7 @@ class Supervisor(threading.Thread):
     def _replace(self, process: DeviceProcess, trouble: str, routes: list[Route]) -> None:
         self._replaced_at = time.monotonic()
         process.kill()
-        self._engine.submit(*(Disengage(r.spec.joint) for r in routes if r.spec.joint in self._engine.readback.engaged))
+        self._engine.submit(*(route.disengagement for route in routes if route.is_engaged(self._engine.readback)))
         for route in routes:
             route.maybe_on |= bool(route.token)
         try:
@@ -134,7 +144,7 @@ class Supervisor(threading.Thread):
         for route in routes:
             if route.state != "unknown":
                 route.state = "lost"
-                self._fault(route, trouble, "The software servo has the joint, and a new driver will switch it off.")
+                self._fault(route, trouble, f"{route.fall_back}, and a new driver will switch it off.")
             route.process = replacement
             replacement.post(self.opening(route) | {"keep_trying": True, "maybe_on": route.maybe_on})
 
@@ -151,6 +161,23 @@ class Supervisor(threading.Thread):
                 if seen["ended"] == BY_SILENCE:
                     silence = f"it gave no reading for {seen['patience'] * 1e3:.0f} ms"
                     self._fault(route, silence, "The software servo has the joint.")
+
+    def _follow_tool(self, route: Route) -> None:
+        engine = self._engine
+        # A hand needs real time. Whoever has the lock may only be holding the loop for a moment.
+        if route.is_engaged(engine.readback) and engine.lock.acquire(blocking=False):
+            try:
+                if not engine.running or engine.speed != 1.0:
+                    engine.submit(route.disengagement)
+            finally:
+                engine.lock.release()
+        seen = engine.readback.parts["teleoperation_lead"][0].copy()
+        if route.token and seen["last_token"] == route.token and not seen["token"]:
+            route.token = 0.0
+            if seen["ended"] == BY_SILENCE:
+                self._fault(route, f"it gave no reading for {PATIENCE * 1e3:.0f} ms", f"{route.fall_back}.")
+
+    def _expect_off(self, route: Route) -> None:
         if route.token or not route.maybe_on:
             self._off_due.pop(route, None)
         elif time.monotonic() > self._off_due.setdefault(route, time.monotonic() + _UNKNOWN_AFTER + 4 * route.period):

@@ -14,9 +14,10 @@ from met_gui.servo.defaults import complete
 from met_gui.simulation.checks import checked_number
 from met_gui.simulation.commands import ClearStop, Command, Context, EmergencyStop
 from met_gui.simulation.engine import Engine
+from met_gui.simulation.routing.route import THE_TOOL
 from met_gui.simulation.scenario.command_tables import named_pose, read_command, read_positions
 from met_gui.simulation.scenario.requirements import MEASURES, Requirement
-from met_gui.simulation.scenario.route_tables import read_route
+from met_gui.simulation.scenario.route_tables import read_route, read_stylus
 from met_gui.simulation.scenario.scenario import ArmSource, PlannedRoute, Scenario
 from met_gui.simulation.scenario.schema import LONGEST_DURATION, RequirementTable, ScenarioFile, StartTable
 
@@ -74,6 +75,9 @@ def _routes(file: ScenarioFile, engine: Engine, folder: Path) -> tuple[PlannedRo
             if table.joint in routes:
                 raise MetError("it is given twice; keep one")
             routes[table.joint] = read_route(table, engine, folder)
+    if file.stylus:
+        with within("stylus"):
+            routes[THE_TOOL] = read_stylus(file.stylus, folder)
     return tuple(routes.values())
 
 
@@ -89,12 +93,14 @@ def _commands(
                 raise MetError("the scenario has ended by then; give it earlier, or raise duration_s")
             for joint in {table.engage, table.disengage} - {None, *(route.joint for route in file.route)}:
                 raise MetError(f"{joint} has no [[route]]; add one")
-            engages = table.given == {"at_s", "engage"}
+            if (table.engage_tool or table.disengage_tool) and not file.stylus:
+                raise MetError('no device leads the tool; add a [stylus] with profile = "virtual-phantom"')
+            engages = table.given in ({"at_s", "engage"}, {"at_s", "engage_tool"})
             commands = [] if engages else read_command(table, context.model, folder)
             if stopped and (engages or any(command.refused_while_stopped for command in commands)):
                 raise MetError("the arm is stopped then; add `clear_stop = true` before it")
-            if table.engage is not None:
-                engagements.append((tick, table.engage))
+            if engages:
+                engagements.append((tick, table.engage or THE_TOOL))
             for command in commands:
                 command.encode(context)
                 stopped = isinstance(command, EmergencyStop) or (stopped and not isinstance(command, ClearStop))

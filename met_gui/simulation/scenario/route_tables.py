@@ -13,6 +13,7 @@ from met_gui.simulation.checks import checked_number
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.scenario.scenario import PlannedRoute
 from met_gui.simulation.scenario.schema import RouteTable
+from met_gui.simulation.teleoperation.tables import StylusTable
 
 if TYPE_CHECKING:
     from met_gui.simulation.routing.route import Route
@@ -32,6 +33,21 @@ def read_route(table: RouteTable, engine: Engine, folder: Path) -> PlannedRoute:
     check_spec(engine, spec)
     reflection = checked_number("the reflection", table.reflection, 0.0, MOST_REFLECTION)
     return PlannedRoute(spec, reflection, table.override, table.emulator)
+
+
+def read_stylus(table: StylusTable, folder: Path) -> PlannedRoute:
+    from met_gui.simulation.routing.tool_link import tool_spec
+
+    profile = str(resolve(table.profile, folder)) if Path(table.profile).suffix else table.profile
+    return PlannedRoute(tool_spec(profile, table.resource))
+
+
+def written_stylus(route: "Route", folder: Path) -> dict[str, object]:
+    profile, resource = route.asked.address.profile, route.asked.address.resource
+    return {
+        "profile": relative_path(Path(profile), folder) if Path(profile).suffix else profile,
+        "resource": resource or None,
+    }
 
 
 def written_route(route: "Route", model: Manipulator, folder: Path) -> dict[str, object]:

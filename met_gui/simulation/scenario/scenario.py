@@ -13,6 +13,7 @@ from met_gui.model.geometry import Vector
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.commands import Command
 from met_gui.simulation.engine import Engine
+from met_gui.simulation.routing.route import THE_TOOL
 from met_gui.simulation.scenario.requirements import Requirement, Verdict
 from met_gui.simulation.telemetry import Progress, no_progress
 
@@ -47,7 +48,7 @@ class Scenario:
     requirements: tuple[Requirement, ...] = ()
     description: str = ""
     routes: tuple[PlannedRoute, ...] = ()
-    engagements: tuple[tuple[int, str], ...] = ()  # each joint with its tick, in order
+    engagements: tuple[tuple[int, str], ...] = ()  # each joint, or THE_TOOL, with its tick, in order
 
     @property
     def hardware(self) -> list[RouteSpec]:
@@ -95,7 +96,8 @@ class Performance:
         try:
             for route in self.scenario.routes:
                 self.engine.routes.connect(route.spec, route.emulator_options)
-                self.engine.routes.set_reflection(route.spec.joint, route.reflection)
+                if route.reflection:
+                    self.engine.routes.set_reflection(route.spec.joint, route.reflection)
         except BaseException:
             self.engine.close()
             raise
@@ -104,7 +106,10 @@ class Performance:
     def _engage(self, joint: str) -> None:
         override = any(route.override for route in self.scenario.routes if route.spec.joint == joint)
         try:
-            self.engine.routes.engage(joint, override=override)
+            if joint == THE_TOOL:
+                self.engine.routes.tool.engage()
+            else:
+                self.engine.routes.engage(joint, override=override)
         except MetError as error:
             self.engine.note("fault", str(error))
 
@@ -129,8 +134,8 @@ class Performance:
         if not self.finished:
             self.finished = True
             self.engine.schedule([])
-            for joint in self.engine.engaged:
-                self.engine.routes.disengage(joint, wait=False)
+            for route in self.engine.routes.all if self.engine.has_routes else ():
+                self.engine.routes.switch_off(route, wait=False)
             self.engine.machine.keep_rows_from(self, None)
             for verdict in self.verdicts:
                 self.engine.note("requirement", verdict.describe())

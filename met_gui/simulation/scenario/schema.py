@@ -12,7 +12,7 @@ from met_gui.simulation.flying.tables import FlyingKeys
 from met_gui.simulation.patterns.tables import PatternsKeys
 from met_gui.simulation.pressing.tables import PressingKeys
 from met_gui.simulation.space.tables import SpaceKeys
-from met_gui.simulation.teleoperation.tables import TeleoperationKeys
+from met_gui.simulation.teleoperation.tables import StylusTable, TeleoperationKeys
 
 LONGEST_DURATION = 86_400.0  # [s]
 
@@ -142,6 +142,7 @@ class ScenarioFile(Table):
     step_s: Number = 0.001
     gravity: Triple | None = None
     start: StartTable | None = None
+    stylus: StylusTable | None = None
     route: list[RouteTable] = Field(default_factory=list)
     command: list[CommandTable] = Field(default_factory=list)
     requirement: list[RequirementTable] = Field(default_factory=list)

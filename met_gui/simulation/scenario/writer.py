@@ -10,10 +10,12 @@ from met_gui.files.toml_text import Inline, toml_text, write_toml_text
 from met_gui.model.loading import bundled_arms, example_models
 from met_gui.simulation.commands import Command, Disengage, Engage
 from met_gui.simulation.engine import Engine
+from met_gui.simulation.routing.route import THE_TOOL
 from met_gui.simulation.scenario.command_tables import written_command, written_positions
-from met_gui.simulation.scenario.route_tables import written_route
+from met_gui.simulation.scenario.route_tables import written_route, written_stylus
 from met_gui.simulation.scenario.scenario import ArmSource
 from met_gui.simulation.scenario.schema import LONGEST_DURATION
+from met_gui.simulation.teleoperation.commands import DisengageTool, EngageTool
 
 if TYPE_CHECKING:
     from met_gui.simulation.routing.route import Route
@@ -23,11 +25,12 @@ _LONGEST_LEAD = 1.0  # [s] of waiting before the first command; the rest of it i
 
 def _may_be_saved(command: Command, routes: list["Route"]) -> bool:
     """Engaging real hardware is never replayed. A person may write it into the file."""
-    if not isinstance(command, Engage | Disengage):
+    if not isinstance(command, Engage | Disengage | EngageTool | DisengageTool):
         return True
     from met_gui.simulation.routing.routes import is_harmless
 
-    return any(route.spec.joint == command.joint and is_harmless(route.asked) for route in routes)
+    joint = command.joint if isinstance(command, Engage | Disengage) else THE_TOOL
+    return any(route.spec.joint == joint and is_harmless(route.asked) for route in routes)
 
 
 def save_as_scenario(engine: Engine, source: ArmSource, path: Path) -> None:
@@ -38,7 +41,7 @@ def save_as_scenario(engine: Engine, source: ArmSource, path: Path) -> None:
         settings, timed, origin = journal.settings, list(journal.commands), journal.first_tick
         if journal.overflowed:
             raise MetError("there have been too many commands for one scenario; reset, and do the part to keep again")
-    routes = list(engine.routes) if engine.has_routes else []
+    routes = engine.routes.all if engine.has_routes else []
     timed = [(tick, command) for tick, command in timed if _may_be_saved(command, routes)]
     if timed:
         lead = round(_LONGEST_LEAD / engine.step)
@@ -63,7 +66,8 @@ def save_as_scenario(engine: Engine, source: ArmSource, path: Path) -> None:
             "step_s": None if engine.step == 0.001 else engine.step,
             "gravity": None if journal.first_gravity == model.gravity else journal.first_gravity,
             "start": {"joints": written_positions(away, model)} if away else None,
-            "route": [written_route(route, model, folder) for route in routes] or None,
+            "stylus": next((written_stylus(route, folder) for route in routes if route.leads_tool), None),
+            "route": [written_route(route, model, folder) for route in routes if not route.leads_tool] or None,
             "command": [{"at_s": seconds(tick), **written_command(c, model)} for tick, c in commands] or None,
         }
     )

@@ -8,20 +8,45 @@ import math
 from typing import Any
 
 from met_gui.devices.mailbox import FAILED
-from met_gui.dynamics.algebra import Matrix, add, apply, apply_transpose, dot, matrix, scale, store, store_matrix
-from met_gui.dynamics.algebra import store_triple, subtract, times, times_transpose, triple, vector
-from met_gui.dynamics.compiling import Record, entry_point, inlined, kernel
+from met_gui.dynamics.algebra import (
+    Matrix,
+    add,
+    apply,
+    apply_transpose,
+    dot,
+    matrix,
+    scale,
+    store,
+    store_matrix,
+    store_triple,
+    subtract,
+    times,
+    times_transpose,
+    triple,
+    vector,
+)
+from met_gui.dynamics.compiling import Record, Records, entry_point, inlined, kernel
+from met_gui.dynamics.connection_records import APART
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.dynamics.rotations import rotation_matrix
 from met_gui.model.geometry import Array, Vector
 from met_gui.simulation.atomics import Words
 from met_gui.simulation.coupling import BY_FAILURE, BY_SILENCE, ON_REQUEST
 from met_gui.simulation.exchange import post_state
+from met_gui.simulation.flying.records import IDLE
+from met_gui.simulation.flying.requests import ask_to_halt
 from met_gui.simulation.operations import SAMPLE
 from met_gui.simulation.stage_calls import APPLY, FINISH, STEER, Shared, close_over
 from met_gui.simulation.teleoperation.records import CLUTCH, DEFAULT_SCALE, LEAD, MOVE_HAND, PATIENCE, RELEASE, SET_LINK
-from met_gui.simulation.teleoperation.steering import Steering, find_jacobian, flies_the_arm, response_time
-from met_gui.simulation.teleoperation.steering import servo_compliance, steer_tool, takes_the_arm, tool_frame
+from met_gui.simulation.teleoperation.steering import (
+    Steering,
+    find_jacobian,
+    response_time,
+    servo_compliance,
+    steer_tool,
+    takes_the_arm,
+    tool_frame,
+)
 from met_gui.world.ball import BLOCKS, length
 
 _ZERO = (0.0, 0.0, 0.0)
@@ -59,15 +84,16 @@ def _take_sample(lead: Record, slot: int, values: Array) -> None:
 
 
 @kernel
-def _apply(shared: Shared, lead: Record) -> None:
+def _apply(shared: Shared, lead: Record, steering: Steering) -> None:
     operation = shared.scratch.operation[0]
     code, values = operation.code, operation.values
     if code == SAMPLE and operation.index >= len(shared.state.drives):
         _take_sample(lead, int(operation.index) - len(shared.state.drives), values)
-    elif code == RELEASE or takes_the_arm(code) or flies_the_arm(code):
+    elif code == RELEASE or takes_the_arm(code):
         _end(lead, ON_REQUEST)
     elif code == LEAD:
         _end(lead, ON_REQUEST)
+        ask_to_halt(steering.flight[0])
         lead.last_token, lead.damping, lead.silence = values[0], values[1], 0.0
         lead.token = 0.0 if shared.state.run[0].stopped else values[0]
     elif code == CLUTCH:
@@ -88,7 +114,7 @@ def _apply(shared: Shared, lead: Record) -> None:
             lead.heading = value
         else:
             lead.turns = value != 0.0
-        lead.tied &= setting == 1 or setting == 2  # noqa: SIM109
+        lead.tied &= setting == 1 or setting == 2
 
 
 @inlined
@@ -144,6 +170,19 @@ def _yield(
 
 
 @kernel
+def _surface_force(shared: Shared, constraints: Records) -> Vector:
+    """Return what surface constraints pressed on the tool's body with, along their normals, in the last tick."""
+    total, frames = _ZERO, shared.tree.frames
+    for k in range(len(constraints)):
+        surface = constraints[k]
+        touches = surface.active and surface.one_sided and surface.contact != APART
+        if touches and frames[surface.frame].body == tool_frame(shared).body:
+            normal = apply(matrix(surface.anchor_axes), (0.0, 0.0, max(surface.strengths[2], 0.0)))
+            total = add(total, apply(frame_rotation(frames[surface.other], shared.scratch.work), normal))
+    return total
+
+
+@kernel
 def _lead(shared: Shared, lead: Record, room: Record, surface: Vector, steering: Steering) -> None:
     joints, axes, h = find_jacobian(shared, steering), _device_axes(lead.heading), shared.state.run[0].step
     ratio, feel = lead.scale or DEFAULT_SCALE * steering.size, 0.0 if lead.deaf else lead.feel or 1.0
@@ -195,13 +234,13 @@ def _post(shared: Shared, lead: Record, numbers: Array, block: Words) -> None:
 
 @kernel
 def _take_part(shared: Shared, own: Any, phase: int) -> None:
-    leads, rooms, steering, numbers, block = own
+    leads, rooms, constraints, steering, numbers, block = own
     lead, columns = leads[0], shared.columns
     if phase == APPLY:
-        _apply(shared, lead)
+        _apply(shared, lead, steering)
     elif phase == STEER:
-        if lead.heard:
-            _lead(shared, lead, rooms[0], _ZERO, steering)
+        if lead.heard and steering.flight[0].mode == IDLE:
+            _lead(shared, lead, rooms[0], _surface_force(shared, constraints), steering)
         columns[0], columns[1] = lead.heard, lead.clutched or lead.button
         columns[2], columns[3] = lead.delay, lead.stiffness
         store_triple(columns, 4, vector(lead.tip))

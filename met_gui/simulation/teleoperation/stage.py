@@ -23,7 +23,8 @@ _CHANNELS = [
 
 def _arguments(assembly: Assembly, parts: Parts) -> tuple[Any, ...]:
     block = np.zeros(BLOCK_WORDS)
-    return parts["teleoperation_lead"], parts["ball_room"], new_steering(assembly), block, block.view(np.int64)
+    met = parts["ball_room"], parts["space_constraints"]
+    return parts["teleoperation_lead"], *met, new_steering(assembly, parts), block, block.view(np.int64)
 
 
 STAGE = Stage(

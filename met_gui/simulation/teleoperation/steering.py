@@ -4,60 +4,76 @@ It keeps the joints' ranges and rate limits. It may accelerate harder than a pla
 """
 
 import math
+import weakref
 from typing import NamedTuple
 
 import numpy as np
 
-from met_gui.dynamics.algebra import Matrix, add, clamp, cross, dot, scale, store_triple, subtract, times_transpose
-from met_gui.dynamics.algebra import triple, vector
+from met_gui.dynamics.algebra import (
+    Matrix,
+    add,
+    clamp,
+    cross,
+    dot,
+    scale,
+    store_triple,
+    subtract,
+    times_transpose,
+    triple,
+    vector,
+)
 from met_gui.dynamics.assembly import Assembly
-from met_gui.dynamics.compiling import Record, inlined, kernel
+from met_gui.dynamics.compiling import Record, Records, inlined, kernel
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.rotations import rotation_vector
 from met_gui.model.geometry import Array, Vector
 from met_gui.model.manipulator import Manipulator
 from met_gui.servo.records import POSITION_MODE
+from met_gui.simulation.flying import records as flying
+from met_gui.simulation.flying.orders import hindrance
 from met_gui.simulation.operations import MOVE, PLAY, RESET, STEP, STOP
-from met_gui.simulation.stage_calls import CODES_A_STAGE, Shared
-from met_gui.simulation.stages import STAGE_NAMES
+from met_gui.simulation.stage_calls import Shared
+from met_gui.simulation.stages import Parts
 
 _EFFORT_SHARE, _MOST_ACCELERATION = 0.6, 60.0  # [rad/s² or m/s²]
-_FLYING = STAGE_NAMES.index("flying") + 1
 
 
 class Steering(NamedTuple):
     size: float  # [m] of the arm
+    flight: Records  # the flying stage's, whose locks hold here too
+    lanes: Records
     accelerations: Array
     jacobian: Array  # (joints, 6)
     steps: Array  # (joints,)
     system: Array  # (6, 7)
 
 
+_sizes: dict[int, float] = {}
+
+
 def arm_size(model: Manipulator) -> float:
     """Return the tool's distance from the root at home, and at least 0.2 m."""
-    mechanism = Mechanism(model)
-    return max(0.2, float(np.linalg.norm(mechanism.pose(np.array(model.home), None)[:3, 3])))
+    if id(model) not in _sizes:  # a view asks at every frame
+        _sizes[id(model)] = max(0.2, float(np.linalg.norm(Mechanism(model).pose(model.home)[:3, 3])))
+        weakref.finalize(model, _sizes.pop, id(model))
+    return _sizes[id(model)]
 
 
-def new_steering(assembly: Assembly) -> Steering:
+def new_steering(assembly: Assembly, parts: Parts) -> Steering:
     model, joints = assembly.arm, assembly.base_at
     drives = [joint.drive for joint in model.moving_joints]
     inertias = np.diag(Mechanism(model).mass_matrix(np.array(model.home))) + 1e-12
     inertias = inertias + [drive.gearbox.ratio**2 * (drive.motor.inertia or 0.0) for drive in drives]
     possible = np.minimum(_EFFORT_SHARE * np.array([d.effort_limit for d in drives]) / inertias, _MOST_ACCELERATION)
-    return Steering(arm_size(model), possible, np.zeros((joints, 6)), np.zeros(joints), np.zeros((6, 7)))
+    scratch = np.zeros((joints, 6)), np.zeros(joints), np.zeros((6, 7))
+    return Steering(arm_size(model), parts["flying.flight"], parts["flying.lanes"], possible, *scratch)
 
 
 @inlined
 def takes_the_arm(code: int) -> bool:
     """Whether an operation gives the arm something else to do."""
-    return code == STOP or code == RESET or code == MOVE or code == STEP or code == PLAY  # noqa: SIM109
-
-
-@inlined
-def flies_the_arm(code: int) -> bool:
-    return code // CODES_A_STAGE == _FLYING
+    return code in (STOP, RESET, MOVE, STEP, PLAY, flying.GO) or flying.FLY <= code <= flying.FOLLOW
 
 
 @inlined
@@ -89,7 +105,7 @@ def find_jacobian(shared: Shared, steering: Steering) -> int:
     point, i = frame_origin(tool_frame(shared), shared.scratch.work), tool_frame(shared).body
     while i:
         j = shared.tree.bodies[i].velocity_index
-        if j < len(s.drives) and s.drives[j].mode == POSITION_MODE:
+        if j < len(s.drives) and hindrance(shared, j) == POSITION_MODE and not steering.lanes[j].locked:
             linear, angular = body_twist(shared, i, point)
             share = s.plans[j].multiplier if s.plans[j].follows else 1.0
             count += not s.plans[j].follows

@@ -25,7 +25,7 @@ enum { FORCE_OUTPUT = 0x4000, CALIBRATION_OK = 0x5000, CALIBRATION_NEEDS_UPDATE 
 typedef struct {
     double position[3], velocity[3], joint_angles[3], gimbal_angles[3], workspace[6];
     double max_force, continuous_force, max_stiffness, max_damping, max_torque;
-    int64_t output_dof, calibration, init_error, next_error, error_repeats, lasting_error, stalled;
+    int64_t output_dof, calibration, init_error, next_error, error_repeats, lasting_error, stalled, buttons;
     double force[3], gimbal_torque[3], peak_force;
     int64_t is_open, force_enabled, times_enabled, errors_waiting, misuses, frames;
     double frame_times[KEPT_FRAMES];
@@ -197,6 +197,7 @@ void hdGetDoublev(unsigned parameter, double *values) {
 
 void hdGetIntegerv(unsigned parameter, int *value) {
     if (parameter == 0x2554) *value = state->output_dof;
+    else if (parameter == 0x2000) *value = state->buttons;
     else if (parameter == 0x2555) *value = 4; /* calibrates in its inkwell */
     else misuse(INVALID_ENUM);
 }
