@@ -37,8 +37,8 @@ def ball_room(readback: Readback) -> BallRoom | None:
     if not room["has_ball"] or (room["low"] == room["high"]).all():
         return None
     numbers = {name: float(room[name]) for name in ("mass", "stiffness", "restitution", "radius", "paddle_radius")}
-    corners, normal = (as_vector(room["low"]), as_vector(room["high"])), as_vector(game["paddle_normal"])
-    return BallRoom(*corners, **numbers, paddle_normal=normal, dribbling=bool(game["dribbling"]))
+    low, high, normal = as_vector(room["low"]), as_vector(room["high"]), as_vector(game["paddle_normal"])
+    return BallRoom(low=low, high=high, **numbers, paddle_normal=normal, dribbling=bool(game["dribbling"]))
 
 
 def wall(readback: Readback) -> Wall | None:

@@ -71,7 +71,7 @@ def test_a_phantom_across_the_socket_link_presses_and_its_loss_is_a_fault():
     with served_phantom() as (server, place), facing_a_wall("socket", place) as (sim, link):
         press(sim, link)
         server.terminate()
-        wait_until(lambda: link.status().fault and not link.status().leading.engaged)
+        wait_until(lambda: sim._engine.faults and not link.status().leading.engaged)
         assert "The servos hold the tool" in sim._engine.faults[0].text
         assert link.status().leading.force == (0.0, 0.0, 0.0)
 
