@@ -11,13 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from met_gui.analysis.blas import one_blas_thread
+from met_gui.analysis.payload import with_payload
+from met_gui.analysis.run_structure import changes_structure, space_after
+from met_gui.analysis.structure import Structure
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.errors import MetError
 from met_gui.model.drive_checks import check_drive
+from met_gui.model.freedoms import TURNS_FREELY
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.servo.records import Status
-from met_gui.simulation.commands import Push, SetGravity
+from met_gui.simulation.commands import Push, Reset, SetGravity
 from met_gui.simulation.run import Run
 from met_gui.simulation.telemetry import Progress, no_progress
 
@@ -62,6 +66,34 @@ def _gravity_model(run: Run, model: Manipulator) -> Manipulator:
     return replace(model, gravity=gravity)
 
 
+def _loaded_model(run: Run, model: Manipulator) -> Manipulator:
+    """Return the model with what it carries, unless more than the joints' own motion makes their efforts."""
+    ticks = run._telemetry.ticks
+    during = [event for event in run.events if ticks.start < event.tick < ticks.stop]
+    first = space_after(run, ticks.start)
+    space, structure = first.space, Structure.of(first, gravity=model.gravity)
+    restarts = bool(space.payloads or any(payload.held for payload in model.payloads) or model.constraints)
+    obstacles = {
+        "the base floats": structure.floats,
+        "the base moves along its rail": space.base.kind == "rail" and abs(np.subtract(*space.travel)) > 1e-9,
+        "the links bend": structure.bends,
+        "a constraint bears on the arm": len(space.constraints) > len(structure.carried),
+        "springs or torques act on the arm": model.springs or model.torques,
+        "a joint turns freely about three axes": any(joint.kind in TURNS_FREELY for joint in model.joints),
+        "the base, the links, a payload or a constraint changes": any(
+            changes_structure(event) or (restarts and isinstance(event.command, Reset)) for event in during
+        ),
+    }
+    if found := [words for words, present in obstacles.items() if present]:
+        raise MetError(
+            f"in this run {' and '.join(found)}, which would be taken for the drive's inertia and friction; "
+            "the fit needs rigid links in an open chain on a still base, with at most a payload held throughout"
+        )
+    for holder, load in structure.loads(structure.at_tool):
+        model = with_payload(model, load, holder)
+    return replace(model, gravity=structure.gravity_at_base)
+
+
 def _sliding_windows(run: Run, joint: str, half: int) -> NDArray[np.intp]:
     """Return the middles of windows throughout which the motor turns one way, freely."""
     free = (run[f"{joint}.status"].astype(np.int64) & _HELD) == 0
@@ -97,7 +129,10 @@ def _solve(joint: str, terms: Array, effort: Array) -> tuple[Array, Array]:
 
 def fit_joint(run: Run, joint: str, model: Manipulator | None = None, progress: Progress = no_progress) -> JointFit:
     """Fit one joint. ``model`` gives the links; by default it is the one that the run was made with."""
-    model = _gravity_model(run, model or run._model)
+    model = model or run._model
+    if model.joint(joint).passive:
+        raise MetError(f"{joint} is passive: it has no motor whose effort could be fitted; choose a driven joint")
+    model = _loaded_model(run, _gravity_model(run, model))
     index, mechanism, h = model.joint_index(joint), Mechanism(model), run._telemetry.step
     half = max(1, round(_HALF_WINDOW / h))
     middles, offsets = _sliding_windows(run, joint, half), np.arange(-half, half)

@@ -21,8 +21,6 @@ MOST_COORDINATES = 1000
 _SLOWEST = 1e-6  # [1/s²] under this a motion is that of a rigid body
 _SWING = 0.1  # of the arm's size, or [rad]: the most that a shape moves or turns any frame
 
-_latest: list[Structure] = []  # whose mechanisms the next call is likely to need
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Mode:
@@ -43,8 +41,7 @@ def natural_modes(readback: Readback, held_by: HeldBy = "brakes", count: int | N
     """
     if held_by not in ("brakes", "servos"):
         raise unknown_name("way to hold the joints", held_by, ("brakes", "servos"))
-    structure = Structure.of(readback, *_latest[:1])
-    _latest[:] = [structure]
+    structure = Structure.of(readback)
     require_few_coordinates(structure, MOST_COORDINATES, "finding natural frequencies")
     settings, joints = readback.parts["settings"].copy(), structure.assembly.base_at
     with one_blas_thread():

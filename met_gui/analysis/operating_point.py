@@ -25,7 +25,7 @@ from met_gui.simulation.commands import FAULTS
 from met_gui.simulation.engine import Engine
 
 MOST_JOINTS = 128
-_MOST_COORDINATES = 500
+MOST_COORDINATES = 500
 
 
 @entry_point
@@ -68,7 +68,7 @@ class OperatingPoint:
         state, model = engine.machine.state, engine.readback.tuned_model()
         settings, drives = state.settings.copy(), state.drives.copy()
         structure = Structure.of(engine.readback)
-        require_few_coordinates(structure, _MOST_COORDINATES, "the loop analysis")
+        require_few_coordinates(structure, MOST_COORDINATES, "the loop analysis")
         posture = Posture(structure, structure.coordinates[: len(settings)], structure.at_tool)
         countdowns = np.where(drives["needs_priming"], 0, drives["countdown"]).astype(np.int32)
         roles = engine.readback.engaged

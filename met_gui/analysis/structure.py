@@ -13,11 +13,21 @@ from met_gui.errors import MetError
 from met_gui.model.base import Base
 from met_gui.model.connections import GRAPPLES, Constraint
 from met_gui.model.geometry import Array, Vector
+from met_gui.model.manipulator import Manipulator
 from met_gui.model.payload import PAYLOAD_FRAMES, Payload
 from met_gui.model.remarks import list_names
 from met_gui.simulation.readback import Readback
 
 _MOST_KEPT = 16  # mechanisms
+
+
+_latest: list[tuple[Manipulator, dict[object, Mechanism]]] = []
+
+
+def _mechanisms_of(arm: Manipulator) -> dict[object, Mechanism]:
+    """Return those built for the arm, if it was the last asked about. Building one takes longer than using it."""
+    _latest[:] = [entry := next((entry for entry in _latest[:1] if entry[0] is arm), (arm, {}))]
+    return entry[1]
 
 
 def structure_key(readback: Readback) -> tuple[bytes, ...]:
@@ -43,11 +53,11 @@ class Structure:
     linked: dict[str, Payload]  # the payloads that are part of a closed chain
     parked: frozenset[str]
     constraints: tuple[Constraint, ...]  # but for the grapples of those carried, and surfaces that are not touched
-    _mechanisms: dict[object, Mechanism] = field(default_factory=dict, repr=False)
+    _mechanisms: dict[object, Mechanism] = field(repr=False)
 
     @classmethod
-    def of(cls, readback: Readback, earlier: "Structure | None" = None) -> "Structure":
-        """``earlier`` lends the mechanisms that it has built."""
+    def of(cls, readback: Readback, gravity: Vector | None = None) -> "Structure":
+        """``gravity`` takes the place of the readback's."""
         space, assembly = readback.space, readback.assembly
         touching, payloads, base, flexible = space.touching, space.payloads, space.base, space.flexible
         holding = {name: c for name, c in space.constraints.items() if c.kind != "surface" or name in touching}
@@ -70,8 +80,8 @@ class Structure:
         grounds = {assembly.world_frame, *map(assembly.frame_index, parked)}
         ends = [end for tie in (*holding.values(), *assembly.arm.springs) for end in (tie.frame, tie.other)]
         falling = base.kind == "floating" and grounds.isdisjoint(map(assembly.frame_index, ends))
-        gravity = (0.0, 0.0, 0.0) if falling else readback.gravity
-        built = earlier._mechanisms if earlier and earlier.assembly.arm is assembly.arm else {}
+        gravity = (0.0, 0.0, 0.0) if falling else gravity or readback.gravity
+        built = _mechanisms_of(assembly.arm)
         parts = carried, linked, parked, tuple(holding.values())
         return cls(assembly, space.coordinates, gravity, base, flexible, stiffness, damping, *parts, built)
 

@@ -88,10 +88,14 @@ def _print_result(result: "TuningResult") -> None:
                     f"{least.phase_margin:.1f}°" if least.stable else "unstable",
                     *(f"{margin:.1f} dB" for margin in (least.gain_margin, least.lower_gain_margin)),
                     "passed" if conduct.trial.passed else "failed",
+                    f"{conduct.trial.step_overshoot:.0f} %",
                     tuning.limited_by if label == "after" else "",
                 ]
             )
-    print_table(["joint", "", "kp", "ki", "kd", "notch", "phase", "gain up", "gain down", "trials", "limited by"], rows)
+    print_table(
+        ["joint", "", "kp", "ki", "kd", "notch", "phase", "gain up", "gain down", "trials", "overshoot", "limited by"],
+        rows,
+    )
     print(
         f"\nThe worst-case specification of {result.specification.describe()} is {'met' if result.met else 'NOT met'}."
     )

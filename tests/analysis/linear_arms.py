@@ -4,7 +4,9 @@ import math
 from dataclasses import replace
 
 import met_gui as met
+from met_gui.model.drive import Drive, Motor
 from met_gui.model.manipulator import UNLIMITED
+from met_gui.servo.defaults import complete
 from support.arms import load
 
 
@@ -22,3 +24,10 @@ def linear_arm(name, *, motor=None, gearbox=None, **servo):
 
     model = load(name)._model
     return met.Arm(replace(model, joints=tuple(j if j.kind == "fixed" else linear(j) for j in model.joints)))
+
+
+def with_a_passive_wrist(**changes):
+    model = linear_arm("planar3")._model
+    passive = replace(model.joint("wrist"), passive=True, drive=Drive(motor=Motor(viscous=0.5)))
+    joints = tuple(passive if joint.name == "wrist" else joint for joint in model.joints)
+    return met.Arm(complete(replace(model, joints=joints, **changes)))

@@ -5,14 +5,12 @@ from functools import cache
 
 import numpy as np
 import pytest
-from analysis.linear_arms import linear_arm
+from analysis.linear_arms import linear_arm, with_a_passive_wrist
 from analysis.test_loop import grows
 
 import met_gui as met
 from met_gui.analysis.measurement.sweep import measure_sweep
 from met_gui.model.connections import Spring
-from met_gui.model.drive import Drive, Motor
-from met_gui.servo.defaults import complete
 from met_gui.simulation.commands import Sweep
 
 MODULE = "Module, 20 t"
@@ -40,13 +38,6 @@ def on_the_rail():
     sim.set_base("rail")
     sim.add_payload(0.5, [0.001, 0.002, 0.002], (0.1, 0.0, 0.1), held=True, rpy=(0.3, 0.2, 0.1), xyz=(0.02, 0.0, 0.03))
     return sim
-
-
-def with_a_passive_wrist(**changes):
-    model = linear("planar3")._model
-    passive = replace(model.joint("wrist"), passive=True, drive=Drive(motor=Motor(viscous=0.5)))
-    joints = tuple(passive if joint.name == "wrist" else joint for joint in model.joints)
-    return met.Arm(complete(replace(model, joints=joints, **changes)))
 
 
 def sprung():

@@ -17,13 +17,18 @@ from met_gui.analysis.report.identity import model_hash, recorded_version
 from met_gui.analysis.report.stability import final_loops
 from met_gui.analysis.report.templates import render
 from met_gui.analysis.report.verdicts import find_judgements
+from met_gui.analysis.run_structure import space_after
+from met_gui.analysis.structure import Structure
 from met_gui.errors import MetError
 from met_gui.files.writing import atomic_write
+from met_gui.model.connections import GRAPPLES
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.remarks import list_names
 from met_gui.simulation.commands import EmergencyStop, SetServo
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.run import Run
+from met_gui.simulation.space.in_force import SpaceInForce
 from met_gui.simulation.telemetry import Progress, no_progress
 
 DrawArm = Callable[[Manipulator, Array], bytes]  # returns a PNG of the arm at q
@@ -66,7 +71,9 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
     q = np.array([telemetry.rows[-1, telemetry.column(f"{joint.name}.position")] for joint in joints])
     drawable = bool((np.abs(q) < 1e6).all())
     picture = draw_arm(run._model, q if drawable else np.array(run._model.home))
-    loops, why_no_loops = final_loops(final, q, telemetry.step, part_of(progress, 0.2, 0.6))
+    at_end = space_after(run, telemetry.ticks.stop - 1, part_of(progress, 0.1, 0.3))
+    structure = Structure.of(at_end, gravity=final.gravity)
+    loops, why_no_loops = final_loops(final, structure, q, telemetry.step, part_of(progress, 0.3, 0.6))
 
     engagements, judgements, charts = find_engagements(run), find_judgements(run), []
     for number, joint in enumerate(joints):
@@ -81,6 +88,8 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
         "model": run._model,
         "final": final,
         "gravity": math.hypot(*final.gravity),
+        "structure": _structure_rows(at_end.space),
+        "passive": [joint.name for joint in joints if joint.passive],
         "model_hash": model_hash(run._model),
         "source": recording.name if recording else "",
         "recorded_version": recorded_version(recording) if recording else "",
@@ -103,6 +112,23 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
         "faults_at_start": _faults_at_start(run),
         "cut_off": any(e.kind == "notice" and e.text.startswith("The recording was cut off") for e in run.events),
         "log": [e for e in run.events if e.kind != "requirement" and not isinstance(e.command, SetServo)],
+    }
+
+
+def _structure_rows(space: SpaceInForce) -> dict[str, str]:
+    base = space.base
+    where = {"fixed": "Fixed", "rail": f"On its rail, at {space.travel[0]:.3f} m", "floating": "Floating"}[base.kind]
+    payloads = [
+        f"{payload.name or f'{payload.mass:g} kg'} as {frame}, "
+        + (f"held by {list_names(holders)}" if holders else "parked" if parked else "not held")
+        for frame, (payload, holders, parked) in space.payloads.items()
+    ]
+    ties = [f"{n} ({c.kind}, {c.frame} to {c.other})" for n, c in space.constraints.items() if n not in GRAPPLES]
+    return {
+        "Base": where + (f", with a vehicle of {base.mass:g} kg" if base.mass and base.kind == "floating" else ""),
+        "Links": f"Flexible: {list_names(list(space.beams))}" if space.flexible and space.beams else "Rigid",
+        "Payloads": "; ".join(payloads) or "None",
+        "Constraints": "; ".join(ties) or "None",
     }
 
 

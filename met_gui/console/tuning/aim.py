@@ -5,15 +5,17 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QMenu, QVBoxLayout, QWidget
 
 from met_gui.analysis.specification import Specification
 from met_gui.console.controls import Controls
 from met_gui.console.widgets.number_field import NumberField
-from met_gui.console.widgets.parts import describe, label, row
-from met_gui.console.wording import compact, parse_number
+from met_gui.console.widgets.parts import describe, label, menu_button, row
+from met_gui.console.wording import compact, counted, parse_number
 from met_gui.errors import MetError
+from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.payload import Payload
+from met_gui.simulation.checks import checked_number
 
 _MOST_PAYLOADS = 8
 
@@ -26,7 +28,7 @@ def parse_payloads(text: str) -> tuple[Payload, ...]:
     masses = sorted({parse_number(word, "A payload's mass") for word in words if word} - {0.0})
     if len(masses) > _MOST_PAYLOADS:
         raise MetError(f"{len(masses)} payloads are too many; give up to {_MOST_PAYLOADS}")
-    return tuple(map(Payload, masses))
+    return tuple(Payload(checked_number("the payload's mass", mass, 0.0, LARGEST_VALUE, "kg")) for mass in masses)
 
 
 class Aim(QObject):
@@ -36,7 +38,21 @@ class Aim(QObject):
         super().__init__(controls)
         self._controls = controls
         self.specification = Specification()
-        self.payloads: tuple[Payload, ...] = ()
+        self.masses: tuple[Payload, ...] = ()  # those typed
+        self.offered: tuple[Payload, ...] = ()  # by the model
+        self.chosen: set[Payload] = set()  # among those
+
+    @property
+    def payloads(self) -> tuple[Payload, ...]:
+        return *self.masses, *(payload for payload in self.offered if payload in self.chosen)
+
+    def offer(self, payloads: tuple[Payload, ...]) -> None:
+        self.offered = payloads
+        self.changed.emit()
+
+    def choose(self, payload: Payload, chosen: bool) -> None:
+        self.chosen = self.chosen | {payload} if chosen else self.chosen - {payload}
+        self.changed.emit()
 
     def set_margin(self, name: str, value: float) -> None:
         try:
@@ -47,7 +63,7 @@ class Aim(QObject):
 
     def set_payloads(self, text: str) -> None:
         try:
-            self.payloads = parse_payloads(text)
+            self.masses = parse_payloads(text)
         except MetError as error:
             self._controls.refuse(str(error))
         self.changed.emit()
@@ -62,13 +78,22 @@ class AimFields(QWidget):
         self.payloads.setAcceptDrops(False)  # a dropped file is for the window
         describe(self.phase, "Phase margin to keep", "The least phase margin, in the worst pose and payload")
         describe(self.gain, "Gain margin to keep", "The least gain margin, up and down, in the worst pose and payload")
-        tip = "Masses at the tool, with spaces between them, such as 2.5 10. The bare arm always counts"
+        tip = (
+            "Masses at the tool, with spaces between them, such as 2.5 10. The bare arm and what it holds always count"
+        )
         describe(self.payloads, "Payloads", tip)
         self.phase.unit, self.gain.unit = "°", "dB"
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         margins = label("Keep"), self.phase, label("°", "muted"), self.gain, label("dB", "muted")
         layout.addLayout(row(*margins, label(" with"), self.payloads, label("kg", "muted"), spacing=4))
+        self.menu = QMenu(self)
+        self.menu.aboutToShow.connect(self._list_offers)
+        self.offers = menu_button(
+            self.menu, "The model’s payloads", "Keep the margins with these too, with their inertia"
+        )
+        layout.addLayout(row(self.offers, None))
+        layout.setSpacing(4)
         for field, name in ((self.phase, "phase_margin"), (self.gain, "gain_margin")):
             field.entered.connect(partial(aim.set_margin, name))
             field.refused.connect(controls.refuse)
@@ -88,4 +113,17 @@ class AimFields(QWidget):
         self.phase.show_figure(compact(self._aim.specification.phase_margin))
         self.gain.show_figure(compact(self._aim.specification.gain_margin))
         if not self.payloads.isModified():
-            self.payloads.setText(" ".join(f"{payload.mass:g}" for payload in self._aim.payloads))
+            self.payloads.setText(" ".join(f"{payload.mass:g}" for payload in self._aim.masses))
+        chosen = [payload.name for payload in self._aim.offered if payload in self._aim.chosen]
+        self.offers.setText(
+            f"Also with {counted(len(chosen), 'payload')} of the model" if chosen else "Add the model’s payloads"
+        )
+        self.offers.setVisible(bool(self._aim.offered))
+
+    def _list_offers(self) -> None:
+        self.menu.clear()
+        for payload in self._aim.offered:
+            entry = self.menu.addAction((payload.name or f"{payload.mass:g} kg").replace("&", "&&"))
+            entry.setCheckable(True)
+            entry.setChecked(payload in self._aim.chosen)
+            entry.toggled.connect(partial(self._aim.choose, payload))

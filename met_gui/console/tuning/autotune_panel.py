@@ -25,7 +25,17 @@ _INVITATION = (
     "Autotune finds the fastest gains that keep these margins in the worst pose and payload, proves them on the full "
     "simulation, and applies them. One undo takes them back."
 )
-_ROWS = ("kp", "ki", "kd", "Notch", "Least phase margin", "Gain may rise", "Gain may fall", "Full simulation")
+_ROWS = (
+    "kp",
+    "ki",
+    "kd",
+    "Notch",
+    "Least phase margin",
+    "Gain may rise",
+    "Gain may fall",
+    "Full simulation",
+    "Large step overshoots",
+)
 
 
 def _column(conduct: "Conduct") -> list[str]:
@@ -36,6 +46,7 @@ def _column(conduct: "Conduct") -> list[str]:
         margin(least.phase_margin, "°") if least.stable else "unstable",
         *(margin(value, "dB") for value in (least.gain_margin, least.lower_gain_margin)),
         "passes" if conduct.trial.passed else "fails",
+        margin(conduct.trial.step_overshoot, "%"),
     ]
 
 

@@ -31,6 +31,7 @@ class TuningBench(QObject):
         super().__init__(board)
         self._servo = servo
         self.aim, self.predictor = Aim(board.controls), Predictor(board.shown, board.controls, self)
+        board.shown.subject_changed.connect(lambda: self.aim.offer(board.shown.model.payloads))
         self.measuring = Measuring(board, banner, servo.signals.size_for)
         self.response = ResponsePanel(self.predictor, self.measuring)
         self.worst_case = WorstCasePanel(board, banner, self.aim)

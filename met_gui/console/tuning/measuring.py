@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
+from met_gui.analysis.structure import structure_key
 from met_gui.console.banner import Banner
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.predictor import servo_settings
@@ -91,8 +92,9 @@ class Measuring(QObject):
 
     def _refresh(self) -> None:
         joint = self._shown.joint
+        commanded = joint is not None and not (joint.mimic or joint.passive)
         for each in (self.step_action, self.sweep_action):
-            each.setEnabled(joint is not None and not joint.mimic and self._controls.can_move and not self.work.busy)
+            each.setEnabled(commanded and self._controls.can_move and not self.work.busy)
         if self._subject and self._subject[1] != self._conditions(self._subject[0]):
             interrupted = self.work.busy
             self._drop()
@@ -105,7 +107,8 @@ class Measuring(QObject):
 
     def _conditions(self, joint: str) -> object:
         """A device that is engaged in the midst of a measurement must not be shaken without the question."""
-        return servo_settings(self._board.arm.engine, joint), self._controls.engaged
+        engine = self._board.arm.engine
+        return servo_settings(engine, joint), self._controls.engaged, structure_key(engine.readback)
 
     def _has_moved(self) -> bool:
         return self._pose is not None and bool(abs(self._shown.instant.targets - self._pose).max() > _SAME_POSE)

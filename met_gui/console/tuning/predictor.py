@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
+from met_gui.analysis.structure import structure_key
 from met_gui.console.controls import Controls
 from met_gui.console.mishaps import explain
 from met_gui.console.shown import Shown
@@ -41,7 +42,14 @@ class _Question:
         state, index = engine.machine.state, engine.model.joint_index(joint)
         others = state.settings[:index].tobytes(), state.settings[index + 1 :].tobytes()
         limit, modes = engine.readback.drive(joint).effort_limit, state.drives["mode"].tobytes()
-        surroundings = others, limit, modes, engine.readback.gravity, engine.readback.engaged
+        surroundings = (
+            others,
+            limit,
+            modes,
+            engine.readback.gravity,
+            engine.readback.engaged,
+            structure_key(engine.readback),
+        )
         return cls(engine, joint, servo_settings(engine, joint), surroundings)
 
 

@@ -97,12 +97,13 @@ class ResponsePanel(Page):
             return
         self.verdict.show_text("Stable" if loop.stable else f"{theme.MARKS['alarm']} Unstable", tone)
         self.verdict.setToolTip(tooltip(f"From the poles of the whole arm, in this pose. {loop.caveat}"))
+        conditions = f" With {loop.conditions}." if loop.conditions else ""
         if not loop.stable:
-            self.remark.say(_instability(loop), "alarm")
+            self.remark.say(_instability(loop) + conditions, "alarm")
         elif latest := measuring.latest:
-            self.remark.say(latest.remark, "info" if latest.agrees else "warning")
+            self.remark.say(latest.remark + conditions, "info" if latest.agrees else "warning")
         else:
-            self.remark.say("Small moves at this pose, with no friction or limits.", "muted")
+            self.remark.say("Small moves at this pose, with no friction or limits." + conditions, "muted")
             self.remark.setToolTip(self.verdict.toolTip())
         self.step.show_picture(step_picture(loop, previous, measuring.step))
         pictures = bode_pictures(loop, previous, measuring.sweep)

@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from met_gui.analysis.gain_shape import GainShape, gains_from_shape, shape_from_gains
+from met_gui.analysis.structure import Structure, structure_key
 from met_gui.console import theme
 from met_gui.console.controls import Controls
 from met_gui.console.panels.servo_settings import logarithmic
@@ -31,11 +32,21 @@ _POSE_STEP = 0.1  # [rad or m] so that a test signal does not make the figures w
 _NO_GAINS = GainShape(0.0, 1.0)
 
 
+def _links_inertia(shown: Shown, joint: Joint) -> float:
+    """Return it with the other driven joints held, and with the payloads and the base in force."""
+    from met_gui.analysis.linear.links import Links
+
+    structure, index = Structure.of(shown.in_force), shown.model.joint_index(joint.name)
+    driven = np.array([not each.passive for each in shown.model.moving_joints])
+    return float(Links(structure, shown.instant.positions, structure.at_tool).inertia_of(driven)[index, index])
+
+
 class ShapeRows(QWidget):
     def __init__(self, shown: Shown, controls: Controls) -> None:
         super().__init__()
         self._shown, self._controls = shown, controls
         self._inertia: tuple[Array, float] | None = None  # and the pose in which it was found
+        self._structure: object = None  # likewise
         # Three real poles can be paired in several ways, so the shape that was asked for is kept with its gains.
         self._asked: tuple[dict[str, float], GainShape] | None = None
         self.sliders, self.fields = {name: Slider() for name in _PARTS}, {name: NumberField(7) for name in _PARTS}
@@ -66,10 +77,11 @@ class ShapeRows(QWidget):
 
     def _present(self, joint: Joint) -> tuple[dict[str, float], float, GainShape]:
         shown, pose = self._shown, self._shown.instant.positions
-        if not self._inertia or np.abs(pose - self._inertia[0]).max() > _POSE_STEP:
-            index, drive = shown.model.joint_index(joint.name), joint.drive
-            links = float(shown.subject.mechanism.mass_matrix(pose)[index, index])
+        key = structure_key(shown.in_force)
+        if not self._inertia or key != self._structure or np.abs(pose - self._inertia[0]).max() > _POSE_STEP:
+            links, drive = _links_inertia(shown, joint), joint.drive
             self._inertia, self._asked = (pose, links + (drive.motor.inertia or 0.0) * drive.gearbox.ratio**2), None
+            self._structure = key
         servo, inertia = shown.in_force.drive(joint.name).servo, self._inertia[1]
         gains = {name: float(getattr(servo, name)) for name in ("kp", "ki", "kd")}
         if self._asked and self._asked[0] == gains:

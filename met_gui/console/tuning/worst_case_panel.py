@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import Signal
 
 from met_gui.analysis.payload import describe_payload
+from met_gui.analysis.structure import structure_key
 from met_gui.console import theme
 from met_gui.console.banner import Banner
 from met_gui.console.switchboard import Switchboard
@@ -68,7 +69,12 @@ class WorstCasePanel(Page):
 
     def _inputs(self) -> object:
         engine = self._board.arm.engine
-        return engine.machine.state.settings.tobytes(), engine.readback.gravity, self._aim.payloads
+        return (
+            engine.machine.state.settings.tobytes(),
+            engine.readback.gravity,
+            structure_key(engine.readback),
+            self._aim.payloads,
+        )
 
     def _refresh(self) -> None:
         shown = self._shown
@@ -100,7 +106,9 @@ class WorstCasePanel(Page):
         self.payload.clear()
         self.payload.addItem("Worst payload")
         self.payload.addItems(
-            [f"{each.mass:g} kg" if each.mass else "No payload" for each in found.payloads] if found else []
+            [each.name or f"{each.mass:g} kg" if each.mass else "No payload" for each in found.payloads]
+            if found
+            else []
         )
         self.margin.setEnabled(found is not None)
         self.payload.setEnabled(found is not None and len(found.payloads) > 1)
@@ -130,6 +138,8 @@ class WorstCasePanel(Page):
         self.picture.show_view(MapView(x, y, cases, shown, unit, least, worst))
         self._stale = self._inputs() != self._made_from
         joint, where = spoken(found.joint), f"The worst is with {describe_payload(worst.payload)}."
+        only = f" Only the present pose is mapped: {found.why_one_pose}." if found.why_one_pose else ""
+        where += only
         if self._stale:
             self.remark.say(
                 f"The settings or payloads have changed since this map of {joint}; map it again.", "warning"
@@ -140,7 +150,7 @@ class WorstCasePanel(Page):
         elif aim.share_met(found.overall) < 1.0:
             self.remark.say(f"{joint} falls short: at least {all_margins(found.overall)}. {where}", "warning")
         else:
-            self.remark.say(f"{joint} keeps its margins: at least {all_margins(found.overall)}.", "info")
+            self.remark.say(f"{joint} keeps its margins: at least {all_margins(found.overall)}.{only}", "info")
 
     def _read(self, case: "Case | None") -> None:
         if case:
@@ -156,5 +166,6 @@ class WorstCasePanel(Page):
         if not self._controls.available:
             self._controls.refuse("A scenario has the arm; take over first")
             return
-        move = Move({name: self._shown.model.joint(name).clamp(at) for name, at in case.pose.items()})
+        joints = (joint for joint in self._shown.model.moving_joints if not joint.passive)
+        move = Move({joint.name: joint.clamp(case.pose[joint.name]) for joint in joints})
         self._controls.ask_first("Move the arm to this pose", lambda: self._controls.send(move))
