@@ -65,7 +65,10 @@ class Structure:
         for frame, (payload, _, _) in payloads.items():
             ties = [c for c in holding.values() if frame in (c.frame, c.other)]
             if len(ties) == 1 and ties[0].name in GRAPPLES and ties[0].frame not in PAYLOAD_FRAMES and ties[0].anchor:
-                carried[frame] = ties[0].frame, moved_payload(payload, np.linalg.inv(ties[0].anchor.matrix()))
+                carried[frame] = (
+                    ties[0].frame,
+                    moved_payload(payload, np.asarray(np.linalg.inv(ties[0].anchor.matrix()), float)),
+                )
                 del holding[ties[0].name]
             elif ties:
                 linked[frame] = payload
@@ -78,7 +81,8 @@ class Structure:
             damping[places] = stiffness[places] * beam["damping_time"]
 
         grounds = {assembly.world_frame, *map(assembly.frame_index, parked)}
-        ends = [end for tie in (*holding.values(), *assembly.arm.springs) for end in (tie.frame, tie.other)]
+        ends = [end for tie in holding.values() for end in (tie.frame, tie.other)]
+        ends += [end for spring in assembly.arm.springs for end in (spring.frame, spring.other)]
         falling = base.kind == "floating" and grounds.isdisjoint(map(assembly.frame_index, ends))
         gravity = (0.0, 0.0, 0.0) if falling else gravity or readback.gravity
         built = _mechanisms_of(assembly.arm)

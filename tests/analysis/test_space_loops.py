@@ -10,6 +10,7 @@ from analysis.test_loop import grows
 
 import met_gui as met
 from met_gui.analysis.measurement.sweep import measure_sweep
+from met_gui.model.beam import Beam
 from met_gui.model.connections import Spring
 from met_gui.simulation.commands import Sweep
 
@@ -54,7 +55,27 @@ def pinned():
     return sim
 
 
+def held_twice():
+    sim = met.Simulation(linear("planar3"))
+    sim.add_payload(1.0, [0.01] * 3, (0.05, 0.0, 0.0), held=True)
+    sim.grapple("payload1", sim._engine.model.joint("elbow").child, reach=10.0)
+    sim.run(5.0)
+    return sim
+
+
+def bending_under_gravity():
+    model = linear("planar3")._model
+    link = model.joint("shoulder").child
+    beam = Beam((0.0, 0.0, 0.0), model.joint("elbow").origin.xyz, (5e3, 5e3), 4e3, damping=0.05, elements=4)
+    links = tuple(replace(each, beam=beam) if each.name == link else each for each in model.links)
+    sim = met.Simulation(met.Arm(replace(model, links=links, flexible=True)))
+    sim.run(5.0)
+    return sim
+
+
 SET_UPS = {
+    "held twice under gravity": (held_twice, "shoulder"),
+    "bending under gravity": (bending_under_gravity, "shoulder"),
     "floating": (lambda: met.Simulation(linear("ets7")), "shoulder_pitch"),
     "flexible": (lambda: ssrms(flexible=True), "elbow"),
     "20 t": (lambda: ssrms(held=True), "elbow"),
