@@ -18,7 +18,7 @@ from met_gui.console.switchboard import Switchboard
 from met_gui.console.widgets.parts import action, menu
 from met_gui.console.wording import menu_text, spoken
 from met_gui.errors import MetError
-from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, model_path
+from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, example_models, model_path
 from met_gui.model.remarks import list_names
 from met_gui.model.toml_writer import write_model_toml
 from met_gui.paths import MANIPULATORS
@@ -66,10 +66,8 @@ class ArmFiles(QObject):
         self.packages_action.setIconText("Pick folder…")
         tip = "Save the arm with its tuned gains as TOML"
         self.save_action = action(self, "&Save arm as…", tip, self._ask_where_to_save, "Ctrl+S")
-        self.bundled: dict[str, QAction] = {}
-        for name in bundled_arms():
-            title, description = _bundled_title(name)
-            self.bundled[name] = action(self, menu_text(title), description, partial(self.open, name))
+        self.bundled = {name: self._bundled_action(name) for name in bundled_arms()}
+        self.examples = menu("&Example mechanisms", window, *map(self._bundled_action, example_models()))
         self.recent = menu("Open &recent", window)
         self._list_recent()
         board.arm_taken.connect(self._note_opened)
@@ -85,6 +83,10 @@ class ArmFiles(QObject):
             return
         source = self._source(file)
         self._begin(partial(prepare_file, source), f"Opening {Path(file).name}", source)
+
+    def _bundled_action(self, name: str) -> QAction:
+        title, description = _bundled_title(name)
+        return action(self, menu_text(title), description, partial(self.open, name))
 
     def reload(self) -> None:
         """A scenario or a repeat starts again."""

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from dataclasses import replace
 
+import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from met_gui.console.hardware.status import engagements_in, live_statuses, recorded_statuses
@@ -12,6 +13,8 @@ from met_gui.console.opening import OpenedArm, OpenedRecording
 from met_gui.console.shown import Instant, Pace, Shown, Subject
 from met_gui.simulation.commands import Reset
 from met_gui.simulation.diagnosis import Diagnosis, is_runaway
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.routing.route import OUTPUT_UNKNOWN
 
 _FRAME_MS, _PAUSED_FRAME_MS = 28, 250
 _READOUT_PERIOD, _DIAGNOSIS_PERIOD = 0.1, 0.3  # [s]
@@ -24,12 +27,19 @@ def _first_view(arm: OpenedArm) -> tuple[Subject, Instant]:
     subject = Subject(
         engine.mechanism, arm.scene, engine.telemetry, engine.readback, arm.overloads, continues=arm.reloaded
     )
-    return subject, Instant(engine.tick, engine.readback.positions, engine.readback.targets)
+    return subject, _instant(engine, [], 0)
+
+
+def _instant(engine: Engine, diagnoses: list[Diagnosis], trail_start: int) -> Instant:
+    tick, state = engine.tick, engine.readback
+    positions, others = np.split(state.space.coordinates, [state.assembly.base_at])
+    return Instant(tick, positions, state.targets, diagnoses, trail_start, others)
 
 
 class LiveFeed(QObject):
     ran_away = Signal(str)
     device_failed = Signal(str)  # the run goes on
+    mishap = Signal(str)  # any other fault, such as a constraint that let go
 
     def __init__(self, arm: OpenedArm, parent: QObject) -> None:
         super().__init__(parent)
@@ -76,8 +86,7 @@ class LiveFeed(QObject):
             self._show_readouts()
 
     def _read_instant(self) -> None:
-        tick, state = self._engine.tick, self._engine.readback
-        self.shown.instant = Instant(tick, state.positions, state.targets, self._diagnoses, self._trail_start)
+        self.shown.instant = _instant(self._engine, self._diagnoses, self._trail_start)
 
     def _diagnose(self) -> None:
         began, tick = time.monotonic(), self._engine.tick
@@ -109,6 +118,10 @@ class LiveFeed(QObject):
         elapsed = now - readings[0][0]
         return (readings[-1][1] - readings[0][1]) / elapsed if elapsed > 0.25 else None
 
+    def _is_of_a_device(self, fault: str) -> bool:
+        titles = (route.title for route in self._engine.routes)
+        return fault.casefold().startswith(tuple(start.casefold() for start in (OUTPUT_UNKNOWN, *titles)))
+
     def _collect_events(self) -> None:
         events, self._next_event = self._engine.events_since(self._next_event)
         for event in events:
@@ -116,6 +129,7 @@ class LiveFeed(QObject):
                 self._trail_start, self._diagnoses = event.tick, []
                 self._read_instant()
             elif event.kind == "fault" and event.command is None:
-                (self.ran_away if is_runaway(event) else self.device_failed).emit(event.text)
+                other = self.device_failed if self._is_of_a_device(event.text) else self.mishap
+                (self.ran_away if is_runaway(event) else other).emit(event.text)
         if events:
             self.shown.events_arrived.emit(events)

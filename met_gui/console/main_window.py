@@ -35,6 +35,7 @@ from met_gui.console.widgets.parts import menu, retint_icons, switch
 from met_gui.console.wording import counted, sentence
 from met_gui.console.workspaces import WORKSPACES, Workspaces
 from met_gui.errors import MetError
+from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.commands import Reset
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.events import Event
@@ -204,7 +205,8 @@ class MainWindow(QMainWindow):
         self.light_theme.setChecked(self._preferences.get("light", False))
         self.radians = switch(self, "Angles in ra&dians", "Show radians or degrees", self._set_radians, "Ctrl+U")
         self.radians.setChecked(self.shown.radians)
-        arms = menu("Arm", self, *self.files.bundled.values(), None, self.files.open_action, self.files.recent)
+        files = self.files
+        arms = menu("Arm", self, *files.bundled.values(), files.examples, None, files.open_action, files.recent)
         tabs, record = list(self.workspaces.choices.values()), self.tools.record.make_button()
         self.toolbar = Toolbar(self.shown, self.run_actions, self.stage, arms, tabs, record)
         self.addToolBar(self.toolbar)
@@ -222,6 +224,7 @@ class MainWindow(QMainWindow):
         self.controls.acted.connect(self._show_title)
         self.controls.retuned.connect(self.shown.select)
         self.feed.ran_away.connect(self._show_fault)
+        self.feed.mishap.connect(self._show_mishap)
         self.shown.readouts_due.connect(lambda: self.stage.keep_frames_short(bool(self.controls.engaged)))
         self.shown.events_arrived.connect(self._show_events)
         self.files.opening.connect(self.banner.follow)
@@ -243,7 +246,7 @@ class MainWindow(QMainWindow):
 
     def _introduce(self) -> None:
         """Bring forward the panel that says most about what has come on show."""
-        hint = "" if self.board.arm.script else HINT if self.shown.joint else "This model has no moving joints."
+        hint = "" if self.board.arm.script else _hint_for(self.shown.model)
         if not (self.board.arm.script or self.board.replay):
             self.workspaces.docks["Requirements"].hide()  # an earlier scenario may have left it in front
         self.banner.show_hint(_REPLAY_HINT if self.board.replay else hint)
@@ -267,6 +270,9 @@ class MainWindow(QMainWindow):
         self.faulted = True
         self.banner.show_notice("alarm", text)
 
+    def _show_mishap(self, text: str) -> None:
+        (self.status.say if self.banner.tone == "alarm" else self.report)(text)
+
     def _show_events(self, events: list[Event]) -> None:
         for event in events:
             if event.kind == "notice":
@@ -287,6 +293,15 @@ class MainWindow(QMainWindow):
     def _set_radians(self, radians: bool) -> None:
         self._preferences.set("radians", radians)
         self.shown.set_radians(radians)
+
+
+def _hint_for(model: Manipulator) -> str:
+    if any(not joint.passive for joint in model.moving_joints):
+        return HINT
+    if model.moving_joints:
+        return "No joint has a motor, so this moves by itself. Push it from Disturb, or open Space to see its loads."
+    bends = " Push it from Disturb, or open Space to see it bend." if any(link.beam for link in model.links) else ""
+    return f"This model has no moving joints.{bends}"
 
 
 def _dropped_file(data: QMimeData) -> str | None:

@@ -41,7 +41,11 @@ def fill_menu_bar(window: "MainWindow") -> None:
 
     add(
         "&File",
-        *(files.open_action, menu("Open a &bundled arm", window, *files.bundled.values()), files.recent),
+        *(
+            files.open_action,
+            menu("Open a &bundled arm", window, *files.bundled.values(), files.examples),
+            files.recent,
+        ),
         *(tools.offers.open_saved, files.reload_action, files.packages_action, window.banner.cancel, None),
         *(files.save_action, keeping.scenario, *keeping.exports.values()),
         last=(None, action(window, "&Quit", "Close the console", window.close, "Ctrl+Q")),

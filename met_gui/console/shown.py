@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from met_gui.console.hardware.status import DeviceStatus
@@ -43,6 +44,8 @@ class Instant:
     targets: Array  # drawn as the ghost
     diagnoses: list[Diagnosis] = field(default_factory=list)  # the worst first
     trail_start: int = 0  # the tick at which the arm last jumped
+    # The assembly's coordinates after the joints': those of the base, the payloads and the beams.
+    others: Array = field(default_factory=lambda: np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,9 @@ class Shown(QObject):
         self.radians = False
         self.devices: dict[str, DeviceStatus] = {}  # by joint; renewed with the readouts
         self._ghost: Callable[[], Array] | None = None
+        self._channel_names = {channel.name for channel in subject.telemetry.channels}
+        # Gives the coordinates to draw in place of the true ones. Emit ``ghost_changed`` when they change.
+        self.redrawn: Callable[[Array], Array] = lambda coordinates: coordinates
         self.joint = self._first_choice()
 
     @property
@@ -88,7 +94,30 @@ class Shown(QObject):
     @property
     def ghost(self) -> Array:
         """The commanded pose, unless a second run has taken the ghost."""
-        return self._ghost() if self._ghost else self.instant.targets
+        if self._ghost:
+            return self._ghost()
+        passive = [joint.passive for joint in self.model.moving_joints]
+        return np.where(passive, self.instant.positions, self.instant.targets)
+
+    @property
+    def coordinates(self) -> Array:
+        """All of the assembly's."""
+        known = np.append(self.instant.positions, self.instant.others)
+        return np.pad(known, (0, self.subject.scene.assembly.size - len(known)))
+
+    def pose(self, frame: str | None = None) -> Array:
+        """Return where a frame, by default the tool, truly is in the world."""
+        scene = self.subject.scene
+        return scene.frame_pose(frame, scene.link_poses(self.instant.positions, self.instant.others))
+
+    def latest(self, *channels: str) -> Array | None:
+        """Return the channels at the instant on show, unless the run lacks one or has no samples yet."""
+        telemetry = self.subject.telemetry
+        tick = min(self.instant.tick, telemetry.ticks.stop - 1)
+        if tick not in telemetry.ticks or not self._channel_names.issuperset(channels):
+            return None
+        rows = telemetry.read(tick, tick + 1, [telemetry.column(name) for name in channels])[1]
+        return rows[0] if len(rows) else None
 
     def set_ghost(self, pose_now: Callable[[], Array] | None) -> None:
         self._ghost = pose_now
@@ -100,6 +129,7 @@ class Shown(QObject):
     def set_subject(self, subject: Subject, instant: Instant) -> None:
         subject = replace(subject, continues=subject.continues or _same_arm(subject, self.subject))
         self.subject, self.instant, self.devices = subject, instant, {}
+        self._channel_names = {channel.name for channel in subject.telemetry.channels}
         before = self.joint.name if self.joint else None
         namesake = next((joint for joint in self.model.moving_joints if joint.name == before), None)
         self.joint = namesake if namesake and subject.continues else self._first_choice()
@@ -130,4 +160,5 @@ class Shown(QObject):
     def _first_choice(self) -> Joint | None:
         """An elbow moves the arm most plainly, so it is the joint to try first."""
         joints = [joint for joint in self.model.moving_joints if not joint.mimic]
+        joints = [joint for joint in joints if not joint.passive] or joints
         return next((joint for joint in joints if "elbow" in joint.name), joints[0] if joints else None)

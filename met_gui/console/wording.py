@@ -35,11 +35,16 @@ def counted(count: int, noun: str) -> str:
 
 def compact(value: float) -> str:
     """Write four figures in at most eight characters or so: 0.25, 12500, 1.2e6."""
-    rounded = float(f"{value:.4g}")
-    if rounded == 0 or 1e-3 <= abs(rounded) < 1e5:
-        return f"{rounded:g}"
-    mantissa, exponent = f"{rounded:.3e}".split("e")
+    short = float(f"{value:.4g}")
+    if short == 0 or 1e-3 <= abs(short) < 1e5 or not math.isfinite(short):
+        return f"{short:g}"
+    mantissa, exponent = f"{short:.3e}".split("e")
     return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
+
+
+def rounded(value: float) -> str:
+    """Write three figures, for a value that is read as it changes."""
+    return compact(float(f"{value:.3g}"))
 
 
 def fixed(value: float, decimals: int) -> str:

@@ -4,37 +4,51 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from met_gui.dynamics.mechanism import Mechanism
+from met_gui.dynamics.assembly import Assembly, segment_name
+from met_gui.dynamics.mechanism import Mechanism, checked_vector
 from met_gui.model.geometry import Array, Vector, rotation_onto
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.shapes import Colour, MeshFile, Visual
-from met_gui.scene.bodies import build_bodies
+from met_gui.scene.bending import Bendable
+from met_gui.scene.bodies import Body, build_bodies
 from met_gui.scene.mesh import transformed, unit
 from met_gui.scene.mesh_files import Parts, Progress, read_mesh_files
 from met_gui.scene.skeleton import bare_links, skeleton
 
 STAND_IN: Colour = (0.80, 0.62, 0.42, 1.0)
+_OBSTACLE: Colour = (0.72, 0.42, 0.36, 1.0)
 
 
 class ArmScene:
-    """Building one does all the slow work, and may be done on any thread. It does not change afterwards."""
+    """Building one does all the slow work, and may be done on any thread. It does not change afterwards.
+
+    Its poses are those of the assembly's links: the arm's own, then the ground, payloads and segments of beams.
+    """
 
     def __init__(self, manipulator: Manipulator, progress: Progress | None = None) -> None:
         self.manipulator = manipulator
         self.mechanism = Mechanism(manipulator)
-        self.link_indices = {link.name: index for index, link in enumerate(manipulator.links)}
-        self.link_joints: list[str | None] = [None] * len(manipulator.links)  # the nearest joint that moves each
+        self.assembly = Assembly(manipulator)
+        self._whole = Mechanism(whole := self.assembly.model())
+        self.link_indices = {link.name: index for index, link in enumerate(whole.links)}
+        self._ground = self.link_indices[whole.root.name]
+        self._frames = {frame.name: frame for frame in whole.frames}
+        self._carriers = {joint.child: joint for joint in whole.joints}
+        # The nearest joint that moves each link. One with several freedoms goes by its first.
+        self.link_joints: list[str | None] = [None] * len(whole.links)
         for joint in manipulator.joints_from_root:
             carrier = self.link_joints[self.link_indices[joint.parent]]
-            self.link_joints[self.link_indices[joint.child]] = carrier if joint.kind == "fixed" else joint.name
+            name = (joint.freedoms or (joint,))[0].name
+            self.link_joints[self.link_indices[joint.child]] = carrier if joint.kind == "fixed" else name
 
         visuals = [visual for link in manipulator.links for visual in link.visuals]
         files, notes = read_mesh_files([*visuals, *manipulator.scenery], progress)
         self.notes = tuple(notes)
 
-        home = self.mechanism.link_poses(manipulator.home)
-        origins = np.vstack([home[:, :3, 3], self.mechanism.pose(manipulator.home)[:3, 3]])
+        home = self.link_poses(manipulator.home)
+        origins = np.vstack([home[: len(manipulator.links), :3, 3], self.mechanism.pose(manipulator.home)[:3, 3]])
         span = _diagonal(origins) if _diagonal(origins) > 1e-3 else 0.5
         self.stage = _stage(manipulator.up, origins.mean(axis=0) / span)  # columns: forward, left and up
         self.bodies = build_bodies(self._visuals(files, span), files, span)
@@ -43,6 +57,13 @@ class ArmScene:
         self._outline = np.vstack([np.zeros((0, 3)), *(body.outline for body in self.bodies)])
         counts = [len(body.outline) for body in self.bodies]
         self._outline_links = np.repeat(np.array([body.link for body in self.bodies], int), counts)
+        self._bendable: dict[Body, Bendable] = {}
+        for name, axis in self.assembly.beams.items():
+            segments = [self.link_indices[segment_name(name, number)] for number in range(len(axis.hinges) + 1)]
+            self._bendable |= {b: Bendable(b, axis, segments) for b in self.bodies if b.link == segments[0]}
+            for point in np.flatnonzero(self._outline_links == segments[0]):
+                self._outline_links[point] = segments[axis.segment_at(self._outline[point])]
+        self._shape_links = np.repeat(np.array([body.link for body in self.bodies], int), counts)
         self._on_arm = np.repeat(np.array([not body.scenery for body in self.bodies], bool), counts)
         self.size = max(
             _diagonal(np.vstack([self._placed_outline(home)[self._on_arm], origins])), 1e-3
@@ -53,6 +74,27 @@ class ArmScene:
     def has_floor(self) -> bool:
         return self.manipulator.setting == "floor"
 
+    def link_poses(self, q: ArrayLike, others: ArrayLike = ()) -> Array:
+        """``others`` are the assembly's coordinates after the joints'. Those left out are zero."""
+        given = np.append(checked_vector("q", q, self.mechanism.size), others)
+        return self._whole.link_poses(np.pad(given, (0, self._whole.size - len(given))))
+
+    def frame_pose(self, frame: str | None, link_poses: Array) -> Array:
+        """Return the world pose of a link, a named frame, a payload or the world; ``None`` is the tool."""
+        name = self.assembly.assembled_name(frame)
+        named = self._frames.get(name)
+        pose: Array = link_poses[self.link_indices[named.link if named else name]]
+        return pose @ named.origin.matrix() if named else pose
+
+    def bent_bodies(self, link_poses: Array) -> list[Body]:
+        """Return the bodies, with those of flexible links bent through their segments."""
+        return [self._bendable[body].bent(link_poses) if body in self._bendable else body for body in self.bodies]
+
+    def moved_by(self, joint: str | None) -> list[bool]:
+        """Return whether each link is one that a joint moves directly."""
+        first = joint and self.link_joints[self.link_indices[self.manipulator.joint(joint).child]]
+        return [first is not None and name == first for name in self.link_joints]
+
     def outline(self, link_poses: Array) -> Array:
         """Return world points that bound all that is drawn."""
         points = self._placed_outline(link_poses)
@@ -61,7 +103,9 @@ class ArmScene:
     def subject(self, link_poses: Array) -> Array:
         """Return the points that a camera should frame: a pedestal belongs in the picture, a space station does not."""
         points = self.outline(link_poses)
-        scenery = np.flatnonzero(~self._on_arm)
+        scenery, base = np.flatnonzero(~self._on_arm), self.frame_pose(self.manipulator.root.name, link_poses)[:3, 3]
+        if np.linalg.norm(base) > self.size and self._on_arm.any():  # the arm has left its scenery behind
+            return points[self._on_arm]
         reach = (0.8 if self.has_floor else 0.2) * self.size
         points[scenery] *= reach / np.maximum(np.linalg.norm(points[scenery], axis=1, keepdims=True), reach)
         return points
@@ -70,17 +114,20 @@ class ArmScene:
         """Return how far [m] the shapes of each link move between two sets of poses."""
         shifts = np.zeros(len(link_poses))
         moves = self._placed_outline(link_poses - other_poses)
-        np.maximum.at(shifts, self._outline_links, np.sqrt(np.einsum("ij,ij->i", moves, moves)))
+        np.maximum.at(shifts, self._shape_links, np.sqrt(np.einsum("ij,ij->i", moves, moves)))
         return shifts
 
     def joint_axis(self, name: str, link_poses: Array) -> tuple[Array, Array]:
         """Return a joint's axis in the world: its point nearest to the link that it moves, and its direction."""
         joint = self.manipulator.joint(name)
-        pose = link_poses[self.link_indices[joint.parent]] @ joint.origin.matrix()
-        origin, direction = pose[:3, 3], unit(pose[:3, :3] @ np.array(joint.axis))
+        whole, child = self._carriers[joint.child], self.link_indices[joint.child]
+        before = link_poses[self.link_indices[whole.parent]] @ joint.origin.matrix()
+        after = link_poses[child] @ np.linalg.inv(joint.child_origin.matrix())
+        leads = joint.kind == "prismatic" or (whole.kind == "universal" and name == whole.freedoms[0].name)
+        origin = (after if whole.freedoms else before)[:3, 3]
+        direction = unit((before if leads else after)[:3, :3] @ np.array(joint.axis))
         # A DH frame may lie anywhere along the axis, far from the bearing.
-        child = self.link_indices[joint.child]
-        along = (transformed(link_poses[child], self._outline[self._outline_links == child]) - origin) @ direction
+        along = (transformed(link_poses[child], self._outline[self._shape_links == child]) - origin) @ direction
         return origin + direction * (np.clip(0.0, along.min(), along.max()) if len(along) else 0.0), direction
 
     def _placed_outline(self, link_poses: Array) -> Array:
@@ -92,7 +139,8 @@ class ArmScene:
         """Return each link's shapes, with a skeleton where it has none or a mesh is unusable, and the scenery."""
         model = self.manipulator
         bare = bare_links(model)
-        groups: list[tuple[int, bool, Sequence[Visual]]] = [(self.link_indices[model.root.name], True, model.scenery)]
+        obstacles = [replace(each.visual, colour=each.visual.colour or _OBSTACLE) for each in model.obstacles]
+        groups: list[tuple[int, bool, Sequence[Visual]]] = [(self._ground, True, [*model.scenery, *obstacles])]
         for index, link in enumerate(model.links):
             visuals = list(link.visuals)
             radius = span * (0.028 - 0.012 * index / len(model.links))  # slimmer toward the tool

@@ -36,7 +36,7 @@ class Detail(Enum):
 class Body:
     """What is drawn in one call: the opaque, or else the translucent, shapes of one link."""
 
-    link: int  # the place in the model's links; scenery rides on the root
+    link: int  # the place in the model's links; scenery rides on the ground
     scenery: bool
     translucent: bool
     meshes: Mapping[Detail, Mesh]

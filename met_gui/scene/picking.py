@@ -16,10 +16,11 @@ _NEAR_MISSES = ((0, 0), (4, 0), (-4, 0), (0, 4), (0, -4))
 
 def pick_joint(scene: ArmScene, link_poses: Array, camera: Camera, x: float, y: float) -> str | None:
     """Return the joint that moves the link seen at a screen position; ``None`` for the base or the background."""
+    bodies = scene.bent_bodies(link_poses)
     for dx, dy in _NEAR_MISSES:
         origin, direction = camera.ray(x + dx, y + dy)
         nearest, link = math.inf, None
-        for body in scene.bodies:
+        for body in bodies:
             rotation, position = link_poses[body.link, :3, :3], link_poses[body.link, :3, 3]
             distance = ray_distance(body.meshes[Detail.DRAFT], (origin - position) @ rotation, direction @ rotation)
             if distance < nearest:

@@ -48,6 +48,7 @@ class Picture:
     lines: list[Strokes] = field(default_factory=list)  # hidden behind solids
     marks: list[Strokes] = field(default_factory=list)  # seen through solids
     labels: list[Label] = field(default_factory=list)
+    framed: list[Array] = field(default_factory=list)  # (n, 3) points that a fit takes in, besides the arm
     arm: "PosedArm | None" = None
 
 
@@ -64,17 +65,15 @@ class PosedArm:
     ghost_poses: Array | None = None
     selected: str | None = None
     trail: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    others: Array = field(default_factory=lambda: np.zeros(0))  # the assembly's coordinates after the joints'
 
-    def pose_of(self, frame: str) -> Array:
-        """Return the world pose of a link or a named frame, as it is drawn."""
-        model = self.scene.manipulator
-        named = next((each for each in model.frames if each.name == frame), None)
-        pose: Array = self.link_poses[self.scene.link_indices[named.link if named else frame]]
-        return pose @ named.origin.matrix() if named else pose
+    def pose_of(self, frame: str | None) -> Array:
+        """Return the world pose of a link, a named frame or a payload, as it is drawn."""
+        return self.scene.frame_pose(frame, self.link_poses)
 
     def ghost_at(self, q: ArrayLike, colour: Rgb, strength: float = 1.0) -> list[Placed]:
         """Return the arm at other joint positions, on its base as that stands now, for ``Picture.ghosts``."""
-        poses = self.scene.mechanism.link_poses(q)
+        poses = self.scene.link_poses(q, self.others[:6])
         return [Placed(body, poses[body.link], colour, strength) for body in self.scene.arm_bodies]
 
 
@@ -89,15 +88,14 @@ def compose(arm: PosedArm, overlays: Overlays, camera: Camera, palette: Palette)
     scene, poses = arm.scene, arm.link_poses
     floor = Floor(scene.floor_height, scene.size) if scene.has_floor else None
     picture = Picture(camera, palette, floor, not scene.has_floor, scene.outline(poses), arm=arm)
-    for body in scene.bodies:
-        glows = arm.selected is not None and scene.link_joints[body.link] == arm.selected
-        picture.solids.append(Placed(body, poses[body.link], palette.selection, float(glows)))
+    bodies, glows = scene.bent_bodies(poses), scene.moved_by(arm.selected)
+    picture.solids += [Placed(body, poses[body.link], palette.selection, float(glows[body.link])) for body in bodies]
     if overlays.ghost and arm.ghost_poses is not None:
         # The ghost fades in as it parts from the arm, so that a small tracking error does not flicker.
         strengths = np.clip((scene.link_shifts(poses, arm.ghost_poses) / camera.pixel_size - 1.5) / 5, 0.0, 1.0)
         picture.ghosts += [
             Placed(body, arm.ghost_poses[body.link], palette.ghost, float(strengths[body.link]))
-            for body in scene.arm_bodies
+            for body in bodies
             if strengths[body.link] > 0
         ]
     if overlays.trail:

@@ -1,18 +1,20 @@
 """A shaded picture of an arm, drawn with NumPy alone: no GL, no Qt and no display."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from PIL import Image, ImageFilter
 
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.payload import Payload
 from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.bodies import Detail
 from met_gui.scene.camera import Camera
+from met_gui.scene.fittings import payload_solids
 from met_gui.scene.lighting import key_light
-from met_gui.scene.mesh import Indices, Mesh, merged, unit
+from met_gui.scene.mesh import Indices, Mesh, merged, transformed, unit
 
 SIZE = (900, 660)  # [pixels]
 _OVERSAMPLING = 2
@@ -21,18 +23,26 @@ _GAMMA = 2.2
 _TOP, _BOTTOM = (0.80, 0.84, 0.89), (0.95, 0.96, 0.97)  # of the backdrop: light, to spare a printer
 
 
-def draw_portrait(model: Manipulator, q: Array) -> bytes:
-    """Return a PNG of the arm at ``q``, from the view's isometric direction."""
+def draw_portrait(model: Manipulator, q: Array, payloads: Mapping[str, Payload] | None = None) -> bytes:
+    """Return a PNG of the arm from the view's isometric direction.
+
+    ``q`` has the joints' positions, and may go on with the assembly's other coordinates. ``payloads`` are by frame.
+    """
     scene = ArmScene(model)
-    poses = scene.mechanism.link_poses(q)
+    poses = scene.link_poses(*np.split(np.asarray(q), [scene.mechanism.size]))
+    solids, framed = [(body, poses[body.link]) for body in scene.bent_bodies(poses)], [scene.subject(poses)]
+    for frame, payload in (payloads or {}).items():
+        for placed in payload_solids(payload, scene.frame_pose(frame, poses), scene.size):
+            solids.append((placed.body, placed.pose))
+            framed.append(transformed(placed.pose, placed.body.outline))
     width, height = (_OVERSAMPLING * side for side in SIZE)
     camera = Camera(scene.stage, subject_size=scene.size, width=width, height=height)
-    camera.fit(scene.subject(poses), 0.88)
+    camera.fit(np.vstack(framed), 0.88)
     light = key_light(scene.stage, scene.has_floor)
     pixels = np.repeat(np.linspace(_TOP, _BOTTOM, height), width, axis=0)
     nearness = np.zeros(width * height)
     for translucent in (False, True):
-        parts = [b.meshes[Detail.FINE].placed(poses[b.link]) for b in scene.bodies if b.translucent == translucent]
+        parts = [body.meshes[Detail.FINE].placed(pose) for body, pose in solids if body.translucent == translucent]
         if parts:
             mesh = merged(parts)
             if scene.has_floor and not translucent:

@@ -67,6 +67,8 @@ def _hub(joint: Joint, centre: Array, axis: Array, radius: float) -> Iterator[Vi
         yield _along(Cylinder(0.9 * radius, 3.4 * radius), centre, axis, _ROD)
     elif joint.kind == "prismatic":
         yield _along(Box((2.8 * radius, 2.8 * radius, 4.5 * radius)), centre, axis, _HUB)
+    elif joint.freedoms:
+        yield _along(Sphere(1.8 * radius), centre, axis, _HUB)
     else:
         yield _along(Sphere(radius), centre, axis, _ROD)
 

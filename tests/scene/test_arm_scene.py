@@ -48,7 +48,7 @@ def test_a_model_without_shapes_gets_a_skeleton_that_reaches_the_tool(name):
     arm = undressed(read_model(name))
     scene = ArmScene(arm)
     assert {body.link for body in scene.arm_bodies} == set(range(len(arm.links)))
-    outline = scene.outline(scene.mechanism.link_poses(arm.home))
+    outline = scene.outline(scene.link_poses(arm.home))
     tool = scene.mechanism.pose(arm.home)[:3, 3]
     assert np.linalg.norm(outline - tool, axis=1).min() < 0.03 * scene.size
 
@@ -94,14 +94,14 @@ def test_the_stage_faces_the_way_that_the_arm_reaches():
 
 def test_a_joints_marker_sits_at_its_bearing_rather_than_its_dh_frame():
     scene = ArmScene(read_model("puma560"))
-    centre, direction = scene.joint_axis("wrist_roll", scene.mechanism.link_poses(np.zeros(6)))
+    centre, direction = scene.joint_axis("wrist_roll", scene.link_poses(np.zeros(6)))
     assert_allclose(direction, (0, 0, 1), atol=1e-12)
     assert_allclose(centre, (0.4521, -0.15005, 0.4318 - 0.07), atol=1e-3)
 
 
 def test_a_ray_picks_the_joint_that_moves_the_link():
     scene = ArmScene(read_model("planar3"))
-    poses = scene.mechanism.link_poses([0.0, 0.0, 0.0])
+    poses = scene.link_poses([0.0, 0.0, 0.0])
     camera = side_camera(scene, poses)
     expected = {(0.25, 0.3): "shoulder", (0.7, 0.3): "elbow", (1.02, 0.3): "wrist", (0.0, 0.1): None, (0.7, 0.6): None}
     for (x, z), joint in expected.items():
@@ -110,7 +110,7 @@ def test_a_ray_picks_the_joint_that_moves_the_link():
 
 def test_a_ray_picks_the_nearest_of_the_links_in_line():
     scene = ArmScene(read_model("planar3"))
-    poses = scene.mechanism.link_poses([0.0, 0.0, 0.0])
+    poses = scene.link_poses([0.0, 0.0, 0.0])
     camera = Camera(target=np.array([0.0, 0.0, 0.3]), azimuth=0.0, elevation=0.0)
     assert pick_joint(scene, poses, camera, 320, 240) == "wrist"
     camera.azimuth = np.pi
@@ -119,8 +119,8 @@ def test_a_ray_picks_the_nearest_of_the_links_in_line():
 
 def test_the_ghost_has_only_the_links_that_differ():
     scene = ArmScene(read_model("planar3"))
-    poses = scene.mechanism.link_poses([0.5, 0.0, 0.0])
-    arm = PosedArm(scene, poses, np.eye(4), ghost_poses=scene.mechanism.link_poses([0.5001, 0.4, 0.0]))
+    poses = scene.link_poses([0.5, 0.0, 0.0])
+    arm = PosedArm(scene, poses, np.eye(4), ghost_poses=scene.link_poses([0.5001, 0.4, 0.0]))
     picture = compose(arm, Overlays(), side_camera(scene, poses), DARK)
     assert [scene.link_joints[ghost.body.link] for ghost in picture.ghosts] == ["elbow", "wrist"]
 

@@ -44,7 +44,8 @@ def default_force(mechanism: Mechanism) -> float:
     levers = np.linalg.norm(mechanism.jacobian(model.home)[:3], axis=0)
     efforts = [min(joint.drive.effort_limit, joint.drive.brake_effort or math.inf) for joint in model.moving_joints]
     most = min(
-        (effort / lever for effort, lever in zip(efforts, levers, strict=True) if lever > 1e-6), default=math.inf
+        (effort / lever for effort, lever in zip(efforts, levers, strict=True) if lever > 1e-6 and effort),
+        default=math.inf,
     )
     return round_down(most / 2) if math.isfinite(most) else 10.0
 
@@ -128,7 +129,7 @@ class DisturbPanel(ScrollingPanel):
         self.release.setEnabled(available and bool(self._pushed))
         present = in_force.faults(joint.name) if joint else {}
         for fault, toggle in self.faults.items():
-            toggle.setEnabled(available and joint is not None)
+            toggle.setEnabled(available and joint is not None and (fault == "jam" or not joint.passive))
             toggle.setChecked(fault in present)
 
     def _enter_force(self, force: float) -> None:

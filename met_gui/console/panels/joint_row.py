@@ -61,6 +61,11 @@ class JointRow(QWidget):
         layout.setSpacing(0)
         layout.addLayout(row(self.title, self.state, self.position, spacing=8))
         layout.addLayout(row(self.slider, self.source, self.field))
+        for control in (self.slider, self.source, self.field) if joint.passive else ():
+            room = control.sizePolicy()
+            room.setRetainSizeWhenHidden(True)  # the list's rows are all of one height
+            control.setSizePolicy(room)
+            control.hide()
         self.slider.valueChanged.connect(self._slide)
         self.field.entered.connect(self._enter)
         self.field.refused.connect(controls.refuse)
@@ -87,7 +92,7 @@ class JointRow(QWidget):
         self.slider.show_bar(self._steps(0.0), self._steps(position))
         self._show_device()
         led = self._shown.in_force.engaged.get(self.joint.name) == "leader" if self._shown.devices else False
-        movable = self._controls.can_move and not self.joint.mimic and not led
+        movable = self._controls.can_move and not (self.joint.mimic or self.joint.passive or led)
         self.slider.setEnabled(movable)
         self.field.setEnabled(movable)
         text, tone, tip = self._state(diagnosis)
@@ -116,6 +121,8 @@ class JointRow(QWidget):
         mode = in_force.mode(name)
         if diagnosis and (diagnosis.severity != "info" or mode == "position"):
             return f"{theme.MARKS[diagnosis.severity]} {diagnosis.label}", diagnosis.severity, diagnosis.predicate
+        if self.joint.passive:
+            return "passive", "muted", "is passive: it has no motor, servo or brake"
         if mode != "position":
             return "braked" if mode == "brake" else mode, "muted", f"is in {mode} mode"
         if (shape := in_force.signal(name).shape) != "off":

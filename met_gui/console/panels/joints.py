@@ -49,8 +49,9 @@ class JointsPanel(QWidget):
             self.poses.addAction(action(self.poses, menu_text(spoken(name)), tip, partial(self._go, name)))
 
     def _refresh(self) -> None:
+        driven = not all(joint.passive for joint in self._shown.model.moving_joints)
         for control in (self.home, self.poses.menuAction(), self._pose_button):
-            control.setEnabled(self._controls.can_move)
+            control.setEnabled(self._controls.can_move and driven)
 
     def _go(self, pose: str) -> None:
         model = self._shown.model

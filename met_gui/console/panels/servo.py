@@ -96,13 +96,15 @@ class ServoPanel(ScrollingPanel):
     def _show_joint(self) -> None:
         joint = self._shown.joint
         self.title.show_text(spoken(joint.name) if joint else "No moving joints")
-        self.ratings.show_text("")
-        if joint:
+        self.ratings.show_text("Passive: it has no motor, servo or brake" if joint and joint.passive else "", "muted")
+        self._settings.setVisible(joint is not None and not joint.passive)
+        if joint and not joint.passive:
             for each in self.rows.values():
                 each.set_joint(joint)
 
     def _refresh(self) -> None:
         joint, controls, history = self._shown.joint, self._controls, self._controls.history
+        joint = None if joint and joint.passive else joint
         for step, verb, changes in ((self.undo, "&Undo", history.done), (self.redo, "&Redo", history.undone)):
             step.setEnabled(bool(changes) and controls.available)
             step.setText(f"{verb} {menu_text(changes[-1].title)}" if changes else verb)

@@ -76,11 +76,11 @@ class SignalControls(QWidget):
 
     def _refresh(self) -> None:
         joint = self._shown.joint
-        usable = joint is not None and not joint.mimic and self._controls.can_move
+        usable = joint is not None and not (joint.mimic or joint.passive) and self._controls.can_move
         self.setEnabled(usable)
         for each in (self.step, *self.waves.values()):
             each.setEnabled(usable)
-        if joint:
+        if joint and not joint.passive:
             (size, frequency), unit = self._choice(joint), self._shown.unit(joint)
             self.size_field.unit = unit.symbol
             self.size_field.show_figure(compact(size / unit.size))

@@ -69,7 +69,10 @@ class Stage(QObject):
             self.view.keep_frames_short(short)
 
     def _show_ghost(self) -> None:
-        self.view.show_pose(self._shown.instant.positions, self._shown.ghost)
+        shown = self._shown
+        q, others = np.split(shown.redrawn(shown.coordinates), [len(shown.instant.positions)])
+        if np.isfinite(others).all():
+            self.view.show_pose(q, shown.ghost + (q - shown.instant.positions), others)
 
     def _set_overlay(self, name: str, on: bool) -> None:
         self._preferences.set(name, on)
@@ -99,11 +102,11 @@ class Stage(QObject):
     def _show_frame(self) -> None:
         instant, telemetry = self._shown.instant, self._shown.subject.telemetry
         ghost = self._shown.ghost
-        drawn = instant.tick, instant.positions.tobytes(), ghost.tobytes()
+        drawn = instant.tick, self._shown.coordinates.tobytes(), ghost.tobytes()
         if self._must_rest() or drawn == self._drawn:
             return
         self._drawn, self._asked_at = drawn, time.monotonic() if self._shown.pace.running else None
-        self.view.show_pose(instant.positions, ghost)
+        self._show_ghost()
         # The samples keep their ticks from frame to frame, so that the trail does not shimmer.
         stride = max(1, round(_TRAIL_SECONDS / telemetry.step / _TRAIL_POINTS))
         start = max(instant.trail_start, (instant.tick // stride - _TRAIL_POINTS) * stride)

@@ -44,7 +44,7 @@ class ToolPose(QWidget):
         shown.readouts_due.connect(self._refresh)
 
     def _refresh(self) -> None:
-        pose = self._shown.subject.mechanism.pose(self._shown.instant.positions)
+        pose = self._shown.pose()
         angle = RADIAN if self._shown.radians else DEGREE
         texts = [*map(METRE.write, pose[:3, 3]), *map(angle.write, roll_pitch_yaw(pose))]
         for readout, text in zip(self.readouts.values(), texts, strict=True):

@@ -20,7 +20,8 @@ class _Choice(NamedTuple):
 
 def _list_choices(subject: Subject) -> list[_Choice]:
     following, fixed, prefix = [], [], f"{subject.joint}."
-    for channel in subject.timeline.telemetry.channels[1:]:  # time is the other axis
+    telemetry = subject.timeline.telemetry
+    for channel in (telemetry.channels[column] for column in telemetry.columns_in_use[1:]):  # time is the other axis
         unit = shown_unit(channel.unit, subject.radians)[0]
         fixed.append(_Choice(named_with_unit(printable(channel.name), unit), channel.name, False))
         if subject.joint is not None and channel.name.startswith(prefix):

@@ -143,6 +143,15 @@ class PlotsPanel(QWidget):
             if plot:
                 self.message.emit(f"{channel} has another unit, so it has a plot of its own")
 
+    def add_plot(self, *channels: str) -> None:
+        """Give channels of one unit a plot of their own, unless they have one."""
+        if any(tuple(trace.name for trace in plot.content.traces) == channels for plot in self.plots):
+            return
+        count = len(self.plots)
+        self.add_trace(None, channels[0])
+        for channel in channels[1:] if len(self.plots) > count else ():
+            self.add_trace(self.plots[-1], channel)
+
     def changeEvent(self, event: QEvent) -> None:
         if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange):
             self._apply_theme()

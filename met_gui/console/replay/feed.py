@@ -120,4 +120,5 @@ class ReplayFeed(QObject):
 
     def _instant(self) -> Instant:
         moments = self.recording.moments
-        return Instant(self.tick, *moments.pose(self.tick), self._diagnoses, moments.last_reset(self.tick))
+        tick = self.tick
+        return Instant(tick, *moments.pose(tick), self._diagnoses, moments.last_reset(tick), moments.others(tick))

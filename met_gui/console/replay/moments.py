@@ -3,12 +3,15 @@
 import contextlib
 from bisect import bisect_right
 
+import numpy as np
+
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.simulation.commands import Reset
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.operations import pack
 from met_gui.simulation.run import Run
+from met_gui.simulation.space.channels import coordinate_channels
 
 
 class Moments:
@@ -24,6 +27,9 @@ class Moments:
         self._resets = [event.tick for event in self._settings if isinstance(event.command, Reset)]
         joints = run._model.moving_joints
         self._columns = [self._telemetry.column(f"{j.name}.{what}") for what in ("position", "target") for j in joints]
+        others = coordinate_channels(self.in_force.assembly)
+        recorded = set(others) <= set(self._telemetry.channels)
+        self._other_columns = [self._telemetry.column(channel.name) for channel in others if recorded]
         self._snapshot, self._applied = -1, 0
 
     def seek(self, tick: int) -> None:
@@ -38,6 +44,9 @@ class Moments:
         for event in self._settings[self._applied : due]:
             with contextlib.suppress(MetError):  # another version's command must not end the viewing
                 assert event.command
+                if self._other_columns:  # a grapple or a constraint takes hold where things were at the time
+                    then = min(max(event.tick, self._telemetry.ticks.start), self._telemetry.ticks[-1])
+                    self._engine.machine.state.q[:] = np.append(self.pose(then)[0], self.others(then))
                 context = self._engine.context()
                 operations = pack(event.command.encode(context))
                 if context.table is not self._engine.machine.ports.table:
@@ -49,6 +58,10 @@ class Moments:
         """Return the positions and the targets."""
         positions, targets = self._telemetry.read(tick, tick + 1, self._columns)[1].reshape(2, len(self._columns) // 2)
         return positions, targets
+
+    def others(self, tick: int) -> Array:
+        """Return the coordinates of the base, payloads and beams, if the run used them."""
+        return self._telemetry.read(tick, tick + 1, self._other_columns)[1].ravel()
 
     def last_reset(self, tick: int) -> int:
         count = bisect_right(self._resets, tick)

@@ -70,6 +70,7 @@ class ArmView(QWidget):
         self._overlays = Overlays()
         self._dark = True
         self._fitted_points: Array | None = None  # kept in view, with the tool, until the user moves the camera
+        self._fitted_distance = 0.0
         self._pointer: QPointF | None = None  # where the drag has got to
         self._dragged = False
 
@@ -119,8 +120,8 @@ class ArmView(QWidget):
     def set_scene(self, scene: ArmScene, keep_camera: bool = False) -> None:
         """Show an arm in its home pose, with no ghost or trail. The selection stays if the arm has that joint."""
         before, home = self._arm, scene.manipulator.home
-        self._arm = PosedArm(scene, scene.mechanism.link_poses(home), scene.mechanism.pose(home))
-        if before and before.selected in scene.link_joints:
+        self._arm = PosedArm(scene, scene.link_poses(home), scene.mechanism.pose(home))
+        if before and any(joint.name == before.selected for joint in scene.manipulator.moving_joints):
             self._arm.selected = before.selected
         self.camera.stage, self.camera.subject_size = scene.stage, scene.size
         if keep_camera and before:
@@ -128,22 +129,31 @@ class ArmView(QWidget):
         else:
             self.set_standard_view("isometric")
 
-    def show_pose(self, q: ArrayLike, ghost: ArrayLike | None = None) -> None:
-        """Show the arm at ``q``, and a ghost at another pose. Draws nothing unless the change can be seen."""
+    def show_pose(self, q: ArrayLike, ghost: ArrayLike | None = None, others: ArrayLike = ()) -> None:
+        """Show the arm at ``q``, and a ghost at another pose. Draws nothing unless the change can be seen.
+
+        ``others`` are the coordinates of the base, payloads and beams, which the ghost shares.
+        """
         if (arm := self._arm) is None:
             return
-        mechanism = arm.scene.mechanism
-        poses = mechanism.link_poses(q)
-        ghost_poses = None if ghost is None else mechanism.link_poses(ghost)
-        shift = arm.scene.link_shifts(poses, arm.link_poses).max()
+        scene, others = arm.scene, np.array(others, dtype=np.float64)
+        poses = scene.link_poses(q, others)
+        ghost_poses = None if ghost is None else scene.link_poses(ghost, others)
+        shift = scene.link_shifts(poses, arm.link_poses).max()
+        if others.any() or arm.others.any():  # a payload has no shapes in the scene
+            moves = np.abs(poses - arm.link_poses)[len(scene.manipulator.links) :, :3]
+            shift = max(shift, (moves * (*[0.2 * scene.size] * 3, 1.0)).max())
         if self._overlays.ghost:
             old = arm.link_poses if arm.ghost_poses is None else arm.ghost_poses
-            shift = max(shift, arm.scene.link_shifts(poses if ghost_poses is None else ghost_poses, old).max())
+            shift = max(shift, scene.link_shifts(poses if ghost_poses is None else ghost_poses, old).max())
         else:
             arm.ghost_poses = ghost_poses
         if shift > self._unseen_length():
-            arm.link_poses, arm.ghost_poses, arm.tool_pose = poses, ghost_poses, mechanism.pose(q)
+            arm.link_poses, arm.ghost_poses, arm.others = poses, ghost_poses, others
+            arm.tool_pose = arm.pose_of(None)
             self._keep_in_view(arm.tool_pose[:3, 3])
+            if others[:3].any():
+                self._keep_in_view(others[:3])
             self.redraw()
 
     def set_selected(self, joint_name: str | None) -> None:
@@ -183,9 +193,14 @@ class ArmView(QWidget):
     def fit(self) -> None:
         """Fill the view with the arm as it stands now."""
         if arm := self._arm:
-            self._fitted_points = arm.scene.subject(arm.link_poses)
+            self._fitted_points = np.vstack([arm.scene.subject(arm.link_poses), *self.picture().framed])
             self._match_camera_to_size()
+            self._fitted_distance = max(self.camera.distance, 2 * arm.scene.size)
         self.redraw()
+
+    def fit_unless_placed(self) -> None:
+        if self._fitted_points is not None:
+            self.fit()
 
     def set_standard_view(self, name: str) -> None:
         """Look from the "front", "side" or "top", or take the "isometric" view, and fit."""
@@ -289,6 +304,8 @@ class ArmView(QWidget):
         if self._fitted_points is not None and not self._holder and self.camera.share_of_view(point) > _FARTHEST_OUT:
             self._fitted_points = np.vstack([self._fitted_points, point])
             self._match_camera_to_size()
+            if self._arm and self._arm.others[:3].any() and self.camera.distance > 2 * self._fitted_distance:
+                self.fit()  # the base is drifting away, so go with it
 
     def _match_camera_to_size(self) -> None:
         size = max(self.width(), 1), max(self.height(), 1)

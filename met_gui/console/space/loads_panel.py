@@ -1,0 +1,116 @@
+"""The Loads panel: what each joint bears, against its limits."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from met_gui.console import theme
+from met_gui.console.shown import Shown
+from met_gui.console.space.form import Page
+from met_gui.console.widgets.parts import describe, label
+from met_gui.console.wording import rounded, spoken
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Joint
+
+Load = tuple[float, float]  # its size, and its limit
+_QUANTITIES = ("torque", *(f"{what}.{axis}" for what in ("force", "moment") for axis in "xyz"))
+_NEAR_LIMIT = 0.8
+_NOTE = (
+    "Drive is the motor's effort at the joint. Bending is the moment that the bearing takes, and Force the whole "
+    "force through the joint. A bar is the share of the limit; a load with no limit has none."
+)
+
+
+def joint_loads(shown: Shown, joint: Joint, link_poses: Array) -> list[Load] | None:
+    """Return the drive's effort, the bending moment and the force."""
+    values = shown.latest(*(f"{joint.name}.{quantity}" for quantity in _QUANTITIES))
+    if values is None:
+        return None
+    moment, axis = values[4:], shown.subject.scene.joint_axis(joint.name, link_poses)[1]
+    bending = moment if joint.kind == "prismatic" else np.cross(moment, axis)
+    effort_limit = math.inf if joint.passive else shown.in_force.drive(joint.name).effort_limit
+    force_limit, bending_limit = joint.load_limits
+    return [
+        (abs(values[0]), effort_limit),
+        (math.hypot(*bending), bending_limit),
+        (math.hypot(*values[1:4]), force_limit),
+    ]
+
+
+class LoadBars(QWidget):
+    def __init__(self, shown: Shown) -> None:
+        super().__init__()
+        self._shown, self._drawn = shown, ""
+        self.loads: dict[str, list[Load] | None] = {}  # of the rows in sight
+        self.setFont(theme.text_font(0.9))
+        self._line = self.fontMetrics().height()
+        self._row = 3 * self._line + 10
+        describe(self, "Joint loads", "Click a joint to select it")
+
+    def refresh(self) -> None:
+        shown, joints, sight = self._shown, self._shown.model.moving_joints, self.visibleRegion().boundingRect()
+        self.setFixedHeight(self._line + 4 + self._row * len(joints))
+        poses = shown.subject.scene.link_poses(shown.instant.positions, shown.instant.others)
+        in_sight = joints[max(self._row_at(sight.top()), 0) : self._row_at(sight.bottom()) + 2]
+        self.loads = {joint.name: joint_loads(shown, joint, poses) for joint in in_sight}
+        if (drawn := repr((self.loads, shown.joint and shown.joint.name))) != self._drawn:
+            self._drawn = drawn
+            self.update()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        joints, place = self._shown.model.moving_joints, self._row_at(round(event.position().y()))
+        if 0 <= place < len(joints):
+            self._shown.select(joints[place].name)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours, width = theme.current(), self.width() / 3
+        with QPainter(self) as painter:
+            painter.setPen(colours.colour("muted"))
+            for column, title in enumerate(("Drive", "Bending", "Force")):
+                painter.drawText(QRectF(column * width + 4, 0, width, self._line), title)
+            for place, joint in enumerate(self._shown.model.moving_joints):
+                if joint.name not in self.loads:
+                    continue
+                top = self._line + 4 + place * self._row
+                if joint is self._shown.joint:
+                    painter.fillRect(0, top, self.width(), self._row, colours.colour("selection"))
+                painter.setPen(colours.colour("text"))
+                painter.drawText(QRectF(4, top + 2, self.width(), self._line), spoken(joint.name))
+                for column, load in enumerate(self.loads[joint.name] or ()):
+                    cell = QRectF(column * width + 4, top + self._line + 2, width - 8, self._line)
+                    self._paint_load(painter, cell, load, (joint.effort_unit, "N·m", "N")[column])
+
+    def _paint_load(self, painter: QPainter, cell: QRectF, load: Load, unit: str) -> None:
+        colours, (size, limit) = theme.current(), load
+        share = size / limit if 0 < limit < math.inf and math.isfinite(size) else None
+        tone = "info" if share is None or share < _NEAR_LIMIT else "warning" if share <= 1.001 else "alarm"
+        painter.setPen(colours.colour("text" if tone == "info" else tone))
+        mark = "" if tone == "info" else f"{theme.MARKS[tone]} "
+        painter.drawText(cell, Qt.AlignmentFlag.AlignLeft, f"{mark}{rounded(round(size, 3))} {unit}")
+        if share is not None:
+            below = cell.translated(0, self._line)
+            painter.setPen(colours.colour("muted"))
+            painter.drawText(below, Qt.AlignmentFlag.AlignRight, words := f"of {rounded(limit)}")
+            room = cell.width() - painter.fontMetrics().horizontalAdvance(words) - 5
+            bar = QRectF(cell.left(), below.center().y() - 3, room, 6)
+            painter.fillRect(bar, colours.colour("line"))
+            bar.setWidth(room * min(share, 1.0))
+            painter.fillRect(bar, colours.colour(tone))
+
+    def _row_at(self, y: int) -> int:
+        return (y - self._line - 4) // self._row
+
+
+class LoadsPanel(Page):
+    def __init__(self, shown: Shown) -> None:
+        super().__init__(shown)
+        self.bars, note = LoadBars(shown), label(_NOTE, "muted", wrap=True)
+        note.setFont(theme.text_font(0.9))
+        self.verticalScrollBar().valueChanged.connect(self.refresh)
+        self.lay_out(self.bars, note)
+
+    def refresh(self) -> None:
+        self.bars.refresh()

@@ -1,0 +1,100 @@
+"""The natural frequencies of the structure on show, found off the GUI thread, and their animation."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QLayout, QWidget
+
+from met_gui.console.background import Job, Progress
+from met_gui.console.features import Host
+from met_gui.console.space.drawing import Drawing
+from met_gui.console.space.form import Listing
+from met_gui.console.space.watch import Watch
+from met_gui.console.widgets.parts import Choice, button, label, row, switch
+from met_gui.console.wording import compact, sentence
+from met_gui.simulation.readback import Readback
+
+if TYPE_CHECKING:
+    from met_gui.analysis.modes import HeldBy, Mode
+
+_COUNT = 12
+_OTHER_POSE = 0.01  # [rad or m]
+
+
+def _find(in_force: Readback, held_by: "HeldBy", progress: Progress) -> "list[Mode]":
+    from met_gui.analysis.modes import natural_modes
+
+    return natural_modes(in_force, held_by, _COUNT)
+
+
+class ModeList(QObject):
+    """The list follows the structure and the gains, and the pose once that has changed, except while one is swinging."""
+
+    def __init__(self, host: Host, watch: Watch, drawing: Drawing, page: QWidget) -> None:
+        super().__init__(page)
+        self._shown, self._watch, self._drawing, self._page = host.shown, watch, drawing, page
+        self.modes: list[Mode] = []
+        self._job: Job | None = None
+        self._found_for: object = None
+        self._pose, self._rest = np.zeros(0), 0
+        self.held_by = Choice("Joints held by", "Whether each motor is locked, or gives by its servo's kp")
+        self.held_by.addItem("Brakes on", "brakes")
+        self.held_by.addItem("Servos holding", "servos")
+        tip = "Swing the chosen mode's shape, slowly, in place of the run"
+        self.animate = switch(self, "Animate", tip, lambda _: self._swing())
+        tip = "The slowest modes without damping, for this pose, base, payloads and constraints"
+        self.listing = Listing("Natural frequencies", tip, ("Hz", "What strains most"), ("0.00000", ""), 5)
+        self.remark = label(role="muted", wrap=True)
+        self.parts: tuple[QWidget | QLayout, ...] = row(self.held_by, button(self.animate)), self.listing, self.remark
+        self.listing.itemSelectionChanged.connect(self._swing)
+        self.held_by.activated.connect(self._end)
+        drawing.mode_ended.connect(partial(self.animate.setChecked, False))
+        watch.changed.connect(self._forget)
+        host.shown.readouts_due.connect(self._end_out_of_sight)
+
+    def refresh(self) -> None:
+        shown, held_by = self._shown, self.held_by.currentData()
+        self._rest -= 1
+        if self._job or self._drawing.mode or self._page.visibleRegion().isEmpty():
+            return
+        wanted, pose = (
+            (held_by, shown.in_force.gravity, shown.in_force.parts["settings"].tobytes()),
+            shown.instant.positions,
+        )
+        if wanted == self._found_for and (
+            np.abs(pose - self._pose).max(initial=0.0) < _OTHER_POSE or (self._rest > 0 and shown.pace.running)
+        ):
+            return
+        self._found_for, self._pose = wanted, pose
+        parts = {name: part.copy() for name, part in shown.in_force.parts.items()} | {"q": shown.coordinates}
+        self._job = job = Job(partial(_find, Readback(shown.in_force.assembly, parts), held_by), self)
+        job.succeeded.connect(self._show)
+        job.failed.connect(lambda reason: self._show([], sentence(reason)))
+
+    def _show(self, modes: "list[Mode]", failure: str = "") -> None:
+        self._job, self._rest, self.modes = None, 10, modes  # a second or so of read-outs
+        self.listing.show_rows({str(n): (compact(mode.frequency), mode.words) for n, mode in enumerate(modes)})
+        self.remark.setText("" if modes else failure or "Nothing here can vibrate while the joints are held this way.")
+        self.remark.setVisible(not modes)
+        self.animate.setEnabled(bool(modes))
+
+    def _forget(self) -> None:
+        if self._job:
+            self._job.cancel()
+        self._found_for = None
+        self._show([], "Finding them…")
+
+    def _swing(self) -> None:
+        chosen = self.listing.chosen
+        if self.animate.isChecked() or self._drawing.mode:
+            self._drawing.animate(self.modes[int(chosen)] if chosen and self.animate.isChecked() else None)
+
+    def _end(self) -> None:
+        self._drawing.animate(None)
+        self.refresh()
+
+    def _end_out_of_sight(self) -> None:
+        if self._drawing.mode and self._page.visibleRegion().isEmpty():
+            self._drawing.animate(None)

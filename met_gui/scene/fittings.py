@@ -1,0 +1,109 @@
+"""Draws what a run adds to the arm: payloads, constraints, springs, the rail, forces and the centre of mass."""
+
+import itertools
+import math
+
+import numpy as np
+
+from met_gui.dynamics.inertia import inertia_tensor
+from met_gui.model.base import Rail
+from met_gui.model.connections import Constraint
+from met_gui.model.geometry import Array
+from met_gui.model.payload import Payload
+from met_gui.scene import props, strokes
+from met_gui.scene.mesh import transformed, unit
+from met_gui.scene.palette import Rgb
+from met_gui.scene.picture import Label, Picture, Placed
+
+_CARGO: Rgb = (0.80, 0.68, 0.38)
+_FIXTURE: Rgb = (0.86, 0.87, 0.90)
+_SURFACE: Rgb = (0.42, 0.58, 0.74)
+_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
+_EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
+_COILS = 9
+
+
+def equivalent_box(payload: Payload) -> tuple[Array, Array]:
+    """Return the pose, in the payload's frame, and the sides of the uniform box that has its mass and inertia."""
+    tensor = inertia_tensor(payload.inertia)
+    moments, axes = np.linalg.eigh(tensor) if any(payload.inertia[3:]) else (np.diag(tensor), np.eye(3))
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = axes * (1, 1, np.sign(np.linalg.det(axes))), payload.com
+    return pose, np.sqrt(np.maximum(6 * (moments.sum() - 2 * moments) / payload.mass, 0.0))
+
+
+def payload_solids(payload: Payload, pose: Array, arm_size: float) -> list[Placed]:
+    """Return the box, and the grapple fixture's plate and stalk. A box that would hide its fixture is translucent."""
+    place, sides = equivalent_box(payload)
+    sides, radius = np.maximum(sides, 0.025 * arm_size), 0.016 * arm_size
+    hides = (np.abs(place[:3, 3] @ place[:3, :3]) < 0.49 * sides).all()
+    fixture, centre = pose[:3, 3], (pose @ place)[:3, 3]
+    inward = unit(centre - fixture) if any(payload.com) else pose[:3, 2]
+    return [
+        props.box(pose @ place, sides, _CARGO, 0.35 if hides else 1.0),
+        props.rod(fixture - 0.15 * radius * inward, fixture + 0.15 * radius * inward, radius, _FIXTURE),
+        props.rod(fixture - 1.6 * radius * inward, centre, 0.2 * radius, _FIXTURE),
+    ]
+
+
+def draw_payload(picture: Picture, payload: Payload, pose: Array, arm_size: float) -> None:
+    solids = payload_solids(payload, pose, arm_size)
+    corners = transformed(solids[0].pose, _CORNERS)
+    picture.solids += solids
+    picture.lines.append(strokes.lines(corners[_EDGES[:, 0]], corners[_EDGES[:, 1]], _CARGO, 1.3))
+    if np.linalg.norm(pose[:3, 3] - picture.outline.mean(axis=0)) < 2 * arm_size:  # or it has drifted away
+        picture.framed.append(corners)
+        picture.outline = np.vstack([picture.outline, corners])
+
+
+def draw_constraint(picture: Picture, constraint: Constraint, point: Array, other: Array, arm_size: float) -> None:
+    """``point`` is the origin of the constraint's frame, and ``other`` the pose of its other frame."""
+    anchor = (other @ constraint.anchor.matrix())[:3, 3] if constraint.anchor else point
+    axis, size = unit(other[:3, :3] @ constraint.axis), 11 * picture.camera.pixel_size
+    ink, right, up, toward = picture.palette.constraint, *picture.camera.axes
+    if constraint.kind == "surface":
+        # It has no edges, so a patch is drawn under the frame, on a grid that stays still.
+        pose, cell = other @ props.pose_at(transformed(np.linalg.inv(other), anchor), constraint.axis), 0.06 * arm_size
+        pose[:3, 3] += pose[:3, :2] @ (np.round((point - anchor) @ pose[:3, :2] / cell) * cell)
+        picture.solids.append(props.box(pose, (6 * cell, 6 * cell, 1e-4 * cell), _SURFACE, 0.4))
+        across = np.array([[(k, end, 0), (end, k, 0)] for end in (-3, 3) for k in range(-3, 4)]).reshape(2, -1, 3)
+        starts, ends = transformed(pose, cell * across)
+        picture.lines.append(strokes.lines(starts, ends, _SURFACE, 1.0, 0.8))
+        return
+    if constraint.kind in ("hinge", "ball"):
+        marks = [props.ring(point, axis if constraint.kind == "hinge" else toward, size, ink)]
+    else:
+        corners = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1), (1, 1)]) @ [right, up]
+        marks = [props.path(point + 0.75 * size * corners, ink)]
+    if constraint.kind in ("hinge", "slide"):
+        marks.append(props.path(point + np.outer((-1, 1), axis) * size * (2 if constraint.kind == "hinge" else 5), ink))
+    picture.marks.append(strokes.outlined(strokes.joined(marks), picture.palette.background))
+
+
+def draw_spring(picture: Picture, start: Array, end: Array, arm_size: float) -> None:
+    shares = np.linspace(0.0, 1.0, 12 * _COILS + 1)[:, None]
+    across, angles = props.pose_at(start, end - start)[:3, :2].T, math.tau * _COILS * shares
+    coil = start + (0.12 + 0.76 * shares) * (end - start)
+    coil += 0.025 * arm_size * (np.cos(angles) * across[0] + np.sin(angles) * across[1])
+    picture.lines.append(props.path(np.vstack([start, coil, end]), picture.palette.constraint, 1.8))
+
+
+def draw_rail(picture: Picture, rail: Rail) -> None:
+    picture.marks.append(props.path(np.array(rail.points), picture.palette.constraint, 2.0, 0.6))
+
+
+def draw_force(picture: Picture, point: Array, force: Array, words: str) -> None:
+    """The arrow grows by the same length for each factor of ten, so one scale serves every arm."""
+    pixels = min(34 + 22 * math.log10(1 + float(np.linalg.norm(force))), 170)
+    tip, palette = point + unit(force) * pixels * picture.camera.pixel_size, picture.palette
+    picture.marks.append(strokes.outlined(props.arrow(point, tip, palette.force, picture.camera), palette.background))
+    picture.labels.append(Label(words, tip, palette.force))
+
+
+def draw_centre_of_mass(picture: Picture, point: Array) -> None:
+    camera, ink = picture.camera, picture.palette.marker
+    arms = 8 * camera.pixel_size * camera.axes[:2]
+    cross = strokes.lines(point - arms, point + arms, ink, 1.5)
+    mark = strokes.joined([cross, props.ring(point, camera.axes[2], 8 * camera.pixel_size, ink, 1.8)])
+    picture.marks.append(strokes.outlined(mark, picture.palette.background))
+    picture.labels.append(Label("centre of mass", point))
