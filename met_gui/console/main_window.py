@@ -299,7 +299,7 @@ def _hint_for(model: Manipulator) -> str:
     if any(not joint.passive for joint in model.moving_joints):
         return HINT
     if model.moving_joints:
-        return "No joint has a motor, so this moves by itself. Push it from Disturb, or open Space to see its loads."
+        return "No joint has a motor. Type a joint's rate to set it going, and open Space to see the forces."
     bends = " Push it from Disturb, or open Space to see it bend." if any(link.beam for link in model.links) else ""
     return f"This model has no moving joints.{bends}"
 

@@ -105,6 +105,12 @@ class Shown(QObject):
         known = np.append(self.instant.positions, self.instant.others)
         return np.pad(known, (0, self.subject.scene.assembly.size - len(known)))
 
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        """The worst first. A passive joint has no rate limit to be at."""
+        found = self.instant.diagnoses
+        return [each for each in found if each.label != "rate limit" or not self.model.joint(each.joint).passive]
+
     def pose(self, frame: str | None = None) -> Array:
         """Return where a frame, by default the tool, truly is in the world."""
         scene = self.subject.scene

@@ -56,4 +56,5 @@ def draw_ellipsoid(picture: Picture, centre: Array, masses: Array, axes: Array, 
         for a, b in ((0, 1), (1, 2), (2, 0)):
             rim = centre + np.cos(turn) * radii[a] * axes[:, a] + np.sin(turn) * radii[b] * axes[:, b]
             picture.lines.append(props.path(rim, ink, 1.2))
+            picture.framed.append(rim)
     picture.labels.append(Label(words, (10, 8), ink))

@@ -16,7 +16,7 @@ from met_gui.console.widgets.readout import Readout
 from met_gui.console.widgets.slider import Slider
 from met_gui.console.wording import DEGREE, position_unit, spoken, tooltip
 from met_gui.model.manipulator import Joint
-from met_gui.simulation.commands import Move
+from met_gui.simulation.commands import Move, SetRates
 from met_gui.simulation.diagnosis import Diagnosis
 
 _LINEAR_STEPS = 1000  # steps over a prismatic joint's travel
@@ -61,11 +61,14 @@ class JointRow(QWidget):
         layout.setSpacing(0)
         layout.addLayout(row(self.title, self.state, self.position, spacing=8))
         layout.addLayout(row(self.slider, self.source, self.field))
-        for control in (self.slider, self.source, self.field) if joint.passive else ():
-            room = control.sizePolicy()
+        if joint.passive:
+            room = self.slider.sizePolicy()
             room.setRetainSizeWhenHidden(True)  # the list's rows are all of one height
-            control.setSizePolicy(room)
-            control.hide()
+            self.slider.setSizePolicy(room)
+            self.slider.hide()
+            self.source.show_text("rate", "muted")
+            describe(self.source, f"Rate label of {name}", "A passive joint has no target")
+            describe(self.field, f"Rate of {name}", "Type a rate and press Enter to set the joint going")
         self.slider.valueChanged.connect(self._slide)
         self.field.entered.connect(self._enter)
         self.field.refused.connect(controls.refuse)
@@ -75,10 +78,10 @@ class JointRow(QWidget):
 
     def show_unit(self) -> None:
         self._unit = self._shown.unit(self.joint)
-        self.field.unit = self._unit.symbol
+        self.field.unit = self._unit.symbol + "/s" * self.joint.passive
         self.field.drop_typing()
         widest = self._unit.write(-100 * self._unit.size if self._unit is DEGREE else -1.0)
-        self.field.set_width(len(widest))
+        self.field.set_width(len(widest) + 3 * self.joint.passive)
         self.position.setMinimumWidth(self.position.fontMetrics().horizontalAdvance(widest) + 2)
 
     def refresh(self, diagnosis: Diagnosis | None) -> None:
@@ -87,12 +90,16 @@ class JointRow(QWidget):
         if not self._span[0] - 1e-9 <= target <= self._span[1] + 1e-9:
             self._lay_out_slider(target)
         self.position.show_text(self._unit.write(position))
-        self.field.show_figure(self._unit.write(target))
+        if not self.joint.passive:
+            self.field.show_figure(self._unit.write(target))
+            self._show_device()
+        elif not self.field.hasSelectedText():  # a new figure would drop the selection that is about to be typed over
+            rate = self._shown.latest(f"{self.joint.name}.rate")
+            self.field.show_figure("" if rate is None else f"{self._unit.write(rate[0])}/s")
         self.slider.show_value(round(self._steps(self.joint.clamp(target))))
         self.slider.show_bar(self._steps(0.0), self._steps(position))
-        self._show_device()
         led = self._shown.in_force.engaged.get(self.joint.name) == "leader" if self._shown.devices else False
-        movable = self._controls.can_move and not (self.joint.mimic or self.joint.passive or led)
+        movable = self._controls.can_move and not (self.joint.mimic or led)
         self.slider.setEnabled(movable)
         self.field.setEnabled(movable)
         text, tone, tip = self._state(diagnosis)
@@ -148,6 +155,10 @@ class JointRow(QWidget):
 
     def _enter(self, value: float) -> None:
         target = value * self._unit.size
+        if self.joint.passive:
+            self._controls.send(SetRates({self.joint.name: target}))
+            self.field.clearFocus()
+            return
         if self._unit.figure(target) == self._unit.figure(self.joint.clamp(target)):  # a limit, as it is written
             target = self.joint.clamp(target)
         self._controls.send(Move({self.joint.name: target}))

@@ -125,7 +125,11 @@ class PlotContent:
             return self.problem
         if not self.traces:
             return "Press + to plot a channel"
-        return f"This run has no {printable(self.absent[0])}" if self.absent else "Select a joint"
+        if self.absent:
+            return f"This run has no {printable(self.absent[0])}"
+        names = [channel.name for channel in self.subject.timeline.telemetry.channels]
+        jointless = "tool.x" in names and not any(name.endswith(".position") for name in names)
+        return "No joints; press +" if jointless else "Select a joint"
 
     def label(self, curve: Curve) -> str:
         name = printable(curve.channel)

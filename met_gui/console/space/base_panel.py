@@ -80,7 +80,7 @@ class BasePanel(Page):
 
     def _make_totals(self) -> QGridLayout:
         grid = QGridLayout()
-        grid.setSpacing(2)
+        grid.setVerticalSpacing(2)
         for line, (title, (unit, tip)) in enumerate(_TOTALS.items()):
             self.totals[title] = [
                 Readout(f"{title} {axis}".strip(), tip, theme.figure_font(0.9), right=True)

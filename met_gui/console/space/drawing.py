@@ -78,6 +78,8 @@ class Drawing(QObject):
 
     def _set_overlay(self, name: str, on: bool) -> None:
         self._preferences.set(name, on)
+        if name == "inertia":
+            self._view.fit_unless_placed()
         self._view.redraw()
 
     def _begin(self) -> None:
@@ -87,7 +89,9 @@ class Drawing(QObject):
 
     def _follow_structure(self) -> None:
         self.animate(None)
-        payloads = {frame: each.payload.mass for frame, each in self._watch.now.payloads.items()}
+        payloads = {
+            frame: (each.payload.mass, self._shown.subject.scene) for frame, each in self._watch.now.payloads.items()
+        }
         if payloads != self._payloads:
             self._payloads = payloads
             self._view.fit_unless_placed()
@@ -106,7 +110,7 @@ class Drawing(QObject):
             return self.mode.coordinates(math.sin(math.tau * (time.monotonic() - self._began) / _SWING_PERIOD))
         assembly, drawn = self._shown.subject.scene.assembly, coordinates.copy()
         bend = max((np.abs(drawn[assembly.beam_coordinates(link)]).sum() for link in assembly.beams), default=0.0)
-        self._capped = bend * self.exaggeration > _MOST_BEND and self.exaggeration > 1.0
+        self._capped = float(bend) * self.exaggeration > _MOST_BEND and self.exaggeration > 1.0
         drawn[assembly.beams_at :] *= max(_MOST_BEND / bend, 1.0) if self._capped else self.exaggeration
         return drawn
 

@@ -161,10 +161,9 @@ class Page(ScrollingPanel):
             else:
                 self._column.addLayout(part)
         self._column.addStretch(0 if any(isinstance(part, Listing) for part in parts) else 1)
-        self._shown.subject_changed.connect(self.begin)
+        self._shown.subject_changed.connect(self._restart)
         self._shown.readouts_due.connect(self._refresh_in_sight)
-        self.begin()
-        self.refresh()
+        self._restart()
 
     def begin(self) -> None:
         """Take up another run."""
@@ -172,10 +171,19 @@ class Page(ScrollingPanel):
     def refresh(self) -> None:
         raise NotImplementedError
 
+    @property
+    def in_sight(self) -> bool:
+        """A tab that lies behind another counts as visible to Qt."""
+        return not self.body.visibleRegion().isEmpty()
+
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         self.refresh()
 
+    def _restart(self) -> None:
+        self.begin()
+        self.refresh()
+
     def _refresh_in_sight(self) -> None:
-        if not self.visibleRegion().isEmpty():
+        if self.in_sight:
             self.refresh()

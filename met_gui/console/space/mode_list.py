@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 from met_gui.console.background import Job, Progress
 from met_gui.console.features import Host
 from met_gui.console.space.drawing import Drawing
-from met_gui.console.space.form import Listing
+from met_gui.console.space.form import Listing, Page
 from met_gui.console.space.watch import Watch
 from met_gui.console.widgets.parts import Choice, button, label, row, switch
 from met_gui.console.wording import compact, sentence
@@ -30,9 +30,9 @@ def _find(in_force: Readback, held_by: "HeldBy", progress: Progress) -> "list[Mo
 
 
 class ModeList(QObject):
-    """The list follows the structure and the gains, and the pose once that has changed, except while one is swinging."""
+    """The list follows the structure, the gains and the pose, except while a mode is swinging."""
 
-    def __init__(self, host: Host, watch: Watch, drawing: Drawing, page: QWidget) -> None:
+    def __init__(self, host: Host, watch: Watch, drawing: Drawing, page: Page) -> None:
         super().__init__(page)
         self._shown, self._watch, self._drawing, self._page = host.shown, watch, drawing, page
         self.modes: list[Mode] = []
@@ -57,7 +57,7 @@ class ModeList(QObject):
     def refresh(self) -> None:
         shown, held_by = self._shown, self.held_by.currentData()
         self._rest -= 1
-        if self._job or self._drawing.mode or self._page.visibleRegion().isEmpty():
+        if self._job or self._drawing.mode or not self._page.in_sight:
             return
         wanted, pose = (
             (held_by, shown.in_force.gravity, shown.in_force.parts["settings"].tobytes()),
@@ -96,5 +96,5 @@ class ModeList(QObject):
         self.refresh()
 
     def _end_out_of_sight(self) -> None:
-        if self._drawing.mode and self._page.visibleRegion().isEmpty():
+        if self._drawing.mode and not self._page.in_sight:
             self._drawing.animate(None)

@@ -127,7 +127,8 @@ class ArmView(QWidget):
         if keep_camera and before:
             self.redraw()
         else:
-            self.set_standard_view("isometric")
+            self.camera.look_from("isometric")
+            self._frame([])  # the layers may not have heard of this arm yet
 
     def show_pose(self, q: ArrayLike, ghost: ArrayLike | None = None, others: ArrayLike = ()) -> None:
         """Show the arm at ``q``, and a ghost at another pose. Draws nothing unless the change can be seen.
@@ -192,8 +193,11 @@ class ArmView(QWidget):
 
     def fit(self) -> None:
         """Fill the view with the arm as it stands now."""
+        self._frame(self.picture().framed)
+
+    def _frame(self, besides: list[Array]) -> None:
         if arm := self._arm:
-            self._fitted_points = np.vstack([arm.scene.subject(arm.link_poses), *self.picture().framed])
+            self._fitted_points = np.vstack([arm.scene.subject(arm.link_poses), *besides])
             self._match_camera_to_size()
             self._fitted_distance = max(self.camera.distance, 2 * arm.scene.size)
         self.redraw()

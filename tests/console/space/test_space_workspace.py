@@ -1,0 +1,277 @@
+"""The Space workspace, used as a person would."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from PySide6.QtCore import QPoint
+from PySide6.QtGui import QAction
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from met_gui.model.connections import Constraint
+from met_gui.model.loading import example_models, read_model
+from met_gui.simulation.commands import Move, Push
+from met_gui.simulation.recording.recorder import Recorder
+from met_gui.simulation.space.commands import Constrain, Grapple
+from support.console_user import (
+    LEFT,
+    channel,
+    click,
+    drag,
+    joint_row,
+    let_run,
+    notice,
+    open_file,
+    start_typing,
+    type_into,
+)
+
+
+def panel(console, title):
+    console.workspaces.reveal(title)
+    for _ in range(2):
+        QApplication.processEvents()
+    console.board.refresh()
+    return console.workspaces.panel(title)
+
+
+def named(console, text):
+    return next(each for each in console.findChildren(QAction) if each.text().replace("&", "") == text)
+
+
+def labels(console):
+    return [label.text for label in console.stage.view.picture().labels]
+
+
+def cells(listing, line=0):
+    return [listing.topLevelItem(line).text(column) for column in range(listing.columnCount())]
+
+
+def space(console):
+    return console.engine.readback.space
+
+
+def drawn(console, frame=None):
+    return console.stage.view.arm.pose_of(frame)[:3, 3]
+
+
+def test_floating_under_gravity_asks_first_and_the_base_then_recoils(open_console):
+    console = open_console("puma560", "Space")
+    base = panel(console, "Base")
+    start_typing(base.vehicle.mass.fields[0], "40")  # with no Enter
+    click(base.apply)
+    assert (space(console).base.mass, space(console).base.inertia[:3]) == (40, pytest.approx((40, 40, 40)))
+    click(named(console, "Floating"))
+    assert space(console).base.kind == "fixed"
+    assert not named(console, "Floating").isChecked()
+    click(named(console, "Switch gravity off"))
+    assert (space(console).base.kind, console.engine.readback.gravity) == ("floating", (0, 0, 0))
+    let_run(console, 0.01)
+    centre = [each.text for each in base.totals["Centre"]]
+    console.controls.send(Move({"waist": 1.0}))
+    first = let_run(console, 2.0)
+    assert [each.text for each in base.totals["Centre"]] == centre
+    yaw = math.degrees(channel(console, "base.yaw", first)[-1])
+    assert float(base.totals["Attitude"][2].text) == pytest.approx(yaw, abs=0.02)
+    assert yaw < -1
+    tool = [channel(console, f"tool.{axis}", first)[-1] for axis in "xyz"]
+    assert_allclose(drawn(console), tool, atol=1e-3)
+    assert console.joints.tool_pose.readouts["y"].text[:5] == f"{tool[1]:.4f}"[:5]
+    assert all(
+        (placed.pose == np.eye(4)).all() for placed in console.stage.view.picture().solids if placed.body.scenery
+    )
+    assert labels(console) == ["centre of mass"]
+
+
+def test_the_rail_s_slider_drives_the_base_and_the_chooser_gains_its_channels(open_console):
+    console = open_console("planar3", "Space")
+    base, chooser = panel(console, "Base"), console.plots.chooser
+
+    def matches():
+        named(console, "Add a plot…").trigger()
+        QTest.keyClicks(chooser.search, "base.travel")
+        chooser.close()
+        return chooser.list.model().rowCount()
+
+    assert (matches(), base.slider.isVisible()) == (0, False)
+    click(named(console, "Rail"))
+    QApplication.processEvents()
+    drag(base.slider, 12)
+    let_run(console, 6.0)
+    assert drawn(console, console.shown.model.root.name)[0] == pytest.approx(base.travel.value, abs=2e-3)
+    assert base.travel.value > 0.5
+    assert matches() == 1
+    type_into(base.travel.fields[0], "99")
+    assert "travel" in notice(console)
+    assert base.travel.value == space(console).travel[1] < 2
+
+
+def test_a_payload_is_added_grappled_berthed_plotted_and_removed(open_console):
+    console = open_console("puma560", "Space")
+    payloads = panel(console, "Payloads")
+    type_into(payloads.body_rows.mass.fields[0], "2")
+    for field, text in zip(payloads.offset.fields, ("0", "0", "0.5"), strict=True):
+        type_into(field, text)
+    click(payloads.add["parked"])
+    assert cells(payloads.listing) == ["payload1", "2 kg", "parked, 0.5 m away"]
+    click(payloads.grapple)
+    assert (console.banner.tone, "out of reach" in notice(console)) == ("warning", True)
+    click(payloads.remove)
+    start_typing(payloads.offset.fields[2], "near")
+    click(payloads.add["parked"])
+    assert not space(console).payloads
+    type_into(payloads.offset.fields[2], "0.05")
+    click(payloads.add["parked"])
+    click(payloads.grapple)
+    let_run(console, 2.0)
+    assert cells(payloads.listing)[2] == "held by tool"
+    assert labels(console) == ["19.6 N"]  # its weight
+
+    contacts = panel(console, "Contacts")
+    click(contacts.berth)
+    assert cells(contacts.listing)[:2] == ["contact1", "weld: payload1 to world"]
+    click(contacts.plot)
+    assert [curve.channel for curve in console.plots.plots[-1].content.curves] == [f"contact1.force.{a}" for a in "xyz"]
+    click(contacts.open)
+    assert list(space(console).constraints) == ["grapple1"]
+    panel(console, "Payloads")
+    click(payloads.release)
+    let_run(console, 0.2)
+    assert cells(payloads.listing)[2].startswith("drifting")
+
+
+def test_the_tool_presses_on_a_surface_and_slides(open_console):
+    console = open_console("puma560", "Space")
+    contacts = panel(console, "Contacts")
+    pressing, start = contacts.pressing, console.shown.pose()[:3, 3]
+    assert not pressing.press.isEnabled()
+    click(contacts.add)
+    type_into(pressing.force.fields[0], "20")
+    click(pressing.press)
+    type_into(pressing.speed.fields[0], "0.05")
+    click(pressing.slide)
+    let_run(console, 5.0)
+    assert_allclose(console.shown.pose()[:3, 3] - start, (0, 0.1, 0), atol=3e-3)
+    assert float(cells(contacts.listing)[2]) == pytest.approx(20, rel=0.05)
+    assert pressing.state.text.endswith("of 20 N")
+    click(pressing.end)
+    assert not pressing.slide.isEnabled()
+
+
+def test_a_fault_of_the_stage_is_a_plain_message_and_the_run_goes_on(open_console):
+    console = open_console("planar3", "Space")
+    contacts = panel(console, "Contacts")
+    contacts.frame.setCurrentText(console.shown.model.root.name)
+    click(contacts.add)
+    assert "is impossible" in notice(console)
+    console.engine.schedule([(console.engine.tick + 5, Grapple())])
+    first = let_run(console, 0.1)
+    assert (console.banner.tone, "no payload" in notice(console), console.faulted) == ("warning", True, False)
+    assert console.engine.tick == first + 100
+
+
+def test_a_beam_is_drawn_bent_and_its_modes_are_listed_and_animated(open_console, qtbot):
+    console = open_console("cantilever", "Space")
+    bending = panel(console, "Bending")
+    let_run(console, 0.01)
+    sag = 1 - console.shown.pose()[2, 3]
+    assert sag == pytest.approx(0.03924, rel=0.02)
+    type_into(bending.exaggeration.fields[0], "5")
+    assert 1 - drawn(console)[2] == pytest.approx(5 * sag, rel=0.01)
+    assert labels(console) == ["Bending drawn 5 times its size"]
+    assert 1 - console.shown.pose()[2, 3] == sag
+
+    def first_frequency():
+        qtbot.waitUntil(lambda: bool(bending.modes.modes), timeout=60_000)
+        return float(cells(bending.modes.listing)[0])
+
+    assert first_frequency() == pytest.approx(3.128, rel=0.01)
+    for field in bending.bending.fields:
+        type_into(field, "2000")
+    assert first_frequency() == pytest.approx(2 * 3.128, rel=0.01)
+    type_into(bending.torsion.fields[0], "-1")
+    assert console.banner.tone == "warning"
+    assert bending.torsion.value == space(console).beams["beam"].torsion > 0
+    click(bending.modes.animate)
+    qtbot.waitUntil(lambda: math.dist(drawn(console), console.shown.pose()[:3, 3]) > 0.1)
+    assert "not the run" in labels(console)[0]
+    click(named(console, "Flexible links"))
+    assert not bending.modes.animate.isChecked()
+    assert_allclose(drawn(console), (2, 0, 1), atol=1e-9)
+
+
+def test_loads_are_those_of_statics(open_console):
+    console = open_console("ssrms", "Space")
+    bars = panel(console, "Loads").bars
+    console.controls.send(Push("tool", (0.0, 0.0, 20.0), duration=100.0))
+    let_run(console, 60.0)
+    shown, joint = console.shown, console.shown.model.moving_joints[0]
+    at = shown.pose(joint.parent) @ joint.origin.matrix()
+    moment = np.cross(shown.pose()[:3, 3] - at[:3, 3], (0, 0, 20))
+    (_, effort_limit), bent, forced = bars.loads[joint.name]
+    assert bent == pytest.approx((np.linalg.norm(np.cross(moment, at[:3, :3] @ joint.axis)), 3300), rel=0.03)
+    assert forced == pytest.approx((20, math.inf), rel=0.03)
+    assert effort_limit == joint.drive.effort_limit
+    QTest.mouseClick(bars, LEFT, pos=QPoint(30, 30))
+    assert shown.joint is joint
+
+
+def test_a_replay_shows_a_late_grapple_and_the_base_where_they_were(open_console, qtbot, tmp_path):
+    console = open_console(replace(read_model("puma560"), gravity=(0.0, 0.0, 0.0)), "Space")
+    recorder = Recorder(console.engine, tmp_path / "a.mcap")
+    panel(console, "Base")
+    click(named(console, "Rail"))
+    type_into(console.workspaces.panel("Base").travel.fields[0], "0.4")
+    let_run(console, 0.1)
+    payloads = panel(console, "Payloads")
+    click(payloads.add["parked"])
+    console.controls.send(Move({"waist": 0.01}))
+    let_run(console, 0.2)
+    click(payloads.grapple)
+    console.controls.send(Constrain(Constraint("contact1", "surface", "tool", anchor=None)))
+    then = let_run(console, 1.5) + 1499
+    live = drawn(console, "payload1"), space(console).constraints
+    recorder.stop()
+    open_file(qtbot, console, tmp_path / "a.mcap")
+    console.board.replay.seek(then)
+    assert_allclose(drawn(console, "payload1"), live[0], atol=1e-3)
+    for name, constraint in live[1].items():
+        assert_allclose(console.shown.in_force.space.constraints[name].anchor.xyz, constraint.anchor.xyz, atol=1e-9)
+    panel(console, "Payloads")
+    assert (cells(payloads.listing)[2], payloads.release.isEnabled()) == ("held by tool", False)
+    console.board.replay.seek(50)
+    assert not payloads.listing.keys
+
+
+def test_a_passive_joint_has_no_slider_and_is_set_going_by_its_rate(open_console):
+    console = open_console("slider_crank", "Tune")
+    row = joint_row(console, "crank")
+    assert (row.state.text, row.slider.isVisible()) == ("passive", False)
+    assert console.servo.ratings.text.startswith("Passive")
+    type_into(row.field, "3000")
+    let_run(console, 0.2)
+    assert abs(console.shown.instant.positions[0]) > 0.5
+    assert "rate limit" not in console.status.diagnosis.text
+    assert not console.stage.view.picture().ghosts
+    console.shown.select("ball.y")
+    glowing = [placed.body.link for placed in console.stage.view.picture().solids if placed.strength]
+    assert [console.shown.model.links[link].name for link in glowing] == ["rod"]
+
+
+def test_every_example_opens_from_the_menu_and_runs_with_each_panel(open_console, qtbot):
+    console = open_console("planar3", "Space")
+    named(console, "Inertia at the tool").trigger()
+    for name, entry in zip(example_models(), console.files.examples.actions(), strict=True):
+        with qtbot.waitSignal(console.board.switched, timeout=60_000):
+            entry.trigger()
+        console.controls.set_running(False)
+        let_run(console, 0.02)
+        for title in ("Base", "Payloads", "Contacts", "Bending", "Loads"):
+            assert panel(console, title).body.width() <= console.workspaces.docks[title].width()
+        view = console.stage.view
+        assert console.shown.model.name == read_model(name).name
+        assert view.camera.share_of_view(drawn(console)) < 1
+        assert console.size().toTuple() == (1366, 740)
