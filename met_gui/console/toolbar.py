@@ -11,7 +11,7 @@ from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import button, describe, menu, menu_button, row
 from met_gui.console.wording import menu_text
 
-_WIDEST_NAME = 140  # [pixels]
+_WIDEST_NAME = 125  # [pixels]
 
 
 class Toolbar(QToolBar):

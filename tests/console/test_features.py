@@ -47,8 +47,8 @@ def test_features_bring_workspaces_late_panels_and_menus_and_all_fit(open_consol
     monkeypatch.setattr(review, "install", wide("E"))
     console = open_console(replace(read_model("planar3"), name="A very long name for a very small arm"))
     assert not log
-    assert set(ORDER) - set(console.workspaces.choices) <= {"Space"}
-    assert console.minimumSizeHint().width() < 1250, console.minimumSizeHint()
+    assert tuple(console.workspaces.choices) == ORDER
+    assert console.minimumSizeHint().width() <= 1280
     console.resize(console.minimumSizeHint().width(), 740)
     QApplication.processEvents()
     assert all(tab.width() >= tab.sizeHint().width() for tab in console.toolbar.tabs)

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication
 
 from met_gui.model.connections import Constraint
 from met_gui.model.loading import example_models, read_model
-from met_gui.simulation.commands import Move, Push
+from met_gui.simulation.commands import Move
 from met_gui.simulation.recording.recorder import Recorder
 from met_gui.simulation.space.commands import Constrain, Grapple
 from support.console_user import (
@@ -204,17 +204,19 @@ def test_a_beam_is_drawn_bent_and_its_modes_are_listed_and_animated(open_console
 
 
 def test_loads_are_those_of_statics(open_console):
-    console = open_console("ssrms", "Space")
+    arm = read_model("puma560")
+    joints = tuple(replace(joint, load_limits=(math.inf, 50.0)) for joint in arm.joints)
+    console = open_console(replace(arm, joints=joints), "Space")
     bars = panel(console, "Loads").bars
-    console.controls.send(Push("tool", (0.0, 0.0, 20.0), duration=100.0))
-    let_run(console, 60.0)
-    shown, joint = console.shown, console.shown.model.moving_joints[0]
-    at = shown.pose(joint.parent) @ joint.origin.matrix()
-    moment = np.cross(shown.pose()[:3, 3] - at[:3, 3], (0, 0, 20))
-    (_, effort_limit), bent, forced = bars.loads[joint.name]
-    assert bent == pytest.approx((np.linalg.norm(np.cross(moment, at[:3, :3] @ joint.axis)), 3300), rel=0.03)
-    assert forced == pytest.approx((20, math.inf), rel=0.03)
-    assert effort_limit == joint.drive.effort_limit
+    let_run(console, 0.5)
+    shown, joint = console.shown, console.shown.model.joint("waist")
+    waist = (shown.pose(joint.parent) @ joint.origin.matrix())[:3, 3]
+    carried = [link for link in arm.links if link is not arm.root]
+    lever = sum(link.mass * ((shown.pose(link.name) @ (*link.com, 1))[:3] - waist) for link in carried)
+    drive, bent, forced = bars.loads["waist"]
+    assert drive == pytest.approx((0, joint.drive.effort_limit), abs=0.01)
+    assert bent == pytest.approx((9.81 * math.hypot(*lever[:2]), 50), rel=1e-3)
+    assert forced == pytest.approx((9.81 * sum(link.mass for link in carried), math.inf), rel=1e-3)
     QTest.mouseClick(bars, LEFT, pos=QPoint(30, 30))
     assert shown.joint is joint
 
@@ -238,8 +240,8 @@ def test_a_replay_shows_a_late_grapple_and_the_base_where_they_were(open_console
     open_file(qtbot, console, tmp_path / "a.mcap")
     console.board.replay.seek(then)
     assert_allclose(drawn(console, "payload1"), live[0], atol=1e-3)
-    for name, constraint in live[1].items():
-        assert_allclose(console.shown.in_force.space.constraints[name].anchor.xyz, constraint.anchor.xyz, atol=1e-9)
+    for name, constraint in live[1].items():  # to half a tick's travel, since the replay has no rates
+        assert_allclose(console.shown.in_force.space.constraints[name].anchor.xyz, constraint.anchor.xyz, atol=1e-4)
     panel(console, "Payloads")
     assert (cells(payloads.listing)[2], payloads.release.isEnabled()) == ("held by tool", False)
     console.board.replay.seek(50)
