@@ -16,6 +16,7 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
+from met_gui.dynamics.linking import LinkOnly
 from met_gui.paths import PACKAGE
 
 # One element of a structured array, and the array. Their dtypes list the fields.
@@ -28,6 +29,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _IMPORT = re.compile(rb"^from met_gui\.([\w.]+) import (\w*)", re.MULTILINE)
 # Fused multiply-add is the only liberty: the rest of fastmath would hide NaN from the tick's own check.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
+_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LinkOnly}
 
 
 def record_type(**fields: Any) -> np.dtype[np.void]:
@@ -54,7 +56,7 @@ def cache_folder(module: str) -> Path:
 
     numba misses a change to a callee or a constant in another file, so the folder is named by all that they import.
     """
-    found, waiting = set(), [module]
+    found, waiting = set(), [module, "dynamics.linking", "dynamics.references"]
     while waiting:
         name = waiting.pop()
         if name not in found:
@@ -77,12 +79,12 @@ def can_cache() -> bool:
 
 def inlined(function: _Function) -> _Function:
     """Compile a small helper into its callers. Python cannot call it."""
-    return cast(_Function, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+    return cast(_Function, numba.njit(function, forceinline=True, **_INNER_OPTIONS))
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function for other kernels. Python cannot call it."""
-    return cast(_Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(_Function, numba.njit(function, **_INNER_OPTIONS))
 
 
 def entry_point(function: _Function) -> _Function:

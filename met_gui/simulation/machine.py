@@ -11,6 +11,7 @@ from met_gui.devices.mailbox import BLOCK_WORDS, TOOL_SLOTS
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.mechanism import Mechanism
+from met_gui.dynamics.references import by_reference
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.servo.records import SETTINGS
@@ -92,6 +93,7 @@ class Machine:
         self._thread: threading.Thread | None = None
         self._holds: dict[object, int] = {}
         self._holds_lock = threading.Lock()
+        self._workings = self.tree, by_reference(self.state), by_reference(self._scratch), by_reference(self.ports)
         self._resume_stages()
         if not resume:
             self.apply(pack([Operation(RESET)]))
@@ -120,17 +122,13 @@ class Machine:
     def advance(self, end_tick: int, period: float = 0.0) -> bool:
         """Run the loop on this thread. Return False if the state stopped being finite."""
         rows = self._rows, self._stage_rows, self.tick % len(self._rows)
-        return advance(
-            self.tree, self.state, self._scratch, self.ports, *rows, end_tick, round(period * 1e9), *self._clock
-        )
+        return advance(*self._workings, *rows, end_tick, round(period * 1e9), *self._clock)
 
     def advance_into(self, rows: Array, stage_rows: Array) -> bool:
         """Fill these instead of the ring, which saves a copy and leaves the ring empty."""
         end_tick = self.tick + len(rows)
         try:
-            return advance(
-                self.tree, self.state, self._scratch, self.ports, rows, stage_rows, 0, end_tick, 0, *self._clock
-            )
+            return advance(*self._workings, rows, stage_rows, 0, end_tick, 0, *self._clock)
         finally:
             self.ring.first_tick = self.tick
 
@@ -203,6 +201,7 @@ class Machine:
         """Swap arrays that the loop reads. The thread must be halted."""
         assert not self.running
         self.ports = self.ports._replace(**arrays)  # type: ignore[arg-type]
+        self._workings = *self._workings[:3], by_reference(self.ports)
         self._bind(self._stages.bound)
         if "script" in arrays:
             self.bind_stages(StageBindings.needed_by(arrays["script"]))

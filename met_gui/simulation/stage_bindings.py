@@ -7,6 +7,7 @@ import numpy as np
 
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.compiling import Records
+from met_gui.dynamics.references import by_reference
 from met_gui.dynamics.tree import Tree
 from met_gui.model.geometry import Array
 from met_gui.simulation.atomics import Words, write_word
@@ -24,6 +25,7 @@ class StageBindings:
         self._ends = np.cumsum([0, *map(len, channels.values())]).tolist()
         self._notices, self._told = np.zeros(_NOTICES_KEPT, NOTICE), 0
         self._own: dict[int, tuple[Any, ...]] = {}
+        self._shared: dict[int, Shared] = {}
         self._rooms: dict[int, Words] = {}
 
     @staticmethod
@@ -40,10 +42,11 @@ class StageBindings:
         for number, name in enumerate(STAGE_NAMES):
             if bits >> number & 1:
                 if number not in self._own:
-                    self._own[number] = stages()[name].arguments(self._assembly, self._parts)
+                    self._own[number] = by_reference(stages()[name].arguments(self._assembly, self._parts))
                 room = self._rooms.get(number, np.zeros(ROOM_WORDS, np.int64))
                 columns = scratch.stage_row[self._ends[number] : self._ends[number + 1]]
-                shared = Shared(tree, state, scratch, table, columns, self._notices, devices, 1 << number)
+                shared = by_reference(Shared(tree, state, scratch, table, columns, self._notices, devices, 1 << number))
+                self._shared[number] = shared
                 address = import_module(f"met_gui.simulation.{name}.kernel").bind(shared, self._own[number], room)
                 self._rooms[number], scratch.stages[2 * number + 1] = room, room.ctypes.data
                 write_word(scratch.stages, 2 * number, address)
