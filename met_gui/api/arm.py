@@ -7,6 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from met_gui.dynamics.mechanism import Loads, Mechanism
+from met_gui.dynamics.operational_space import (
+    generalized_jacobian,
+    inertia_from_inverse,
+    inverse_inertia,
+    with_free_root,
+)
 from met_gui.files.places import checked_path
 from met_gui.model.geometry import Array
 from met_gui.model.loading import PathLike, read_model
@@ -108,20 +114,14 @@ class Arm:
 
     def operational_inertia(self, q: ArrayLike, frame: str | None = None) -> Array:
         """Return the 6×6 inertia that a frame shows. A direction in which it cannot move is left out, as zero."""
-        from met_gui.dynamics.operational_space import inertia_from_inverse
-
         return inertia_from_inverse(self.inverse_operational_inertia(q, frame))
 
     def inverse_operational_inertia(self, q: ArrayLike, frame: str | None = None) -> Array:
         """Return J·M⁻¹·Jᵀ, which is defined at singular poses too."""
-        from met_gui.dynamics.operational_space import inverse_inertia
-
         return inverse_inertia(self._mechanism, q, frame)
 
     def generalized_jacobian(self, q: ArrayLike, frame: str | None = None) -> Array:
         """Return the Jacobian with the root link floating at the identity pose, and no momentum."""
-        from met_gui.dynamics.operational_space import generalized_jacobian
-
         return generalized_jacobian(self._afloat._mechanism, q, frame)
 
     def floating(self) -> "Arm":
@@ -130,8 +130,6 @@ class Arm:
 
     @cached_property
     def _afloat(self) -> "Arm":
-        from met_gui.dynamics.operational_space import with_free_root
-
         return Arm(complete(with_free_root(self._model)))
 
     def constrained_dynamics(self, q: ArrayLike, qd: ArrayLike, tau: ArrayLike) -> tuple[Array, dict[str, Array]]:

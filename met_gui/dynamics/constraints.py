@@ -21,6 +21,9 @@ from met_gui.model.geometry import ZERO, Array
 _SINGULAR = 1e-11  # a pivot below this share of what the joints' levers could give counts as none
 # A stuck joint counts as this much of a free one. So a constraint that needs it to move pulls until it slips.
 _STUCK_GIVE = 1e-6
+# [m] A taut chain needs an endless force to stay straight, which would whip it about faster than the step can follow.
+# Near a singular pose the force is kept to what would move the frame this far in a step, and the chain sags a little.
+_TAUTEST = 0.3
 _MOST_ROUNDS = 24
 _SETTLED = 1e-9
 
@@ -92,7 +95,7 @@ def _excess(rows: Records, mobility: Array, r: int) -> float:
 
 
 @kernel
-def _solve_strengths(rows: Records, mobility: Array, system: System) -> None:
+def _solve_strengths(rows: Records, mobility: Array, system: System, step: float) -> None:
     size = 0
     for r in range(len(rows)):
         if rows[r].solved:
@@ -105,7 +108,7 @@ def _solve_strengths(rows: Records, mobility: Array, system: System) -> None:
                     demand -= mobility[r, s] * rows[s].new_strength
             system.vector[size] = rows[r].weight * demand
             size += 1
-    solve_smallest(system, size, _SINGULAR)
+    solve_smallest(system, size, _SINGULAR, _TAUTEST / (step * step))
     for r in range(len(rows) - 1, -1, -1):
         if rows[r].solved:
             size -= 1
@@ -138,8 +141,10 @@ def _revise_contact(constraint: Record, rows: Records, mobility: Array, r: int) 
 
 
 @kernel
-def solve_constraints(bodies: Records, work: Records, constraints: Records, solver: Solver, count: int) -> None:
-    """Give the first ``count`` rows what they want, and correct the solved accelerations for their forces."""
+def solve_constraints(
+    bodies: Records, work: Records, constraints: Records, solver: Solver, count: int, step: float
+) -> None:
+    """Give the first ``count`` rows what they want, and correct the solved accelerations. A step of 0 is exact."""
     rows, mobility = solver.rows[:count], solver.mobility
     _find_mobility(bodies, work, rows, solver.efforts, solver.yields, mobility)
     for r in range(count):
@@ -157,7 +162,7 @@ def solve_constraints(bodies: Records, work: Records, constraints: Records, solv
             constraint = constraints[rows[r].constraint]
             touches = constraint.contact == STICKING or (constraint.contact == SLIDING and not rows[r].rubs)
             rows[r].solved = constraint.active and (touches or not constraint.one_sided)
-        _solve_strengths(rows, mobility, solver.system)
+        _solve_strengths(rows, mobility, solver.system, step)
         changed = False
         for r in range(count):
             constraint = constraints[rows[r].constraint]

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from met_gui.dynamics.algebra import clamp
 from met_gui.dynamics.compiling import kernel
 from met_gui.model.geometry import Array
 
 Indices = NDArray[np.int64]
+_WEAK = 1e-4  # a pivot, in a matrix whose diagonal is at most about 1
 
 
 class System(NamedTuple):
@@ -68,26 +70,31 @@ def _substitute(factor: Array, order: Indices, size: int, x: Array) -> None:
 
 
 @kernel
-def solve_smallest(system: System, size: int, least: float) -> None:
-    """Replace the vector by the pseudo-inverse times it. Pivots up to ``least`` count as zero. The matrix is spent."""
-    matrix, x, factor, gram_factor, spare, order = system
+def solve_smallest(system: System, size: int, least: float, largest: float) -> None:
+    """Replace the vector by the pseudo-inverse times it. Pivots up to ``least`` count as zero. The matrix is spent.
+
+    In a direction with a weak pivot, x is kept to about ``largest``.
+    """
+    matrix, x, factor, order, spare = system.matrix, system.vector, system.factor, system.order, system.spare
     rank = _factor(matrix, size, least, factor, order)
-    if rank == size:
+    if rank == size and (not rank or factor[order[rank - 1], rank - 1] ** 2 > _WEAK):
         _substitute(factor, order, size, x)
         return
-    # (L·Lᵀ)⁺ = L·(Lᵀ·L)⁻²·Lᵀ
+    # With G = Lᵀ·L, x = L·G⁻²·Lᵀ·vector.
     for a in range(rank):
         spare[a] = 0.0
         for row in range(size):
             spare[a] += factor[row, a] * x[row]
-        for b in range(a + 1):
-            entry = 0.0
-            for row in range(size):
-                entry += factor[row, a] * factor[row, b]
-            matrix[a, b] = matrix[b, a] = entry
-    rank = _factor(matrix, rank, 0.0, gram_factor, order)
-    for _ in range(2):
-        _substitute(gram_factor, order, rank, spare)
+    for is_last in (False, True):
+        for a in range(rank):
+            for b in range(a + 1):
+                entry = 0.0
+                for row in range(size):
+                    entry += factor[row, a] * factor[row, b]
+                matrix[a, b] = matrix[b, a] = entry
+            if is_last and matrix[a, a] < _WEAK:
+                matrix[a, a] = clamp(abs(spare[a]) * math.sqrt(matrix[a, a]) / largest, matrix[a, a], math.inf)
+        _substitute(system.gram_factor, order, _factor(matrix, rank, 0.0, system.gram_factor, order), spare)
     for row in range(size):
         x[row] = 0.0
         for a in range(rank):

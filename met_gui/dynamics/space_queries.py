@@ -72,4 +72,4 @@ def solve_constrained(
     """Call after ``constraint_geometry``."""
     apply_springs(bodies, frames, work, v, springs, torques)
     solve_accelerations(bodies, work)
-    solve_constraints(bodies, work, constraints, solver, count)
+    solve_constraints(bodies, work, constraints, solver, count, 0.0)

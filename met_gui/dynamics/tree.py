@@ -120,7 +120,7 @@ def build_tree(
 
 def new_work(tree: Tree) -> Records:
     work = np.zeros(len(tree.bodies), BODY_WORK)
-    work["rotation"][0] = np.eye(3).ravel()
+    work.view(np.float64)[:9:4] = 1.0  # the ground's rotation
     return work
 
 

@@ -11,6 +11,7 @@ from met_gui.dynamics.compiling import Record, inlined
 from met_gui.servo.records import BRAKE_MODE, HIGH_STOP, LOW_STOP, SLIPPING_BACK, SLIPPING_ON, STUCK
 
 Pair = tuple[float, float]
+_CREEP = 1e-6  # [rad/s or m/s]
 
 
 @inlined
@@ -96,6 +97,16 @@ def load_joint(settings: Record, state: Record, w: Record, q: float, v: float, h
         low, high = _stop_distances(settings, q + 0.5 * h * v)
         state.end_rate = low / h if contact == LOW_STOP else high / h if contact == HIGH_STOP else 0.0
         w.acceleration = (state.end_rate - v) / h
+
+
+@inlined
+def soften_friction(settings: Record, state: Record, w: Record, v: float, h: float, guessed_rate: float) -> None:
+    """After ``load_joint``: make a rigid joint's friction a damper, which gives its level at the guessed end rate."""
+    if not (settings.stiffness or settings.jammed or abs(state.link_contact) == HIGH_STOP):
+        on, back = _rotor_friction(settings, state)
+        damping = (on if guessed_rate > 0.0 else back) / (abs(guessed_rate) + _CREEP)
+        w.effort, w.prescribed = state.effort - (settings.viscous + damping) * v, False
+        w.armature += h * damping
 
 
 @inlined

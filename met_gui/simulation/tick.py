@@ -15,15 +15,15 @@ from met_gui.model.geometry import Array
 from met_gui.motion.chirp import evaluate_chirp
 from met_gui.motion.set_points import advance_set_point, follow_joint, start_trajectories
 from met_gui.servo.controller import drive_motor, read_encoder
-from met_gui.servo.records import POSITION_MODE
-from met_gui.servo.transmission import load_joint, revise_modes, wind_up_gear
+from met_gui.servo.records import POSITION_MODE, SLIPPING_BACK, SLIPPING_ON
+from met_gui.servo.transmission import load_joint, revise_modes, soften_friction, wind_up_gear
 from met_gui.simulation.atomics import Words
 from met_gui.simulation.channels import INJECTION_COLUMN, SYSTEM_COLUMN, TIME_COLUMN, TOOL_COLUMN, write_joint_columns
 from met_gui.simulation.core import RUNAWAY_RATE, Scratch, State
 from met_gui.simulation.coupling import advance_routes
 from met_gui.simulation.stage_calls import CONSTRAIN, FINISH, PREPARE, REPORT, STEER, call_stages
 
-_MOST_PASSES = 8
+_MOST_PASSES, _SOFT_PASSES = 8, 6
 
 
 @kernel
@@ -79,18 +79,28 @@ def _solve_joints(
     stages: Words,
     asked: int,
 ) -> None:
-    """Repeat the recursion until no joint's friction, stop or gear changes its mode."""
-    for _ in range(_MOST_PASSES):
+    """Repeat the recursion until no joint's friction, stop or gear changes its mode.
+
+    In a closed chain the modes may go round in circles, through some that the chain cannot have. The last passes then
+    take friction as dampers (iteratively reweighted least squares), which can only slow the joints.
+    """
+    for count in range(_MOST_PASSES + (_SOFT_PASSES if asked else 0)):
+        soft = count >= _MOST_PASSES
         for j in range(len(drives)):
-            body = bodies[drives[j].body]
-            load_joint(settings[j], drives[j], work[drives[j].body], q[body.position_index], v[body.velocity_index], h)
+            w = work[drives[j].body]
+            guess = v[j] + h * w.acceleration * (count > _MOST_PASSES)
+            load_joint(settings[j], drives[j], w, q[j], v[j], h)
+            if soft:
+                soften_friction(settings[j], drives[j], w, v[j], h, guess)
         solve_accelerations(bodies, work)
         if asked:
             call_stages(stages, asked, CONSTRAIN)
-        changed = False
+        changed = soft
         for j in range(len(drives)):
-            body, w = bodies[drives[j].body], work[drives[j].body]
-            changed |= revise_modes(settings[j], drives[j], w, q[body.position_index], v[body.velocity_index], h)
+            w = work[drives[j].body]
+            if soft and not w.prescribed:
+                drives[j].link_contact = SLIPPING_BACK if v[j] + h * w.acceleration < 0.0 else SLIPPING_ON
+            changed |= revise_modes(settings[j], drives[j], w, q[j], v[j], h)
         if not changed:
             return
 

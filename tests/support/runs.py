@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 

@@ -79,7 +79,7 @@ def _wrench_for(mobility: Array, wanted: Array, size: int, system: System) -> tu
         block = mobility[first, first] + mobility[first + 1, first + 1] + mobility[first + 2, first + 2]
         system.matrix[row, row] += _SINGULAR_DAMPING * block
         system.vector[row] = wanted[row]
-    solve_smallest(system, size, 0.0)
+    solve_smallest(system, size, 0.0, math.inf)
     return triple(system.vector, 0), triple(system.vector, 3) if size == 6 else ZERO
 
 

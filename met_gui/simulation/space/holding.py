@@ -108,7 +108,7 @@ def hold_constraints(shared: Shared, space: Space) -> None:
     bodies, work, s = shared.tree.bodies[: body_count(shared)], shared.scratch.work, shared.state
     h, again = s.run[0].step, True
     while again:
-        solve_constraints(bodies, work, space.constraints, space.solver, space.shape[0].rows)
+        solve_constraints(bodies, work, space.constraints, space.solver, space.shape[0].rows, h)
         again = False
         for j in range(len(s.drives)):
             if abs(h * work[s.drives[j].body].acceleration) > _LARGEST_JERK:

@@ -1,5 +1,6 @@
 """The stage's part in the tick."""
 
+from met_gui.dynamics.algebra import vector
 from met_gui.dynamics.compiling import entry_point, inlined, kernel
 from met_gui.dynamics.springs import apply_springs
 from met_gui.simulation.atomics import Words
@@ -7,7 +8,13 @@ from met_gui.simulation.core import RUNAWAY_RATE
 from met_gui.simulation.space.changes import apply_change, rebuild
 from met_gui.simulation.space.channels import write_columns
 from met_gui.simulation.space.holding import ask_constraints, hold_constraints
-from met_gui.simulation.space.passive import aim_free_rotations, correct_feedforward, integrate_passive, load_passive
+from met_gui.simulation.space.passive import (
+    aim_free_rotations,
+    correct_feedforward,
+    correct_rates,
+    integrate_passive,
+    load_passive,
+)
 from met_gui.simulation.space.records import Space
 from met_gui.simulation.space.structure import body_count, find_middle_turns
 from met_gui.simulation.stage_calls import APPLY, CONSTRAIN, PREPARE, REPORT, RESUME, STEER, Shared, close_over
@@ -38,8 +45,13 @@ def _take_part(shared: Shared, space: Space, phase: int) -> None:
         apply_springs(bodies, shared.tree.frames, scratch.work, scratch.middle_v, space.springs, space.torques)
         ask_constraints(shared, space)
     elif phase == CONSTRAIN:
-        if space.shape[0].rows:
-            hold_constraints(shared, space)
+        shape, run = space.shape[0], s.run[0]
+        for _ in range(1 + shape.corrects):
+            if shape.rows:
+                hold_constraints(shared, space)
+            if shape.corrects:
+                correct_rates(bodies, scratch.work, s.v, scratch.middle_v, vector(run.gravity), run.step, space.loads)
+                shape.corrects = False
         _check_soundness(shared)
     elif phase == REPORT:
         write_columns(shared, space)

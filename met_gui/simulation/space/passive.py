@@ -1,6 +1,8 @@
 """The coordinates that no drive has: what the recursion is given for them, and their integration."""
 
-from met_gui.dynamics.algebra import add, apply, matrix, scale, store_triple, subtract, triple, vector
+from met_gui.dynamics.algebra import add, apply, matrix, scale, store, store_triple, subtract, triple, vector
+from met_gui.dynamics.articulated import solve_accelerations
+from met_gui.dynamics.bias import find_bias
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel, signed
 from met_gui.dynamics.kinematics import frame_origin, joint_effort
 from met_gui.model.geometry import ZERO, Array, Vector
@@ -35,6 +37,8 @@ def _load_free_body(work: Records, first_body: int, v: Array, first: int, free: 
 @inlined
 def load_passive(shared: Shared, space: Space) -> None:
     s, work, shape, h = shared.state, shared.scratch.work, space.shape[0], shared.state.run[0].step
+    # A free-flyer's drift is a third as large for it. Flexible ones are too slow to need that.
+    shape.corrects = space.base[0].kind == FLOATING and not space.base[0].flexible
     if shape.variant & 1:
         rail, velocity = space.rail[0], ZERO
         if space.base[0].kind == RAIL and not has_arrived(rail):
@@ -48,11 +52,32 @@ def load_passive(shared: Shared, space: Space) -> None:
         _load_free_body(work, body_at(space, first), s.v, first, payload.present and not payload.parked, ZERO, h)
     for b in range(len(space.beams) if space.base[0].flexible else 0):
         beam, place = space.beams[b], space.beam_places[b]
+        shape.corrects |= beam.damping_time < 0.25 * h  # its fastest modes do not die down
         for k in range(3 * place.elements):
             w, stiffness, rate = work[body_at(space, place.first + k)], beam.stiffness[k % 3], s.v[place.first + k]
             # The damper takes the rate at the step's end, or modes too fast for the step would never die down.
             w.effort = -stiffness * (shared.scratch.middle_q[place.first + k] + beam.damping_time * rate)
             w.armature, w.prescribed = stiffness * h * (0.25 * h + beam.damping_time), False
+
+
+@kernel
+def correct_rates(
+    bodies: Records, work: Records, v: Array, middle_v: Array, gravity: Vector, h: float, loads: Array
+) -> None:
+    """Solve again with the mid-step rates just found. The last tick's cannot predict a mode too fast for the step."""
+    for i in range(1, len(bodies)):
+        store_triple(loads[i], 0, vector(work[i].rigid_force))
+        store_triple(loads[i], 3, vector(work[i].rigid_moment))
+    for sign in (-1.0, 1.0):
+        find_bias(bodies, work, middle_v, gravity)
+        for i in range(1, len(bodies)):
+            w, k = work[i], bodies[i].velocity_index
+            store(w.rigid_force, add(triple(loads[i], 0), scale(sign, vector(w.rigid_force))))
+            store(w.rigid_moment, add(triple(loads[i], 3), scale(sign, vector(w.rigid_moment))))
+            store_triple(loads[i], 0, vector(w.rigid_force))
+            store_triple(loads[i], 3, vector(w.rigid_moment))
+            middle_v[k] = v[k] + 0.5 * h * w.acceleration
+    solve_accelerations(bodies, work)
 
 
 @kernel

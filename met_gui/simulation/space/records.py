@@ -24,6 +24,7 @@ BEAM = record_type(bending=2, torsion=float, damping=float, damping_hz=float, st
 SHAPE = record_type(
     variant=np.int64,  # of the tree in use: 1 for a moving base, plus 2 for flexible links
     rows=np.int64,  # of the constraints, in this tick
+    corrects=np.bool_,  # this tick is still to be solved again, with the rates that it finds
     base_at=np.int64,
     payloads_at=np.int64,
     world_frame=np.int64,  # the payloads' frames follow it
@@ -56,6 +57,7 @@ class Space(NamedTuple):
     path: Array  # a row for each of the rail's points: travel, place and slope
     # Scratch space.
     shape: Records  # SHAPE, one
+    loads: Array  # (bodies, 6)
     trial: Records  # CONSTRAINT, one
     springs: Records  # SPRING
     torques: Records  # TORQUE

@@ -89,7 +89,7 @@ def _arguments(assembly: Assembly, parts: Parts) -> Space:
     places = [
         (assembly.beam_coordinates(link)[0], len(axis.hinges), axis.length) for link, axis in assembly.beams.items()
     ]
-    shape = 0, 0, assembly.base_at, assembly.payloads_at, assembly.world_frame, len(constraints) - len(GRAPPLES)
+    shape = 0, 0, False, assembly.base_at, assembly.payloads_at, assembly.world_frame, len(constraints) - len(GRAPPLES)
     return Space(
         base=parts["space_base"],
         rail=parts["space_rail"],
@@ -102,6 +102,7 @@ def _arguments(assembly: Assembly, parts: Parts) -> Space:
         beam_places=np.array(places, BEAM_PLACE),
         path=np.ascontiguousarray(np.column_stack([travels, points, np.gradient(points, travels, axis=0)])),
         shape=np.array([shape], SHAPE),
+        loads=np.zeros((assembly.size + 1, 6)),
         trial=np.zeros(1, CONSTRAINT),
         springs=spring_records(arm.springs, assembly.frame_index),
         torques=torque_records(arm.torques, assembly.frame_index),

@@ -2,6 +2,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pinocchio as pin
 import pytest
 
 import met_gui as met
@@ -38,9 +39,7 @@ def test_a_swinging_free_flyer_keeps_its_centre_of_mass_and_momentum():
         for total, part in ((linear, own[:, :3]), (angular, own[:, 3:]))
     ]
     shift = np.linalg.norm(centre - centre[0], axis=1).max()
-    print(
-        f"ETS-VII: rates to {np.abs(rates).max():.2f} rad/s, centre {shift:.1e} m, momenta {shares[0]:.1e}, {shares[1]:.1e}"
-    )
+    print(f"ETS-VII: {np.abs(rates).max():.2f} rad/s, centre {shift:.1e} m, momenta {shares[0]:.1e}, {shares[1]:.1e}")
     assert np.abs(rates).max() >= 0.5
     assert np.ptp(poses[:, 9:], axis=0).max() > 0.02  # the base recoils
     assert shift < 1e-5
@@ -48,7 +47,6 @@ def test_a_swinging_free_flyer_keeps_its_centre_of_mass_and_momentum():
 
 
 def test_the_totals_are_pinocchios_and_a_push_gives_its_impulse():
-    import pinocchio as pin
 
     arm = load("ets7")
     sim = met.Simulation(arm)
@@ -66,7 +64,6 @@ def test_a_fixed_arms_energy_is_kinetic_and_potential():
     sim = met.Simulation(arm)
     sim.move({arm.joints[1]: -0.3, arm.joints[3]: 0.2})
     run = sim.run(0.4)
-    import pinocchio as pin
 
     twin, q, qd = TwinModel(arm._model), columns(run, arm, "position"), columns(run, arm, "rate")
     rotors = np.array([j.drive.motor.inertia * j.drive.gearbox.ratio**2 for j in arm._model.moving_joints])
@@ -107,7 +104,7 @@ def test_stop_halts_the_transporter_and_reset_brings_it_back():
 def test_switching_the_base_carries_the_state_over_and_repeats():
     arm = load("ssrms")
     sim = met.Simulation(arm)
-    sim.move({"elbow_pitch": arm.home[3] + 0.3})
+    sim.move({arm.joints[3]: arm.home[3] + 0.3})
     before = sim.run(2.0)
     assert "base.x" not in before
     sim.set_base("floating", mass=5000.0, inertia=(2e4, 2e4, 2e4))

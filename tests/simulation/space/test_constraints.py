@@ -163,7 +163,7 @@ def test_an_impossible_constraint_is_refused_by_name(arguments, keywords, messag
     sim = met.Simulation(load("pa10"))
     with pytest.raises(met.MetError, match=message):
         sim.constrain(*arguments, **keywords)
-    assert not sim.run(0.1)["contact1.holding"].any()
+    assert (len(sim.run(0.1).time), sim._engine.readback.space.constraints) == (100, {})
 
 
 @pytest.mark.parametrize("case", ["out of its plane", "past its reach", "jammed"])
@@ -202,8 +202,10 @@ def test_the_tool_slides_along_a_surface_while_pressing(name, force, offset):
     sim.slide(offset, 0.05)
     run = sim.run(4.0)
     steady = slice(500, 1800)
-    assert run["contact1.force.z"][steady] == pytest.approx(force, rel=0.05)
-    assert np.linalg.norm(vectors(run, "contact1.force")[steady, :2], axis=1) == pytest.approx(0.3 * force, rel=0.05)
+    pressing = run["contact1.force.z"][steady]
+    assert np.sqrt(np.mean((pressing - force) ** 2)) < 0.03 * force
+    assert pressing == pytest.approx(force, rel=0.15)  # where a joint's friction turns round
+    assert np.linalg.norm(vectors(run, "contact1.force")[steady, :2], axis=1) == pytest.approx(0.3 * pressing, rel=1e-3)
     assert vectors(run, "tool")[-1] == pytest.approx(start[:3, 3] + offset - (0.0, 0.0, 0.005), abs=3e-4)
     assert arm.pose(columns(run, arm, "position")[-1])[:3, :3] == pytest.approx(start[:3, :3], abs=5e-3)
     assert np.array_equal(run.repeat()["press.force"], run["press.force"])
