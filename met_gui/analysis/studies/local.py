@@ -13,6 +13,7 @@ from contextlib import suppress
 from met_gui.analysis.studies.case import Outcome, Plan, build_name
 from met_gui.analysis.studies.sampling import Case
 from met_gui.errors import MetError
+from met_gui.paths import own_command
 
 _ATTEMPTS = 2
 _BROKEN = (OSError, EOFError, ValueError, pickle.UnpicklingError)
@@ -56,7 +57,7 @@ class _Worker:
             if self._closed:
                 raise EOFError
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.worker"],
+                own_command(f"{__package__}.worker"),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
