@@ -105,7 +105,7 @@ class ArmScene:
         points = self.outline(link_poses)
         scenery, base = np.flatnonzero(~self._on_arm), self.frame_pose(self.manipulator.root.name, link_poses)[:3, 3]
         if np.linalg.norm(base) > self.size and self._on_arm.any():  # the arm has left its scenery behind
-            return points[self._on_arm]
+            return np.asarray(points[self._on_arm])
         reach = (0.8 if self.has_floor else 0.2) * self.size
         points[scenery] *= reach / np.maximum(np.linalg.norm(points[scenery], axis=1, keepdims=True), reach)
         return points

@@ -63,7 +63,8 @@ def draw_constraint(picture: Picture, constraint: Constraint, point: Array, othe
     ink, right, up, toward = picture.palette.constraint, *picture.camera.axes
     if constraint.kind == "surface":
         # It has no edges, so a patch is drawn under the frame, on a grid that stays still.
-        pose, cell = other @ props.pose_at(transformed(np.linalg.inv(other), anchor), constraint.axis), 0.06 * arm_size
+        pose, cell = other @ props.pose_at((0.0, 0.0, 0.0), constraint.axis), 0.06 * arm_size
+        pose[:3, 3] = anchor
         pose[:3, 3] += pose[:3, :2] @ (np.round((point - anchor) @ pose[:3, :2] / cell) * cell)
         picture.solids.append(props.box(pose, (6 * cell, 6 * cell, 1e-4 * cell), _SURFACE, 0.4))
         across = np.array([[(k, end, 0), (end, k, 0)] for end in (-3, 3) for k in range(-3, 4)]).reshape(2, -1, 3)

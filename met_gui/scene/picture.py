@@ -51,6 +51,11 @@ class Picture:
     framed: list[Array] = field(default_factory=list)  # (n, 3) points that a fit takes in, besides the arm
     arm: "PosedArm | None" = None
 
+    @property
+    def casters(self) -> list[Placed]:
+        """The solids that cast shadows: all but a layer's translucent ones."""
+        return [each for each in self.solids if each.body.link >= 0 or not each.body.translucent]
+
 
 Layer = Callable[[Picture], object]  # adds to each picture, once the arm is in it
 

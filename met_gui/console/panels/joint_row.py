@@ -67,6 +67,7 @@ class JointRow(QWidget):
             self.slider.setSizePolicy(room)
             self.slider.hide()
             self.source.show_text("rate", "muted")
+            self.source.setFixedWidth(self.source.fontMetrics().horizontalAdvance("rate") + 4)
             describe(self.source, f"Rate label of {name}", "A passive joint has no target")
             describe(self.field, f"Rate of {name}", "Type a rate and press Enter to set the joint going")
         self.slider.valueChanged.connect(self._slide)
@@ -93,7 +94,7 @@ class JointRow(QWidget):
         if not self.joint.passive:
             self.field.show_figure(self._unit.write(target))
             self._show_device()
-        elif not self.field.hasSelectedText():  # a new figure would drop the selection that is about to be typed over
+        elif not self.field.hasFocus():  # a changing figure cannot be edited
             rate = self._shown.latest(f"{self.joint.name}.rate")
             self.field.show_figure("" if rate is None else f"{self._unit.write(rate[0])}/s")
         self.slider.show_value(round(self._steps(self.joint.clamp(target))))

@@ -35,6 +35,7 @@ class BasePanel(Page):
         super().__init__(host.shown)
         self._controls, self._watch = host.controls, watch
         self._base: Base | None = None
+        self._first, self._last = 0.0, 1.0  # the rail's ends
         self._rail, self._form = Form(host.controls), Form(host.controls)
         self.slider = Slider()
         self.slider.set_steps(_STEPS, 10, None)
@@ -51,7 +52,7 @@ class BasePanel(Page):
         overlays = drawing.overlays["centre_of_mass"], drawing.overlays["inertia"]
         self.lay_out(
             *(button_row(*switches.bases.values()), self._rail),
-            *(heading("Vehicle"), self._form, button_row(self.apply, self.revert)),
+            *(heading("Vehicle, besides the root link"), self._form, button_row(self.apply, self.revert)),
             *(heading("Base and whole system"), self._make_totals(), heading("Draw"), button_row(*overlays)),
         )
 

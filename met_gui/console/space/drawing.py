@@ -57,6 +57,7 @@ class Drawing(QObject):
         host.shown.redrawn = self._redrawn
         host.shown.subject_changed.connect(self._begin)
         host.shown.readouts_due.connect(self._follow_figures)
+        host.controls.stopping.connect(partial(self.animate, None))  # STOP must be seen to work
         watch.changed.connect(self._follow_structure)
         host.view.add_layer(self._draw)
 
@@ -98,8 +99,6 @@ class Drawing(QObject):
 
     def _follow_figures(self) -> None:
         """A force can change while nothing moves."""
-        if self.mode and self._shown.in_force.stopped and self._shown.pace.running:
-            self.animate(None)  # a stopped arm must not be seen to move
         figures = {name: words for name, (_, words) in self._forces().items()}, self._centre() is None
         if figures != self._figures:
             self._figures = figures

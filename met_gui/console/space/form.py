@@ -106,7 +106,8 @@ class Listing(QTreeWidget):
 
     def __init__(self, name: str, tip: str, headings: Sequence[str], samples: Sequence[str], lines: int) -> None:
         """``samples`` set the widths of the columns; the one that is empty takes the rest."""
-        super().__init__(rootIsDecorated=False, uniformRowHeights=True, allColumnsShowFocus=True)
+        super().__init__()
+        self.setRootIsDecorated(False)
         self.keys: list[str] = []
         describe(self, name, tip)
         self.setHeaderLabels(list(headings))

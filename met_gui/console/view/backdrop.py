@@ -47,7 +47,7 @@ class Backdrop:
         GL.glBlendEquation(GL.GL_MAX)
         GL.glEnable(GL.GL_DEPTH_CLAMP)
         self._caster.use(clip_from_world=cast)  # not upside down, so it draws the undersides, nearest the floor
-        self._meshes.draw(self._caster, picture.solids, Detail.DRAFT if fine else Detail.ROUGH)
+        self._meshes.draw(self._caster, picture.casters, Detail.DRAFT if fine else Detail.ROUGH)
         GL.glDisable(GL.GL_DEPTH_CLAMP)
         GL.glBlendEquation(GL.GL_FUNC_ADD)
         GL.glDisable(GL.GL_BLEND)

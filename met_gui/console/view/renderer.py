@@ -146,7 +146,7 @@ class Renderer:
         GL.glEnable(GL.GL_DEPTH_TEST)
         GL.glClear(GL.GL_DEPTH_BUFFER_BIT)
         self._caster.use(clip_from_world=light_from_world)
-        self._meshes.draw(self._caster, picture.solids, Detail.FINE)
+        self._meshes.draw(self._caster, picture.casters, Detail.FINE)
         return light_from_world
 
     def _draw_ghosts(self, picture: Picture, clip_from_world: Array, fine: bool) -> None:

@@ -25,6 +25,7 @@ from support.console_user import (
     let_run,
     notice,
     open_file,
+    press,
     start_typing,
     type_into,
 )
@@ -84,6 +85,20 @@ def test_floating_under_gravity_asks_first_and_the_base_then_recoils(open_consol
         (placed.pose == np.eye(4)).all() for placed in console.stage.view.picture().solids if placed.body.scenery
     )
     assert labels(console) == ["centre of mass"]
+
+
+def test_the_camera_goes_with_a_base_that_falls(open_console):
+    console = open_console("puma560", "Space")
+    base = panel(console, "Base")
+    type_into(base.vehicle.mass.fields[0], "40")
+    click(base.apply)
+    click(named(console, "Floating"))
+    click(named(console, "Let it fall"))
+    camera = console.stage.view.camera
+    for _ in range(10):
+        let_run(console, 0.3)
+        assert camera.share_of_view(drawn(console)) < 1
+    assert (drawn(console)[2] < -40, camera.distance < 15) == (True, True)
 
 
 def test_the_rail_s_slider_drives_the_base_and_the_chooser_gains_its_channels(open_console):
@@ -198,6 +213,9 @@ def test_a_beam_is_drawn_bent_and_its_modes_are_listed_and_animated(open_console
     click(bending.modes.animate)
     qtbot.waitUntil(lambda: math.dist(drawn(console), console.shown.pose()[:3, 3]) > 0.1)
     assert "not the run" in labels(console)[0]
+    press(console, "Esc")
+    assert not bending.modes.animate.isChecked()
+    click(bending.modes.animate)
     click(named(console, "Flexible links"))
     assert not bending.modes.animate.isChecked()
     assert_allclose(drawn(console), (2, 0, 1), atol=1e-9)
