@@ -20,6 +20,7 @@ from met_gui.simulation.scenario.requirements import MEASURES, Requirement
 from met_gui.simulation.scenario.route_tables import read_route, read_stylus
 from met_gui.simulation.scenario.scenario import ArmSource, PlannedRoute, Scenario
 from met_gui.simulation.scenario.schema import LONGEST_DURATION, RequirementTable, ScenarioFile, StartTable
+from met_gui.simulation.space.switches import with_switches
 
 
 def read_scenario(path: Path) -> Scenario:
@@ -32,7 +33,8 @@ def read_scenario(path: Path) -> Scenario:
         is_name = file.arm.casefold() in bundled_arms() or not Path(file.arm).suffix
         packages = tuple(resolve(package, folder) for package in file.packages)
         source = ArmSource(file.arm if is_name else str(resolve(file.arm, folder)), packages, file.arguments)
-        model = complete(read_model(source.name_or_path, packages=packages, arguments=file.arguments))
+        model = read_model(source.name_or_path, packages=packages, arguments=file.arguments)
+        model = complete(with_switches(model, file.base, file.flexible))
         start = _start(file.start or StartTable(), model)
         gravity = model.gravity if file.gravity is None else file.gravity
         engine = Engine(model, start, gravity, file.step_s)

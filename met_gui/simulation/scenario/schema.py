@@ -5,7 +5,9 @@ from typing import Literal
 from pydantic import Field
 
 from met_gui.files.toml_file import Number, Table, Triple
+from met_gui.model.base import BaseKind
 from met_gui.model.geometry import ZERO
+from met_gui.model.toml_parts import Pose
 from met_gui.model.toml_schema import ServoSettingsTable
 from met_gui.simulation.ball.tables import BallKeys
 from met_gui.simulation.flying.tables import FlyingKeys
@@ -19,7 +21,7 @@ LONGEST_DURATION = 86_400.0  # [s]
 
 class StartTable(Table):
     pose: str | None = None
-    joints: dict[str, Number] = Field(default_factory=dict)
+    joints: Pose = Field(default_factory=dict)
 
 
 class ServoTable(ServoSettingsTable):
@@ -76,10 +78,10 @@ class CommandTable(SpaceKeys, TeleoperationKeys, FlyingKeys, PatternsKeys, BallK
     """``at_s`` and one other key."""
 
     at_s: Number
-    move: dict[str, Number] | None = None
+    move: Pose | None = None
     pose: str | None = None
-    step: dict[str, Number] | None = None
-    rates: dict[str, Number] | None = None
+    step: Pose | None = None
+    rates: Pose | None = None
     signal: SignalTable | None = None
     sweep: SweepTable | None = None
     trajectory: str | None = None
@@ -141,6 +143,8 @@ class ScenarioFile(Table):
     duration_s: Number
     step_s: Number = 0.001
     gravity: Triple | None = None
+    base: BaseKind | None = None
+    flexible: bool | None = None
     start: StartTable | None = None
     stylus: StylusTable | None = None
     route: list[RouteTable] = Field(default_factory=list)

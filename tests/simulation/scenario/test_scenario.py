@@ -178,3 +178,26 @@ def test_a_saved_scenario_begins_at_the_last_reset_with_the_gains_of_then(tmp_pa
     assert scenario.commands == ((0, gains), (1250, commands.Move({"elbow": 0.4})))
     ours, theirs = (each.last_minute()["elbow.torque"][-1000:] for each in (played(scenario).engine, engine))
     assert_array_equal(ours.round(9), theirs.round(9))
+
+
+def test_the_base_and_the_bending_can_be_switched_from_the_start(tmp_path):
+    head = 'format = 1\narm = "ssrms"\nduration_s = 1\n'
+    plain, switched = (scenario_of(tmp_path, head + more).model for more in ("", 'base = "floating"\nflexible = true'))
+    assert (plain.base.kind, plain.flexible, switched.base.kind, switched.flexible) == (
+        "fixed",
+        False,
+        "floating",
+        True,
+    )
+    with pytest.raises(met.MetError, match="has a beam"):
+        scenario_of(tmp_path, HEAD + "flexible = true")
+
+
+def test_a_joint_with_several_freedoms_needs_no_quotes(tmp_path):
+    (tmp_path / "ball.toml").write_text(
+        'format = 1\nname = "ball"\ntool = "b"\n[[link]]\nname = "a"\n[[link]]\nname = "b"\nmass = 1\n'
+        'inertia = { xx = 1, yy = 1, zz = 1 }\n[[joint]]\nname = "hip"\ntype = "universal"\nparent = "a"\nchild = "b"\n'
+    )
+    text = 'format = 1\narm = "ball.toml"\nduration_s = 1\nstart.joints = { hip.x_deg = 5 }\n'
+    scenario = scenario_of(tmp_path, text + "command = [{ at_s = 0, move = { hip.y_rad = 0.1 } }]")
+    assert (scenario.start[0], scenario.commands) == (math.radians(5), ((0, commands.Move({"hip.y": 0.1})),))
