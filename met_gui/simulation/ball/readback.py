@@ -1,9 +1,14 @@
 """The room, the ball and the wall as they are in force, for a view. What moves is also in the channels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from met_gui.model.geometry import Array, Vector
+from met_gui.simulation.ball.kernel import _DROP, _HEADROOM, _MARGIN
 from met_gui.simulation.readback import Readback
+from met_gui.simulation.teleoperation.steering import arm_size
 
 
 @dataclass(frozen=True)
@@ -31,18 +36,42 @@ def as_vector(stored: Array) -> Vector:
     return x, y, z
 
 
-def ball_room(readback: Readback) -> BallRoom | None:
-    """Return None until the tick after the first ball is added, which places the room."""
+def ball_room(readback: Readback, tool_then: Callable[[], Array] | None = None) -> BallRoom | None:
+    """The tick after a ball is added, or a reset, places the room.
+
+    Where no tick has, as in a replay, ``tool_then`` gives the tool's pose at that moment. Without it there is no room.
+    """
     room, game = readback.parts["ball_room"][0], readback.parts["ball_game"][0]
-    if not room["has_ball"] or (room["low"] == room["high"]).all():
+    if not room["has_ball"]:
         return None
     numbers = {name: float(room[name]) for name in ("mass", "stiffness", "restitution", "radius", "paddle_radius")}
-    low, high, normal = as_vector(room["low"]), as_vector(room["high"]), as_vector(game["paddle_normal"])
-    return BallRoom(low=low, high=high, **numbers, paddle_normal=normal, dribbling=bool(game["dribbling"]))
-
-
-def wall(readback: Readback) -> Wall | None:
-    room = readback.parts["ball_room"][0]
-    if not room["has_wall"] or readback.parts["ball_game"]["wall_waits"][0]:
+    low, high, normal = room["low"], room["high"], game["paddle_normal"]
+    if game["room_waits"] and tool_then:
+        tool = tool_then()
+        low, high = _corners(tool[:3, 3], arm_size(readback.assembly.arm), numbers["radius"])
+        normal = game["facing"] @ tool[:3, :3]
+    if (low == high).all():
         return None
-    return Wall(as_vector(room["wall_normal"]), float(room["wall_level"]), float(room["wall_stiffness"]))
+    corners, dribbling = (as_vector(low), as_vector(high)), bool(game["dribbling"])
+    return BallRoom(*corners, **numbers, paddle_normal=as_vector(normal), dribbling=dribbling)
+
+
+def wall(readback: Readback, tool_then: Callable[[], Array] | None = None) -> Wall | None:
+    room, game = readback.parts["ball_room"][0], readback.parts["ball_game"][0]
+    if not room["has_wall"]:
+        return None
+    level = room["wall_level"]
+    if game["wall_waits"]:
+        if not tool_then:
+            return None
+        level = room["wall_normal"] @ tool_then()[:3, 3] - game["wall_distance"]
+    return Wall(as_vector(room["wall_normal"]), float(level), float(room["wall_stiffness"]))
+
+
+def _corners(tool: Array, size: float, radius: float) -> tuple[Array, Array]:
+    """Where the tick will put them."""
+    margin = max(_MARGIN * size, 3.0 * radius)
+    low, high = np.minimum(tool, 0.0) - margin, np.maximum(tool, 0.0) + margin
+    low[2] = min(0.0, tool[2] - max(_DROP * size, 5.0 * radius))
+    high[2] += max(_HEADROOM * size - margin, 0.0)
+    return low, high
