@@ -174,9 +174,9 @@ class Simulation(Routing, Tuning, Space, Flying, Motions, Teleoperation):
         self.close()
 
     def _await_outputs_off(self) -> None:
-        for route in self._engine.routes if self._engine.has_routes else ():
+        for route in self._engine.routes.all if self._engine.has_routes else ():
             with contextlib.suppress(MetError):  # the run has it as a fault
-                self._engine.routes.disengage(route.spec.joint)
+                self._engine.routes.switch_off(route, wait=True)
 
     def _warn_of_faults(self, run: Run) -> Run:
         for event in run.events:

@@ -82,8 +82,8 @@ class Controls(QObject):
 
     @property
     def engaged(self) -> list[str]:
-        """The live arm's joints that devices have."""
-        return self._engine.engaged if self._engine else []
+        """The live arm's joints that devices have, and "the tool" while a stylus leads it."""
+        return [route.spec.joint for route in self._engine.engaged_routes] if self._engine else []
 
     @property
     def question(self) -> str:

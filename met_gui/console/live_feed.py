@@ -119,7 +119,7 @@ class LiveFeed(QObject):
         return (readings[-1][1] - readings[0][1]) / elapsed if elapsed > 0.25 else None
 
     def _is_of_a_device(self, fault: str) -> bool:
-        titles = (route.title for route in self._engine.routes)
+        titles = (route.title for route in self._engine.routes.all)
         return fault.casefold().startswith(tuple(start.casefold() for start in (OUTPUT_UNKNOWN, *titles)))
 
     def _collect_events(self) -> None:

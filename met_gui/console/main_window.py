@@ -106,8 +106,8 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.controls.unsaved_joints and not self._may_close:
             event.ignore()
-            for joint in self.engine.engaged:  # not left on behind a question
-                self.engine.routes.disengage(joint, wait=False)
+            for route in self.engine.engaged_routes:  # not left on behind a question
+                self.engine.routes.switch_off(route, wait=False)
             self.files.settle_unsaved(lambda: QTimer.singleShot(0, self, self.close_without_asking))
             return
         self.closing.emit()

@@ -21,7 +21,6 @@ from met_gui.simulation.checks import checked_number, checked_position
 from met_gui.simulation.commands import (
     Command,
     Context,
-    Disengage,
     EmergencyStop,
     Engage,
     PlayTrajectory,
@@ -37,8 +36,10 @@ from met_gui.simulation.run import Run
 from met_gui.simulation.snapshot import Snapshot
 from met_gui.simulation.stage_bindings import StageBindings
 from met_gui.simulation.telemetry import StoredRows
+from met_gui.simulation.teleoperation.commands import EngageTool
 
 if TYPE_CHECKING:
+    from met_gui.simulation.routing.route import Route
     from met_gui.simulation.routing.routes import Routes
 
 
@@ -74,7 +75,7 @@ class Engine:
         self._speed, self._end_tick = 1.0, NEVER
         self.ring_start = self.machine.snapshot()  # the state before the first row that the ring ever held
         self.faults: deque[Event] = deque(maxlen=100)  # the latest that no command asked for
-        self._engagements: dict[float, Engage] = {}  # by token
+        self._engagements: dict[float, Engage | EngageTool] = {}  # by token
         self.just_commanded = threading.local()  # the state after each thread's last command, while the loop runs
         self.stops_given = 0  # other than by a schedule
         self.journal = Journal(self.tick, self.readback.gravity)
@@ -93,6 +94,11 @@ class Engine:
     def engaged(self) -> list[str]:
         """The joints that real devices, or emulators, have or are being handed. A repeated run has none."""
         return list(self.readback.engaged) if self.has_routes else []
+
+    @property
+    def engaged_routes(self) -> list["Route"]:
+        """Those of the joints in ``engaged``, and that of a stylus that leads the tool."""
+        return [route for route in self.routes.all if route.is_engaged(self.readback)] if self.has_routes else []
 
     @property
     def tick(self) -> int:
@@ -115,7 +121,7 @@ class Engine:
     def set_speed(self, speed: float) -> None:
         checked = math.inf if speed == math.inf else checked_number("the speed", speed, 0.01, 1000.0, "× real time")
         with self.lock:
-            if checked != 1.0 and self.engaged:
+            if checked != 1.0 and self.engaged_routes:
                 raise MetError("the speed is held at 1× while a device is engaged; disengage first")
             if checked != self._speed:
                 with self.between_ticks():
@@ -130,8 +136,8 @@ class Engine:
     def pause(self) -> None:
         """Stop ticking. No device stays engaged."""
         with self.lock:
-            if engaged := self.engaged:
-                self.submit(*map(Disengage, engaged))
+            if engaged := self.engaged_routes:
+                self.submit(*(route.disengagement for route in engaged))
             self.machine.halt()
 
     @contextmanager
@@ -241,7 +247,8 @@ class Engine:
         if not self._engagements:
             return []
         routes, told = start.state.routes, [event.command for event in events]
-        found = [self._engagements.get(token) for token in routes["token"][routes["role"] != 0].tolist()]
+        tokens = [*routes["token"][routes["role"] != 0], *start.parts["teleoperation_lead"]["token"]]
+        found = [self._engagements.get(float(token)) for token in tokens]
         texts = [f"{ENGAGED_BEFORE}{each.describe(self.model)}" for each in found if each and each not in told]
         return [Event(start.tick * self.step, "notice", text, start.tick, start.order) for text in texts]
 
@@ -303,7 +310,7 @@ class Engine:
             for joint, (needed, limit) in command.excess_rates(self.model).items():
                 text = f"The trajectory needs {needed / limit:.3g} times the rate limit of {joint}"
                 self.log.add(Event(tick * self.step, "notice", text, tick, order))
-        elif isinstance(command, Engage):
+        elif isinstance(command, Engage | EngageTool):
             self._engagements[command.token] = command
 
     def _log_waiting_targets(self, command: Command) -> None:

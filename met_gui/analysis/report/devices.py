@@ -10,7 +10,9 @@ from met_gui.simulation.commands import Engage
 from met_gui.simulation.events import ENGAGED_BEFORE
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.run import Run
+from met_gui.simulation.teleoperation.commands import EngageTool
 
+_TOOL, _LEADS = "the tool", " to lead the tool"
 Nature = Literal["hardware", "emulated", "unknown"]
 Span = tuple[float, float]  # [s]
 
@@ -26,41 +28,46 @@ class Engagement:
 
 
 def _from_notice(text: str, tick: int, joints: list[str]) -> Engagement | None:
-    """Read ``Engage.describe`` backwards."""
+    """Read ``describe`` of ``Engage`` or ``EngageTool`` backwards."""
     words = text.removeprefix(ENGAGED_BEFORE).removeprefix("Engage ")
-    for joint in joints:
-        for role in ROLES:
-            if words.endswith(ending := f" as the {role} of {joint}"):
-                device = words.removesuffix(ending)
-                nature: Nature = "emulated" if device.startswith("the emulated ") else "hardware"
-                return Engagement(joint, nature, device.removeprefix("the emulated "), role, tick)
+    endings = {f" as the {role} of {joint}": (joint, role) for joint in joints for role in ROLES}
+    for ending, (joint, role) in (endings | {_LEADS: (_TOOL, "leader")}).items():
+        if words.endswith(ending):
+            device = words.removesuffix(ending)
+            nature: Nature = "emulated" if device.startswith("the emulated ") else "hardware"
+            return Engagement(joint, nature, device.removeprefix("the emulated "), role, tick)
     return None
 
 
 def _told(run: Run, joints: list[str]) -> list[Engagement]:
     found = []
     for event in run.events:
-        if isinstance(command := event.command, Engage):
+        if isinstance(command := event.command, Engage | EngageTool):
             nature: Nature = "emulated" if command.emulated else "hardware"
-            found.append(Engagement(command.joint, nature, command.device, command.role, event.tick))
+            joint, role = (command.joint, command.role) if isinstance(command, Engage) else (_TOOL, "leader")
+            found.append(Engagement(joint, nature, command.device, role, event.tick))
         elif event.kind == "notice" and event.text.startswith(ENGAGED_BEFORE):
             found += filter(None, [_from_notice(event.text, event.tick, joints)])
     return found
 
 
 def _routed_ticks(run: Run, joint: str) -> list[list[int]]:
-    if f"{joint}.routed" not in run:
+    channel = "stylus.engaged" if joint == _TOOL else f"{joint}.routed"
+    if channel not in run:
         return []
-    edges = np.flatnonzero(np.diff(run[f"{joint}.routed"] > 0.5, prepend=False, append=False))
+    edges = np.flatnonzero(np.diff(run[channel] > 0.5, prepend=False, append=False))
     return list((edges.reshape(-1, 2) + run._telemetry.ticks.start).tolist())
 
 
 def find_engagements(run: Run) -> dict[str, list[Engagement]]:
-    """Return each joint's engagements in order. A device that no event names is "unknown", never hardware."""
+    """Return each joint's engagements in order, and the tool's if it had any.
+
+    A device that no event names is "unknown", never hardware.
+    """
     joints, ticks, step = [joint.name for joint in run._model.moving_joints], run._telemetry.ticks, run._telemetry.step
     told, at_start = _told(run, joints), Readback.of(run._model, run._snapshots[0]).engaged
     found = {}
-    for joint in joints:
+    for joint in (*joints, _TOOL):
         own, routed = [each for each in told if each.joint == joint], _routed_ticks(run, joint)
         first_told = own[0].tick if own else ticks.stop
         if first_told > ticks.start and (joint in at_start or (routed and routed[0][0] < first_told)):
@@ -70,4 +77,4 @@ def find_engagements(run: Run) -> dict[str, list[Engagement]]:
             replace(each, spans=tuple((a * step, b * step) for a, b in routed if each.tick <= a < end))
             for each, end in zip(own, ends, strict=False)
         ]
-    return found
+    return {joint: own for joint, own in found.items() if own or joint in joints}

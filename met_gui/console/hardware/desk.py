@@ -36,7 +36,10 @@ class Desk(QObject):
     def ready(self) -> bool:
         """Whether the user has the arm, and nothing is under way for the selected joint."""
         joint = self.shown.joint
-        return joint is not None and self.controls.available and not self._errands.busy(joint.name)
+        return joint is not None and self.ready_for(joint.name)
+
+    def ready_for(self, joint: str) -> bool:
+        return self.controls.available and not self._errands.busy(joint)
 
     def connect_route(self, spec: RouteSpec, emulator_options: dict[str, float]) -> None:
         self._run(spec.joint, partial(self.engine.routes.connect, spec, emulator_options))
@@ -44,11 +47,12 @@ class Desk(QObject):
     def engage(self, route: Route, *, override: bool) -> None:
         self._watch.beat()  # a device that has never heard from the window would not miss it
         self.engaging.emit()
-        self._run(route.spec.joint, partial(self.engine.routes.engage, route.spec.joint, override=override))
+        routes, joint = self.engine.routes, route.spec.joint
+        self._run(joint, routes.tool.engage if route.leads_tool else partial(routes.engage, joint, override=override))
 
     def disengage(self, *joints: str) -> None:
-        for joint in joints:
-            self.attempt(partial(self.engine.routes.disengage, joint, wait=False))
+        for route in filter(None, map(self.engine.routes.get, joints)):
+            self.attempt(partial(self.engine.routes.switch_off, route, wait=False))
 
     def remove(self, route: Route) -> None:
         joint = route.spec.joint

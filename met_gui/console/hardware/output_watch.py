@@ -37,7 +37,7 @@ class OutputWatch(QObject):
     @property
     def warnings(self) -> list[str]:
         """One for each output whose state is unknown."""
-        kept = [route for engine in (self._engine, *self._leaving) for route in engine.routes]
+        kept = [route for engine in (self._engine, *self._leaving) for route in engine.routes.all]
         doubtful = dict.fromkeys([*(route for route in kept if route.state == "unknown"), *self._abandoned])
         return list(map(_warning, doubtful))
 
@@ -54,7 +54,7 @@ class OutputWatch(QObject):
         """Release one device. This waits, so it is for an errand."""
         if route := engine.routes.get(joint):
             try:
-                engine.routes.remove(joint)
+                engine.routes.release(route)
             finally:
                 self._keep_doubts([route])
 
@@ -71,7 +71,7 @@ class OutputWatch(QObject):
     def _look(self) -> None:
         engine = self._engine
         self.beat()
-        if engine.engaged and not engine.running:
+        if engine.engaged_routes and not engine.running:
             with engine.lock:  # another thread may only have been holding the loop for a moment
                 if not engine.running:  # it ended by itself, at a scenario's end or in a runaway
                     engine.pause()
@@ -84,7 +84,7 @@ class OutputWatch(QObject):
             self._errands.run(None, partial(self._close, old)).ended.connect(partial(self._leaving.remove, old))
 
     def _close(self, engine: Engine) -> None:
-        routes = list(engine.routes)
+        routes = engine.routes.all
         try:
             engine.close()
         finally:

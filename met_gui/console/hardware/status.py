@@ -52,7 +52,7 @@ def route_title(route: Route) -> str:
 
 def engaged_devices(engine: Engine) -> str:
     """Name them in a phrase, which is empty if there are none."""
-    routes = [route for joint in engine.engaged if (route := engine.routes.get(joint))]
+    routes = engine.engaged_routes
     return list_names(map(route_title, routes)) if routes else ""
 
 

@@ -7,6 +7,7 @@ from dataclasses import asdict, fields
 from typing import Any, TypeVar, get_args
 
 from met_gui.devices.driver import (
+    ADJUSTABLE,
     HAND_SETTINGS,
     Demand,
     DeviceError,
@@ -26,7 +27,7 @@ Message = Mapping[str, object]
 Choice = TypeVar("Choice", bound=str)
 
 OUTPUTS: tuple[Output, ...] = get_args(Output)
-SETTINGS = ("kp", "ki", "kd", "effort_limit", "hand", *HAND_SETTINGS)
+SETTINGS = (*ADJUSTABLE, "hand", *HAND_SETTINGS)
 _LARGEST_OF_A_STYLUS = 1e6
 _DEMAND_KEYS = tuple(field.name for field in fields(Demand))
 _ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-from met_gui.devices.driver import Demand, DeviceError, JointData, Monitor, Output, Sample
+from met_gui.devices.driver import ADJUSTABLE, Demand, DeviceError, JointData, Monitor, Output, Sample
 from met_gui.devices.visa import replies
 from met_gui.devices.visa.channel import Channel
 from met_gui.devices.visa.places import Place
 from met_gui.devices.visa.port import SilenceError
 from met_gui.devices.visa.profile import Profile
-from met_gui.devices.visa.templates import DEMAND_VALUES, GAINS, JOINT_VALUES, fill, placeholders
+from met_gui.devices.visa.templates import DEMAND_VALUES, JOINT_VALUES, fill, placeholders
 from met_gui.devices.visa.typed_lines import check_typed_line
 from met_gui.errors import MetError
 
@@ -65,7 +65,7 @@ class Instrument:
             return self._cycle(demand, slow=False)
 
     def adjust(self, settings: Mapping[str, float]) -> None:
-        changes = {name: value for name, value in settings.items() if name in GAINS}
+        changes = {name: value for name, value in settings.items() if name in ADJUSTABLE}
         commands = [command for command in self.profile.gains if placeholders(command) & changes.keys()]
         with self._failures():
             self._filled(commands, changes)  # refuses nan before it is kept

@@ -5,11 +5,10 @@ import re
 import string
 from collections.abc import Collection, Mapping
 
-from met_gui.devices.driver import DeviceError
+from met_gui.devices.driver import ADJUSTABLE, DeviceError
 from met_gui.errors import unknown_name
 
-GAINS = ("kp", "ki", "kd", "effort_limit")
-JOINT_VALUES = (*GAINS, "lower", "upper", "rate_limit", "rotor_inertia", "viscous", "coulomb")
+JOINT_VALUES = (*ADJUSTABLE, "lower", "upper", "rate_limit", "rotor_inertia", "viscous", "coulomb")
 DEMAND_VALUES = ("position", "rate", "feedforward", "load", "effort", "measured_position", "measured_rate")
 
 _NUMBER_FORMAT = re.compile(r"\.(1[0-7]|[1-9])[feE]")  # each of these writes a decimal point

@@ -84,7 +84,6 @@ def test_a_physical_phantom_pushes_only_while_engaged_and_every_ending_turns_it_
         endings = [
             sim.emergency_stop,
             sim._engine.pause,
-            lambda: sim._engine.set_speed(2.0),
             lambda: sim.move({"elbow": 1.3}),
             lambda: hd.raise_error(WARM_MOTORS),
             lambda: os.kill(link.route.process.pid, signal.SIGKILL),
@@ -98,6 +97,8 @@ def test_a_physical_phantom_pushes_only_while_engaged_and_every_ending_turns_it_
             hd.tip = (0.0, -0.02, 0.0)
             wait_until(lambda: hd.force[1] > 0.2)
             if end is endings[0]:
+                with pytest.raises(met.MetError, match="held at 1×"):
+                    sim._engine.set_speed(2.0)
                 hd.state.buttons = 1
                 wait_until(lambda: link.status().leading.clutched and not any(hd.force))
                 hd.state.buttons = 0
