@@ -145,10 +145,15 @@ def _check_trajectory(path: Path, model: "Manipulator") -> None:
 def _joint_row(joint: "Joint") -> list[str]:
     scale, unit = (1.0, " m") if joint.kind == "prismatic" else (math.degrees(1.0), "°")
     drive, (lower, upper) = joint.drive, joint.limits
-    return [
+    row = [
         joint.name,
         joint.kind + (f", mimics {joint.mimic.leader}" if joint.mimic else ""),
         "free" if math.isinf(lower) and math.isinf(upper) else f"{lower * scale:.4g} to {upper * scale:.4g}{unit}",
+    ]
+    if joint.passive:
+        return [*row, "passive", "", "", "", ""]
+    return [
+        *row,
         f"{(drive.rate_limit or 0.0) * scale:.4g}{unit}/s",
         "none" if math.isinf(drive.effort_limit) else f"{drive.effort_limit:.4g} {joint.effort_unit}",
         *(f"{gain:.4g}" for gain in (drive.servo.kp, drive.servo.ki, drive.servo.kd)),
@@ -163,9 +168,13 @@ def _print_list(title: str, items: list[str]) -> None:
 
 
 def print_model(model: "Manipulator") -> None:
+    from met_gui.model.inventory import inventory
+
     print(model.name + (f": {model.description}" if model.description else ""))
     print(f"{len(model.moving_joints)} joints, {len(model.links)} links, mass {model.mass:.6g} kg, tool {model.tool}\n")
     header = ["Joint", "Kind", "Range", "Rate limit", "Effort limit", "kp", "ki", "kd"]
     print_table(header, [_joint_row(joint) for joint in model.moving_joints])
+    for title, items in inventory(model).items():
+        _print_list(title, items)
     _print_list("Sources", [f"{entry.values} ({entry.status}): {entry.source}" for entry in model.provenance])
     _print_list("Assumptions", list(model.notes))

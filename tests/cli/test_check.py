@@ -1,8 +1,16 @@
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
+from met_gui.model.base import Base, Rail
+from met_gui.model.inventory import inventory
+from met_gui.model.loading import read_model
 from met_gui.paths import RESOURCES
 from support.command_line import met
 from support.robot_data import example_urdf
+
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def test_check_prints_joints_mass_and_sources():
@@ -36,3 +44,31 @@ def test_check_reads_a_whole_device_profile(tmp_path):
     assert "visa driver" in met("check", "kepco-bop").stdout
     (tmp_path / "mine.toml").write_text((RESOURCES / "devices/kepco-bop.toml").read_text().replace("[safe]", "[save]"))
     assert "did you mean 'safe'" in met("check", tmp_path / "mine.toml").stderr
+
+
+def test_check_lists_passive_joints_and_all_that_is_not_a_link():
+    lines = [" ".join(line.split()) for line in met("check", SAMPLES / "model_space_v1.toml").stdout.splitlines()]
+    for expected in (
+        "hinge revolute free passive",
+        "table.x prismatic -0.5 to 0.5 m passive",
+        "- floating, with a vehicle of 500 kg",
+        "Beams (flexible at the start)",
+        "- boom: 2 m in 4 elements, EI 2e+04 and 3e+04 N·m², GJ 1.5e+04 N·m², damping ratio 0.02",
+        "- latch: a hinge between buoy and deck, off at the start",
+        "- wall: a surface between tip and world, friction 0.3",
+        "- guide: x, rz held between puck and deck",
+        "- tether: from buoy to tip, 20 N/m, 1 N·s/m, 2 m at rest",
+        "- wind_up: (0, 0, 0.1) N·m on flap, from deck",
+        "- Crate: 12 kg, centre of mass at (0.3, 0, 0) m, held at the start",
+        "- mast: a cylinder of radius 0.1 m and length 2 m at (1, 2, 1) m",
+        "- locker: a box of 0.5 × 0.5 × 1 m at (-1, 2, 0) m",
+        "- dome: a sphere of radius 0.3 m at (0, 0, 2) m",
+    ):
+        assert expected in lines
+    assert not any("passive" in line for line in lines if line.startswith(("shoulder", "table.rz")))
+
+
+def test_a_rail_is_listed_with_its_length():
+    rail = Rail(((0.0, 0.0, 0.0), (3.0, 4.0, 0.0), (3.0, 4.0, 2.0)), rate_limit=0.1)
+    model = replace(read_model("planar3"), base=Base("rail", rail=rail))
+    assert inventory(model)["Base"] == ["on a rail of 7 m, at up to 0.1 m/s"]

@@ -1,0 +1,76 @@
+"""What a model holds besides its links and joints, in words."""
+
+import math
+from itertools import pairwise, starmap
+
+from met_gui.model.base import Base
+from met_gui.model.beam import Beam
+from met_gui.model.connections import Constraint
+from met_gui.model.geometry import Vector
+from met_gui.model.manipulator import Manipulator
+from met_gui.model.shapes import Box, Cylinder, Obstacle, Sphere
+
+
+def inventory(model: Manipulator) -> dict[str, list[str]]:
+    """Return a line for each part, under its heading."""
+    return {
+        "Base": [_base(model.base)],
+        f"Beams ({'flexible' if model.flexible else 'rigid'} at the start)": [
+            f"{link.name}: {_beam(link.beam)}" for link in model.links if link.beam
+        ],
+        "Constraints": [_constraint(constraint) for constraint in model.constraints],
+        "Springs": [
+            f"{each.name}: from {each.frame} to {each.other}, {each.stiffness:.6g} N/m, {each.damping:.6g} N·s/m, "
+            f"{each.rest_length:.6g} m at rest"
+            for each in model.springs
+        ],
+        "Torques": [
+            f"{each.name}: {_vector(each.moment)} N·m on {each.frame}, from {each.other}" for each in model.torques
+        ],
+        "Payloads": [
+            f"{each.name or 'Unnamed'}: {each.mass:.6g} kg, centre of mass at {_vector(each.com)} m, "
+            f"{'held' if each.held else 'not held'} at the start"
+            for each in model.payloads
+        ],
+        "Obstacles": [_obstacle(obstacle) for obstacle in model.obstacles],
+    }
+
+
+def _vector(values: Vector) -> str:
+    return f"({', '.join(f'{value + 0.0:.6g}' for value in values)})"
+
+
+def _base(base: Base) -> str:
+    text: str = base.kind
+    if base.kind == "rail":
+        length = sum(starmap(math.dist, pairwise(base.rail.points)))
+        text = f"on a rail of {length:.6g} m, at up to {base.rail.rate_limit:g} m/s"
+    return text + (f", with a vehicle of {base.mass:.6g} kg" if base.mass else "")
+
+
+def _beam(beam: Beam) -> str:
+    return (
+        f"{math.dist(beam.start, beam.end):.6g} m in {beam.elements} element{'s' * (beam.elements != 1)}, "
+        f"EI {beam.bending[0]:.4g} and {beam.bending[1]:.4g} N·m², GJ {beam.torsion:.4g} N·m², "
+        f"damping ratio {beam.damping:g}"
+    )
+
+
+def _constraint(constraint: Constraint) -> str:
+    kind = f"{', '.join(constraint.held)} held" if constraint.kind == "directions" else f"a {constraint.kind}"
+    text = f"{constraint.name}: {kind} between {constraint.frame} and {constraint.other}"
+    text += f", friction {constraint.friction:g}" if constraint.friction else ""
+    return text if constraint.active else f"{text}, off at the start"
+
+
+def _obstacle(obstacle: Obstacle) -> str:
+    match obstacle.visual.shape:
+        case Box(size):
+            shape = f"a box of {' × '.join(f'{side:.6g}' for side in size)} m"
+        case Cylinder(radius, length):
+            shape = f"a cylinder of radius {radius:.6g} m and length {length:.6g} m"
+        case Sphere(radius):
+            shape = f"a sphere of radius {radius:.6g} m"
+        case _:
+            shape = "a mesh"
+    return f"{obstacle.name}: {shape} at {_vector(obstacle.visual.origin.xyz)} m"
