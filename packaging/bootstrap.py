@@ -14,6 +14,7 @@ import json
 import os
 import platform
 import re
+import runpy
 import select
 import shutil
 import signal
@@ -34,35 +35,7 @@ PYTHON_MINORS = range(11, 16)  # 3.11 is the oldest that MET runs on, 3.15 the n
 SCREEN = "1920x1200x24"
 TEST_WORKERS = ("-n", "2", "--dist", "loadgroup")  # the routing tests spend most of their time waiting
 XVFB_PATIENCE = 60  # [s]
-
-# What Qt and its X11 plugin link to, and the Debian or Ubuntu package that has each.
-LIBRARIES = {
-    "libGL.so.1": "libgl1",
-    "libEGL.so.1": "libegl1",
-    "libglib-2.0.so.0": "libglib2.0-0",
-    "libdbus-1.so.3": "libdbus-1-3",
-    "libfontconfig.so.1": "libfontconfig1",
-    "libfreetype.so.6": "libfreetype6",
-    "libX11.so.6": "libx11-6",
-    "libX11-xcb.so.1": "libx11-xcb1",
-    "libxkbcommon.so.0": "libxkbcommon0",
-    "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
-    "libxcb.so.1": "libxcb1",
-    "libxcb-cursor.so.0": "libxcb-cursor0",
-    "libxcb-glx.so.0": "libxcb-glx0",
-    "libxcb-icccm.so.4": "libxcb-icccm4",
-    "libxcb-image.so.0": "libxcb-image0",
-    "libxcb-keysyms.so.1": "libxcb-keysyms1",
-    "libxcb-randr.so.0": "libxcb-randr0",
-    "libxcb-render.so.0": "libxcb-render0",
-    "libxcb-render-util.so.0": "libxcb-render-util0",
-    "libxcb-shape.so.0": "libxcb-shape0",
-    "libxcb-shm.so.0": "libxcb-shm0",
-    "libxcb-sync.so.1": "libxcb-sync1",
-    "libxcb-util.so.1": "libxcb-util1",
-    "libxcb-xfixes.so.0": "libxcb-xfixes0",
-    "libxcb-xkb.so.1": "libxcb-xkb1",
-}
+LIBRARIES: dict[str, str] = runpy.run_path(str(ROOT / "met_gui/doctor/linux_libraries.py"))["LIBRARIES"]
 
 
 class SetupError(Exception):

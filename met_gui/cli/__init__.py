@@ -1,4 +1,4 @@
-"""The `met` command. Exit status: 0 done; 1 a requirement failed or the run faulted; 2 bad input."""
+"""The `met` command. Exit status: 0 done; 1 a requirement or a check failed, or the run faulted; 2 bad input."""
 
 import io
 import sys
@@ -7,6 +7,7 @@ import typer
 
 from met_gui.cli.check import check
 from met_gui.cli.console import console
+from met_gui.cli.doctor import doctor
 from met_gui.cli.emulate import emulate
 from met_gui.cli.export import export
 from met_gui.cli.hmdp import hmdp
@@ -29,6 +30,7 @@ app.command()(report)
 app.command()(emulate)
 app.command()(serve_phantom)
 app.command()(hmdp)
+app.command()(doctor)
 
 
 @app.callback(invoke_without_command=True)

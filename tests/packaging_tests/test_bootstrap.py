@@ -21,6 +21,7 @@ def bootstrap(tmp_path):
     folder.mkdir(parents=True)
     (folder / "requirements.txt").write_text("# A comment\nSome_Thing==1.2\n")
     (folder / "requirements-dev.txt").write_text("checker==3.0\n")
+    shutil.copytree(SCRIPT.parents[1] / "met_gui/doctor", folder.parent / "met_gui/doctor")
     spec = importlib.util.spec_from_file_location("bootstrap", shutil.copy(SCRIPT, folder))
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

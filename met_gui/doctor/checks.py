@@ -1,0 +1,54 @@
+"""Every check, in the order in which it is shown."""
+
+import platform
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from met_gui import paths
+from met_gui.doctor.finding import Finding, Status, ask_child, how_to_get
+from met_gui.version import __version__
+
+_REINSTALL = "Install MET again"
+_DATA = ("devices", "icons", "models", "report", "shaders", "themes")
+
+
+def _installation() -> Finding:
+    folders = paths.MANIPULATORS, *(paths.RESOURCES / name for name in _DATA)
+    if empty := [str(folder) for folder in folders if not any(folder.glob("*"))]:
+        return Finding("missing", f"there is nothing in {', '.join(empty)}", _REINSTALL)
+    system = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+    return Finding("ok", f"{__version__}{', a bundle,' * paths.IS_BUNDLE} in {paths.PACKAGE}; {system}")
+
+
+def _trial(failure: Status, remedy: str, *arguments: str) -> Callable[[], Finding]:
+    return partial(ask_child, "met_gui.doctor.trials", *arguments, failure=failure, remedy=remedy)
+
+
+def _extra(module: str, distribution: str, use: str) -> Callable[[], Finding]:
+    return _trial("note", how_to_get(f"--force-reinstall {distribution}"), "extra", module, distribution, use)
+
+
+def _open_gl() -> Finding:
+    remedy = "Mend anything missing above, then update the graphics driver. With Mesa, try LIBGL_ALWAYS_SOFTWARE=1"
+    return ask_child("met_gui.console.gl_trial", failure="missing", remedy=remedy)
+
+
+CHECKS: dict[str, Callable[[], Finding]] = {
+    "MET": _installation,
+    "Packages": _trial("missing", _REINSTALL, "packages"),
+    "Qt's libraries": _trial("missing", _REINSTALL, "qt_libraries"),
+    "OpenGL": _open_gl,
+    "Kernel cache": _trial("missing", _REINSTALL, "kernel_cache"),
+    "Scheduling": _trial("note", _REINSTALL, "scheduling"),
+    "VISA": _trial("note", "Install the vendor's VISA again, or use the backend @py", "visa"),
+    "OpenHaptics": _trial("note", "Install OpenHaptics and the device's driver again", "open_haptics"),
+    "Controllers": _extra("pygame", "pygame-ce", "a gamepad"),
+    "Video": _extra("imageio_ffmpeg", "imageio-ffmpeg", "saving a video"),
+    "Cluster": _extra("distributed", "distributed", "`met sweep --scheduler`"),
+}
+
+
+def examine() -> Iterator[tuple[str, Finding]]:
+    with ThreadPoolExecutor(4) as pool:
+        yield from zip(CHECKS, pool.map(lambda check: check(), CHECKS.values()), strict=True)

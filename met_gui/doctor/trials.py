@@ -1,0 +1,108 @@
+"""The checks that load a compiled library or change the scheduling. Each runs in a child process of its own."""
+
+import ctypes
+import importlib
+import sys
+import tempfile
+from importlib.util import find_spec
+
+from met_gui.doctor.finding import Finding, hand_back, how_to_get
+from met_gui.doctor.linux_libraries import LIBRARIES
+from met_gui.errors import MetError
+
+_NEEDED = (
+    *("numpy", "numba", "scipy.linalg", "PySide6", "OpenGL", "PIL.Image", "collada", "jinja2", "mcap.writer"),
+    *("platformdirs", "pydantic", "pyvisa", "pyvisa_py", "rich", "serial", "threadpoolctl", "trimesh", "xacro"),
+)
+
+
+def packages() -> Finding:
+    problems = []
+    for name in _NEEDED:
+        try:
+            importlib.import_module(name)
+        except Exception as error:  # a damaged package can raise anything
+            problems.append(f"{name.partition('.')[0]} does not load ({error})")
+    if problems:
+        return Finding("missing", "; ".join(problems), "Install MET again, with its dependencies")
+    return Finding("ok", ", ".join(f"{name} {sys.modules[name].__version__}" for name in ("numpy", "numba", "PySide6")))
+
+
+def qt_libraries() -> Finding:
+    missing = []
+    for library in LIBRARIES if sys.platform == "linux" else ():
+        try:
+            ctypes.CDLL(library)
+        except OSError:
+            missing.append(library)
+    if missing:
+        remedy = f"On Debian or Ubuntu, run: sudo apt-get install {' '.join(LIBRARIES[name] for name in missing)}"
+        return Finding("missing", f"the console cannot load {', '.join(missing)}", remedy)
+    importlib.import_module("PySide6.QtWidgets")
+    return Finding("ok", "they load")
+
+
+def kernel_cache() -> Finding:
+    from met_gui.dynamics.compiling import cache_root
+    from met_gui.simulation.warm_up import is_compiled
+
+    try:
+        tempfile.TemporaryFile(dir=cache_root()).close()
+    except OSError:
+        text = f"{cache_root()} cannot be written, so every start compiles"
+        return Finding("note", text, "Set MET_CACHE_DIR to a folder that you can write to")
+    return Finding("ok", f"{cache_root()}, {'compiled' if is_compiled() else 'to be compiled on the first start'}")
+
+
+def scheduling() -> Finding:
+    from met_gui.simulation.clock import ask_for_priority
+
+    granted = ask_for_priority()
+    if "SCHED_FIFO" in granted:
+        return Finding("ok", granted)
+    remedy = 'Add the line "YOUR_NAME - rtprio 10" to /etc/security/limits.conf, and log in again'
+    if sys.platform != "linux":
+        remedy = "Use Linux where late ticks matter"
+    return Finding("note", f"the tick gets {granted}, so a busy computer makes more ticks late", remedy)
+
+
+def visa() -> Finding:
+    from pyvisa.highlevel import open_visa_library
+
+    try:
+        library = open_visa_library("@ivi")  # this opens no session, and searches no bus
+    except OSError as error:
+        buses = {"GPIB boards": ("gpib", "gpib_ctypes"), "USB instruments": ("usb",)}
+        lacking = [bus for bus, modules in buses.items() if not any(map(find_spec, modules))]
+        text = "PyVISA-py serves sockets, serial ports and Prologix adapters. No vendor's VISA loads"
+        if reason := " ".join(str(error).partition(":")[2].split()):
+            text += f" ({reason})"
+        if not lacking:
+            return Finding("ok", f"{text}; PyVISA-py has its GPIB and USB packages")
+        remedy = f"Install the VISA of the board's maker, or PyVISA-py's drivers. {how_to_get('gpib-ctypes pyusb')}"
+        return Finding("note", f"{text}, so {' and '.join(lacking)} cannot be used", remedy)
+    return Finding("ok", f"{library.library_path}, and PyVISA-py")
+
+
+def open_haptics() -> Finding:
+    from met_gui.devices.phantom.hdapi import Hdapi
+
+    try:
+        library = Hdapi()  # binds the functions, and calls none
+    except MetError as error:
+        text, _, remedy = str(error).partition("; ")
+        return Finding("note", text, remedy[:1].upper() + remedy[1:] or "Set MET_HD_LIBRARY to OpenHaptics' HD library")
+    return Finding("ok", f"{library.c._name} loads")
+
+
+def extra(module: str, distribution: str, use: str) -> Finding:
+    if not find_spec(module):
+        return Finding("note", f"{distribution} is not installed, which {use} needs", how_to_get(distribution))
+    loaded = importlib.import_module(module)
+    if module == "imageio_ffmpeg":
+        return Finding("ok", f"{distribution}, with FFmpeg {loaded.get_ffmpeg_version()}")
+    return Finding("ok", f"{distribution} {loaded.__version__}")
+
+
+if __name__ == "__main__":
+    hand_back(globals()[sys.argv[1]](*sys.argv[2:]))
