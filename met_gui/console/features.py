@@ -11,6 +11,7 @@ from met_gui.console.arm_files import ArmFiles
 from met_gui.console.background import Job, Progress
 from met_gui.console.banner import Banner
 from met_gui.console.controls import Controls
+from met_gui.console.hardware.tools import HardwareTools
 from met_gui.console.panels.scope import Scope
 from met_gui.console.preferences import Preferences
 from met_gui.console.run_tools import RunTools
@@ -37,6 +38,7 @@ class Host:
     tools: RunTools
     banner: Banner
     preferences: Preferences
+    hardware: HardwareTools
     say: Callable[[str], None]  # for a few seconds, in the status line
     report: Callable[[str], None]  # a refusal, above the view
 

@@ -184,7 +184,7 @@ class MainWindow(QMainWindow):
         self.status = StatusLine(self.shown)
         self.host = Host(
             *(self, self.board, self.shown, self.controls, self.stage.view, self.plots, self.workspaces, self.files),
-            *(self.tools, self.banner, self._preferences, self.status.say, self.report),
+            *(self.tools, self.banner, self._preferences, self.hardware, self.status.say, self.report),
         )
         self.features = [package.install(self.host) for _, package in _FEATURES]
         offered = dict(WORKSPACES)

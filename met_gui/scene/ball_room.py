@@ -34,7 +34,7 @@ def draw_room(picture: Picture, low: ArrayLike, high: ArrayLike) -> None:
     else:
         middle = (corners[0] + corners[6]) / 2 - (0.0, 0.0, 0.005 * size)
         picture.solids.append(props.box(props.pose_at(middle), (*(far - near)[:2], 0.01 * size), _SLAB))
-    picture.framed.append(corners[::2])
+    picture.framed.append(corners[0] + (0.15 + 0.7 * _CUBE[::2]) * (corners[6] - corners[0]))
 
 
 def draw_ball(picture: Picture, centre: Array, radius: float, squash: float, normal: Array, floor: float) -> None:
@@ -51,11 +51,12 @@ def draw_ball(picture: Picture, centre: Array, radius: float, squash: float, nor
     picture.lines.append(strokes.lines(foot, centre[None], _BALL, 1.0, 0.35))
 
 
-def draw_paddle(picture: Picture, centre: Array, normal: Array, radius: float) -> None:
+def draw_paddle(picture: Picture, centre: Array, normal: Array, radius: float, floor: float) -> None:
+    """A ring on the floor shows what it is over."""
     half = 0.025 * radius * normal
     picture.solids.append(props.rod(centre - half, centre + half, radius, _PADDLE, 0.72))
     picture.lines.append(props.ring(centre, normal, radius, _RIM, 2.0))
-    picture.outline = np.vstack([picture.outline, centre + radius * (2 * _CUBE - 1)])
+    picture.lines.append(props.ring((*centre[:2], floor + 0.01 * radius), (0.0, 0.0, 1.0), radius, _PADDLE, 1.5))
     picture.framed.append(centre + radius * (2 * _CUBE - 1))
 
 
@@ -69,7 +70,6 @@ def draw_wall(picture: Picture, normal: ArrayLike, level: float, tool: Array, si
     picture.solids.append(props.box(props.pose_at(middle - back, normal), (size, size, 0.006 * size), _WALL, 0.4))
     across, along = size * axes.T[:2]
     picture.lines.append(_ruled(middle - (across + along) / 2, across, along, _WALL, 0.9))
-    picture.outline = np.vstack([picture.outline, middle + (_CUBE[::2, :2] - 0.5) @ (across, along)])
     picture.marks.append(props.ring(foot, normal, 0.025 * size, picture.palette.constraint, 1.5))
     picture.marks.append(strokes.lines(foot, tool[None], picture.palette.constraint, 1.5))
 

@@ -33,6 +33,10 @@ class Desk(QObject):
         return self.engine.routes.get(joint.name) if joint and not self.shown.subject.recorded else None
 
     @property
+    def tool_route(self) -> Route | None:
+        return self.engine.routes.tool.route if self.engine.has_routes and not self.shown.subject.recorded else None
+
+    @property
     def ready(self) -> bool:
         """Whether the user has the arm, and nothing is under way for the selected joint."""
         joint = self.shown.joint
@@ -40,6 +44,9 @@ class Desk(QObject):
 
     def ready_for(self, joint: str) -> bool:
         return self.controls.available and not self._errands.busy(joint)
+
+    def can_engage(self, route: Route | None) -> bool:
+        return route is not None and route.state == "connected" and not route.token and self.ready_for(route.spec.joint)
 
     def connect_route(self, spec: RouteSpec, emulator_options: dict[str, float]) -> None:
         self._run(spec.joint, partial(self.engine.routes.connect, spec, emulator_options))

@@ -38,9 +38,13 @@ class EngagePrompt(Prompt):
         desk.controls.stopping.connect(self._withdraw)
         desk.shown.readouts_due.connect(self._refresh)
 
-    def _begin(self) -> None:
-        self._route = self._desk.route
+    def ask(self, route: Route | None) -> None:
+        """``route`` is the selected joint's, or the tool's."""
+        self._route = route
         self._refresh()
+
+    def _begin(self) -> None:
+        self.ask(self._desk.route)
 
     def _withdraw(self) -> None:
         self._route = None
@@ -59,8 +63,8 @@ class EngagePrompt(Prompt):
 
     def _refresh(self) -> None:
         route = self._desk.route
-        possible = route is not None and route.state == "connected" and not route.token and self._desk.ready
-        if self._route is not route or not possible:
+        possible = self._desk.can_engage(route)
+        if self._route not in (route, self._desk.tool_route) or not self._desk.can_engage(self._route):
             self._route = None
         self._plan = plan = self._preview()
         free = plan is not None and not plan.obstacle
@@ -77,6 +81,8 @@ class EngagePrompt(Prompt):
             self.hide()
 
     def _preview(self) -> Engagement | None:
+        if self._route and self._route.leads_tool:
+            return Engagement(0.0, 0.0, self._desk.engine.routes.tool.obstacle(), "")
         try:
             return self._desk.engine.routes.preview(self._route.spec.joint) if self._route else None
         except MetError:  # it has just been removed
@@ -84,8 +90,10 @@ class EngagePrompt(Prompt):
 
     def _explain(self, route: Route, plan: Engagement) -> str:
         shown, role = self._desk.shown, route.spec.role
-        unit = shown.unit(shown.model.joint(route.spec.joint))
-        if role in ("joint", "follower"):
+        if route.leads_tool:
+            lines = ["Hold the stylus: it will push back. It leads the tool from where the two are now."]
+        elif role in ("joint", "follower"):
+            unit = shown.unit(shown.model.joint(route.spec.joint))
             ends = f"from {unit.write(route.position)} to {unit.write(route.position + plan.travel)}"
             geared = "" if route.spec.scale == 1.0 else " of the joint"
             lines = [f"The device will travel {unit.write(abs(plan.travel))}{geared}, {ends}."]

@@ -17,7 +17,7 @@ from met_gui.scene.picture import Picture
 from met_gui.simulation.ball.commands import AddBall, AddWall
 from met_gui.simulation.ball.readback import BallRoom, Wall, as_vector, ball_room, wall
 from met_gui.simulation.commands import Command, Reset
-from met_gui.simulation.teleoperation.readback import leading
+from met_gui.simulation.teleoperation.readback import device_axes, leading
 
 _VECTORS = ("ball", "ball.squash_normal", "paddle.force", "tool")
 _CHANNELS = [*(f"{name}.{axis}" for name in _VECTORS for axis in "xyz"), "ball.squash"]
@@ -97,9 +97,7 @@ class Drawing(QObject):
         felt = self._shown.latest("stylus.engaged", *(f"stylus.force.{axis}" for axis in "xyz"))
         if felt is None or not felt[0] or not _LEAST_FORCE <= math.hypot(*felt[1:]) < math.inf:
             return None
-        heading, (right, up, toward) = leading(self._shown.in_force).heading, felt[1:].round(2).tolist()
-        sine, cosine = math.sin(heading), math.cos(heading)
-        return sine * right - cosine * toward, -cosine * right - sine * toward, up
+        return as_vector(device_axes(leading(self._shown.in_force).heading) @ felt[1:].round(2))
 
     def _draw(self, picture: Picture) -> None:
         arm = picture.arm
@@ -108,7 +106,8 @@ class Drawing(QObject):
         tool = arm.tool_pose[:3, 3]
         if room := self.room:
             shapes.draw_room(picture, room.low, room.high)
-            shapes.draw_paddle(picture, tool, arm.tool_pose[:3, :3] @ room.paddle_normal, room.paddle_radius)
+            facing = arm.tool_pose[:3, :3] @ room.paddle_normal
+            shapes.draw_paddle(picture, tool, facing, room.paddle_radius, room.low[2])
             if ball := self.ball:
                 centre, normal = np.array(ball.centre), np.array(ball.normal)
                 shapes.draw_ball(picture, centre, room.radius, ball.squash, normal, room.low[2])

@@ -22,6 +22,7 @@ class BallRoom:
     paddle_radius: float  # of a disc about the tool's origin
     paddle_normal: Vector  # in the tool's frame
     dribbling: bool
+    dribble_height: float  # of the paddle over the floor
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def ball_room(readback: Readback, tool_then: Callable[[], Array] | None = None) 
         normal = game["facing"] @ tool[:3, :3]
     if (low == high).all():
         return None
+    numbers["dribble_height"] = float(game["dribble_height"])
     corners, dribbling = (as_vector(low), as_vector(high)), bool(game["dribbling"])
     return BallRoom(*corners, **numbers, paddle_normal=as_vector(normal), dribbling=dribbling)
 

@@ -1,8 +1,11 @@
 """What is in force between the stylus and the tool, for a view. A replay has it too."""
 
+import math
 from dataclasses import dataclass
 
-from met_gui.model.geometry import Vector
+import numpy as np
+
+from met_gui.model.geometry import Array, Vector
 from met_gui.simulation.ball.readback import as_vector
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.teleoperation.records import DEFAULT_SCALE
@@ -22,6 +25,8 @@ class Leading:
     hand: Vector  # where the virtual hand was last sent; this and the rest are in the device's axes
     tip: Vector
     force: Vector
+    tip_origin: Vector  # where the tip was when it was last tied to the tool,
+    tool_origin: Vector  # and where the tool was, in the world
 
 
 def leading(readback: Readback) -> Leading:
@@ -38,4 +43,12 @@ def leading(readback: Readback) -> Leading:
         hand=as_vector(lead["hand"][:3]),
         tip=as_vector(lead["tip"]),
         force=as_vector(lead["felt"] + lead["force"]),
+        tip_origin=as_vector(lead["tip_origin"]),
+        tool_origin=as_vector(lead["tool_origin"]),
     )
+
+
+def device_axes(heading: float) -> Array:
+    """Return right, up and toward the user, as columns in the world."""
+    sine, cosine = math.sin(heading), math.cos(heading)
+    return np.array([[sine, 0.0, -cosine], [-cosine, 0.0, -sine], [0.0, 1.0, 0.0]])
