@@ -1,6 +1,18 @@
 import pytest
 
 
+def pytest_sessionstart(session):
+    """Compile once, on two cores, rather than in every worker."""
+    if getattr(session.config.option, "numprocesses", None):
+        from met_gui.simulation import warm_up
+
+        warm_up.compile_kernels()
+        missing = warm_up.uncompiled()
+        for process in [warm_up.compile_apart(order) for order in (missing, missing[::-1])]:
+            with process.stdin:
+                process.wait()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Windows share one screen and its keyboard, so their tests stay on one worker."""

@@ -18,7 +18,7 @@ def example(page, language):
     return re.search(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)[1]
 
 
-@pytest.mark.parametrize("page", ["docs/scripting.md", "docs/hardware.md"])
+@pytest.mark.parametrize("page", ["docs/scripting.md", "docs/hardware.md", "docs/space.md"])
 def test_python_examples_run_and_their_own_checks_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "\nassert " in example(page, "python")

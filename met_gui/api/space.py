@@ -135,8 +135,10 @@ class Space:
         ends = self._engine.model.tool if frame is None else str(frame), str(other)
         with self._engine.lock:
             name = _first_free(SPARE_CONSTRAINTS, self._engine.readback.space.constraints, "open a constraint")
-            settings = anchor, triple("axis", axis), how[1], checked_number("friction", friction)
-            self._engine.submit(commands.Constrain(Constraint(name, how[0], *ends, *settings)))
+            constraint = Constraint(
+                name, how[0], *ends, anchor, triple("axis", axis), how[1], checked_number("friction", friction)
+            )
+            self._engine.submit(commands.Constrain(constraint))
         return name
 
     def set_constraint(self, name: str, active: bool) -> None:

@@ -108,11 +108,15 @@ class Application:
     def _open_window(self, opened: "tuple[OpenedArm, OpenedRecording | None]") -> None:
         from met_gui.console.main_window import MainWindow
         from met_gui.simulation.recording.recorder import Recorder
+        from met_gui.simulation.warm_up import BackgroundCompiler
 
         arm, recording = opened
         recorder = Recorder(arm.engine, self._record, overwrite=self._overwrite) if self._record else None
         self._window = MainWindow(arm, self._preferences, self._first.packages, recording=recording, recorder=recorder)
         self._window.tools.record.failed.connect(lambda reason: print(f"met: {reason}", file=sys.stderr))
+        compiler = BackgroundCompiler()
+        self._window.board.controls.is_compiled = compiler.is_ready
+        self._window.closing.connect(compiler.close)
         self._window.closing.connect(self._finish)
         self._window.show()
         self._splash.hide()

@@ -14,6 +14,7 @@ from met_gui.model.geometry import ZERO
 from met_gui.simulation.commands import ClearStop, Command, EmergencyStop, Reset, SetEffortLimit, SetGravity, SetServo
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.machine import NEVER
+from met_gui.simulation.stages import stage_of
 
 _EARTH = 9.81  # [m/s²]
 
@@ -51,6 +52,7 @@ class Controls(QObject):
         self._stop_pressed = False
         self._question: _Question | None = None
         self.held = ""  # why a script cannot start yet
+        self.is_compiled: Callable[[str], bool] = lambda stage: True
         self.history = History()
         self._saved_drives: dict[str, Drive] = {}  # of the joints that have been tuned since the last save
 
@@ -147,6 +149,9 @@ class Controls(QObject):
         self.acted.emit()
 
     def send(self, *commands: Command) -> bool:
+        if not all(map(self.is_compiled, filter(None, map(stage_of, commands)))):  # or the window would freeze
+            self.refuse("MET is still compiling that, on this first start only; try again in a few seconds")
+            return False
         return self._attempt(lambda engine: engine.submit(*commands))
 
     def stop(self) -> None:

@@ -23,7 +23,7 @@ _SINGULAR = 1e-11  # a pivot below this share of what the joints' levers could g
 _STUCK_GIVE = 1e-6
 # [m] A taut chain needs an endless force to stay straight, which would whip it about faster than the step can follow.
 # Near a singular pose the force is kept to what would move the frame this far in a step, and the chain sags a little.
-_TAUTEST = 0.3
+_TAUTEST = 0.1
 _MOST_ROUNDS = 24
 _SETTLED = 1e-9
 
@@ -56,8 +56,10 @@ def _trace(bodies: Records, work: Records, row: Record, i: int, sign: float, yie
     moment = add(moment, cross(subtract(vector(row.point), vector(work[i].origin)), force))
     most = 0.0
     while i:
-        body = bodies[i]
-        most += yields[i] * (dot(force, force) if body.slides else dot(moment, moment))
+        body, reach = bodies[i], subtract(vector(row.point), vector(work[i].origin))
+        most += yields[i] * (
+            dot(force, force) if body.slides else dot(moment, moment) + dot(force, force) * dot(reach, reach)
+        )
         effort, force, moment = pass_wrench(body, work[i], force, moment)
         efforts[i] += effort
         i = int(body.parent)

@@ -24,6 +24,6 @@ class LinkOnly(Compiler):  # type: ignore[misc]
         self.state.library = _LinkOnlyLibrary(context.codegen(), function.__qualname__)
         self.state.flags.no_compile = True
         result = super().compile_extra(function)
-        stand_in = [].copy  # numba knows a compiled function by a built-in one, which here is never called
+        stand_in: Any = [].copy  # numba knows a compiled function by a built-in one, which here is never called
         context.insert_user_function(stand_in, result.fndesc, [result.library])
         return result._replace(entry_point=stand_in)

@@ -31,6 +31,7 @@ TICK_WORK = record_type(
     constrained=np.bool_,  # the stages are asked after each recursion
     floating=np.bool_,  # the base is free
     unsound=np.bool_,
+    calm=np.bool_,  # no command since the last tick, and no joint was racing then
     stored_energy=float,  # in springs other than the gears', at the start of this tick
     notices=np.int64,  # so far
 )

@@ -35,8 +35,10 @@ from met_gui.simulation.readback import Readback
 from met_gui.simulation.run import Run
 from met_gui.simulation.snapshot import Snapshot
 from met_gui.simulation.stage_bindings import StageBindings
+from met_gui.simulation.stages import stage_of
 from met_gui.simulation.telemetry import StoredRows
 from met_gui.simulation.teleoperation.commands import EngageTool
+from met_gui.simulation.warm_up import compile_stage
 
 if TYPE_CHECKING:
     from met_gui.simulation.routing.route import Route
@@ -170,6 +172,8 @@ class Engine:
         if any(isinstance(command, EmergencyStop) for command in commands):
             self.stops_given += 1
             devices[STOP_WORD : STOP_WORD + 1] = 1  # at once, whoever holds the lock; only engaging again lifts it
+        for stage in filter(None, map(stage_of, commands)):
+            compile_stage(stage)
         with self.lock:
             if self.readback.stopped and any(command.refused_while_stopped for command in commands):
                 raise MetError("the arm is stopped; clear the stop first")

@@ -30,6 +30,7 @@ class Journal:
             case ClearStop():
                 self._lasting.pop(EmergencyStop, None)
             case _ if (key := command.lasting_key()) is not None:
+                self._lasting.pop(key, None)  # so that it comes after what was set before it
                 self._lasting[key] = command
         self.overflowed |= len(self.commands) == _MOST_COMMANDS
         if not self.overflowed:

@@ -202,6 +202,7 @@ def apply_operation(operation: Record, s: State, scratch: Scratch, setting_colum
     elif not run.stopped:
         _apply_to_joint(operation, s)
     run.applied += 1
+    scratch.tick[0].calm = False
     operation.tick, operation.order = run.tick, run.applied
     if run.awake:
         scratch.operation[0] = operation

@@ -56,5 +56,11 @@ def stage_modules(module: str) -> list[Any]:
     return [import_module(f"met_gui.simulation.{name}.{module}") for name in STAGE_NAMES]
 
 
+def stage_of(command: object) -> str | None:
+    """Return the stage whose package has a command's class."""
+    package = type(command).__module__.split(".")[-2:][0]
+    return package if package in STAGE_NAMES else None
+
+
 def stage_bit(name: str) -> int:
     return 1 << STAGE_NAMES.index(name)

@@ -23,6 +23,7 @@ from met_gui.simulation.core import RUNAWAY_RATE, Scratch, State
 from met_gui.simulation.coupling import advance_routes
 from met_gui.simulation.stage_calls import CONSTRAIN, FINISH, PREPARE, REPORT, STEER, call_stages
 
+_CALM_RATE = 10.0  # [rad/s or m/s] of all the joints and rotors together
 _MOST_PASSES, _SOFT_PASSES = 8, 6
 
 
@@ -46,7 +47,6 @@ def _run_servos(bodies: Records, s: State, scratch: Scratch, table: Array) -> No
     for k in range(len(s.drives)):
         j = scratch.drive_order[k]
         settings, drive, plan = s.settings[j], s.drives[j], s.plans[j]
-        scratch.drives_before[j], scratch.plans_before[j] = drive, plan
         q, weight = s.q[bodies[drive.body].position_index], scratch.work[drive.body].gravity_effort
         if drive.needs_wind_up:
             wind_up_gear(settings, drive, q, weight)
@@ -106,11 +106,17 @@ def _solve_joints(
 
 
 @inlined
-def _is_sound(drives: Records) -> bool:
-    sound = True
+def _total_rate(drives: Records) -> float:
+    total = 0.0
     for j in range(len(drives)):
-        sound &= abs(drives[j].end_rate) + abs(drives[j].motor_end_rate) < RUNAWAY_RATE  # NaN fails too
-    return sound
+        total += abs(drives[j].end_rate) + abs(drives[j].motor_end_rate)
+    return total
+
+
+@kernel
+def _copy_servos(drives: Records, plans: Records, to_drives: Records, to_plans: Records) -> None:
+    for j in range(len(drives)):
+        to_drives[j], to_plans[j] = drives[j], plans[j]
 
 
 @inlined
@@ -148,11 +154,15 @@ def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array, stage
         _apply_pushes(run, s.pushes, tree.frames, work)
     if run.awake:
         call_stages(scratch.stages, run.awake, STEER)
+    if not told.calm:  # a runaway gives warning, so calm ticks are spared the copy
+        _copy_servos(s.drives, s.plans, scratch.drives_before, scratch.plans_before)
     _run_servos(bodies, s, scratch, table)
     _solve_joints(bodies, work, s.settings, s.drives, s.q, s.v, h, scratch.stages, run.awake * told.constrained)
-    if told.unsound or not _is_sound(s.drives):
-        for j in range(len(s.drives)):
-            s.drives[j], s.plans[j] = scratch.drives_before[j], scratch.plans_before[j]
+    rates = _total_rate(s.drives)
+    was_calm, told.calm = told.calm, rates < _CALM_RATE
+    if told.unsound or not rates < RUNAWAY_RATE:  # NaN fails too
+        if not was_calm:
+            _copy_servos(scratch.drives_before, scratch.plans_before, s.drives, s.plans)
         return False
 
     row[TIME_COLUMN], row[INJECTION_COLUMN] = run.tick * h, s.chirp[0].value

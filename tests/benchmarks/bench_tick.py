@@ -43,9 +43,9 @@ def mujoco_twin(arm):
 
 
 def seconds(work):
-    start = time.perf_counter()
+    start = time.thread_time()
     work()
-    return time.perf_counter() - start
+    return time.thread_time() - start
 
 
 def swing(arm, count):

@@ -45,7 +45,8 @@ _COMMANDS: dict[str, type[commands.Command]] = {
     "engage": commands.Engage,
     "disengage": commands.Disengage,
     "rates": commands.SetRates,
-} | {name: command for module in stage_modules("commands") for name, command in module.STORED.items()}
+}
+_COMMANDS |= {name: command for module in stage_modules("commands") for name, command in module.STORED.items()}
 _COMMAND_NAMES = {command: name for name, command in _COMMANDS.items()}
 
 EVENT_SCHEMA = {

@@ -45,8 +45,8 @@ def rail_travels(rail: Rail) -> Array:
 def _parts(assembly: Assembly) -> Parts:
     arm = assembly.arm
     base, rail, payloads = np.zeros(1, BASE), np.zeros(1, PLAN), np.zeros(len(PAYLOAD_FRAMES), PAYLOAD)
-    held = [payload for payload in arm.payloads if payload.held]
-    for record, body in zip((base[0], payloads[0]), (arm.base, *held), strict=False):
+    held: list[Base | Payload] = [payload for payload in arm.payloads if payload.held]
+    for record, body in zip((base[0], payloads[0]), [arm.base, *held], strict=False):
         numbers = mass_numbers(body)
         record["mass"], record["com"], record["inertia"] = numbers[0], numbers[1:4], numbers[4:]
     base["kind"], base["flexible"] = BASE_KINDS.index(arm.base.kind), arm.flexible and bool(assembly.beams)

@@ -1,0 +1,30 @@
+import subprocess
+import sys
+
+from met_gui.simulation import warm_up
+
+
+def test_compiling_a_feature_leaves_it_on_disk():
+    for _, compile_feature in warm_up.FEATURES.values():
+        compile_feature()
+    assert warm_up.uncompiled() == []
+    assert warm_up.BackgroundCompiler().is_ready("space")
+
+
+def test_a_background_compiler_ends_with_its_parent(tmp_path, monkeypatch):
+    monkeypatch.setenv("MET_CACHE_DIR", str(tmp_path))
+    process = warm_up.compile_apart(["space"])
+    process.stdin.close()
+    assert process.wait(30) == 1
+
+
+def test_a_change_to_a_callee_in_another_file_moves_the_cache():
+    script = (
+        "from met_gui.dynamics import compiling as c; real = c._source\n"
+        "before = [c.cache_folder(m) for m in ('simulation.loop', 'simulation.space.kernel')]\n"
+        "for changed in ('dynamics.least_squares', 'dynamics.trigonometry'):\n"
+        "    c._source = lambda m: real(m) + b'#' * (m == changed); c.cache_folder.cache_clear()\n"
+        "    print([c.cache_folder(m) != b for m, b in zip(('simulation.loop', 'simulation.space.kernel'), before)])"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert result.stdout.split("\n")[:2] == ["[False, True]", "[True, True]"]
