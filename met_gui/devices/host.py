@@ -19,6 +19,7 @@ from met_gui.devices.mailbox import Mailbox
 from met_gui.devices.priority import ask_for_priority
 from met_gui.devices.stylus_worker import StylusWorker
 from met_gui.devices.worker import Message, Worker
+from met_gui.paths import own_command
 
 _STATUS_PERIOD = 0.1  # [s]
 _RESCUE = "MET_RESCUE"  # holds the routes to make safe, for a process that replaces a hung orphan
@@ -103,7 +104,7 @@ def main() -> NoReturn:
     while not host.ended.wait(0.2):
         pass
     if routes := host.finish():  # a driver is hung, or cannot reach its device: start afresh and keep trying
-        os.execve(sys.executable, [sys.executable, "-m", __spec__.name], os.environ | {_RESCUE: json.dumps(routes)})
+        os.execve(sys.executable, own_command(__spec__.name), os.environ | {_RESCUE: json.dumps(routes)})
     os._exit(0)
 
 

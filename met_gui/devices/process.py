@@ -5,16 +5,15 @@ import itertools
 import json
 import os
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from met_gui import paths
 from met_gui.devices.mailbox import Mailbox
 from met_gui.errors import MetError
+from met_gui.paths import own_command
 
 Message = dict[str, Any]
 
@@ -24,14 +23,13 @@ _START_TIME, _LONGEST_QUIET = 15.0, 1.5  # [s] without a pulse, after which it i
 class DeviceProcess:
     def __init__(self, mailbox: Mailbox, hear: Callable[[Message], None]) -> None:
         """``hear`` gets every message that is not a reply, on a thread of this object's."""
-        search_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(paths.PACKAGE.parent)]))
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "met_gui.devices.host", str(mailbox.slots), mailbox.handle],
+            own_command("met_gui.devices.host", str(mailbox.slots), mailbox.handle),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             text=True,
-            env=os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1", "LC_NUMERIC": "C"},
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "LC_NUMERIC": "C"},
             pass_fds=mailbox.descriptors,
             start_new_session=True,  # so that it outlives a signal to the console's group, and can make things safe
         )

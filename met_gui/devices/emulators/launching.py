@@ -1,7 +1,6 @@
 """Starting an emulator in a process of its own, for the console's one click."""
 
 import subprocess
-import sys
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from types import MappingProxyType
 
 from met_gui.devices.driver import Address
 from met_gui.errors import MetError, unknown_name
+from met_gui.paths import own_command
 
 OPTIONS = ("delay", "jitter", "noise", "start", "mismatch", "counts", "seed", "travel_low", "travel_high", "prologix")
 _LONGEST_START = 30.0  # [s]
@@ -20,7 +20,7 @@ class EmulatorProcess:
     def __init__(self, arguments: Sequence[str]) -> None:
         # A group of its own keeps Ctrl-C from ending it before its output has been made safe.
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "met_gui", "emulate", "--port", "0", "--with-parent", *arguments],
+            own_command("met_gui", "emulate", "--port", "0", "--with-parent", *arguments),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
