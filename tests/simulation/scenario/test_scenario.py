@@ -197,6 +197,7 @@ def test_a_joint_with_several_freedoms_needs_no_quotes(tmp_path):
     (tmp_path / "ball.toml").write_text(
         'format = 1\nname = "ball"\ntool = "b"\n[[link]]\nname = "a"\n[[link]]\nname = "b"\nmass = 1\n'
         'inertia = { xx = 1, yy = 1, zz = 1 }\n[[joint]]\nname = "hip"\ntype = "universal"\nparent = "a"\nchild = "b"\n'
+        "effort_limit = 10\n"
     )
     text = 'format = 1\narm = "ball.toml"\nduration_s = 1\nstart.joints = { hip.x_deg = 5 }\n'
     scenario = scenario_of(tmp_path, text + "command = [{ at_s = 0, move = { hip.y_rad = 0.1 } }]")
