@@ -7,10 +7,11 @@ import typer
 
 from met_gui.cli.options import Overwrite, Packages, Record, XacroArguments, check_recording_path, parse_arguments
 from met_gui.errors import MetError
+from met_gui.files.demos import demo_or_file
 
 
 def console(
-    file: Annotated[str, typer.Argument(help="A bundled arm's name, or a model, scenario or recording.")] = "ssrms",
+    file: Annotated[str, typer.Argument(help="An arm's or a demo's name; a model, scenario or recording.")] = "ssrms",
     quit_after: Annotated[float | None, typer.Option(metavar="SECONDS", help="Quit after running this long.")] = None,
     screenshot: Annotated[Path | None, typer.Option(metavar="OUT.png", help="Save the window on quitting.")] = None,
     record: Record = None,
@@ -28,7 +29,7 @@ def console(
     from met_gui.console.launch import launch
 
     status = launch(
-        file,
+        demo_or_file(file),
         packages=package or [],
         arguments=parse_arguments(arg),
         quit_after=quit_after,

@@ -1,7 +1,7 @@
 """`met run`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,13 +10,15 @@ import typer
 
 from met_gui.cli.options import Overwrite, Record, check_recording_path
 from met_gui.cli.printing import compile_with_progress, open_recording, progress_bar
+from met_gui.files.demos import demo_or_file
 
 if TYPE_CHECKING:
     from met_gui.simulation.engine import Engine
+    from met_gui.simulation.events import Event
 
 
 def run(
-    scenario: Annotated[Path, typer.Argument(help="A scenario, or a recording to run again.")],
+    scenario: Annotated[Path, typer.Argument(help="A scenario, a demo's name, or a recording to run again.")],
     record: Record = None,
     overwrite: Overwrite = False,
     allow_hardware: Annotated[bool, typer.Option("--allow-hardware", help="Let routes reach real devices.")] = False,
@@ -26,7 +28,7 @@ def run(
     compile_with_progress()
     if scenario.suffix.casefold() == ".mcap":
         raise typer.Exit(0 if _repeat(scenario, record, overwrite) else 1)
-    raise typer.Exit(0 if _play(scenario, record, overwrite, allow_hardware) else 1)
+    raise typer.Exit(0 if _play(Path(demo_or_file(str(scenario))), record, overwrite, allow_hardware) else 1)
 
 
 @contextmanager
@@ -41,11 +43,11 @@ def _recording(engine: "Engine", path: Path | None, overwrite: bool) -> Iterator
             recorder.stop()
 
 
-def _report_faults(engine: "Engine") -> bool:
+def _report_faults(faults: "Collection[Event]") -> bool:
     """Print the faults that no command asked for, and return whether there were none."""
-    for fault in engine.faults:
+    for fault in faults:
         print(f"Fault at {fault.time:g} s: {fault.text}", file=sys.stderr)
-    return not engine.faults
+    return not faults
 
 
 def _play(path: Path, record: Path | None, overwrite: bool, allow_hardware: bool) -> bool:
@@ -68,7 +70,7 @@ def _play(path: Path, record: Path | None, overwrite: bool, allow_hardware: bool
         print(verdict.describe())
     met = f"{sum(v.passed for v in verdicts)} of {len(verdicts)} requirements met" if verdicts else "no requirements"
     print(f"{name}: ran {engine.time:g} s; {met}")
-    return _report_faults(engine) and performance.passed
+    return _report_faults(performance.faults) and performance.passed
 
 
 def _repeat(path: Path, record: Path | None, overwrite: bool) -> bool:
@@ -84,4 +86,4 @@ def _repeat(path: Path, record: Path | None, overwrite: bool) -> bool:
         print(f"{len(differences)} channels differ. A repeat is exact only on the same machine and version of MET.")
     else:
         print(f"Repeated {len(recorded._telemetry.ticks)} ticks: every simulated channel is the same, bit for bit")
-    return _report_faults(engine) and not differences
+    return _report_faults(engine.faults) and not differences

@@ -1,6 +1,5 @@
 """Faults to rehearse on an emulator that the console started."""
 
-import socket
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -9,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from met_gui.console.hardware.desk import Desk
 from met_gui.console.hardware.status import route_title
 from met_gui.console.widgets.parts import action, button, label, row, switch
-from met_gui.errors import MetError
+from met_gui.simulation.routing.rehearsal import tell_emulator
 from met_gui.simulation.routing.route import Route
 
 # Each with its text, its tip, and its name in the log.
@@ -17,18 +16,6 @@ _LASTING = {
     "DEAF": ("&Pull the cable", "The emulator neither obeys nor answers, until this is released", "pulled cable"),
     "STALL": ("&Stall the shaft", "The emulator's shaft is held fast, until this is released", "stalled shaft"),
 }
-
-
-def tell_emulator(route: Route, command: str) -> None:
-    """Reach past the instrument to the bench, by a link of its own. The emulator is a child, on loopback."""
-    assert route.emulator
-    address = route.emulator.address
-    port, axis = int((address.adapter or address.resource).split("::")[2]), route.spec.address.axis
-    try:
-        with socket.create_connection(("127.0.0.1", port), timeout=0.25) as link:
-            link.sendall(f"EMUL1.{axis if axis.isdecimal() else 1}:{command}\n".encode())
-    except OSError:
-        raise MetError("the emulator does not answer; remove the route and start another") from None
 
 
 class Rehearsal(QWidget):

@@ -14,8 +14,9 @@ from met_gui.servo.defaults import complete
 from met_gui.simulation.checks import checked_number
 from met_gui.simulation.commands import ClearStop, Command, Context, EmergencyStop
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.routing.route import THE_TOOL
+from met_gui.simulation.routing.route import EMULATOR, THE_TOOL
 from met_gui.simulation.scenario.command_tables import named_pose, read_command, read_positions
+from met_gui.simulation.scenario.cue_tables import read_cues
 from met_gui.simulation.scenario.requirements import MEASURES, Requirement
 from met_gui.simulation.scenario.route_tables import read_route, read_stylus
 from met_gui.simulation.scenario.scenario import ArmSource, PlannedRoute, Scenario
@@ -42,6 +43,7 @@ def read_scenario(path: Path) -> Scenario:
         routes = _routes(file, engine, folder)
         commands, engagements = _commands(file, engine.context(), folder)
         units = {channel.name: channel.unit for channel in engine.telemetry.channels}
+        cues = read_cues(file, model, units)
         requirements = []
         for number, table in enumerate(file.requirement, 1):
             with within(f"requirement {table.name!r}" if table.name else f"requirement number {number}"):
@@ -60,6 +62,8 @@ def read_scenario(path: Path) -> Scenario:
         file.description,
         routes,
         engagements,
+        _cables(file),
+        cues,
     )
 
 
@@ -88,6 +92,7 @@ def _commands(
 ) -> tuple[tuple[tuple[int, Command], ...], tuple[tuple[int, str], ...]]:
     """Return the commands, and the joints to engage, each with its tick."""
     timed, engagements, stopped = [], [], False
+    emulated = {route.joint for route in file.route if route.resource == EMULATOR}
     for number, table in sorted(enumerate(file.command, 1), key=lambda entry: entry[1].at_s):
         with within(f"command number {number}, at {table.at_s:g} s"):
             tick = round(checked_number("at_s", table.at_s, 0.0, file.duration_s, "s") / context.step)
@@ -98,7 +103,10 @@ def _commands(
             if (table.engage_tool or table.disengage_tool) and not file.stylus:
                 raise MetError('no device leads the tool; add a [stylus] with profile = "virtual-phantom"')
             engages = table.given in ({"at_s", "engage"}, {"at_s", "engage_tool"})
-            commands = [] if engages else read_command(table, context.model, folder)
+            if table.cable and table.cable.joint not in emulated:
+                raise MetError(f'{table.cable.joint} has no [[route]] with resource = "emulator", so no cable to pull')
+            of_device = engages or table.given == {"at_s", "cable"}
+            commands = [] if of_device else read_command(table, context.model, folder)
             if stopped and (engages or any(command.refused_while_stopped for command in commands)):
                 raise MetError("the arm is stopped then; add `clear_stop = true` before it")
             if engages:
@@ -108,6 +116,11 @@ def _commands(
                 stopped = isinstance(command, EmergencyStop) or (stopped and not isinstance(command, ClearStop))
                 timed.append((tick, command))
     return tuple(timed), tuple(engagements)
+
+
+def _cables(file: ScenarioFile) -> tuple[tuple[int, str, bool], ...]:
+    tables = sorted(file.command, key=lambda table: table.at_s)
+    return tuple((round(each.at_s / file.step_s), each.cable.joint, each.cable.pulled) for each in tables if each.cable)
 
 
 def _requirement(table: RequirementTable, units: dict[str, str], duration: float, step: float) -> Requirement:

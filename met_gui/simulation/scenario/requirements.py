@@ -7,13 +7,13 @@ import numpy as np
 
 from met_gui.model.geometry import Array
 
-MEASURES = ("peak", "rms", "final", "min", "max", "mean")
+MEASURES = ("peak", "rms", "final", "min", "max", "mean", "range")
 
 
 @dataclass(frozen=True, slots=True)
 class Requirement:
     channel: str
-    measure: str  # one of MEASURES; "peak" is the largest magnitude
+    measure: str  # one of MEASURES; "peak" is the largest magnitude, and "range" is max − min
     ticks: range
     at_least: float = -math.inf  # SI
     at_most: float = math.inf
@@ -63,6 +63,7 @@ class Verdict:
             "min": self._lowest,
             "max": self._highest,
             "mean": self._sum / self._count,
+            "range": self._highest - self._lowest,
         }
         return float(values[self.requirement.measure]) + 0.0  # never −0
 

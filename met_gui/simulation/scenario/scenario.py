@@ -13,7 +13,9 @@ from met_gui.model.geometry import Vector
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.commands import Command
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.routing.route import THE_TOOL
+from met_gui.simulation.events import Event
+from met_gui.simulation.routing.route import OUTPUT_UNKNOWN, THE_TOOL
+from met_gui.simulation.scenario.cues import Cues
 from met_gui.simulation.scenario.requirements import Requirement, Verdict
 from met_gui.simulation.telemetry import Progress, no_progress
 
@@ -49,6 +51,8 @@ class Scenario:
     description: str = ""
     routes: tuple[PlannedRoute, ...] = ()
     engagements: tuple[tuple[int, str], ...] = ()  # each joint, or THE_TOOL, with its tick, in order
+    cables: tuple[tuple[int, str, bool], ...] = ()  # each tick, emulated joint, and whether its cable is then pulled
+    cues: Cues = field(default_factory=Cues)
 
     @property
     def hardware(self) -> list[RouteSpec]:
@@ -75,6 +79,9 @@ class Performance:
         self._columns = [self.engine.telemetry.column(requirement.channel) for requirement in scenario.requirements]
         self._judged = 0
         self._engagements: deque[tuple[int, str]] = deque()
+        self._cables: deque[tuple[int, str, bool]] = deque()
+        self._pulled: dict[str, int] = {}  # the cables that are out, each since its tick
+        self._outages: list[tuple[str, range]] = []  # those that are in again, by their routes' titles
         self.engine.machine.keep_rows_from(self, 0)
 
     @property
@@ -84,6 +91,16 @@ class Performance:
     @property
     def passed(self) -> bool:
         return self._judged >= self.scenario.ticks and all(verdict.passed for verdict in self.verdicts)
+
+    @property
+    def faults(self) -> list[Event]:
+        """Those that the scenario did not ask for. A device is meant to fail while its cable is pulled."""
+
+        def rehearsed(fault: Event) -> bool:
+            text = fault.text.removeprefix(f"{OUTPUT_UNKNOWN}: ").casefold()
+            return any(text.startswith((f"{t}:", f"{t} ")) and fault.tick in ticks for t, ticks in self._outages)
+
+        return [fault for fault in self.engine.faults if not rehearsed(fault)]
 
     def connect(self, *, allow_hardware: bool) -> None:
         """Connect the routes with their outputs off, and let the scenario engage them when their time comes."""
@@ -102,6 +119,24 @@ class Performance:
             self.engine.close()
             raise
         self._engagements.extend(self.scenario.engagements)
+        self._cables.extend(self.scenario.cables)
+
+    def _set_cable(self, joint: str, pulled: bool) -> None:
+        from met_gui.simulation.routing.rehearsal import tell_emulator
+
+        route, tick = self.engine.routes.get(joint), self.engine.tick
+        if not (route and route.emulator) or pulled == (joint in self._pulled):
+            return
+        try:
+            tell_emulator(route, f"DEAF {'ON' if pulled else 'OFF'}")
+        except MetError as error:
+            self.engine.note("fault", str(error))
+            return
+        if pulled:
+            self._pulled[joint] = tick
+        else:
+            self._outages.append((route.title.casefold(), range(self._pulled.pop(joint), self.engine.tick + 1)))
+        self.engine.note("notice", f"The cable of {route.title} is {'pulled' if pulled else 'plugged in again'}")
 
     def _engage(self, joint: str) -> None:
         override = any(route.override for route in self.scenario.routes if route.spec.joint == joint)
@@ -119,6 +154,9 @@ class Performance:
             return
         if self.engine.stops_given:  # someone has pressed STOP, and has the say from now on
             self._engagements.clear()
+            self._cables.clear()
+        while self._cables and self._cables[0][0] <= self.engine.tick:
+            self._set_cable(*self._cables.popleft()[1:])
         while self._engagements and self._engagements[0][0] <= self.engine.tick and self.engine.running:
             threading.Thread(target=self._engage, args=(self._engagements.popleft()[1],), daemon=True).start()
         first, rows = self.engine.telemetry.read(self._judged, self.scenario.ticks, self._columns)
@@ -134,6 +172,8 @@ class Performance:
         if not self.finished:
             self.finished = True
             self.engine.schedule([])
+            for joint in list(self._pulled):
+                self._set_cable(joint, pulled=False)
             for route in self.engine.routes.all if self.engine.has_routes else ():
                 self.engine.routes.switch_off(route, wait=False)
             self.engine.machine.keep_rows_from(self, None)

@@ -74,6 +74,11 @@ class PushTable(Table):
     duration_s: Number | None = None
 
 
+class CableTable(Table):
+    joint: str
+    pulled: bool
+
+
 class CommandTable(SpaceKeys, TeleoperationKeys, FlyingKeys, PatternsKeys, BallKeys, PressingKeys):
     """``at_s`` and one other key."""
 
@@ -97,6 +102,7 @@ class CommandTable(SpaceKeys, TeleoperationKeys, FlyingKeys, PatternsKeys, BallK
     reset: Literal[True] | None = None
     engage: str | None = None
     disengage: str | None = None
+    cable: CableTable | None = None
 
 
 class RouteTable(Table):
@@ -134,6 +140,28 @@ class RequirementTable(Table):
     at_most_rad: Number | None = None
 
 
+class CameraTable(Table):
+    azimuth_deg: Number | None = None
+    azimuth_rad: Number | None = None
+    elevation_deg: Number | None = None
+    elevation_rad: Number | None = None
+    look_at: Triple | None = None
+    span_m: Number | None = None
+    move_s: Number = 0.0
+
+
+class CueTable(Table):
+    at_s: Number
+    caption: str | None = None
+    camera: CameraTable | None = None
+    select: str | None = None
+    plots: list[list[str]] | None = None
+    plot_span_s: Number | None = None
+    overlays: dict[str, bool] = Field(default_factory=dict)
+    exaggeration: Number | None = None
+    speed: Number | None = None
+
+
 class ScenarioFile(Table):
     name: str | None = None
     description: str = ""
@@ -149,4 +177,5 @@ class ScenarioFile(Table):
     stylus: StylusTable | None = None
     route: list[RouteTable] = Field(default_factory=list)
     command: list[CommandTable] = Field(default_factory=list)
+    cue: list[CueTable] = Field(default_factory=list)
     requirement: list[RequirementTable] = Field(default_factory=list)
