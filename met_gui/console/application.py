@@ -10,8 +10,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QBuffer, QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMessageHandler
-from PySide6.QtGui import QIcon, QImageWriter
+from PySide6.QtCore import QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMessageHandler
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from met_gui.console import theme
@@ -21,7 +21,6 @@ from met_gui.console.mishaps import explain
 from met_gui.console.preferences import Preferences
 from met_gui.console.splash import Splash
 from met_gui.errors import MetError
-from met_gui.files.writing import atomic_write
 
 if TYPE_CHECKING:
     from met_gui.console.main_window import MainWindow
@@ -153,13 +152,10 @@ class Application:
             print(f"met: {self._first.title} was not run, since its devices were not connected", file=sys.stderr)
             self._had_mishap = True
         if self._window and self._screenshot:
-            from met_gui.console.view.screenshot import grab_window
+            from met_gui.console.view.screenshot import save_window
 
             self._window.board.refresh()
-            picture = QBuffer()
-            QImageWriter(picture, b"png").write(grab_window(self._window))
             try:
-                with atomic_write(self._screenshot) as stream:
-                    stream.write(picture.data().data())
+                save_window(self._window, self._screenshot)
             except MetError as error:
                 self._refusal = str(error)

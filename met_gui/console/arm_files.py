@@ -18,6 +18,7 @@ from met_gui.console.switchboard import Switchboard
 from met_gui.console.widgets.parts import action, menu
 from met_gui.console.wording import menu_text, spoken
 from met_gui.errors import MetError
+from met_gui.files.demos import DEMOS, demos
 from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, example_models, model_path
 from met_gui.model.remarks import list_names
 from met_gui.model.toml_writer import write_model_toml
@@ -68,6 +69,8 @@ class ArmFiles(QObject):
         self.save_action = action(self, "&Save arm as…", tip, self._ask_where_to_save, "Ctrl+S")
         self.bundled = {name: self._bundled_action(name) for name in bundled_arms()}
         self.examples = menu("&Example mechanisms", window, *map(self._bundled_action, example_models()))
+        offered = (action(self, menu_text(d.title), d.description, partial(self.open, str(d.path))) for d in demos())
+        self.demos = menu("&Demos", window, *offered)
         self.recent = menu("Open &recent", window)
         self._list_recent()
         board.arm_taken.connect(self._note_opened)
@@ -137,7 +140,7 @@ class ArmFiles(QObject):
         self.reload_action.setEnabled(arm.source is not None)
         self.packages_action.setEnabled(arm.source is not None and path.suffix.casefold() != ".toml")
         stem = path.name.partition(".")[0]
-        folder = Path.home() if path.parent == MANIPULATORS else path.parent
+        folder = Path.home() if path.parent in (MANIPULATORS, DEMOS) else path.parent
         own_file = path.suffix.casefold() == ".toml" and path.parent != MANIPULATORS
         # A file written by hand has comments that saving would lose, so the name offered is a new one.
         self._saved_to = path if own_file and stem.endswith("-tuned") else folder / f"{stem}-tuned.toml"
@@ -187,7 +190,7 @@ class ArmFiles(QObject):
         self._job = None
 
     def add_recent(self, path: Path) -> None:
-        if path.parent != MANIPULATORS:
+        if path.parent not in (MANIPULATORS, DEMOS):
             paths = dict.fromkeys([str(path), *self._preferences.texts("recent")])
             self._preferences.set("recent", list(paths)[:_MOST_RECENT])
             self._list_recent()
@@ -204,7 +207,7 @@ class ArmFiles(QObject):
             file_kind("Models, scenarios and recordings", *MODEL_SUFFIXES, ".mcap"),
             file_kind("Recordings", ".mcap"),
         ]
-        folder = None if self._path.parent == MANIPULATORS else self._path.parent
+        folder = None if self._path.parent in (MANIPULATORS, DEMOS) else self._path.parent
         self.dialogs.ask_to_open("Open", kinds, folder, lambda path: self.open(str(path)))
 
     def _ask_where_to_save(self, then: _Then = lambda: None) -> None:

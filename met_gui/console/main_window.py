@@ -206,7 +206,9 @@ class MainWindow(QMainWindow):
         self.radians = switch(self, "Angles in ra&dians", "Show radians or degrees", self._set_radians, "Ctrl+U")
         self.radians.setChecked(self.shown.radians)
         files = self.files
-        arms = menu("Arm", self, *files.bundled.values(), files.examples, None, files.open_action, files.recent)
+        arms = menu(
+            "Arm", self, *files.bundled.values(), files.examples, files.demos, None, files.open_action, files.recent
+        )
         tabs, record = list(self.workspaces.choices.values()), self.tools.record.make_button()
         self.toolbar = Toolbar(self.shown, self.run_actions, self.stage, arms, tabs, record)
         self.addToolBar(self.toolbar)
@@ -247,7 +249,7 @@ class MainWindow(QMainWindow):
     def _introduce(self) -> None:
         """Bring forward the panel that says most about what has come on show."""
         hint = "" if self.board.arm.script else _hint_for(self.shown.model)
-        if not (self.board.arm.script or self.board.replay):
+        if not (self.board.arm.script or self.board.replay or self.workspaces.current == "Review"):
             self.workspaces.docks["Requirements"].hide()  # an earlier scenario may have left it in front
         self.banner.show_hint(_REPLAY_HINT if self.board.replay else hint)
         if self.board.replay:

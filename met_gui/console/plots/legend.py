@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFontMetrics, QPainter
 
 from met_gui.console.plots.content import Curve, PlotContent
 from met_gui.console.plots.strokes import stroke
-from met_gui.console.plots.theme import DASHES, LIMIT_DASHES, OVERLAY_WIDTH, TRACE_WIDTH, Dashes, Theme
+from met_gui.console.plots.theme import DASHES, LIMIT_DASHES, TRACE_WIDTH, Dashes, Theme
 from met_gui.console.plots.units import named_with_unit, printable, with_unit
 
 SWATCH = 18  # [px] long
@@ -30,8 +30,8 @@ class Key(NamedTuple):
 def curve_key(text: str, curve: Curve, theme: Theme, of_overlay: bool = False) -> Key:
     colour, dashes = theme.colour(curve.trace.colour), DASHES[curve.place % len(DASHES)]
     if of_overlay:
-        return Key(text, theme.overlay_colour(colour), OVERLAY_WIDTH, dashes)
-    return Key(text, colour, TRACE_WIDTH, dashes)
+        return Key(text, theme.overlay_colour(colour), theme.overlay_width, dashes)
+    return Key(text, colour, theme.trace_width, dashes)
 
 
 def list_keys(content: PlotContent, theme: Theme) -> list[Key]:

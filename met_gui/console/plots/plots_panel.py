@@ -44,6 +44,7 @@ class PlotsPanel(QWidget):
         self.timeline = self._subject.timeline
         self._bound = self.timeline.telemetry  # what the plots' caches were read from
         self._dark: bool | None = None
+        self._scale = 1.0
         self._theme = Theme(self.palette(), self.font(), self._dark)
         self._model_name = "arm"
         self._choosing_for: PlotView | None = None
@@ -98,6 +99,11 @@ class PlotsPanel(QWidget):
 
     def set_dark(self, dark: bool) -> None:
         self._dark = dark
+        self._apply_theme()
+
+    def set_scale(self, scale: float) -> None:
+        """Enlarge the type and the traces."""
+        self._scale = scale
         self._apply_theme()
 
     def set_radians(self, radians: bool) -> None:
@@ -230,7 +236,7 @@ class PlotsPanel(QWidget):
             plot.lay_out()
 
     def _apply_theme(self) -> None:
-        self._theme = Theme(self.palette(), self.font(), self._dark)
+        self._theme = Theme(self.palette(), self.font(), self._dark, self._scale)
         for plot in self.plots:
             plot.theme = self._theme
             plot.lay_out()

@@ -13,8 +13,9 @@ TRACE_WIDTH, OVERLAY_WIDTH = 2.0, 1.5  # [px]
 
 
 class Theme:
-    def __init__(self, palette: QPalette, font: QFont, dark: bool | None) -> None:
-        """With ``dark`` as None the palette decides."""
+    def __init__(self, palette: QPalette, font: QFont, dark: bool | None, scale: float = 1.0) -> None:
+        """With ``dark`` as None the palette decides. ``scale`` enlarges the type and the traces."""
+        self.trace_width, self.overlay_width = scale * TRACE_WIDTH, scale * OVERLAY_WIDTH
         self.background = palette.color(QPalette.ColorRole.Base)
         self.text = palette.color(QPalette.ColorRole.Text)
         quiet = palette.color(QPalette.ColorRole.PlaceholderText)
@@ -24,7 +25,7 @@ class Theme:
         on_dark = self.background.lightness() < 128 if dark is None else dark
         self._colours = [QColor(name) for name in (_ON_DARK if on_dark else _ON_LIGHT)]
 
-        points = font.pointSizeF() if font.pointSizeF() > 0 else 0.75 * font.pixelSize()
+        points = scale * (font.pointSizeF() if font.pointSizeF() > 0 else 0.75 * font.pixelSize())
         self.font = QFont(font)
         self.font.setPointSizeF(0.95 * points)
         self.title_font = QFont(self.font)

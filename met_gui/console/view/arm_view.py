@@ -202,6 +202,11 @@ class ArmView(QWidget):
             self._fitted_distance = max(self.camera.distance, 2 * arm.scene.size)
         self.redraw()
 
+    def keep_camera(self) -> None:
+        """Leave ``camera`` where it has been put, as if by the user."""
+        self._fitted_points = None
+        self.redraw()
+
     def fit_unless_placed(self) -> None:
         if self._fitted_points is not None:
             self.fit()

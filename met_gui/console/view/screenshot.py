@@ -1,10 +1,13 @@
 """Screenshots with the 3D view at full quality; ``QWidget.grab`` may catch it as a draft."""
 
-from PySide6.QtCore import QPoint
-from PySide6.QtGui import QImage, QPainter
-from PySide6.QtWidgets import QWidget
+from pathlib import Path
+
+from PySide6.QtCore import QBuffer, QPoint, Qt
+from PySide6.QtGui import QImage, QImageWriter, QPainter
+from PySide6.QtWidgets import QLabel, QWidget
 
 from met_gui.console.view.arm_view import ArmView
+from met_gui.files.writing import atomic_write
 
 
 def grab_window(window: QWidget) -> QImage:
@@ -14,5 +17,20 @@ def grab_window(window: QWidget) -> QImage:
     with QPainter(image) as painter:
         for view in views:
             if view.isVisibleTo(window) and view.window() is window.window():
-                painter.drawImage(view.mapTo(window, QPoint()), view.grab_image())
+                draw_view(painter, view, view.mapTo(window, QPoint()))
     return image
+
+
+def draw_view(painter: QPainter, view: ArmView, corner: QPoint) -> None:
+    """Draw a view at full quality, with any pictures that lie over it."""
+    painter.drawImage(corner, view.grab_image())
+    for card in view.findChildren(QLabel, options=Qt.FindChildOption.FindDirectChildrenOnly):
+        if not card.isHidden():
+            painter.drawPixmap(corner + card.pos(), card.pixmap())
+
+
+def save_window(window: QWidget, path: Path) -> None:
+    picture = QBuffer()
+    QImageWriter(picture, b"png").write(grab_window(window))
+    with atomic_write(path) as stream:
+        stream.write(picture.data().data())

@@ -17,7 +17,7 @@ class Shot:
     azimuth: float
     elevation: float
     look_at: Vector
-    span: float  # [m] from the top of the view to its bottom, at the point looked at
+    span: float  # [m] across the view's shorter side, at the point looked at
 
     def toward(self, other: "Shot", share: float) -> "Shot":
         x, y, z = np.add(self.look_at, share * np.subtract(other.look_at, self.look_at)).tolist()

@@ -21,8 +21,8 @@ class Requirement:
     unit: str = ""  # in which to show values: the one that the file used
     per_si: float = 1.0  # of that unit
 
-    def show(self, value: float) -> str:
-        return f"{value * self.per_si:.6g}{'' if self.unit.startswith('°') else ' '}{self.unit}".strip()
+    def show(self, value: float, digits: int = 6) -> str:
+        return f"{value * self.per_si:.{digits}g}{'' if self.unit.startswith('°') else ' '}{self.unit}".strip()
 
     def describe(self, step: float) -> str:
         bounds = [("at least", self.at_least), ("at most", self.at_most)]

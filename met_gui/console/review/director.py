@@ -1,0 +1,154 @@
+"""Shows the live scenario as its cues say, until the user takes over. It never touches STOP."""
+
+import math
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+
+from met_gui.console.features import Host
+from met_gui.console.panels.stage import Stage
+from met_gui.console.review.cards import Cards, checks
+from met_gui.console.review.staging import Staging
+from met_gui.console.space.drawing import Drawing
+from met_gui.files.demos import demos
+from met_gui.simulation.scenario.scenario import Performance
+
+INTERRUPTED = "The pause switched the devices off, so the captions no longer hold. Press Run again."
+_REAL_TIME = "This scenario runs in real time with its devices, so it cannot skip ahead"
+_JUST_BEGUN = 1.5  # [s] of watching; until then, going back goes to the caption before
+
+
+class Director(QObject):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host.window)
+        self._host, self._controls, self._script = host, host.controls, host.tools.script
+        self.cards = Cards(host.view)
+        self._staging: Staging | None = None
+        self._performance: Performance | None = None
+        self._interrupted: Performance | None = None
+        self._speed = 1.0  # the last that a cue, or a skip, asked for
+        self._skip_end: int | None = None
+        self._wanted: tuple[Path, int] | None = None  # where to go once a scenario has been opened again
+        host.board.leaving.connect(self.strike)
+        host.board.switched.connect(self._begin)
+        host.shown.frame_due.connect(self.refresh)
+        host.shown.readouts_due.connect(self.refresh)
+        host.controls.acted.connect(self._note_pause)
+        for refusal in (host.files.failed, host.controls.refused):
+            refusal.connect(self._forget_wanted)
+
+    @property
+    def directing(self) -> bool:
+        """Whether a scenario is on show, and has the say. It keeps it while it rests at its end."""
+        performance = self._performance
+        if performance is None:
+            return False
+        return self._script.playing or performance.engine.tick == performance.scenario.ticks
+
+    def step_caption(self, *, forward: bool) -> None:
+        """Past the first or the last caption, go on to the neighbouring demo."""
+        performance = self._performance
+        if not performance or not (self.directing or performance.scenario.cues.cues):
+            self.step_demo(forward=forward)
+            return
+        scenario, now = performance.scenario, self._skip_end or performance.engine.tick
+        ticks = sorted({0, *scenario.cues.caption_ticks})
+        if not forward:
+            lately = 0.0 if scenario.routes else _JUST_BEGUN * scenario.cues.at(now).speed / scenario.step
+            earlier = [tick for tick in ticks if tick < now - lately]
+            if earlier and not (scenario.routes and now * scenario.step < _JUST_BEGUN):
+                self._wanted = self._host.board.arm.path, 0 if scenario.routes else earlier[-1]
+                self._host.files.reload()
+            else:
+                self.step_demo(forward=False)
+        elif not self._script.playing:
+            self.step_demo(forward=True)
+        elif scenario.routes:
+            self._controls.refuse(_REAL_TIME)
+        else:
+            self._skip_to(next((tick for tick in ticks if now < tick < scenario.ticks), scenario.ticks))
+
+    def step_demo(self, *, forward: bool) -> None:
+        paths, now = [demo.path for demo in demos()], self._host.board.arm.path
+        place = paths.index(now) + (1 if forward else -1) if now in paths else 0 if forward else -1
+        if 0 <= place < len(paths):
+            self._host.files.open(str(paths[place]))
+        else:
+            self._controls.refuse(f"There is no {'later' if forward else 'earlier'} demo")
+
+    def strike(self) -> None:
+        if self._performance and self._performance.scenario.routes and self._has_engaged(self._performance):
+            self._interrupted = self._performance
+        self._yield_speed()
+        if self._staging:
+            self._staging.strike()
+        self._staging = self._performance = None
+        self.cards.show("")
+
+    def refresh(self) -> None:
+        performance, tick = self._performance, self._host.shown.instant.tick
+        if not (performance and self._staging):
+            return
+        caption = ""
+        if not self._script.playing:
+            self._yield_speed()
+        if self.directing and performance is self._interrupted:
+            caption = INTERRUPTED if performance.scenario.cues.caption_ticks else ""
+        elif self.directing:
+            cue = self._staging.show(tick)
+            caption = cue.caption
+            if self._script.playing:
+                self._keep_pace(performance, cue.speed)
+        listed = checks(performance.verdicts, tick) if self.cards.large and self.directing else ()
+        self.cards.show(caption, listed)
+
+    def _begin(self) -> None:
+        host, wanted, self._wanted = self._host, self._wanted, None
+        self._performance = performance = None if host.board.replay else self._script.performance
+        if performance:
+            stage, drawing = host.window.findChild(Stage), host.window.findChild(Drawing)
+            assert stage and drawing  # noqa: PT018
+            self._staging = Staging(performance.scenario.cues, host.shown, stage, host.plots, drawing)
+            if wanted and wanted[0] == host.board.arm.path and wanted[1] and not performance.scenario.routes:
+                self._skip_to(min(wanted[1], performance.scenario.ticks))
+            self.refresh()
+
+    def _forget_wanted(self) -> None:
+        self._wanted = None
+
+    def _has_engaged(self, performance: Performance) -> bool:
+        engagements, tick = performance.scenario.engagements, performance.engine.tick
+        return bool(engagements) and engagements[0][0] < tick < performance.scenario.ticks
+
+    def _note_pause(self) -> None:
+        if (performance := self._performance) and not performance.engine.running and self._has_engaged(performance):
+            self._interrupted = performance
+            self.refresh()
+
+    def _skip_to(self, tick: int) -> None:
+        """Simulate every tick on the way, flat out."""
+        assert self._performance
+        engine = self._performance.engine
+        if engine.tick < tick:
+            self._skip_end, self._speed = tick, math.inf
+            engine.pause()
+            engine.set_speed(math.inf)
+            engine.start(tick)
+
+    def _keep_pace(self, performance: Performance, speed: float) -> None:
+        engine, arrived = performance.engine, False
+        if self._skip_end is not None:
+            if engine.running and engine.tick < self._skip_end:
+                return
+            arrived, self._skip_end = engine.tick >= self._skip_end, None  # or else the user paused it on the way
+        if speed != self._speed:
+            self._speed = speed
+            engine.set_speed(speed)
+        if arrived and engine.tick < performance.scenario.ticks:
+            self._controls.set_running(True)
+
+    def _yield_speed(self) -> None:
+        """Go back to real time, unless the user has chosen another speed since."""
+        if self._performance and self._speed != 1.0 and self._performance.engine.speed == self._speed:
+            self._performance.engine.set_speed(1.0)
+        self._speed, self._skip_end = 1.0, None

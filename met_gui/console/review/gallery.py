@@ -1,0 +1,70 @@
+"""The Demos panel."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QIcon, QKeyEvent, QPixmap, QResizeEvent
+from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+
+from met_gui.console.features import Host
+from met_gui.console.widgets.parts import button_row
+from met_gui.console.wording import tooltip
+from met_gui.files.demos import demos
+
+PICTURE_SIZE = QSize(320, 180)
+_NARROWEST, _GAP = 135, 8  # [pixels]
+
+
+class _Tiles(QListWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setViewMode(QListWidget.ViewMode.IconMode)
+        self.setMovement(QListWidget.Movement.Static)
+        self.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)  # or the columns would flicker
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setWordWrap(True)
+        self.setMinimumWidth(_NARROWEST + 30)
+        self.setAccessibleName("Demos")
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        room = self.viewport().width() - 4
+        width = room // max(1, room // _NARROWEST)
+        picture = PICTURE_SIZE.scaled(width - _GAP, width, Qt.AspectRatioMode.KeepAspectRatio)
+        tile = QSize(width, picture.height() + 2 * self.fontMetrics().lineSpacing() + _GAP + 2)
+        self.setIconSize(picture)
+        self.setGridSize(tile)
+        for row in range(self.count()):
+            self.item(row).setSizeHint(tile - QSize(2, 2))
+        super().resizeEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space) and self.currentItem():
+            self.itemClicked.emit(self.currentItem())
+        else:
+            super().keyPressEvent(event)
+
+
+class Gallery(QWidget):
+    def __init__(self, host: Host, actions: Sequence[QAction]) -> None:
+        super().__init__()
+        self._host, self.tiles = host, _Tiles()
+        for demo in demos():
+            icon = QIcon()
+            for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):  # a selected picture would be tinted
+                icon.addPixmap(QPixmap(str(demo.picture)), mode)
+            tile = QListWidgetItem(icon, demo.title, self.tiles)
+            tile.setToolTip(tooltip(demo.description))
+        self.tiles.itemClicked.connect(lambda tile: host.files.open(str(demos()[self.tiles.row(tile)].path)))
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 4, 2, 0)
+        layout.addLayout(button_row(*actions))
+        layout.addWidget(self.tiles)
+        host.board.switched.connect(self._mark)
+        self._mark()
+
+    def _mark(self) -> None:
+        paths, now = [demo.path for demo in demos()], self._host.board.arm.path
+        self.tiles.setCurrentRow(paths.index(now) if now in paths else -1)

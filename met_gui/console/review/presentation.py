@@ -1,0 +1,141 @@
+"""Presentation mode: the view and the plots fill the screen, under a bar that keeps STOP in sight."""
+
+from functools import partial
+
+from PySide6.QtCore import QByteArray, QObject, Qt, QTimer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QToolBar, QToolButton, QWidget
+
+from met_gui.console import theme
+from met_gui.console.features import Host
+from met_gui.console.review.director import Director
+from met_gui.console.run_actions import RunActions, speed_name
+from met_gui.console.widgets.parts import action, button, describe, label, row, switch
+from met_gui.console.widgets.readout import Readout
+
+_KEYS = "← → captions     ↑ ↓ demos     Space pauses\nF11 leaves     Esc is STOP"
+_PLOTS_SHARE, _PLOTS_SCALE = 0.3, 1.6
+_ANY_HEIGHT = 2**24 - 1  # Qt's own
+
+
+class Presentation(QObject):
+    def __init__(self, host: Host, director: Director) -> None:
+        super().__init__(host.window)
+        self._host, self._window, self._director = host, host.window, director
+        run = host.window.findChild(RunActions)
+        assert run
+        self._run = run
+        self._before: tuple[QByteArray, Qt.WindowState] | None = None
+        self._had_joints = False
+        tip = "Fill the screen with the view and the plots, in large type"
+        self.present = switch(self, "&Present", tip, self.set_presenting, "F11")
+        caption, demo = director.step_caption, director.step_demo
+        steps = (
+            ("&Next caption", "Run on to the next caption", partial(caption, forward=True), ("Right", "PgDown")),
+            (
+                "P&revious caption",
+                "Run again up to the caption before",
+                partial(caption, forward=False),
+                ("Left", "PgUp"),
+            ),
+            ("Next &demo", "Open the next demo", partial(demo, forward=True), ("Down",)),
+            ("Previous de&mo", "Open the demo before", partial(demo, forward=False), ("Up",)),
+        )
+        self._keys = {action(self, text, tip, act): keys for text, tip, act, keys in steps}
+        self.steps = list(self._keys)
+        self._keys[action(self, "Run or pause", "Run or pause", run.run.trigger)] = ("Space",)
+        for each in self._keys:
+            each.setAutoRepeat(False)
+            self._window.addAction(each)
+        self._make_bar()
+        host.shown.readouts_due.connect(self._refresh)
+        # Afterwards, since the window brings a panel forward for whatever it opens.
+        host.board.switched.connect(lambda: QTimer.singleShot(0, self, self._show_panels))
+
+    @property
+    def presenting(self) -> bool:
+        return self._before is not None
+
+    def set_presenting(self, on: bool) -> None:
+        window, host, before = self._window, self._host, self._before
+        self.present.setChecked(on)
+        if on == self.presenting:
+            return
+        self._before = (window.saveState(), window.windowState()) if on else None
+        for each, keys in self._keys.items():
+            each.setShortcuts([QKeySequence(key) for key in keys] if on else [])
+        for each in (*host.workspaces.choices.values(), host.workspaces.reset):
+            each.setEnabled(not on)  # a workspace would remember this layout as its own
+        window.menuBar().setMaximumHeight(0 if on else _ANY_HEIGHT)  # if hidden, its shortcuts would not work
+        window.statusBar().setVisible(not on)
+        host.plots.set_scale(_PLOTS_SCALE if on else 1.0)
+        host.plots.controls.setVisible(not on)
+        self._director.cards.large = on
+        if before:
+            window.removeToolBar(self.bar)
+            window.setWindowState(before[1])
+            window.restoreState(before[0])
+        else:
+            for bar in window.findChildren(QToolBar):
+                bar.hide()
+            window.addToolBar(self.bar)
+            self.bar.show()
+            window.setWindowState(Qt.WindowState.WindowFullScreen)
+            self._lay_out()
+            host.view.setFocus()
+        self._director.refresh()
+        self._refresh()
+
+    def _make_bar(self) -> None:
+        self.bar = QToolBar("Presentation", self._window, movable=False)
+        self.bar.setObjectName("presentation")
+        self.bar.hide()
+        self._title = Readout("Title", "What is on show", theme.text_font(1.9, bold=True))
+        self._clock, keys = label(), label(_KEYS, "muted")
+        self._clock.setFont(theme.figure_font(1.5))
+        keys.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.stop, self._clear_stop = QToolButton(), button(self._run.clear_stop)
+        self.stop.setProperty("role", "stop")
+        self.stop.setFont(theme.text_font(1.8, bold=True))
+        self.stop.setFixedSize(self.stop.fontMetrics().horizontalAdvance("■ STOPPED") + 30, 46)
+        describe(self.stop, "STOP", "Motors off and brakes on (Esc)")
+        self.stop.pressed.connect(self._run.stop.trigger)
+        layout = row(self._title, self._clock, keys, self._clear_stop, self.stop, spacing=20)
+        layout.setStretchFactor(self._title, 1)
+        layout.setContentsMargins(14, 2, 6, 2)
+        strip = QWidget()
+        strip.setLayout(layout)
+        self.bar.addWidget(strip)
+
+    def _lay_out(self) -> None:
+        window, plots = self._window, self._host.workspaces.docks["Plots"]
+        for title, area in (("Joints", "LeftDockWidgetArea"), ("Plots", "BottomDockWidgetArea")):
+            dock = self._host.workspaces.docks[title]
+            dock.setFloating(False)
+            window.removeDockWidget(dock)
+            window.addDockWidget(Qt.DockWidgetArea[area], dock)
+        self._show_panels()
+        window.resizeDocks([plots], [round(_PLOTS_SHARE * window.screen().size().height())], Qt.Orientation.Vertical)
+
+    def _wants_joints(self) -> bool:
+        """The sliders are there while the arm is in the user's hands."""
+        return self._host.controls.available and not self._director.directing
+
+    def _show_panels(self) -> None:
+        if self.presenting:
+            for title, dock in self._host.workspaces.docks.items():
+                dock.setVisible(title == "Plots" or (title == "Joints" and self._wants_joints()))
+            self._had_joints = self._wants_joints()
+
+    def _refresh(self) -> None:
+        if not self.presenting:
+            return
+        host, shown = self._host, self._host.shown
+        performance = None if host.board.replay else host.tools.script.performance
+        self._title.show_text(performance.scenario.name if performance else shown.model.name)
+        pace = speed_name(shown.pace.asked) if shown.pace.running else "paused"
+        self._clock.setText(f"{shown.instant.tick * shown.subject.telemetry.step:.1f} s {pace:>6}")
+        self.stop.setText("■ STOPPED" if host.controls.stopped else "STOP")
+        self._clear_stop.setVisible(self._run.clear_stop.isEnabled())
+        if self._wants_joints() != self._had_joints:
+            self._show_panels()

@@ -1,0 +1,164 @@
+"""Saving a video of a scenario or a recording. The GUI thread draws the frames, and a worker has them encoded."""
+
+import contextlib
+import importlib.util
+import queue
+import shutil
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from met_gui.console.background import Job, Progress
+from met_gui.console.features import Host
+from met_gui.console.opening import OpenedRecording
+from met_gui.console.recording_names import file_stem
+from met_gui.console.review.studio import FRAME_RATE, FRAME_SIZE, Studio, Take, shoot
+from met_gui.console.widgets.parts import action
+from met_gui.errors import MetError
+from met_gui.files.writing import atomic_write
+from met_gui.simulation.scenario.scenario import Scenario
+
+LONGEST = 600  # [s] of video
+_TOO_LONG = (
+    f"a video lasts at most {LONGEST // 60} minutes; choose a shorter run, or give a scenario a cue with a speed"
+)
+_NO_EXTRA = "a video needs MET's video extra, which is not installed; add it with `pip install imageio-ffmpeg`"
+_ENGAGED = "a video is not drawn while a device is engaged, since it slows the window; disengage first"
+_LAST_FRAME_HELD = 2  # [s], to read the last verdicts by
+
+
+def encode(frames: "queue.Queue[bytes]", count: int, path: Path, progress: Progress) -> Path:
+    import imageio_ffmpeg
+
+    with atomic_write(path) as stream, tempfile.TemporaryDirectory(prefix="met-") as folder:
+        draft, size = Path(folder, "video.mp4"), (FRAME_SIZE.width(), FRAME_SIZE.height())
+        options = ["-crf", "20", "-preset", "veryfast", "-movflags", "+faststart"]
+        writer = imageio_ffmpeg.write_frames(
+            str(draft), size, "bgra", fps=FRAME_RATE, quality=None, ffmpeg_log_level="error", output_params=options
+        )
+        try:
+            with contextlib.closing(writer):
+                writer.send(None)
+                done = 0
+                while done < count:
+                    progress(done / count, "Drawing")
+                    with contextlib.suppress(queue.Empty):
+                        writer.send(frames.get(timeout=0.05))
+                        done += 1
+            written = imageio_ffmpeg.count_frames_and_secs(str(draft))[0]
+        except (OSError, RuntimeError):
+            written = 0
+        if written != count:
+            raise MetError(f"ffmpeg could not make the video; check that it runs, and that {draft.parents[1]} has room")
+        progress(1.0, "Saving")
+        with draft.open("rb") as video:
+            shutil.copyfileobj(video, stream)
+    return path
+
+
+class VideoMaker(QObject):
+    saved = Signal(Path)
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host.window)
+        self._host = host
+        self.job: Job | None = None
+        self._studio: Studio | None = None
+        self._ticks: list[int] = []  # of the frames still to draw, the last first
+        self._last: tuple[int, bytes] | None = None
+        self._frames: queue.Queue[bytes] = queue.Queue(4)
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._draw)
+        tip = "Save the scenario or the replay as a video, with its captions. The live arm is left alone"
+        self.action = action(self, "Save a &video…", tip, self._ask)
+        self.action.setIconText("Video…")
+
+    def save(self, path: Path) -> None:
+        if path.suffix.casefold() != ".mp4":
+            self._host.report(f"cannot save {path}: a video is saved as MP4, so end the name with .mp4")
+        elif isinstance(subject := self._subject_or_report(), Scenario):
+            title = f"Running {subject.name} for the video"
+            self._follow(self._host.work(title, partial(shoot, subject), partial(self._film, path)))
+        elif subject:
+            self._film(path, Take(subject.path.name, subject))
+
+    def _subject(self) -> Scenario | OpenedRecording:
+        board = self._host.board
+        script = board.replay.recording if board.replay else board.arm.script
+        if not importlib.util.find_spec("imageio_ffmpeg"):
+            raise MetError(_NO_EXTRA)
+        if script is None:
+            raise MetError("a video is made of a demo, a scenario or a recording; open one, or save the last minute")
+        if self.job:
+            raise MetError("a video is being saved already; wait for it, or cancel it")
+        if self._host.controls.engaged:
+            raise MetError(_ENGAGED)
+        if isinstance(script, OpenedRecording):
+            telemetry = script.run._telemetry
+            seconds = len(telemetry.ticks) * telemetry.step
+        else:
+            seconds = script.scenario.cues.seconds_to_watch(script.scenario.ticks, script.scenario.step)
+        if seconds > LONGEST:
+            raise MetError(_TOO_LONG)
+        return script if isinstance(script, OpenedRecording) else script.scenario
+
+    def _ask(self) -> None:
+        subject = self._subject_or_report()
+        if subject:
+            name = subject.name if isinstance(subject, Scenario) else subject.path.stem
+            offered = self._host.tools.names.nearest_folder() / f"{file_stem(name)}.mp4"
+            self._host.files.dialogs.ask_to_save("Save a video", "MP4 videos", offered, self.save)
+
+    def _subject_or_report(self) -> Scenario | OpenedRecording | None:
+        try:
+            return self._subject()
+        except MetError as error:
+            self._host.report(str(error))
+            return None
+
+    def _follow(self, job: Job) -> None:
+        self.job = job
+        job.ended.connect(self._end)
+
+    def _film(self, path: Path, take: Take) -> None:
+        try:
+            self._studio = Studio(self._host, take)
+        except MetError as error:
+            self._host.report(str(error))
+            return
+        ticks = [*take.frame_ticks(), *[take.recording.run._telemetry.ticks[-1]] * (_LAST_FRAME_HELD * FRAME_RATE)]
+        self._ticks, self._frames = ticks[::-1], queue.Queue(4)
+        work = partial(encode, self._frames, len(ticks), path)
+        self._follow(self._host.work(f"Saving {path.name}", work, self._announce))
+        self._timer.start(0)
+
+    def _draw(self) -> None:
+        """A pause after each frame leaves time to the controls."""
+        if not (self._studio and self._ticks and self.job):
+            return
+        began = time.monotonic()
+        if self._host.controls.engaged:
+            self._host.say("The video waits while a device is engaged")
+        elif not self._frames.full():
+            tick = self._ticks.pop()
+            if not self._last or self._last[0] != tick:
+                try:
+                    image = self._studio.frame(tick)
+                except Exception:
+                    self.job.cancel()  # or it would wait for ever
+                    raise
+                self._last = tick, bytes(image.constBits())
+            self._frames.put(self._last[1])
+        self._timer.start(5 + round(200 * (time.monotonic() - began)))
+
+    def _end(self) -> None:
+        if self._studio:
+            self._studio.close()
+        self.job = self._studio = self._last = None
+
+    def _announce(self, path: Path) -> None:
+        self._host.say(f"Saved {path}")
+        self.saved.emit(path)

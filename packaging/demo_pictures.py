@@ -1,0 +1,63 @@
+"""Remake the pictures of the demos' gallery from the real view.
+
+Run: xvfb-run -a python packaging/demo_pictures.py [NAME ...]
+"""
+
+import os
+import sys
+import tempfile
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
+
+from met_gui.console.main_window import MainWindow
+from met_gui.console.opening import prepare_model
+from met_gui.console.preferences import Preferences
+from met_gui.console.review.gallery import PICTURE_SIZE
+from met_gui.console.review.studio import Studio, shoot
+from met_gui.files.demos import demos
+from met_gui.simulation.scenario.reader import read_scenario
+from met_gui.simulation.scenario.scenario import ArmSource
+
+# [s] into each demo
+MOMENTS = {
+    "tuning": 5.2,
+    "payload": 42.0,
+    "gpib": 7.0,
+    "recoil": 26.0,
+    "booms": 10.9,
+    "berthing": 36.0,
+    "redundancy": 5.6,
+    "teleoperation": 10.0,
+    "ball": 14.1,
+    "blend": 30.0,
+}
+
+
+def quietly(share: float, stage: str) -> None:
+    pass
+
+
+def main(names: list[str]) -> None:
+    application = QApplication([])
+    window = MainWindow(prepare_model(ArmSource("planar3"), quietly), Preferences())
+    window.engine.pause()
+    for demo in demos():
+        if demo.name in names or not names:
+            scenario = read_scenario(demo.path)
+            studio = Studio(window.host, shoot(scenario, quietly))
+            studio.view.resize(2 * PICTURE_SIZE)
+            studio.view.add_layer(lambda picture: picture.labels.clear())  # too small to read
+            studio.go_to(round(MOMENTS[demo.name] / scenario.step))
+            image = studio.view.grab_image().scaled(PICTURE_SIZE, mode=Qt.TransformationMode.SmoothTransformation)
+            image.save(str(demo.picture))
+            print(demo.picture)
+            studio.close()
+            application.processEvents()
+    window.close_without_asking()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["MET_CONFIG_DIR"] = folder
+        main(sys.argv[1:])
