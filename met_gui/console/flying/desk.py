@@ -1,0 +1,79 @@
+"""Makes the parts of the Fly workspace, and the actions that its panels and its menu share."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu
+
+from met_gui.console.features import Host
+from met_gui.console.flying.aim_layer import AimLayer
+from met_gui.console.flying.branches import Branches
+from met_gui.console.flying.clearance_watch import ClearanceWatch
+from met_gui.console.flying.cockpit import Cockpit
+from met_gui.console.flying.gamepad import Gamepad
+from met_gui.console.flying.hand import SINGLE_JOINT, Hand
+from met_gui.console.flying.handles import Handles
+from met_gui.console.flying.itinerary import Itinerary
+from met_gui.console.flying.keyboard import Keyboard
+from met_gui.console.flying.overlays import Overlays
+from met_gui.console.flying.preview import Preview
+from met_gui.console.flying.tool_camera import ToolCamera
+from met_gui.console.widgets.parts import action, menu, option, switch
+
+_MODES = {
+    "base": ("&Base", "Fly the tool in the axes of the arm's base"),
+    "world": ("&World", "Fly the tool in the world's axes, however the base has turned"),
+    "tool": ("&Tool", "Fly the tool in its own axes"),
+    "payload": ("&Payload", "Fly in the tool's axes, and turn about the centre of mass of a held payload"),
+    SINGLE_JOINT: ("&Joint", "Move only the selected joint"),
+}
+
+
+class FlyingDesk(QObject):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host.window)
+        self.cockpit = cockpit = Cockpit(host)
+        self.hand, self.preview = Hand(cockpit), Preview(cockpit)
+        self.keyboard, self.gamepad = Keyboard(cockpit, self.hand), Gamepad(cockpit, self.hand)
+        self.handles, self.itinerary = Handles(cockpit, self.preview), Itinerary(cockpit, self.preview)
+        self.overlays, self.camera = Overlays(cockpit), ToolCamera(cockpit)
+        self.branches, self.clearance = Branches(cockpit, self.preview, self.handles), ClearanceWatch(cockpit)
+        host.view.add_layer(AimLayer(cockpit, self.preview, self.handles))
+        for part in (self.branches, self.overlays, self.itinerary, self.clearance, self.handles):
+            host.view.add_layer(part.draw)
+
+        self.modes = {
+            mode: option(self, text, tip, partial(self.hand.set_mode, mode)) for mode, (text, tip) in _MODES.items()
+        }
+        self.coarse = option(self, "&Coarse", "Fly at full speed", partial(cockpit.set_vernier, False))
+        self.vernier = switch(self, "Ver&nier", "Fly at a fifth of the speed", cockpit.set_vernier, "V")
+        self.halt = action(self, "&Halt", "Brake to rest, and leave the servos on", cockpit.halt, "H")
+        self.show_menu = menu("&Show", host.window, *self.overlays.actions, self.branches.action, self.camera.action)
+        cockpit.changed.connect(self._refresh)
+        cockpit.changed.emit()
+
+    def menu_entries(self) -> list[QAction | QMenu | None]:
+        window, route = self.cockpit.host.window, self.itinerary
+        waypoints = route.teach, route.play, route.visit, None, route.earlier, route.later, route.remove, route.undo
+        return [
+            *(self.halt, None, self.preview.action, self.preview.go, self.handles.tool_axes, self.branches.change),
+            *(self.show_menu, None, menu("&Mode", window, *self.modes.values()), self.coarse, self.vernier),
+            *(self.gamepad.action, None, menu("&Waypoints", window, *waypoints, None, route.save, route.load)),
+        ]
+
+    def close(self) -> None:
+        self.cockpit.let_go.emit()
+        self.keyboard.listen(False)
+        self.gamepad.close()
+        self.clearance.close()
+
+    def _refresh(self) -> None:
+        cockpit = self.cockpit
+        for mode, choice in self.modes.items():
+            choice.setChecked(mode == self.hand.mode)
+        self.coarse.setChecked(not cockpit.vernier)
+        self.vernier.setChecked(cockpit.vernier)
+        self.halt.setEnabled(cockpit.can_fly)
+        for each in (*self.modes.values(), self.coarse, self.vernier, self.handles.tool_axes, self.gamepad.action):
+            each.setEnabled(cockpit.active)

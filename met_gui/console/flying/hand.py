@@ -1,0 +1,87 @@
+"""The hand controllers: deflections from the screen, the keys and a gamepad become one rate command."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PySide6.QtCore import QObject, Signal
+
+from met_gui.console.flying.cockpit import Cockpit
+from met_gui.model.geometry import Array
+from met_gui.simulation.commands import Command
+from met_gui.simulation.flying.commands import Fly, Jog, Swing
+
+AXES = 7  # along x, y and z, about them, and the lever
+LEVER = 6  # swings the elbow, or jogs the selected joint
+SINGLE_JOINT = "joint"
+_RENEWALS = 3  # in the time for which a rate holds
+
+
+class Hand(QObject):
+    """A rate is renewed with the frames, so a console that freezes leaves the arm to brake by itself."""
+
+    moved = Signal()
+
+    def __init__(self, cockpit: Cockpit) -> None:
+        super().__init__(cockpit)
+        self._cockpit = cockpit
+        self.mode = "base"  # a frame, or SINGLE_JOINT
+        self._inputs: dict[object, Array] = {}
+        self._sent: Command | None = None
+        self._due = 0.0  # the tick
+        cockpit.let_go.connect(self._drop)
+        cockpit.shown.frame_due.connect(self._renew)
+        cockpit.shown.selection_changed.connect(self._leave_joint)
+
+    @property
+    def deflection(self) -> Array:
+        return np.clip(sum(self._inputs.values(), np.zeros(AXES)), -1.0, 1.0)
+
+    def deflect(self, source: object, deflection: ArrayLike) -> None:
+        values = np.array(deflection, float) * self._cockpit.can_fly
+        if not np.array_equal(values, self._inputs.get(source, np.zeros(AXES))):
+            self._inputs[source] = values
+            self._command()
+            self.moved.emit()
+
+    def set_mode(self, mode: str) -> None:
+        self._cockpit.let_go.emit()  # or a stick that is held would suddenly mean something else
+        self.mode = mode
+        self._cockpit.refresh()
+
+    def _wanted(self) -> Command | None:
+        cockpit, deflection = self._cockpit, self.deflection
+        speeds, joint, lever = cockpit.speeds, cockpit.shown.joint, float(deflection[LEVER])
+        if self.mode == SINGLE_JOINT:
+            if not (joint and lever):
+                return None
+            full = speeds.linear if joint.unit == "m" else speeds.angular
+            return Jog(joint.name, lever * min(full, joint.drive.rate_limit or full), cockpit.hold_time)
+        if deflection[:LEVER].any():
+            shift, turn = (part / max(float(np.linalg.norm(part)), 1.0) for part in (deflection[:3], deflection[3:6]))
+            linear, angular = (speeds.linear * shift).tolist(), (speeds.angular * turn).tolist()
+            return Fly(tuple(linear), tuple(angular), self.mode, cockpit.hold_time)
+        return Swing(lever * speeds.angular, None, cockpit.hold_time) if lever else None
+
+    def _command(self) -> None:
+        cockpit, shown, was_moving = self._cockpit, self._cockpit.shown, self._sent is not None
+        self._sent = command = self._wanted() if self._inputs else None
+        self._due = shown.instant.tick + cockpit.hold_time / _RENEWALS / shown.subject.telemetry.step
+        if command is None:
+            if was_moving:
+                cockpit.end()
+        elif not cockpit.send(command):
+            self._sent = None  # a halt would be accepted, and take the refusal off the screen
+            cockpit.let_go.emit()
+
+    def _renew(self) -> None:
+        if self._sent and self._cockpit.shown.instant.tick >= self._due:
+            self._command()
+
+    def _leave_joint(self) -> None:
+        if isinstance(self._sent, Jog):
+            self._cockpit.let_go.emit()
+
+    def _drop(self) -> None:
+        if self._inputs:
+            self._inputs.clear()
+            self._command()
+            self.moved.emit()

@@ -1,0 +1,191 @@
+"""The handles in the view: the tool's gizmo, the selected joint's ring and the elbow, and the mouse on them."""
+
+import time
+
+import numpy as np
+from PySide6.QtCore import QEvent, QObject, QPointF, Qt
+from PySide6.QtGui import QMouseEvent
+
+from met_gui.console.flying.cockpit import Cockpit
+from met_gui.console.flying.grips import ElbowGrip, Grip, JointGrip, ToolGrip, elbow_of
+from met_gui.console.flying.preview import Preview
+from met_gui.console.widgets.parts import switch
+from met_gui.console.wording import spoken
+from met_gui.model.geometry import Array
+from met_gui.scene import gizmo, strokes
+from met_gui.scene.dragging import Drag
+from met_gui.scene.gizmo import Handle
+from met_gui.scene.palette import AXIS_COLOURS, Rgb
+from met_gui.scene.picture import Label, Picture
+
+FREE, ELBOW = "Move the tool", "Swing the elbow"
+_NEUTRAL: Rgb = (0.0, 0.0, 0.0)  # stands for the palette's marker
+_JOINT_RADIUS = 38.0  # [pixels]
+_SHORTEST_GAP = 0.025  # [s] between the commands of a drag
+
+
+class Handles(QObject):
+    def __init__(self, cockpit: Cockpit, preview: Preview) -> None:
+        super().__init__(cockpit)
+        self._cockpit, self._preview, self._view = cockpit, preview, cockpit.view
+        self.grip: Grip | None = None
+        self.hovered = ""
+        self._pointer = np.zeros(2)
+        self._pending = self._acted = self._acting = False
+        self._acted_at = 0.0
+        tip = "Align the tool's handles with the tool, and not with the world"
+        self.tool_axes = switch(self, "Tool &axes", tip, lambda _: self._view.redraw())
+        self._view.add_mouse_handler(self)
+        self._view.setMouseTracking(True)
+        self._view.hovered.connect(self._hover)
+        self._view.installEventFilter(self)
+        cockpit.shown.frame_due.connect(self._act_if_due)
+        cockpit.let_go.connect(self._abandon)
+
+    @property
+    def target(self) -> Array | None:
+        """Where the tool is wanted, if anywhere."""
+        if isinstance(self.grip, ToolGrip):
+            return self.grip.target
+        return self._preview.proposal.target if self._preview.proposal else self._cockpit.followed
+
+    def offered(self) -> list[Handle]:
+        if not self._cockpit.can_fly:
+            return []
+        found = (*self._on_tool(), *self._on_joints())
+        return [each for each in found if each and gizmo.pixel_at(self._view.camera, each.origin) > 0]
+
+    def draw(self, picture: Picture) -> None:
+        if not self._cockpit.is_main(picture):
+            return
+        palette, chosen = picture.palette, self.grip.drag.handle.name if self.grip else self.hovered
+        for handle in sorted(self.offered(), key=lambda each: (each.name == chosen, each.kind != "ring")):
+            lit, colour = handle.name == chosen, palette.marker if handle.colour is _NEUTRAL else handle.colour
+            width = 4.5 if lit else 2.0 if handle.kind == "ring" else 2.5
+            marks = gizmo.drawn(handle, palette.ghost if lit else colour, width, 0.3 if self.grip and not lit else 1.0)
+            picture.marks.append(strokes.outlined(marks, palette.background))
+            if lit:
+                caption = self.grip.caption() if self.grip else handle.name
+                picture.labels.append(Label(caption, self._pointer + np.array([16.0, 18.0])))
+
+    def press(self, event: QMouseEvent) -> bool:
+        plain = event.buttons() == Qt.MouseButton.LeftButton and event.modifiers() == Qt.KeyboardModifier.NoModifier
+        if not (plain and (handle := self._pick(event.position()))):
+            return False
+        cockpit, preview, joint = self._cockpit, self._preview, self._cockpit.shown.joint
+        cockpit.let_go.emit()  # the keys would fight the mouse
+        drag = Drag(handle, self._view.camera, *self._pointer)
+        if handle.name == ELBOW:
+            self.grip = ElbowGrip(cockpit, preview, drag)
+        elif joint and handle.name == _joint_handle(joint.name):
+            self.grip = JointGrip(cockpit, preview, drag, joint)
+        else:
+            anchor = self._target_in_view()
+            start = cockpit.tool_at(preview.posture) if anchor is None else anchor
+            self.grip = ToolGrip(cockpit, preview, drag, start)
+        self._pending = self._acted = False
+        self._view.setCursor(Qt.CursorShape.ClosedHandCursor)
+        self._view.redraw()
+        return True
+
+    def move(self, event: QMouseEvent) -> None:
+        if self.grip:
+            self._pointer, self._pending = np.array([event.position().x(), event.position().y()]), True
+            self.grip.drag.move(*self._pointer)
+            self._act_if_due()
+            self._view.redraw()
+
+    def release(self, event: QMouseEvent) -> None:
+        if self._pending:
+            self._act()
+        grip = self._drop()
+        if grip and self._acted:
+            grip.release()
+        self._hover(event.position())
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Leave and not self.grip:
+            self._light("")
+        return False
+
+    def _target_in_view(self) -> Array | None:
+        """The gizmo comes back to the tool rather than be lost off the screen."""
+        target = self.target
+        seen = target is not None and (self.grip is not None or gizmo.is_in_view(self._view.camera, target[:3, 3]))
+        return target if seen else None
+
+    def _on_tool(self) -> list[Handle | None]:
+        cockpit, camera, freedom = self._cockpit, self._view.camera, self._cockpit.freedom
+        if (pose := self._target_in_view()) is None:
+            pose = cockpit.tool_at(self._preview.posture) if self._preview.proposal else cockpit.arm.tool_pose
+        origin, R_WB, plane = pose[:3, 3], cockpit.base[:3, :3], freedom.plane
+        # A flat arm has only the axes of its plane, however its base has turned.
+        axes = pose[:3, :3] if self.tool_axes.isChecked() else np.eye(3) if plane is None else R_WB
+        found: list[Handle | None] = []
+        for letter, axis, colour in zip("xyz", axes.T, AXIS_COLOURS, strict=True):
+            if freedom.can_shift(axis @ R_WB):
+                found.append(gizmo.arrow(f"Move along {letter}", camera, origin, axis, colour))
+            if freedom.can_turn(axis @ R_WB):
+                found.append(gizmo.ring(f"Turn about {letter}", camera, origin, axis, colour))
+        if freedom.shifts.any():
+            found.append(gizmo.dot(FREE, camera, origin, _NEUTRAL, None if plane is None else R_WB @ plane))
+        return found
+
+    def _on_joints(self) -> list[Handle | None]:
+        cockpit, camera, joint = self._cockpit, self._view.camera, self._cockpit.shown.joint
+        scene, proposal = cockpit.arm.scene, self._preview.proposal
+        poses = cockpit.base @ cockpit.mechanism.link_poses(proposal.q) if proposal else cockpit.arm.link_poses
+        found: list[Handle | None] = []
+        if joint and not (joint.passive or joint.mimic):
+            name, (centre, axis) = _joint_handle(joint.name), scene.joint_axis(joint.name, poses)
+            if joint.kind == "revolute":
+                found.append(gizmo.ring(name, camera, centre, axis, _NEUTRAL, _JOINT_RADIUS))
+            else:
+                found.append(gizmo.arrow(name, camera, centre, axis, _NEUTRAL))
+        if cockpit.freedom.spare:
+            found.append(gizmo.dot(ELBOW, camera, scene.joint_axis(elbow_of(cockpit).name, poses)[0], _NEUTRAL))
+        return found
+
+    def _pick(self, place: QPointF) -> Handle | None:
+        self._pointer = np.array([place.x(), place.y()])
+        return gizmo.pick(self.offered(), self._view.camera, *self._pointer)
+
+    def _hover(self, place: QPointF) -> None:
+        handle = self._pick(place)
+        self._light(handle.name if handle else "")
+
+    def _light(self, name: str) -> None:
+        if name != self.hovered:
+            self.hovered = name
+            self._view.setCursor(Qt.CursorShape.OpenHandCursor if name else Qt.CursorShape.ArrowCursor)
+            self._view.redraw()
+
+    def _act_if_due(self) -> None:
+        wanted = self.grip and (self._pending or (self.grip.repeats and self._acted))
+        if wanted and not self._acting and time.monotonic() >= self._acted_at + _SHORTEST_GAP:
+            self._act()
+
+    def _act(self) -> None:
+        if grip := self.grip:
+            self._pending, self._acted, self._acting = False, True, True  # a command brings a frame of its own
+            try:
+                if not grip.act(self._pointer):
+                    self._drop()
+            finally:
+                self._acted_at, self._acting = time.monotonic(), False
+
+    def _drop(self) -> Grip | None:
+        grip, self.grip = self.grip, None
+        if grip:
+            self.hovered = grip.drag.handle.name
+            self._light("")
+        return grip
+
+    def _abandon(self) -> None:
+        grip = self._drop()
+        if grip and self._acted and not grip.on_ghost:
+            grip.abandon()
+
+
+def _joint_handle(joint: str) -> str:
+    return f"{spoken(joint)}: move this joint alone"

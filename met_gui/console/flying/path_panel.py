@@ -1,0 +1,146 @@
+"""The Path panel: a straight line to a typed pose, and the waypoints."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QGridLayout, QListWidget, QVBoxLayout
+
+from met_gui.console import theme
+from met_gui.console.flying.desk import FlyingDesk
+from met_gui.console.flying.flight_line import FlightLine
+from met_gui.console.panels.tool_pose import roll_pitch_yaw
+from met_gui.console.widgets.number_field import NumberField
+from met_gui.console.widgets.parts import ScrollingPanel, action, button, button_row, describe, heading, label, row
+from met_gui.console.wording import DEGREE, METRE, RADIAN, Unit, fixed, tooltip
+from met_gui.model.geometry import Array, Placement
+from met_gui.scene import props, strokes
+from met_gui.scene.picture import Label, Picture
+
+_NAMES = ("x", "y", "z", "roll", "pitch", "yaw")
+_LARGEST = 1e4  # [m, or the unit of angles]
+
+
+class PathPanel(ScrollingPanel):
+    """The fields follow the commanded tool until one is typed in."""
+
+    def __init__(self, desk: FlyingDesk) -> None:
+        super().__init__()
+        self._cockpit, self._route = desk.cockpit, desk.itinerary
+        self._typed: list[float] | None = None
+        self.fields = {name: NumberField(9) for name in _NAMES}
+        self._units = [label(role="muted") for _ in _NAMES]
+        self.move_straight = action(self, "Move straight", "Take the tool to this pose along a line", self._move)
+        self.here = action(self, "Here", "Fill the fields with the tool's commanded pose", self._forget)
+        self.status, self.list = FlightLine(desk.cockpit), QListWidget()
+        self.list.setFont(theme.figure_font(0.9))
+        self.list.setMinimumHeight(70)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        describe(self.list, "Waypoints", "Each waypoint's x, y and z in metres, and its speed")
+        self._lay_out(desk)
+        self.list.currentRowChanged.connect(self._route.choose)
+        self._route.changed.connect(self._list_waypoints)
+        self._cockpit.changed.connect(self._refresh)
+        self._cockpit.shown.subject_changed.connect(self._forget)
+        self._cockpit.view.add_layer(self._draw)
+        self._list_waypoints()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+        self._cockpit.view.redraw()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._cockpit.view.redraw()
+
+    def _lay_out(self, desk: FlyingDesk) -> None:
+        form, route, layout = QGridLayout(), self._route, QVBoxLayout(self.body)
+        form.setColumnStretch(2, 1)
+        for index, (name, field) in enumerate(self.fields.items()):
+            describe(field, f"Target {name}", f"The target's {name} in the world frame")
+            field.entered.connect(partial(self._enter, index))
+            field.refused.connect(self._cockpit.controls.refuse)
+            for column, widget in enumerate((label(name), field, self._units[index])):
+                form.addWidget(widget, index % 3, 3 * (index // 3) + column)
+        layout.setContentsMargins(12, 0, 10, 8)
+        layout.setSpacing(5)
+        layout.addLayout(row(self.status, button(desk.halt)))
+        layout.addWidget(heading("Straight line"))
+        layout.addLayout(form)
+        layout.addLayout(button_row(self.move_straight, self.here, desk.vernier))
+        layout.addWidget(heading("Waypoints"))
+        layout.addLayout(button_row(route.teach, route.play, route.visit))
+        layout.addWidget(self.list, 1)
+        layout.addLayout(button_row(route.earlier, route.later, route.remove))
+        layout.addLayout(button_row(route.undo, route.save, route.load))
+
+    def _unit(self, index: int) -> Unit:
+        return METRE if index < 3 else RADIAN if self._cockpit.shown.radians else DEGREE
+
+    def _values(self) -> list[float]:
+        if self._typed:
+            return self._typed
+        pose = self._cockpit.tool_at(self._cockpit.commanded)
+        return [*pose[:3, 3].tolist(), *roll_pitch_yaw(pose)]
+
+    def _target(self) -> Array:
+        x, y, z, roll, pitch, yaw = self._values()
+        return Placement((x, y, z), (roll, pitch, yaw)).matrix()
+
+    def _enter(self, index: int, value: float) -> None:
+        if abs(value) > _LARGEST:
+            self._cockpit.controls.refuse(
+                f"The target's {_NAMES[index]} cannot be {value:g}; stay within ±{_LARGEST:g}"
+            )
+            return
+        self._typed = self._values()
+        self._typed[index] = value * self._unit(index).size
+        self._refresh()
+        self._cockpit.view.redraw()
+
+    def _forget(self) -> None:
+        self._typed = None
+        for field in self.fields.values():
+            field.drop_typing()
+        self._refresh()
+        self._cockpit.view.redraw()
+
+    def _move(self) -> None:
+        refusals: list[str] = []
+        self._cockpit.controls.refused.connect(note := lambda reason: refusals.append(reason))
+        for field in self.fields.values():
+            field.editingFinished.emit()  # a button takes no focus, so the last field may still be open
+        self._cockpit.controls.refused.disconnect(note)
+        if not refusals:
+            self._route.travel("Move the tool in a straight line", [self._route.waypoint_at(self._target())])
+
+    def _draw(self, picture: Picture) -> None:
+        if self._typed and self._cockpit.is_main(picture) and not self.visibleRegion().isEmpty():
+            target, camera = self._target(), picture.camera
+            ends = np.array([self._cockpit.arm.tool_pose[:3, 3], target[:3, 3]])
+            picture.marks.append(props.path(ends, picture.palette.ghost, 1.5))
+            picture.marks.append(strokes.frame_axes(target[None], 28 * camera.pixel_size))
+            picture.labels.append(Label("Target", ends[1], picture.palette.ghost))
+
+    def _list_waypoints(self) -> None:
+        with QSignalBlocker(self.list):
+            self.list.clear()
+            for index, each in enumerate(self._route.waypoints):
+                place = "".join(f"{fixed(value, 3):>8}" for value in each.position)
+                self.list.addItem(f"{index + 1:>2}{place} m" + (f"  {each.speed:.2g} m/s" if each.speed else ""))
+                self.list.item(index).setToolTip(tooltip(str(each)))
+            self.list.setCurrentRow(self._route.chosen)
+
+    def _refresh(self) -> None:
+        if self.isHidden() or not self._cockpit.active:
+            return
+        can_fly = self._cockpit.can_fly
+        turns = can_fly and self._cockpit.freedom.holds_attitude
+        for index, (field, value) in enumerate(zip(self.fields.values(), self._values(), strict=True)):
+            unit = self._unit(index)
+            field.unit = unit.symbol
+            field.show_figure(unit.figure(value))
+            field.setEnabled(can_fly if index < 3 else turns)
+            self._units[index].setText(unit.symbol)
+        self.move_straight.setEnabled(can_fly)
+        self.here.setEnabled(can_fly)
