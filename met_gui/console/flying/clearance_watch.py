@@ -1,17 +1,37 @@
 """Warns of links that are near each other, an obstacle or the floor, in every workspace."""
 
+import threading
+from collections import deque
+from functools import partial
+
 from PySide6.QtCore import QObject
 
 from met_gui.console import theme
-from met_gui.console.background import Job
+from met_gui.console.background import Job, Progress
 from met_gui.console.flying.aim_layer import WARNING
 from met_gui.console.flying.cockpit import Cockpit
 from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Manipulator
 from met_gui.scene import props, strokes
+from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.picture import Label, Picture
 from met_gui.world.clearance import Clearance, Gap
 
 _MOST_DRAWN = 3
+_NOT_YET = "Not watched yet: fitting shapes to the links…"
+_fitted: deque[tuple[Manipulator, Clearance]] = deque(maxlen=8)
+_fitting = threading.Lock()
+
+
+def _fit(scene: ArmScene, progress: Progress) -> Clearance:
+    """Fitting takes seconds and cannot be interrupted, so do one arm at a time, and remember the last few."""
+    with _fitting:
+        progress(0.0, "")  # which gives up if the arm has gone meanwhile
+        known = next((clearance for model, clearance in _fitted if model == scene.manipulator), None)
+        if known is None:
+            known = Clearance(scene.mechanism, scene.floor_height)
+            _fitted.append((scene.manipulator, known))
+        return known
 
 
 class ClearanceWatch(QObject):
@@ -28,7 +48,7 @@ class ClearanceWatch(QObject):
     @property
     def text(self) -> str:
         if not self.gaps:
-            return self._failure or ("Clear, by an estimate from simple shapes" if self.clearance else "")
+            return "Clear, by an estimate from simple shapes" if self.clearance else self._failure or _NOT_YET
         more = f" (and {len(self.gaps) - 1} more)" if len(self.gaps) > 1 else ""
         return f"{theme.MARKS['warning']} {self.gaps[0]}{more}"
 
@@ -61,8 +81,7 @@ class ClearanceWatch(QObject):
             if moved:
                 self._measure()
         elif (moved or self._cockpit.active) and not (self._job or self._failure):
-            scene = arm.scene
-            self._job = Job(lambda _: Clearance(scene.mechanism, scene.floor_height), self)
+            self._job = Job(partial(_fit, arm.scene), self)
             self._job.succeeded.connect(self._begin)
             self._job.failed.connect(self._give_up)
 

@@ -8,7 +8,7 @@ from met_gui.console.flying.desk import FlyingDesk
 from met_gui.console.flying.flight_line import FlightLine
 from met_gui.console.flying.hand import LEVER, SINGLE_JOINT
 from met_gui.console.flying.stick import Stick
-from met_gui.console.widgets.parts import ScrollingPanel, button, button_row, heading, label, menu_button, row
+from met_gui.console.widgets.parts import ScrollingPanel, button, heading, label, menu_button, row
 from met_gui.console.widgets.readout import Readout
 from met_gui.console.wording import DEGREE, RADIAN, spoken, tooltip
 
@@ -41,6 +41,9 @@ class HandPanel(ScrollingPanel):
             sticks.addWidget(label(title, "muted"), 0, column, 1, 2, Qt.AlignmentFlag.AlignHCenter)
             for offset, stick in enumerate(pair):
                 sticks.addWidget(stick, 1, column + offset)
+        modes = [button(mode) for mode in desk.modes.values()]
+        for each in modes:
+            each.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         dragging = map(button, (desk.preview.action, desk.preview.go, desk.handles.tool_axes))
         lever, pad = row(self._lever_name, self.lever), row(button(desk.gamepad.action), self.pad_note)
         lever.setStretchFactor(self.lever, 1)
@@ -51,7 +54,7 @@ class HandPanel(ScrollingPanel):
         layout.addWidget(heading("In the view"))
         layout.addLayout(row(*dragging, None, menu_button(desk.show_menu, "Show", "Choose the overlays"), spacing=4))
         layout.addWidget(heading("Hand controllers"))
-        layout.addLayout(button_row(*desk.modes.values()))
+        layout.addLayout(row(*modes, spacing=4))
         layout.addLayout(row(button(desk.coarse), button(desk.vernier), self.speeds, spacing=4))
         layout.addLayout(sticks)
         layout.addLayout(lever)

@@ -20,7 +20,8 @@ from met_gui.scene.picture import Label, Picture
 
 FREE, ELBOW = "Move the tool", "Swing the elbow"
 _NEUTRAL: Rgb = (0.0, 0.0, 0.0)  # stands for the palette's marker
-_JOINT_RADIUS = 38.0  # [pixels]
+_JOINT: Rgb = (0.90, 0.42, 0.78)
+_JOINT_RADIUS = 44.0  # [pixels]
 _SHORTEST_GAP = 0.025  # [s] between the commands of a drag
 
 
@@ -139,11 +140,11 @@ class Handles(QObject):
         if joint and not (joint.passive or joint.mimic):
             name, (centre, axis) = _joint_handle(joint.name), scene.joint_axis(joint.name, poses)
             if joint.kind == "revolute":
-                found.append(gizmo.ring(name, camera, centre, axis, _NEUTRAL, _JOINT_RADIUS))
+                found.append(gizmo.ring(name, camera, centre, axis, _JOINT, _JOINT_RADIUS))
             else:
-                found.append(gizmo.arrow(name, camera, centre, axis, _NEUTRAL))
+                found.append(gizmo.arrow(name, camera, centre, axis, _JOINT))
         if cockpit.freedom.spare:
-            found.append(gizmo.dot(ELBOW, camera, scene.joint_axis(elbow_of(cockpit).name, poses)[0], _NEUTRAL))
+            found.append(gizmo.dot(ELBOW, camera, scene.joint_axis(elbow_of(cockpit).name, poses)[0], _JOINT))
         return found
 
     def _pick(self, place: QPointF) -> Handle | None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction
 
 from met_gui.console.background import Job
 from met_gui.console.flying.cockpit import Cockpit
@@ -35,6 +36,7 @@ class Overlays(QObject):
         self._cockpit = cockpit
         self.workspace: Workspace | None = None
         self._job: Job | None = None
+        self._asked: list[QAction] = []
         self._was_moving = False
         self.actions = self.reachable, self.dexterous, self.ellipsoid, self.contributions = [
             switch(self, text, tip, lambda _: self._switch())

@@ -1,0 +1,145 @@
+"""Lines, waypoints, the solver's settings, overlays and clearance."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLineEdit
+
+from met_gui.model.loading import read_model
+from met_gui.model.manipulator import Link
+from met_gui.simulation.commands import Move
+from support.console_user import channel, click, notice, start_typing, type_into
+
+
+def test_a_typed_line_is_straight_and_waypoints_survive_their_file(fly, qtbot, tmp_path):
+    pilot = fly()
+    window, route, panel, start = pilot.window, pilot.desk.itinerary, pilot.panel("Path"), pilot.tool[:3, 3]
+    click(route.teach)
+    start_typing(panel.fields["x"], "far")
+    click(panel.move_straight)
+    assert "cannot be 'far'" in notice(window)
+    assert not pilot.is_moving()
+    type_into(panel.fields["x"], f"{start[0] - 0.1}")
+    start_typing(panel.fields["z"], f"{start[2] + 0.1} m")
+    click(panel.move_straight)
+    pilot.wait(2.0)
+    end = start + np.array([-0.1, 0.0, 0.1])
+    assert pilot.tool[:3, 3] == pytest.approx(end, abs=1e-3)
+    assert np.ptp(channel(window, "tool.x", 0) + channel(window, "tool.z", 0)) < 3e-3
+    click(route.teach)
+    click(route.earlier)
+    taught = np.array([each.position for each in route.waypoints])
+    assert taught == pytest.approx(np.array([end, start]), abs=1e-3)
+
+    def through_dialog(action, count):
+        click(action)
+        field = window.files.dialogs.current.findChild(QLineEdit, "fileNameEdit")
+        field.setText(str(tmp_path / "taught.toml"))
+        QTest.keyClick(field, Qt.Key.Key_Return)
+        qtbot.waitUntil(lambda: (tmp_path / "taught.toml").exists() and panel.list.count() == count, timeout=20_000)
+
+    through_dialog(route.save, 2)
+    for action, count in ((route.remove, 1), (route.undo, 2), (route.remove, 1)):
+        click(action)
+        assert panel.list.count() == count
+    through_dialog(route.load, 2)
+    assert np.array([each.position for each in route.waypoints]) == pytest.approx(taught)
+    click(route.play)
+    pilot.wait(2.0)
+    assert pilot.tool[:3, 3] == pytest.approx(start, abs=1e-3)
+
+
+def test_a_locked_joint_stays_and_the_panel_says_why_the_arm_stops(fly):
+    pilot = fly("pa10")
+    solver, start = pilot.panel("Solver"), pilot.q
+    solver.locks.item(2).setCheckState(Qt.CheckState.Checked)
+    assert pilot.desk.cockpit.flight.locked == ("shoulder_roll",)
+    assert "Swing the elbow" not in {each.name for each in pilot.desk.handles.offered()}
+    pilot.key("W")
+    pilot.key("A")
+    pilot.run(3.0)
+    assert pilot.q[2] == pytest.approx(start[2], abs=1e-3)
+    assert "singularity" in pilot.panel("Fly").status.text()
+    pilot.panel("Solver")
+    QTest.keyClick(solver.goal, Qt.Key.Key_Down)
+    QTest.keyClick(solver.method, Qt.Key.Key_End)
+    flight = pilot.desk.cockpit.flight
+    assert (flight.goal, flight.method, flight.locked) == ("mid-range", "damped", ("shoulder_roll",))
+
+
+def test_the_jacobian_is_live_and_of_the_chosen_frame(fly):
+    pilot = fly()
+    panel = pilot.panel("Jacobian")
+    pilot.window.controls.send(Move({"shoulder": 1.0}))
+    pilot.wait(2.0)
+    table, nudged = panel.table.model(), [pilot.mechanism.pose(pilot.q + 1e-6 * way) for way in np.eye(3)]
+    shown = [[float(table.index(row, column).data()) for column in range(3)] for row in range(3)]
+    assert shown == pytest.approx((np.array(nudged) - pilot.tool)[:, :3, 3] / 1e-6, abs=0.006)
+    panel.tree.setCurrentItem(panel.tree.topLevelItem(0))
+    assert not any(float(table.index(0, column).data()) for column in range(6))
+
+
+def test_overlays_draw_and_can_be_cancelled_and_a_paused_view_rests(fly, qtbot):
+    pilot = fly()
+    overlays, view = pilot.desk.overlays, pilot.view
+    overlays.reachable.trigger()
+    pilot.window.banner.cancel.trigger()
+    assert not overlays.reachable.isChecked()
+    for overlay in overlays.actions:
+        before = view.grab_image()
+        overlay.trigger()
+        qtbot.waitUntil(lambda: overlays.workspace is not None, timeout=120_000)
+        assert overlay.isChecked()
+        assert view.grab_image() != before
+    pilot.desk.camera.action.trigger()
+    pilot.desk.camera.inset.grab()
+    assert pilot.desk.camera.inset.camera.eye == pytest.approx(pilot.tool[:3, 3], abs=1e-3)
+    qtbot.waitUntil(lambda: pilot.desk.clearance.clearance is not None, timeout=120_000)
+    qtbot.wait(100)
+    frames = view.frames_drawn
+    qtbot.wait(600)
+    assert view.frames_drawn == frames
+
+
+def test_clearance_is_named_in_any_workspace_with_a_line_between_the_points(fly, qtbot):
+    pilot = fly()
+    window, watch = pilot.window, pilot.desk.clearance
+    window.workspaces.enter("Drive")
+    qtbot.waitUntil(lambda: watch.clearance is not None, timeout=120_000)
+    plain = len(pilot.view.picture().marks)
+    window.controls.send(Move({"shoulder": -0.3}))
+    for _ in range(300):
+        pilot.wait(0.01)
+        if watch.gaps:
+            break
+    assert "from the floor" in window.status.diagnosis.text
+    assert len(pilot.view.picture().marks) > plain
+    assert watch.gaps[0].points[1, 2] == pytest.approx(pilot.view.arm.scene.floor_height)
+
+
+@pytest.mark.parametrize("arm", ["ets7", None])
+def test_every_panel_and_overlay_copes_with_other_arms(fly, arm):
+    model = read_model("planar3")
+    pilot = fly(arm or replace(model, links=(Link("a"),), joints=(), frames=(), poses={}, tool="a"))
+    for title in ("Path", "Solver", "Jacobian", "Fly"):
+        pilot.panel(title)
+    for overlay in (pilot.desk.overlays.ellipsoid, pilot.desk.overlays.contributions, pilot.desk.camera.action):
+        overlay.trigger()
+    pilot.key("E")
+    assert pilot.is_moving() if arm else "no moving joints" in pilot.panel("Fly").status.text()
+    pilot.window.grab()
+    assert any(each.name.startswith("Turn") for each in pilot.desk.handles.offered()) == (arm == "ets7")
+
+
+def test_an_arm_that_cannot_choose_its_attitude_is_dragged_by_its_point(fly):
+    pilot = fly()
+    pilot.desk.cockpit.steer(locked=("wrist",))
+    assert not any(each.name.startswith("Turn") for each in pilot.desk.handles.offered())
+    there = pilot.grab("Move the tool") + np.array([-0.05, 0.0, 0.05])
+    pilot.drag_to(there)
+    pilot.drop(there)
+    pilot.wait(2.0)
+    assert pilot.tool[:3, 3] == pytest.approx(there, abs=2 * pilot.view.camera.pixel_size)
