@@ -47,7 +47,7 @@ class Branches(QObject):
             elbow = cockpit.shown.model.moving_joints[1].name
             for branch, colour in zip(self.solve(), (palette.selection, palette.trail), strict=True):
                 picture.ghosts += cockpit.arm.ghost_at(branch.q, colour, 1.0 if branch.within_limits else 0.5)
-                place = cockpit.arm.scene.joint_axis(elbow, cockpit.base @ cockpit.mechanism.link_poses(branch.q))[0]
+                place = cockpit.arm.scene.joint_axis(elbow, cockpit.poses_at(branch.q))[0]
                 picture.labels.append(Label(_caption(branch), place, colour))
 
     def _change(self) -> None:

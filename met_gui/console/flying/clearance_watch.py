@@ -80,7 +80,9 @@ class ClearanceWatch(QObject):
         if self.clearance:
             if moved:
                 self._measure()
-        elif (moved or self._cockpit.active) and not (self._job or self._failure):
+            return
+        wanted = (moved or self._cockpit.active) and not (self._job or self._failure)
+        if wanted and self._cockpit.controls.is_compiled("clearance"):
             self._job = Job(partial(_fit, arm.scene), self)
             self._job.succeeded.connect(self._begin)
             self._job.failed.connect(self._give_up)

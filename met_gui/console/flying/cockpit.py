@@ -17,6 +17,7 @@ from met_gui.simulation.events import Event
 from met_gui.simulation.flying.commands import DEAD_MAN_TIME, Fly, Halt, SetSteering
 from met_gui.simulation.flying.speeds import Speeds, hand_speeds
 from met_gui.simulation.flying.status import Flight, read_flight
+from met_gui.simulation.routing.route import THE_TOOL
 
 WORKSPACE = "Fly"
 
@@ -29,6 +30,7 @@ class Cockpit(QObject):
         super().__init__(host.window)
         self.host, self.shown, self.controls, self.view = host, host.shown, host.controls, host.view
         self.active = self.vernier = self._could_fly = False
+        self._solver: Solver | None = None
         self._take_arm()
         host.workspaces.entered.connect(self._enter)
         host.board.leaving.connect(self.let_go)
@@ -48,7 +50,12 @@ class Cockpit(QObject):
 
     @property
     def can_fly(self) -> bool:
-        return self.active and self.controls.can_move and self.mechanism.size > 0 and not self.shown.subject.recorded
+        is_live = self.active and self.controls.can_move and not self.shown.subject.recorded
+        return is_live and self.mechanism.size > 0 and not self.is_led
+
+    @property
+    def is_led(self) -> bool:
+        return THE_TOOL in self.controls.engaged
 
     @property
     def flight(self) -> Flight:
@@ -110,6 +117,10 @@ class Cockpit(QObject):
     def tool_at(self, q: Array) -> Array:
         return np.asarray(self.base @ self.mechanism.pose(q))
 
+    def poses_at(self, q: Array) -> Array:
+        """Return the links' poses at other joint positions, unbent, on the base as it stands."""
+        return self.arm.scene.link_poses(q, self.arm.others[:6])
+
     def as_target(self, pose: Array) -> Array:
         """Return the pose, or only its point for an arm that cannot choose its tool's attitude."""
         return pose if self.freedom.holds_attitude else pose[:3, 3]
@@ -162,7 +173,7 @@ class Cockpit(QObject):
             self.view.redraw()
 
     def _take_arm(self) -> None:
-        self._solver: Solver | None = None
+        self._solver = None
         self._freedoms: dict[tuple[str, ...], Freedom] = {}
         self._speeds: dict[bool, Speeds] = {}
 

@@ -25,6 +25,8 @@ def flight_words(cockpit: Cockpit) -> str:
         return "The arm is stopped. Clear the stop to fly."
     if controls.scripted:
         return "A scenario has the arm. Take over to fly."
+    if cockpit.is_led:
+        return "A stylus is leading the tool. Disengage it to fly."
     if not cockpit.mechanism.size:
         return "This model has no moving joints."
     if flight.text:

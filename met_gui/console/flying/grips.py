@@ -12,7 +12,6 @@ from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint
 from met_gui.motion.dexterity import swing_direction
 from met_gui.scene.dragging import Drag, lead_along
-from met_gui.scene.mesh import transformed
 from met_gui.simulation.commands import Move
 from met_gui.simulation.flying.commands import Follow, Jog, Swing
 
@@ -27,18 +26,16 @@ def elbow_motion(cockpit: Cockpit, q: Array) -> tuple[int, Array, Array, Array] 
     if not (found := swing_direction(mechanism.jacobian(q), cockpit.freedom.free)):
         return None
     rates = found[1] / np.linalg.norm(found[1])
-    now, soon = (
-        transformed(cockpit.base, scene.joint_axis(elbow_of(cockpit).name, mechanism.link_poses(each))[0][None])[0]
-        for each in (q, q + _NUDGE * rates)
-    )
+    elbow = elbow_of(cockpit).name
+    now, soon = (scene.joint_axis(elbow, cockpit.poses_at(each))[0] for each in (q, q + _NUDGE * rates))
     return found[0], rates, now, (soon - now) / _NUDGE
 
 
 def elbow_of(cockpit: Cockpit) -> Joint:
     """Return the joint that is named so, or else the middle one of those that carry the tool."""
     model = cockpit.shown.model
-    carries = cockpit.mechanism.jacobian(model.home).any(axis=0)
-    joints = [joint for joint, does in zip(model.moving_joints, carries, strict=True) if does]
+    columns = cockpit.mechanism.jacobian(model.home).T
+    joints = [joint for joint, column in zip(model.moving_joints, columns, strict=True) if column.any()]
     return next((joint for joint in joints if "elbow" in joint.name.casefold()), joints[len(joints) // 2])
 
 
@@ -82,7 +79,8 @@ class ToolGrip(Grip):
         drag = self.drag
         if drag.handle.kind == "ring":
             return (RADIAN if self.cockpit.shown.radians else DEGREE).write(drag.angle)
-        return METRE.write(drag.shift @ drag.handle.axis if drag.handle.kind == "arrow" else math.hypot(*drag.shift))
+        along = float(drag.shift @ drag.handle.axis)
+        return METRE.write(along if drag.handle.kind == "arrow" else math.hypot(*drag.shift))
 
 
 class JointGrip(Grip):

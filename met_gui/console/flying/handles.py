@@ -74,6 +74,9 @@ class Handles(QObject):
         if not (plain and (handle := self._pick(event.position()))):
             return False
         cockpit, preview, joint = self._cockpit, self._preview, self._cockpit.shown.joint
+        if preview.on and not cockpit.controls.is_compiled("inverse kinematics"):  # or the window would freeze
+            cockpit.controls.refuse("MET is still compiling the preview, on this first start only; try again soon")
+            return True
         cockpit.let_go.emit()  # the keys would fight the mouse
         drag = Drag(handle, self._view.camera, *self._pointer)
         if handle.name == ELBOW:
@@ -135,7 +138,7 @@ class Handles(QObject):
     def _on_joints(self) -> list[Handle | None]:
         cockpit, camera, joint = self._cockpit, self._view.camera, self._cockpit.shown.joint
         scene, proposal = cockpit.arm.scene, self._preview.proposal
-        poses = cockpit.base @ cockpit.mechanism.link_poses(proposal.q) if proposal else cockpit.arm.link_poses
+        poses = cockpit.poses_at(proposal.q) if proposal else cockpit.arm.link_poses
         found: list[Handle | None] = []
         if joint and not (joint.passive or joint.mimic):
             name, (centre, axis) = _joint_handle(joint.name), scene.joint_axis(joint.name, poses)

@@ -54,7 +54,9 @@ class JacobianPanel(QWidget):
         self._cockpit, self._columns = cockpit, _Columns()
         self._written: object = None
         self._in_sight = False
-        self.tree, self.table = QTreeWidget(headerHidden=True, indentation=10), QTableView(showGrid=False)
+        self.tree, self.table = QTreeWidget(), QTableView(showGrid=False)
+        self.tree.setHeaderHidden(True)
+        self.tree.setIndentation(10)
         describe(self.tree, "Frames", "Each link and frame, under its parent. Choose one to see its Jacobian")
         tip = (
             "The frame's velocity [m/s] and angular velocity [rad/s] in the base's axes, for a unit rate of each joint"
@@ -85,7 +87,8 @@ class JacobianPanel(QWidget):
 
     @property
     def frame(self) -> str:
-        return self.tree.currentItem().text(0)
+        chosen = self.tree.currentItem()
+        return chosen.text(0) if chosen else self._cockpit.shown.model.tool
 
     def _list_frames(self) -> None:
         model = self._cockpit.shown.model
@@ -124,7 +127,7 @@ class JacobianPanel(QWidget):
         self._written = self.frame, q.tobytes()
         self._columns.jacobian = jacobian = cockpit.mechanism.jacobian(q, self.frame)
         self.table.viewport().update()
-        origin = cockpit.arm.pose_of(self.frame)[:3, 3]
+        origin = cockpit.shown.pose(self.frame)[:3, 3]
         self.place.show_text("  ".join(f"{axis} {fixed(at, 3)}" for axis, at in zip("xyz", origin, strict=True)) + " m")
         moving = jacobian[:, jacobian.any(axis=0)]
         sizes = np.linalg.svd(moving, compute_uv=False) if moving.size else np.zeros(1)

@@ -44,7 +44,7 @@ class Overlays(QObject):
                 ("&Reachable workspace", "Show an estimate of where the tool can go"),
                 ("&Dexterous workspace", "Show an estimate of where the tool can take any attitude"),
                 ("Manipulability &ellipsoid", "Show the tool's velocities for joint rates of unit length"),
-                ("Joints' &contributions", "Show each joint's share of the tool's velocity"),
+                ("&Joints' contributions", "Show each joint's share of the tool's velocity"),
             )
         ]
         cockpit.shown.subject_changed.connect(self._take_arm)
@@ -66,21 +66,21 @@ class Overlays(QObject):
 
     def _shares(self) -> Array | None:
         """Return each joint's share of the tool's velocity, or None at rest."""
-        shown, telemetry = self._cockpit.shown, self._cockpit.shown.subject.telemetry
-        columns = [telemetry.column(f"{joint.name}.rate") for joint in shown.model.moving_joints]
-        rates = telemetry.read(shown.instant.tick - 1, shown.instant.tick, columns)[1]
-        if not rates.size:
+        shown = self._cockpit.shown
+        if (rates := shown.latest(*(f"{joint.name}.rate" for joint in shown.model.moving_joints))) is None:
             return None
-        shares = joint_contributions(self._jacobian(), rates[-1])[:, :3]
+        shares = joint_contributions(self._jacobian(), rates)[:, :3]
         return shares if np.abs(shares).max() > _AT_REST * self._cockpit.speeds.linear else None
 
     def _draw_workspace(self, picture: Picture, workspace: Workspace) -> list[str]:
         points, camera, notes = transformed(self._cockpit.base, workspace.points), picture.camera, []
+        if self.reachable.isChecked() or self.dexterous.isChecked():
+            picture.framed.append(points)
         if self.reachable.isChecked():
             picture.lines.append(props.cloud(points, picture.palette.selection, camera, 2.5, 0.7))
             notes.append(f"Small dots: reachable, on a grid of {workspace.spacing:.2g} m (an estimate)")
         if self.dexterous.isChecked():
-            picture.lines.append(props.cloud(points[workspace.dexterous], picture.palette.trail, camera, 5.0, 0.9))
+            picture.lines.append(props.cloud(points[workspace.dexterous], picture.palette.trail, camera, 4.5, 0.8))
             found = workspace.dexterous.any()
             notes.append("Large dots: dexterous (an estimate)" if found else "No point of the grid is dexterous")
         return notes
@@ -128,6 +128,7 @@ class Overlays(QObject):
                 self._take_workspace,
             )
             self._job.ended.connect(self._end_job)
+        self._cockpit.view.fit_unless_placed()
         self._cockpit.view.redraw()
 
     def _end_job(self) -> None:
@@ -139,6 +140,7 @@ class Overlays(QObject):
         self.workspace = workspace
         for each in self._asked:
             each.setChecked(True)
+        self._cockpit.view.fit_unless_placed()
         self._cockpit.view.redraw()
 
     def _cancel(self) -> None:

@@ -9,7 +9,7 @@ from met_gui.console.flying.cockpit import Cockpit
 from met_gui.console.widgets.parts import action, switch
 from met_gui.console.wording import counted
 from met_gui.model.geometry import Array
-from met_gui.simulation.commands import Move
+from met_gui.simulation.commands import Command, Move
 from met_gui.simulation.flying.commands import Follow
 
 _MOST_DRAWN = 60  # of a method's steps
@@ -83,7 +83,11 @@ class Preview(QObject):
         # A floating base recoils, so the ghost's joint positions would miss.
         floats = cockpit.shown.in_force.space.base.kind == "floating" and self.proposal and q is self.proposal.q
         command = Follow.at(cockpit.as_target(cockpit.tool_at(q))) if floats else Move(targets)
-        cockpit.controls.ask_first("Move the arm to the ghost", lambda: cockpit.send(command) and self._show(None))
+        cockpit.controls.ask_first("Move the arm to the ghost", lambda: self._set_off(command))
+
+    def _set_off(self, command: Command) -> None:
+        if self._cockpit.send(command):
+            self._show(None)
 
     def _go(self) -> None:
         if self.proposal:

@@ -20,6 +20,8 @@ _METHODS = {
     "damped": ("Damped least squares", "Gives up a little accuracy for small steps at a singularity."),
 }
 _TRY = " Drag the tool past the reach to watch. Preview draws each step."
+# The style's own cannot be seen on a dark list.
+_EMPTY_BOX = "QListWidget::indicator:unchecked { border: 1px solid gray; border-radius: 2px; }"
 _NAME = Qt.ItemDataRole.UserRole
 
 
@@ -33,6 +35,8 @@ class SolverPanel(ScrollingPanel):
         self.method.addItems([title for title, _ in _METHODS.values()])
         self.locks = QListWidget()
         self.locks.setMinimumHeight(70)
+        self.locks.setSpacing(2)
+        self.locks.setStyleSheet(_EMPTY_BOX)
         describe(self.locks, "Locked joints", "Steering the tool leaves the ticked joints where they are")
         self._goal_note, self._method_note = label(role="muted", wrap=True), label(role="muted", wrap=True)
         layout = QVBoxLayout(self.body)

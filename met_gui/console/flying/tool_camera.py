@@ -15,7 +15,8 @@ from met_gui.scene.camera import Camera
 from met_gui.scene.picture import Label, Picture, PosedArm
 
 _ANGLE_OF_VIEW = math.radians(65)
-_SHARE, _MARGIN = 0.36, 8  # of the view's width; [pixels]
+_SHARE = 0.3  # of the view's width
+_CORNER = 10, 46  # [pixels] under the flight's words, on the side away from the tool
 
 
 def _mounting(mechanism: Mechanism) -> Array:
@@ -38,7 +39,7 @@ class ToolCamera(QObject):
         self._cockpit = cockpit
         self.inset: InsetView | None = None
         self._mounted: tuple[Mechanism, Array] | None = None
-        self.action = switch(self, "Tool ca&mera", "Show what a camera on the tool sees", lambda _: self._show(), "C")
+        self.action = switch(self, "&Tool camera", "Show what a camera on the tool sees", lambda _: self._show(), "C")
         cockpit.changed.connect(self._show)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -62,7 +63,7 @@ class ToolCamera(QObject):
         if self.inset:
             room = self._cockpit.view.width()
             width = max(round(_SHARE * room), self.inset.minimumWidth())
-            self.inset.setGeometry(room - width - _MARGIN, _MARGIN, width, width * 3 // 4)
+            self.inset.setGeometry(*_CORNER, width, width * 3 // 4)
 
     def _aim(self, camera: Camera, arm: PosedArm) -> None:
         mechanism = arm.scene.mechanism
