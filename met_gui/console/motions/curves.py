@@ -1,0 +1,169 @@
+"""Where the timeline's parts lie, and how they are drawn."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QPolygonF
+from PySide6.QtWidgets import QWidget
+
+from met_gui.console import theme
+from met_gui.console.motions.edits import source_of
+from met_gui.console.motions.studio import Studio
+from met_gui.console.plots.scales import Interval, fitted_range, round_marks
+from met_gui.console.plots.theme import Theme
+from met_gui.console.wording import spoken
+from met_gui.model.geometry import Array
+
+LEFT, RIGHT, RULER = 58, 18, 34  # [px]
+DIAMONDS = RULER - 9  # [px] from the top
+_EMPTY = "Pose the arm and press Capture, or double-click here to give {} a point."
+_WORDS = {"position": "out of range", "rate": "too fast", "effort": "too much effort"}
+_Align = Qt.AlignmentFlag
+
+
+def diamond(x: float, y: float, radius: float) -> QPolygonF:
+    return QPolygonF([QPointF(x - radius, y), QPointF(x, y - radius), QPointF(x + radius, y), QPointF(x, y + radius)])
+
+
+class Curves:
+    """Each joint's curve has a scale of its own, and the axis is the selected joint's."""
+
+    def __init__(self, studio: Studio, widget: QWidget) -> None:
+        self._studio, self._widget = studio, widget
+        self.ranges: dict[str, Interval] = {}
+        self._times: Array = np.zeros(0)
+        self._values: dict[str, Array] = {}
+
+    @property
+    def area(self) -> QRectF:
+        return QRectF(self._widget.rect()).adjusted(LEFT, RULER, -RIGHT, -3)
+
+    def x_of(self, time: float) -> float:
+        return LEFT + self.area.width() * time / self._studio.motion.duration
+
+    def time_at(self, x: float) -> float:
+        return (x - LEFT) / self.area.width() * self._studio.motion.duration
+
+    def place(self, joint: str, time: float, value: float) -> QPointF:
+        area = self.area
+        return QPointF(self.x_of(time), area.bottom() - self.ranges[joint].share(value) * area.height())
+
+    def value_at(self, joint: str, y: float) -> float:
+        return self.ranges[joint].at((self.area.bottom() - y) / self.area.height())
+
+    def points(self, joint: str) -> dict[int, QPointF]:
+        """By posture. A joint that repeats another has none in force."""
+        motion = self._studio.motion
+        postures = () if source_of(motion, joint) else motion.postures
+        return {
+            k: self.place(joint, p.time, p.positions[joint]) for k, p in enumerate(postures) if joint in p.positions
+        }
+
+    def resample(self, *, keep_scales: bool) -> None:
+        studio, pattern = self._studio, self._studio.pattern
+        self._times = pattern.times(1201)
+        self._values = dict(zip(pattern.joints, pattern.sample(self._times).T, strict=True))
+        now = studio.host.board.arm.engine.readback.targets
+        for name in {*pattern.joints, *([studio.joint.name] if studio.joint else [])}:
+            if keep_scales and name in self.ranges:
+                continue
+            joint = studio.model.joint(name)
+            values = [each.positions[name] for each in studio.motion.postures if name in each.positions]
+            if name in self._values:
+                values += [float(self._values[name].min()), float(self._values[name].max())]
+            values = values or [
+                float(now[studio.model.joint_index(name)]) if len(now) == len(studio.model.moving_joints) else 0.0
+            ]
+            least = min(0.2 if joint.kind == "prismatic" else math.radians(60), joint.limits[1] - joint.limits[0])
+            self.ranges[name] = fitted_range(self.ranges.get(name), Interval(min(values), max(values)), least or 1e-3)
+
+    def paint(self, painter: QPainter, playhead: float | None) -> None:
+        studio, area, look = self._studio, self.area, Theme(self._widget.palette(), self._widget.font(), None)
+        selected = studio.joint.name if studio.joint else ""
+        painter.fillRect(area, look.background)
+        self._paint_axes(painter, look)
+        self._paint_excesses(painter, look, selected)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setClipRect(area.adjusted(-8, 0, 8, 0))
+        for name in sorted(self._values, key=lambda name: name == selected):
+            self._paint_curve(painter, look, name, name == selected)
+        painter.setClipping(False)
+        for k, posture in enumerate(studio.motion.postures):
+            chosen = k == studio.chosen
+            painter.setPen(QPen(look.text if chosen else look.quiet_text, 1.2))
+            painter.setBrush(look.text if chosen and studio.whole else look.background)
+            painter.drawPolygon(diamond(self.x_of(posture.time), DIAMONDS, 6))
+        colours = theme.current()
+        for time, pen in (
+            (studio.cursor, QPen(colours.colour("accent"), 1.5)),
+            (playhead, QPen(look.text, 1, Qt.PenStyle.DashLine)),
+        ):
+            if time is not None:
+                painter.setPen(pen)
+                painter.drawLine(QPointF(self.x_of(time), RULER - 2), QPointF(self.x_of(time), area.bottom()))
+        if selected and not studio.motion.postures and studio.editable:
+            painter.setFont(look.font)
+            painter.setPen(look.quiet_text)
+            painter.drawText(area, _Align.AlignCenter, _EMPTY.format(spoken(selected)))
+
+    def _paint_axes(self, painter: QPainter, look: Theme) -> None:
+        area, joint = self.area, self._studio.joint
+        painter.setFont(look.figures)
+        marks = round_marks(Interval(0.0, self._studio.motion.duration), area.width() / 70)
+        for time, text in zip(marks.values, marks.labels, strict=True):
+            x = self.x_of(time)
+            painter.setPen(look.grid)
+            painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom()))
+            painter.setPen(look.quiet_text)
+            painter.drawText(QRectF(x - 40, 0, 80, 18), _Align.AlignCenter, text)
+        painter.drawText(QRectF(0, 0, LEFT - 18, 18), _Align.AlignRight | _Align.AlignVCenter, "s")
+        if joint:
+            unit, span = self._studio.shown.unit(joint), self.ranges[joint.name]
+            marks = round_marks(Interval(span.low / unit.size, span.high / unit.size), area.height() / 26)
+            for value, text in zip(marks.values, marks.labels, strict=True):
+                y = self.place(joint.name, 0.0, value * unit.size).y()
+                painter.setPen(look.grid)
+                painter.drawLine(QPointF(area.left(), y), QPointF(area.right(), y))
+                painter.setPen(look.quiet_text)
+                painter.drawText(
+                    QRectF(0, y - 9, LEFT - 7, 18), _Align.AlignRight | _Align.AlignVCenter, text + unit.symbol
+                )
+        painter.setPen(theme.current().colour("accent") if self._widget.hasFocus() else look.frame)
+        painter.drawRect(area)
+
+    def _paint_excesses(self, painter: QPainter, look: Theme, selected: str) -> None:
+        area, ink = self.area, theme.current().colour("warning")
+        painter.setFont(look.font)
+        excesses = self._studio.excesses
+        for excess in sorted(excesses, key=lambda each: each.joint == selected):
+            shade = QColor(ink)
+            shade.setAlphaF(0.45 if excess.joint == selected else 0.2)
+            for start, end in excess.spans:
+                band = QRectF(self.x_of(start), area.top(), max(self.x_of(end) - self.x_of(start), 2.0), area.height())
+                painter.fillRect(band, QBrush(shade, Qt.BrushStyle.BDiagPattern))
+        painter.setPen(ink)
+        for line, excess in enumerate([each for each in excesses if each.joint == selected] or excesses[:1]):
+            text = f"{theme.MARKS['warning']} {spoken(excess.joint)}: {_WORDS[excess.quantity]}"
+            width = painter.fontMetrics().horizontalAdvance(text) + 8
+            box = QRectF(
+                min(self.x_of(excess.spans[0][0]) + 2, area.right() - width), area.top() + 2 + 17 * line, width, 17
+            )
+            painter.fillRect(box, look.background)
+            painter.drawText(box, _Align.AlignCenter, text)
+
+    def _paint_curve(self, painter: QPainter, look: Theme, name: str, selected: bool) -> None:
+        studio, area, span = self._studio, self.area, self.ranges[name]
+        colour = look.colour(studio.model.joint_index(name))
+        xs = LEFT + area.width() * self._times / studio.motion.duration
+        ys = area.bottom() - np.clip((self._values[name] - span.low) / span.span, -9, 10) * area.height()
+        style = Qt.PenStyle.DashLine if source_of(studio.motion, name) else Qt.PenStyle.SolidLine
+        painter.setPen(QPen(colour if selected else look.faded(colour, 0.5), 2.2 if selected else 1.0, style))
+        painter.drawPolyline([QPointF(x, y) for x, y in zip(xs.tolist(), ys.tolist(), strict=True)])
+        if selected:
+            for k, point in self.points(name).items():
+                painter.setPen(QPen(colour, 1, Qt.PenStyle.DotLine))
+                painter.drawLine(point, QPointF(point.x(), float(np.interp(point.x(), xs, ys))))  # the fit's error
+                painter.setPen(QPen(look.text if k == studio.chosen else colour, 2))
+                painter.setBrush(colour if k == studio.chosen else look.background)
+                painter.drawEllipse(point, 5, 5)

@@ -1,0 +1,156 @@
+"""Serving HMDP, uploading to a receiver, and the traffic of both."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QGridLayout, QLineEdit
+
+from met_gui.console.motions.fields import column, offer, paragraph, text_field, warn
+from met_gui.console.motions.sending import Receiver, Sending
+from met_gui.console.motions.serving import Serving
+from met_gui.console.motions.studio import Studio
+from met_gui.console.motions.traffic_pane import TrafficLog, TrafficPane
+from met_gui.console.widgets.parts import (
+    Choice,
+    ScrollingPanel,
+    action,
+    button,
+    button_row,
+    heading,
+    label,
+    row,
+    switch,
+)
+from met_gui.console.wording import counted, parse_number
+from met_gui.errors import MetError
+
+TITLE = "HMDP"
+
+
+class Hmdp(QObject):
+    """The actions, which the menu has before the panel is made."""
+
+    def __init__(self, studio: Studio) -> None:
+        super().__init__(studio)
+        self._studio, self.log = studio, TrafficLog()
+        self.serving, self.sending = Serving(studio.host, self.log), Sending(studio.host, self.log)
+        tip = "Let HMDP clients move this arm, or stop serving them"
+        self.serve = switch(self, "&Serve HMDP", tip, lambda on: self._use(HmdpPanel.serve) if on else self._stop())
+        tip = "Halt the receiver, store the motion there and play it"
+        self.upload = action(self, "&Upload and play", tip, partial(self._use, HmdpPanel.upload))
+        tip = "End what the receiver is playing. STOP does this too, for each that has been sent anything"
+        self.halt = action(self, "&Halt the receiver", tip, partial(self._use, HmdpPanel.halt))
+        self.send = action(self, "Send the &typed line", "Send the line", partial(self._use, HmdpPanel.send))
+        self.send.setIconText("Send")
+        self.freeze = switch(self, "&Freeze the traffic", "Hold the traffic still, to read it", lambda _: None)
+        self.freeze.setIconText("Freeze")
+        studio.shown.readouts_due.connect(self._refresh)
+        studio.changed.connect(self._refresh)
+
+    def _use(self, act: "Callable[[HmdpPanel], None]") -> None:
+        host = self._studio.host
+        panel = host.workspaces.panel(TITLE)
+        assert isinstance(panel, HmdpPanel)
+        host.workspaces.reveal(TITLE)
+        host.banner.drop_refusal()
+        try:
+            act(panel)
+        except MetError as error:
+            host.report(str(error))
+        self._refresh()
+
+    def _stop(self) -> None:
+        self.serving.stop()
+        self._studio.controls.acted.emit()
+
+    def _refresh(self) -> None:
+        studio, free = self._studio, not self.sending.busy
+        self.serve.setChecked(self.serving.starting or bool(self.serving.addresses))
+        self.serve.setIconText("Stop serving" if self.serve.isChecked() else "Serve")
+        self.serve.setEnabled(studio.controls.available)
+        self.upload.setEnabled(studio.controls.can_move and free and bool(studio.pattern.joints))
+        self.send.setEnabled(studio.controls.available and free)
+
+
+class HmdpPanel(ScrollingPanel):
+    def __init__(self, studio: Studio, hmdp: Hmdp) -> None:
+        super().__init__()
+        self._studio, self._hmdp = studio, hmdp
+        self.host = text_field("Interface", "The address to serve on. 127.0.0.1 is this computer alone", "127.0.0.1")
+        self.port = text_field("Port", "The TCP port; 0 picks a free one, and none serves only the serial port", "3100")
+        self.serial = text_field("Serial port", "A serial port to serve, or pty for a pseudo-terminal", "", "none")
+        self.baud = text_field("Baud", "The rate of a serial port, served or uploaded to", "115200")
+        self.address = text_field("Receiver", "HOST:PORT, or a serial port", "", "127.0.0.1:3100 or COM3")
+        self.fade = text_field("Fade in", "How long the receiver takes to reach the motion from its pose", "2")
+        self.line = text_field("HMDP line", "A command, such as <Pv. Enter sends it", "", "A line, such as <Pv")
+        self.target = Choice("Where lines go", "Whether typed lines go to this arm or to the receiver")
+        offer(self.target, {"own": "To this arm", "receiver": "To the receiver"})
+        self.status, self.exposure, self.traffic = paragraph("muted"), paragraph(), TrafficPane(hmdp.log)
+        for field in (self.port, self.baud, self.fade):
+            field.setFixedWidth(field.fontMetrics().horizontalAdvance("0" * (3 if field is self.fade else 6)) + 20)
+        grid = QGridLayout()
+        for k, field in enumerate((self.host, self.port, self.serial, self.baud)):
+            grid.addWidget(label(field.accessibleName()), k // 2, 2 * (k % 2))
+            grid.addWidget(field, k // 2, 2 * (k % 2) + 1)
+        layout = column(self.body)
+        layout.addLayout(grid)
+        layout.addLayout(serving := row(button(hmdp.serve), self.status))
+        serving.setStretch(1, 1)
+        layout.addWidget(self.exposure)
+        layout.addWidget(heading("Another MET, or a robot"))
+        layout.addLayout(row(self.address, label("Fade"), self.fade, label("s", "muted")))
+        layout.addLayout(button_row(hmdp.upload, hmdp.halt))
+        layout.addWidget(heading("Traffic"))
+        layout.addWidget(self.traffic, 1)
+        layout.addLayout(row(self.line, button(hmdp.send)))
+        layout.addLayout(last := row(self.target, button(hmdp.freeze)))
+        last.setStretch(0, 1)
+        self.line.returnPressed.connect(hmdp.send.trigger)
+        studio.shown.readouts_due.connect(self._refresh)
+        self._refresh()
+
+    def serve(self) -> None:
+        port = _whole(self.port) if self.port.text().strip() else None
+        host, serial, baud = self.host.text().strip(), self.serial.text().strip() or None, _whole(self.baud)
+        start = partial(
+            self._hmdp.serving.start, lambda server: server.start(port, host=host, serial=serial, baud=baud)
+        )
+        self._studio.controls.ask_first("Let HMDP clients move the arm", start)
+
+    def upload(self) -> None:
+        studio, fade = self._studio, parse_number(self.fade.text(), "The fade", "s")
+        self._hmdp.sending.upload(self._receiver(), studio.motion.name, studio.pattern, studio.model, fade)
+
+    def halt(self) -> None:
+        self._hmdp.sending.halt(self._receiver())
+
+    def send(self) -> None:
+        if text := self.line.text().strip():
+            self.line.selectAll()
+            if self.target.currentData() == "receiver":
+                self._hmdp.sending.type(self._receiver(), text)
+            else:
+                self._studio.controls.ask_first(f"Run {text[:40]}", partial(self._hmdp.serving.type, text))
+
+    def _receiver(self) -> Receiver:
+        if not (address := self.address.text().strip()):
+            raise MetError("The receiver has no address yet; type HOST:PORT or a serial port in the HMDP panel")
+        return address, _whole(self.baud)
+
+    def _refresh(self) -> None:
+        serving, addresses = self._hmdp.serving, self._hmdp.serving.addresses
+        clients = f", {counted(len(serving.clients), 'client')}" if serving.clients else ""
+        self.status.setText(f"On {' and '.join(addresses)}{clients}" if addresses else "The server is off")
+        local = self.host.text().strip().startswith(("127.", "::1", "localhost"))
+        warn(self.exposure, [] if local else ["HMDP has no password: whoever can reach the port can move the arm."])
+        for field in (self.host, self.port, self.serial):
+            field.setEnabled(not (addresses or serving.starting))
+        if not self._hmdp.freeze.isChecked() and self.isVisible():
+            self.traffic.catch_up()
+
+
+def _whole(field: QLineEdit) -> int:
+    if not (value := parse_number(field.text(), field.accessibleName())).is_integer():
+        raise MetError(f"{field.accessibleName()} cannot be {value:g}; type a whole number")
+    return int(value)

@@ -1,0 +1,159 @@
+"""Making, opening, saving and closing motions, and carrying them through the clipboard."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from met_gui.console.dialogs import file_kind
+from met_gui.console.motions.document import Document
+from met_gui.console.motions.studio import WORKSPACE, Studio
+from met_gui.console.widgets.parts import action, menu
+from met_gui.console.wording import counted, menu_text
+from met_gui.errors import MetError
+from met_gui.motion.harmonic.motion_file import read_motion, write_motion
+from met_gui.paths import RESOURCES
+
+EXAMPLES = RESOURCES / "motions"  # each is called ARM-NAME.toml
+_Button = QMessageBox.StandardButton
+
+
+class Keeping(QObject):
+    def __init__(self, studio: Studio) -> None:
+        super().__init__(studio)
+        self._studio, self._host = studio, studio.host
+        self._folder = Path.home()
+        self._example_waiting: Path | None = None  # for its arm to open
+        self.new = action(self, "&New motion", "Begin an empty motion", lambda: self._add(studio.new_document()))
+        self.open_action = action(self, "&Open a motion…", "Open a motion file for this arm", self._ask_what_to_open)
+        self.save = action(self, "&Save the motion", "Save the motion as TOML", lambda: self._save(studio.document))
+        tip = "Save the motion in another file"
+        self.save_as = action(self, "Save the motion &as…", tip, lambda: self._ask_where_to_save(studio.document))
+        self.close = action(self, "&Close the motion", "Take the motion out of the workspace", self._close)
+        tip = "Copy the lines that store and play this motion (Ctrl+C on the timeline)"
+        self.copy = action(self, "Cop&y as HMDP lines", tip, self._copy)
+        tip = "Make a motion of the lines on the clipboard (Ctrl+V on the timeline)"
+        self.paste = action(self, "Pas&te HMDP lines", tip, self._paste)
+        short = {self.new: "New", self.open_action: "Open…", self.save: "Save", self.close: "Close"}
+        for each, text in (short | {self.copy: "Copy as HMDP", self.paste: "Paste HMDP"}).items():
+            each.setIconText(text)
+        self.examples = menu("E&xamples", self._host.window)
+        for path in sorted(EXAMPLES.glob("*.toml")):
+            arm, _, name = path.stem.partition("-")
+            title = f"{menu_text(name.capitalize())}, for the {self._host.files.bundled[arm].text()}"
+            tip = "Open this example, and its arm if another is on show"
+            self.examples.addAction(action(self, title, tip, partial(self._open_example, path)))
+        studio.changed.connect(self._refresh)
+        self._host.board.switched.connect(self._open_waiting_example)
+
+    def open(self, path: Path) -> None:
+        studio, path = self._studio, path.expanduser().absolute()
+        if not studio.editable:
+            self._host.report(f"A replay is read-only; leave it, then open {path.name}")
+            return
+        try:
+            document = Document(read_motion(path, studio.model), None if path.parent == EXAMPLES else path)
+        except MetError as error:
+            self._host.report(str(error))
+            return
+        self._folder = path.parent if document.path else self._folder
+        for same in [each for each in studio.documents if each.path == document.path and not each.unsaved]:
+            if document.path or same.motion == document.motion:
+                studio.documents.remove(same)
+        self._add(document)
+
+    def _add(self, document: Document) -> None:
+        self._studio.add(document)
+        self._host.banner.drop_refusal()
+        if self._host.workspaces.current != WORKSPACE:
+            self._host.workspaces.enter(WORKSPACE)
+
+    def _open_example(self, path: Path) -> None:
+        self._example_waiting, arm = path, path.stem.partition("-")[0]
+        if self._host.board.arm.path.stem == arm:
+            self._open_waiting_example()
+        else:
+            self._host.files.open(arm)
+
+    def _open_waiting_example(self) -> None:
+        path, self._example_waiting = self._example_waiting, None
+        if path and path.stem.startswith(f"{self._host.board.arm.path.stem}-"):
+            self.open(path)
+
+    def _ask_what_to_open(self) -> None:
+        self._host.files.dialogs.ask_to_open("Open a motion", [file_kind("Motions", ".toml")], self._folder, self.open)
+
+    def _save(self, document: Document, then: Callable[[], object] = lambda: None) -> None:
+        if document.path:
+            self._writer(document, then)(document.path)
+        else:
+            self._ask_where_to_save(document, then)
+
+    def _ask_where_to_save(self, document: Document, then: Callable[[], object] = lambda: None) -> None:
+        stem = "".join(each if each.isalnum() else "-" for each in document.motion.name)
+        offered = document.path or self._folder / f"{stem}.toml"
+        self._host.files.dialogs.ask_to_save("Save the motion", "Motions", offered, self._writer(document, then))
+
+    def _writer(self, document: Document, then: Callable[[], object]) -> Callable[[Path], None]:
+        model = self._studio.model  # another arm may be opened while the dialog waits
+
+        def write(path: Path) -> None:
+            try:
+                if path.suffix.casefold() != ".toml":
+                    raise MetError(f"cannot save {path}: a motion is saved as TOML, so end the name with .toml")
+                write_motion(document.motion, model, path)
+            except MetError as error:
+                self._host.report(str(error))
+                return
+            document.path, document.saved, self._folder = path, document.motion, path.parent
+            self._host.say(f"Saved {path}")
+            self._studio.announce()
+            then()
+
+        return write
+
+    def _close(self) -> None:
+        document = self._studio.document
+        remove = partial(self._studio.remove, document)
+        if not document.unsaved:
+            remove()
+            return
+        text, buttons = f"{document.motion.name} has not been saved. Save it first?", _Button.Save | _Button.Discard
+        box = QMessageBox(QMessageBox.Icon.NoIcon, "Unsaved motion", text, buttons | _Button.Cancel, self._host.window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.button(_Button.Discard).setText("Discard")
+        self._host.files.dialogs.show(box)
+        answers = {_Button.Save.value: partial(self._save, document, remove), _Button.Discard.value: remove}
+        box.finished.connect(lambda answer: answers[answer]() if answer in answers else None)
+        self._host.board.leaving.connect(box.reject)
+
+    def _copy(self) -> None:
+        from met_gui.remote.conversion import to_lines
+
+        try:
+            lines = to_lines(self._studio.pattern, self._studio.model)
+        except MetError as error:
+            self._host.report(str(error))
+        else:
+            QApplication.clipboard().setText("".join(f"{line}\n" for line in lines))
+            self._host.say(f"Copied {counted(len(lines), 'HMDP line')}")
+
+    def _paste(self) -> None:
+        from met_gui.remote.conversion import from_lines
+
+        try:
+            pasted = from_lines(QApplication.clipboard().text(), self._studio.model)
+            documents = [Document(motion, saved=False) for motion in pasted.motions]
+        except MetError as error:
+            self._host.report(str(error))
+            return
+        for document in documents:
+            self._add(document)
+        self._host.say(" ".join([f"Pasted {counted(len(documents), 'motion')}.", *pasted.notes]))
+
+    def _refresh(self) -> None:
+        for each in (self.new, self.open_action, self.close, self.paste, self.examples.menuAction()):
+            each.setEnabled(self._studio.editable)
+        self.copy.setEnabled(bool(self._studio.pattern.joints))

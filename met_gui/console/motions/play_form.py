@@ -1,0 +1,127 @@
+"""How a motion is added to those that are playing: its amplitude, phase, times and trigger."""
+
+import math
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QGridLayout, QVBoxLayout, QWidget
+
+from met_gui.console.motions.fields import offer, text_field
+from met_gui.console.motions.player import Player
+from met_gui.console.motions.studio import Studio
+from met_gui.console.widgets.parts import Choice, button, label, row
+from met_gui.console.wording import parse_number
+from met_gui.errors import MetError
+from met_gui.simulation.patterns.commands import PlayMotion, Trigger
+from met_gui.simulation.patterns.stage import all_channels
+
+_FIELDS = {  # the unit, the first text and the tip
+    "Amplitude": ("", "1", "1 gives the postures as designed, and 0 the rest pose"),
+    "Phase": ("°", "0", "Where in the motion to begin; 360° is its whole duration"),
+    "Start": ("s", "0", "How long from now it starts"),
+    "End": ("s", "", "How long from now it ends; leave it empty to play on"),
+    "Fade in": ("s", "1", "How long the amplitude takes to rise"),
+    "Fade out": ("s", "1", "How long it takes to fall, before the end"),
+}
+_WAYS = {"postures": "as postures", "offsets": "as offsets", "trigger": "on a trigger"}
+_NOT_TRIGGERS = ("time", "loop.", "system.energy")
+
+
+class PlayForm(QWidget):
+    def __init__(self, studio: Studio, player: Player, add: QAction) -> None:
+        super().__init__()
+        self._studio, self._player = studio, player
+        self.motion = Choice("Motion to add", "One of the open motions")
+        tip = "Postures pose the arm, and offsets add to its pose. A trigger plays offsets once each time that it fires"
+        self.way = Choice("Way of playing", tip)
+        offer(self.way, _WAYS)
+        self.fields = {
+            name: text_field(name, tip, text, "never" * (not text)) for name, (_, text, tip) in _FIELDS.items()
+        }
+        grid = QGridLayout()
+        for k, (name, field) in enumerate(self.fields.items()):
+            for place, widget in enumerate((label(name), field, label(_FIELDS[name][0], "muted"))):
+                grid.addWidget(widget, k // 2, 3 * (k % 2) + place)
+        self.leader = Choice("Leading motion", "The playing motion at whose phase the channel is looked at")
+        self.leader_phase = text_field("The trigger's phase", "360° is the leading motion's whole duration", "0")
+        self.channel, self.side = Choice("Channel", "The channel to look at"), Choice("Side", "When it fires")
+        self.bound, self._unit = (
+            text_field("The trigger's bound", "The value to compare with", "0"),
+            label(role="muted"),
+        )
+        offer(self.side, {"above": "is above", "below": "is below"})
+        for field in (self.leader_phase, self.bound):
+            field.setMaximumWidth(56)
+        self._trigger = QWidget()
+        lines, layout = QVBoxLayout(self._trigger), QVBoxLayout(self)
+        lines.addLayout(
+            first := row(label("When"), self.leader, label("passes"), self.leader_phase, label("°", "muted"))
+        )
+        lines.addLayout(second := row(label("and"), self.channel))
+        lines.addLayout(row(self.side, self.bound, self._unit))
+        first.setStretch(1, 1)
+        second.setStretch(1, 1)
+        layout.addLayout(row(self.motion, self.way))
+        layout.addLayout(grid)
+        layout.addWidget(self._trigger)
+        layout.addLayout(row(None, button(add, "primary")))
+        for each in (lines, layout):
+            each.setContentsMargins(0, 0, 0, 0)
+        self._units: dict[str, str] = {}
+        self._document: object = None
+        self.way.currentIndexChanged.connect(self._refresh)
+        self.channel.currentIndexChanged.connect(self._show_unit)
+        studio.changed.connect(self._refresh)
+        player.read.connect(self._offer_leaders)
+        self._refresh()
+
+    def add(self) -> None:
+        document, way = self._studio.documents[self.motion.currentIndex()], self.way.currentData()
+        try:
+            given = {
+                name: parse_number(field.text(), name, _FIELDS[name][0])
+                for name, field in self.fields.items()
+                if field.text().strip()
+            }
+            command = PlayMotion(
+                *(document.motion.name, document.fit.pattern, given.get("Amplitude", 1.0)),
+                *(math.radians(given.get("Phase", 0.0)), given.get("Start", 0.0), given.get("End")),
+                *(given.get("Fade in", 0.0), given.get("Fade out", 0.0), way == "offsets"),
+                self._read_trigger() if way == "trigger" else None,
+            )
+        except MetError as error:
+            self._studio.host.report(str(error))
+        else:
+            self._player.start(f"Play {command.name}", command)
+
+    def _in_degrees(self) -> bool:
+        return self._units.get(self.channel.currentData(), "").startswith("rad") and not self._studio.shown.radians
+
+    def _read_trigger(self) -> Trigger:
+        if not self.leader.count():
+            raise MetError("A trigger follows another motion, and none is playing; play that one first")
+        phase = math.radians(parse_number(self.leader_phase.text(), "The trigger's phase", "°"))
+        bound = parse_number(self.bound.text(), "The trigger's bound", self._unit.text())
+        bounds = {self.side.currentData(): math.radians(bound) if self._in_degrees() else bound}
+        return Trigger(self.leader.currentData(), phase, self.channel.currentData(), **bounds)
+
+    def _show_unit(self) -> None:
+        unit = self._units.get(self.channel.currentData(), "")
+        self._unit.setText(unit.replace("rad", "°") if self._in_degrees() else unit)
+
+    def _offer_leaders(self) -> None:
+        if not self.leader.view().isVisible():
+            offer(self.leader, {each.name: each.name for each in self._player.now.motions})
+
+    def _refresh(self) -> None:
+        studio, triggered = self._studio, self.way.currentData() == "trigger"
+        current, self._document = (
+            None if self._document is studio.document else studio.document.draft_name,
+            studio.document,
+        )
+        offer(self.motion, {each.draft_name: each.motion.name for each in studio.documents}, current)
+        self._trigger.setVisible(triggered)
+        if triggered:
+            channels = all_channels(studio.host.board.arm.engine.readback.assembly)
+            self._units = {each.name: each.unit for each in channels if not each.name.startswith(_NOT_TRIGGERS)}
+            offer(self.channel, {name: name for name in self._units})
+            self._show_unit()

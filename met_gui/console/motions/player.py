@@ -1,0 +1,73 @@
+"""The actions that move the arm, and what is playing now."""
+
+from PySide6.QtCore import QObject, Signal
+
+from met_gui.console.motions.studio import Studio
+from met_gui.console.widgets.parts import action
+from met_gui.simulation.commands import Command, Move
+from met_gui.simulation.patterns.commands import EndMotion, HoldMotions, PlayMotion
+from met_gui.simulation.patterns.readback import Playing, playing
+
+_FADE = 1.0  # [s]
+_NOTHING = Playing((), False, {}, {}, ())
+
+
+class Player(QObject):
+    read = Signal()  # ``now`` is fresh
+
+    def __init__(self, studio: Studio) -> None:
+        super().__init__(studio)
+        self._studio, self._controls = studio, studio.controls
+        self.now = _NOTHING
+        tip = "Move the arm to the posture at the cursor"
+        self.send_posture = action(self, "Send the postur&e", tip, self._send_posture)
+        tip = "Play this motion from its start, in place of any others (Space on the timeline)"
+        self.play = action(self, "&Play the motion", tip, self._play_alone)
+        tip = "Fade every motion out, which takes the arm back to its rest pose"
+        self.end = action(self, "End ever&y motion", tip, lambda: self._controls.send(EndMotion()))
+        tip = "End every motion, and keep the pose that the arm has now"
+        self.hold = action(self, "&Hold the pose", tip, lambda: self._controls.send(HoldMotions()))
+        short = {self.send_posture: "Send posture", self.play: "Play", self.end: "End all", self.hold: "Hold the pose"}
+        for each, text in short.items():
+            each.setIconText(text)
+        studio.shown.readouts_due.connect(self._refresh)
+        studio.changed.connect(self._enable)
+
+    def start(self, what: str, *commands: Command) -> None:
+        def send() -> None:
+            if self._controls.send(*commands):
+                self._studio.release_ghost()
+                if not self._studio.shown.pace.running:
+                    self._studio.host.say("The simulation is paused; press F5 to see the arm move")
+
+        self._controls.ask_first(what, send)
+
+    def _ending_others(self, kept: str | None) -> list[Command]:
+        return [EndMotion(each.name, _FADE) for each in self.now.motions if each.name != kept]
+
+    def _play_alone(self) -> None:
+        name = self._studio.motion.name
+        self.start(f"Play {name}", *self._ending_others(name), PlayMotion(name, self._studio.pattern, fade_in=_FADE))
+
+    def _send_posture(self) -> None:
+        """A joint goes to its point, if it has one there, and otherwise to its curve."""
+        studio = self._studio
+        targets = studio.pattern.posture(studio.cursor)
+        for posture in studio.motion.postures:
+            if posture.time == studio.cursor:
+                targets |= {
+                    name: at for name, at in posture.positions.items() if name in studio.document.fit.rms_errors
+                }
+        holding = [HoldMotions()] if self.now.motions else []  # a move does not show through a motion
+        self.start("Send the posture", *holding, Move(targets))
+
+    def _refresh(self) -> None:
+        self.now = playing(self._studio.shown.in_force)
+        self._enable()
+        self.read.emit()
+
+    def _enable(self) -> None:
+        for each in (self.send_posture, self.play):
+            each.setEnabled(self._controls.can_move and bool(self._studio.pattern.joints))
+        for each in (self.end, self.hold):
+            each.setEnabled(self._controls.can_move and bool(self.now.motions))

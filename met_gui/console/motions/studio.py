@@ -1,0 +1,236 @@
+"""The state that the workspace's panels share: the live arm's open motions, the cursor and the chosen point."""
+
+import itertools
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from met_gui.console.features import Host
+from met_gui.console.motions.document import Document
+from met_gui.console.motions.drafts import Drafts
+from met_gui.console.motions.edits import source_of, without_point
+from met_gui.console.wording import counted, spoken
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Joint, Manipulator
+from met_gui.motion.harmonic.demands import Excess, find_demands
+from met_gui.motion.harmonic.motion import Motion
+from met_gui.motion.harmonic.motion_file import joint_kinds
+from met_gui.motion.harmonic.pattern import Pattern
+
+WORKSPACE = "Motion"
+_DEMANDS_MS, _DRAFTS_MS = 120, 1500
+_SLOW_RATE = 0.3  # [rad/s or m/s] below it an arm needs a long period to go anywhere
+
+
+@dataclass
+class _Shelf:
+    documents: list[Document]
+    drafts: Drafts
+
+
+class Studio(QObject):
+    changed = Signal()  # the motions, the choice, the warnings or whether they can be edited
+    cursor_moved = Signal()
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host.window)
+        self.host, self.shown, self.controls = host, host.shown, host.controls
+        self._shelves: dict[object, _Shelf] = {}
+        self.cursor = 0.0  # [s]
+        self.chosen: int | None = None  # a posture
+        self.whole = False  # whether all of it is chosen, and not only the selected joint's point
+        self.excesses: tuple[Excess, ...] = ()
+        self._has_ghost = False
+        self._demands_timer = QTimer(self, singleShot=True, interval=_DEMANDS_MS)
+        self._demands_timer.timeout.connect(self._find_excesses)
+        self._drafts_timer = QTimer(self, singleShot=True, interval=_DRAFTS_MS)
+        self._drafts_timer.timeout.connect(lambda: self._keep_drafts(host.report))
+        self._news = self._complaint = ""
+        self._take_shelf()
+        host.board.switched.connect(self._follow_arm)
+        self.shown.selection_changed.connect(self.changed)
+        self.shown.units_changed.connect(self.changed)
+        host.board.leaving.connect(self.release_ghost)
+        host.workspaces.entered.connect(lambda _: self.release_ghost())
+
+    @property
+    def documents(self) -> list[Document]:
+        return self._shelf.documents
+
+    @property
+    def motion(self) -> Motion:
+        return self.document.motion
+
+    @property
+    def pattern(self) -> Pattern:
+        return self.document.fit.pattern
+
+    @property
+    def editable(self) -> bool:
+        return self.host.board.replay is None
+
+    @property
+    def joint(self) -> Joint | None:
+        """The selected joint, if a motion can drive it."""
+        return self.joints.get(self.shown.joint.name) if self.shown.joint else None
+
+    def new_document(self) -> Document:
+        slow = any((joint.drive.rate_limit or _SLOW_RATE) < _SLOW_RATE for joint in self.joints.values())
+        return Document(Motion(self.free_name("motion"), 60.0 if slow else 8.0).with_harmonics(1))
+
+    def free_name(self, wanted: str) -> str:
+        """Motions play by name, so two of one name could not be blended."""
+        taken = {each.motion.name for each in self.documents}
+        numbered = (f"{wanted} {number}" for number in itertools.count(2))
+        return next(name for name in itertools.chain([wanted], numbered) if name not in taken)
+
+    def add(self, document: Document) -> None:
+        """It takes the place of an empty motion that has never been touched."""
+        self.documents[:] = [
+            each
+            for each in self.documents
+            if each.motion.postures or each.done or each.undone or each.unsaved or each.path
+        ]
+        if (name := self.free_name(document.motion.name)) != document.motion.name:
+            was_saved, document.motion = not document.unsaved, replace(document.motion, name=name)
+            document.saved = document.motion if was_saved else None
+        self.documents.append(document)
+        self.show(document)
+
+    def show(self, document: Document) -> None:
+        self.document, self.chosen, self.cursor, self.excesses = document, None, 0.0, ()
+        self.release_ghost()
+        self.announce()
+
+    def remove(self, document: Document) -> None:
+        if document in self.documents:
+            self.documents.remove(document)
+            self.documents[:] = self.documents or [self.new_document()]
+            self.show(self.documents[-1])
+
+    def edit(self, title: str, change: Callable[[Motion], Motion], gesture: object = None) -> bool:
+        if not self.editable:
+            return False
+        try:
+            self.document.change(title, change(self.motion), gesture)
+        except MetError as error:
+            self.host.report(str(error))
+            self.changed.emit()
+            return False
+        self.host.banner.drop_refusal()
+        self.announce()
+        return True
+
+    def retrace(self, *, back: bool) -> None:
+        self.document.retrace(back=back)
+        self.chosen = None
+        self.announce()
+
+    def put(self, title: str, time: float, positions: Mapping[str, float]) -> bool:
+        """Add a posture, or add to the one at that time, and choose it."""
+        own = {name: at for name, at in positions.items() if not source_of(self.motion, name)}
+        if positions and not own:
+            name = next(iter(positions))
+            source = spoken(source_of(self.motion, name) or "")
+            self.host.report(f"{spoken(name)} repeats {source}; edit that joint, or end the symmetry")
+        elif self.edit(title, lambda motion: motion.with_posture(time, own)):
+            self.choose_at(time, whole=len(own) > 1)
+            return True
+        return False
+
+    def delete_chosen(self) -> None:
+        if (index := self.chosen) is not None:
+            joint, self.chosen = None if self.whole or not self.joint else self.joint.name, None
+            self.edit("deleting", lambda motion: without_point(motion, index, joint))
+
+    def choose(self, index: int | None, *, whole: bool = False) -> None:
+        self.chosen, self.whole = index, whole
+        if index is not None:
+            self.scrub(self.motion.postures[index].time)
+        self.changed.emit()
+
+    def choose_at(self, time: float, *, whole: bool) -> None:
+        gaps = [abs(posture.time - time) for posture in self.motion.postures]
+        self.choose(gaps.index(min(gaps)), whole=whole)
+
+    def scrub(self, time: float) -> None:
+        self.cursor = min(max(time, 0.0), self.motion.duration)
+        if self.editable and not self._overlaid():
+            self._has_ghost = True
+            self.shown.set_ghost(self._pose_at_cursor)
+        self.cursor_moved.emit()
+
+    def release_ghost(self) -> None:
+        if self._has_ghost and not self._overlaid():
+            self.shown.set_ghost(None)
+        self._has_ghost = False
+
+    def announce(self) -> None:
+        self.cursor = min(self.cursor, self.motion.duration)
+        if self.chosen is not None and self.chosen >= len(self.motion.postures):
+            self.chosen = None
+        if not self._demands_timer.isActive():
+            self._demands_timer.start()
+        self._drafts_timer.start()
+        if self._has_ghost:
+            self.shown.ghost_changed.emit()
+        self.changed.emit()
+
+    def close(self) -> None:
+        self._demands_timer.stop()
+        self._drafts_timer.stop()
+        self._keep_drafts(lambda text: print(f"met: {text}", file=sys.stderr))
+
+    def _overlaid(self) -> bool:
+        """A run that is overlaid keeps the ghost."""
+        return self.host.tools.overlay.remove.isEnabled()
+
+    def _pose_at_cursor(self) -> Array:
+        names = (joint.name for joint in self.model.moving_joints)
+        rest = dict(zip(names, self.shown.instant.targets.tolist(), strict=True))
+        return np.array(self.model.positions(rest | self.pattern.posture(self.cursor)))
+
+    def _find_excesses(self) -> None:
+        engine, before = self.host.board.arm.engine, self.excesses
+        moves = self.pattern.joints and engine.model is self.model
+        self.excesses = find_demands(self.pattern, engine.mechanism, engine.readback.targets).excesses if moves else ()
+        if self.excesses != before:
+            self.changed.emit()
+
+    def _keep_drafts(self, complain: Callable[[str], None]) -> None:
+        try:
+            for shelf in self._shelves.values():
+                shelf.drafts.keep(shelf.documents)
+        except MetError as error:
+            complain(str(error))
+
+    def _take_shelf(self) -> None:
+        self.model: Manipulator = self.host.board.arm.engine.model
+        self.joints = {each.name: each for each in self.model.moving_joints if not (each.mimic or each.passive)}
+        key = self.model.name, *joint_kinds(self.model).items()
+        if key not in self._shelves:
+            drafts = Drafts(self.model)
+            self._shelves[key] = _Shelf(drafts.restore(lambda text: setattr(self, "_complaint", text)), drafts)
+            if count := len(self._shelves[key].documents):
+                self._news = f"The Motion workspace has {counted(count, 'unsaved motion')} from last time"
+        self._shelf = self._shelves[key]
+        self.documents[:] = self.documents or [self.new_document()]
+        self.document = self.documents[-1]
+
+    def _follow_arm(self) -> None:
+        old, name, document = self._shelf, self.model.name, self.document
+        if self.host.board.arm.engine.model is not self.model:
+            self._keep_drafts(self.host.report)
+            self._take_shelf()
+            if self._shelf is not old and (count := sum(each.unsaved for each in old.documents)):
+                self._news = f"MET keeps {counted(count, 'unsaved motion')} until {name} is opened again"
+        if self._news:
+            self.host.say(self._news)
+        if self._complaint:
+            QTimer.singleShot(0, self, lambda text=self._complaint: self.host.report(text))  # after the arm's hint
+        self._news = self._complaint = ""
+        self.show(document if self._shelf is old else self.document)

@@ -1,0 +1,99 @@
+"""The wide panel: the timeline, its markers, and the controls that go with them."""
+
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from met_gui.console import theme
+from met_gui.console.motions.editing import Editing
+from met_gui.console.motions.edits import with_point_moved
+from met_gui.console.motions.fields import number_field
+from met_gui.console.motions.keeping import Keeping
+from met_gui.console.motions.markers import Markers
+from met_gui.console.motions.player import Player
+from met_gui.console.motions.studio import Studio
+from met_gui.console.motions.timeline import Timeline
+from met_gui.console.widgets.parts import button, label, row
+from met_gui.console.widgets.readout import Readout
+from met_gui.console.wording import spoken
+
+
+class TimelinePanel(QWidget):
+    def __init__(self, studio: Studio, editing: Editing, player: Player, keeping: Keeping) -> None:
+        super().__init__()
+        self._studio, report = studio, studio.host.report
+        keys = {"Del": editing.delete, "Backspace": editing.delete, "Ins": editing.add_point, "Space": player.play}
+        self.timeline = Timeline(studio, player, keys | {"Ctrl+C": keeping.copy, "Ctrl+V": keeping.paste})
+        self.markers = Markers(studio)
+        self.time = number_field("Time", "The chosen posture's time, or else the cursor's", self._set_time, report, "s")
+        tip = "The selected joint's position at the cursor. Typing one gives it a point there"
+        self.value = number_field("Position", tip, self._set_value, report)
+        self._unit = label(role="muted")
+        self._joint = Readout("Joint", "The selected joint", theme.text_font(bold=True), "Shoulder pitch ", right=True)
+        self.error = Readout(
+            "Error of the fit", "How far the selected joint's curve is from its points", theme.text_font()
+        )
+        self._devices = button(editing.capture_devices)
+        top = row(
+            *(button(player.play, "primary"), button(player.end), button(player.send_posture), button(editing.capture)),
+            *(self._devices, button(editing.delete), button(editing.undo, "flat"), button(editing.redo, "flat"), None),
+            *(self._joint, self.value, self._unit, label("at"), self.time, label("s", "muted")),
+            spacing=4,
+        )
+        under = row(label("Frequencies", "muted"), button(editing.smoother), button(editing.closer), self.error)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 4, 6, 4)
+        layout.setSpacing(2)
+        layout.addLayout(top)
+        layout.addWidget(self.timeline, 1)
+        layout.addWidget(self.markers)
+        layout.addLayout(under)
+        studio.changed.connect(self._refresh)
+        studio.cursor_moved.connect(self._refresh)
+        studio.shown.readouts_due.connect(self._offer_devices)
+        self._offer_devices()
+        self._refresh()
+
+    def _offer_devices(self) -> None:
+        self._devices.setVisible(bool(self._studio.shown.devices))
+
+    def _set_time(self, time: float) -> None:
+        studio, index = self._studio, self._studio.chosen
+        if index is None:
+            studio.scrub(time)
+        elif any(each.time == time for k, each in enumerate(studio.motion.postures) if k != index):
+            studio.host.report(f"There is a posture at {time:g} s already; choose another time")
+        elif studio.edit("moving a posture", lambda motion: with_point_moved(motion, index, time, {})):
+            studio.choose_at(time, whole=studio.whole)
+
+    def _set_value(self, figure: float) -> None:
+        if joint := self._studio.joint:
+            unit = self._studio.shown.unit(joint)
+            value = figure * unit.size
+            if abs(joint.clamp(value) - value) > 1e-9:
+                low, high = map(unit.write, joint.limits)
+                self._studio.host.report(
+                    f"{spoken(joint.name)} cannot reach {unit.write(value)}; choose {low} to {high}"
+                )
+            else:
+                self._studio.put("setting a point", self._studio.cursor, {joint.name: joint.clamp(value)})
+
+    def _refresh(self) -> None:
+        studio, joint, fit = self._studio, self._studio.joint, self._studio.document.fit
+        self.time.show_figure(f"{studio.cursor:.6g}")
+        self.time.setEnabled(studio.editable)
+        self.value.setEnabled(studio.editable and joint is not None)
+        self._joint.show_text(spoken(joint.name) if joint else "")
+        figure = error = ""
+        if joint:
+            name, unit = joint.name, studio.shown.unit(joint)
+            points = (
+                p.positions[name] for p in studio.motion.postures if p.time == studio.cursor and name in p.positions
+            )
+            at = next(points, None) if name in fit.rms_errors else None
+            at = fit.pattern.posture(studio.cursor).get(name) if at is None else at
+            figure, self.value.unit = "" if at is None else unit.figure(at), unit.symbol
+            self._unit.setText(unit.symbol)
+            if name in fit.rms_errors:
+                rms, worst = unit.write(fit.rms_errors[name]), unit.write(fit.worst_errors[name])
+                error = f"{spoken(name)} misses its points by {rms} RMS, and {worst} at worst"
+        self.value.show_figure(figure)
+        self.error.show_text(error)
