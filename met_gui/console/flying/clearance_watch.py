@@ -18,7 +18,7 @@ from met_gui.scene.picture import Label, Picture
 from met_gui.world.clearance import Clearance, Gap
 
 _MOST_DRAWN = 3
-_NOT_YET = "Not watched yet: fitting shapes to the links…"
+_NOT_YET = "Not watched until shapes are fitted to the links"
 _fitted: deque[tuple[Manipulator, Clearance]] = deque(maxlen=8)
 _fitting = threading.Lock()
 
@@ -82,7 +82,8 @@ class ClearanceWatch(QObject):
                 self._measure()
             return
         wanted = (moved or self._cockpit.active) and not (self._job or self._failure)
-        if wanted and self._cockpit.controls.is_compiled("clearance"):
+        # Fitting slows the window, and an engaged device takes a window that is held up for dead.
+        if wanted and not self._cockpit.controls.engaged and self._cockpit.controls.is_compiled("clearance"):
             self._job = Job(partial(_fit, arm.scene), self)
             self._job.succeeded.connect(self._begin)
             self._job.failed.connect(self._give_up)
