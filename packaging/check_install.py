@@ -37,6 +37,8 @@ route = [{ joint = "elbow", profile = "bench-servo", role = "follower", resource
 command = [{ at_s = 0.1, engage = "elbow" }, { at_s = 2.5, move = { elbow_deg = 10 } }]
 requirement = [{ channel = "elbow.device_position", measure = "max", at_least_deg = 5 }]
 """,
+    # A stage and a driver that are imported by name.
+    "stylus.toml": (ROOT / "tests/samples/scenario_teleoperation_v1.toml").read_text(encoding="utf-8"),
     "arm.xacro": """<robot name="arm" xmlns:xacro="http://www.ros.org/wiki/xacro">
 <xacro:property name="mass" value="${2 * 1.25}"/><link name="a"/>
 <link name="b"><visual><geometry><mesh filename="b.stl"/></geometry></visual>
@@ -122,6 +124,7 @@ def check_commands(user: Stranger, data: Path) -> None:
             user.met("check", file.stem if folder.endswith(("manipulators", "models")) else file)
     user.met("check", "arm.xacro", says="mass 2.5 kg", never=r"b\.stl")
     user.met("run", "routed.toml", says="1 of 1 requirements met")
+    user.met("run", "stylus.toml", says="1 of 1 requirements met")
     user.met("console", "routed.toml", "--quit-after", "6", "--record", "routed.mcap")
     user.met("check", "routed.mcap", says=r"(?i)elbow.*(engaged|follow)")
     user.met("run", "step.toml", "--record", "step.mcap", says="1 of 1 requirements met")

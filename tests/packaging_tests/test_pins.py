@@ -28,7 +28,7 @@ def unmet(requirements, pins):
     return [str(r) for r, version in zip(wanted, pinned, strict=True) if not version or version not in r.specifier]
 
 
-@pytest.mark.parametrize("name", ["requirements.txt", "requirements-dev.txt"])
+@pytest.mark.parametrize("name", ["requirements.txt", "requirements-dev.txt", "requirements-bundle.txt"])
 def test_pins_are_names_and_versions_only(name):
     assert [line for line in pin_lines(name) if not re.fullmatch(r"[a-z0-9-]+==[0-9][0-9a-z.]*", line)] == []
 
@@ -37,8 +37,9 @@ def test_users_get_all_that_met_and_its_editable_install_need():
     assert unmet([*PROJECT["project"]["dependencies"], *PROJECT["build-system"]["requires"], "editables"], RUN) == []
 
 
-def test_developers_get_the_development_tools():
-    assert unmet(PROJECT["project"]["optional-dependencies"]["dev"], EVERYTHING) == []
+def test_developers_get_the_development_tools_and_every_extra():
+    extras = PROJECT["project"]["optional-dependencies"].values()
+    assert unmet([need for extra in extras for need in extra], EVERYTHING) == []
 
 
 @pytest.mark.parametrize("pins", [RUN, EVERYTHING], ids=["run", "development"])
