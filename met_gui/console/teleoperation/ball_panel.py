@@ -1,0 +1,62 @@
+"""The Ball tab."""
+
+from PySide6.QtWidgets import QSizePolicy
+
+from met_gui.console import theme
+from met_gui.console.features import Host
+from met_gui.console.space.form import Page
+from met_gui.console.teleoperation.dials import Dials, by_ratio
+from met_gui.console.teleoperation.mouse_game import LEVELS, MouseGame
+from met_gui.console.teleoperation.playground import Playground
+from met_gui.console.widgets.parts import Choice, button, button_row, heading, label
+from met_gui.console.widgets.readout import Readout
+from met_gui.console.wording import counted
+from met_gui.simulation.ball.commands import RANGES, AddBall, Dribble, SetBall
+
+_HOW = (
+    "The paddle follows the pointer up and down the view, and keeps over the ball. "
+    "Pat the ball down as it comes up. Click to serve."
+)
+_OTHER_ARM = "This arm cannot dribble as it is, so either button opens the PA10 first."
+
+
+class BallPanel(Page):
+    def __init__(self, host: Host, playground: Playground, game: MouseGame) -> None:
+        super().__init__(host.shown)
+        self._controls, self._playground = host.controls, playground
+        play = button(game.play, "primary")
+        play.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        play.setMinimumHeight(2 * self.fontMetrics().height() + 6)
+        self.level = Choice("Level", "Less gravity slows the ball. The arm feels it too, until the game ends")
+        self.level.addItems(list(LEVELS))
+        self.level.textActivated.connect(lambda name: game.set_level(LEVELS[name]))
+        self._other_arm = label(_OTHER_ARM, wrap=True)
+        dials, stroke = Dials(host.controls), Dials(host.controls)
+        stops = by_ratio(RANGES["mass"][0], 10)
+        self.mass = dials.add("Mass", "The ball's mass", "kg", stops, lambda value: SetBall(mass=value))
+        tip, stops = "A softer ball squashes more", by_ratio(*RANGES["stiffness"][:2])
+        self.stiffness = dials.add("Stiffness", tip, "N/m", stops, lambda value: SetBall(stiffness=value))
+        tip, stops = "The share of its speed that a bounce gives back", [share / 100 for share in range(5, 101)]
+        self.restitution = dials.add("Restitution", tip, "", stops, lambda value: SetBall(restitution=value))
+        tip, stops = "Of the paddle over the floor, as the arm dribbles", [height / 100 for height in range(20, 101)]
+        self.stroke = stroke.add("Height", tip, "m", stops, lambda value: Dribble(height=value))
+        self.reading = Readout("Ball", "The ball's height over the floor, and the paddle's hits", theme.figure_font())
+        self.lay_out(
+            *(self._other_arm, play, self.level, label(_HOW, "muted", wrap=True)),
+            *(heading("Automatic"), button_row(playground.dribble), stroke),
+            *(heading("Ball"), button_row(playground.add_ball, playground.serve, playground.remove_ball), dials),
+            self.reading,
+            label("To dribble with a Phantom and feel the ball, engage it in Teleoperation.", "muted", wrap=True),
+        )
+        self._column.setContentsMargins(10, 4, 8, 6)
+
+    def refresh(self) -> None:
+        room, free = self._playground.room, self._controls.available
+        self._other_arm.setVisible(self._playground.open_default.isEnabled() and not self._playground.can_dribble)
+        for name in RANGES:
+            getattr(self, name).show_value(getattr(room or AddBall, name), enabled=free and room is not None)
+        dribbling = room is not None and room.dribbling
+        self.stroke.show_value(round(room.dribble_height, 2) if room else 0.0, enabled=free and dribbling)
+        seen = self._shown.latest("ball.height", "paddle.hits") if room else None
+        words = "" if seen is None else f"height {max(seen[0], 0.0):.2f} m   {counted(int(seen[1]), 'hit')}"
+        self.reading.show_text(words)

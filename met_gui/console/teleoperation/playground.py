@@ -1,0 +1,116 @@
+"""The wall and the ball, and the arm that suits them."""
+
+import math
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction
+
+from met_gui.console.features import Host
+from met_gui.console.teleoperation.stylus import VIRTUAL, Stylus
+from met_gui.console.widgets.parts import action, switch
+from met_gui.model.loading import model_path
+from met_gui.simulation.ball.commands import AddBall, AddWall, Dribble, RemoveBall, RemoveWall, ServeBall
+from met_gui.simulation.ball.readback import BallRoom, ball_room, wall
+from met_gui.simulation.teleoperation.steering import arm_size
+
+DEFAULT_ARM = "pa10"
+_WALL_GAP = 0.06  # in sizes of the arm
+_REBOUND, _HARDEST = 1.2, 3.0  # a serve comes back to this share of its height, unless that takes so many falls' speed
+
+
+class Playground(QObject):
+    def __init__(self, host: Host, stylus: Stylus) -> None:
+        super().__init__(host.window)
+        self._host, self._shown, self._controls, self._stylus = host, host.shown, host.controls, stylus
+        self._next: Callable[[], object] | None = None  # once the default arm is open
+        send = host.controls.send
+        tip = "Any arm can be led, but the PA10 is quick and stands on a floor"
+        self.open_default = action(self, "Open the &PA10, which suits this best", tip, self._open)
+        self.add_wall = action(self, "Add a &wall", "Put a level wall under the tool, to press on", self._add_wall)
+        self.remove_wall = action(self, "&Remove the wall", "Take the wall away", lambda: send(RemoveWall()))
+        tip = "Put a room round the arm and a paddle on the tool, and drop a ball"
+        self.add_ball = action(self, "&Add a ball", tip, lambda: send(AddBall()))
+        self.serve = action(self, "&Serve", "Throw the ball down from the paddle", self.serve_ball)
+        tip = "Take the ball, its room and the paddle away"
+        self.remove_ball = action(self, "&Remove", tip, lambda: send(RemoveBall()))
+        tip = "Serve, and have a controller keep the ball going"
+        self.dribble = switch(self, "Let the arm &dribble", tip, self._dribble)
+        host.shown.readouts_due.connect(self._refresh)
+        host.board.switched.connect(self._carry_on)
+        for ending in (host.controls.stopping, host.files.failed, host.files.opening):
+            ending.connect(self._give_up)
+
+    @property
+    def ball_actions(self) -> list[QAction | None]:
+        return [self.dribble, None, self.add_ball, self.serve, self.remove_ball]
+
+    @property
+    def room(self) -> BallRoom | None:
+        return ball_room(self._shown.in_force, self._shown.pose)
+
+    @property
+    def can_dribble(self) -> bool:
+        """Whether this arm has the weight and the joints for it."""
+        driven = [joint for joint in self._shown.model.moving_joints if not (joint.passive or joint.mimic)]
+        return self._shown.in_force.gravity[2] < 0 and len(driven) >= 3
+
+    def with_an_arm_that_dribbles(self, then: Callable[[], object]) -> None:
+        if self.can_dribble:
+            self._controls.ask_first("Dribble the ball", then)
+        elif self.open_default.isEnabled():
+            self._open()
+            self._next = then
+        else:
+            self._controls.refuse("Dribbling needs gravity along -z; switch it on first")
+
+    def make_ready(self) -> bool:
+        """Have the arm running, with a ball."""
+        self._controls.set_running(True)
+        return self.room is not None or self._controls.send(AddBall())
+
+    def serve_ball(self) -> bool:
+        """Throw it hard enough to come back up."""
+        if not (room := self.room):
+            return False
+        g, height = -self._shown.in_force.gravity[2], max(self._shown.pose()[2, 3] - room.low[2], 0.0)
+        falls = min(math.sqrt(_REBOUND / room.restitution**2 - 1), _HARDEST)
+        speed = falls * math.sqrt(2 * g * height) if g > 0 else arm_size(self._shown.model)
+        return self._controls.send(ServeBall((0.0, 0.0, -round(speed, 2))))
+
+    def _open(self) -> None:
+        self._host.files.open(DEFAULT_ARM)
+
+    def _give_up(self) -> None:
+        self._next = None
+
+    def _carry_on(self) -> None:
+        then, self._next = self._next, None
+        if then and self._controls.can_move and self.can_dribble:
+            then()
+
+    def _add_wall(self) -> None:
+        self._controls.send(AddWall(float(f"{_WALL_GAP * arm_size(self._shown.model):.1g}")))
+
+    def _dribble(self, on: bool) -> None:
+        if on:
+            self.with_an_arm_that_dribbles(self._begin_dribbling)
+        else:
+            self._controls.send(Dribble(False))
+
+    def _begin_dribbling(self) -> None:
+        if (route := self._stylus.route) and route.device == VIRTUAL:
+            self._stylus.let_go()
+        if self.make_ready() and self._controls.send(Dribble()):
+            self.serve_ball()
+
+    def _refresh(self) -> None:
+        free, room = self._controls.available, self.room
+        self.open_default.setEnabled(free and self._host.board.arm.path != model_path(DEFAULT_ARM))
+        self.add_wall.setEnabled(free)
+        self.remove_wall.setEnabled(free and wall(self._shown.in_force, self._shown.pose) is not None)
+        self.add_ball.setEnabled(free and not room)
+        for each in (self.serve, self.remove_ball):
+            each.setEnabled(free and room is not None)
+        self.dribble.setEnabled(self._controls.can_move)
+        self.dribble.setChecked(bool(room and room.dribbling))

@@ -1,0 +1,159 @@
+"""What the user does with the device that leads the tool."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PySide6.QtCore import QObject, Qt, QTimer
+from PySide6.QtGui import QAction, QGuiApplication
+
+from met_gui.console.features import Host
+from met_gui.console.widgets.parts import action, switch
+from met_gui.errors import MetError
+from met_gui.model.geometry import ZERO, Vector
+from met_gui.simulation.ball.readback import as_vector
+from met_gui.simulation.routing.route import THE_TOOL, Route
+from met_gui.simulation.routing.tool_link import tool_spec
+from met_gui.simulation.teleoperation.commands import Clutch, MoveHand, SetTeleoperation
+from met_gui.simulation.teleoperation.readback import Leading, leading
+
+VIRTUAL = "virtual-phantom"
+_HAND_PERIOD_MS = 20  # between commands, however fast the mouse reports
+_CENTRED = 0.002  # [m]
+_LEAST_TURN = math.radians(2)
+
+
+class Stylus(QObject):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host.window)
+        self._host, self._desk, self._controls = host, host.hardware.desk, host.controls
+        self.choice = VIRTUAL, "", ""  # the profile, the resource and the secret
+        self._goal: Vector | None = None  # for the hand, and not yet sent
+        self._throttle = QTimer(self, singleShot=True, interval=_HAND_PERIOD_MS, timerType=Qt.TimerType.PreciseTimer)
+        self._throttle.timeout.connect(self._send_hand)
+        self._clutching: set[object] = set()
+        self.connect_action = action(
+            self, "&Connect", "Contact the chosen device. Its force stays off", lambda: self.connect_to(*self.choice)
+        )
+        self.engage = action(self, "&Engage", "Switch the force on, and have the tool follow the stylus", self._engage)
+        self.disengage = action(self, "&Disengage", "Switch the force off. The servos hold the tool", self.let_go)
+        self.disconnect_action = action(self, "Disco&nnect", "Switch the force off and release the device", self._drop)
+        tip = "Bring the emulator's hand back to the middle of its travel, with the tool held still"
+        self.centre = action(self, "Centre the &hand", tip, self.centre_hand)
+        tip = "Have the stylus's gimbal turn the tool. Otherwise the tool keeps its attitude"
+        self.turns = switch(self, "&Gimbal turns", tip, lambda on: self._controls.send(SetTeleoperation(turns=on)))
+        tip = "Keep the hand's right the view's right, however the camera is turned"
+        self.follows_view = switch(self, "Axes follow the &view", tip, lambda _: self._refresh())
+        self.follows_view.setChecked(True)
+        host.shown.readouts_due.connect(self._refresh)
+        host.board.leaving.connect(self._forget)
+
+    @property
+    def actions(self) -> list[QAction | None]:
+        link = self.connect_action, self.engage, self.disengage, self.disconnect_action
+        return [*link, None, self.centre, self.turns, self.follows_view]
+
+    @property
+    def route(self) -> Route | None:
+        return self._desk.tool_route
+
+    @property
+    def state(self) -> Leading:
+        return leading(self._host.shown.in_force)
+
+    @property
+    def ready(self) -> bool:
+        """Whether the user has the arm, and no call to the device is under way."""
+        return self._desk.ready_for(THE_TOOL)
+
+    @property
+    def engaged(self) -> bool:
+        return THE_TOOL in self._controls.engaged
+
+    @property
+    def has_hand(self) -> bool:
+        """Whether the mouse may move an emulator's hand."""
+        route = self.route
+        return bool(route and route.emulated and route.state in ("connected", "engaged") and self._controls.available)
+
+    @property
+    def centring(self) -> bool:
+        return self.centre in self._clutching
+
+    def connect_to(self, profile: str, resource: str = "", secret: str = "") -> None:
+        try:
+            if profile == "socket" and not resource:
+                raise MetError("Type where the Phantom is served, as HOST:PORT")
+            self._desk.connect_route(tool_spec(profile, resource, secret), {})
+        except MetError as error:
+            self._controls.refuse(str(error))
+
+    def switch_on(self) -> None:
+        """Engage with no question."""
+        if (route := self.route) and self._desk.can_engage(route):
+            self._desk.engage(route, override=False)
+
+    def let_go(self) -> None:
+        self._desk.disengage(THE_TOOL)
+
+    def clutch(self, holder: object, held: bool) -> None:
+        """The clutch is down while a key, a button or anything else holds it."""
+        before = bool(self._clutching)
+        (self._clutching.add if held and self._controls.available else self._clutching.discard)(holder)
+        if bool(self._clutching) != before:
+            self._controls.send(Clutch(not before))
+
+    def move_hand(self, position: ArrayLike) -> None:
+        """The first goes at once, and the last is never dropped."""
+        self._goal = as_vector(np.round(position, 5))
+        if not self._throttle.isActive():
+            self._send_hand()
+
+    def centre_hand(self) -> None:
+        if self.engaged:
+            self.clutch(self.centre, True)
+        self._goal = ZERO
+        self._send_hand()
+
+    def _send_hand(self) -> None:
+        goal, self._goal = self._goal, None
+        if goal is not None and self.has_hand and goal != self.state.hand:
+            self._desk.engine.submit(MoveHand(goal))  # Controls would have every read-out renewed for each
+            self._throttle.start()
+
+    def _engage(self) -> None:
+        if (route := self.route) and route.device == VIRTUAL:
+            self._controls.ask_first("Have the emulated Phantom lead the tool", self.switch_on)
+        else:
+            self._host.hardware.engagement.ask(route)
+
+    def _drop(self) -> None:
+        if route := self.route:
+            self._desk.remove(route)
+
+    def _forget(self) -> None:
+        self._goal = None
+        for holder in list(self._clutching):
+            self.clutch(holder, False)
+
+    def _refresh(self) -> None:
+        route, now = self.route, self.state
+        self.connect_action.setEnabled(self.ready and not route)
+        self.engage.setEnabled(self._desk.can_engage(route))
+        self.engage.setText("&Engage…" if route and route.device != VIRTUAL else "&Engage")
+        self.engage.setIconText(self.engage.text()[1:])
+        self.disengage.setEnabled(self.engaged)
+        self.disconnect_action.setEnabled(self.ready and route is not None)
+        self.centre.setEnabled(self.has_hand)
+        self.turns.setEnabled(self._controls.available)
+        self.turns.setChecked(now.turns)
+        if self.centring and not (self.engaged and math.dist(now.tip, now.hand) > _CENTRED):
+            self.clutch(self.centre, False)
+        if route and self._controls.available and self.follows_view.isChecked():
+            self._face_the_view(now.heading)
+
+    def _face_the_view(self, heading: float) -> None:
+        x, y, _ = self._host.view.camera.axes[0]
+        wanted, settled = math.atan2(x, -y), QGuiApplication.mouseButtons() == Qt.MouseButton.NoButton
+        if settled and abs(math.remainder(wanted - heading, math.tau)) > _LEAST_TURN:
+            self._desk.engine.submit(SetTeleoperation(heading=wanted))
