@@ -34,7 +34,7 @@ def draw_room(picture: Picture, low: ArrayLike, high: ArrayLike) -> None:
     else:
         middle = (corners[0] + corners[6]) / 2 - (0.0, 0.0, 0.005 * size)
         picture.solids.append(props.box(props.pose_at(middle), (*(far - near)[:2], 0.01 * size), _SLAB))
-    picture.framed.append(corners[0] + (0.15 + 0.7 * _CUBE[::2]) * (corners[6] - corners[0]))
+    picture.framed.append(corners[::2])
 
 
 def draw_ball(picture: Picture, centre: Array, radius: float, squash: float, normal: Array, floor: float) -> None:

@@ -38,7 +38,7 @@ class HandPad(QWidget):
         describe(self, title, f"{title}. {tip} The ring is the hand, the dot the stylus, and the arrow its force")
 
     def sizeHint(self) -> QSize:
-        return QSize(120, 8 * self.fontMetrics().height() + 24)
+        return QSize(120, 11 * self.fontMetrics().height() + 12)
 
     def show_state(self, hand: Array, tip: Array, force: Array, *, movable: bool) -> None:
         seen = np.array([hand, tip, force]).round(4)

@@ -54,7 +54,8 @@ class LeadPanel(Page):
         self.state = Readout("Link", "The state of the device", theme.text_font())
         self._fault = label(wrap=True)
         self._fault.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self._offer = button(playground.open_default)
+        self._offer = button(playground.open_default, "primary")
+        self._offer.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.front = HandPad("The hand from the front", ("up", "down"), (0.0, -1.0, 0.0))
         self.top = HandPad("The hand from above", ("away", "toward you"), (0.0, 0.0, 1.0))
         self.clutch = QToolButton()
@@ -73,7 +74,7 @@ class LeadPanel(Page):
         hand_buttons.insertWidget(0, self.clutch)
         self.lay_out(
             *(self._offer, self.device, row(self.resource, self.secret, spacing=4)),
-            button_row(stylus.connect_action, stylus.engage, stylus.disengage, stylus.disconnect_action),
+            *(button_row(stylus.connect_action, stylus.disconnect_action), button_row(stylus.engage, stylus.disengage)),
             *(self.state, heading("Hand"), row(self.front, self.top, spacing=4), hand_buttons),
             *(row(label("Force"), self.bar, self.force), button_row(playground.add_wall, playground.remove_wall)),
             *(heading("Link"), self._make_dials(), self.stiffness, button_row(stylus.follows_view, stylus.turns)),

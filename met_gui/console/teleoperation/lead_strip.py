@@ -21,7 +21,7 @@ class LeadStrip(Strip):
             self.hide()
             return
         self.tag.setText(EMULATED if is_emulated(route) else "PHANTOM")
-        if game.playing and game.best:
+        if game.playing and game.best > 2:
             self.say(f"{game.rally} in a row, best {game.best}. Click to serve again.")
         elif game.playing:
             self.say("Move the mouse up and down over the view to pat the ball.")

@@ -21,6 +21,7 @@ LEVELS = {"Easy: a sixth of the gravity": 1 / 6, "Harder: half of the gravity": 
 _BALL = ("ball.x", "ball.y", "ball.height", "ball.velocity.z", "paddle.hits")
 _LOWEST, _HIGHEST = 0.3, 1.3  # of the paddle, in its first height over the floor
 _LEAST_SPAN = 60  # [pixels] that the paddle's travel must take up in the view
+_LEAN, _MOST_LEAN = 0.8, 0.5  # sideways over down: for each radius of the paddle that the ball has strayed, and at most
 _PRESSES = (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick)
 
 
@@ -34,7 +35,8 @@ class MouseGame(QObject):
         self._steps: Iterator[None] | None = None
         self._before: tuple[SetGravity, SetTeleoperation] | None = None  # to put back, while the game is on
         self._pointer: QPointF | None = None
-        self._home, self._hits_at_serve, self._served_at = np.zeros(3), 0, 0
+        self._home, self._usual_height = np.zeros(3), 0.0  # of the paddle: at first, and lately
+        self._hits_at_serve = self._served_at = 0
         self.gravity_share, self.rally, self.best = next(iter(LEVELS.values())), 0, 0
         tip = "Set everything up, with the virtual Phantom (an emulator), and pat the ball by moving the mouse"
         self.play = switch(self, "Dribble with the &mouse", tip, self._switch)
@@ -116,6 +118,7 @@ class MouseGame(QObject):
         self._before = SetGravity(self._shown.in_force.gravity), SetTeleoperation(scale=now.scale)
         self._home = self._shown.pose()[:3, 3]
         self._home[2] = room.low[2] + max(self._home[2] - room.low[2], 10 * room.radius)
+        self._usual_height = self._home[2]
         travel = np.abs(self._heights(room) - self._shown.pose()[2, 3]).max()
         self._controls.send(SetTeleoperation(scale=round(max(now.scale, 1.1 * float(travel) / REACH), 1)))
         self.set_level(self.gravity_share)
@@ -144,6 +147,7 @@ class MouseGame(QObject):
             return
         self.rally = max(int(ball[4]) - self._hits_at_serve, 0)
         self.best = max(self.best, self.rally)
+        self._usual_height += 0.05 * (self._shown.pose()[2, 3] - self._usual_height)
         peak = ball[2] + ball[3] ** 2 / max(-2 * self._shown.in_force.gravity[2], 1e-6) + 2 * room.radius
         out_of_reach = ball[2] > 0 and room.low[2] + peak < self._heights(room)[-1]
         at_rest = ball[2] <= 0 and abs(ball[3]) < 1e-3
@@ -155,7 +159,10 @@ class MouseGame(QObject):
         if room and ball is not None and not now.clutched:
             pointer = self._pointer
             height = np.interp(pointer.y(), self._rows(room), self._heights(room)) if pointer else self._home[2]
-            away = np.subtract((*ball[:2], height), now.tool_origin)
+            # The stroke leans, so that friction brings a ball that has strayed back.
+            lean = np.clip(_LEAN * (ball[:2] - self._home[:2]) / room.paddle_radius, -_MOST_LEAN, _MOST_LEAN)
+            lift = np.clip(height - self._usual_height, -room.paddle_radius, room.paddle_radius)
+            away = np.append(ball[:2] + lean * lift, height) - now.tool_origin
             hand = now.tip_origin + away @ device_axes(now.heading) / now.scale
             self._stylus.move_hand(np.clip(hand, -REACH, REACH).round(4))
 

@@ -149,7 +149,7 @@ class Stylus(QObject):
         self.turns.setChecked(now.turns)
         if self.centring and not (self.engaged and math.dist(now.tip, now.hand) > _CENTRED):
             self.clutch(self.centre, False)
-        if route and self._controls.available and self.follows_view.isChecked():
+        if route and route.traits and self._controls.available and self.follows_view.isChecked():
             self._face_the_view(now.heading)
 
     def _face_the_view(self, heading: float) -> None:
