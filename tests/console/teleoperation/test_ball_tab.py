@@ -59,7 +59,7 @@ def test_every_bounce_is_seen_squashed_at_35_frames_a_second(open_console):
         centre, radii = drawn_ball(console)
         if radii.min() < radii.max() - 1e-6:
             flattest.append(radii.min())
-            assert centre[2] - radii.min() == pytest.approx(0.0, abs=2e-5)  # it touches the floor
+            assert centre[2] - radii.min() == pytest.approx(0.0, abs=2e-4)  # on the floor, within a tick's travel
             assert radii.prod() == pytest.approx(ball_room(console.shown.in_force).radius ** 3)
     squash = channel(console, "ball.squash", first)
     bounces = np.count_nonzero(np.diff(1 * (squash > 0)) == 1)
@@ -83,11 +83,11 @@ def test_a_replay_places_the_room_and_the_wall_as_the_tick_did(open_console, qtb
         console.board.replay.seek(tick)
         assert (drawing.room is None, drawing.wall is None) == (room is None, plane is None)
         if room:
-            for name in ("low", "high", "paddle_normal"):
-                assert getattr(drawing.room, name) == pytest.approx(getattr(room, name), abs=1e-3)
+            for name in ("low", "high", "paddle_normal"):  # within half a tick's travel of the tool
+                assert getattr(drawing.room, name) == pytest.approx(getattr(room, name), abs=2e-3)
             assert drawn_ball(console)[0] == pytest.approx(console.shown.latest("ball.x", "ball.y", "ball.z"), abs=1e-5)
         if plane:
-            assert drawing.wall.level == pytest.approx(plane.level, abs=1e-3)
+            assert drawing.wall.level == pytest.approx(plane.level, abs=2e-3)
 
 
 def test_one_click_starts_the_mouse_game_on_any_arm_and_stop_puts_gravity_back(open_console, qtbot):

@@ -69,7 +69,7 @@ def test_the_pad_presses_on_a_wall_and_the_clutch_holds_the_tool(operator):
     operator.wait(lambda: panel.bar.share > 0.3)
     assert 1 <= sum(isinstance(event.command, MoveHand) for event in console.engine.events_since(first)[0]) <= 2
     assert any("N at the hand" in label.text for label in console.stage.view.picture().labels)
-    assert console.shown.pose()[2, 3] == pytest.approx(start[2] - 0.05, abs=0.005)
+    operator.wait(lambda: abs(console.shown.pose()[2, 3] - (start[2] - 0.05)) < 0.001)
 
     QTest.keyPress(panel.front, Qt.Key.Key_C)
     operator.wait(lambda: panel.bar.share == 0 and "Clutched" in panel.state.text)
