@@ -33,7 +33,7 @@ def draw_room(picture: Picture, low: ArrayLike, high: ArrayLike) -> None:
         picture.floor = Floor(float(near[2]), floor.size)
     else:
         middle = (corners[0] + corners[6]) / 2 - (0.0, 0.0, 0.005 * size)
-        picture.solids.append(props.box(props.pose_at(middle), (*(far - near)[:2], 0.01 * size), _SLAB))
+        picture.solids.append(props.box(props.pose_at(middle), (*(far - near)[:2], 0.01 * size), _SLAB, 0.6))
     picture.framed.append(corners[::2])
 
 

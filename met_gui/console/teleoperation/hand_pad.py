@@ -87,7 +87,7 @@ class HandPad(QWidget):
 
     @property
     def _pixels_a_metre(self) -> Array:
-        return (np.array([self.width(), self.height()]) / 2 - 10) / REACH
+        return np.array([(side / 2 - 10) / REACH for side in (self.width(), self.height())])
 
     def _move(self, across: Array) -> None:
         if self._movable:

@@ -42,7 +42,7 @@ class MouseGame(QObject):
         self.play = switch(self, "Dribble with the &mouse", tip, self._switch)
         host.shown.frame_due.connect(self._advance)
         host.shown.readouts_due.connect(self._refresh)
-        for ending in (host.board.leaving, host.controls.stopping, playground.dribble.triggered):
+        for ending in (host.board.leaving, playground.taking_over):
             ending.connect(self.end)
 
     @property
@@ -89,7 +89,7 @@ class MouseGame(QObject):
             self._steps = self._script()
 
     def _advance(self) -> None:
-        if self._steps and (not self._controls.available or next(self._steps, "ended")):
+        if self._steps and (not self._controls.can_move or next(self._steps, "ended")):
             self.end()
 
     def _script(self) -> Iterator[None]:
@@ -167,5 +167,7 @@ class MouseGame(QObject):
             self._stylus.move_hand(np.clip(hand, -REACH, REACH).round(4))
 
     def _refresh(self) -> None:
+        if not self._controls.can_move:
+            self.end()
         self.play.setEnabled(self._controls.can_move)
         self.play.setChecked(self._steps is not None)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 
 from met_gui.console.features import Host
@@ -20,6 +20,8 @@ _REBOUND, _HARDEST = 1.2, 3.0  # a serve comes back to this share of its height,
 
 
 class Playground(QObject):
+    taking_over = Signal()  # the arm is about to dribble by itself
+
     def __init__(self, host: Host, stylus: Stylus) -> None:
         super().__init__(host.window)
         self._host, self._shown, self._controls, self._stylus = host, host.shown, host.controls, stylus
@@ -57,7 +59,7 @@ class Playground(QObject):
 
     def with_an_arm_that_dribbles(self, then: Callable[[], object]) -> None:
         if self.can_dribble:
-            self._controls.ask_first("Dribble the ball", then)
+            self._stylus.ask_first("Dribble the ball", then)
         elif self.open_default.isEnabled():
             self._open()
             self._next = then
@@ -94,6 +96,7 @@ class Playground(QObject):
 
     def _dribble(self, on: bool) -> None:
         if on:
+            self.taking_over.emit()
             self.with_an_arm_that_dribbles(self._begin_dribbling)
         else:
             self._controls.send(Dribble(False))

@@ -1,6 +1,7 @@
 """What the user does with the device that leads the tool."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -87,6 +88,13 @@ class Stylus(QObject):
             self._desk.connect_route(tool_spec(profile, resource, secret), {})
         except MetError as error:
             self._controls.refuse(str(error))
+
+    def ask_first(self, what: str, then: Callable[[], object]) -> None:
+        """As ``Controls`` does, except that the virtual Phantom alone needs no warning."""
+        if self._controls.engaged == [THE_TOOL] and (route := self.route) and route.device == VIRTUAL:
+            then()
+        else:
+            self._controls.ask_first(what, then)
 
     def switch_on(self) -> None:
         """Engage with no question."""

@@ -102,6 +102,10 @@ def test_one_click_starts_the_mouse_game_on_any_arm_and_stop_puts_gravity_back(o
         x, y = view.camera.project(np.array([*console.shown.pose()[:2, 3], height]))
         QTest.mouseMove(view, QPoint(round(x), round(y)))
         qtbot.waitUntil(lambda height=height: abs(console.shown.pose()[2, 3] - height) < 0.02, timeout=PATIENCE)
+    click(playground.dribble)
+    assert (game.playing, playground.room.dribbling, console.shown.in_force.gravity) == (False, True, gravity)
+    click(game.play)
+    qtbot.waitUntil(lambda: game.playing, timeout=PATIENCE)
     press(console, "Esc")
     assert (game.playing, console.controls.engaged, console.shown.in_force.gravity) == (False, [], gravity)
     assert playground.room
