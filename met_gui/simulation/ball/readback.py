@@ -54,8 +54,8 @@ def ball_room(readback: Readback, tool_then: Callable[[], Array] | None = None) 
     if (low == high).all():
         return None
     numbers["dribble_height"] = float(game["dribble_height"])
-    corners, dribbling = (as_vector(low), as_vector(high)), bool(game["dribbling"])
-    return BallRoom(*corners, **numbers, paddle_normal=as_vector(normal), dribbling=dribbling)
+    low, high, normal = as_vector(low), as_vector(high), as_vector(normal)
+    return BallRoom(low=low, high=high, **numbers, paddle_normal=normal, dribbling=bool(game["dribbling"]))
 
 
 def wall(readback: Readback, tool_then: Callable[[], Array] | None = None) -> Wall | None:
