@@ -25,7 +25,7 @@ def test_python_examples_run_and_their_own_checks_hold(page, tmp_path, monkeypat
     exec(example(page, "python"), {})
 
 
-@pytest.mark.parametrize("page", ["docs/runs.md", "docs/hardware.md"])
+@pytest.mark.parametrize("page", ["docs/runs.md", "docs/hardware.md", "docs/review.md"])
 def test_scenario_examples_pass(page, tmp_path):
     (tmp_path / "example.toml").write_text(example(page, "toml"))
     performance = Performance(read_scenario(tmp_path / "example.toml"))

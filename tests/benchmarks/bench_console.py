@@ -17,6 +17,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from PySide6.QtCore import QEventLoop
 from PySide6.QtWidgets import QApplication
 
+from met_gui.console.plots.arrangement import Trace, write_arrangement
+from met_gui.console.review.presentation import Presentation
 from met_gui.simulation.commands import SetSignal
 from support.console_bench import open_window, spin
 from support.robot_data import example_urdf
@@ -66,6 +68,27 @@ def measure_arm(title, file, seconds):
     window.close_without_asking()
 
 
+def measure_presentation(seconds):
+    window = open_window(example_urdf("panda"))
+    joints = [joint.name for joint in window.shown.model.moving_joints if joint.kind == "revolute"]
+    window.controls.send(*(SetSignal(name, "sine", 0.2, 0.1 + 0.02 * at) for at, name in enumerate(joints)))
+    plots = [[Trace(f"{name}.{what}", False, at) for at, name in enumerate(joints)] for what in ("position", "torque")]
+    before = window.plots.save_state()
+    window.plots.restore_state(write_arrangement(plots, 10.0))
+    window.findChild(Presentation).set_presenting(True)
+    spin(min(seconds, 10.0))  # until the traces span the plots
+    view, traces = window.stage.view, sum(len(plot.content.curves) for plot in window.plots.plots)
+    frames, used = view.frames_drawn, time.process_time()
+    elapsed = spin(seconds)
+    frames, used = view.frames_drawn - frames, time.process_time() - used
+    print(
+        f"Panda presented at {window.width()}x{window.height()} with {traces} traces: {frames / elapsed:.1f} frames/s, "
+        f"{1e3 * used / max(frames, 1):.1f} ms of CPU a frame"
+    )
+    window.plots.restore_state(before)
+    window.close_without_asking()
+
+
 def seconds_to_drawn_margins(window, stop):
     """Move kp's slider, and return the time until the new loop has been painted."""
     predictor, chart = window.tuning.predictor, window.tuning.response.phase
@@ -110,6 +133,7 @@ def main():
         os.environ["MET_CONFIG_DIR"] = folder
         measure_arm("SSRMS", "ssrms", 1.0 if short else 20.0)
         measure_arm("Panda", example_urdf("panda"), 1.0 if short else 20.0)
+        measure_presentation(1.0 if short else 20.0)
         measure_tuning("SSRMS", "ssrms", 1.0 if short else 10.0)
         starts = [seconds_to_windows() for _ in range(1 if short else 7)]
         progress, console = map(statistics.median, zip(*starts, strict=True))

@@ -26,6 +26,11 @@ def test_run_record_repeat_check_and_export(tmp_path):
     assert (tmp_path / "run.mat").stat().st_size > 24_000 * 8 * 100
 
 
+def test_a_demo_runs_by_its_name(tmp_path):
+    result = met("run", "Tuning", cwd=tmp_path)
+    assert (result.returncode, "Tuning a joint: ran 22 s; 5 of 5" in result.stdout) == (0, True)
+
+
 def test_a_failed_requirement_gives_status_1(tmp_path):
     (tmp_path / "s.toml").write_text(SCENARIO.replace("BOUND", "1"))
     result = met("run", tmp_path / "s.toml")

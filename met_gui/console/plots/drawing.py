@@ -10,13 +10,14 @@ from met_gui.console.plots.content import Layer, PlotContent
 from met_gui.console.plots.legend import Legend, curve_key
 from met_gui.console.plots.readout import draw_readout, read_cursor
 from met_gui.console.plots.scales import LABEL_LETTERS, Interval, round_marks
-from met_gui.console.plots.strokes import DashPhase, stroke
-from met_gui.console.plots.theme import LIMIT_DASHES, Theme
+from met_gui.console.plots.strokes import DashPhase, needed_points, stroke
+from met_gui.console.plots.theme import LIMIT_DASHES, TRACE_WIDTH, Theme
 from met_gui.console.plots.units import with_unit
 
 BUTTONS_WIDTH = 44  # [px] kept free at the right of the heading
 _EDGE, _LABEL_GAP = 8, 5  # [px]
 _FARTHEST = 2e4  # [px] off the plot; Qt's rasteriser works in fixed point
+_STRETCH = 6  # [px]; by the ticks, so that a scrolling line keeps its corners
 _MARKED_SPACING = 7.0  # [px] between samples, from which each gets a dot
 
 
@@ -127,12 +128,16 @@ class PlotDrawing:
 
     def _draw_layer(self, painter: QPainter, layer: Layer, vector: bool) -> None:
         area, window, shown = self.area, self._content.window, self._content.range
-        x = (area.left() + (layer.ticks - window.low) * (area.width() / window.span)).clip(-_FARTHEST, _FARTHEST)
+        across = (area.left() + (layer.ticks - window.low) * (area.width() / window.span)).clip(-_FARTHEST, _FARTHEST)
         ys = (area.top() + (shown.high - layer.values.T) * (area.height() / shown.span)).clip(-_FARTHEST, _FARTHEST)
         marked = area.width() * layer.pace / window.span >= _MARKED_SPACING
-        for curve, y in zip(layer.curves, ys, strict=True):
+        needed = np.ones(ys.shape, dtype=bool)
+        if self._theme.trace_width > TRACE_WIDTH and not (vector or marked):  # thick lines are slow to draw
+            needed = needed_points(np.floor(layer.ticks / (_STRETCH * window.span / area.width())), across, ys)
+        for curve, heights, kept in zip(layer.curves, ys, needed, strict=True):
+            ticks, x, y = layer.ticks[kept], across[kept], heights[kept]
             key = curve_key("", curve, self._theme, layer is not self._content.main)
-            phase = self._phases[layer, curve.place].at_start(layer.ticks, x, y) if key.dashes else 0.0
+            phase = self._phases[layer, curve.place].at_start(ticks, x, y) if key.dashes else 0.0
             stroke(painter, x, y, key.colour, key.width, key.dashes, vector, phase)
             if marked:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import shiboken6
+from numpy.typing import NDArray
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from met_gui.console.plots.theme import Dashes
 from met_gui.model.geometry import Array
 
+_UNSEEN = 0.4  # [px] off a straight line
 _DENSE_TRAVEL = 20.0  # [px] up and down for each across: a band of noise, which smoothing would only slow
 
 
@@ -30,6 +32,22 @@ class DashPhase:
         phase = float(np.interp(ticks[anchor], self._ticks, self._lengths) - lengths[anchor])
         self._ticks, self._lengths = ticks, phase + lengths
         return phase
+
+
+def needed_points(stretches: Array, x: Array, ys: Array) -> NDArray[np.bool_]:
+    """Return which points of each row of ``ys`` to draw. A stretch that is straight to the eye keeps only its start.
+
+    ``stretches`` numbers each point's, in order. Qt's time goes by the points, and hardly by the length.
+    """
+    is_end = np.diff(stretches, prepend=-np.inf) != 0
+    is_end[-1] = True
+    ends, own = np.flatnonzero(is_end), np.cumsum(is_end) - 1
+    start, stop = ends[own], ends[np.minimum(own + 1, len(ends) - 1)]
+    run, rise = x[stop] - x[start], ys[:, stop] - ys[:, start]
+    above = ys - ys[:, start]
+    near = np.square(run * above - rise * (x - x[start])) <= _UNSEEN**2 * (run * run + rise * rise)
+    near &= np.abs(above - rise / 2) <= np.abs(rise) / 2 + _UNSEEN  # a spike may lie along a steep chord
+    return is_end | ~np.logical_and.reduceat(near, ends, axis=1)[:, own]
 
 
 def stroke(

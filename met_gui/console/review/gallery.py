@@ -11,7 +11,7 @@ from met_gui.console.widgets.parts import button_row
 from met_gui.console.wording import tooltip
 from met_gui.files.demos import demos
 
-PICTURE_SIZE = QSize(320, 180)
+PICTURE_SIZE = QSize(400, 225)
 _NARROWEST, _GAP = 135, 8  # [pixels]
 
 

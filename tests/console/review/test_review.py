@@ -1,0 +1,230 @@
+import importlib.util
+import math
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint
+from PySide6.QtGui import QImage
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from met_gui.console.review.director import INTERRUPTED, Director
+from met_gui.console.review.presentation import Presentation
+from met_gui.console.review.video import VideoMaker
+from met_gui.console.space.drawing import Drawing
+from met_gui.files.demos import DEMOS, demos
+from support.console_user import LEFT, let_run, notice, open_file, press
+
+SHOW = """format = 1
+name = "<b>Show</b>"
+arm = "planar3"
+duration_s = 300
+command = [{ at_s = 100, move = { elbow_deg = 0 } }, { at_s = 250, clear_stop = true }]
+requirement = [{ name = "Moved", channel = "elbow.position", measure = "range", to_s = 110, at_least_deg = 60 }]
+
+[[cue]]
+at_s = 0
+caption = "<i>One</i>"
+select = "wrist"
+plots = [["tool.x", "tool.z"]]
+overlays = { frames = true }
+exaggeration = 7
+camera = { azimuth_deg = 10, span_m = 2 }
+
+[[cue]]
+at_s = 100
+caption = "Two"
+speed = 2
+camera = { azimuth_deg = 50, move_s = 100 }
+
+[[cue]]
+at_s = 200
+caption = "Three"
+camera = { elevation_deg = 60 }
+"""
+FILM = """format = 1
+arm = "planar3"
+duration_s = 0.4
+command = [{ at_s = 0, step = { shoulder_deg = 90 } }]
+cue = [{ at_s = 0.2, caption = "WWWW WWWW WWWW WWWW", speed = 2 }]
+"""
+
+
+@pytest.fixture
+def opened(qtbot, open_console, tmp_path):
+    def open_(text):
+        console = open_console("planar3", "Review")
+        console.plots_before = console.plots.save_state()
+        (tmp_path / "show.toml").write_text(text)
+        open_file(qtbot, console, tmp_path / "show.toml")
+        return console
+
+    return open_
+
+
+def caption(console):
+    card = console.findChild(Director).cards.caption
+    return card.accessibleName() if card.isVisible() else ""
+
+
+def azimuth(console):
+    return math.degrees(console.stage.view.camera.azimuth)
+
+
+def skip(qtbot, console, words, forward=True):
+    console.findChild(Director).step_caption(forward=forward)
+    qtbot.waitUntil(lambda: caption(console) == words and console.engine.speed < math.inf, timeout=30_000)
+    console.controls.set_running(False)
+
+
+def test_cues_are_carried_out_and_then_undone(qtbot, opened):
+    console = opened(SHOW)
+    assert (caption(console), console.shown.joint.name, azimuth(console)) == ("<i>One</i>", "wrist", pytest.approx(10))
+    assert [[curve.channel for curve in plot.content.curves] for plot in console.plots.plots] == [["tool.x", "tool.z"]]
+    assert (console.stage.overlays["frames"].isChecked(), console.findChild(Drawing).exaggeration) == (True, 7)
+    skip(qtbot, console, "Two")
+    let_run(console, 150 - console.engine.time)
+    assert (console.engine.speed, azimuth(console)) == (2, pytest.approx(30))
+    with qtbot.waitSignal(console.board.switched, timeout=30_000):
+        console.files.open("planar3")
+    assert (caption(console), console.plots.save_state()) == ("", console.plots_before)
+    assert (console.stage.overlays["frames"].isChecked(), console.findChild(Drawing).exaggeration) == (False, 1)
+
+
+def test_a_camera_that_the_user_moves_is_theirs_until_the_next_move(qtbot, opened):
+    console = opened(SHOW)
+    skip(qtbot, console, "Two")
+    console.stage.view.camera.orbit(100, 0)
+    theirs = azimuth(console)
+    let_run(console, 5)
+    assert azimuth(console) == theirs
+    skip(qtbot, console, "Three")
+    assert azimuth(console) == pytest.approx(50)
+
+
+@pytest.mark.parametrize("key", ["Ctrl+T", "Esc"])
+def test_taking_over_or_stopping_ends_the_cues_and_no_demo_clears_the_stop(qtbot, opened, key):
+    console = opened(SHOW)
+    skip(qtbot, console, "Two")
+    press(console, key)
+    console.controls.set_running(False)
+    before = azimuth(console)
+    let_run(console, 255 - console.engine.time)
+    assert (caption(console), console.engine.speed, azimuth(console)) == ("", 1, before)
+    assert console.controls.available
+    if key == "Esc":
+        console.findChild(Director).step_demo(forward=True)
+        qtbot.waitUntil(lambda: "clear the stop" in notice(console), timeout=30_000)
+        assert console.controls.stopped
+
+
+def test_a_pause_that_switches_an_emulator_off_withdraws_the_captions(qtbot, open_console):
+    console = open_console()
+    console.files.demos.actions()[[demo.name for demo in demos()].index("gpib")].trigger()
+    qtbot.waitUntil(lambda: bool(console.controls.engaged), timeout=60_000)
+    console.findChild(Director).step_caption(forward=True)
+    assert ("cannot skip" in notice(console), console.engine.speed) == (True, 1)
+    console.controls.set_running(False)
+    assert caption(console) == INTERRUPTED
+
+
+def test_a_click_in_the_gallery_opens_a_demo(qtbot, open_console):
+    console = open_console("planar3", "Review")
+    tiles = console.workspaces.panel("Demos").tiles
+    assert not any(tiles.item(row).icon().isNull() for row in range(len(demos())))
+    with qtbot.waitSignal(console.board.switched, timeout=60_000):
+        QTest.mouseClick(tiles.viewport(), LEFT, pos=tiles.visualItemRect(tiles.item(0)).center())
+    assert console.board.arm.path == DEMOS / "tuning.toml"
+    assert "PUMA" in caption(console)
+
+
+def test_presenting_steps_by_the_arrows_keeps_stop_and_gives_the_layout_back(qtbot, opened):
+    console = opened(SHOW)
+    presentation, cards = console.findChild(Presentation), console.findChild(Director).cards
+
+    def visible():
+        QApplication.processEvents()
+        return {title for title, dock in console.workspaces.docks.items() if dock.isVisible()}
+
+    def key(name):
+        qtbot.waitUntil(console.isActiveWindow)
+        press(console, name)
+
+    before, small = visible(), cards.caption.height()
+    key("F11")
+    assert (visible(), console.isFullScreen(), presentation.stop.isVisible()) == ({"Plots"}, True, True)
+    assert cards.caption.height() > small
+    assert console.plots.plots[0].drawing.legend.keys[0].width > 3
+    for name, words, met in (("Right", "Two", False), ("Right", "Three", True), ("Left", "Two", False)):
+        key(name)
+        qtbot.waitUntil(lambda w=words: caption(console) == w and console.engine.speed == 2, timeout=30_000)
+        console.controls.set_running(False)
+        assert console.tools.script.performance.verdicts[0].passed == met
+    assert (visible(), cards.checklist.isVisible()) == ({"Plots"}, True)
+    key("Esc")
+    assert (console.controls.stopped, console.isFullScreen(), visible()) == (True, True, {"Plots", "Joints"})
+    key("F11")
+    assert (visible(), console.isFullScreen(), console.toolbar.stop.isVisible()) == (before, False, True)
+    assert not presentation.bar.isVisible()
+
+
+def test_closing_while_presenting_a_demo_remembers_neither(opened, open_console):
+    console = opened(SHOW)
+    press(console, "F11")
+    console.close()
+    again = open_console()
+    assert (again.toolbar.isVisible(), again.workspaces.docks["Demos"].isVisible()) == (True, True)
+    assert (again.plots.save_state(), again.stage.overlays["frames"].isChecked()) == (console.plots_before, False)
+
+
+def test_a_screenshot_has_the_caption(opened, tmp_path):
+    console = opened(SHOW)
+    press(console, "Ctrl+F11")
+    (path,) = (tmp_path / "recordings").iterdir()
+    image, card = QImage(str(path)), console.findChild(Director).cards.caption
+    assert image.size() == console.size()
+    corner = card.mapTo(console, QPoint())
+    places = [corner + QPoint(x, card.height() // 2) for x in range(card.width())]
+    assert sum(image.pixelColor(place).lightness() > 200 for place in places) > 5
+
+
+def frames_of(path):
+    reader = pytest.importorskip("imageio_ffmpeg").read_frames(str(path))
+    facts = next(reader)
+    return facts["fps"], [np.frombuffer(frame, np.uint8).reshape(720, 1280, 3)[..., 1] for frame in reader]
+
+
+def test_a_video_keeps_the_cues_pace_and_leaves_the_live_arm_alone(qtbot, opened, tmp_path):
+    pytest.importorskip("imageio_ffmpeg")
+    console = opened(FILM)
+    maker, tick, engine = console.findChild(VideoMaker), console.engine.tick, console.engine
+    with qtbot.waitSignal(maker.saved, timeout=120_000):
+        maker.save(tmp_path / "film.mp4")
+    rate, frames = frames_of(tmp_path / "film.mp4")
+    assert (rate, len(frames)) == (25, 5 + 3 + 50)
+    captioned = [(frame[460:490, 440:840] > 200).mean() > 0.1 for frame in frames[:8]]
+    assert captioned == [False] * 5 + [True] * 3
+    assert (np.abs(frames[0][40:440].astype(int) - frames[4][40:440]) > 50).sum() > 1000  # the arm has moved
+    assert (console.engine, console.engine.tick) == (engine, tick)
+
+
+def test_a_video_that_is_cancelled_or_refused_leaves_what_was_there(qtbot, opened, tmp_path, monkeypatch):
+    pytest.importorskip("imageio_ffmpeg")
+    console, folder = opened(FILM.replace("duration_s = 0.4", "duration_s = 20")), tmp_path / "videos"
+    maker = console.findChild(VideoMaker)
+    folder.mkdir()
+    (folder / "film.mp4").write_text("old")
+    maker.save(folder / "film.mp4")
+    qtbot.waitUntil(lambda: len(list(folder.iterdir())) == 2, timeout=60_000)
+    job = maker.job
+    console.banner.cancel.trigger()
+    job.wait()
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"film.mp4": "old"}
+    maker.save(folder / "film.avi")
+    assert "end the name with .mp4" in notice(console)
+    maker.save(folder / "nowhere" / "film.mp4")
+    qtbot.waitUntil(lambda: "annot write" in notice(console), timeout=60_000)
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    maker.action.trigger()
+    assert "video extra" in notice(console)
+    assert console.files.dialog is None
