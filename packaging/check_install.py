@@ -118,10 +118,9 @@ def check_bundle(user: Stranger, bundle: Path) -> None:
 def check_commands(user: Stranger, data: Path) -> None:
     user.met("doctor", says=r"ok +OpenGL", never="the trial")
     user.met("console", "--quit-after", "2", "--screenshot", "console.png")
+    demo = min((data / "resources/demos").glob("*.toml"))
+    user.met("console", demo, "--quit-after", "2", "--screenshot", "demo.png")
     user.met("doctor", says=r"Kernel cache +\S+, compiled")
-    for folder in ("manipulators", "resources/models", "resources/motions", "resources/demos"):
-        for file in sorted((data / folder).glob("*.toml")):
-            user.met("check", file.stem if folder.endswith(("manipulators", "models")) else file)
     user.met("check", "arm.xacro", says="mass 2.5 kg", never=r"b\.stl")
     user.met("run", "routed.toml", says="1 of 1 requirements met")
     user.met("run", "stylus.toml", says="1 of 1 requirements met")
@@ -131,8 +130,9 @@ def check_commands(user: Stranger, data: Path) -> None:
     user.met("export", "step.mcap", "step.mat")
     user.met("sweep", "study.toml", "--jobs", "2", says=r"\b3 of 3\b")
     user.met("report", "step.mcap", "report.html")
-    for demo in sorted((data / "resources/demos").glob("*.toml"))[:1]:
-        user.met("console", demo, "--quit-after", "2", "--screenshot", "demo.png")
+    for folder in ("manipulators", "resources/models", "resources/motions", "resources/demos"):
+        for file in sorted((data / folder).glob("*.toml")):
+            user.met("check", file.stem if folder.endswith(("manipulators", "models")) else file)
 
 
 def main(program: Path) -> int:

@@ -10,7 +10,7 @@ from met_gui.doctor.finding import Finding, Status, ask_child, how_to_get
 from met_gui.version import __version__
 
 _REINSTALL = "Install MET again"
-_DATA = ("devices", "icons", "models", "report", "shaders", "themes")
+_DATA = ("demos", "devices", "icons", "models", "motions", "report", "shaders", "themes")
 
 
 def _installation() -> Finding:
