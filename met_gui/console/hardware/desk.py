@@ -12,6 +12,7 @@ from met_gui.devices.axis import RouteSpec
 from met_gui.errors import MetError
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.routing.route import Route
+from met_gui.simulation.stages import stage_bit
 
 
 class Desk(QObject):
@@ -50,6 +51,19 @@ class Desk(QObject):
 
     def connect_route(self, spec: RouteSpec, emulator_options: dict[str, float]) -> None:
         self._run(spec.joint, partial(self.engine.routes.connect, spec, emulator_options))
+
+    def connect_tool(self, spec: RouteSpec) -> None:
+        engine = self.engine
+
+        def connect() -> None:
+            with engine.lock:  # loading it for a first wall would hold up the window, which an engaged stylus minds
+                engine.machine.bind_stages(stage_bit("ball"))
+            engine.routes.tool.connect(spec)
+
+        if all(map(self.controls.is_compiled, ("teleoperation", "ball"))):
+            self._run(spec.joint, connect)
+        else:
+            self.controls.refuse("MET is still compiling teleoperation, on this first start only; try again soon")
 
     def engage(self, route: Route, *, override: bool) -> None:
         self._watch.beat()  # a device that has never heard from the window would not miss it

@@ -85,7 +85,7 @@ class Stylus(QObject):
         try:
             if profile == "socket" and not resource:
                 raise MetError("Type where the Phantom is served, as HOST:PORT")
-            self._desk.connect_route(tool_spec(profile, resource, secret), {})
+            self._desk.connect_tool(tool_spec(profile, resource, secret))
         except MetError as error:
             self._controls.refuse(str(error))
 
