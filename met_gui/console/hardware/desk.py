@@ -52,13 +52,15 @@ class Desk(QObject):
     def connect_route(self, spec: RouteSpec, emulator_options: dict[str, float]) -> None:
         self._run(spec.joint, partial(self.engine.routes.connect, spec, emulator_options))
 
-    def connect_tool(self, spec: RouteSpec) -> None:
+    def connect_tool(self, spec: RouteSpec, settle: Callable[[], object]) -> None:
+        """It cannot be engaged until ``settle``, which may wait, has returned."""
         engine = self.engine
 
         def connect() -> None:
             with engine.lock:  # loading it for a first wall would hold up the window, which an engaged stylus minds
                 engine.machine.bind_stages(stage_bit("ball"))
             engine.routes.tool.connect(spec)
+            settle()
 
         if all(map(self.controls.is_compiled, ("teleoperation", "ball"))):
             self._run(spec.joint, connect)

@@ -124,7 +124,8 @@ class LeadPanel(Page):
             return "Not connected" if self._stylus.ready or not self._controls.available else "Connecting…", "muted"
         if self._stylus.engaged:
             return "● Clutched: the tool is held" if clutched else "● Leading the tool", "accent"
-        return _STATES[route.state]
+        busy = route.state == "connected" and self._controls.available and not self._stylus.ready
+        return ("Getting ready…", "muted") if busy else _STATES[route.state]
 
     def _show_hand(self) -> None:
         seen, stylus = self._shown.latest(*_CHANNELS), self._stylus
