@@ -12,6 +12,7 @@ from met_gui.simulation.scenario.requirements import Verdict
 
 _WRAPPED = Qt.TextFlag.TextWordWrap.value | Qt.AlignmentFlag.AlignHCenter.value
 _MARGIN, _ABOVE_NOTES = 10, 32  # [pixels]; the view's own notes lie along its bottom
+_BESIDE_AXES = 72  # [pixels]
 _MOST_CHECKS = 8
 
 
@@ -98,7 +99,9 @@ class Cards(QObject):
     def _draw_caption(self, font: QFont, room: QSize) -> None:
         metrics = QFontMetrics(font)
         pad = metrics.height() // 3
-        widest = min(room.width() - 2 * _MARGIN - 4 * pad, 90 * metrics.averageCharWidth())
+        widest = min(
+            room.width() - 2 * min(_BESIDE_AXES, room.width() // 10) - 4 * pad, 90 * metrics.averageCharWidth()
+        )
         text = metrics.boundingRect(QRect(0, 0, widest, 0), _WRAPPED, self._text).size()
         flags = _WRAPPED
         if text.width() > widest:  # one long word

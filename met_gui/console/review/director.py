@@ -77,8 +77,10 @@ class Director(QObject):
             self._controls.refuse(f"There is no {'later' if forward else 'earlier'} demo")
 
     def strike(self) -> None:
-        if self._performance and self._performance.scenario.routes and self._has_engaged(self._performance):
-            self._interrupted = self._performance
+        if performance := self._performance:
+            performance.plug_in()
+            if self._has_engaged(performance):
+                self._interrupted = performance
         self._yield_speed()
         if self._staging:
             self._staging.strike()
@@ -107,7 +109,8 @@ class Director(QObject):
         self._performance = performance = None if host.board.replay else self._script.performance
         if performance:
             stage, drawing = host.window.findChild(Stage), host.window.findChild(Drawing)
-            assert stage and drawing  # noqa: PT018
+            assert stage
+            assert drawing
             self._staging = Staging(performance.scenario.cues, host.shown, stage, host.plots, drawing)
             if wanted and wanted[0] == host.board.arm.path and wanted[1] and not performance.scenario.routes:
                 self._skip_to(min(wanted[1], performance.scenario.ticks))

@@ -1,11 +1,30 @@
 """Saving a picture of the window."""
 
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction
 
 from met_gui.console.features import Host
 from met_gui.console.view.screenshot import save_window
 from met_gui.console.widgets.parts import action
 from met_gui.errors import MetError
+
+_TOLD_FOR_MS = 5000
+
+
+def tell_saved(host: Host, path: Path) -> None:
+    """Above the view, since a presentation has no status line, and never in place of an alarm."""
+    banner, text = host.banner, f"Saved {path}"
+
+    def withdraw() -> None:
+        if banner.message.text() == text:
+            banner.dismiss.trigger()
+
+    host.say(text)
+    if host.window.statusBar().isHidden() and (banner.isHidden() or banner.tone != "alarm"):
+        banner.show_notice("info", text)
+        QTimer.singleShot(_TOLD_FOR_MS, banner, withdraw)
 
 
 def screenshot_action(host: Host) -> QAction:
@@ -16,7 +35,7 @@ def screenshot_action(host: Host) -> QAction:
         except MetError as error:
             host.report(str(error))
         else:
-            host.banner.show_notice("info", f"Saved {path}")
+            tell_saved(host, path)
 
     made = action(
         host.window, "Save a &screenshot", "Save a picture of the window to the recordings folder", save, "Ctrl+F11"

@@ -15,6 +15,7 @@ from met_gui.console.background import Job, Progress
 from met_gui.console.features import Host
 from met_gui.console.opening import OpenedRecording
 from met_gui.console.recording_names import file_stem
+from met_gui.console.review.screenshots import tell_saved
 from met_gui.console.review.studio import FRAME_RATE, FRAME_SIZE, Studio, Take, shoot
 from met_gui.console.widgets.parts import action
 from met_gui.errors import MetError
@@ -160,5 +161,5 @@ class VideoMaker(QObject):
         self.job = self._studio = self._last = None
 
     def _announce(self, path: Path) -> None:
-        self._host.say(f"Saved {path}")
+        tell_saved(self._host, path)
         self.saved.emit(path)

@@ -33,7 +33,8 @@ def read_scenario(path: Path) -> Scenario:
         duration = checked_number("duration_s", file.duration_s, file.step_s, LONGEST_DURATION, "s")
         is_name = file.arm.casefold() in bundled_arms() or not Path(file.arm).suffix
         packages = tuple(resolve(package, folder) for package in file.packages)
-        source = ArmSource(file.arm if is_name else str(resolve(file.arm, folder)), packages, file.arguments)
+        arm = file.arm if is_name else str(resolve(file.arm, folder))
+        source = ArmSource(arm, packages, file.arguments, file.base, file.flexible)
         model = read_model(source.name_or_path, packages=packages, arguments=file.arguments)
         model = complete(with_switches(model, file.base, file.flexible))
         start = _start(file.start or StartTable(), model)

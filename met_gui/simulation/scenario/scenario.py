@@ -27,6 +27,8 @@ class ArmSource:
     name_or_path: str
     packages: tuple[Path, ...] = ()
     arguments: Mapping[str, str] = field(default_factory=dict)
+    base: str | None = None  # a scenario's switches
+    flexible: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,11 @@ class Performance:
         self._engagements.extend(self.scenario.engagements)
         self._cables.extend(self.scenario.cables)
 
+    def plug_in(self) -> None:
+        """Put back every cable that the scenario has pulled, so that its device can be switched off."""
+        for joint in list(self._pulled):
+            self._set_cable(joint, pulled=False)
+
     def _set_cable(self, joint: str, pulled: bool) -> None:
         from met_gui.simulation.routing.rehearsal import tell_emulator
 
@@ -172,8 +179,7 @@ class Performance:
         if not self.finished:
             self.finished = True
             self.engine.schedule([])
-            for joint in list(self._pulled):
-                self._set_cable(joint, pulled=False)
+            self.plug_in()
             for route in self.engine.routes.all if self.engine.has_routes else ():
                 self.engine.routes.switch_off(route, wait=False)
             self.engine.machine.keep_rows_from(self, None)

@@ -65,6 +65,8 @@ def save_as_scenario(engine: Engine, source: ArmSource, path: Path) -> None:
             "duration_s": seconds(max(end, origin + 1, *(tick + 1 for tick, _ in timed[-1:]))),
             "step_s": None if engine.step == 0.001 else engine.step,
             "gravity": None if journal.first_gravity == model.gravity else journal.first_gravity,
+            "base": source.base,
+            "flexible": source.flexible,
             "start": {"joints": written_positions(away, model)} if away else None,
             "stylus": next((written_stylus(route, folder) for route in routes if route.leads_tool), None),
             "route": [written_route(route, model, folder) for route in routes if not route.leads_tool] or None,

@@ -189,6 +189,10 @@ def test_the_base_and_the_bending_can_be_switched_from_the_start(tmp_path):
         "floating",
         True,
     )
+    scenario = read_scenario(tmp_path / "scenario.toml")
+    save_as_scenario(Performance(scenario).engine, scenario.source, tmp_path / "saved.toml")
+    saved = read_scenario(tmp_path / "saved.toml").model
+    assert (saved.base.kind, saved.flexible) == ("floating", True)
     with pytest.raises(met.MetError, match="has a beam"):
         scenario_of(tmp_path, HEAD + "flexible = true")
 
