@@ -13,7 +13,7 @@ from met_gui.console.space.drawing import Drawing
 from met_gui.files.demos import demos
 from met_gui.simulation.scenario.scenario import Performance
 
-INTERRUPTED = "The pause switched the devices off, so the captions no longer hold. Press Run again."
+INTERRUPTED = "The scenario's devices are off, so its captions no longer hold. Press Run again."
 _REAL_TIME = "This scenario runs in real time with its devices, so it cannot skip ahead"
 _JUST_BEGUN = 1.5  # [s] of watching; until then, going back goes to the caption before
 
@@ -92,6 +92,8 @@ class Director(QObject):
         if not (performance and self._staging):
             return
         caption = ""
+        if self._has_engaged(performance) and not performance.engine.has_routes:  # it is being run without them
+            self._interrupted = performance
         if not self._script.playing:
             self._yield_speed()
         if self.directing and performance is self._interrupted:

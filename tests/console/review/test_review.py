@@ -13,6 +13,7 @@ from met_gui.console.review.presentation import Presentation
 from met_gui.console.review.video import VideoMaker
 from met_gui.console.space.drawing import Drawing
 from met_gui.files.demos import DEMOS, demos
+from met_gui.simulation.scenario.scenario import Performance
 from support.console_user import LEFT, let_run, notice, open_file, press
 
 SHOW = """format = 1
@@ -126,6 +127,13 @@ def test_a_pause_that_switches_an_emulator_off_withdraws_the_captions(qtbot, ope
     assert ("cannot skip" in notice(console), console.engine.speed) == (True, 1)
     console.controls.set_running(False)
     assert caption(console) == INTERRUPTED
+
+
+def test_a_demo_that_is_run_without_its_emulator_has_no_captions(qtbot, open_console, monkeypatch):
+    monkeypatch.setattr(Performance, "connect", lambda self, allow_hardware: None)
+    console = open_console()
+    console.files.open(str(DEMOS / "gpib.toml"))
+    qtbot.waitUntil(lambda: caption(console) == INTERRUPTED, timeout=60_000)
 
 
 def test_a_click_in_the_gallery_opens_a_demo(qtbot, open_console):

@@ -2,9 +2,11 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
+from met_gui.errors import MetError
 from met_gui.files.demos import DEMOS, demo_or_file, demos
 from met_gui.model.loading import bundled_arms, example_models
 from met_gui.simulation.scenario.reader import read_scenario
@@ -72,11 +74,11 @@ def test_a_demo_passes_but_not_without_its_point(name, tmp_path):
 
 def test_the_demos_with_emulators_pass_but_not_without_them():
     def play(name):
-        for _ in range(3):  # a starved emulator is rightly dropped, which spoils the run but is no fault of the demo
-            performance = played(DEMOS / f"{name}.toml")
-            if not performance.faults:
-                break
-        return performance
+        for _ in range(2):  # a starved emulator is rightly refused or dropped, which is no fault of the demo
+            with suppress(MetError):
+                if not (performance := played(DEMOS / f"{name}.toml")).faults:
+                    return performance
+        return played(DEMOS / f"{name}.toml")
 
     for name in WITH_EMULATORS:  # first, so that nothing is compiled in real time
         assert len(failed(played(DEMOS / f"{name}.toml", connected=False))) >= 2
