@@ -25,7 +25,7 @@ class ClutchKey(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ApplicationDeactivate:  # the release would go to another program
             self._stylus.clutch(self, False)
-        elif isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_C and not event.isAutoRepeat():
+        elif isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_F and not event.isAutoRepeat():
             typing = isinstance(QApplication.focusWidget(), QLineEdit | QMenuBar) or isinstance(watched, QMenu)
             if event.type() == QEvent.Type.KeyRelease:
                 self._stylus.clutch(self, False)

@@ -71,12 +71,12 @@ def test_the_pad_presses_on_a_wall_and_the_clutch_holds_the_tool(operator):
     assert any("N at the hand" in label.text for label in console.stage.view.picture().labels)
     operator.wait(lambda: abs(console.shown.pose()[2, 3] - (start[2] - 0.05)) < 0.001)
 
-    QTest.keyPress(panel.front, Qt.Key.Key_C)
+    QTest.keyPress(panel.front, Qt.Key.Key_F)
     operator.wait(lambda: panel.bar.share == 0 and "Clutched" in panel.state.text)
     operator.drag(panel.top, 30, 20)
     operator.wait(lambda: stylus.state.tip[0] > 0.02 and stylus.state.tip[2] > 0.02)
     assert console.shown.pose()[:2, 3] == pytest.approx(start[:2], abs=0.005)
-    QTest.keyRelease(panel.front, Qt.Key.Key_C)
+    QTest.keyRelease(panel.front, Qt.Key.Key_F)
     assert not stylus.state.clutched
     click(stylus.centre)
     operator.wait(lambda: not stylus.centring)
