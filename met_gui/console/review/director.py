@@ -78,7 +78,7 @@ class Director(QObject):
 
     def strike(self) -> None:
         if performance := self._performance:
-            performance.plug_in()
+            performance.plug_in(patience=1.5)  # or an emulator would be left as "may still be on"
             if self._has_engaged(performance):
                 self._interrupted = performance
         self._yield_speed()

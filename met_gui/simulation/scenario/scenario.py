@@ -123,10 +123,13 @@ class Performance:
         self._engagements.extend(self.scenario.engagements)
         self._cables.extend(self.scenario.cables)
 
-    def plug_in(self) -> None:
-        """Put back every cable that the scenario has pulled, so that its device can be switched off."""
+    def plug_in(self, patience: float = 0.0) -> None:
+        """Put back the cables that the scenario has pulled, and wait so long [s] for their devices to be seen off."""
+        routes, deadline = [self.engine.routes.get(joint) for joint in self._pulled], time.monotonic() + patience
         for joint in list(self._pulled):
             self._set_cable(joint, pulled=False)
+        while any(route and route.maybe_on for route in routes) and time.monotonic() < deadline:
+            time.sleep(0.01)
 
     def _set_cable(self, joint: str, pulled: bool) -> None:
         from met_gui.simulation.routing.rehearsal import tell_emulator
