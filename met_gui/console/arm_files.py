@@ -1,5 +1,6 @@
 """Opening models, scenarios and recordings, and saving arms."""
 
+import contextlib
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -19,6 +20,7 @@ from met_gui.console.widgets.parts import action, menu
 from met_gui.console.wording import menu_text, spoken
 from met_gui.errors import MetError
 from met_gui.files.demos import DEMOS, demos
+from met_gui.files.kinds import toml_kind
 from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, example_models, model_path
 from met_gui.model.remarks import list_names
 from met_gui.model.toml_writer import write_model_toml
@@ -44,6 +46,7 @@ class ArmFiles(QObject):
     opened = Signal(OpenedArm)
     recording_opened = Signal(OpenedRecording)
     trajectory_chosen = Signal(Path)
+    motion_chosen = Signal(Path)
     package_missing = Signal(str)
     wrote = Signal(Path)
     saved = Signal(str)
@@ -84,6 +87,10 @@ class ArmFiles(QObject):
         if Path(file).suffix.casefold() == ".csv":
             self.trajectory_chosen.emit(Path(file))
             return
+        with contextlib.suppress(MetError):  # opening it below says what is wrong with it
+            if toml_kind(Path(file).expanduser()) == "motion":
+                self.motion_chosen.emit(Path(file))
+                return
         source = self._source(file)
         self._begin(partial(prepare_file, source), f"Opening {Path(file).name}", source)
 

@@ -34,6 +34,7 @@ class Client:
         self._timeout = checked_number("the timeout", timeout, 0.05, 3600.0, "s")
         self._channel: Channel | None
         self._messages: MessageReader | None = None
+        self._has_spoken = False
         if re.fullmatch(r"(?i)/.+|(\\\\\.\\)?COM\d+", self.address):
             self._channel = SerialChannel(self.address, baud)
         else:
@@ -55,6 +56,9 @@ class Client:
             self._tell(Traffic(self.address, "line", checked))
             try:
                 verdict, *words = self._exchange(checked)
+                if verdict == "E" and not (self._has_spoken or self._messages):
+                    verdict, *words = self._exchange(checked)  # a serial line may hold the last client's half line
+                self._has_spoken = True
             except (OSError, MetError) as error:
                 self.close()  # a late answer would be taken for the next line's
                 raise MetError(f"{self.address}: {error}; check the server, and connect again") from None
@@ -78,7 +82,7 @@ class Client:
     ) -> None:
         """Halt the receiver, store the pattern, and play it from where the receiver stands.
 
-        To cancel, raise from ``progress``: the receiver then stays halted, since the last line is the one that plays.
+        To cancel, raise from ``progress``: the receiver then is left halted.
         """
 
         def lines(zero: list[int] | None) -> list[str]:
@@ -94,6 +98,11 @@ class Client:
             for done, line in enumerate(rest):
                 progress(done / len(rest))
                 self.send(line)
+            try:
+                progress(1.0)
+            except BaseException:  # cancelled during the last line, which is the one that plays
+                self.send(">S00")
+                raise
 
     def close(self) -> None:
         channel, self._channel = self._channel, None

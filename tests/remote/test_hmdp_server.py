@@ -227,6 +227,18 @@ def test_a_serial_line_recovers_from_rubbish(sim, server):
 
 
 @needs_terminals
+@pytest.mark.parametrize("left", [b">P00", b"PS0100&\r"])
+def test_half_a_line_from_the_last_client_does_not_spoil_a_halt(server, left):
+    (device,) = server.start(None, serial="pty")
+    server.type(SLOW_SINE)
+    line = os.open(device, os.O_RDWR | os.O_NOCTTY)
+    os.write(line, left)
+    os.close(line)
+    with met.HmdpClient(device) as client:
+        assert client.send(">S00") == ["00000000"]
+
+
+@needs_terminals
 def test_a_named_serial_port_is_served_until_it_is_lost(sim, server, traffic):
     far, near = os.openpty()
     server.start(None, serial=os.ttyname(near))
@@ -276,9 +288,10 @@ def test_clients_past_the_limit_are_turned_away(server):
         assert len(server.clients) == MOST_CLIENTS
 
 
-def test_the_client_sends_one_line_a_cycle_and_can_cancel(sim):
+@pytest.mark.parametrize("when", [0.5, 1.0])
+def test_the_client_sends_one_line_a_cycle_and_can_cancel(sim, when):
     def cancel(share):
-        if share > 0.5:
+        if share >= when:
             raise CancelledError
 
     times = []

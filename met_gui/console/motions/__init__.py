@@ -1,10 +1,9 @@
 """The Motion workspace."""
 
-from pathlib import Path
-
 from met_gui.console.features import Feature, Host
 from met_gui.console.motions.design_panel import DesignPanel
 from met_gui.console.motions.editing import BorrowedKeys, Editing
+from met_gui.console.motions.framing import Framing
 from met_gui.console.motions.hmdp_panel import Hmdp, HmdpPanel
 from met_gui.console.motions.keeping import Keeping
 from met_gui.console.motions.player import Player
@@ -13,8 +12,6 @@ from met_gui.console.motions.studio import Studio
 from met_gui.console.motions.timeline_panel import TimelinePanel
 from met_gui.console.widgets.parts import action, menu
 from met_gui.console.workspaces import Workspace
-from met_gui.errors import MetError
-from met_gui.files.kinds import toml_kind
 
 _TIP = "Design harmonic motions, blend them, and speak HMDP"
 _WORKSPACE = Workspace(_TIP, ("Design", "Playing", "HMDP", "Events"), 48, True, 0.4, bottom=("Timeline",))
@@ -22,9 +19,11 @@ _WORKSPACE = Workspace(_TIP, ("Design", "Playing", "HMDP", "Events"), 48, True, 
 
 def install(host: Host) -> Feature:
     studio = Studio(host)
-    keeping, editing, player, hmdp = Keeping(studio), Editing(studio), Player(studio), Hmdp(studio)
+    keeping, editing, hmdp = Keeping(studio), Editing(studio), Hmdp(studio)
+    player = Player(studio, hmdp.serving.halt)
     BorrowedKeys(studio, {"Ctrl+Z": editing.undo, "Ctrl+Shift+Z": editing.redo, "Ctrl+S": keeping.save})
-    _take_motion_files(host, keeping)
+    Framing(studio)
+    host.files.motion_chosen.connect(keeping.open)
 
     def add_to_playing() -> None:
         panel = host.workspaces.panel("Playing")
@@ -56,20 +55,3 @@ def install(host: Host) -> Feature:
         menus={"Motion": entries},
         close=close,
     )
-
-
-def _take_motion_files(host: Host, keeping: Keeping) -> None:
-    """A motion that is dropped on the window, or picked in its Open dialog, comes here."""
-    open_other = host.files.open
-
-    def open_any(file: str) -> None:
-        try:
-            is_motion = toml_kind(Path(file)) == "motion"
-        except MetError:  # the usual way of opening says what is wrong with it
-            is_motion = False
-        if is_motion:
-            keeping.open(Path(file))
-        else:
-            open_other(file)
-
-    host.files.open = open_any  # type: ignore[method-assign]

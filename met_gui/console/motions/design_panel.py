@@ -93,7 +93,9 @@ class DesignPanel(ScrollingPanel):
             self._studio.edit("symmetry", lambda motion: edits.with_symmetry(motion, joint.name, source, mirrored))
 
     def _show_warnings(self) -> None:
-        warn(self.warnings, [*(each.text for each in self._studio.excesses), *self._studio.document.fit.notes])
+        excesses = (spoken(each.joint) + each.text.removeprefix(each.joint) for each in self._studio.excesses)
+        unbroken = (text.replace("/s", "/\N{WORD JOINER}s") for text in excesses)
+        warn(self.warnings, [*unbroken, *self._studio.document.fit.notes])
 
     def _refresh(self) -> None:
         studio, motion, joint = self._studio, self._studio.motion, self._studio.joint

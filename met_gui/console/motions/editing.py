@@ -15,6 +15,7 @@ class Editing(QObject):
     def __init__(self, studio: Studio) -> None:
         super().__init__(studio)
         self._studio = studio
+        self._filled: object = None  # the motion, once capturing has reached its end and until the cursor is moved
         tip = "Take back the last change to the motion (Ctrl+Z)"
         self.undo = action(self, "&Undo", tip, lambda: studio.retrace(back=True), icon="undo")
         tip = "Make that change again (Ctrl+Shift+Z)"
@@ -37,6 +38,7 @@ class Editing(QObject):
         for each, text in (short | {self.closer: "Closer", self.smoother: "Smoother"}).items():
             each.setIconText(text)
         studio.changed.connect(self._refresh)
+        studio.cursor_moved.connect(lambda: setattr(self, "_filled", None))
         studio.shown.readouts_due.connect(self._refresh_devices)
 
     def _capture_arm(self) -> None:
@@ -58,10 +60,18 @@ class Editing(QObject):
 
     def _capture(self, positions: dict[str, float]) -> None:
         studio, duration = self._studio, self._studio.motion.duration
-        if studio.put("capturing", studio.cursor, positions):
-            later = studio.cursor + duration / _CAPTURES_IN_A_MOTION
+        later = round(studio.cursor + duration / _CAPTURES_IN_A_MOTION, 9)
+        if self._filled is studio.motion:  # or it would overwrite an earlier capture
+            own = {name: at for name, at in positions.items() if not edits.source_of(studio.motion, name)}
+            if own and studio.edit("capturing", lambda motion: edits.with_posture_appended(motion, own)):
+                self._filled = studio.motion
+                studio.host.say("The earlier postures have moved up to make room")
+        elif studio.put("capturing", studio.cursor, positions):
+            at_end = (later if studio.motion.periodic else studio.cursor) >= duration - 1e-8
             studio.choose(None)
-            studio.scrub(later % duration if studio.motion.periodic else later)
+            studio.scrub(round(later - duration, 9) if at_end and studio.motion.periodic else later)
+            taken = any(abs(each.time - studio.cursor) < 1e-8 for each in studio.motion.postures)
+            self._filled = studio.motion if at_end and taken else None
             studio.release_ghost()  # it goes back to showing where the sliders send the arm
 
     def _add_point(self) -> None:

@@ -22,6 +22,15 @@ def with_point_moved(motion: Motion, index: int, time: float, positions: dict[st
     return replace(motion, postures=tuple(sorted(postures, key=lambda posture: posture.time)))
 
 
+def with_posture_appended(motion: Motion, positions: dict[str, float]) -> Motion:
+    """The postures that there are move up to make room for one more."""
+    gap = motion.duration / max(len(motion.postures) - (not motion.periodic), 1)
+    time = motion.postures[-1].time + gap
+    scale = motion.duration / (time + gap * motion.periodic)
+    postures = (*motion.postures, Posture(time, positions))
+    return replace(motion, postures=tuple(replace(each, time=round(each.time * scale, 9)) for each in postures))
+
+
 def without_point(motion: Motion, index: int, joint: str | None) -> Motion:
     """With no joint named, or none left in it, the whole posture goes."""
     posture = motion.postures[index]

@@ -22,9 +22,11 @@ class Sending(QObject):
     def __init__(self, host: Host, log: TrafficLog) -> None:
         super().__init__(host.window)
         self._host, self._log = host, log
-        self._in_turn = threading.Lock()  # so that a halt follows the last line of what it cancels
+        self._turns: dict[str, threading.Lock] = {}  # by address, so that a halt follows what it cancels
         self._job: Job | None = None
-        self._set_going: dict[Receiver, None] = {}
+        self._set_going: set[Receiver] = set()  # until a halt is acknowledged
+        self._halting: set[Receiver] = set()  # a key that repeats must not queue a halt each time
+        self._given_up: set[Receiver] = set()  # STOP goes on trying these, but has said that it failed
         host.controls.stopping.connect(self._halt_all)
         host.board.leaving.connect(self._cancel)
 
@@ -49,18 +51,32 @@ class Sending(QObject):
 
         self._begin(receiver, f"Sending to {receiver[0]}", send, "")
 
-    def halt(self, receiver: Receiver) -> None:
+    def halt(self, receiver: Receiver, *, quietly: bool = False) -> None:
+        def halt(client: "Client", _: Progress) -> None:
+            client.send(">S00")
+            self._set_going.discard(receiver)
+            self._given_up.discard(receiver)
+
+        def fail(reason: str) -> None:
+            self._given_up.add(receiver)
+            if not quietly:
+                self._host.report(f"The receiver may still be moving: {reason}")
+
         self._cancel()
-        self._set_going.pop(receiver, None)
-        work = self._errand(receiver, lambda client, _: client.send(">S00"))
-        job = self._host.work(f"Halting {receiver[0]}", work, lambda _: self._host.say(f"{receiver[0]} is halted"))
-        job.failed.connect(lambda reason: self._host.report(f"The receiver may still be moving: {reason}"))
+        job = Job(self._errand(receiver, halt), self)
+        job.succeeded.connect(lambda _: self._host.say(f"{receiver[0]} is halted"))
+        job.failed.connect(fail)
+        self._halting.add(receiver)
+        job.ended.connect(lambda: self._halting.discard(receiver))
+        self._host.banner.follow(job, f"Halting {receiver[0]}")
 
     def _errand(self, receiver: Receiver, act: "Callable[[Client, Progress], object]") -> Callable[[Progress], None]:
         from met_gui.remote.client import Client
 
+        turn = self._turns.setdefault(receiver[0], threading.Lock())
+
         def work(progress: Progress) -> None:
-            with self._in_turn:
+            with turn:
                 client = Client(receiver[0], baud=receiver[1], watcher=self._log.add)
                 try:
                     act(client, progress)
@@ -71,16 +87,18 @@ class Sending(QObject):
 
     def _begin(self, receiver: Receiver, title: str, act: "Callable[[Client, Progress], None]", news: str) -> None:
         def connected(client: "Client", progress: Progress) -> None:
-            self._set_going[receiver] = None  # before any line, and a cancelled errand sends none
+            self._set_going.add(receiver)  # before any line, and a cancelled errand sends none
+            self._given_up.discard(receiver)
             act(client, progress)
 
+        self._halting.discard(receiver)  # one under way does not cover this errand
         self._job = self._host.work(title, self._errand(receiver, connected), lambda _: self._host.say(news))
         self._job.ended.connect(self._forget)
 
     def _halt_all(self) -> None:
         self._cancel()
-        for receiver in list(self._set_going):
-            self.halt(receiver)
+        for receiver in self._set_going - self._halting:
+            self.halt(receiver, quietly=receiver in self._given_up)
 
     def _cancel(self) -> None:
         if self._job:

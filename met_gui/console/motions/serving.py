@@ -72,7 +72,9 @@ class Serving(QObject):
                 server.stop()
 
     def type(self, text: str) -> None:
-        if self._host.controls.available and not self.starting:
+        if not self._host.controls.is_compiled("patterns"):  # or the window would freeze
+            self._host.controls.refuse("MET is still compiling HMDP, on this first start only; try again shortly")
+        elif self._host.controls.available and not self.starting:
             try:
                 self._made().type(text)
             except MetError as error:
@@ -80,6 +82,11 @@ class Serving(QObject):
             else:
                 self._host.controls.accepted.emit()
                 self._host.controls.acted.emit()
+
+    def halt(self) -> None:
+        """Hold what HMDP is playing on this arm, as a client would."""
+        if self._server:
+            self.type(">S00")
 
     def _made(self) -> "Server":
         from met_gui.remote.server import Server

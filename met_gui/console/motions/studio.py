@@ -44,7 +44,7 @@ class Studio(QObject):
         self.chosen: int | None = None  # a posture
         self.whole = False  # whether all of it is chosen, and not only the selected joint's point
         self.excesses: tuple[Excess, ...] = ()
-        self._has_ghost = False
+        self.has_ghost = False
         self._demands_timer = QTimer(self, singleShot=True, interval=_DEMANDS_MS)
         self._demands_timer.timeout.connect(self._find_excesses)
         self._drafts_timer = QTimer(self, singleShot=True, interval=_DRAFTS_MS)
@@ -160,14 +160,19 @@ class Studio(QObject):
     def scrub(self, time: float) -> None:
         self.cursor = min(max(time, 0.0), self.motion.duration)
         if self.editable and not self._overlaid():
-            self._has_ghost = True
-            self.shown.set_ghost(self._pose_at_cursor)
+            self.has_ghost = True
+            self.shown.set_ghost(lambda: self.pose_at(self.cursor))
         self.cursor_moved.emit()
 
+    def pose_at(self, time: float) -> Array:
+        names = (joint.name for joint in self.model.moving_joints)
+        rest = dict(zip(names, self.shown.instant.targets.tolist(), strict=True))
+        return np.array(self.model.positions(rest | self.pattern.posture(time)))
+
     def release_ghost(self) -> None:
-        if self._has_ghost and not self._overlaid():
+        if self.has_ghost and not self._overlaid():
             self.shown.set_ghost(None)
-        self._has_ghost = False
+        self.has_ghost = False
 
     def announce(self) -> None:
         self.cursor = min(self.cursor, self.motion.duration)
@@ -176,7 +181,7 @@ class Studio(QObject):
         if not self._demands_timer.isActive():
             self._demands_timer.start()
         self._drafts_timer.start()
-        if self._has_ghost:
+        if self.has_ghost:
             self.shown.ghost_changed.emit()
         self.changed.emit()
 
@@ -188,11 +193,6 @@ class Studio(QObject):
     def _overlaid(self) -> bool:
         """A run that is overlaid keeps the ghost."""
         return self.host.tools.overlay.remove.isEnabled()
-
-    def _pose_at_cursor(self) -> Array:
-        names = (joint.name for joint in self.model.moving_joints)
-        rest = dict(zip(names, self.shown.instant.targets.tolist(), strict=True))
-        return np.array(self.model.positions(rest | self.pattern.posture(self.cursor)))
 
     def _find_excesses(self) -> None:
         engine, before = self.host.board.arm.engine, self.excesses

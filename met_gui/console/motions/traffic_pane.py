@@ -12,7 +12,7 @@ from met_gui.remote.wire import printable
 
 MOST_LINES = 500
 _MOST_AT_ONCE, _LONGEST_LINE = 100, 260
-_SIGNS = {"line": "→", "reply": "←", "refusal": "✖", "note": "·"}
+_SIGNS = {"line": "▶", "reply": "◁", "refusal": "✖", "note": "·"}
 
 
 class TrafficLog:
@@ -43,7 +43,7 @@ class TrafficPane(QPlainTextEdit):
         self.setAcceptDrops(False)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.setMinimumHeight(5 * self.fontMetrics().height())
-        describe(self, "HMDP traffic", "→ is a command, ← its reply and ✖ a refusal, under the name of the other end")
+        describe(self, "HMDP traffic", "▶ is a command, ◁ its reply and ✖ a refusal, under the name of the other end")
 
     def catch_up(self) -> None:
         dropped, kept = self._log.take()

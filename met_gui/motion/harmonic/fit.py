@@ -33,6 +33,9 @@ def fit(motion: Motion) -> Fit:
     symmetries = motion.symmetries if motion.periodic else ()
     if motion.symmetries and not motion.periodic:
         notes.append("Symmetry is left out, since a one-shot has no period.")
+    if unused := [each.joint for each in symmetries if each.joint in motion.joints]:
+        notes.append(f"Symmetry takes the place of the postures of {list_names(unused)}.")
+    notes += _clashes(motion)
     sharing = defaultdict(list)  # joints that have the same postures are solved together
     for joint in motion.joints:
         if all(joint != symmetry.joint for symmetry in symmetries):
@@ -75,6 +78,16 @@ def delayed(row: tuple[float, ...], frequencies: tuple[float, ...], delay: float
         s, c = math.sin(math.tau * frequency * delay), math.cos(math.tau * frequency * delay)
         result += [sine * c + cosine * s, cosine * c - sine * s]
     return tuple(result)
+
+
+def _clashes(motion: Motion) -> list[str]:
+    """Name the first joint that is in two places at once."""
+    seen: dict[tuple[str, float], float] = {}
+    for posture in motion.postures:
+        for joint, position in posture.positions.items():
+            if seen.setdefault((joint, posture.time), position) != position:
+                return [f"{joint} has two positions at {posture.time:g} s, so the fit goes between; keep one."]
+    return []
 
 
 def _usable_frequencies(motion: Motion, notes: list[str]) -> tuple[float, ...]:

@@ -51,6 +51,8 @@ class Motion:
                     raise MetError(f"{joint} cannot be at {position:g} at {posture.time:g} s; give a position in range")
         copies = [symmetry.joint for symmetry in self.symmetries]
         for symmetry in self.symmetries:
+            if symmetry.source == symmetry.joint:
+                raise MetError(f"{symmetry.joint} cannot repeat itself; name another joint")
             if symmetry.source in copies:
                 raise MetError(f"{symmetry.joint} cannot repeat {symmetry.source}, itself a repeat; choose another")
             if copies.count(symmetry.joint) > 1:

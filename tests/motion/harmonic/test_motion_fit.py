@@ -121,10 +121,20 @@ def test_the_file_reads_and_is_written_back(arm, tmp_path):
         ("elbow_rad", "elbow", "no unit"),
         ("elbow_rad", "elbow_m", "does not suit"),
         ('repeats = "elbow"', 'repeats = "Elbow"', "did you mean 'elbow'"),
-        ('repeats = "elbow"', 'repeats = "wrist_bend"', "itself a repeat"),
+        ('repeats = "elbow"', 'repeats = "wrist_bend"', "cannot repeat itself"),
     ],
 )
 def test_a_mistyped_file_is_explained(arm, tmp_path, old, new, words):
     (tmp_path / "m.toml").write_text(SAMPLE.read_text().replace(old, new))
     with pytest.raises(met.MetError, match=words):
         read_motion(tmp_path / "m.toml", arm._model)
+
+
+def test_postures_that_clash_or_go_unused_are_noted():
+    postures = Posture(1.0, {"a": 0.0, "b": 5.0}), Posture(1.0, {"a": 1.0})
+    found = fit(Motion(postures=postures, symmetries=(Symmetry("b", "a"),)))
+    assert found.pattern.posture(0.0) == pytest.approx({"a": 0.5, "b": 0.5})
+    assert found.notes == (
+        "Symmetry takes the place of the postures of b.",
+        "a has two positions at 1 s, so the fit goes between; keep one.",
+    )

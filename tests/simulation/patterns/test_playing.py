@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import met_gui as met
+from met_gui.model.loading import model_path
 from met_gui.motion.harmonic.pattern import Pattern
 from met_gui.servo.records import Status
 from met_gui.simulation.commands import Move
@@ -118,6 +119,20 @@ def test_clipping_at_the_range_is_gentle_and_told_once(sim):
     assert notices(run) == ["The motion of waist is clipped at the end of its range; lower the amplitude"]
     assert (run["waist.status"].astype(int) & Status.COMMAND_CLIPPED).any()
     assert 0 < run["patterns.clipped"].mean() < 0.5
+
+
+@pytest.mark.parametrize(("room", "touches"), [(0.0, True), (math.radians(0.1), False)])
+def test_a_clipped_joint_touches_only_a_stop_that_lies_at_its_limit(tmp_path, room, touches):
+    stop = 100 + math.degrees(room)
+    text = model_path("puma560").read_text("utf-8")
+    limits = "limits_deg = [-100, 100]"
+    (tmp_path / "arm.toml").write_text(text.replace(limits, f"{limits}\nstops_deg = [{-stop}, {stop}]"), "utf-8")
+    with met.Simulation(met.load(tmp_path / "arm.toml")) as sim:
+        run = play(sim, 6.0, PlayMotion("a", wave(1.2, 1.0, hz=0.25, joint="wrist_bend")))
+    touching = np.flatnonzero(run["wrist_bend.status"].astype(int) & Status.HARD_STOP)
+    assert run["wrist_bend.command"].max() == pytest.approx(math.radians(100))
+    assert bool(len(touching)) == touches
+    assert np.abs(run["wrist_bend.rate"][touching - 1]).max(initial=0.0) < math.radians(5)
 
 
 def test_clipping_to_the_rate_limit_is_told(sim):
