@@ -1,6 +1,7 @@
 """Opening models, scenarios and recordings, and saving arms."""
 
 import contextlib
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -37,7 +38,7 @@ _Then = Callable[[], object]
 def _bundled_title(name: str) -> tuple[str, str]:
     """Return the name and description, without the cost of reading the whole model."""
     text = model_path(name).read_text("utf-8")
-    head = tomllib.loads(text[: text.index("\n[")])
+    head = tomllib.loads(re.split(r"\n(?:\[|\w+ = \[\n)", text, maxsplit=1)[0])  # up to a table or a long list
     return head.get("name", name), head.get("description", name)
 
 

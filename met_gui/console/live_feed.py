@@ -20,6 +20,7 @@ _FRAME_MS, _PAUSED_FRAME_MS = 28, 250
 _READOUT_PERIOD, _DIAGNOSIS_PERIOD = 0.1, 0.3  # [s]
 _DIAGNOSIS_SHARE = 0.04  # of the GUI thread's time, however many joints there are
 _SPEED_WINDOW = 1.0  # [s]
+_DOZE_AFTER, _DOZING_PERIOD = 2.0, 1.0  # [s] a paused arm with no devices and no news is read less often
 
 
 def _first_view(arm: OpenedArm) -> tuple[Subject, Instant]:
@@ -64,6 +65,7 @@ class LiveFeed(QObject):
 
     def refresh(self) -> None:
         """Show the outcome of an action at once."""
+        self._stirred_at = time.monotonic()
         self._read_instant()
         self._show_readouts()
         if not self._engine.running:
@@ -76,9 +78,19 @@ class LiveFeed(QObject):
         self._clock_readings: deque[tuple[float, float]] = deque()  # wall time, simulated time
         self._next_event = self._trail_start = self._diagnosed_tick = 0
         self._readouts_at = self._diagnosis_at = -math.inf
+        self._stirred_at = time.monotonic()
         self._timer.start()
 
+    def _is_dozing(self) -> bool:
+        engine, now = self._engine, time.monotonic()
+        busy = engine.running or self.shown.pace.running or engine.routes.all
+        if busy or engine.tick != self.shown.instant.tick or engine.events_since(self._next_event)[0]:
+            self._stirred_at = now
+        return now > self._stirred_at + _DOZE_AFTER and now < self._readouts_at + _DOZING_PERIOD - 2 * _READOUT_PERIOD
+
     def _show_frame(self) -> None:
+        if self._is_dozing():
+            return
         self._diagnose()
         self._read_instant()
         self.shown.frame_due.emit()

@@ -14,6 +14,7 @@ from met_gui.console.arm_files import ArmFiles
 from met_gui.console.banner import Banner
 from met_gui.console.features import Host
 from met_gui.console.hardware.tools import HardwareTools
+from met_gui.console.hints import hint_for
 from met_gui.console.menus import fill_menu_bar
 from met_gui.console.opening import OpenedArm, OpenedRecording
 from met_gui.console.panels.disturb import DisturbPanel
@@ -35,15 +36,12 @@ from met_gui.console.widgets.parts import menu, retint_icons, switch
 from met_gui.console.wording import counted, sentence
 from met_gui.console.workspaces import WORKSPACES, Workspaces
 from met_gui.errors import MetError
-from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.commands import Reset
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.events import Event
 from met_gui.simulation.recording.recorder import Recorder
 from met_gui.simulation.routing.route import OUTPUT_UNKNOWN
 
-HINT = "Drag a joint's slider to move the arm. Then open Tune, press Square and drag kp."
-_REPLAY_HINT = "This is a recording, so the controls are read-only. Drag the timeline, or click an event."
 _FEATURES = (
     ("Fly", flying),
     ("Fly", teleoperation),
@@ -70,7 +68,7 @@ class MainWindow(QMainWindow):
         """``recording`` is replayed at once. ``recorder`` is recording the arm already."""
         super().__init__()
         self.setAcceptDrops(True)
-        self._preferences, self._may_close = preferences, False
+        self._preferences, self._may_close, self._hint = preferences, False, ""
         self.faulted = False  # whether any run has stopped being finite, or an output may have been left on
         self.parting_warnings: list[str] = []
         theme.apply_theme(dark=not preferences.get("light", False))
@@ -233,6 +231,7 @@ class MainWindow(QMainWindow):
         self.files.opened.connect(self.board.show_arm)
         self.files.recording_opened.connect(self.board.show_recording)
         self.board.switched.connect(self._introduce)
+        self.workspaces.entered.connect(self._follow_workspace)
         tools = self.tools
         tools.record.failed.connect(self._show_fault)
         for refusal in (self.files.failed, tools.keeping.failed, tools.trajectories.too_fast):
@@ -248,10 +247,9 @@ class MainWindow(QMainWindow):
 
     def _introduce(self) -> None:
         """Bring forward the panel that says most about what has come on show."""
-        hint = "" if self.board.arm.script else _hint_for(self.shown.model)
         if not (self.board.arm.script or self.board.replay or self.workspaces.current == "Review"):
             self.workspaces.docks["Requirements"].hide()  # an earlier scenario may have left it in front
-        self.banner.show_hint(_REPLAY_HINT if self.board.replay else hint)
+        self._show_hint()
         if self.board.replay:
             self.workspaces.reveal("Events")
         elif performance := self.tools.script.performance:
@@ -261,6 +259,14 @@ class MainWindow(QMainWindow):
             self.workspaces.reveal("Model")
             joints = counted(len(overloads), "joint")
             self.report(f"The file's effort limits are too low for {joints}. The Model panel offers the ways out")
+
+    def _show_hint(self) -> None:
+        self._hint = hint_for(self.board, self.workspaces.current)
+        self.banner.show_hint(self._hint)
+
+    def _follow_workspace(self) -> None:
+        if self._hint and self.banner.message.text() == self._hint:  # neither dismissed, nor covered by other news
+            self._show_hint()
 
     def _show_title(self) -> None:
         unsaved = " (unsaved gains)" if self.controls.unsaved_joints else ""
@@ -295,15 +301,6 @@ class MainWindow(QMainWindow):
     def _set_radians(self, radians: bool) -> None:
         self._preferences.set("radians", radians)
         self.shown.set_radians(radians)
-
-
-def _hint_for(model: Manipulator) -> str:
-    if any(not joint.passive for joint in model.moving_joints):
-        return HINT
-    if model.moving_joints:
-        return "No joint has a motor. Type a joint's rate to set it going, and open Space to see the forces."
-    bends = " Push it from Disturb, or open Space to see it bend." if any(link.beam for link in model.links) else ""
-    return f"This model has no moving joints.{bends}"
 
 
 def _dropped_file(data: QMimeData) -> str | None:

@@ -19,7 +19,7 @@ _MOUSE = (
     "In the 3D view, drag to orbit, right-drag to pan, scroll to zoom, click a link to select its joint, and "
     "double-click to fit."
 )
-_LATER_MENUS = ("Tune", "Hardware", "View", "Plots", "Window", "Help")
+_LATER_MENUS = ("View", "Plots", "Window", "Help")
 _ABOUT = (
     f"MET {__version__}, the Manipulator Emulator Testbed.<p>"
     "It simulates a manipulator and each of its joint servos in real time."
@@ -38,6 +38,10 @@ def fill_menu_bar(window: "MainWindow") -> None:
 
     def add(title: str, *entries: QAction | QMenu | None, last: Sequence[QAction | None] = ()) -> None:
         window.menuBar().addMenu(menu(title, window, *entries, *extras.pop(title.replace("&", ""), ()), *last))
+
+    def add_features_own(*titles: str) -> None:
+        for title in filter(extras.__contains__, titles):
+            add(title, *extras.pop(title)[1:])
 
     add(
         "&File",
@@ -70,10 +74,10 @@ def fill_menu_bar(window: "MainWindow") -> None:
         menu("&Test signal", window, servo.signals.step, *servo.signals.waves.values()),
         menu("&Faults", window, *disturb.faults.values(), None, disturb.clear_faults),
     )
-    for title in [title for title in extras if title not in _LATER_MENUS]:
-        add(title, *extras.pop(title)[1:])
+    add_features_own("Fly")  # these go in the order of the workspaces
     add("&Tune", *window.tuning.menu_entries())
     add("H&ardware", *window.hardware.menu_entries())
+    add_features_own(*(title for title in extras if title not in _LATER_MENUS))
     add(
         "&View",
         *(stage.fit, *stage.standard_views, None, *stage.overlays.values()),

@@ -116,11 +116,14 @@ class Shown(QObject):
         scene = self.subject.scene
         return scene.frame_pose(frame, scene.link_poses(self.instant.positions, self.instant.others))
 
+    def has(self, *channels: str) -> bool:
+        return self._channel_names.issuperset(channels)
+
     def latest(self, *channels: str) -> Array | None:
         """Return the channels at the instant on show, unless the run lacks one or has no samples yet."""
         telemetry = self.subject.telemetry
         tick = min(self.instant.tick, telemetry.ticks.stop - 1)
-        if tick not in telemetry.ticks or not self._channel_names.issuperset(channels):
+        if tick not in telemetry.ticks or not self.has(*channels):
             return None
         rows = telemetry.read(tick, tick + 1, [telemetry.column(name) for name in channels])[1]
         return rows[0] if len(rows) else None

@@ -62,6 +62,7 @@ def apply_theme(*, dark: bool) -> None:
     if sheet != application.styleSheet():
         if not application.styleSheet():
             application.setStyle("Fusion")
+        application.setStyleSheet("")  # from one sheet to another, Qt polishes a widget once for each ancestor
         application.setPalette(_palette(_current))
         application.setStyleSheet(sheet)
 

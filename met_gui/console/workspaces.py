@@ -18,6 +18,7 @@ PanelMaker = Callable[[], QWidget]
 _Area = Qt.DockWidgetArea
 _ROOM_ABOVE_PLOTS, _LOWEST_PLOTS = 555, 150  # [pixels] the bars and seven joints come first
 _JOINTS_WIDTH = 46  # in average characters, as below, so that it follows the font
+_CHARACTERS_ACROSS = 230  # in a wider window the panels grow too, by up to a quarter
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,11 @@ WORKSPACES = {
     "Tune": Workspace(
         "Tune the selected joint's servo",
         ("Servo", "Disturb", "Events"),
-        54,
+        49,
         False,
         0.24,
         inner=("Response", "Worst case", "Autotune", "Fit"),
-        inner_width=54,
+        inner_width=47,
         joints_width=36,
     ),
     "Hardware": Workspace("Hand joints to devices", ("Hardware", "Servo", "Events"), 75, True, 0.27),
@@ -167,6 +168,7 @@ class Workspaces(QObject):
         for dock in (top, *inner[:1], *left[:1]):
             dock.raise_()
         character = window.fontMetrics().horizontalAdvance("abcdefghijklmnopqrstuvwxyz") / 26
+        character = min(max(character, window.width() / _CHARACTERS_ACROSS), 1.25 * character)
         columns = (left, workspace.joints_width), ([top], workspace.right_width), (inner, workspace.inner_width)
         widths = {tabs[0]: round(character * count) for tabs, count in columns if tabs}
         if len(bottom) > 1:

@@ -1,4 +1,4 @@
-"""Draws what a run adds to the arm: payloads, constraints, springs, the rail, forces and the centre of mass."""
+"""Draws what a run adds to the arm: a vehicle, payloads, constraints, springs, the rail, forces and the mass centre."""
 
 import itertools
 import math
@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from met_gui.dynamics.inertia import inertia_tensor
-from met_gui.model.base import Rail
+from met_gui.model.base import Base, Rail
 from met_gui.model.connections import Constraint
 from met_gui.model.geometry import Array
 from met_gui.model.payload import Payload
@@ -17,13 +17,14 @@ from met_gui.scene.picture import Label, Picture, Placed
 
 _CARGO: Rgb = (0.80, 0.68, 0.38)
 _FIXTURE: Rgb = (0.86, 0.87, 0.90)
+_VEHICLE: Rgb = (0.55, 0.62, 0.72)
 _SURFACE: Rgb = (0.42, 0.58, 0.74)
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
 _COILS = 9
 
 
-def equivalent_box(payload: Payload) -> tuple[Array, Array]:
+def equivalent_box(payload: Payload | Base) -> tuple[Array, Array]:
     """Return the pose, in the payload's frame, and the sides of the uniform box that has its mass and inertia."""
     tensor = inertia_tensor(payload.inertia)
     moments, axes = np.linalg.eigh(tensor) if any(payload.inertia[3:]) else (np.diag(tensor), np.eye(3))
@@ -52,6 +53,18 @@ def draw_payload(picture: Picture, payload: Payload, pose: Array, arm_size: floa
     picture.solids += solids
     picture.lines.append(strokes.lines(corners[_EDGES[:, 0]], corners[_EDGES[:, 1]], _CARGO, 1.3))
     if np.linalg.norm(pose[:3, 3] - picture.outline.mean(axis=0)) < 2 * arm_size:  # or it has drifted away
+        picture.framed.append(corners)
+        picture.outline = np.vstack([picture.outline, corners])
+
+
+def draw_vehicle(picture: Picture, base: Base, root_pose: Array, arm_size: float) -> None:
+    """The uniform box of its mass and inertia, translucent since the arm may stand inside it."""
+    place, sides = equivalent_box(base)
+    box = props.box(root_pose @ place, np.maximum(sides, 0.025 * arm_size), _VEHICLE, 0.2)
+    corners = transformed(box.pose, _CORNERS)
+    picture.solids.append(box)
+    picture.lines.append(strokes.lines(corners[_EDGES[:, 0]], corners[_EDGES[:, 1]], _VEHICLE, 1.3))
+    if np.linalg.norm(corners - root_pose[:3, 3], axis=1).max() < 2 * arm_size:  # a station would dwarf the arm
         picture.framed.append(corners)
         picture.outline = np.vstack([picture.outline, corners])
 

@@ -102,6 +102,11 @@ class EngagePrompt(Prompt):
             lines = ["The device will not be moved. It leads the joint from where the two are now."]
         else:
             lines = ["Nothing travels. The controller's torque replaces the servo's over 1 s."]
+        if role != "leader" and not route.leads_tool:
+            signal, unit = shown.in_force.signal(route.spec.joint), shown.unit(shown.model.joint(route.spec.joint))
+            if signal.shape in ("square", "sine"):
+                wave = f"A {signal.shape} wave of ±{unit.write(abs(signal.amplitude))} is running"
+                lines.append(f"{theme.MARKS['warning']} {wave}, and the device will follow it.")
         if not is_emulated(route):
             lines.append("This is not an emulator. Keep clear of it, with its emergency stop in reach.")
         if plan.risk:

@@ -50,6 +50,7 @@ class JointRow(QWidget):
         )
         self.source = Readout(f"Device of {name}", "Simulated", theme.text_font(0.8, bold=True), "SIM", right=True)
         self.slider, self.field = Slider(), NumberField()
+        self.slider.setMinimumWidth(30)  # it gives way to a device's tag in a narrow panel
         self.field.setProperty("role", "compact")
         following = f"It mimics {joint.mimic.leader}: move that joint" if joint.mimic else ""
         tip = following or "Drag to send the joint somewhere. The ring is its target and the bar its position"

@@ -117,9 +117,9 @@ class ServoPanel(ScrollingPanel):
             return
         drive, unit = self._shown.in_force.drive(joint.name), self._shown.unit(joint)
         self.revert.setEnabled(controls.available and drive.servo != joint.drive.servo)
-        effort = f"{compact(drive.effort_limit)} {joint.effort_unit}" if drive.effort_limit < math.inf else "any effort"
+        effort = f"{compact(drive.effort_limit)} {joint.effort_unit} and " if drive.effort_limit < math.inf else ""
         rate = f"{compact((drive.rate_limit or 0.0) / unit.size)} {unit.symbol}/s"
-        self.ratings.show_text(f"Up to {effort} and {rate}; encoder on the {drive.servo.feedback}", "muted")
+        self.ratings.show_text(f"Up to {effort}{rate}; encoder on the {drive.servo.feedback}", "muted")
         for each in self.rows.values():
             each.refresh(drive.servo)
 

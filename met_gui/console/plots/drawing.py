@@ -29,9 +29,8 @@ class PlotDrawing:
         self._metrics = QFontMetrics(theme.figures)
         left = self._metrics.horizontalAdvance("0" * LABEL_LETTERS) + _LABEL_GAP + 2
         # The heading lines up with the frame, unless starting farther left saves a row.
-        legends = [
-            Legend(content, theme, start, size.width() - BUTTONS_WIDTH, size.height() // 4) for start in (left, _EDGE)
-        ]
+        end = size.width() - BUTTONS_WIDTH - 6  # clear of the first button
+        legends = [Legend(content, theme, start, end, size.height() // 4) for start in (left, _EDGE)]
         self.legend = min(legends, key=lambda legend: (legend.left_out, legend.height))
         self._phases: defaultdict[tuple[Layer, int], DashPhase] = defaultdict(DashPhase)
         top = max(self.legend.height, least_heading)

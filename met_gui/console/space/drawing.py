@@ -47,7 +47,7 @@ class Drawing(QObject):
         self.mode: Mode | None = None
         self._masses: ToolMasses | None = None
         self._figures: object = None
-        self._payloads: object = {}
+        self._bodies: object = {}, 0.0
         self._began, self._swinging = 0.0, QTimer(self, interval=40)
         self.overlays = {}
         for name, (text, tip, at_first) in _OVERLAYS.items():
@@ -93,8 +93,10 @@ class Drawing(QObject):
         payloads = {
             frame: (each.payload.mass, self._shown.subject.scene) for frame, each in self._watch.now.payloads.items()
         }
-        if payloads != self._payloads:
-            self._payloads = payloads
+        base = self._watch.now.base
+        bodies = payloads, base.mass and base.kind != "fixed" and base
+        if bodies != self._bodies:
+            self._bodies = bodies
             self._view.fit_unless_placed()
 
     def _follow_figures(self) -> None:
@@ -139,6 +141,8 @@ class Drawing(QObject):
         if arm is None or arm.scene is not self._shown.subject.scene:
             return
         size, pose = arm.scene.size, partial(self._pose, arm)
+        if now.base.mass and now.base.kind != "fixed":
+            fittings.draw_vehicle(picture, now.base, arm.pose_of(arm.scene.manipulator.root.name), size)
         for frame, each in now.payloads.items():
             fittings.draw_payload(picture, each.payload, pose(frame), size)
         for spring in arm.scene.manipulator.springs:

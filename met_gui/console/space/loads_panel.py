@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
@@ -10,44 +9,26 @@ from PySide6.QtWidgets import QWidget
 from met_gui.console import theme
 from met_gui.console.shown import Shown
 from met_gui.console.space.form import Page
-from met_gui.console.widgets.parts import describe, label
+from met_gui.console.space.loads import Load, Peaks, joint_loads
+from met_gui.console.widgets.parts import action, button, describe, label
 from met_gui.console.wording import rounded, spoken
-from met_gui.model.geometry import Array
-from met_gui.model.manipulator import Joint
 
-Load = tuple[float, float]  # its size, and its limit
-_QUANTITIES = ("torque", *(f"{what}.{axis}" for what in ("force", "moment") for axis in "xyz"))
 _NEAR_LIMIT = 0.8
 _NOTE = (
     "Drive is the motor's effort at the joint. Bending is the moment that the bearing takes, and Force the whole "
-    "force through the joint. A bar is the share of the limit; a load with no limit has none."
+    "force through the joint. A bar is the share of the limit; a load with no limit has none. Peaks are "
+    "held from when this panel was first opened, and that of Bending is an estimate while the joint's axis turns fast."
 )
-
-
-def joint_loads(shown: Shown, joint: Joint, link_poses: Array) -> list[Load] | None:
-    """Return the drive's effort, the bending moment and the force."""
-    values = shown.latest(*(f"{joint.name}.{quantity}" for quantity in _QUANTITIES))
-    if values is None:
-        return None
-    moment, axis = values[4:], shown.subject.scene.joint_axis(joint.name, link_poses)[1]
-    bending = moment if joint.kind == "prismatic" else np.cross(moment, axis)
-    effort_limit = math.inf if joint.passive else shown.in_force.drive(joint.name).effort_limit
-    force_limit, bending_limit = joint.load_limits
-    return [
-        (abs(values[0]), effort_limit),
-        (math.hypot(*bending), bending_limit),
-        (math.hypot(*values[1:4]), force_limit),
-    ]
 
 
 class LoadBars(QWidget):
     def __init__(self, shown: Shown) -> None:
         super().__init__()
-        self._shown, self._drawn = shown, ""
+        self._shown, self._drawn, self.peaks = shown, "", Peaks(shown, self)
         self.loads: dict[str, list[Load] | None] = {}  # of the rows in sight
         self.setFont(theme.text_font(0.9))
         self._line = self.fontMetrics().height()
-        self._row = 3 * self._line + 10
+        self._row = 4 * self._line + 4
         describe(self, "Joint loads", "Click a joint to select it")
 
     def refresh(self) -> None:
@@ -56,7 +37,8 @@ class LoadBars(QWidget):
         poses = shown.subject.scene.link_poses(shown.instant.positions, shown.instant.others)
         in_sight = joints[max(self._row_at(sight.top()), 0) : self._row_at(sight.bottom()) + 2]
         self.loads = {joint.name: joint_loads(shown, joint, poses) for joint in in_sight}
-        if (drawn := repr((self.loads, shown.joint and shown.joint.name))) != self._drawn:
+        peaks = [self.peaks.held[name].tolist() for name in self.loads if name in self.peaks.held]
+        if (drawn := repr((self.loads, peaks, shown.joint and shown.joint.name))) != self._drawn:
             self._drawn = drawn
             self.update()
 
@@ -79,26 +61,35 @@ class LoadBars(QWidget):
                     painter.fillRect(0, top, self.width(), self._row, colours.colour("selection"))
                 painter.setPen(colours.colour("text"))
                 painter.drawText(QRectF(4, top + 2, self.width(), self._line), spoken(joint.name))
+                peaks = self.peaks.held.get(joint.name, (0.0, 0.0, 0.0))
                 for column, load in enumerate(self.loads[joint.name] or ()):
                     cell = QRectF(column * width + 4, top + self._line + 2, width - 8, self._line)
-                    self._paint_load(painter, cell, load, (joint.effort_unit, "N·m", "N")[column])
+                    self._paint_load(
+                        painter, cell, load, max(peaks[column], load[0]), (joint.effort_unit, "N·m", "N")[column]
+                    )
 
-    def _paint_load(self, painter: QPainter, cell: QRectF, load: Load, unit: str) -> None:
+    def _paint_load(self, painter: QPainter, cell: QRectF, load: Load, peak: float, unit: str) -> None:
         colours, (size, limit) = theme.current(), load
         share = size / limit if 0 < limit < math.inf and math.isfinite(size) else None
         tone = "info" if share is None or share < _NEAR_LIMIT else "warning" if share <= 1.001 else "alarm"
         painter.setPen(colours.colour("text" if tone == "info" else tone))
         mark = "" if tone == "info" else f"{theme.MARKS[tone]} "
         painter.drawText(cell, Qt.AlignmentFlag.AlignLeft, f"{mark}{rounded(round(size, 3))} {unit}")
+        over = peak > 1.001 * limit
+        painter.setPen(colours.colour("alarm" if over else "muted"))
+        mark = f"{theme.MARKS['alarm']} " if over else ""
+        painter.drawText(cell.translated(0, self._line), f"{mark}peak {rounded(round(peak, 3))}")
         if share is not None:
-            below = cell.translated(0, self._line)
+            below = cell.translated(0, 2 * self._line)
             painter.setPen(colours.colour("muted"))
             painter.drawText(below, Qt.AlignmentFlag.AlignRight, words := f"of {rounded(limit)}")
             room = cell.width() - painter.fontMetrics().horizontalAdvance(words) - 5
             bar = QRectF(cell.left(), below.center().y() - 3, room, 6)
             painter.fillRect(bar, colours.colour("line"))
+            notch = QRectF(bar.left() + room * min(peak / limit, 1.0) - 1, bar.top() - 2, 2, 10)
             bar.setWidth(room * min(share, 1.0))
             painter.fillRect(bar, colours.colour(tone))
+            painter.fillRect(notch, colours.colour("text"))
 
     def _row_at(self, y: int) -> int:
         return (y - self._line - 4) // self._row
@@ -110,7 +101,8 @@ class LoadsPanel(Page):
         self.bars, note = LoadBars(shown), label(_NOTE, "muted", wrap=True)
         note.setFont(theme.text_font(0.9))
         self.verticalScrollBar().valueChanged.connect(self.refresh)
-        self.lay_out(self.bars, note)
+        self.clear = action(self, "Clear the peaks", "Hold the peaks from now", self.bars.peaks.clear)
+        self.lay_out(button(self.clear), self.bars, note)
 
     def refresh(self) -> None:
         self.bars.refresh()

@@ -5,12 +5,21 @@ import pytest
 from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit, QSlider, QToolButton
 
 from met_gui.console.hardware.bus_monitor import MOST_LINES
+from met_gui.simulation.commands import SetSignal
 from support.console_user import click, drag, joint_row, notice, start_typing, target_of, type_into
 
 
 def legend(console):
     content = console.plots.plots[0].content
     return [content.label(curve) for curve in content.curves]
+
+
+def test_engaging_tells_of_a_wave_that_is_running(operator, bench):
+    operator.connect(bench)
+    operator.engagement.begin.trigger()
+    assert "wave" not in operator.engagement.message.text()
+    operator.console.controls.send(SetSignal("elbow", "square", math.radians(2), 0.5))
+    assert "A square wave of ±2.00° is running" in operator.engagement.message.text()
 
 
 def test_one_click_connects_an_emulator_which_then_is_the_joint(operator):

@@ -61,7 +61,7 @@ def test_a_bad_target_is_named_and_changes_nothing(console):
         assert said in notice(console)
         assert (target_of(console), field.text()) == (before, shown)
     type_into(field, "10")
-    assert "Drag a joint" in notice(console)
+    assert "Press Square" in notice(console)
 
 
 def test_the_wheel_changes_only_what_has_the_focus(console):

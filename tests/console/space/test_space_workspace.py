@@ -11,9 +11,11 @@ from PySide6.QtGui import QAction
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from met_gui.model.base import Base
 from met_gui.model.connections import Constraint
 from met_gui.model.loading import example_models, read_model
-from met_gui.simulation.commands import Move
+from met_gui.model.payload import box_inertia
+from met_gui.simulation.commands import Move, Push
 from met_gui.simulation.recording.recorder import Recorder
 from met_gui.simulation.space.commands import Constrain, Grapple
 from support.console_user import (
@@ -237,6 +239,26 @@ def test_loads_are_those_of_statics(open_console):
     assert forced == pytest.approx((9.81 * sum(link.mass for link in carried), math.inf), rel=1e-3)
     QTest.mouseClick(bars, LEFT, pos=QPoint(30, 30))
     assert shown.joint is joint
+
+
+def test_a_load_s_peak_is_held_though_it_falls_between_read_outs_and_out_of_sight(open_console):
+    console = open_console(replace(read_model("puma560"), gravity=(0.0, 0.0, 0.0)), "Space")
+    loads = panel(console, "Loads")
+    panel(console, "Base")
+    console.controls.send(Push(console.shown.model.joint("waist").child, (0.0, 0.0, 300.0), duration=0.003))
+    let_run(console, 0.2)
+    assert panel(console, "Loads").bars.loads["waist"][2][0] < 1
+    assert loads.bars.peaks.held["waist"][2] == pytest.approx(300, rel=1e-3)
+    click(loads.clear)
+    let_run(console, 0.1)
+    assert loads.bars.peaks.held["waist"][2] < 1
+
+
+def test_a_floating_vehicle_is_drawn_as_the_box_that_has_its_inertia(open_console):
+    base = Base("floating", 600.0, (0.0, 0.0, -0.2), box_inertia(600.0, (1.0, 0.6, 0.4)))
+    console = open_console(replace(read_model("puma560"), gravity=(0.0, 0.0, 0.0), base=base), "Space")
+    corners = console.stage.view.picture().framed[-1]
+    assert_allclose([corners.min(axis=0), corners.max(axis=0)], [(-0.5, -0.3, -0.4), (0.5, 0.3, 0.0)], atol=1e-9)
 
 
 def test_a_replay_shows_a_late_grapple_and_the_base_where_they_were(open_console, qtbot, tmp_path):

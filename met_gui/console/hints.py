@@ -1,0 +1,29 @@
+"""The line above the view that says what to try."""
+
+from met_gui.console.switchboard import Switchboard
+
+_FOR_A_REPLAY = "This is a recording, so the controls are read-only. Drag the timeline, or click an event."
+_FOR_A_DRIVEN_ARM = {
+    "Drive": "Drag a joint's slider to move the arm. Then open Tune, press Square and drag kp.",
+    "Fly": "Drag the handles on the tool, or a hand controller's knob.",
+    "Space": "Float the base, or add a payload. Then drag a joint's slider.",
+    "Tune": "Press Square, then drag kp.",
+    "Hardware": "Select a joint, press Start an emulator, then Engage.",
+    "Motion": "Pose the arm and press Capture at a few times, then Play.",
+}
+
+
+def hint_for(board: Switchboard, workspace: str) -> str:
+    model = board.shown.model
+    if board.replay:
+        return _FOR_A_REPLAY
+    if board.arm.script:
+        return ""
+    if workspace == "Review":
+        return "Click a demo to play it. Present fills the screen."
+    if any(not joint.passive for joint in model.moving_joints):
+        return _FOR_A_DRIVEN_ARM.get(workspace, "")
+    if model.moving_joints:
+        return "No joint has a motor. Type a joint's rate to set it going, and open Space to see the forces."
+    bends = " Push it from Disturb, or open Space to see it bend." if any(link.beam for link in model.links) else ""
+    return f"This model has no moving joints.{bends}"
