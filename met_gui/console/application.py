@@ -105,6 +105,7 @@ class Application:
                 signal.signal(number, handler)
 
     def _open_window(self, opened: "tuple[OpenedArm, OpenedRecording | None]") -> None:
+        from met_gui.console.garbage import collect_between_arms
         from met_gui.console.main_window import MainWindow
         from met_gui.simulation.recording.recorder import Recorder
         from met_gui.simulation.warm_up import BackgroundCompiler
@@ -119,7 +120,7 @@ class Application:
         self._window.closing.connect(self._finish)
         self._window.show()
         self._splash.hide()
-        gc.freeze()  # a full collection through the imported modules would drop several frames
+        collect_between_arms(self._window.board)
         gc.enable()
         if self._quit_after is not None:
             timer = QTimer(self._window, singleShot=True, timerType=Qt.TimerType.PreciseTimer)

@@ -7,7 +7,7 @@ from string import Template
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QAbstractItemDelegate, QApplication, QComboBox
 
 from met_gui.paths import RESOURCES
 
@@ -65,6 +65,16 @@ def apply_theme(*, dark: bool) -> None:
         application.setStyleSheet("")  # from one sheet to another, Qt polishes a widget once for each ancestor
         application.setPalette(_palette(_current))
         application.setStyleSheet(sheet)
+        _drop_old_delegates(application)
+
+
+def _drop_old_delegates(application: QApplication) -> None:
+    """Qt gives each combo box a new delegate whenever the style changes, and keeps the old one."""
+    for box in application.allWidgets():
+        if isinstance(box, QComboBox):
+            for each in box.findChildren(QAbstractItemDelegate):
+                if each is not box.itemDelegate() and each.metaObject().className().startswith("QCombo"):
+                    each.deleteLater()
 
 
 def _palette(theme: Theme) -> QPalette:

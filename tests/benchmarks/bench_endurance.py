@@ -4,6 +4,7 @@ Run: xvfb-run -a -s "-screen 0 1600x900x24" python tests/benchmarks/bench_endura
 """
 
 import argparse
+import gc
 import os
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from met_gui.console.garbage import collect_between_arms
 from met_gui.console.workspaces import ORDER
 from met_gui.scene.arm_scene import ArmScene
 from met_gui.simulation.engine import Engine
@@ -43,6 +45,7 @@ def print_holdings(title, window):
     open_arm(window, ARMS[-1])
     window.workspaces.enter("Drive")
     spin(2.0)
+    gc.unfreeze()  # or they would not be counted
     objects = live_objects()
     counts = {"Qt objects": qt_objects(window).total(), "engines": objects[Engine], "scenes": objects[ArmScene]}
     print(
@@ -59,6 +62,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["MET_CONFIG_DIR"] = folder
         window = open_window(ARMS[-1])
+        collect_between_arms(window.board)
         work(window, 1 if options.short else len(ORDER))  # panels are made when they are first shown
         print_holdings("Start", window)
         for done in (half, 2 * half):
