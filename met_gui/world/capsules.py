@@ -2,10 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
@@ -18,16 +20,14 @@ _MOST_SPLITS = 3
 _WORTH_SPLITTING = 0.8  # of the volume
 _MESH_POINTS = 1500
 _ROUND = np.linspace(0.0, math.tau, 24, endpoint=False)
+_STEPS = np.linspace(-0.5, 0.5, 9)
+_CUBE = np.array([point for point in itertools.product(_STEPS.tolist(), repeat=3) if 0.5 in map(abs, point)])
 
 
 class Capsule(NamedTuple):
     start: Array
     end: Array
     radius: float
-
-    @property
-    def volume(self) -> float:
-        return math.pi * self.radius**2 * (math.dist(self.start, self.end) + 4 / 3 * self.radius)
 
     def holds(self, points: Array) -> Array:
         way = self.end - self.start
@@ -38,19 +38,16 @@ class Capsule(NamedTuple):
 
 def surface_points(visual: Visual) -> Array:
     """Return points spread over a shape, in its link's frame; none if its file cannot be read."""
-    shape, steps = visual.shape, np.linspace(-0.5, 0.5, 9)
+    shape = visual.shape
     if isinstance(shape, Box):
-        points = np.array([p for p in itertools.product(steps, repeat=3) if 0.5 in np.abs(p)])
-        widths = shape.size[:2] + np.outer(
-            points[:, 2] + 0.5, np.subtract(shape.top_size or shape.size[:2], shape.size[:2])
-        )
-        points = np.column_stack([points[:, :2] * widths, points[:, 2] * shape.size[2]])
+        taper = np.subtract(shape.top_size or shape.size[:2], shape.size[:2])
+        points = _CUBE * (shape.size + np.outer(_CUBE[:, 2] + 0.5, (*taper, 0.0)))
     elif isinstance(shape, Cylinder):
         top = shape.radius if shape.top_radius is None else shape.top_radius
-        rings = [(shape.radius + (z + 0.5) * (top - shape.radius), z * shape.length) for z in steps]
+        rings = [(shape.radius + (z + 0.5) * (top - shape.radius), z * shape.length) for z in _STEPS]
         points = _rings(rings + [(share * r, z) for r, z in (rings[0], rings[-1]) for share in (0.0, 0.35, 0.7)])
     elif isinstance(shape, Sphere):
-        points = shape.radius * _rings([(math.cos(math.pi * z), math.sin(math.pi * z)) for z in steps])
+        points = shape.radius * _rings([(math.cos(math.pi * z), math.sin(math.pi * z)) for z in _STEPS])
     else:
         points = _mesh_points(shape)
     pose = visual.origin.matrix()
@@ -58,8 +55,9 @@ def surface_points(visual: Visual) -> Array:
     return placed
 
 
-def _rings(rings: Iterable[tuple[float, float]]) -> Array:
-    return np.vstack([np.column_stack([r * np.cos(_ROUND), r * np.sin(_ROUND), np.full(24, z)]) for r, z in rings])
+def _rings(rings: list[tuple[float, float]]) -> Array:
+    radii, heights = np.transpose(rings)
+    return np.column_stack([np.kron(radii, np.cos(_ROUND)), np.kron(radii, np.sin(_ROUND)), heights.repeat(len(_ROUND))])
 
 
 def _mesh_points(shape: MeshFile) -> Array:
@@ -75,33 +73,56 @@ def _mesh_points(shape: MeshFile) -> Array:
     return np.vstack([np.einsum("nk,nkd->nd", random.dirichlet(np.ones(3), _MESH_POINTS), chosen), outermost])
 
 
-def _fit_along(points: Array, axes: Array) -> Capsule:
-    """Return the capsule along the first of three axes that holds the points."""
-    local = points @ axes.T
-    centre = (local.min(axis=0) + local.max(axis=0)) / 2 * (0.0, 1.0, 1.0)
-    aside = np.linalg.norm((local - centre)[:, 1:], axis=1)
-    radius = float(aside.max())
-    cap = np.sqrt((SLACK * radius) ** 2 - aside**2)
-    low, high = (local[:, 0] + cap).min(), (local[:, 0] - cap).max()
-    if low > high:
-        low = high = (low + high) / 2
-    return Capsule(centre @ axes + low * axes[0], centre @ axes + high * axes[0], radius)
+def _fit_clouds(points: Array, sizes: NDArray[np.int64]) -> tuple[Array, Array, Array, Array]:
+    """Fit the least capsule along a principal axis to each of many clouds, which lie end to end in (3, points).
+
+    Return their ends, radii and volumes, and each point's place from its cloud's middle along the axes, longest first.
+    """
+    starts, each = np.cumsum(sizes) - sizes, np.arange(len(sizes))
+    spread = partial(np.repeat, repeats=sizes, axis=-1)
+    least, most = (partial(f.reduceat, indices=starts, axis=-1) for f in (np.minimum, np.maximum))
+    mean = np.add.reduceat(points, starts, axis=1) / sizes
+    offsets = points - spread(mean)
+    axes = np.linalg.eigh(np.add.reduceat(offsets[:, None] * offsets, starts, axis=2).T)[1].T[::-1]
+    local = np.einsum("ain,in->an", spread(axes), offsets)
+    middle = (least(local) + most(local)) / 2
+    local -= spread(middle)
+    squares = local * local
+    aside = squares[[1, 2, 0]] + squares[[2, 0, 1]]
+    radii = np.sqrt(most(aside))
+    cap = np.sqrt(spread((SLACK * radii) ** 2) - aside)
+    low, high = least(local + cap), most(local - cap)
+    reach = np.maximum(high - low, 0.0)
+    volumes = math.pi * radii**2 * (reach + 4 / 3 * radii)
+    best = volumes.argmin(axis=0)
+    along = (low + high + np.multiply.outer((-1.0, 1.0), reach))[:, best, each].T / 2
+    ends = (mean.T + np.einsum("aic,ac->ci", axes, middle))[:, None] + along[..., None] * axes[best, :, each][:, None]
+    return ends, radii[best, each], volumes[best, each], local
 
 
-def fit_capsules(points: Array, splits: int = _MOST_SPLITS) -> list[Capsule]:
+def _fit_or_split(points: Array, sizes: NDArray[np.int64], splits: int) -> list[tuple[float, list[Capsule]]]:
+    """Return each cloud's capsules, after their volume. A whole generation of halves is fitted at once."""
+    ends, radii, volumes, local = _fit_clouds(points, sizes)
+    fits = [(v, [Capsule(*pair, r)]) for pair, r, v in zip(ends, radii.tolist(), volumes.tolist(), strict=True)]
+    if not (splits and len(split := np.flatnonzero(sizes > 16))):
+        return fits
+    starts = np.cumsum(sizes) - sizes
+    overlap = 1e-6 * np.repeat(np.maximum.reduceat(local[:2], starts, axis=1), sizes, axis=1)
+    sides = np.vstack([local[:2] >= -overlap, local[:2] <= overlap]) & np.repeat(sizes > 16, sizes)
+    counts = np.add.reduceat(sides, starts, axis=1, dtype=np.int64)[:, split]
+    halves = _fit_or_split(points[:, sides.nonzero()[1]], counts.ravel(), splits - 1)
+    for k, cloud in enumerate(split):
+        room = _WORTH_SPLITTING * fits[cloud][0]
+        for axis in range(2):
+            (first, some), (second, others) = halves[k + axis * len(split) :: 2 * len(split)]
+            if first + second < room:
+                room, fits[cloud] = first + second, (first + second, some + others)
+    return fits
+
+
+def fit_capsules(points: Array) -> list[Capsule]:
     """Return a few capsules that hold the points. The cloud is halved while that saves room."""
-    centre = points.mean(axis=0)
-    axes = np.linalg.eigh((points - centre).T @ (points - centre))[1].T[::-1]
-    best = [min((_fit_along(points, np.roll(axes, k, axis=0)) for k in range(3)), key=lambda each: each.volume)]
-    room = _WORTH_SPLITTING * best[0].volume
-    for axis in axes[:2] if splits and len(points) > 16 else ():
-        along = points @ axis
-        along -= (along.min() + along.max()) / 2
-        overlap = 1e-6 * along.max()
-        halves = [c for side in (along, -along) for c in fit_capsules(points[side >= -overlap], splits - 1)]
-        if (volume := sum(each.volume for each in halves)) < room:
-            best, room = halves, volume
-    return best
+    return _fit_or_split(np.ascontiguousarray(points.T), np.array([len(points)]), _MOST_SPLITS)[0][1]
 
 
 def link_capsules(manipulator: Manipulator, span: float) -> Iterator[tuple[int, Capsule]]:

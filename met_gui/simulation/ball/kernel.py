@@ -23,6 +23,7 @@ from met_gui.dynamics.bias import apply_load
 from met_gui.dynamics.compiling import Record, Records, entry_point, kernel
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.model.geometry import Array
+from met_gui.motion.inverse.rotations import length
 from met_gui.simulation.atomics import Words
 from met_gui.simulation.ball.records import (
     ADD_BALL,
@@ -36,8 +37,8 @@ from met_gui.simulation.ball.records import (
     SERVE,
     SET_BALL,
 )
+from met_gui.simulation.flying.handover import ask_to_halt, takes_the_arm
 from met_gui.simulation.flying.records import IDLE
-from met_gui.simulation.flying.requests import ask_to_halt
 from met_gui.simulation.operations import RESET
 from met_gui.simulation.stage_calls import APPLY, FINISH, REPORT, STEER, Shared, close_over, fall_asleep, post_notice
 from met_gui.simulation.teleoperation.steering import (
@@ -46,10 +47,9 @@ from met_gui.simulation.teleoperation.steering import (
     find_jacobian,
     response_time,
     steer_tool,
-    takes_the_arm,
     tool_frame,
 )
-from met_gui.world.ball import PINNED_BALL, WALL, length, step_room
+from met_gui.world.ball import PINNED_BALL, WALL, step_room
 from met_gui.world.ball_dribbling import plan_stroke
 
 # In sizes of the arm: the room round its root and tool, and the least drop from the tool to the floor.

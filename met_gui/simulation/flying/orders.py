@@ -1,6 +1,6 @@
 """What each operation means to a flight: how one begins, changes and ends."""
 
-from met_gui.dynamics.algebra import clamp, store, triple, vector
+from met_gui.dynamics.algebra import clamp, store, store_matrix, triple, vector
 from met_gui.dynamics.compiling import Record, inlined, kernel
 from met_gui.motion.inverse.rotations import rpy_matrix
 from met_gui.motion.profile import has_arrived
@@ -9,8 +9,9 @@ from met_gui.servo.records import POSITION_MODE
 from met_gui.simulation import operations as op
 from met_gui.simulation.coupling import LEADER
 from met_gui.simulation.flying import records as r
+from met_gui.simulation.flying.handover import ask_to_halt
 from met_gui.simulation.flying.records import Own
-from met_gui.simulation.flying.requests import ask_to_follow, ask_to_halt
+from met_gui.simulation.pressing.records import PRESS
 from met_gui.simulation.stage_calls import Shared, post_notice
 
 _LED, _STALLED = -1.0, -2.0  # a notice's value, where it is not the joint's mode
@@ -34,9 +35,7 @@ def end_flight(own: Own) -> None:
 
 @kernel
 def interrupt(own: Own) -> None:
-    flight = own.flight[0]
-    flight.interruptions += flight.mode != r.IDLE or flight.asked
-    flight.reason = r.UNHINDERED
+    own.flight[0].reason = r.UNHINDERED
     end_flight(own)
 
 
@@ -93,14 +92,16 @@ def _apply_own(shared: Shared, own: Own, operation: Record) -> None:
     elif code == r.WAYPOINT_PACE:
         stop = own.waypoints[index]
         stop.speed, stop.turn_rate, stop.pause = vector(values)
-    elif code != r.WAKE:
+    else:
         mode = (
             r.FLYING if code == r.FLY else r.SWINGING if code == r.SWING else r.JOGGING if code == r.JOG
             else r.FOLLOWING if code == r.FOLLOW else r.TRAVELLING
         )  # fmt: skip
         if begin(shared, own, mode, index - 1 if code == r.SWING else index if code == r.JOG else -1, True):
             if code == r.FOLLOW:
-                ask_to_follow(run, flight, vector(values), rpy_matrix(triple(values, 3)), values[6] != 0.0)
+                store(flight.position, vector(values))
+                store_matrix(flight.rotation, rpy_matrix(triple(values, 3)))
+                flight.turns, flight.asked = values[6] != 0.0, True
             elif code == r.GO:
                 flight.waypoint, flight.waypoints = 0, index
             else:
@@ -114,7 +115,7 @@ def _apply_own(shared: Shared, own: Own, operation: Record) -> None:
 def apply_order(shared: Shared, own: Own) -> None:
     operation = shared.scratch.operation[0]
     code = operation.code
-    if r.WAKE <= code <= r.SETTINGS:
+    if r.HALT <= code <= r.SETTINGS:
         _apply_own(shared, own, operation)
-    elif code == op.STOP or code == op.RESET or (op.MOVE <= code <= op.PLAY and own.lanes[operation.index].steered):
+    elif code in (op.STOP, op.RESET, PRESS) or (op.MOVE <= code <= op.PLAY and own.lanes[operation.index].steered):
         interrupt(own)

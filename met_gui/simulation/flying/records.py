@@ -9,7 +9,7 @@ from met_gui.dynamics.compiling import Records, record_type
 from met_gui.model.geometry import Array
 from met_gui.motion.inverse.linkage import Linkage
 
-WAKE, HALT, FLY, SWING, JOG, FOLLOW, WAYPOINT, WAYPOINT_PACE, GO, LOCK, SETTINGS = range(300, 311)
+HALT, FLY, SWING, JOG, FOLLOW, WAYPOINT, WAYPOINT_PACE, GO, LOCK, SETTINGS = range(301, 311)
 NOT_READY, ARRIVED, GAVE_UP, INTERRUPTED = range(300, 304)
 
 IDLE, FLYING, SWINGING, JOGGING, FOLLOWING, TRAVELLING = range(6)
@@ -25,7 +25,6 @@ FLIGHT = record_type(
     goal=np.int32,
     method=np.int32,
     halting=np.bool_,
-    interruptions=np.int64,  # how often something else has ended a flight, or kept one from beginning
     base_position=3,  # in the world; held through a flight unless the base floats
     base_rotation=9,
     # Rate commands.

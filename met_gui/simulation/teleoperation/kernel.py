@@ -30,11 +30,12 @@ from met_gui.dynamics.connection_records import APART
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.dynamics.rotations import rotation_matrix
 from met_gui.model.geometry import Array, Vector
+from met_gui.motion.inverse.rotations import length
 from met_gui.simulation.atomics import Words
 from met_gui.simulation.coupling import BY_FAILURE, BY_SILENCE, ON_REQUEST
 from met_gui.simulation.exchange import post_state
+from met_gui.simulation.flying.handover import ask_to_halt, takes_the_arm
 from met_gui.simulation.flying.records import IDLE
-from met_gui.simulation.flying.requests import ask_to_halt
 from met_gui.simulation.operations import SAMPLE
 from met_gui.simulation.stage_calls import APPLY, FINISH, STEER, Shared, close_over
 from met_gui.simulation.teleoperation.records import CLUTCH, DEFAULT_SCALE, LEAD, MOVE_HAND, PATIENCE, RELEASE, SET_LINK
@@ -44,10 +45,9 @@ from met_gui.simulation.teleoperation.steering import (
     response_time,
     servo_compliance,
     steer_tool,
-    takes_the_arm,
     tool_frame,
 )
-from met_gui.world.ball import BLOCKS, length
+from met_gui.world.ball import BLOCKS
 
 _ZERO = (0.0, 0.0, 0.0)
 _FIRST_ANSWER_TIME = 8.0  # [s] enabling takes several round trips

@@ -30,9 +30,7 @@ from met_gui.dynamics.rotations import rotation_vector
 from met_gui.model.geometry import Array, Vector
 from met_gui.model.manipulator import Manipulator
 from met_gui.servo.records import POSITION_MODE
-from met_gui.simulation.flying import records as flying
 from met_gui.simulation.flying.orders import hindrance
-from met_gui.simulation.operations import MOVE, PLAY, RESET, STEP, STOP
 from met_gui.simulation.stage_calls import Shared
 from met_gui.simulation.stages import Parts
 
@@ -68,12 +66,6 @@ def new_steering(assembly: Assembly, parts: Parts) -> Steering:
     possible = np.minimum(_EFFORT_SHARE * np.array([d.effort_limit for d in drives]) / inertias, _MOST_ACCELERATION)
     scratch = np.zeros((joints, 6)), np.zeros(joints), np.zeros((6, 7))
     return Steering(arm_size(model), parts["flying.flight"], parts["flying.lanes"], possible, *scratch)
-
-
-@inlined
-def takes_the_arm(code: int) -> bool:
-    """Whether an operation gives the arm something else to do."""
-    return code in (STOP, RESET, MOVE, STEP, PLAY, flying.GO) or flying.FLY <= code <= flying.FOLLOW
 
 
 @inlined
