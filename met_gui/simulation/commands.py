@@ -93,6 +93,10 @@ class Command(ABC):
         """Name the setting that this makes, if that outlasts a reset."""
         return None
 
+    def drag_key(self) -> object:
+        """Return something equal for all that one drag or one held key sends, so that a log can keep just the last."""
+        return None
+
 
 @dataclass(frozen=True)
 class Move(Command):
@@ -122,6 +126,9 @@ class Move(Command):
 
     def joints_sent_somewhere(self) -> list[str]:
         return list(self.targets)
+
+    def drag_key(self) -> object:
+        return (Move, *self.targets) if len(self.targets) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -282,6 +289,9 @@ class SetServo(Command):
 
     def describe(self, model: Manipulator) -> str:
         return f"Set {self.joint}: " + ", ".join(f"{name} = {value:.6g}" for name, value in self.settings.items())
+
+    def drag_key(self) -> object:
+        return SetServo, self.joint, *self.settings
 
 
 @dataclass(frozen=True)

@@ -29,11 +29,13 @@ class Capsule(NamedTuple):
     end: Array
     radius: float
 
-    def holds(self, points: Array) -> Array:
-        way = self.end - self.start
-        along = np.clip((points - self.start) @ way / (way @ way + 1e-30), 0.0, 1.0)
-        held: Array = np.linalg.norm(points - self.start - np.outer(along, way), axis=1) <= 1.0001 * SLACK * self.radius
-        return held
+
+def are_held(points: Array, capsules: list[Capsule]) -> bool:
+    starts, ends, radii = (np.array(each) for each in zip(*capsules, strict=True))
+    ways, offsets = ends - starts, points[:, None] - starts
+    along = np.clip(np.einsum("pci,ci->pc", offsets, ways) / ((ways * ways).sum(axis=1) + 1e-30), 0.0, 1.0)
+    offsets -= along[..., None] * ways
+    return bool((np.einsum("pci,pci->pc", offsets, offsets) <= (1.0001 * SLACK * radii) ** 2).any(axis=1).all())
 
 
 def surface_points(visual: Visual) -> Array:
@@ -57,7 +59,9 @@ def surface_points(visual: Visual) -> Array:
 
 def _rings(rings: list[tuple[float, float]]) -> Array:
     radii, heights = np.transpose(rings)
-    return np.column_stack([np.kron(radii, np.cos(_ROUND)), np.kron(radii, np.sin(_ROUND)), heights.repeat(len(_ROUND))])
+    return np.column_stack(
+        [np.kron(radii, np.cos(_ROUND)), np.kron(radii, np.sin(_ROUND)), heights.repeat(len(_ROUND))]
+    )
 
 
 def _mesh_points(shape: MeshFile) -> Array:
@@ -131,7 +135,7 @@ def link_capsules(manipulator: Manipulator, span: float) -> Iterator[tuple[int, 
         clouds = [points for points in map(surface_points, link.visuals) if len(points)]
         kept: list[Capsule] = []
         for points in sorted(clouds, key=lambda cloud: -float(np.ptp(cloud, axis=0).prod())):
-            if not (kept and np.any([capsule.holds(points) for capsule in kept], axis=0).all()):
+            if not (kept and are_held(points[::16], kept) and are_held(points, kept)):
                 kept += fit_capsules(points)
         if not clouds and (link.visuals or not any(each.visuals for each in manipulator.links)):
             kept = _rods(manipulator, link.name, 0.02 * span)

@@ -93,12 +93,13 @@ class Clearance:
         return self._nearest(pairs[pairs["distance"] < self._margins])
 
     def _measured(self, link_poses: Array) -> Records:
-        pairs = self._pairs.copy()
+        pairs = self._pairs.view(np.uint8).copy().view(_PAIR)  # far quicker than copying field by field
         _measure(self.capsule_ends(link_poses), self.radii, self._solids, pairs)
         return pairs
 
     def _distances(self, positions: ArrayLike) -> Array:
-        return np.array([self._measured(self._mechanism.link_poses(q))["distance"] for q in np.asarray(positions)])
+        poses = map(self._mechanism.link_poses, np.asarray(positions))
+        return np.array([self._measured(each)["distance"].copy() for each in poses])
 
     def _couples(self, pairs: Records) -> NDArray[np.int64]:
         """Return a number for each pair, which is the same for all those between the same two things."""
@@ -150,9 +151,9 @@ class Clearance:
         sampled = self._distances([model.positions(dict(zip(names, q, strict=True))) for q in postures])
         named = self._distances([model.home, *map(model.positions, model.poses.values())]).min(axis=0)
         # Two links are judged as wholes, since a round housing is a lumpy set of capsules.
-        couples = np.unique(self._couples(self._pairs), return_inverse=True)[1]
-        nearest = np.full((couples.max(initial=0) + 1, _SAMPLES + 1), np.inf)
-        np.minimum.at(nearest, couples, np.vstack([named, sampled]).T)
+        _, couples, counts = np.unique(self._couples(self._pairs), return_inverse=True, return_counts=True)
+        in_order = np.vstack([named, sampled]).take(np.argsort(couples), axis=1)
+        nearest = np.minimum.reduceat(in_order, np.cumsum(counts) - counts, axis=1).T
         usual = np.minimum(nearest[:, 0], np.median(nearest, axis=1))[couples]
         can_part = ((nearest < self.margin).mean(axis=1) < _MOSTLY)[couples]
         beyond = self._pairs["second"].astype(int) - len(self.radii)

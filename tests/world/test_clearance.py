@@ -9,7 +9,7 @@ from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.geometry import Placement
 from met_gui.model.manipulator import Joint, Link, Manipulator
 from met_gui.model.shapes import Box, Cylinder, Obstacle, Sphere, Visual
-from met_gui.world.capsules import fit_capsules, surface_points
+from met_gui.world.capsules import are_held, fit_capsules, surface_points
 from met_gui.world.clearance import Clearance
 from support.arms import BUNDLED, load
 from support.robot_data import example_urdf
@@ -88,7 +88,9 @@ def test_an_obstacle_is_named_with_its_distance():
 )
 def test_capsules_hold_their_shape(shape):
     points = surface_points(Visual(shape, Placement((1, 2, 3), (0.3, 0.4, 0.5))))
-    assert np.any([capsule.holds(points) for capsule in fit_capsules(points)], axis=0).all()
+    capsules = fit_capsules(points)
+    assert are_held(points, capsules)
+    assert not are_held(points, [each._replace(radius=0.8 * each.radius) for each in capsules])
 
 
 @pytest.mark.parametrize("name", BUNDLED[:5])

@@ -50,6 +50,8 @@ class FlyingDesk(QObject):
         self.vernier = switch(self, "Ver&nier", "Fly at a fifth of the speed", cockpit.set_vernier, "V")
         self.halt = action(self, "&Halt", "Brake to rest, and leave the servos on", cockpit.halt, "H")
         self.show_menu = menu("&Show", host.window, *self.overlays.actions, self.branches.action, self.camera.action)
+        for each in self.findChildren(QAction) + cockpit.findChildren(QAction):
+            each.setAutoRepeat(False)  # keys are held here, and T must teach one waypoint
         cockpit.changed.connect(self._refresh)
         cockpit.changed.emit()
 

@@ -1,8 +1,10 @@
 """The waypoints that have been taught: their order, their file, and playing them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
@@ -13,6 +15,7 @@ from met_gui.console.flying.preview import Preview
 from met_gui.console.recording_names import file_stem
 from met_gui.console.widgets.parts import action
 from met_gui.console.wording import counted
+from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.scene import props
 from met_gui.scene.picture import Label, Picture
@@ -64,6 +67,19 @@ class Itinerary(QObject):
         self.chosen = index
         self._refresh()
         self._cockpit.view.redraw()
+
+    def change(self, setting: str, value: float) -> None:
+        """Give the chosen waypoint another speed or pause."""
+        changes: dict[str, Any] = {setting: value}
+        waypoints = list(self.waypoints)
+        waypoints[self.chosen] = replace(waypoints[self.chosen], **changes)
+        try:
+            waypoints[self.chosen].pace(self._cockpit.speeds)
+        except MetError as error:
+            self._host.report(str(error))
+        else:
+            self._host.banner.drop_refusal()
+            self._set(waypoints, self.chosen)
 
     def draw(self, picture: Picture) -> None:
         if self._cockpit.is_main(picture) and self.waypoints:

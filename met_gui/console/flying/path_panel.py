@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QGridLayout, QListWidget, QVBoxLayout
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QListWidget, QVBoxLayout
 
 from met_gui.console import theme
 from met_gui.console.flying.desk import FlyingDesk
@@ -13,12 +13,13 @@ from met_gui.console.flying.flight_line import FlightLine
 from met_gui.console.panels.tool_pose import roll_pitch_yaw
 from met_gui.console.widgets.number_field import NumberField
 from met_gui.console.widgets.parts import ScrollingPanel, action, button, button_row, describe, heading, label, row
-from met_gui.console.wording import DEGREE, METRE, RADIAN, Unit, fixed, tooltip
+from met_gui.console.wording import DEGREE, METRE, RADIAN, Unit, compact, fixed, tooltip
 from met_gui.model.geometry import Array, Placement
 from met_gui.scene import props, strokes
 from met_gui.scene.picture import Label, Picture
 
 _NAMES = ("x", "y", "z", "roll", "pitch", "yaw")
+_PACES = {"speed": ("m/s", "The speed on the way to"), "pause": ("s", "How long the tool waits at")}
 _LARGEST = 1e4  # [m, or the unit of angles]
 
 
@@ -30,6 +31,7 @@ class PathPanel(ScrollingPanel):
         self._cockpit, self._route = desk.cockpit, desk.itinerary
         self._typed: list[float] | None = None
         self.fields = {name: NumberField(9) for name in _NAMES}
+        self.paces = {name: NumberField(7) for name in _PACES}
         self._units = [label(role="muted") for _ in _NAMES]
         self.move_straight = action(self, "Move straight", "Take the tool to this pose along a line", self._move)
         self.here = action(self, "Here", "Fill the fields with the tool's commanded pose", self._forget)
@@ -37,9 +39,9 @@ class PathPanel(ScrollingPanel):
         self.list.setFont(theme.figure_font(0.9))
         self.list.setMinimumHeight(70)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        describe(self.list, "Waypoints", "Each waypoint's x, y and z in metres, and its speed")
+        describe(self.list, "Waypoints", "Each waypoint's x, y and z in metres, its speed and its pause")
         self._lay_out(desk)
-        self.list.currentRowChanged.connect(self._route.choose)
+        self.list.currentRowChanged.connect(self._choose)
         self._route.changed.connect(self._list_waypoints)
         self._cockpit.changed.connect(self._refresh)
         self._cockpit.shown.subject_changed.connect(self._forget)
@@ -71,6 +73,16 @@ class PathPanel(ScrollingPanel):
         layout.addWidget(heading("Waypoints"))
         layout.addLayout(button_row(route.teach, route.play, route.visit))
         layout.addWidget(self.list, 1)
+        layout.addLayout(paces := QHBoxLayout())
+        for name, (unit, tip) in _PACES.items():
+            field = self.paces[name]
+            field.unit = unit
+            describe(field, f"Waypoint's {name}", f"{tip} the chosen waypoint. Type a value and press Enter")
+            field.entered.connect(partial(route.change, name))
+            field.refused.connect(self._cockpit.controls.refuse)
+            for widget in (label(name.capitalize()), field, label(unit, "muted")):
+                paces.addWidget(widget)
+            paces.addStretch()
         layout.addLayout(button_row(route.earlier, route.later, route.remove))
         layout.addLayout(button_row(route.undo, route.save, route.load))
 
@@ -126,10 +138,24 @@ class PathPanel(ScrollingPanel):
         with QSignalBlocker(self.list):
             self.list.clear()
             for index, each in enumerate(self._route.waypoints):
-                place = "".join(f"{fixed(value, 3):>8}" for value in each.position)
-                self.list.addItem(f"{index + 1:>2}{place} m" + (f"  {each.speed:.2g} m/s" if each.speed else ""))
+                place = "".join(f"{fixed(value, 3):>7}" for value in each.position)
+                pace = (f" {each.speed:.2g} m/s" if each.speed else "") + (f" {each.pause:g} s" if each.pause else "")
+                self.list.addItem(f"{index + 1:>2}{place} m {pace}")
                 self.list.item(index).setToolTip(tooltip(str(each)))
             self.list.setCurrentRow(self._route.chosen)
+        self._show_pace()
+
+    def _choose(self, index: int) -> None:
+        self._route.choose(index)
+        self._show_pace()
+
+    def _show_pace(self) -> None:
+        chosen = self._route.waypoints[self._route.chosen] if self._route.chosen >= 0 else None
+        for name, field in self.paces.items():
+            value = getattr(chosen, name, None)
+            field.show_figure("" if value is None else compact(value))
+            field.drop_typing()
+            field.setEnabled(chosen is not None)
 
     def _refresh(self) -> None:
         if self.isHidden() or not self._cockpit.active:

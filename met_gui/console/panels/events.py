@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QFrame, QPlainTextEdit, QTextEdit
 from met_gui.console import theme
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import describe
-from met_gui.simulation.commands import Move, SetServo
 from met_gui.simulation.events import Event
 
 _MOST_LINES = 2000
@@ -18,13 +17,9 @@ _ONE_DRAG = 0.5  # [s] between its events, at most
 _MARKS = {"fault": f"{theme.MARKS['alarm']} ", "notice": f"{theme.MARKS['info']} "}
 
 
-def _slider_of(event: Event) -> object:
-    """Return something equal for the events that one slider sends, and None for any other."""
-    if isinstance(event.command, SetServo):
-        return event.command.joint, tuple(event.command.settings)
-    if isinstance(event.command, Move) and len(event.command.targets) == 1:
-        return tuple(event.command.targets)
-    return None
+def _is_one_drag(last: Event, event: Event) -> bool:
+    keys = [each.command and each.command.drag_key() for each in (last, event)]
+    return keys[0] is not None and keys[0] == keys[1] and event.time < last.time + _ONE_DRAG
 
 
 class EventsPanel(QPlainTextEdit):
@@ -41,6 +36,9 @@ class EventsPanel(QPlainTextEdit):
         self.setPlaceholderText("Commands and faults are listed here as they happen.")
         self.document().setDocumentMargin(10)
         describe(self, "Event log", "Every command, fault and notice, with its simulated time")
+        self._following = True
+        self.verticalScrollBar().valueChanged.connect(self._note_scrolling)
+        self.verticalScrollBar().rangeChanged.connect(self._keep_the_end_in_sight)
         shown.subject_changed.connect(self._begin)
         shown.events_arrived.connect(self._add)
         shown.readouts_due.connect(self._mark_moment)
@@ -55,6 +53,7 @@ class EventsPanel(QPlainTextEdit):
         subject = self._shown.subject
         self._last, self._line_ticks, self._marked = None, [], None
         self.clear()
+        self._following = True
         self.setExtraSelections([])
         self.setMaximumBlockCount(0 if subject.recorded else _MOST_LINES)
         self.viewport().setCursor(Qt.CursorShape.PointingHandCursor if subject.recorded else Qt.CursorShape.IBeamCursor)
@@ -77,20 +76,21 @@ class EventsPanel(QPlainTextEdit):
         mark.format.setFontUnderline(True)
         self.setExtraSelections([mark] if line >= 0 else [])
 
+    def _note_scrolling(self, value: int) -> None:
+        self._following = value >= self.verticalScrollBar().maximum() - 1
+
+    def _keep_the_end_in_sight(self, _: int, end: int) -> None:
+        """Lines wrap only as they are laid out, so the end also moves after an event has been added."""
+        if self._following and not self._line_ticks:
+            self.verticalScrollBar().setValue(end)
+
     def _add(self, events: Sequence[Event]) -> None:
-        bar = self.verticalScrollBar()
-        following = bar.value() >= bar.maximum() - 1
         figures = QTextCharFormat()
         figures.setFont(theme.figure_font(0.9))
         for event in events:
             cursor, last = QTextCursor(self.document()), self._last
             cursor.movePosition(QTextCursor.MoveOperation.End)
-            if (
-                last
-                and _slider_of(event)
-                and _slider_of(event) == _slider_of(last)
-                and event.time < last.time + _ONE_DRAG
-            ):
+            if last and _is_one_drag(last, event):
                 cursor.movePosition(QTextCursor.MoveOperation.StartOfBlock, QTextCursor.MoveMode.KeepAnchor)
                 del self._line_ticks[-1:]
             elif last:
@@ -100,5 +100,3 @@ class EventsPanel(QPlainTextEdit):
             self._last = event
             if self._shown.subject.recorded:
                 self._line_ticks.append(min(event.tick, self._shown.subject.telemetry.ticks[-1]))
-        if following:
-            bar.setValue(bar.maximum())

@@ -67,8 +67,10 @@ class Playground(QObject):
             self._controls.refuse("Dribbling needs gravity along -z; switch it on first")
 
     def make_ready(self) -> bool:
-        """Have the arm running, with a ball."""
+        """Have the arm running, with a ball, and no wall in the paddle's way."""
         self._controls.set_running(True)
+        if wall(self._shown.in_force, self._shown.pose):
+            self._controls.send(RemoveWall())
         return self.room is not None or self._controls.send(AddBall())
 
     def serve_ball(self) -> bool:

@@ -49,6 +49,9 @@ class SetBall(Command):
     def lasting_key(self) -> object:
         return SetBall, *self._given
 
+    def drag_key(self) -> object:
+        return self.lasting_key()
+
 
 @dataclass(frozen=True)
 class AddBall(Command):
@@ -123,6 +126,9 @@ class Dribble(Command):
 
     def describe(self, model: Manipulator) -> str:
         return "Dribble" + (f" at {self.height:g} m" if self.height else "") if self.on else "Stop dribbling"
+
+    def drag_key(self) -> object:
+        return Dribble if self.on and self.height else None
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from met_gui.motion.inverse.task import METHODS
 from met_gui.simulation.checks import checked_number, show_position
 from met_gui.simulation.commands import Command, Context
 from met_gui.simulation.flying import records as r
-from met_gui.simulation.flying.speeds import hand_speeds
+from met_gui.simulation.flying.speeds import Speeds, hand_speeds
 from met_gui.simulation.operations import Operation
 
 DEAD_MAN_TIME = 0.25  # [s] for which a rate holds unless it is given again
@@ -78,6 +78,16 @@ class Waypoint(Place):
     turn_rate: float | None = None  # [rad/s]
     pause: float = 0.0  # [s] once there
 
+    def pace(self, usual: Speeds) -> tuple[float, float, float]:
+        """Return the speed, the turn rate and the pause, or refuse."""
+        speed = usual.linear if self.speed is None else self.speed
+        turn_rate = usual.angular if self.turn_rate is None else self.turn_rate
+        return (
+            checked_number("the speed", speed, _SLOWEST, _FASTEST, "m/s"),
+            checked_number("the turn rate", turn_rate, _SLOWEST, _FASTEST, "rad/s"),
+            checked_number("the pause", self.pause, 0.0, _LONGEST, "s"),
+        )
+
 
 class _Steering(Command):
     refused_while_stopped = shown_by_channels = True
@@ -105,6 +115,9 @@ class Fly(_Steering):
         twist = f"{_shown(self.linear)} m/s and {_shown(self.angular, 180 / math.pi)}°/s"
         return f"Fly the tool at {twist} in the {self.frame} frame"
 
+    def drag_key(self) -> object:
+        return Fly, self.frame
+
 
 @dataclass(frozen=True)
 class Jog(_Steering):
@@ -119,6 +132,9 @@ class Jog(_Steering):
 
     def describe(self, model: Manipulator) -> str:
         return f"Jog {self.joint} at {show_position(model.joint(self.joint), self.rate)}/s"
+
+    def drag_key(self) -> object:
+        return Jog, self.joint
 
 
 @dataclass(frozen=True)
@@ -139,6 +155,9 @@ class Swing(_Steering):
     def describe(self, model: Manipulator) -> str:
         return f"Swing the elbow at {math.degrees(self.rate):.4g}°/s"
 
+    def drag_key(self) -> object:
+        return Swing
+
 
 @dataclass(frozen=True)
 class Follow(Place, _Steering):
@@ -149,6 +168,9 @@ class Follow(Place, _Steering):
 
     def describe(self, model: Manipulator) -> str:
         return f"Lead the tool to {self}"
+
+    def drag_key(self) -> object:
+        return Follow
 
 
 @dataclass(frozen=True)
@@ -162,13 +184,7 @@ class Travel(_Steering):
             raise MetError(f"a sequence takes 1 to {r.MOST_WAYPOINTS} waypoints, not {len(self.waypoints)}")
         operations, coarse = [], hand_speeds(context.mechanism)
         for index, each in enumerate(self.waypoints):
-            speed = coarse.linear if each.speed is None else each.speed
-            turn_rate = coarse.angular if each.turn_rate is None else each.turn_rate
-            pace = (
-                checked_number("the speed", speed, _SLOWEST, _FASTEST, "m/s"),
-                checked_number("the turn rate", turn_rate, _SLOWEST, _FASTEST, "rad/s"),
-                checked_number("the pause", each.pause, 0.0, _LONGEST, "s"),
-            )
+            pace = each.pace(coarse)
             operations += [Operation(r.WAYPOINT, index, each.numbers()), Operation(r.WAYPOINT_PACE, index, pace)]
         return [*operations, Operation(r.GO, len(self.waypoints))]
 

@@ -145,6 +145,9 @@ class SetAmplitudes(Command):
     def describe(self, model: Manipulator) -> str:
         return "Set the amplitude of " + ", ".join(f"{name} to {value:.6g}" for name, value in self.amplitudes.items())
 
+    def drag_key(self) -> object:
+        return SetAmplitudes, *self.amplitudes
+
 
 def blend(first: str, second: str, share: float, fade: float = AMPLITUDE_FADE) -> SetAmplitudes:
     """Give ``first`` the amplitude ``share``, and ``second`` the rest of 1."""

@@ -86,6 +86,9 @@ class MoveBase(Command):
     def describe(self, model: Manipulator) -> str:
         return f"Move the base to {self.travel:g} m along its rail"
 
+    def drag_key(self) -> object:
+        return MoveBase
+
 
 @dataclass(frozen=True)
 class SetFlexible(Command):
@@ -126,6 +129,9 @@ class SetBeam(Command):
         return f"Set the beam of {self.link}: EI = {bending}, GJ = {self.torsion:g} N·m², damping = {self.damping:g}"
 
     def lasting_key(self) -> object:
+        return SetBeam, self.link
+
+    def drag_key(self) -> object:
         return SetBeam, self.link
 
 

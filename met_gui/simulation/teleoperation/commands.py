@@ -56,6 +56,9 @@ class SetTeleoperation(Command):
     def lasting_key(self) -> object:
         return SetTeleoperation, *self._given
 
+    def drag_key(self) -> object:
+        return self.lasting_key()
+
 
 @dataclass(frozen=True)
 class Clutch(Command):
@@ -90,6 +93,9 @@ class MoveHand(Command):
         return f"Move the virtual hand to {', '.join(f'{1e3 * part:.4g}' for part in self.position)} mm"
 
     def lasting_key(self) -> object:
+        return MoveHand
+
+    def drag_key(self) -> object:
         return MoveHand
 
 

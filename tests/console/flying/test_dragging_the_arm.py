@@ -6,6 +6,8 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 from scipy.spatial.transform import Rotation
 
+from met_gui.simulation.commands import Move, SetGravity
+from met_gui.simulation.space.commands import SetBase
 from support.console_user import LEFT, channel, click
 
 X, Y, Z = np.eye(3)
@@ -13,6 +15,12 @@ X, Y, Z = np.eye(3)
 
 def labels(pilot):
     return " | ".join(label.text for label in pilot.view.picture().labels)
+
+
+def assert_rates_kept(pilot):
+    for joint in pilot.window.shown.model.moving_joints:
+        rates = np.diff(channel(pilot.window, f"{joint.name}.command", 0)) / pilot.window.engine.step
+        assert np.abs(rates).max() <= joint.drive.rate_limit * (1 + 1e-6)
 
 
 def test_arrows_rings_and_the_centre_take_the_tool_where_the_pointer_went(fly):
@@ -35,6 +43,7 @@ def test_arrows_rings_and_the_centre_take_the_tool_where_the_pointer_went(fly):
     assert pilot.tool[:3, 3] == pytest.approx(before[:3, 3], abs=5e-4)
     assert pilot.view.camera.azimuth == azimuth
     assert not pilot.window.controls.history.done
+    assert pilot.window.events.toPlainText().count("Lead the tool") == 4
 
 
 def test_a_metre_past_the_reach_and_back_keeps_the_rate_limits_and_recovers(fly):
@@ -55,9 +64,39 @@ def test_a_metre_past_the_reach_and_back_keeps_the_rate_limits_and_recovers(fly)
     assert pilot.tool == pytest.approx(start, abs=1e-3)
     assert pilot.q == pytest.approx(posture, abs=0.02)
     assert "reach" not in labels(pilot)
-    for joint in pilot.window.shown.model.moving_joints:
-        rates = np.diff(channel(pilot.window, f"{joint.name}.command", 0)) / pilot.window.engine.step
-        assert np.abs(rates).max() <= joint.drive.rate_limit * (1 + 1e-6)
+    assert_rates_kept(pilot)
+
+
+def test_a_ring_takes_the_wrist_through_its_singularity_and_back(fly):
+    pilot = fly("puma560")
+    wrist = pilot.window.shown.model.moving_joints[4].name
+    pilot.window.controls.send(Move({wrist: 0.2}))
+    pilot.wait(2.0)
+    start, posture, held = pilot.tool, pilot.q, pilot.grab("Turn about y")
+    way = -np.sign(pilot.mechanism.jacobian(posture)[4, 4]) * Y
+    for angles in ((0.1, 0.2, 0.3, 0.4), (0.2, 0.0)):
+        for angle in angles:
+            pilot.drag_to(start[:3, 3] + Rotation.from_rotvec(angle * way).apply(held - start[:3, 3]))
+            pilot.wait(1.0)
+        assert pilot.tool == pytest.approx(pilot.desk.handles.target, abs=2e-3)
+    pilot.drop(held)
+    assert channel(pilot.window, f"{wrist}.position", 2000).min() < -0.1
+    assert pilot.q == pytest.approx(posture, abs=0.02)
+    assert_rates_kept(pilot)
+
+
+def test_on_a_floating_base_a_drag_ends_at_its_place_in_the_world(fly):
+    pilot = fly()
+    pilot.window.controls.send(SetGravity((0, 0, 0)), SetBase("floating", 10.0, inertia=(1, 1, 1, 0, 0, 0)))
+    pilot.wait(0.5)
+    there = pilot.grab("Move the tool") + np.array([-0.1, 0.0, 0.1])
+    pilot.drag_to(there)
+    pilot.drop(there)
+    pilot.wait(4.0)
+    tool = pilot.window.shown.latest("tool.x", "tool.y", "tool.z")
+    assert tool == pytest.approx(there, abs=2 * pilot.view.camera.pixel_size)
+    assert pilot.handle("Move the tool").origin == pytest.approx(tool, abs=1e-3)
+    assert np.linalg.norm(pilot.tool[:3, 3] - there) > 0.02  # where a fixed base would have it
 
 
 def test_a_preview_moves_only_the_ghost_until_go_and_both_branches_reach_it(fly):
@@ -84,6 +123,18 @@ def test_a_preview_moves_only_the_ghost_until_go_and_both_branches_reach_it(fly)
     assert pilot.tool[:3, 3] == pytest.approx(start[:3, 3] - 0.1 * X, abs=2 * pilot.view.camera.pixel_size)
 
 
+def test_changing_branch_mirrors_the_elbow_and_keeps_the_tool(fly):
+    pilot = fly()
+    pilot.window.controls.send(Move({"shoulder": 1.2, "elbow": -0.6, "wrist": 0.0}))
+    pilot.wait(2.0)
+    start = pilot.tool
+    pilot.panel("Solver")
+    click(pilot.desk.branches.change)
+    pilot.wait(3.0)
+    assert pilot.q[1] == pytest.approx(0.6, abs=2e-3)
+    assert pilot.tool == pytest.approx(start, abs=2e-3)
+
+
 def test_a_ring_turns_its_joint_alone(fly):
     pilot = fly()
     start, ring, held = pilot.q, pilot.handle("Elbow"), pilot.grab("Elbow")
@@ -105,6 +156,7 @@ def test_the_elbow_swings_toward_the_pointer_with_the_tool_still(fly):
     assert pilot.handle("Swing the elbow").origin[1] - held[1] < -0.07
     assert pilot.tool == pytest.approx(start, abs=2e-3)
     assert not pilot.is_moving()
+    assert pilot.window.events.toPlainText().count("Swing the elbow") == 1
 
 
 def test_hovering_lights_a_handle_and_elsewhere_the_camera_still_orbits(fly):

@@ -5,12 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
+from met_gui.console.flying.keyboard import KEYS
+from met_gui.console.hints import HINTS
+from met_gui.console.workspaces import ORDER
+from met_gui.model.payload import Payload
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Link
-from met_gui.simulation.commands import Move
+from met_gui.simulation.commands import Move, SetGravity
+from met_gui.simulation.space.commands import AddPayload
 from support.console_user import channel, click, notice, start_typing, type_into
 
 
@@ -30,6 +36,10 @@ def test_a_typed_line_is_straight_and_waypoints_survive_their_file(fly, qtbot, t
     assert pilot.tool[:3, 3] == pytest.approx(end, abs=1e-3)
     assert np.ptp(channel(window, "tool.x", 0) + channel(window, "tool.z", 0)) < 3e-3
     click(route.teach)
+    for name, typed in (("pause", "1.5 s"), ("pause", "-1"), ("speed", "0.25"), ("speed", "0")):
+        type_into(panel.paces[name], typed)
+    assert "speed" in notice(window)
+    assert (panel.paces["pause"].text(), panel.paces["speed"].text()) == ("1.5", "0.25")
     click(route.earlier)
     taught = np.array([each.position for each in route.waypoints])
     assert taught == pytest.approx(np.array([end, start]), abs=1e-3)
@@ -47,7 +57,10 @@ def test_a_typed_line_is_straight_and_waypoints_survive_their_file(fly, qtbot, t
         assert panel.list.count() == count
     through_dialog(route.load, 2)
     assert np.array([each.position for each in route.waypoints]) == pytest.approx(taught)
+    assert (route.waypoints[0].speed, route.waypoints[0].pause) == (0.25, 1.5)
     click(route.play)
+    pilot.wait(1.4)
+    assert pilot.tool[:3, 3] == pytest.approx(end, abs=1e-3)
     pilot.wait(2.0)
     assert pilot.tool[:3, 3] == pytest.approx(start, abs=1e-3)
 
@@ -143,3 +156,52 @@ def test_an_arm_that_cannot_choose_its_attitude_is_dragged_by_its_point(fly):
     pilot.drop(there)
     pilot.wait(2.0)
     assert pilot.tool[:3, 3] == pytest.approx(there, abs=2 * pilot.view.camera.pixel_size)
+
+
+def test_the_payload_mode_turns_about_the_payload_and_a_held_key_takes_one_line(fly):
+    pilot, centre = fly(), (0.15, 0.0, 0.0)
+    payload = Payload(0.2, centre, (1e-3, 1e-3, 1e-3, 0, 0, 0), held=True)
+    pilot.window.controls.send(SetGravity((0, 0, 0)), AddPayload(payload))
+    pilot.wait(0.5)
+    start = pilot.tool
+    click(pilot.desk.modes["payload"])
+    pilot.key("I")
+    pilot.run(0.6)
+    pilot.key("I", down=False)
+    pilot.wait(1.0)
+    assert pilot.tool @ (*centre, 1) == pytest.approx(start @ (*centre, 1), abs=1e-3)
+    assert np.linalg.norm((pilot.tool - start)[:3, 3]) > 0.02
+    assert pilot.window.events.toPlainText().count("in the payload frame") == 1
+
+
+def test_no_shortcut_takes_a_key_that_is_held_and_none_of_flying_repeats(fly):
+    pilot = fly()
+    keys = {each.shortcut().toString(): each for each in pilot.window.findChildren(QAction)}
+    assert not set(keys) & {*"".join(KEYS), "F"}  # F is the clutch
+    assert not any(keys[key].autoRepeat() for key in "PGVHTC")
+
+
+def test_each_workspace_has_its_hint_which_hides_no_refusal_and_stays_dismissed(open_console):
+    window = open_console("planar3", "Fly")
+    assert set(HINTS) == set(ORDER)
+    assert notice(window) == HINTS["Fly"]
+    window.report("no")
+    window.workspaces.enter("Drive")
+    assert notice(window).startswith("No")
+    window.banner.dismiss.trigger()
+    assert notice(window) == HINTS["Drive"]
+    window.banner.dismiss.trigger()
+    window.workspaces.enter("Fly")
+    assert not notice(window)
+
+
+def test_the_events_keep_their_end_in_sight_unless_scrolled_back(fly, qtbot):
+    pilot = fly()
+    bar = pilot.panel("Events").verticalScrollBar()
+    for _ in range(25):
+        pilot.window.controls.send(Move({"shoulder": 1.0, "elbow": -1.0, "wrist": 0.5}))
+    qtbot.wait(50)
+    assert bar.value() == bar.maximum() > 0
+    bar.setValue(0)
+    pilot.window.controls.send(SetGravity((0, 0, 0)))
+    assert bar.value() == 0

@@ -38,6 +38,7 @@ def test_the_tab_adds_sets_dribbles_and_removes(open_console):
     type_into(panel.mass.field, "-1")
     assert "mass" in notice(console)
     assert (playground.room.restitution, playground.room.mass, panel.mass.field.text()) == (0.85, 0.06, "0.06")
+    playground.add_wall.trigger()  # which would be in the paddle's way
     click(playground.dribble)
     first = let_run(console, 6.0)
     assert channel(console, "paddle.hits", first)[-1] >= 10

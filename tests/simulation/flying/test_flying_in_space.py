@@ -95,3 +95,20 @@ def test_ets7_finishes_a_line_in_the_world():
     assert (sim.flight.mode, sim.flight.reason) == ("idle", "")
     assert off_line(path, target[:3, 3], shift) < 5e-3
     assert_allclose(path[-1], target[:3, 3], atol=2e-3)
+
+
+def test_pressing_and_flying_take_the_arm_from_each_other():
+    arm = load("pa10")
+    sim, start = met.Simulation(arm), arm.pose(arm.home)[:3, 3]
+    sim.constrain("surface", xyz=start - (0.0, 0.0, 0.005))
+    sim.fly([0.0, 0.05, 0.0], duration=60.0)
+    sim.run(0.5)
+    sim.press(20.0)
+    run = sim.run(4.0)
+    assert not run["flying.mode"].any()
+    assert run["contact1.force.z"][-1] == pytest.approx(20.0, rel=0.03)
+    assert np.ptp(run["tool.y"]) < 0.005
+    sim.fly([0.0, 0.0, 0.05], duration=1.0)
+    run = sim.run(1.5)
+    assert not run["press.wanted"][1:].any()
+    assert tool_path(run)[-1] - tool_path(run)[0] == pytest.approx([0.0, 0.0, 0.05], abs=2e-3)

@@ -141,11 +141,15 @@ def test_the_sample_dribbles_higher_is_saved_and_repeats(tmp_path):
     assert read_scenario(tmp_path / "saved.toml").commands == scenario.commands
 
 
-def test_a_reset_serves_again_and_a_stop_or_a_move_ends_dribbling():
+def test_a_reset_serves_again_and_a_stop_a_move_or_pressing_ends_dribbling():
     sim = met.Simulation(load("pa10"))
     sim.add_ball()
     first = sim.run(1.0)
-    for interrupt in (sim.emergency_stop, lambda: sim.move({"elbow": 1.0}), sim.reset):
+
+    def press():
+        sim.press(5.0, sim.constrain("surface"))
+
+    for interrupt in (sim.emergency_stop, lambda: sim.move({"elbow": 1.0}), press, sim.reset):
         sim.dribble()
         sim.run(0.5)
         assert ball_room(sim._engine.readback).dribbling
