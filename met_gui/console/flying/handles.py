@@ -34,6 +34,7 @@ class Handles(QObject):
         self._pointer = np.zeros(2)
         self._pending = self._acted = self._acting = False
         self._acted_at = 0.0
+        self._framed_for: object = None
         tip = "Align the tool's handles with the tool, and not with the world"
         self.tool_axes = switch(self, "Tool &axes", tip, lambda _: self._view.redraw())
         self._view.add_mouse_handler(self)
@@ -42,6 +43,7 @@ class Handles(QObject):
         self._view.installEventFilter(self)
         cockpit.shown.frame_due.connect(self._act_if_due)
         cockpit.let_go.connect(self._abandon)
+        cockpit.shown.readouts_due.connect(self._make_room)
 
     @property
     def target(self) -> Array | None:
@@ -65,6 +67,7 @@ class Handles(QObject):
             width = 4.5 if lit else 2.0 if handle.kind == "ring" else 2.5
             marks = gizmo.drawn(handle, palette.ghost if lit else colour, width, 0.3 if self.grip and not lit else 1.0)
             picture.marks.append(strokes.outlined(marks, palette.background))
+            picture.framed.append(handle.points)
             if lit:
                 caption = self.grip.caption() if self.grip else handle.name
                 picture.labels.append(Label(caption, self._pointer + np.array([16.0, 18.0])))
@@ -111,6 +114,14 @@ class Handles(QObject):
         if event.type() == QEvent.Type.Leave and not self.grip:
             self._light("")
         return False
+
+    def _make_room(self) -> None:
+        """Step back once for an arm whose handles the view's edge would cut, as it comes into the workspace."""
+        subject = self._cockpit.shown.subject if self._cockpit.active else None
+        if subject is not self._framed_for and not self.grip:
+            self._framed_for = subject
+            if any(self._view.camera.share_of_view(each.points) > 1 for each in self.offered()):
+                self._view.fit_unless_placed()
 
     def _target_in_view(self) -> Array | None:
         """The gizmo comes back to the tool rather than be lost off the screen."""

@@ -12,9 +12,9 @@ from PySide6.QtWidgets import QLineEdit
 from met_gui.console.flying.keyboard import KEYS
 from met_gui.console.hints import HINTS
 from met_gui.console.workspaces import ORDER
-from met_gui.model.payload import Payload
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Link
+from met_gui.model.payload import Payload
 from met_gui.simulation.commands import Move, SetGravity
 from met_gui.simulation.space.commands import AddPayload
 from support.console_user import channel, click, notice, start_typing, type_into
@@ -144,6 +144,7 @@ def test_every_panel_and_overlay_copes_with_other_arms(fly, arm):
     pilot.key("E")
     assert pilot.is_moving() if arm else "no moving joints" in pilot.panel("Fly").status.text()
     pilot.window.grab()
+    assert all(pilot.view.camera.share_of_view(each.points) < 1 for each in pilot.desk.handles.offered())
     assert any(each.name.startswith("Turn") for each in pilot.desk.handles.offered()) == (arm == "ets7")
 
 
@@ -185,7 +186,7 @@ def test_each_workspace_has_its_hint_which_hides_no_refusal_and_stays_dismissed(
     window = open_console("planar3", "Fly")
     assert set(HINTS) == set(ORDER)
     assert notice(window) == HINTS["Fly"]
-    window.report("no")
+    window.report("No")
     window.workspaces.enter("Drive")
     assert notice(window).startswith("No")
     window.banner.dismiss.trigger()
