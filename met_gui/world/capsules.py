@@ -107,7 +107,7 @@ def _fit_clouds(points: Array, sizes: NDArray[np.int64]) -> tuple[Array, Array, 
 def _fit_or_split(points: Array, sizes: NDArray[np.int64], splits: int) -> list[tuple[float, list[Capsule]]]:
     """Return each cloud's capsules, after their volume. A whole generation of halves is fitted at once."""
     ends, radii, volumes, local = _fit_clouds(points, sizes)
-    fits = [(v, [Capsule(*pair, r)]) for pair, r, v in zip(ends, radii.tolist(), volumes.tolist(), strict=True)]
+    fits = [(v, [Capsule(a, b, r)]) for (a, b), r, v in zip(ends, radii.tolist(), volumes.tolist(), strict=True)]
     if not (splits and len(split := np.flatnonzero(sizes > 16))):
         return fits
     starts = np.cumsum(sizes) - sizes
