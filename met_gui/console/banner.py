@@ -1,5 +1,6 @@
 """The strip above the view: what to try, why something was refused, or how far long work has got."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -43,6 +44,13 @@ class Banner(QWidget):
     def show_hint(self, hint: str) -> None:
         self._hint = hint
         self.show_notice("info", hint)
+
+    def change_hint(self, hint: Callable[[], str]) -> None:
+        """Any other notice stays on show, and a hint that was dismissed stays away."""
+        if self._hint:
+            on_show, self._hint = self.message.text() == self._hint, hint()
+            if on_show:
+                self.show_notice("info", self._hint)
 
     def show_notice(self, tone: str, text: str) -> None:
         self.tone = tone

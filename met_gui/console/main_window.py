@@ -68,7 +68,7 @@ class MainWindow(QMainWindow):
         """``recording`` is replayed at once. ``recorder`` is recording the arm already."""
         super().__init__()
         self.setAcceptDrops(True)
-        self._preferences, self._may_close, self._hint = preferences, False, ""
+        self._preferences, self._may_close = preferences, False
         self.faulted = False  # whether any run has stopped being finite, or an output may have been left on
         self.parting_warnings: list[str] = []
         theme.apply_theme(dark=not preferences.get("light", False))
@@ -231,7 +231,7 @@ class MainWindow(QMainWindow):
         self.files.opened.connect(self.board.show_arm)
         self.files.recording_opened.connect(self.board.show_recording)
         self.board.switched.connect(self._introduce)
-        self.workspaces.entered.connect(self._follow_workspace)
+        self.workspaces.entered.connect(lambda: self.banner.change_hint(self._hint))
         tools = self.tools
         tools.record.failed.connect(self._show_fault)
         for refusal in (self.files.failed, tools.keeping.failed, tools.trajectories.too_fast):
@@ -249,7 +249,7 @@ class MainWindow(QMainWindow):
         """Bring forward the panel that says most about what has come on show."""
         if not (self.board.arm.script or self.board.replay or self.workspaces.current == "Review"):
             self.workspaces.docks["Requirements"].hide()  # an earlier scenario may have left it in front
-        self._show_hint()
+        self.banner.show_hint(self._hint())
         if self.board.replay:
             self.workspaces.reveal("Events")
         elif performance := self.tools.script.performance:
@@ -260,13 +260,8 @@ class MainWindow(QMainWindow):
             joints = counted(len(overloads), "joint")
             self.report(f"The file's effort limits are too low for {joints}. The Model panel offers the ways out")
 
-    def _show_hint(self) -> None:
-        self._hint = hint_for(self.board, self.workspaces.current)
-        self.banner.show_hint(self._hint)
-
-    def _follow_workspace(self) -> None:
-        if self._hint and self.banner.message.text() == self._hint:  # neither dismissed, nor covered by other news
-            self._show_hint()
+    def _hint(self) -> str:
+        return hint_for(self.board, self.workspaces.current)
 
     def _show_title(self) -> None:
         unsaved = " (unsaved gains)" if self.controls.unsaved_joints else ""

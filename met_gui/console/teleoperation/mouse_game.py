@@ -130,7 +130,7 @@ class MouseGame(QObject):
 
     def _heights(self, room: BallRoom) -> Array:
         """The paddle's travel, from the top down."""
-        return room.low[2] + np.linspace(_HIGHEST, _LOWEST, 5) * (self._home[2] - room.low[2])
+        return np.asarray(room.low[2] + np.linspace(_HIGHEST, _LOWEST, 5) * (self._home[2] - room.low[2]))
 
     def _rows(self, room: BallRoom) -> Array:
         """Where those heights are on the screen."""

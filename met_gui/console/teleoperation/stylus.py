@@ -120,7 +120,7 @@ class Stylus(QObject):
 
     def move_hand(self, position: ArrayLike) -> None:
         """The first goes at once, and the last is never dropped."""
-        self._goal = as_vector(np.round(position, 5))
+        self._goal = as_vector(np.array(position, float).round(5))
         if not self._throttle.isActive():
             self._send_hand()
 

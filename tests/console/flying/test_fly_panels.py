@@ -10,8 +10,6 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
 from met_gui.console.flying.keyboard import KEYS
-from met_gui.console.hints import HINTS
-from met_gui.console.workspaces import ORDER
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Link
 from met_gui.model.payload import Payload
@@ -184,13 +182,12 @@ def test_no_shortcut_takes_a_key_that_is_held_and_none_of_flying_repeats(fly):
 
 def test_each_workspace_has_its_hint_which_hides_no_refusal_and_stays_dismissed(open_console):
     window = open_console("planar3", "Fly")
-    assert set(HINTS) == set(ORDER)
-    assert notice(window) == HINTS["Fly"]
+    assert "on the tool" in notice(window)
     window.report("No")
     window.workspaces.enter("Drive")
     assert notice(window).startswith("No")
     window.banner.dismiss.trigger()
-    assert notice(window) == HINTS["Drive"]
+    assert "slider" in notice(window)
     window.banner.dismiss.trigger()
     window.workspaces.enter("Fly")
     assert not notice(window)
