@@ -107,9 +107,8 @@ class Shown(QObject):
 
     @property
     def diagnoses(self) -> list[Diagnosis]:
-        """The worst first. A passive joint has no rate limit to be at."""
-        found = self.instant.diagnoses
-        return [each for each in found if each.label != "rate limit" or not self.model.joint(each.joint).passive]
+        """The worst first."""
+        return self.instant.diagnoses
 
     def pose(self, frame: str | None = None) -> Array:
         """Return where a frame, by default the tool, truly is in the world."""

@@ -38,9 +38,11 @@ def refresh_settings(settings: Record, step: float) -> None:
 @inlined
 def filter_sample(settings: Record, past: Array, x: float) -> float:
     """Pass one sample through both filters. Direct form I keeps only signals, so new coefficients cause no jump."""
-    c = settings.lowpass
-    y = c[0] * x + c[1] * past[0] + c[2] * past[1] - c[3] * past[2] - c[4] * past[3]
-    c = settings.notch
-    z = c[0] * y + c[1] * past[2] + c[2] * past[3] - c[3] * past[4] - c[4] * past[5]
+    y = z = x
+    if settings.lowpass_hz + settings.notch_hz:
+        c = settings.lowpass
+        y = c[0] * x + c[1] * past[0] + c[2] * past[1] - c[3] * past[2] - c[4] * past[3]
+        c = settings.notch
+        z = c[0] * y + c[1] * past[2] + c[2] * past[3] - c[3] * past[4] - c[4] * past[5]
     past[0], past[1], past[2], past[3], past[4], past[5] = x, past[0], y, past[2], z, past[4]
     return float(z)

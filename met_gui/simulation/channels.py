@@ -74,7 +74,10 @@ def write_joint_columns(
         if routes[j].role:
             status |= _HANDING_OVER * (not state.routed) | _DEVICE_STALLED * routes[j].stalled
             status |= _DEVICE_LATE * (routes[j].silence > 0.7 * routes[j].patience)
-        status |= _RATE_LIMIT * (abs(plan.command_rate) >= 0.999 * plan.rate_limit or abs(rate) > 1.2 * plan.rate_limit)
+        if not settings.passive:
+            status |= _RATE_LIMIT * (
+                abs(plan.command_rate) >= 0.999 * plan.rate_limit or abs(rate) > 1.2 * plan.rate_limit
+            )
         if state.mode == BRAKE_MODE:
             status |= _BRAKED | _BRAKE_SLIPPING * (state.motor_end_rate != 0.0)
         if settings.dead_motor + settings.stuck_encoder + settings.brake_wear + settings.jammed:

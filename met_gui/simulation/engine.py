@@ -325,6 +325,8 @@ class Engine:
                 self.note("notice", f"{joint} is in {mode} mode; it will go to its target once back in position mode")
 
     def _log_script(self) -> None:
+        if not (self._scheduled or self.machine.has_stages):
+            return
         with self._script_lock:
             done = self.machine.script_done
             while self._scheduled and self._scheduled[0][0] < done:

@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-from met_gui.dynamics.compiling import Records, entry_point, inlined, kernel
+from met_gui.dynamics.compiling import Record, Records, entry_point, inlined, kernel
 from met_gui.dynamics.tree import Tree
 from met_gui.model.geometry import Array
 from met_gui.simulation.atomics import Words, load_acquire, store_release
 from met_gui.simulation.channels import LATENESS_COLUMN
-from met_gui.simulation.clock import ABSOLUTE, MONOTONIC, ClockFunction
+from met_gui.simulation.clock import ABSOLUTE, MONOTONIC
 from met_gui.simulation.core import Scratch, State
 from met_gui.simulation.exchange import fetch_reading, post_state, write_joint_state
 from met_gui.simulation.operations import SAMPLE, apply_operation
-from met_gui.simulation.stage_calls import RESUME, call_stages
+from met_gui.simulation.stage_calls import RESUME, call_address, call_stages
 from met_gui.simulation.tick import tick
 
 # The shared words. Python sets the first three, and the loop the rest; it also clears WAITING.
@@ -37,6 +37,10 @@ class Ports(NamedTuple):
     answer: Array  # the state just after the mailbox was last applied
     whole_state: Array  # the state's buffer
     setting_columns: Array  # the state's settings, as a plain table
+    core_words: int  # the start of that buffer, which is all that changes until a stage is used
+    read_clock: int  # addresses
+    sleep_until: int
+    time_address: int
     time: Words  # where the clock's calls keep a time
     devices: Words  # the device mailbox; empty until a joint is routed
     last_readings: Array  # the number of each slot's
@@ -46,20 +50,21 @@ class Ports(NamedTuple):
 
 
 @inlined
-def _now(read_clock: ClockFunction, time: Words) -> int:
-    read_clock(MONOTONIC, time.ctypes.data)
-    return int(time[0] * _BILLION + time[1])
+def _now(ports: Ports) -> int:
+    call_address(ports.read_clock, MONOTONIC, ports.time_address, 0, 0)
+    return int(ports.time[0] * _BILLION + ports.time[1])
 
 
 @inlined
-def _sleep(sleep_until: ClockFunction, time: Words, deadline: int) -> None:
-    time[0], time[1] = deadline // _BILLION, deadline % _BILLION
-    sleep_until(MONOTONIC, ABSOLUTE, time.ctypes.data, 0)
+def _sleep(ports: Ports, deadline: int) -> None:
+    ports.time[0], ports.time[1] = deadline // _BILLION, deadline % _BILLION
+    call_address(ports.sleep_until, MONOTONIC, ABSOLUTE, ports.time_address, 0)
 
 
 @kernel
-def _copy(source: Array, target: Array) -> None:
-    for k in range(len(source)):
+def _copy_state(run: Record, ports: Ports, target: Array) -> None:
+    source = ports.whole_state
+    for k in range(len(source) if run.used else ports.core_words):
         target[k] = source[k]
 
 
@@ -101,22 +106,20 @@ def advance(
     row: int,
     end_tick: int,
     period: int,
-    read_clock: ClockFunction,
-    sleep_until: ClockFunction,
 ) -> bool:
     """Apply commands and tick until ``end_tick`` or a halt: every ``period`` ns, or flat out for 0.
 
     Telemetry goes round ``rows`` and ``stage_rows``, from ``row`` on. Return False if the state stopped being finite.
     """
     run, words = state.run[0], ports.words
-    deadline = _now(read_clock, ports.time)
+    deadline = _now(ports)
     to_snapshot = ports.snapshot_ticks - run.tick % ports.snapshot_ticks
     while True:
         waiting = load_acquire(words, WAITING)
         if waiting:
             for k in range(waiting):
                 apply_operation(ports.mailbox[k], state, scratch, ports.setting_columns)
-            _copy(ports.whole_state, ports.answer)
+            _copy_state(run, ports, ports.answer)
             if len(ports.devices):  # a paused loop has no tick to tell them that an engagement has ended
                 _post_states(tree, state, scratch.work, ports)
             store_release(words, WAITING, 0)
@@ -128,11 +131,11 @@ def advance(
             words, HOLD_AT
         )  # only a run without deadlines waits for a reader
         if period or held:
-            now = _now(read_clock, ports.time)
+            now = _now(ports)
             if held:
                 deadline = now + _LONGEST_NAP
             if now < deadline:
-                _sleep(sleep_until, ports.time, deadline if deadline < now + _LONGEST_NAP else now + _LONGEST_NAP)
+                _sleep(ports, deadline if deadline < now + _LONGEST_NAP else now + _LONGEST_NAP)
                 continue
             lateness = now - deadline
             words[LATE_TICKS] += lateness > _LATE and lateness > period
@@ -159,5 +162,5 @@ def advance(
         to_snapshot -= 1
         if not to_snapshot:
             to_snapshot = ports.snapshot_ticks
-            _copy(ports.whole_state, ports.snapshots[run.tick // to_snapshot % len(ports.snapshots)])
+            _copy_state(run, ports, ports.snapshots[run.tick // to_snapshot % len(ports.snapshots)])
         store_release(words, TICK, run.tick)

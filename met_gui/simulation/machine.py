@@ -1,5 +1,6 @@
 """The memory of one run, and the thread that may be turning it."""
 
+import ctypes
 import math
 import threading
 import time
@@ -67,6 +68,8 @@ class Machine:
         words = np.zeros(WORD_COUNT, np.int64)
         words[HOLD_AT], words[TICK] = NEVER, self.state.run["tick"][0]
         block = np.zeros(BLOCK_WORDS, np.int64)
+        self._clock, now = system_clock(), np.zeros(2, np.int64)
+        read_clock, sleep_until = (ctypes.cast(function, ctypes.c_void_p).value or 0 for function in self._clock)
         self.ports = Ports(
             words=words,
             mailbox=np.zeros(16 * mechanism.size + 64, OPERATION),
@@ -77,7 +80,11 @@ class Machine:
             answer=whole_state.copy(),
             whole_state=whole_state,
             setting_columns=self.state.settings.view(np.float64).reshape(mechanism.size, SETTINGS.itemsize // 8),
-            time=np.zeros(2, np.int64),
+            core_words=self.layout.core_words,
+            read_clock=read_clock,
+            sleep_until=sleep_until,
+            time_address=now.ctypes.data,
+            time=now,
             devices=np.zeros(0, np.int64),
             last_readings=np.zeros(mechanism.size + TOOL_SLOTS),
             samples=pack([]),
@@ -89,7 +96,6 @@ class Machine:
         self.ring = Ring(channels, stage_channels, step, self._rows, self._stage_rows, words, self.state.run)
         self.ticks_kept = _SNAPSHOTS_OFFERED * snapshot_ticks
         self.priority = "normal priority"
-        self._clock = system_clock()
         self._thread: threading.Thread | None = None
         self._holds: dict[object, int] = {}
         self._holds_lock = threading.Lock()
@@ -122,13 +128,13 @@ class Machine:
     def advance(self, end_tick: int, period: float = 0.0) -> bool:
         """Run the loop on this thread. Return False if the state stopped being finite."""
         rows = self._rows, self._stage_rows, self.tick % len(self._rows)
-        return advance(*self._workings, *rows, end_tick, round(period * 1e9), *self._clock)
+        return advance(*self._workings, *rows, end_tick, round(period * 1e9))
 
     def advance_into(self, rows: Array, stage_rows: Array) -> bool:
         """Fill these instead of the ring, which saves a copy and leaves the ring empty."""
         end_tick = self.tick + len(rows)
         try:
-            return advance(*self._workings, rows, stage_rows, 0, end_tick, 0, *self._clock)
+            return advance(*self._workings, rows, stage_rows, 0, end_tick, 0)
         finally:
             self.ring.first_tick = self.tick
 
@@ -219,13 +225,13 @@ class Machine:
     def snapshot(self) -> Snapshot:
         """Return the present state, without a break in the run."""
         if not self.running:
-            return Snapshot(self.ports.whole_state.copy(), self.layout, self.ports.table)
+            return Snapshot(self.layout.copy(self.ports.whole_state), self.layout, self.ports.table)
         self._ask(NO_OPERATIONS)
         return self.last_answer()
 
     def last_answer(self) -> Snapshot:
         """Return the state just after the last command or snapshot."""
-        return Snapshot(self.ports.answer.copy(), self.layout, self.ports.table)
+        return Snapshot(self.layout.copy(self.ports.answer), self.layout, self.ports.table)
 
     def make_room_for_samples(self) -> None:
         """Allocate the ring of device samples, for as long as the ring of rows lasts. The thread must be halted."""
@@ -253,7 +259,7 @@ class Machine:
         number = -(-from_tick // spacing)
         if not self.ring.first_tick < number * spacing <= self.tick:
             return None
-        copy = self.ports.snapshots[number % _SNAPSHOTS].copy()
+        copy = self.layout.copy(self.ports.snapshots[number % _SNAPSHOTS])
         if self.tick + 1 >= (number + _SNAPSHOTS) * spacing:
             return None
         return Snapshot(copy, self.layout, self.ports.table)

@@ -16,11 +16,12 @@ from met_gui.simulation.stages import STAGE_NAMES, Parts, stages
 _MAY_BE_SHORTER = ("q", "v", "acceleration", "pushes")  # what a model without a base or payloads stored
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layout:
     """Where the named parts of a state lie in its buffer."""
 
     places: dict[str, tuple[tuple[int, ...], np.dtype[Any], int]]  # shape, type and offset
+    at_start: Array  # a buffer as it was gathered
 
     @classmethod
     def gather(cls, parts: Parts) -> tuple[Array, "Layout"]:
@@ -29,10 +30,22 @@ class Layout:
         for name, part in parts.items():
             places[name] = part.shape, part.dtype, 8 * size
             size += -(-part.nbytes // 8)
-        buffer, layout = np.zeros(size), cls(places)
+        layout = cls(places, np.zeros(size))
         for name, part in parts.items():
-            layout.view(buffer, name)[...] = part
-        return buffer, layout
+            layout.view(layout.at_start, name)[...] = part
+        return layout.at_start.copy(), layout
+
+    @cached_property
+    def core_words(self) -> int:
+        """The length of a buffer's start that holds the ``State``."""
+        return min(
+            (at // 8 for name, (_, _, at) in self.places.items() if name not in State._fields),
+            default=len(self.at_start),
+        )
+
+    def copy(self, buffer: Array) -> Array:
+        """Return a copy of as much as can have changed. The stages' parts are large, and mostly never used."""
+        return (buffer if self.view(buffer, "run")["used"][0] else buffer[: self.core_words]).copy()
 
     def view(self, buffer: Array, name: str) -> NDArray[Any]:
         shape, dtype, offset = self.places[name]
@@ -47,13 +60,13 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    buffer: Array  # a private copy of the state's
+    buffer: Array  # as Layout.copy gives it
     layout: Layout
     table: Array  # the samples of any trajectory that is playing
 
     @cached_property
     def parts(self) -> Parts:
-        return self.layout.parts(self.buffer)
+        return self.layout.parts(np.concatenate([self.buffer, self.layout.at_start[len(self.buffer) :]]))
 
     @cached_property
     def state(self) -> State:
@@ -71,10 +84,10 @@ class Snapshot:
     def restore(self, assembly: Assembly, buffer: Array, layout: Layout) -> None:
         """Copy this into a state built for the same model, matching parts and fields by name.
 
-        A part that was not stored stays as it was built, and a field becomes zero.
+        A part that was not stored is as it was built, and a field becomes zero.
         Kernels check no index, so the stored ones are checked here.
         """
-        restored = buffer.copy()
+        restored = layout.at_start.copy()
         try:
             for name in self.parts.keys() & layout.places.keys():
                 _copy_by_name(self.parts[name], layout.view(restored, name), name in _MAY_BE_SHORTER)

@@ -27,15 +27,12 @@ class StageBindings:
         self._own: dict[int, tuple[Any, ...]] = {}
         self._shared: dict[int, Shared] = {}
         self._rooms: dict[int, Words] = {}
+        self.bound = 0  # bits
 
     @staticmethod
     def needed_by(operations: Records) -> int:
         """Return the bits of the stages that these belong to."""
         return sum({1 << code // CODES_A_STAGE >> 1 for code in operations["code"].tolist()})
-
-    @property
-    def bound(self) -> int:
-        return sum(1 << number for number in self._rooms)
 
     def bind(self, bits: int, tree: Tree, state: State, scratch: Scratch, table: Array, devices: Words) -> None:
         """The loop may be running, unless one of these stages is bound already."""
@@ -50,6 +47,7 @@ class StageBindings:
                 address = import_module(f"met_gui.simulation.{name}.kernel").bind(shared, self._own[number], room)
                 self._rooms[number], scratch.stages[2 * number + 1] = room, room.ctypes.data
                 write_word(scratch.stages, 2 * number, address)
+                self.bound |= 1 << number
 
     def news(self, count: int) -> list[tuple[int, int, Explanation]]:
         """Return the notices up to a count that have not been told yet, each with its tick and order."""

@@ -35,7 +35,7 @@ class Shared(NamedTuple):
 
 
 _WORD = ir.IntType(64)
-_STAGE = ir.FunctionType(ir.VoidType(), [_WORD, _WORD])
+_FUNCTION = ir.FunctionType(ir.VoidType(), [_WORD] * 4)
 
 
 def _close_over(typing: Any, function: Any, shared: Any, own: Any, room: Any) -> Any:
@@ -49,7 +49,7 @@ def _close_over(typing: Any, function: Any, shared: Any, own: Any, room: Any) ->
 
         compiled = function.dispatcher.overloads[call.args]
         context.add_linking_libs([compiled.library])
-        stage = ir.Function(builder.module, _STAGE, builder.module.get_unique_name("stage"))
+        stage = ir.Function(builder.module, _FUNCTION, builder.module.get_unique_name("stage"))
         stage.linkage = "internal"
         inner = ir.IRBuilder(stage.append_basic_block())
         loaded = inner.load(inner.inttoptr(stage.args[0], both.as_pointer()))
@@ -61,12 +61,12 @@ def _close_over(typing: Any, function: Any, shared: Any, own: Any, room: Any) ->
     return types.int64(function, shared, own, room), emit
 
 
-def _call(_typing: Any, address: Any, room: Any, phase: Any) -> Any:
+def _call(_typing: Any, address: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.call(builder.inttoptr(arguments[0], _STAGE.as_pointer()), arguments[1:])
+        builder.call(builder.inttoptr(arguments[0], _FUNCTION.as_pointer()), arguments[1:])
         return context.get_dummy_value()
 
-    return types.void(types.int64, types.int64, types.int64), emit
+    return types.void(*[types.int64] * 5), emit
 
 
 if TYPE_CHECKING:
@@ -74,17 +74,18 @@ if TYPE_CHECKING:
     def close_over(function: Any, shared: Shared, own: Any, room: Words) -> int:
         """Keep the arguments in ``room``. Return the address of code that calls ``function(shared, own, phase)``."""
 
-    def _call_address(address: int, room: int, phase: int) -> None: ...
+    def call_address(address: int, first: int, second: int, third: int, fourth: int) -> None:
+        """Call a C function of up to four words."""
 
 else:
-    close_over, _call_address = intrinsic(_close_over), intrinsic(_call)
+    close_over, call_address = intrinsic(_close_over), intrinsic(_call)
 
 
 @kernel
 def call_stages(stages: Words, awake: int, phase: int) -> None:
     for k in range(len(stages) // 2):
         if awake >> k & 1 and stages[2 * k]:
-            _call_address(stages[2 * k], stages[2 * k + 1], phase)
+            call_address(stages[2 * k], stages[2 * k + 1], phase, 0, 0)
 
 
 @inlined

@@ -3,7 +3,7 @@
 import base64
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from met_gui.files.writing import atomic_write
 from met_gui.model.connections import GRAPPLES
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.payload import Payload
 from met_gui.model.remarks import list_names
 from met_gui.simulation.commands import EmergencyStop, SetServo
 from met_gui.simulation.readback import Readback
@@ -31,7 +32,7 @@ from met_gui.simulation.run import Run
 from met_gui.simulation.space.in_force import SpaceInForce
 from met_gui.simulation.telemetry import Progress, no_progress
 
-DrawArm = Callable[[Manipulator, Array], bytes]  # returns a PNG of the arm at q
+DrawArm = Callable[[Manipulator, Array, Mapping[str, Payload]], bytes]  # as scene.portrait.draw_portrait
 _MOST_REQUIREMENTS_PLOTTED = 24
 
 
@@ -69,9 +70,11 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
     progress(0.0)
     final, changes = follow_settings(run)
     q = np.array([telemetry.rows[-1, telemetry.column(f"{joint.name}.position")] for joint in joints])
-    drawable = bool((np.abs(q) < 1e6).all())
-    picture = draw_arm(run._model, q if drawable else np.array(run._model.home))
     at_end = space_after(run, telemetry.ticks.stop - 1, part_of(progress, 0.1, 0.3))
+    coordinates = np.append(q, at_end.space.coordinates[len(q) :])
+    drawable = bool((np.abs(coordinates) < 1e6).all())
+    payloads = {frame: each.payload for frame, each in at_end.space.payloads.items() if drawable}
+    picture = draw_arm(run._model, coordinates if drawable else np.array(run._model.home), payloads)
     structure = Structure.of(at_end, gravity=final.gravity)
     loops, why_no_loops = final_loops(final, structure, q, telemetry.step, part_of(progress, 0.3, 0.6))
 

@@ -18,7 +18,8 @@ def pack_snapshot(snapshot: Snapshot) -> dict[str, bytes]:
         table_name = f"{TABLES}{hashlib.sha256(table).hexdigest()[:32]}.f64"
         attachments[table_name] = table
     archive = io.BytesIO()
-    np.savez_compressed(archive, table=np.array(table_name), allow_pickle=False, **snapshot.parts)
+    parts = snapshot.parts if snapshot.state.run["used"].any() else snapshot.state._asdict()
+    np.savez_compressed(archive, table=np.array(table_name), allow_pickle=False, **parts)
     return {**attachments, f"{SNAPSHOTS}{snapshot.tick}.npz": archive.getvalue()}
 
 
