@@ -1,6 +1,6 @@
 """What a simulation offers for its base, payloads, constraints and beams."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,13 +17,6 @@ from met_gui.simulation.commands import SetRates
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.pressing.commands import SLIDING_SPEED, EndPress, Press, Slide
 from met_gui.simulation.space import commands
-
-
-def _first_free(names: Sequence[str], taken: Mapping[str, object], remedy: str) -> str:
-    for name in names:
-        if name not in taken:
-            return name
-    raise MetError(f"{', '.join(names)} are all in use; {remedy}")
 
 
 class Space:
@@ -80,6 +73,8 @@ class Space:
         from met_gui.simulation.space.tables import offered_payload
 
         if isinstance(payload, str):
+            if inertia is not None or any(triple("com", com)):
+                raise MetError(f"{payload} has its own centre of mass and inertia; give a mass instead, to choose them")
             body = offered_payload(self._engine.model, payload)
         else:
             mass = checked_number("the payload's mass", payload)
@@ -88,12 +83,11 @@ class Space:
             Placement(triple("xyz", xyz), triple("rpy", rpy)),
             (triple("velocity", velocity), triple("spin", spin)),
         )
+        command = commands.AddPayload(replace(body, held=bool(held)), "", frame, place, *motion, bool(parked))
         with self._engine.lock:
-            name = _first_free(PAYLOAD_FRAMES, self._engine.readback.space.payloads, "remove a payload")
-            self._engine.submit(
-                commands.AddPayload(replace(body, held=bool(held)), name, frame, place, *motion, bool(parked))
-            )
-        return name
+            command = command.settled(self._engine.context())
+            self._engine.submit(command)
+        return command.name
 
     def remove_payload(self, name: str = PAYLOAD_FRAMES[0]) -> None:
         self._engine.submit(commands.RemovePayload(name))
@@ -133,13 +127,13 @@ class Space:
             anchor = Placement(triple("xyz", ZERO if xyz is None else xyz), triple("rpy", ZERO if rpy is None else rpy))
         how: Any = ("directions", tuple(kind)) if isinstance(kind, list | tuple) else (str(kind), ())
         ends = self._engine.model.tool if frame is None else str(frame), str(other)
+        constraint = Constraint(
+            "", how[0], *ends, anchor, triple("axis", axis), how[1], checked_number("friction", friction)
+        )
         with self._engine.lock:
-            name = _first_free(SPARE_CONSTRAINTS, self._engine.readback.space.constraints, "open a constraint")
-            constraint = Constraint(
-                name, how[0], *ends, anchor, triple("axis", axis), how[1], checked_number("friction", friction)
-            )
-            self._engine.submit(commands.Constrain(constraint))
-        return name
+            command = commands.Constrain(constraint).settled(self._engine.context())
+            self._engine.submit(command)
+        return command.constraint.name
 
     def set_constraint(self, name: str, active: bool) -> None:
         """Open a constraint, or close one of the model's."""

@@ -17,7 +17,7 @@ from met_gui.model.base import BASE_KINDS, Base, Rail
 from met_gui.model.beam import MOST_ELEMENTS
 from met_gui.model.connections import DIRECTIONS, GRAPPLES, HELD, SPARE_CONSTRAINTS, WORLD, Constraint, Spring, Torque
 from met_gui.model.doubts import inertia_fault, principal_moments
-from met_gui.model.geometry import Inertia, Vector
+from met_gui.model.geometry import Array, Inertia, Vector
 from met_gui.model.limits import LARGEST_LENGTH, SMALLEST_VALUE
 from met_gui.model.manipulator import Link, Manipulator
 from met_gui.model.number_checks import require_across, require_direction, require_each, require_point, require_range
@@ -155,8 +155,22 @@ def check_beam(link: Link, root: str | None = None) -> None:
         if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= count <= MOST_ELEMENTS:
             require_range("elements", count, 1, MOST_ELEMENTS)
             raise MetError(f"elements is {count!r}; give a whole number")
+        _require_mass_along(link, np.subtract(beam.end, beam.start), beam.start, beam.elements)
         if beam.y_axis is not None:
             require_across("y_axis", beam.y_axis, "the beam", tuple(np.subtract(beam.end, beam.start)))
+
+
+def _require_mass_along(link: Link, span: Array, start: Vector, elements: int) -> None:
+    """A beam that misses its link, or is far longer, would bend nothing."""
+    length, (xx, yy, zz, xy, xz, yz) = float(np.linalg.norm(span)), link.inertia
+    x, y, z = along = span / length
+    about_it = xx * x * x + yy * y * y + zz * z * z + 2 * (xy * x * y + xz * x * z + yz * y * z)
+    reach = np.subtract(link.com, start) @ along + math.sqrt(max(0.0, 3 * ((xx + yy + zz) / 2 - about_it) / link.mass))
+    if reach < min(0.5 / elements, 0.1) * length:
+        raise MetError(
+            f"it is {length:g} m long, but the link's mass ends about {max(reach, 0.0):.3g} m along it; "
+            "check from and to, which are in metres, and the link's com"
+        )
 
 
 def _check_ends(frame: str, other: str, frames: Mapping[str, str]) -> None:

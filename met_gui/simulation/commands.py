@@ -89,6 +89,10 @@ class Command(ABC):
     def joints_sent_somewhere(self) -> list[str]:
         return []
 
+    def settled(self, context: Context) -> "Command":
+        """Return the command with any name that was left open chosen, given the commands before it."""
+        return self
+
     def lasting_key(self) -> object:
         """Name the setting that this makes, if that outlasts a reset."""
         return None
@@ -446,6 +450,7 @@ class Reset(Command):
 
     def encode(self, context: Context) -> list[Operation]:
         context.turn_servos_on()
+        context.remembered.pop(Reset, None)  # the key of whatever a reset undoes
         return [Operation(op.RESET)]
 
     def describe(self, model: Manipulator) -> str:

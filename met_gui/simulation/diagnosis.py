@@ -8,6 +8,7 @@ import numpy as np
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.remarks import list_names
 from met_gui.servo.records import Status
 from met_gui.simulation.events import Event
 from met_gui.simulation.telemetry import Telemetry
@@ -144,6 +145,8 @@ def is_runaway(event: Event) -> bool:
 
 def runaway_message(model: Manipulator, telemetry: Telemetry, failed_rates: Array) -> str:
     """Name the joint that began a runaway: the one that was shaking itself hardest while the arm was still sane."""
+    if not model.moving_joints:
+        return f"{model.name}{_RAN_AWAY}, so the run is paused. Use a shorter step or a smaller load, then reset."
     end = telemetry.ticks.stop
     rates, torques = (telemetry.read(end - 5000, end, _columns(model, telemetry, q))[1] for q in ("rate", "torque"))
     name = model.moving_joints[int(np.argmax(failed_rates))].name
@@ -152,7 +155,9 @@ def runaway_message(model: Manipulator, telemetry: Telemetry, failed_rates: Arra
         last = int(calm[-1]) if calm.size else 0
         shaking = np.abs(np.diff(rates, axis=0)) * (np.abs(torques[:-1]) + 1e-300)
         name = model.moving_joints[int(np.argmax(shaking[max(0, last - 20) : last + 1].sum(axis=0)))].name
-    return (
-        f"{name}{_RAN_AWAY}, so the run is paused at the last good state. "
-        "Lower its gains or the load on it, then reset."
+    remedy = (
+        "Use a shorter step or a smaller load" if model.joint(name).passive else "Lower its gains or the load on it"
     )
+    if model.springs:
+        remedy += f", or make {list_names([spring.name for spring in model.springs])} softer and less damped"
+    return f"{name}{_RAN_AWAY}, so the run is paused at the last good state. {remedy}, then reset."

@@ -26,7 +26,7 @@ from met_gui.dynamics.algebra import (
     triple,
     vector,
 )
-from met_gui.dynamics.articulated import articulate, point_response, solve_accelerations
+from met_gui.dynamics.articulated import add_wrench, articulate, point_response, respond, solve_accelerations
 from met_gui.dynamics.bias import find_bias, point_drift
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel, signed
 from met_gui.dynamics.connection_records import APART
@@ -42,7 +42,7 @@ from met_gui.simulation.stage_calls import Shared
 
 _FASTEST_LOOP = 25.0  # [rad/s]
 _APPROACH = 0.02  # [m/s]
-_FRICTION_SHARE = 0.9  # of the joints' that is made up for; all of it would leave them ringing
+_LONGEST_STRAIN = 0.25  # [s] at a joint's limit of effort or rate
 _SINGULAR_DAMPING = 1e-4
 
 
@@ -142,8 +142,8 @@ def _want_acceleration(shared: Shared, own: Pressing, w: float) -> float:
 
 
 @inlined
-def press(shared: Shared, own: Pressing) -> float:
-    """Give the joints their efforts for this tick. Return how far the frame is from its path."""
+def press(shared: Shared, own: Pressing) -> tuple[float, int]:
+    """Give the joints their efforts. Return how far the frame is from its path, and a joint past its limits or -1."""
     s, state, work, h = shared.state, own.state[0], own.work, shared.state.run[0].step
     bodies, constraint = shared.tree.bodies[: shared.scratch.tick[0].body_count], own.constraints[state.constraint]
     frame = shared.tree.frames[constraint.frame]
@@ -168,25 +168,38 @@ def press(shared: Shared, own: Pressing) -> float:
     size = 6 if count >= 6 else 3
     force, moment = _wrench_for(own.mobility, own.wanted, size, own.system)
 
+    for j in range(len(s.drives)):
+        own.efforts[j] = work[s.drives[j].body].holding_effort
+        work[s.drives[j].body].effort = own.efforts[j]
+    articulate(bodies, work)
+    add_wrench(bodies, work, signed(frame.body), point, force, moment)
+    respond(bodies, work)  # how each joint is to move, which tells which way its friction will act
+
     if constraint.contact == APART:
         store_triple(own.wanted, 0, normal)
         store_triple(own.wanted, 3, ZERO)
         mass = dot(normal, _wrench_for(own.mobility, own.wanted, size, own.system)[0])
         state.push += h * mass * bandwidth**2 * (_APPROACH * clamp(bandwidth / 4.0, 0.0, 1.0) - nearing)
     else:
-        state.push += h * 0.4 * bandwidth * (state.force - constraint.strengths[2])
+        state.push += h * 0.4 * bandwidth * (state.force - constraint.strengths[2]) * (not state.strain)
     sliding = vector(state.velocity)
     rubbing = constraint.friction * constraint.strengths[2] / (math.sqrt(dot(sliding, sliding)) + 1e-4)
     force = add(subtract(force, scale(state.push, normal)), apply(R_WS, scale(rubbing, sliding)))
 
+    strained = -1
     for j in range(len(s.drives)):
         if own.driven[j]:
             drive, settings, plan, i = s.drives[j], s.settings[j], s.plans[j], s.drives[j].body
-            dry = settings.coulomb_on if own.v[j] > 0.0 else -settings.coulomb_back if own.v[j] < 0.0 else 0.0
-            effort = work[i].holding_effort + joint_effort(bodies[i], work[i], point, force, moment)
-            effort += shared.scratch.work[i].gravity_effort + _FRICTION_SHARE * dry + settings.viscous * own.v[j]
+            rate = own.v[j] + h * work[i].acceleration
+            dry = settings.coulomb_on if rate > 0.0 else -settings.coulomb_back if rate < 0.0 else 0.0
+            effort = own.efforts[j] + joint_effort(bodies[i], work[i], point, force, moment)
+            effort += shared.scratch.work[i].gravity_effort + dry + settings.viscous * own.v[j]
+            if abs(effort) > settings.effort_limit or abs(own.v[j]) > plan.rate_limit:
+                strained = j
             drive.outside_effort, drive.outside_share = effort, 1.0
             read_encoder(settings, drive, s.q[j], shared.scratch.work[i].gravity_effort)
             plan.target = clamp(drive.sensed, plan.lower, plan.upper)
             rest_at(plan, plan.target)
-    return behind
+    state.strain = clamp(state.strain + (h if strained >= 0 else -h), 0.0, math.inf)
+    racing = strained >= 0 and abs(own.v[strained]) > s.plans[strained].rate_limit
+    return behind, strained if racing or state.strain > _LONGEST_STRAIN else -1

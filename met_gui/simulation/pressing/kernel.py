@@ -60,6 +60,7 @@ def _begin(shared: Shared, own: Pressing, number: int, force: float) -> None:
             if own.driven[j]:
                 s.drives[j].outside_share, own.driven[j] = 0.0, False
     state.active, state.begun, state.constraint, state.force, state.push = True, False, number, force, 0.0
+    state.strain = 0.0
     store(state.target, ZERO)
     store(state.velocity, ZERO)
     for k in range(6):
@@ -102,11 +103,11 @@ def _take_part(shared: Shared, own: Pressing, phase: int) -> None:
         constraint = own.constraints[state.constraint]
         ends = not (constraint.active and constraint.one_sided)
         if not ends:
-            behind = press(shared, own)
+            behind, strained = press(shared, own)
             shared.columns[0], shared.columns[1], shared.columns[2] = state.force, constraint.strengths[2], behind
-            if not behind < _FARTHEST_BEHIND:
-                post_notice(shared, codes.LOST, 0, behind, 0.0)
-                ends = True
+            ends = strained >= 0 or not behind < _FARTHEST_BEHIND
+            if ends:
+                post_notice(shared, codes.STRAINED if strained >= 0 else codes.LOST, strained, behind, 0.0)
     if ends:
         _end(shared, own)
 

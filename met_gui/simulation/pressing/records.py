@@ -10,7 +10,7 @@ from met_gui.dynamics.least_squares import System
 from met_gui.model.geometry import Array
 
 PRESS, SLIDE, END_PRESS = range(600, 603)
-NO_SURFACE, JOINT_TAKEN, NOT_PRESSING, NOTHING_DRIVEN, LOST = range(600, 605)  # notices
+NO_SURFACE, JOINT_TAKEN, NOT_PRESSING, NOTHING_DRIVEN, LOST, STRAINED = range(600, 606)  # notices
 
 # Vectors are in the surface's axes, whose z is its normal.
 PRESSING = record_type(
@@ -19,6 +19,7 @@ PRESSING = record_type(
     constraint=np.uint32,
     force=float,  # wanted [N]
     push=float,  # what the joints are asked for, to get that
+    strain=float,  # [s] for which a joint has been at a limit
     speed=float,
     target=3,
     place=3,  # on the way there
@@ -38,6 +39,7 @@ class Pressing(NamedTuple):
     work: Records
     q: Array
     v: Array
+    efforts: Array
     path: NDArray[np.int64]
     mobility: Array
     wanted: Array

@@ -27,7 +27,7 @@ def _arguments(assembly: Assembly, parts: Parts) -> Pressing:
     work["rotation"][0] = np.eye(3).ravel()
     state = parts["pressing"], parts["pressing_driven"], parts["space_constraints"]
     q, v, path = np.zeros(assembly.size), np.zeros(assembly.size), np.zeros(len(work), np.int64)
-    return Pressing(*state, assembly.beams_at, work, q, v, path, np.zeros((6, 6)), np.zeros(6), new_system(6))
+    return Pressing(*state, assembly.beams_at, work, q, v, v.copy(), path, np.zeros((6, 6)), np.zeros(6), new_system(6))
 
 
 def _explain(assembly: Assembly, notice: Notice) -> Explanation:
@@ -36,6 +36,9 @@ def _explain(assembly: Assembly, notice: Notice) -> Explanation:
             f"The tool fell {notice.values[0]:.3g} m behind its path along the surface, so the servos have taken over"
         )
         return Explanation("fault", f"{text}: slide more slowly, and within reach")
+    if notice.code == codes.STRAINED:
+        text = f"Pressing takes {assembly.arm.moving_joints[notice.subject].name} past its limit of effort or rate"
+        return Explanation("fault", f"{text}, so the servos have taken over: press less hard, and well within reach")
     if notice.code == codes.JOINT_TAKEN:
         joint = assembly.arm.moving_joints[notice.subject].name
         text = f"a device has {joint}, and pressing needs its torque; disengage it"
@@ -44,7 +47,8 @@ def _explain(assembly: Assembly, notice: Notice) -> Explanation:
     else:
         name = constraint_names(assembly)[notice.subject]
         missing = f"{name} is no surface that is in force; add one first"
-        text = missing if notice.code == codes.NO_SURFACE else f"no joint in position mode carries the frame of {name}"
+        undriven = f"no joint in position mode carries the frame of {name}; put the surface on a frame of the arm"
+        text = missing if notice.code == codes.NO_SURFACE else undriven
     return Explanation("fault", text, True)
 
 

@@ -112,7 +112,7 @@ def _commands(
                 raise MetError("the arm is stopped then; add `clear_stop = true` before it")
             if engages:
                 engagements.append((tick, table.engage or THE_TOOL))
-            for command in commands:
+            for command in (each.settled(context) for each in commands):
                 command.encode(context)
                 stopped = isinstance(command, EmergencyStop) or (stopped and not isinstance(command, ClearStop))
                 timed.append((tick, command))

@@ -15,6 +15,7 @@ from met_gui.dynamics.algebra import (
     store_triple,
     subtract,
     times,
+    times_transpose,
     triple,
     vector,
 )
@@ -26,11 +27,12 @@ from met_gui.model.geometry import Array
 from met_gui.motion.profile import rest_at
 from met_gui.simulation.operations import RESET, STOP
 from met_gui.simulation.space import records as codes
-from met_gui.simulation.space.holding import let_go, take_hold, take_up_gap
+from met_gui.simulation.space.holding import REACH, REACH_ANGLE, let_go, take_hold, take_up_gap
 from met_gui.simulation.space.records import ANY, FLOATING, RAIL, Space
 from met_gui.simulation.space.structure import body_at, body_count, place_ahead, refit
 from met_gui.simulation.stage_calls import Shared, post_notice
 
+_BRAKING_TIME = 0.5  # [s] of the transporter, from its rate limit
 _LEVEL = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 
 
@@ -247,6 +249,30 @@ def _reset(shared: Shared, space: Space) -> None:
 
 
 @inlined
+def _follow_straightened_links(shared: Shared, space: Space) -> None:
+    """Payloads jump with the frames that hold them. Other constraints close their new gaps, or let go."""
+    s, shape, frames, draft = shared.state, space.shape[0], shared.tree.frames, shared.scratch.draft
+    for k in range(len(space.constraints) - 1, shape.first_grapple - 1, -1):
+        grapple = space.constraints[k]
+        if grapple.active:
+            R_FP = times_transpose(matrix(grapple.axes), matrix(grapple.anchor_axes))
+            _still(draft, draft, draft, 0, 12)
+            store(draft, scale(-1.0, apply(R_FP, vector(grapple.anchor))))
+            store_triple(draft, 3, rotation_vector(R_FP))
+            first = shape.payloads_at + 6 * (grapple.other - shape.world_frame - 1)
+            _put_payload(
+                shared.tree.bodies, shared.scratch.work, frames[grapple.frame], draft, s.q, s.v, first, s.run[0].step
+            )
+    rebuild(shared, space)
+    for k in range(len(space.constraints)):
+        if space.constraints[k].active:
+            distance, angle = take_up_gap(space.constraints[k], frames, shared.scratch.work)
+            if distance > REACH or angle > REACH_ANGLE:
+                let_go(space.constraints[k])
+                post_notice(shared, codes.TORN, k, distance, angle)
+
+
+@inlined
 def _set_structure(shared: Shared, space: Space, operation: Record) -> None:
     s, code, base, draft = shared.state, operation.code, space.base[0], shared.scratch.draft
     if code == codes.SET_BASE:
@@ -261,9 +287,7 @@ def _set_structure(shared: Shared, space: Space, operation: Record) -> None:
         if not base.flexible:
             _still(s.q, s.v, s.acceleration, space.shape[0].payloads_at + 6 * len(space.payloads), len(s.q))
             rebuild(shared, space)
-            for k in range(len(space.constraints)):  # the links have just been straightened
-                if space.constraints[k].active:
-                    take_up_gap(space.constraints[k], shared.tree.frames, shared.scratch.work)
+            _follow_straightened_links(shared, space)
     else:
         beam = space.beams[operation.index]
         _take_numbers(beam.bending, draft, 0)
@@ -276,7 +300,8 @@ def apply_change(shared: Shared, space: Space) -> None:
     operation, rail = shared.scratch.operation[0], space.rail[0]
     code, index, values = operation.code, signed(operation.index), operation.values
     if code == STOP:
-        braking = math.copysign(0.5 * rail.rate**2 / rail.top_acceleration, rail.rate) if rail.rate else 0.0
+        rail.top_acceleration = clamp(rail.rate_limit / _BRAKING_TIME, rail.acceleration_limit, math.inf)
+        braking = math.copysign(0.5 * rail.rate**2 / rail.top_acceleration, rail.rate)
         rail.target = clamp(rail.position + braking, rail.lower, rail.upper)
     elif code == RESET:
         _reset(shared, space)
@@ -284,12 +309,17 @@ def apply_change(shared: Shared, space: Space) -> None:
         if space.base[0].kind != RAIL:
             post_notice(shared, codes.NOT_ON_RAIL, 0, 0.0, 0.0)
         elif not shared.state.run[0].stopped:
-            rail.target = values[0]
+            rail.target, rail.top_acceleration = (
+                values[0],
+                rail.top_acceleration if rail.rate else rail.acceleration_limit,
+            )
     elif codes.SET_BASE <= code <= codes.LET_GO:
         rebuild(shared, space)
         if code == codes.ADD_PAYLOAD:
             _add_payload(shared, space, index)
         elif code == codes.REMOVE_PAYLOAD:
+            if not space.payloads[index].present:
+                post_notice(shared, codes.NO_PAYLOAD, space.shape[0].world_frame + 1 + index, 0.0, 0.0)
             _remove_payload(shared, space, index)
         elif code == codes.GRAPPLE:
             _grapple(shared, space, int(values[4]), index, values)

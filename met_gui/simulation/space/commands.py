@@ -1,6 +1,8 @@
 """Commands for the base, the beams, payloads and constraints."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from met_gui.dynamics.connection_records import constraint_records
 from met_gui.dynamics.mechanism import checked_vector
@@ -13,7 +15,7 @@ from met_gui.model.manipulator import Manipulator
 from met_gui.model.payload import PAYLOAD_FRAMES, Payload
 from met_gui.model.space_checks import check_base, check_beam, check_constraint, check_payload, frame_links
 from met_gui.simulation.checks import checked_number
-from met_gui.simulation.commands import Command, Context
+from met_gui.simulation.commands import Command, Context, Reset
 from met_gui.simulation.operations import Operation, drafted
 from met_gui.simulation.space import records as codes
 from met_gui.simulation.space.channels import constraint_names
@@ -35,6 +37,21 @@ def bounded_vector(what: str, values: Vector, most: float, unit: str) -> list[fl
     return [checked_number(what, value, -most, most, unit) for value in checked_vector(what, values, 3)]
 
 
+def _names_in_use(context: Context) -> set[str]:
+    """Of payloads and constraints, as far as the commands so far tell."""
+    if Reset not in context.remembered:
+        now = SpaceInForce(context.assembly, context.parts)
+        context.remembered[Reset] = {*now.payloads, *now.constraints}
+    return cast(set[str], context.remembered[Reset])
+
+
+def _first_free(names: Sequence[str], context: Context, remedy: str) -> str:
+    for name in names:
+        if name not in _names_in_use(context) and name not in context.mechanism.frame_indices:
+            return name
+    raise MetError(f"{', '.join(names)} are all in use; {remedy}")
+
+
 def constraint_number(name: str, context: Context) -> int:
     names = constraint_names(context.assembly)[: len(context.model.constraints) + len(SPARE_CONSTRAINTS)]
     if name not in names:
@@ -53,6 +70,8 @@ class SetBase(Command):
 
     def encode(self, context: Context) -> list[Operation]:
         base = context.remembered.get(SetBase) or SpaceInForce(context.assembly, context.parts).base
+        if self.mass is None and (any(self.com) or any(self.inertia)):
+            raise MetError("the vehicle has a centre of mass or an inertia, but no mass; give its mass too")
         if self.mass is not None:
             base = replace(
                 base, mass=checked_number("the vehicle's mass", self.mass), com=self.com, inertia=self.inertia
@@ -165,7 +184,11 @@ class AddPayload(Command):
             raise MetError("a parked payload does not move; leave out its velocity and spin")
         numbers = [*mass_numbers(self.payload), frame, self.parked, *place, *turn.tolist(), *motion]
         grapple = Grapple(self.name, self.frame, 4 * LARGEST_LENGTH).encode(context) if self.payload.held else []
+        _names_in_use(context).add(self.name)
         return drafted(codes.ADD_PAYLOAD, slot, numbers) + grapple
+
+    def settled(self, context: Context) -> "AddPayload":
+        return replace(self, name=self.name or _first_free(PAYLOAD_FRAMES, context, "remove a payload"))
 
     def describe(self, model: Manipulator) -> str:
         what = f"{self.payload.name}, {self.payload.mass:g} kg," if self.payload.name else f"{self.payload.mass:g} kg"
@@ -177,6 +200,7 @@ class RemovePayload(Command):
     name: str = PAYLOAD_FRAMES[0]
 
     def encode(self, context: Context) -> list[Operation]:
+        _names_in_use(context).discard(self.name)
         return [Operation(codes.REMOVE_PAYLOAD, _slot(self.name or ""))]
 
     def describe(self, model: Manipulator) -> str:
@@ -233,7 +257,12 @@ class Constrain(Command):
         check_constraint(self.constraint, {name: name for name in PAYLOAD_FRAMES} | frame_links(context.model))
         record = constraint_records([self.constraint], context.assembly.frame_index)[0]
         numbers = [float(record[key]) for key in ("kind", "held", "one_sided", "frame", "other", "latches", "friction")]
+        _names_in_use(context).add(self.constraint.name)
         return drafted(codes.DEFINE, number, [*numbers, *record["anchor"], *record["axes"], *record["anchor_axes"]])
+
+    def settled(self, context: Context) -> "Constrain":
+        name = self.constraint.name or _first_free(SPARE_CONSTRAINTS, context, "open a constraint")
+        return Constrain(replace(self.constraint, name=name))
 
     def describe(self, model: Manipulator) -> str:
         c = self.constraint
@@ -252,6 +281,7 @@ class SwitchConstraint(Command):
         number = constraint_number(self.name, context)
         if self.active and number >= len(context.model.constraints):
             raise MetError(f"{self.name} is not one of the model's constraints; give its kind and frames")
+        _names_in_use(context).discard(self.name)
         return [Operation(codes.HOLD if self.active else codes.LET_GO, number)]
 
     def describe(self, model: Manipulator) -> str:

@@ -42,6 +42,10 @@ def explain(assembly: Assembly, notice: Notice) -> Explanation:
         return Explanation(
             "fault", f"{name} is impossible: no joint lies between {frame} and {other}; choose other frames", True
         )
+    if code == codes.TORN:
+        return Explanation(
+            "fault", f"{name} has let go, as straightening the links left it {_gap(*values)} from closed"
+        )
     if code == codes.CANNOT_HOLD:
         text = f"{name} is impossible to hold, and has let go {_gap(*values)} from closed"
         return Explanation("fault", f"{text}: the joints cannot move that way, or the step is too long")

@@ -15,7 +15,7 @@ SET_BASE, MOVE_BASE, SET_FLEXIBLE, SET_BEAM, ADD_PAYLOAD, REMOVE_PAYLOAD = range
 GRAPPLE, RELEASE, DEFINE, HOLD, LET_GO = range(106, 111)
 # Notices. The first group are refusals.
 NOT_ON_RAIL, NO_PAYLOAD, OUT_OF_REACH, NO_GRAPPLE_FREE, NOT_HELD, NOTHING_MOVES, TOO_FAR = range(100, 107)
-NOT_CLOSED, CANNOT_HOLD = range(110, 112)
+NOT_CLOSED, CANNOT_HOLD, TORN = range(110, 113)
 ANY = -1  # frame or payload
 
 BASE = record_type(kind=np.int32, flexible=np.bool_, mass=float, com=3, inertia=6)

@@ -9,10 +9,9 @@ from met_gui.errors import MetError, unknown_name
 from met_gui.files.toml_file import Number, Pair, Table, Triple
 from met_gui.files.toml_text import Inline
 from met_gui.model.base import BaseKind
-from met_gui.model.connections import SPARE_CONSTRAINTS
 from met_gui.model.geometry import ZERO
 from met_gui.model.manipulator import Manipulator
-from met_gui.model.payload import PAYLOAD_FRAMES, Payload
+from met_gui.model.payload import Payload
 from met_gui.model.toml_parts import (
     BodyTable,
     PlacedTable,
@@ -49,7 +48,7 @@ class BeamSettingsTable(Table):
 class AddPayloadTable(PayloadTable, PlacedTable):
     """A name alone is one of the model's."""
 
-    slot: str = PAYLOAD_FRAMES[0]
+    slot: str = ""
     frame: str | None = None
     velocity: Triple = ZERO
     spin_deg_s: Triple | None = None
@@ -134,11 +133,7 @@ def read_command(table: SpaceKeys, model: Manipulator, folder: Path) -> list[Com
     if table.constrain:
         if not table.constrain.active:
             raise MetError("a constraint that is not active does nothing; use open_constraint")
-        return [
-            commands.Constrain(
-                replace(read_constraint(table.constrain), name=table.constrain.name or SPARE_CONSTRAINTS[0])
-            )
-        ]
+        return [commands.Constrain(read_constraint(table.constrain))]
     if table.close_constraint is not None:
         return [commands.SwitchConstraint(table.close_constraint, True)]
     if table.open_constraint is not None:
@@ -159,7 +154,7 @@ def written_command(command: Command, model: Manipulator) -> dict[str, object] |
         case commands.SetBeam(link, bending, torsion, damping):
             return {"beam": Inline(link=link, bending=bending, torsion=torsion, damping=damping)}
         case commands.AddPayload(payload, slot, frame, place, velocity, spin, parked):
-            where = {"slot": unless(slot, PAYLOAD_FRAMES[0]), "frame": frame, **written_placement(place, exact=True)}
+            where = {"slot": slot, "frame": frame, **written_placement(place, exact=True)}
             motion = {"velocity": unless(velocity, ZERO), "spin_rad_s": unless(spin, ZERO), "parked": parked or None}
             return {"add_payload": written_payload(payload) | where | motion}
         case commands.RemovePayload(name):

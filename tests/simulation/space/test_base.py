@@ -96,7 +96,7 @@ def test_stop_halts_the_transporter_and_reset_brings_it_back():
     sim.run(5.0)
     sim.emergency_stop()
     travel = sim.run(20.0)["base.travel"]
-    assert travel[-1] == travel[-2000] < 2.0
+    assert travel[-1] == travel[2000] < travel[0] + 0.05
     sim.reset()
     assert not vectors(sim.run(0.1), "base").any()
 
@@ -156,6 +156,9 @@ def test_a_driven_ball_joint_reaches_a_turn_where_euler_angles_lock():
         (lambda sim: sim.move_base(1e3), "travel cannot be"),
         (lambda sim: sim.set_base("floating", mass=-1.0), "mass"),
         (lambda sim: sim.set_base("floating", mass=1.0, inertia=(1, 1, 5)), "no body has this inertia"),
+        (lambda sim: sim.set_base("floating", inertia=(1, 1, 1)), "no mass"),
+        (lambda sim: sim.remove_payload("payload4"), "there is no payload4"),
+        (lambda sim: sim.add_payload("Block, 2 kg", (1, 1, 1)), "has its own"),
         (lambda sim: sim.set_flexible(True), "no link of PA10-7C has a beam"),
     ],
 )

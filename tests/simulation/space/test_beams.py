@@ -9,6 +9,7 @@ from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.beam import Beam
 from met_gui.model.manipulator import Link
+from met_gui.model.space_checks import check_beam
 from support.arms import load
 from support.runs import vectors
 
@@ -125,4 +126,11 @@ def test_the_booms_ring_after_a_stop_and_straighten_with_a_payload_still_held():
     sim.set_flexible(False)
     run = sim.run(3.0)
     assert not run[f"{link}.deflection.z"].any()
-    assert (run["grapple1.holding"][-1], run["grapple1.gap"][-1] < 1e-6) == (1, True)
+    assert (run["grapple1.holding"][-1], run["grapple1.gap"].max() < 1e-6) == (1, True)
+
+
+@pytest.mark.parametrize("end", [(2000.0, 0.0, 0.0), (0.0, 0.0, 2.0), (-2.0, 0.0, 0.0)])
+def test_a_beam_that_misses_its_link_is_refused(end):
+    link = next(link for link in load("cantilever")._model.links if link.beam)
+    with pytest.raises(met.MetError, match=f"{link.name}.*check from and to"):
+        check_beam(replace(link, beam=replace(link.beam, end=end)))

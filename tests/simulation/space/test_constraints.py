@@ -190,25 +190,37 @@ def test_a_models_loops_are_closed_from_a_rough_start_or_left_open_by_name():
         assert len(met.Simulation(met.Arm(replace(load("pa10")._model, constraints=(far,)))).run(0.1).time) == 100
 
 
-@pytest.mark.parametrize(
-    ("name", "force", "offset"), [("puma560", 20.0, (0.1, 0.05, 0)), ("pa10", 30.0, (0.05, -0.1, 0))]
-)
-def test_the_tool_slides_along_a_surface_while_pressing(name, force, offset):
+@pytest.mark.parametrize("name", ["puma560", "pa10"])
+@pytest.mark.parametrize(("force", "offset", "speed"), [(10.0, (0, 0.03, 0), 0.02), (30.0, (0.05, -0.1, 0), 0.05)])
+def test_the_tool_slides_along_a_surface_while_pressing(name, force, offset, speed):
     arm = load(name)
     sim, start = met.Simulation(arm), arm.pose(arm.home)
     sim.constrain("surface", xyz=start[:3, 3] - (0.0, 0.0, 0.005), friction=0.3)
     sim.press(force)
-    sim.run(4.0)
-    sim.slide(offset, 0.05)
+    standing = sim.run(4.0)["contact1.force.z"][2000:]
+    sim.slide(offset, speed)
     run = sim.run(4.0)
-    steady = slice(500, 1800)
-    pressing = run["contact1.force.z"][steady]
-    assert np.sqrt(np.mean((pressing - force) ** 2)) < 0.03 * force
-    assert pressing == pytest.approx(force, rel=0.15)  # where a joint's friction turns round
-    assert np.linalg.norm(vectors(run, "contact1.force")[steady, :2], axis=1) == pytest.approx(0.3 * pressing, rel=1e-3)
+    errors = np.append(standing, run["contact1.force.z"]) / force - 1.0  # standing, starting, sliding and stopping
+    print(f"{name}, {force} N: off by {np.sqrt(np.mean(errors**2)):.1%} RMS, at most {np.abs(errors).max():.0%}")
+    assert np.sqrt(np.mean(errors**2)) < 0.03
+    assert np.abs(errors).max() < 0.3
+    rubbing = np.linalg.norm(vectors(run, "contact1.force")[500:1200, :2], axis=1)
+    assert rubbing == pytest.approx(0.3 * run["contact1.force.z"][500:1200], rel=1e-3)
     assert vectors(run, "tool")[-1] == pytest.approx(start[:3, 3] + offset - (0.0, 0.0, 0.005), abs=3e-4)
     assert arm.pose(columns(run, arm, "position")[-1])[:3, :3] == pytest.approx(start[:3, :3], abs=5e-3)
     assert np.array_equal(run.repeat()["press.force"], run["press.force"])
+
+
+@pytest.mark.parametrize(("force", "depth"), [(1000.0, 0.0), (5000.0, 0.0), (10.0, 3.0)])
+def test_pressing_past_a_joints_limits_names_it_and_gives_the_joints_back(force, depth):
+    arm = load("puma560")
+    sim = met.Simulation(arm)
+    sim.constrain("surface", xyz=arm.pose(arm.home)[:3, 3] - (0.0, 0.0, depth), friction=0.3)
+    sim.press(force)
+    with pytest.warns(RuntimeWarning, match="servos have taken over"):
+        run = sim.run(90.0 if depth else 3.0)
+    assert (np.abs(columns(run, arm, "rate")) < [1.1 * j.drive.rate_limit for j in arm._model.moving_joints]).all()
+    assert not run["press.wanted"][-1]
 
 
 @pytest.mark.parametrize("ending", ["end", "stop", "move", "open"])

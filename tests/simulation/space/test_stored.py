@@ -76,3 +76,13 @@ def test_a_scheduled_grapple_out_of_reach_is_a_fault_and_the_scenario_goes_on(tm
     run = played(path).engine.last_minute()
     assert len(run.time) == 1000
     assert [(e.time, e.text[:24]) for e in run.events if e.kind == "fault"] == [(0.5, "payload1 is out of reach")]
+
+
+def test_a_scenario_takes_the_next_free_names_as_a_script_does(tmp_path):
+    add, hold = "add_payload = { mass = 5, size = 1 }", 'constrain = { kind = "ball", frame = "tool", here = true }'
+    lines = [add, add, hold, hold, 'remove_payload = "payload1"', add, "reset = true", add, hold]
+    text = "".join(f"[[command]]\nat_s = 0\n{line}\n" for line in lines)
+    (tmp_path / "a.toml").write_text(f'format = 1\narm = "pa10"\nduration_s = 1\n{text}')
+    given = [getattr(c, "constraint", c) for _, c in read_scenario(tmp_path / "a.toml").commands]
+    names = " ".join(getattr(each, "name", "reset") for each in given)
+    assert names == "payload1 payload2 contact1 contact2 payload1 payload1 reset payload1 contact1"
