@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from met_gui.analysis.modes import Mode
 
 _OVERLAYS = {
-    "centre_of_mass": ("Centre of &mass", "Mark the system's centre of mass while the base floats", True),
+    "centre_of_mass": ("Centre of &mass", "Mark the system's centre of mass: in the Space workspace, and wherever the base floats", True),
     "forces": ("&Contact forces", "Draw the force of each constraint and grapple on its frame", True),
     "inertia": (
         "&Inertia at the tool",
@@ -43,6 +43,7 @@ class Drawing(QObject):
     def __init__(self, host: Host, watch: Watch) -> None:
         super().__init__(host.window)
         self._shown, self._view, self._watch, self._preferences = host.shown, host.view, watch, host.preferences
+        self._workspaces = host.workspaces
         self.exaggeration, self._capped = 1.0, False
         self.mode: Mode | None = None
         self._masses: ToolMasses | None = None
@@ -122,7 +123,8 @@ class Drawing(QObject):
         return {name: (forces[name], f"{rounded(n)} N") for name, n in sizes.items() if _LEAST_FORCE <= n < math.inf}
 
     def _centre(self) -> Array | None:
-        wanted = self.overlays["centre_of_mass"].isChecked() and self._watch.now.base.kind == "floating"
+        matters = self._watch.now.base.kind == "floating" or self._workspaces.current == "Space"
+        wanted = matters and self.overlays["centre_of_mass"].isChecked()
         return self._shown.latest("system.com.x", "system.com.y", "system.com.z") if wanted else None
 
     def _pose(self, arm: PosedArm, frame: str) -> Array:

@@ -203,7 +203,7 @@ def test_the_tool_slides_along_a_surface_while_pressing(name, force, offset, spe
     errors = np.append(standing, run["contact1.force.z"]) / force - 1.0  # standing, starting, sliding and stopping
     print(f"{name}, {force} N: off by {np.sqrt(np.mean(errors**2)):.1%} RMS, at most {np.abs(errors).max():.0%}")
     assert np.sqrt(np.mean(errors**2)) < 0.03
-    assert np.abs(errors).max() < 0.3
+    assert np.abs(errors).max() < 0.2
     rubbing = np.linalg.norm(vectors(run, "contact1.force")[500:1200, :2], axis=1)
     assert rubbing == pytest.approx(0.3 * run["contact1.force.z"][500:1200], rel=1e-3)
     assert vectors(run, "tool")[-1] == pytest.approx(start[:3, 3] + offset - (0.0, 0.0, 0.005), abs=3e-4)
