@@ -8,6 +8,8 @@ _DATA = PACKAGE / "_data" if (PACKAGE / "_data").is_dir() else PACKAGE.parent
 RESOURCES = _DATA / "resources"
 MANIPULATORS = _DATA / "manipulators"
 IS_BUNDLE = bool(getattr(sys, "frozen", False))
+# What start_new_session is elsewhere: on Windows, a child with these flags outlives the closing of the terminal.
+OWN_GROUP = 0x08000200 if sys.platform == "win32" else 0  # CREATE_NO_WINDOW and CREATE_NEW_PROCESS_GROUP
 
 
 def own_command(module: str, *arguments: str) -> list[str]:

@@ -34,7 +34,7 @@ def _make_qt_application() -> QApplication:
     def hear(kind: QtMsgType, context: QMessageLogContext, text: str) -> None:
         said.append(text)
         if kind == QtMsgType.QtFatalMsg:
-            cause, remedy = said[0].splitlines()[0].rstrip("."), "packaging/bootstrap.py installs the system libraries"
+            cause, remedy = said[0].splitlines()[0].rstrip("."), "run `met doctor` to see what is missing"
             print(f"met: the console cannot open a window ({cause}); {remedy}", file=sys.stderr, flush=True)
             os._exit(2)
 

@@ -28,7 +28,7 @@ def display_required() -> Iterator[None]:
     try:
         xcb = ctypes.CDLL("libxcb.so.1")
     except OSError:
-        raise MetError("the console needs the X11 libraries; run packaging/bootstrap.py to install them") from None
+        raise MetError("the console needs the X11 libraries; run `met doctor` to see which") from None
     xcb.xcb_connect.restype = ctypes.c_void_p
     connection = ctypes.c_void_p(xcb.xcb_connect(None, None))
     try:

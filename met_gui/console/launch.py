@@ -14,7 +14,7 @@ def _libraries_required() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        remedy = "run packaging/bootstrap.py to install what is missing"
+        remedy = "run `met doctor` to see what is missing"
         raise MetError(f"the console cannot load a library ({error}); {remedy}") from None
 
 

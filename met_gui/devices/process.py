@@ -13,7 +13,7 @@ from typing import Any
 
 from met_gui.devices.mailbox import Mailbox
 from met_gui.errors import MetError
-from met_gui.paths import own_command
+from met_gui.paths import OWN_GROUP, own_command
 
 Message = dict[str, Any]
 
@@ -32,6 +32,7 @@ class DeviceProcess:
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "LC_NUMERIC": "C"},
             pass_fds=mailbox.descriptors,
             start_new_session=True,  # so that it outlives a signal to the console's group, and can make things safe
+            creationflags=OWN_GROUP,
         )
         self._hear = hear
         self._waiting: dict[int, Future[Any]] = {}

@@ -65,7 +65,8 @@ def cache_folder(module: str) -> Path:
                 for home, first in _IMPORT.findall(_source(name)):
                     waiting += [home.decode(), f"{home.decode()}.{first.decode()}"]
     digest = hashlib.sha256(b"".join([numba.__version__.encode(), *map(_source, sorted(found))]))
-    return cache_root() / f"kernels-{digest.hexdigest()[:16]}"
+    # numba keeps each installation's apart, so what another has compiled must not count as done.
+    return cache_root() / f"kernels-{digest.hexdigest()[:16]}" / hashlib.sha256(bytes(PACKAGE)).hexdigest()[:8]
 
 
 @cache

@@ -23,7 +23,7 @@ from met_gui.model.geometry import Array, Vector
 
 
 @inlined
-def _turn(v: Vector, sine: float, cosine: float) -> Vector:
+def turn_about_z(v: Vector, sine: float, cosine: float) -> Vector:
     """Return v turned about z."""
     return cosine * v[0] - sine * v[1], sine * v[0] + cosine * v[1], v[2]
 
@@ -43,7 +43,7 @@ def place_joint(body: Record, R_WP: Matrix, q: Array) -> tuple[Matrix, Vector, V
         axis = x if body.ball == 1 else y if body.ball == 2 else z
     else:
         sine, cosine = sin_cos(q[body.position_index])
-        R = _turn(R[0], -sine, cosine), _turn(R[1], -sine, cosine), _turn(R[2], -sine, cosine)
+        R = turn_about_z(R[0], -sine, cosine), turn_about_z(R[1], -sine, cosine), turn_about_z(R[2], -sine, cosine)
     return R, axis, lever
 
 

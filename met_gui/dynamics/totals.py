@@ -1,6 +1,7 @@
 """The energy, centre of mass and momentum of all the bodies together."""
 
 from met_gui.dynamics.algebra import (
+    Matrix,
     add,
     apply,
     apply_transpose,
@@ -15,13 +16,24 @@ from met_gui.dynamics.algebra import (
     symmetric,
     vector,
 )
-from met_gui.dynamics.compiling import Records, kernel, record_type
+from met_gui.dynamics.compiling import Record, Records, inlined, kernel, record_type
 from met_gui.dynamics.kinematics import place_joint
 from met_gui.model.geometry import Array, Vector
 
 # Where each body is and how its origin moves, in world axes.
 BODY_MOTION = record_type(rotation=9, origin=3, spin=3, velocity=3)
-TOTALS = 10
+
+
+@inlined
+def body_totals(
+    body: Record, R: Matrix, origin: Vector, spin: Vector, velocity: Vector
+) -> tuple[float, Vector, Vector, Vector]:
+    """Return twice a body's kinetic energy, and its mass moment, momentum and angular momentum about the origin."""
+    own_moment = apply(R, scale(body.mass, vector(body.com)))
+    linear = add(scale(body.mass, velocity), cross(spin, own_moment))
+    angular = add(apply(R, apply(symmetric(body.inertia), apply_transpose(R, spin))), cross(own_moment, velocity))
+    twice_kinetic = dot(velocity, linear) + dot(spin, angular)
+    return twice_kinetic, add(own_moment, scale(body.mass, origin)), linear, add(angular, cross(origin, linear))
 
 
 @kernel
@@ -48,14 +60,9 @@ def find_totals(bodies: Records, motions: Records, q: Array, v: Array, gravity: 
         store(motion.spin, spin)
         store(motion.velocity, velocity)
 
-        own_moment = scale(body.mass, apply(R, vector(body.com)))
-        linear = add(scale(body.mass, velocity), cross(spin, own_moment))
-        angular = add(apply(R, apply(symmetric(body.inertia), apply_transpose(R, spin))), cross(own_moment, velocity))
-        mass += body.mass
-        mass_moment = add(mass_moment, add(own_moment, scale(body.mass, origin)))
-        twice_kinetic += dot(velocity, linear) + dot(spin, angular)
-        momentum = add(momentum, linear)
-        angular_momentum = add(angular_momentum, add(angular, cross(origin, linear)))
+        energy, moment, linear, angular = body_totals(body, R, origin, spin, velocity)
+        mass, twice_kinetic, mass_moment = mass + body.mass, twice_kinetic + energy, add(mass_moment, moment)
+        momentum, angular_momentum = add(momentum, linear), add(angular_momentum, angular)
     centre = scale(1.0 / mass if mass else 0.0, mass_moment)
     totals[0] = 0.5 * twice_kinetic - dot(gravity, mass_moment)
     store_triple(totals, 1, centre)

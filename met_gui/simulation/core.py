@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from met_gui.dynamics.batched_totals import Batch
 from met_gui.dynamics.compiling import Records, record_type
 from met_gui.model.geometry import Array
 
@@ -33,6 +34,7 @@ TICK_WORK = record_type(
     unsound=np.bool_,
     calm=np.bool_,  # no command since the last tick, and no joint was racing then
     stored_energy=float,  # in springs other than the gears', at the start of this tick
+    batched=np.int64,  # the latest ticks, whose rows still lack the tool and the totals
     notices=np.int64,  # so far
 )
 
@@ -58,6 +60,7 @@ class Scratch(NamedTuple):
     tick: Records  # TICK_WORK, one
     work: Records  # BODY_WORK, in the middle of the step
     motions: Records  # BODY_MOTION, at its start
+    batch: Batch
     middle_q: Array
     middle_v: Array
     drives_before: Records  # to return to if the tick fails

@@ -33,7 +33,10 @@ def next_stretch(engine: "Engine", duration: float, first_event: int) -> tuple[R
     with engine.lock:
         threaded = engine.running
         direct = not (threaded or machine.has_readers)
-        start, _, next_sample = engine.begin_reading(reader)
+        if direct:  # the rows do not pass through the ring
+            start, next_sample = machine.snapshot(), machine.sample_count
+        else:
+            start, _, next_sample = engine.begin_reading(reader)
         stage_rows = np.zeros((count, width - plain if direct else len(ring.channels) - plain))
         commanded = vars(engine.just_commanded).pop("start", None)
         if threaded and commanded and (start.tick - commanded[0].tick) * engine.step < _JUST_NOW:
@@ -45,7 +48,6 @@ def next_stretch(engine: "Engine", duration: float, first_event: int) -> tuple[R
                 going = engine.running
                 time.sleep(0.002)
             elif direct:
-                machine.keep_rows_from(reader, None)
                 going = _tick_into(engine, rows, stage_rows, start.tick, done, chunk)
             else:
                 going = engine.advance(min(chunk, count - done))
@@ -58,7 +60,8 @@ def next_stretch(engine: "Engine", duration: float, first_event: int) -> tuple[R
                 heard, next_sample = machine.samples_since(next_sample)
                 samples.append(heard)
     finally:
-        machine.keep_rows_from(reader, None)
+        if not direct:
+            machine.keep_rows_from(reader, None)
     with engine.lock:
         events, next_event = engine.events_since(first_event)
     stored = ring.stored(start.tick, rows[:done], stage_rows[:done])

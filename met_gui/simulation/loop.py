@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from met_gui.dynamics.compiling import Record, Records, entry_point, inlined, kernel
+from met_gui.dynamics.lanes import LANES
 from met_gui.dynamics.tree import Tree
 from met_gui.model.geometry import Array
 from met_gui.simulation.atomics import Words, load_acquire, store_release
@@ -12,7 +13,7 @@ from met_gui.simulation.core import Scratch, State
 from met_gui.simulation.exchange import fetch_reading, post_state, write_joint_state
 from met_gui.simulation.operations import SAMPLE, apply_operation
 from met_gui.simulation.stage_calls import RESUME, call_address, call_stages
-from met_gui.simulation.tick import tick
+from met_gui.simulation.tick import finish_rows, tick
 
 # The shared words. Python sets the first three, and the loop the rest; it also clears WAITING.
 WAITING, HALT, HOLD_AT, TICK, SCRIPT_DONE, LATE_TICKS, SAMPLES = range(7)
@@ -114,8 +115,18 @@ def advance(
     run, words = state.run[0], ports.words
     deadline = _now(ports)
     to_snapshot = ports.snapshot_ticks - run.tick % ports.snapshot_ticks
+    told, sound = scratch.tick[0], True
     while True:
-        waiting = load_acquire(words, WAITING)
+        waiting, ends = load_acquire(words, WAITING), run.tick >= end_tick or load_acquire(words, HALT) != 0
+        held = not period and run.tick >= load_acquire(words, HOLD_AT)  # only a run without deadlines waits
+        done = words[SCRIPT_DONE]
+        is_due = done < len(ports.script) and ports.script[done].tick <= run.tick
+        if told.batched and (told.batched == LANES or period or waiting or ends or held or is_due or not sound):
+            finish_rows(tree, run, scratch, rows, row)
+        if not told.batched:
+            store_release(words, TICK, run.tick)
+        if not sound:
+            return False
         if waiting:
             for k in range(waiting):
                 apply_operation(ports.mailbox[k], state, scratch, ports.setting_columns)
@@ -123,13 +134,10 @@ def advance(
             if len(ports.devices):  # a paused loop has no tick to tell them that an engagement has ended
                 _post_states(tree, state, scratch.work, ports)
             store_release(words, WAITING, 0)
-        if run.tick >= end_tick or load_acquire(words, HALT):
+        if ends:
             return True
 
         lateness = 0
-        held = not period and run.tick >= load_acquire(
-            words, HOLD_AT
-        )  # only a run without deadlines waits for a reader
         if period or held:
             now = _now(ports)
             if held:
@@ -141,7 +149,6 @@ def advance(
             words[LATE_TICKS] += lateness > _LATE and lateness > period
             deadline = (now if lateness > _LONGEST_CATCH_UP else deadline) + period
 
-        done = words[SCRIPT_DONE]
         while done < len(ports.script) and ports.script[done].tick <= run.tick:
             apply_operation(ports.script[done], state, scratch, ports.setting_columns)
             if ports.script[done].code == SAMPLE:
@@ -154,8 +161,9 @@ def advance(
             _take_samples(state, scratch, ports)
 
         rows[row, LATENESS_COLUMN] = lateness / _BILLION
-        if not tick(tree, state, scratch, ports.table, rows[row], stage_rows[row]):
-            return False
+        sound = tick(tree, state, scratch, ports.table, rows[row], stage_rows[row])
+        if not sound:
+            continue
         if len(ports.devices):
             _post_states(tree, state, scratch.work, ports)
         row = row + 1 if row + 1 < len(rows) else 0
@@ -163,4 +171,3 @@ def advance(
         if not to_snapshot:
             to_snapshot = ports.snapshot_ticks
             _copy_state(run, ports, ports.snapshots[run.tick // to_snapshot % len(ports.snapshots)])
-        store_release(words, TICK, run.tick)

@@ -11,6 +11,7 @@ import numpy as np
 from met_gui.devices.mailbox import BLOCK_WORDS, TOOL_SLOTS
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.compiling import Records
+from met_gui.dynamics.lanes import LANES
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.references import by_reference
 from met_gui.errors import MetError
@@ -219,7 +220,7 @@ class Machine:
             if tick is None:
                 self._holds.pop(reader, None)
             else:
-                self._holds[reader] = tick + len(self._rows) - 2
+                self._holds[reader] = tick + len(self._rows) - LANES - 1
             write_word(self.ports.words, HOLD_AT, min(self._holds.values(), default=NEVER))
 
     def snapshot(self) -> Snapshot:
@@ -260,7 +261,7 @@ class Machine:
         if not self.ring.first_tick < number * spacing <= self.tick:
             return None
         copy = self.layout.copy(self.ports.snapshots[number % _SNAPSHOTS])
-        if self.tick + 1 >= (number + _SNAPSHOTS) * spacing:
+        if self.tick + LANES >= (number + _SNAPSHOTS) * spacing:
             return None
         return Snapshot(copy, self.layout, self.ports.table)
 

@@ -12,6 +12,8 @@ from met_gui.simulation.operations import pack
 from met_gui.simulation.snapshot import Snapshot
 from met_gui.simulation.telemetry import StoredRows
 
+_NO_SAMPLES = pack([])
+
 
 class Run:
     """Channels by name, one sample a tick: the state at the start of the tick, and the efforts during it."""
@@ -26,7 +28,7 @@ class Run:
     ) -> None:
         self._telemetry, self._model = telemetry, model
         self._snapshots = tuple(snapshots)  # the first is the start
-        self._samples = pack([]) if samples is None else samples  # what devices said, as operations
+        self._samples = _NO_SAMPLES if samples is None else samples  # what devices said, as operations
         self.events = list(events)
 
     @property

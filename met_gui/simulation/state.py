@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from met_gui.dynamics.assembly import Assembly
+from met_gui.dynamics.batched_totals import new_batch
 from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.totals import BODY_MOTION
@@ -91,6 +92,7 @@ def build_scratch(manipulator: Manipulator, tree: Tree, state: State, stage_colu
         tick=np.zeros(1, TICK_WORK),
         work=new_work(tree),
         motions=np.zeros(len(tree.bodies), BODY_MOTION),
+        batch=new_batch(len(state.drives)),
         middle_q=state.q.copy(),
         middle_v=state.v.copy(),
         drives_before=state.drives.copy(),

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from met_gui.dynamics.compiling import Records
+from met_gui.dynamics.lanes import LANES
 from met_gui.errors import unknown_name
 from met_gui.model.geometry import Array
 from met_gui.simulation.atomics import Words, read_word
@@ -87,7 +88,7 @@ class Ring(Telemetry):
     @property
     def ticks(self) -> range:
         end = read_word(self._words, TICK)
-        return range(max(self.first_tick, end + 1 - len(self._rows)), end)  # the oldest row is being written over
+        return range(max(self.first_tick, end + LANES - len(self._rows)), end)  # the oldest are being written over
 
     @property
     def stages_used(self) -> dict[str, range]:

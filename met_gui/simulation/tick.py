@@ -6,6 +6,7 @@ last acceleration predicts. The controller stays explicit, so a gain that would 
 
 from met_gui.dynamics.algebra import clamp, store_triple, vector
 from met_gui.dynamics.articulated import solve_accelerations
+from met_gui.dynamics.batched_totals import RESULTS, add_to_batch, find_batch
 from met_gui.dynamics.bias import apply_load, find_bias, find_gravity_efforts
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
 from met_gui.dynamics.kinematics import frame_origin, place_bodies
@@ -166,14 +167,16 @@ def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array, stage
         return False
 
     row[TIME_COLUMN], row[INJECTION_COLUMN] = run.tick * h, s.chirp[0].value
-    find_totals(bodies, scratch.motions, s.q, s.v, gravity, row[SYSTEM_COLUMN:])
-    store_triple(row, TOOL_COLUMN, frame_origin(tree.frames[run.tool], scratch.motions))
-    row[SYSTEM_COLUMN] += write_joint_columns(
-        row, bodies, work, s.settings, s.drives, s.plans, s.routes, s.q, s.v, run.stopped
-    )
-    if run.used:
+    energy = write_joint_columns(row, bodies, work, s.settings, s.drives, s.plans, s.routes, s.q, s.v, run.stopped)
+    if not run.used:
+        row[SYSTEM_COLUMN] = energy
+        add_to_batch(scratch.batch.joints, told.batched, s.q, s.v)
+        told.batched += 1
+    else:
+        find_totals(bodies, scratch.motions, s.q, s.v, gravity, row[SYSTEM_COLUMN:])
+        store_triple(row, TOOL_COLUMN, frame_origin(tree.frames[run.tool], scratch.motions))
         call_stages(scratch.stages, run.awake, REPORT)
-        row[SYSTEM_COLUMN] += told.stored_energy
+        row[SYSTEM_COLUMN] += energy + told.stored_energy
         for k in range(len(stage_row)):
             stage_row[k] = scratch.stage_row[k]
     _integrate(bodies, s, work, h)
@@ -183,3 +186,16 @@ def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array, stage
         run.engaged = advance_routes(s.routes, s.drives, s.plans, h)
     run.tick += 1
     return True
+
+
+@inlined
+def finish_rows(tree: Tree, run: Record, scratch: Scratch, rows: Array, end: int) -> None:
+    """Give the batched rows, which come before ``end`` in the ring, their tool and totals."""
+    told, results = scratch.tick[0], scratch.batch.results
+    find_batch(tree.bodies[: told.body_count], tree.frames[run.tool], vector(run.gravity), scratch.batch)
+    for lane in range(told.batched):
+        row = rows[end - told.batched + lane]  # a negative index goes round
+        results[SYSTEM_COLUMN - TOOL_COLUMN, lane] += row[SYSTEM_COLUMN]
+        for k in range(RESULTS):
+            row[TOOL_COLUMN + k] = results[k, lane]
+    told.batched = 0

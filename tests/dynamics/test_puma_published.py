@@ -23,7 +23,7 @@ def one_tick(arm, rates, efforts, step=1e-6):
     for joint in arm.joints:
         sim.set_mode(joint, "limp")
     state = sim._engine.machine.state
-    state.v[:] = state.drives["motor_rate"] = rates
+    state.v[:6] = state.drives["motor_rate"] = rates
     state.drives["effort"] = efforts
     return np.diff(columns(sim.run(2 * step), arm, "rate"), axis=0)[0] / step
 

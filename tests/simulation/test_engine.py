@@ -9,9 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 import met_gui as met
 from met_gui.simulation import machine
 from met_gui.simulation.clock import portable_clock
-from met_gui.simulation.commands import Move, SetServo, SetTarget
+from met_gui.simulation.commands import Move, SetGravity, SetServo, SetTarget
 from met_gui.simulation.engine import Engine
+from met_gui.simulation.space.commands import SetBase
 from support.arms import chain, columns, load
+from support.runs import assert_same_bits
 from support.waiting import wait_until
 
 
@@ -142,3 +144,18 @@ def test_a_runaway_pauses_at_the_last_good_state_and_names_the_joint(joint):
     sim.reset()
     with pytest.warns(RuntimeWarning):  # the second attempt's event
         assert np.abs(columns(sim.run(1.0), arm, "position")).max() < 1e-9
+
+
+@pytest.mark.parametrize("ticks", [1, 2, 3, 4, 5, 11])
+def test_totals_found_four_ticks_at_a_time_are_those_found_one_by_one(ticks):
+    runs, arm = [], load("ssrms")
+    for wakes_a_stage in (False, True):
+        engine = Engine(arm._model)
+        engine.submit(Move(dict(zip(arm.joints, arm.home + 0.1, strict=True))), *[SetBase("fixed")] * wakes_a_stage)
+        engine.schedule([(102, SetGravity((0.0, 0.1, 0.0)))])
+        for _ in range(200 // ticks):
+            engine.advance(ticks)
+        runs.append(engine.last_minute())
+    for channel in [name for name in runs[0] if name.startswith(("system", "tool"))]:
+        assert runs[0][channel] == pytest.approx(runs[1][channel], rel=1e-11, abs=1e-11)
+    assert_same_bits(runs[0].repeat(), runs[0])

@@ -44,7 +44,7 @@ class Outcome:
 def build_name() -> str:
     """Return what must be the same for two results to be comparable: the version and the kernels' sources."""
     modules = "loop", *(f"{stage}.kernel" for stage in STAGE_NAMES)
-    folders = "".join(cache_folder(f"simulation.{module}").name for module in modules)
+    folders = "".join(cache_folder(f"simulation.{module}").parent.name for module in modules)
     return f"MET {__version__} (kernels-{hashlib.sha256(folders.encode()).hexdigest()[:16]})"
 
 

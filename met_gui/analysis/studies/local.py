@@ -13,7 +13,7 @@ from contextlib import suppress
 from met_gui.analysis.studies.case import Outcome, Plan, build_name
 from met_gui.analysis.studies.sampling import Case
 from met_gui.errors import MetError
-from met_gui.paths import own_command
+from met_gui.paths import OWN_GROUP, own_command
 
 _ATTEMPTS = 2
 _BROKEN = (OSError, EOFError, ValueError, pickle.UnpicklingError)
@@ -62,6 +62,7 @@ class _Worker:
                 stdout=subprocess.PIPE,
                 env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,  # Ctrl-C is for the command, which then ends its workers
+                creationflags=OWN_GROUP,
             )
         if self._ask(self._plan) != build_name():
             raise MetError("MET was changed while the study ran; run it again")

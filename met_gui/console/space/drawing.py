@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from met_gui.analysis.modes import Mode
 
 _OVERLAYS = {
-    "centre_of_mass": ("Centre of &mass", "Mark the system's centre of mass: in the Space workspace, and wherever the base floats", True),
+    "centre_of_mass": ("Centre of &mass", "Mark the system's centre of mass, in Space or while the base floats", True),
     "forces": ("&Contact forces", "Draw the force of each constraint and grapple on its frame", True),
     "inertia": (
         "&Inertia at the tool",

@@ -8,7 +8,7 @@ from types import MappingProxyType
 
 from met_gui.devices.driver import Address
 from met_gui.errors import MetError, unknown_name
-from met_gui.paths import own_command
+from met_gui.paths import OWN_GROUP, own_command
 
 OPTIONS = ("delay", "jitter", "noise", "start", "mismatch", "counts", "seed", "travel_low", "travel_high", "prologix")
 _LONGEST_START = 30.0  # [s]
@@ -27,7 +27,7 @@ class EmulatorProcess:
             text=True,
             errors="replace",
             start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            creationflags=OWN_GROUP,
         )
         self.resources: list[str] = []  # an adapter's first
         complaint, ready = "", False

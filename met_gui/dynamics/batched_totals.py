@@ -1,0 +1,94 @@
+"""The tool's place and the totals of a plain arm for four ticks at once, which a flat-out run can wait for.
+
+One tick at a time they take a sixth of the tick. Real time uses one lane of the same code, so it gets the same bits.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from met_gui.dynamics.algebra import add, apply, cross, dot, matrix, scale, subtract, times, transpose, vector
+from met_gui.dynamics.compiling import Record, Records, inlined, kernel, signed
+from met_gui.dynamics.kinematics import turn_about_z
+from met_gui.dynamics.lanes import LANES, load_lanes, store_lanes
+from met_gui.dynamics.totals import body_totals
+from met_gui.dynamics.trigonometry import sin_cos
+from met_gui.model.geometry import Array, Vector
+
+RESULTS = 13
+_JOINT_ROWS, _BODY_ROWS = 4, 18
+
+
+class Batch(NamedTuple):
+    """Each is (rows, LANES)."""
+
+    joints: Array  # each joint's position, sine, cosine and rate
+    motions: Array  # each body's rotation, origin, spin and velocity
+    results: Array  # the tool's place, then as find_totals
+
+
+def new_batch(joints: int) -> Batch:
+    batch = Batch(*(np.zeros((rows, LANES)) for rows in (_JOINT_ROWS * joints, _BODY_ROWS * (joints + 1), RESULTS)))
+    batch.motions[:9:4] = 1.0  # the ground's rotation
+    return batch
+
+
+@inlined
+def add_to_batch(joints: Array, lane: int, q: Array, v: Array) -> None:
+    for j in range(len(joints) // _JOINT_ROWS):
+        at = _JOINT_ROWS * j
+        joints[at, lane], joints[at + 3, lane] = q[j], v[j]
+        joints[at + 1, lane], joints[at + 2, lane] = sin_cos(q[j])
+
+
+@inlined
+def _load(stored: Array, row: int) -> Vector:
+    return load_lanes(stored, row), load_lanes(stored, row + 1), load_lanes(stored, row + 2)
+
+
+@inlined
+def _store(stored: Array, row: int, v: Vector) -> None:
+    store_lanes(stored, row, v[0])
+    store_lanes(stored, row + 1, v[1])
+    store_lanes(stored, row + 2, v[2])
+
+
+@kernel
+def find_batch(bodies: Records, tool: Record, gravity: Vector, batch: Batch) -> None:
+    """Write the results. No joint may be a free rotation."""
+    joints, motions, results = batch
+    momentum = angular_momentum = _load(motions, 9)  # the ground's origin: zero
+    mass, twice_kinetic = bodies[0].mass, momentum[0]
+    mass_moment = add(momentum, scale(mass, vector(bodies[0].com)))
+    for i in range(1, len(bodies)):
+        body = bodies[i]
+        at, own, parent = _JOINT_ROWS * signed(body.position_index), _BODY_ROWS * i, _BODY_ROWS * signed(body.parent)
+        R = _load(motions, parent), _load(motions, parent + 3), _load(motions, parent + 6)
+        lever, spin = apply(R, vector(body.offset)), _load(motions, parent + 12)
+        R = times(R, matrix(body.rotation))
+        axis, velocity = transpose(R)[2], _load(motions, parent + 15)
+        motion = scale(load_lanes(joints, at + 3), axis)
+        if body.slides:
+            lever = add(lever, scale(load_lanes(joints, at), axis))
+            velocity = add(add(velocity, cross(spin, lever)), motion)
+        else:
+            back, cosine = 0.0 - load_lanes(joints, at + 1), load_lanes(joints, at + 2)
+            R = turn_about_z(R[0], back, cosine), turn_about_z(R[1], back, cosine), turn_about_z(R[2], back, cosine)
+            velocity, spin = add(velocity, cross(spin, lever)), add(spin, motion)
+        origin = add(_load(motions, parent + 9), lever)
+        _store(motions, own, R[0])
+        _store(motions, own + 3, R[1])
+        _store(motions, own + 6, R[2])
+        _store(motions, own + 9, origin)
+        _store(motions, own + 12, spin)
+        _store(motions, own + 15, velocity)
+        energy, moment, linear, angular = body_totals(body, R, origin, spin, velocity)
+        mass, twice_kinetic, mass_moment = mass + body.mass, twice_kinetic + energy, add(mass_moment, moment)
+        momentum, angular_momentum = add(momentum, linear), add(angular_momentum, angular)
+    own, centre = _BODY_ROWS * signed(tool.body), scale(1.0 / mass if mass else 0.0, mass_moment)
+    R = _load(motions, own), _load(motions, own + 3), _load(motions, own + 6)
+    _store(results, 0, add(_load(motions, own + 9), apply(R, vector(tool.offset))))
+    store_lanes(results, 3, 0.5 * twice_kinetic - dot(gravity, mass_moment))
+    _store(results, 4, centre)
+    _store(results, 7, momentum)
+    _store(results, 10, subtract(angular_momentum, cross(centre, momentum)))

@@ -1,0 +1,78 @@
+"""Four numbers that a kernel adds and multiplies as one, with the processor's vector instructions.
+
+The helpers of ``algebra`` work on tuples of them as they do on floats.
+"""
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from met_gui.model.geometry import Array
+
+LANES = 4
+_VECTOR, _INDEX = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _widened(builder: Any, value: Any) -> Any:
+    if value.type == _VECTOR:
+        return value
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)([0] * LANES))
+
+
+def _define(operation: Any, instruction: str) -> None:
+    def result_type(left: Any, right: Any) -> Any:
+        return _LanesType() if _LanesType() in (left, right) else None
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*(_widened(builder, value) for value in arguments))
+
+    type_callable(operation)(lambda context: result_type)
+    for kinds in ((_LanesType, _LanesType), (_LanesType, types.float64), (types.float64, _LanesType)):
+        lower_builtin(operation, *kinds)(emit)
+
+
+for _operation, _instruction in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
+    _define(_operation, _instruction)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [arguments[1]])
+
+
+def _load_lanes(_typing: Any, stored: Any, row: Any) -> Any:
+    return _LanesType()(stored, types.int64), lambda *given: given[1].load(_address(*given), align=8)
+
+
+def _store_lanes(_typing: Any, stored: Any, row: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(_widened(builder, arguments[2]), _address(context, builder, signature, arguments), align=8)
+        return context.get_dummy_value()
+
+    return types.void(stored, types.int64, value), emit
+
+
+if TYPE_CHECKING:
+
+    def load_lanes(stored: Array, row: int) -> float:
+        """Return a row of a C-ordered array, (rows, LANES)."""
+
+    def store_lanes(stored: Array, row: int, value: float) -> None: ...
+
+else:
+    load_lanes, store_lanes = intrinsic(_load_lanes), intrinsic(_store_lanes)
