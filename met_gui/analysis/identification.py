@@ -16,7 +16,7 @@ from met_gui.analysis.run_structure import changes_structure, space_after
 from met_gui.analysis.structure import Structure
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.errors import MetError
-from met_gui.model.drive_checks import check_drive
+from met_gui.model.checks.drives import check_drive
 from met_gui.model.freedoms import TURNS_FREELY
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator

@@ -12,7 +12,7 @@ from met_gui.analysis.structure import Structure, require_few_coordinates
 from met_gui.dynamics.compiling import Records, entry_point
 from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError, unknown_name
-from met_gui.model.drive_checks import check_drive
+from met_gui.model.checks.drives import check_drive
 from met_gui.model.geometry import Array
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import Manipulator

@@ -140,7 +140,7 @@ class Arm:
 
     def save(self, path: PathLike) -> None:
         """Write the model as TOML. Meshes are referred to, not copied."""
-        from met_gui.model.toml_writer import write_model_toml
+        from met_gui.model.toml.writer import write_model_toml
 
         write_model_toml(storable(self._model), checked_path(path, ".toml"))
 

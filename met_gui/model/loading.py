@@ -13,8 +13,8 @@ from met_gui.model.manipulator import Manipulator
 from met_gui.model.mesh_files import STAND_IN, mesh_paths, require_within_limits
 from met_gui.model.packages import is_file
 from met_gui.model.remarks import list_names
-from met_gui.model.toml_reader import read_model_toml
-from met_gui.model.urdf import is_xacro, read_urdf
+from met_gui.model.toml.reader import read_model_toml
+from met_gui.model.urdf.reader import is_xacro, read_urdf
 
 MODEL_SUFFIXES = (".toml", ".urdf", ".xacro", ".xml")
 _KINDS = "a .toml, .urdf, .xacro or .xml file"

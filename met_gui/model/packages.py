@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from met_gui.errors import MetError
 from met_gui.model.remarks import Remarks
-from met_gui.model.urdf_xml import parse_xml, read_xml_bytes
+from met_gui.model.urdf.document import parse_xml, read_xml_bytes
 
 _NEAR_ANCESTORS = 4  # from src/repository/package/urdf up to src
 _NEIGHBOUR_DEPTH = 2

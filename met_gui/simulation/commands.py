@@ -15,11 +15,11 @@ from met_gui.devices.axis import ROLES
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.mechanism import Mechanism, checked_vector
 from met_gui.errors import MetError, unknown_name
+from met_gui.model.checks.validation import check_drive
 from met_gui.model.drive import Drive
 from met_gui.model.geometry import ZERO, Array, Vector
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import Joint, Manipulator
-from met_gui.model.validation import check_drive
 from met_gui.motion.records import SIGNALS
 from met_gui.servo.records import MODES, SERVO_SETTINGS, setting_column
 from met_gui.simulation import operations as op

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from met_gui.model.toml_reader import parse_model_toml, read_model_toml
-from met_gui.model.toml_writer import model_toml
+from met_gui.model.toml.reader import parse_model_toml, read_model_toml
+from met_gui.model.toml.writer import model_toml
 from met_gui.paths import MANIPULATORS
 from support.plain_kinematics import frame_poses, tool_pose
 

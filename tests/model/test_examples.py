@@ -11,8 +11,8 @@ from scipy.integrate import solve_ivp
 from met_gui.model.connections import DIRECTIONS
 from met_gui.model.geometry import rotation_onto
 from met_gui.model.loading import bundled_arms, example_models, read_model
-from met_gui.model.toml_reader import parse_model_toml
-from met_gui.model.toml_writer import model_toml
+from met_gui.model.toml.reader import parse_model_toml
+from met_gui.model.toml.writer import model_toml
 from support.plain_kinematics import frame_poses
 
 EXAMPLES = ["andrews_squeezer", "bricard", "cantilever", "double_four_bar", "pendulum", "slider_crank", "two_arms"]

@@ -8,7 +8,7 @@ from met_gui import paths
 from met_gui.errors import MetError
 from met_gui.model import mesh_files
 from met_gui.model.loading import bundled_arms, model_path, read_model
-from met_gui.model.toml_writer import write_model_toml
+from met_gui.model.toml.writer import write_model_toml
 from support.robot_data import example_urdf
 from support.urdf_files import pendulum, showing, write
 

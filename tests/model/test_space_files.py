@@ -9,13 +9,13 @@ import pytest
 from met_gui.errors import MetError
 from met_gui.model.base import Base, Rail
 from met_gui.model.beam import Beam
+from met_gui.model.checks.validation import validate
 from met_gui.model.connections import Constraint, Spring, Torque
 from met_gui.model.geometry import Placement
 from met_gui.model.payload import Payload
 from met_gui.model.shapes import Obstacle, Sphere, Visual
-from met_gui.model.toml_reader import parse_model_toml
-from met_gui.model.toml_writer import model_toml
-from met_gui.model.validation import validate
+from met_gui.model.toml.reader import parse_model_toml
+from met_gui.model.toml.writer import model_toml
 
 TEXT = (Path(__file__).resolve().parents[1] / "samples/model_space_v1.toml").read_text(encoding="utf-8")
 

@@ -12,6 +12,7 @@ from met_gui.errors import MetError
 from met_gui.files.toml_text import toml_text
 from met_gui.model.base import BASE_KINDS, Base, Rail
 from met_gui.model.beam import Beam
+from met_gui.model.checks.validation import validate
 from met_gui.model.connections import DIRECTIONS, HELD, Constraint, Spring, Torque
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
 from met_gui.model.freedoms import SEVERAL_FREEDOMS, TURNS_FREELY, with_freedoms
@@ -19,9 +20,8 @@ from met_gui.model.geometry import IDENTITY, Placement
 from met_gui.model.manipulator import UNLIMITED, Frame, Joint, Link, Manipulator, Mimic, Provenance
 from met_gui.model.payload import Payload, box_inertia
 from met_gui.model.shapes import Box, Cylinder, MeshFile, Obstacle, Sphere, Visual
-from met_gui.model.toml_reader import parse_model_toml, read_model_toml
-from met_gui.model.toml_writer import model_toml
-from met_gui.model.validation import validate
+from met_gui.model.toml.reader import parse_model_toml, read_model_toml
+from met_gui.model.toml.writer import model_toml
 
 SAMPLE = Path(__file__).resolve().parents[1] / "samples/model_v1.toml"
 SAMPLES = st.sampled_from([SAMPLE, SAMPLE.with_name("model_space_v1.toml")])

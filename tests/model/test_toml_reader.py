@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from met_gui.errors import MetError
 from met_gui.model.manipulator import Joint, Link, Manipulator
-from met_gui.model.toml_reader import parse_model_toml
+from met_gui.model.toml.reader import parse_model_toml
 from support.plain_kinematics import tool_pose
 
 

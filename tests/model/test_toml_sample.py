@@ -15,8 +15,8 @@ from met_gui.model.drive import Drive, Gearbox, Motor, Servo
 from met_gui.model.geometry import Placement
 from met_gui.model.manipulator import Frame, Joint, Mimic, Provenance
 from met_gui.model.shapes import Box, Cylinder, MeshFile, Sphere, Visual
-from met_gui.model.toml_reader import parse_model_toml, read_model_toml
-from met_gui.model.toml_schema import ModelFile
+from met_gui.model.toml.reader import parse_model_toml, read_model_toml
+from met_gui.model.toml.schema import ModelFile
 from support.plain_kinematics import tool_pose
 
 TESTS = Path(__file__).resolve().parents[1]

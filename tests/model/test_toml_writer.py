@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from met_gui.errors import MetError
+from met_gui.model.checks.validation import validate
 from met_gui.model.manipulator import Joint, Link, Manipulator
 from met_gui.model.shapes import MeshFile, Visual
-from met_gui.model.toml_reader import parse_model_toml, read_model_toml
-from met_gui.model.toml_writer import model_toml, write_model_toml
-from met_gui.model.validation import validate
+from met_gui.model.toml.reader import parse_model_toml, read_model_toml
+from met_gui.model.toml.writer import model_toml, write_model_toml
 
 SAMPLE = Path(__file__).resolve().parents[1] / "samples/model_v1.toml"
 HINGE = Joint("hinge", "revolute", "base", "arm")

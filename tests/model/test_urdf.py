@@ -10,9 +10,9 @@ from met_gui.model.geometry import Placement
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import UNLIMITED, Frame, Mimic
 from met_gui.model.shapes import Box, Cylinder, Sphere, Visual
-from met_gui.model.toml_reader import parse_model_toml
-from met_gui.model.toml_writer import model_toml
-from met_gui.model.urdf_xml import MAX_XML_BYTES
+from met_gui.model.toml.reader import parse_model_toml
+from met_gui.model.toml.writer import model_toml
+from met_gui.model.urdf.document import MAX_XML_BYTES
 from support.urdf_files import INERTIAL, LIMIT, joint, link, pendulum, robot, visual, write
 
 BALL = '<sphere radius="0.1"/>'

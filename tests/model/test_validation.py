@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from met_gui.errors import MetError
+from met_gui.model.checks.validation import check_drive, deepest_leaf, validate
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
 from met_gui.model.geometry import Placement
 from met_gui.model.limits import DEEPEST_MIMIC_CHAIN, MOST_LINKS
 from met_gui.model.manipulator import Frame, Joint, Link, Manipulator, Mimic
 from met_gui.model.shapes import Sphere, Visual
-from met_gui.model.validation import check_drive, deepest_leaf, validate
 
 
 def chain(count):

@@ -8,7 +8,7 @@ from mcap.opcode import Opcode
 
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.shapes import MeshFile, Visual
-from met_gui.model.toml_writer import model_toml
+from met_gui.model.toml.writer import model_toml
 from met_gui.simulation.recording import container, layout
 
 

@@ -10,8 +10,8 @@ from met_gui.analysis.studies.parameters import Parameter, varied
 from met_gui.analysis.studies.sampling import Case
 from met_gui.dynamics.compiling import cache_folder
 from met_gui.errors import MetError
+from met_gui.model.checks.validation import validate
 from met_gui.model.remarks import list_names
-from met_gui.model.validation import validate
 from met_gui.simulation.diagnosis import Diagnostician
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.patterns.readback import ever_clipped

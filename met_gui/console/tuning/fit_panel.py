@@ -23,7 +23,7 @@ from met_gui.console.widgets.parts import action, button_row
 from met_gui.console.wording import spoken
 from met_gui.errors import MetError
 from met_gui.model.manipulator import Joint
-from met_gui.model.toml_writer import write_model_toml
+from met_gui.model.toml.writer import write_model_toml
 from met_gui.servo.defaults import storable
 from met_gui.simulation.recording.reader import read_recording
 from met_gui.simulation.run import Run

@@ -12,7 +12,7 @@ from met_gui.files.toml_file import Number, Table, read_toml
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
 from met_gui.files.toml_units import UNITS, JointKind, written_measure
 from met_gui.model.manipulator import Manipulator
-from met_gui.model.toml_reader import read_pose
+from met_gui.model.toml.reader import read_pose
 from met_gui.motion.harmonic.motion import Motion, Posture, Symmetry
 
 Kinds = Mapping[str, JointKind]

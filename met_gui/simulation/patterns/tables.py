@@ -13,7 +13,7 @@ from met_gui.files.toml_file import Number, Pair, Table
 from met_gui.files.toml_text import Inline
 from met_gui.files.toml_units import read_measure, written_measure
 from met_gui.model.manipulator import Manipulator
-from met_gui.model.toml_reader import read_pose
+from met_gui.model.toml.reader import read_pose
 from met_gui.motion.harmonic.fit import fit
 from met_gui.motion.harmonic.motion_file import (
     MotionTable,

@@ -8,12 +8,16 @@ from met_gui.motion.profile import absorb_trim, leave_trajectory
 from met_gui.motion.set_points import end_signal
 from met_gui.servo.records import POSITION_MODE
 from met_gui.simulation.atomics import Words
+from met_gui.simulation.ball.records import DRIBBLE
 from met_gui.simulation.coupling import FOLLOWER
+from met_gui.simulation.flying.records import GO, HALT
 from met_gui.simulation.operations import ENGAGE, RESET, SET_MODE, STOP
+from met_gui.simulation.patterns.records import BEGIN, REMOTE_FORGET
 from met_gui.simulation.pressing import records as codes
 from met_gui.simulation.pressing.control import press
 from met_gui.simulation.pressing.records import Pressing
 from met_gui.simulation.stage_calls import APPLY, CODES_A_STAGE, STEER, Shared, close_over, fall_asleep, post_notice
+from met_gui.simulation.teleoperation.records import LEAD
 
 _FARTHEST_BEHIND = 0.1  # [m]
 
@@ -84,7 +88,8 @@ def _takes_the_joints(operation: Record, own: Pressing) -> bool:
     code = operation.code
     if SET_MODE <= code < CODES_A_STAGE:
         return bool(own.driven[operation.index] and not (code == ENGAGE and operation.values[0] == FOLLOWER))
-    return code in (STOP, RESET, codes.END_PRESS) or code // CODES_A_STAGE in (3, 4)  # flying, or a pattern
+    steers = HALT <= code <= GO or BEGIN <= code <= REMOTE_FORGET or (code == DRIBBLE and operation.values[0] != 0.0)
+    return bool(steers or code in (STOP, RESET, LEAD, codes.END_PRESS))
 
 
 @kernel

@@ -16,8 +16,8 @@ from met_gui.model.manipulator import Manipulator
 from met_gui.model.mesh_files import mesh_paths
 from met_gui.model.meshes import read_mesh
 from met_gui.model.shapes import MeshFile, Visual
-from met_gui.model.toml_reader import parse_model_toml
-from met_gui.model.toml_writer import model_toml
+from met_gui.model.toml.reader import parse_model_toml
+from met_gui.model.toml.writer import model_toml
 from met_gui.simulation.recording.layout import MESHES, MODEL
 
 _MESH_NAME = re.compile(r"[0-9a-f]{32}\.glb")

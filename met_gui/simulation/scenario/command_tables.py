@@ -9,7 +9,7 @@ from met_gui.files.toml_text import Inline
 from met_gui.files.toml_units import read_measure, written_measure
 from met_gui.model.geometry import ZERO
 from met_gui.model.manipulator import Manipulator
-from met_gui.model.toml_reader import read_pose
+from met_gui.model.toml.reader import read_pose
 from met_gui.simulation import commands
 from met_gui.simulation.commands import Command
 from met_gui.simulation.scenario.schema import CommandTable, ServoTable, SignalTable, SweepTable

@@ -7,8 +7,8 @@ from pydantic import Field
 from met_gui.files.toml_file import Number, Table, Triple
 from met_gui.model.base import BaseKind
 from met_gui.model.geometry import ZERO
-from met_gui.model.toml_parts import Pose
-from met_gui.model.toml_schema import ServoSettingsTable
+from met_gui.model.toml.parts import Pose
+from met_gui.model.toml.schema import ServoSettingsTable
 from met_gui.simulation.ball.tables import BallKeys
 from met_gui.simulation.flying.tables import FlyingKeys
 from met_gui.simulation.patterns.tables import PatternsKeys

@@ -8,12 +8,12 @@ from met_gui.dynamics.connection_records import constraint_records
 from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.base import BASE_KINDS, BaseKind
+from met_gui.model.checks.space import check_base, check_beam, check_constraint, check_payload, frame_links
 from met_gui.model.connections import SPARE_CONSTRAINTS, Constraint
 from met_gui.model.geometry import IDENTITY, NO_INERTIA, ZERO, Inertia, Placement, Vector
 from met_gui.model.limits import LARGEST_LENGTH
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.payload import PAYLOAD_FRAMES, Payload
-from met_gui.model.space_checks import check_base, check_beam, check_constraint, check_payload, frame_links
 from met_gui.simulation.checks import checked_number
 from met_gui.simulation.commands import Command, Context, Reset
 from met_gui.simulation.operations import Operation, drafted

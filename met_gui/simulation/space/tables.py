@@ -12,7 +12,7 @@ from met_gui.model.base import BaseKind
 from met_gui.model.geometry import ZERO
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.payload import Payload
-from met_gui.model.toml_parts import (
+from met_gui.model.toml.parts import (
     BodyTable,
     PlacedTable,
     read_inertia,
@@ -22,7 +22,7 @@ from met_gui.model.toml_parts import (
     written_body,
     written_placement,
 )
-from met_gui.model.toml_space import (
+from met_gui.model.toml.space import (
     ConstraintTable,
     PayloadTable,
     read_constraint,

@@ -243,3 +243,14 @@ def test_pressing_gives_the_joints_back_without_a_jump(ending):
     run = sim.run(1.0)
     assert not run["press.wanted"][1:].any()
     assert np.ptp(vectors(run, "tool"), axis=0).max() < 1e-3
+
+
+def test_dribbling_takes_the_joints_from_pressing_and_a_steering_setting_does_not():
+    sim = met.Simulation(load("pa10"))
+    sim.constrain("surface")
+    sim.add_ball()
+    sim.press(20.0)
+    sim.set_steering(goal="mid-range")
+    assert sim.run(0.1)["press.wanted"].all()
+    sim.dribble()
+    assert not sim.run(0.1)["press.wanted"].any()

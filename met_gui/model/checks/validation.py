@@ -5,16 +5,16 @@ from collections.abc import Mapping
 
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import within
-from met_gui.model.doubts import doubts
-from met_gui.model.drive_checks import check_drive
+from met_gui.model.checks.doubts import doubts
+from met_gui.model.checks.drives import check_drive
+from met_gui.model.checks.joints import check_freedoms, check_passive
+from met_gui.model.checks.numbers import require_direction, require_each, require_point, require_range
+from met_gui.model.checks.space import check_space
+from met_gui.model.checks.tree import check_tree, deepest_leaf, require_distinct_names
 from met_gui.model.geometry import Placement
-from met_gui.model.joint_checks import check_freedoms, check_passive
 from met_gui.model.limits import DEEPEST_MIMIC_CHAIN, LARGEST_LENGTH, SMALLEST_VALUE, STRONGEST_GRAVITY
 from met_gui.model.manipulator import Joint, Link, Manipulator
-from met_gui.model.number_checks import require_direction, require_each, require_point, require_range
 from met_gui.model.shapes import Box, Cylinder, MeshFile, Sphere, Visual
-from met_gui.model.space_checks import check_space
-from met_gui.model.tree_checks import check_tree, deepest_leaf, require_distinct_names
 
 __all__ = ["check_drive", "deepest_leaf", "validate"]
 

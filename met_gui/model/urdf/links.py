@@ -7,8 +7,8 @@ import numpy as np
 from met_gui.files.places import within
 from met_gui.model.manipulator import Link
 from met_gui.model.remarks import Remarks
-from met_gui.model.urdf_visuals import VisualReader
-from met_gui.model.urdf_xml import number, placement, required_child, required_number, required_text
+from met_gui.model.urdf.document import number, placement, required_child, required_number, required_text
+from met_gui.model.urdf.visuals import VisualReader
 
 
 def read_link(element: Element, visual_reader: VisualReader, remarks: Remarks) -> Link:

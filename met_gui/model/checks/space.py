@@ -15,14 +15,14 @@ from met_gui.files.places import within
 from met_gui.model import limits
 from met_gui.model.base import BASE_KINDS, Base, Rail
 from met_gui.model.beam import MOST_ELEMENTS
+from met_gui.model.checks.doubts import inertia_fault, principal_moments
+from met_gui.model.checks.numbers import require_across, require_direction, require_each, require_point, require_range
+from met_gui.model.checks.tree import require_distinct_names
 from met_gui.model.connections import DIRECTIONS, GRAPPLES, HELD, SPARE_CONSTRAINTS, WORLD, Constraint, Spring, Torque
-from met_gui.model.doubts import inertia_fault, principal_moments
 from met_gui.model.geometry import Array, Inertia, Vector
 from met_gui.model.limits import LARGEST_LENGTH, SMALLEST_VALUE
 from met_gui.model.manipulator import Link, Manipulator
-from met_gui.model.number_checks import require_across, require_direction, require_each, require_point, require_range
 from met_gui.model.payload import Payload
-from met_gui.model.tree_checks import require_distinct_names
 
 _SHORTEST = 1e-6  # [m] of a beam or a stretch of rail
 

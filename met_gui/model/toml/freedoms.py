@@ -10,8 +10,8 @@ from met_gui.files.toml_file import Table
 from met_gui.files.toml_units import UNITS, JointKind, read_measure
 from met_gui.model.freedoms import SEVERAL_FREEDOMS, with_freedoms
 from met_gui.model.manipulator import UNLIMITED, Joint, Mimic
-from met_gui.model.toml_drives import read_drive
-from met_gui.model.toml_schema import FreedomTable, JointTable, MotionTable
+from met_gui.model.toml.drives import read_drive
+from met_gui.model.toml.schema import FreedomTable, JointTable, MotionTable
 
 _UNIT = re.compile(r"_(deg|rad|m)(?=(_s2?)?$)")
 _DRIVE_KEYS = {"effort_limit", "brake_effort", "mimic", "gearbox", "servo"}

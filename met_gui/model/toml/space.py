@@ -1,6 +1,6 @@
 """The tables for bases, beams, constraints, springs, torques and payloads, which models and scenarios share.
 
-Reading makes the value; met_gui.model.space_checks judges it.
+Reading makes the value; met_gui.model.checks.space judges it.
 """
 
 from typing import Annotated
@@ -11,12 +11,12 @@ from met_gui.errors import MetError
 from met_gui.files.toml_file import Number, Pair, Table, Triple
 from met_gui.model.base import Base, BaseKind, Rail
 from met_gui.model.beam import Beam
+from met_gui.model.checks.numbers import require_each, require_range
 from met_gui.model.connections import WORLD, Constraint, ConstraintKind, Spring, Torque
 from met_gui.model.geometry import Inertia
 from met_gui.model.limits import LARGEST_LENGTH, SMALLEST_VALUE
-from met_gui.model.number_checks import require_each, require_range
 from met_gui.model.payload import Payload, box_inertia
-from met_gui.model.toml_parts import (
+from met_gui.model.toml.parts import (
     BodyTable,
     Entries,
     PlacedTable,

@@ -8,17 +8,18 @@ from pathlib import Path
 from met_gui.files.places import within
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
 from met_gui.files.toml_units import JointKind, written_measure
-from met_gui.model.denavit_hartenberg import standard_row
-from met_gui.model.doubts import doubts
+from met_gui.model.checks.doubts import doubts
+from met_gui.model.checks.validation import deepest_leaf, validate
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
 from met_gui.model.freedoms import with_freedoms
 from met_gui.model.geometry import IDENTITY, Placement
 from met_gui.model.manipulator import EARTH_GRAVITY, UNLIMITED, Joint, Link, Manipulator
 from met_gui.model.shapes import Box, Cylinder, MeshFile, Shape, Sphere, Visual
-from met_gui.model.toml_colours import written_colour
-from met_gui.model.toml_drives import PLAIN_SERVO_KEYS, count_step
-from met_gui.model.toml_parts import Entries, table_if_any, unless, written_body, written_placement
-from met_gui.model.toml_space import (
+from met_gui.model.toml.colours import written_colour
+from met_gui.model.toml.denavit_hartenberg import standard_row
+from met_gui.model.toml.drives import PLAIN_SERVO_KEYS, count_step
+from met_gui.model.toml.parts import Entries, table_if_any, unless, written_body, written_placement
+from met_gui.model.toml.space import (
     written_base,
     written_beam,
     written_constraint,
@@ -26,8 +27,7 @@ from met_gui.model.toml_space import (
     written_spring,
     written_torque,
 )
-from met_gui.model.toml_visuals import mesh_path
-from met_gui.model.validation import deepest_leaf, validate
+from met_gui.model.toml.visuals import mesh_path
 
 _Z_AXIS = (0.0, 0.0, 1.0)
 

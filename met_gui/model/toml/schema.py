@@ -11,9 +11,9 @@ from met_gui.files.toml_file import Interval, Number, Pair, Table, Triple, numbe
 from met_gui.files.toml_units import JointKind
 from met_gui.model.geometry import ZERO
 from met_gui.model.manipulator import EARTH_GRAVITY
-from met_gui.model.toml_colours import ColourOrName, GivenColour
-from met_gui.model.toml_parts import BodyTable, PlacedTable, Pose, repeated
-from met_gui.model.toml_space import BaseTable, BeamTable, ConstraintTable, PayloadTable, SpringTable, TorqueTable
+from met_gui.model.toml.colours import ColourOrName, GivenColour
+from met_gui.model.toml.parts import BodyTable, PlacedTable, Pose, repeated
+from met_gui.model.toml.space import BaseTable, BeamTable, ConstraintTable, PayloadTable, SpringTable, TorqueTable
 
 
 class VisualTable(PlacedTable):

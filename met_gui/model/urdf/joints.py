@@ -7,14 +7,14 @@ from xml.etree.ElementTree import Element
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import within
 from met_gui.files.toml_units import JointKind
+from met_gui.model.checks.numbers import require_direction
 from met_gui.model.drive import Drive, Gearbox, Motor
 from met_gui.model.freedoms import SEVERAL_FREEDOMS, with_freedoms
 from met_gui.model.geometry import Vector
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import UNLIMITED, Joint, Mimic
-from met_gui.model.number_checks import require_direction
 from met_gui.model.remarks import Remarks
-from met_gui.model.urdf_xml import number, parse_numbers, placement, required_child, required_text, vector
+from met_gui.model.urdf.document import number, parse_numbers, placement, required_child, required_text, vector
 
 _KINDS: dict[str, JointKind] = {
     "revolute": "revolute",

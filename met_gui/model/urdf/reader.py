@@ -7,18 +7,18 @@ from xml.etree.ElementTree import Element
 
 from met_gui.errors import MetError
 from met_gui.files.places import within
+from met_gui.model.checks.validation import validate
 from met_gui.model.limits import MOST_LINKS
 from met_gui.model.manipulator import Frame, Manipulator, Provenance
 from met_gui.model.packages import FileFinder
 from met_gui.model.remarks import Remarks
-from met_gui.model.urdf_joints import read_joints
-from met_gui.model.urdf_links import read_link
-from met_gui.model.urdf_spelling import check_spelling
-from met_gui.model.urdf_tool import choose_tool
-from met_gui.model.urdf_visuals import VisualReader
-from met_gui.model.urdf_xml import parse_xml, placement, read_xml_bytes
-from met_gui.model.validation import validate
-from met_gui.model.xacro_expansion import expand_xacro
+from met_gui.model.urdf.document import parse_xml, placement, read_xml_bytes
+from met_gui.model.urdf.joints import read_joints
+from met_gui.model.urdf.links import read_link
+from met_gui.model.urdf.spelling import check_spelling
+from met_gui.model.urdf.tool import choose_tool
+from met_gui.model.urdf.visuals import VisualReader
+from met_gui.model.urdf.xacro_expansion import expand_xacro
 
 _OTHER_FORMATS = {"sdf": "SDF", "mujoco": "MuJoCo's MJCF", "COLLADA": "a COLLADA mesh", "launch": "a ROS launch file"}
 

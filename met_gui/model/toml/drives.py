@@ -5,7 +5,7 @@ import math
 from met_gui.errors import MetError
 from met_gui.files.toml_units import JointKind, read_measure
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
-from met_gui.model.toml_schema import GearboxTable, MotionTable, MotorTable, ServoTable
+from met_gui.model.toml.schema import GearboxTable, MotionTable, MotorTable, ServoTable
 
 # Keys that are spelt and measured in the file as in Servo.
 PLAIN_SERVO_KEYS = (

@@ -9,11 +9,11 @@ import numpy as np
 
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.toml_units import read_measure
+from met_gui.model.checks.numbers import require_direction, require_point
 from met_gui.model.geometry import ZERO, Placement, rotation_onto
 from met_gui.model.limits import SMALLEST_VALUE
-from met_gui.model.number_checks import require_direction, require_point
 from met_gui.model.shapes import Box, Colour, Cylinder, MeshFile, Shape, Sphere, Visual
-from met_gui.model.toml_schema import VisualTable
+from met_gui.model.toml.schema import VisualTable
 
 # The keys that each shape needs, and those that it may have.
 _PLACED_KEYS = {

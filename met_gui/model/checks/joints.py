@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from met_gui.errors import MetError
 from met_gui.files.places import within
+from met_gui.model.checks.numbers import require_across, require_direction
 from met_gui.model.drive import Gearbox, Motor, Servo
 from met_gui.model.freedoms import SEVERAL_FREEDOMS, TURNS_FREELY, with_freedoms
 from met_gui.model.manipulator import UNLIMITED, Joint
-from met_gui.model.number_checks import require_across, require_direction
 
 
 def check_passive(joint: Joint) -> None:

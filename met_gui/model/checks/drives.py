@@ -4,9 +4,9 @@ import math
 
 from met_gui.errors import MetError, unknown_name
 from met_gui.model import limits
+from met_gui.model.checks.numbers import require_range
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
 from met_gui.model.limits import SMALLEST_VALUE
-from met_gui.model.number_checks import require_range
 
 
 def check_drive(joint_name: str, drive: Drive) -> None:

@@ -11,18 +11,18 @@ from met_gui.files.places import within
 from met_gui.files.toml_file import Table, parse_toml, read_toml_text
 from met_gui.files.toml_units import UNITS, JointKind, read_measure
 from met_gui.model.base import Base
-from met_gui.model.denavit_hartenberg import DhRow, modified_placements, standard_placements
+from met_gui.model.checks.numbers import require_direction, require_point
+from met_gui.model.checks.validation import deepest_leaf, validate
 from met_gui.model.freedoms import SEVERAL_FREEDOMS
 from met_gui.model.geometry import ZERO, Placement
 from met_gui.model.manipulator import Frame, Joint, Link, Manipulator, Provenance
-from met_gui.model.number_checks import require_direction, require_point
 from met_gui.model.shapes import Colour, Obstacle, Visual
-from met_gui.model.toml_freedoms import read_motion
-from met_gui.model.toml_parts import read_inertia, read_placement
-from met_gui.model.toml_schema import DhTable, FrameTable, JointTable, LinkTable, ModelFile, VisualTable
-from met_gui.model.toml_space import read_base, read_beam, read_constraint, read_payload, read_spring, read_torque
-from met_gui.model.toml_visuals import read_visual
-from met_gui.model.validation import deepest_leaf, validate
+from met_gui.model.toml.denavit_hartenberg import DhRow, modified_placements, standard_placements
+from met_gui.model.toml.freedoms import read_motion
+from met_gui.model.toml.parts import read_inertia, read_placement
+from met_gui.model.toml.schema import DhTable, FrameTable, JointTable, LinkTable, ModelFile, VisualTable
+from met_gui.model.toml.space import read_base, read_beam, read_constraint, read_payload, read_spring, read_torque
+from met_gui.model.toml.visuals import read_visual
 
 _ORIGIN_KEYS = {"xyz", "rpy_deg", "rpy_rad", "axis", "child_xyz", "child_rpy_deg", "child_rpy_rad"}
 _DH_KEYS = {"standard_dh", "modified_dh"}

@@ -1,0 +1,1 @@
+"""What every model must satisfy, and what is doubtful in one."""

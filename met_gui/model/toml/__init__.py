@@ -1,0 +1,1 @@
+"""MET's own model format."""

@@ -1,0 +1,1 @@
+"""Importing URDF and xacro."""
