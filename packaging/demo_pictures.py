@@ -46,7 +46,7 @@ def main(names: list[str]) -> None:
         if demo.name in names or not names:
             scenario = read_scenario(demo.path)
             studio = Studio(window.host, shoot(scenario, quietly))
-            studio.view.resize(2 * PICTURE_SIZE)
+            studio.view.resize(PICTURE_SIZE * 2)
             studio.view.add_layer(lambda picture: picture.labels.clear())  # too small to read
             studio.go_to(round(MOMENTS[demo.name] / scenario.step))
             image = studio.view.grab_image().scaled(PICTURE_SIZE, mode=Qt.TransformationMode.SmoothTransformation)

@@ -50,6 +50,9 @@ class FirstFile:
             if self._path.suffix.casefold() == ".toml":
                 from met_gui.files.kinds import toml_kind
 
-                if toml_kind(self._path) == "scenario":
+                kind = toml_kind(self._path)
+                if kind == "scenario":
                     return None
+                if kind == "motion":
+                    raise MetError(f"{self._path} is a motion; start on its arm, then use File ▸ Open") from None
             raise

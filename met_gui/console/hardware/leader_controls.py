@@ -7,11 +7,11 @@ from weakref import WeakKeyDictionary
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from met_gui.console.hardware.desk import Desk
-from met_gui.console.hardware.rehearsal import tell_emulator
 from met_gui.console.widgets.number_field import NumberField
 from met_gui.console.widgets.parts import describe, label
 from met_gui.console.widgets.slider import Slider
 from met_gui.console.wording import DEGREE, RADIAN, Unit, compact
+from met_gui.simulation.routing.rehearsal import tell_emulator
 from met_gui.simulation.routing.route import Route
 
 _STEPS = 1000

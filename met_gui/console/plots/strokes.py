@@ -47,7 +47,7 @@ def needed_points(stretches: Array, x: Array, ys: Array) -> NDArray[np.bool_]:
     above = ys - ys[:, start]
     near = np.square(run * above - rise * (x - x[start])) <= _UNSEEN**2 * (run * run + rise * rise)
     near &= np.abs(above - rise / 2) <= np.abs(rise) / 2 + _UNSEEN  # a spike may lie along a steep chord
-    return is_end | ~np.logical_and.reduceat(near, ends, axis=1)[:, own]
+    return np.asarray(is_end | ~np.logical_and.reduceat(near, ends, axis=1)[:, own])
 
 
 def stroke(
