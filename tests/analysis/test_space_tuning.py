@@ -21,7 +21,7 @@ MODULE, BLOCK = "Module, 20 t", "Block, 2 kg"
 
 
 def report(run, folder):
-    write_report(run, folder / "a.html", lambda model, q: b"", overwrite=True)
+    write_report(run, folder / "a.html", lambda *_: b"", overwrite=True)
     return (folder / "a.html").read_text()
 
 

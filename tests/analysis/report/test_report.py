@@ -44,7 +44,7 @@ def test_gains_and_margins_are_those_in_force_at_the_end(tmp_path):
     sim.move({"wrist": 1.0})
     run = sim.run(2.0)
     assert follow_settings(run)[0] == sim._engine.readback.tuned_model()
-    write_report(run, tmp_path / "a.html", lambda model, q: b"")
+    write_report(run, tmp_path / "a.html", lambda *_: b"")
     margins = (tmp_path / "a.html").read_text().partition('id="margins"')[2]
     assert f">{sim.loop_response('elbow').phase_margin:.1f}<" in margins
 
@@ -56,7 +56,7 @@ def test_a_device_is_called_what_it_was_also_if_engaged_before_the_run(emulated,
     first, second = sim.run(0.01), sim.run(0.01)
     for run in (first, second):
         assert [(each.nature, each.device) for each in find_engagements(run)["elbow"]] == [(nature, "bench")]
-    write_report(second, tmp_path / "a.html", lambda model, q: b"")
+    write_report(second, tmp_path / "a.html", lambda *_: b"")
     assert ("Hardware" in (tmp_path / "a.html").read_text()) is not emulated
     second.events.clear()
     assert [each.nature for each in find_engagements(second)["elbow"]] == ["unknown"]
