@@ -168,7 +168,7 @@ def space_models(draw):
     return validate(
         Manipulator(
             name="space",
-            links=(Link("root"), Link("a", 1.0, beam=draw(beams)), Link("b")),
+            links=(Link("root"), Link("a", 1.0, (beam := draw(beams)).end, beam=beam), Link("b")),
             joints=joints,
             tool="b",
             poses={"home": {each.name: each.clamp(draw(reals)) for each in joints[0].freedoms}},

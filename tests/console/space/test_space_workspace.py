@@ -145,7 +145,7 @@ def test_a_payload_is_added_grappled_berthed_plotted_and_removed(open_console):
     click(payloads.grapple)
     let_run(console, 2.0)
     assert cells(payloads.listing)[2] == "held by tool"
-    assert labels(console) == ["19.6 N"]  # its weight
+    assert labels(console) == ["19.6 N", "centre of mass"]  # its weight
 
     contacts = panel(console, "Contacts")
     click(contacts.berth)
@@ -198,7 +198,7 @@ def test_a_beam_is_drawn_bent_and_its_modes_are_listed_and_animated(open_console
     assert sag == pytest.approx(0.03924, rel=0.02)
     type_into(bending.exaggeration.fields[0], "5")
     assert 1 - drawn(console)[2] == pytest.approx(5 * sag, rel=0.01)
-    assert labels(console) == ["Bending drawn 5 times its size"]
+    assert labels(console) == ["centre of mass", "Bending drawn 5 times its size"]
     assert 1 - console.shown.pose()[2, 3] == sag
 
     def first_frequency():
@@ -214,7 +214,7 @@ def test_a_beam_is_drawn_bent_and_its_modes_are_listed_and_animated(open_console
     assert bending.torsion.value == space(console).beams["beam"].torsion > 0
     click(bending.modes.animate)
     qtbot.waitUntil(lambda: math.dist(drawn(console), console.shown.pose()[:3, 3]) > 0.1)
-    assert "not the run" in labels(console)[0]
+    assert "not the run" in labels(console)[-1]
     press(console, "Esc")
     assert not bending.modes.animate.isChecked()
     click(bending.modes.animate)
