@@ -1,7 +1,7 @@
 """The bar across the top: the arm, the clock's controls, the workspaces, the view, and STOP."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QMenu, QToolBar, QToolButton, QWidget
 
 from met_gui.console import theme
@@ -41,13 +41,15 @@ class Toolbar(QToolBar):
         self.stop.pressed.connect(run.stop.trigger)  # on the press: a hand that slips off must still stop the arm
         self.tabs = [button(workspace, "tab") for workspace in workspaces]
 
+        self._spare: list[QWidget] = [button(stage.fit, "flat"), views]  # the View menu has them too
+
         layout = row(self.arm, spacing=2)
         layout.setContentsMargins(8, 0, 6, 0)
         layout.addSpacing(12)
         groups: list[list[QWidget]] = [
             [button(run.run, "flat"), button(run.step, "flat"), button(run.reset, "flat"), self.speed, record],
             [*self.tabs],
-            [button(stage.fit, "flat"), views],
+            self._spare,
         ]
         for group in groups:
             for widget in group:
@@ -66,7 +68,20 @@ class Toolbar(QToolBar):
     def _show_arm(self) -> None:
         name = self.arm.fontMetrics().elidedText(self._shown.model.name, Qt.TextElideMode.ElideRight, _WIDEST_NAME)
         self.arm.setText(menu_text(name))
-        self.setMinimumWidth(self._strip.minimumSizeHint().width() + 12)
+        self.setMinimumWidth(self._strip.minimumSizeHint().width() + 12 - self._spare_width(shown_only=True))
+        self._fit_spare()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_spare()
+
+    def _spare_width(self, *, shown_only: bool) -> int:
+        return sum(each.sizeHint().width() + 2 for each in self._spare if not (shown_only and each.isHidden()))
+
+    def _fit_spare(self) -> None:
+        fits = self.width() >= self.minimumWidth() + self._spare_width(shown_only=False)
+        for each in self._spare:
+            each.setVisible(fits)
 
     def _refresh(self) -> None:
         stopped = self._run.stopped
