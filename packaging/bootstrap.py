@@ -33,7 +33,7 @@ DEVELOPMENT_PINS = ROOT / "packaging/requirements-dev.txt"
 
 PYTHON_MINORS = range(11, 16)  # 3.11 is the oldest that MET runs on, 3.15 the newest that the pinned Qt takes
 SCREEN = "1920x1200x24"
-TEST_WORKERS = ("-n", "2", "--dist", "loadgroup")  # the routing tests spend most of their time waiting
+TEST_WORKERS = ("-n", "3", "--dist", "loadgroup")  # the routing tests spend most of their time waiting
 XVFB_PATIENCE = 60  # [s]
 LIBRARIES: dict[str, str] = runpy.run_path(str(ROOT / "met_gui/doctor/linux_libraries.py"))["LIBRARIES"]
 

@@ -1,4 +1,8 @@
+import compileall
+
 import pytest
+
+from met_gui.paths import PACKAGE
 
 
 def pytest_sessionstart(session):
@@ -6,6 +10,7 @@ def pytest_sessionstart(session):
     if getattr(session.config.option, "numprocesses", None):
         from met_gui.simulation import warm_up
 
+        compileall.compile_dir(PACKAGE, quiet=1)  # for the many child processes, even where Python writes no bytecode
         warm_up.compile_kernels()
         missing = warm_up.uncompiled()
         for process in [warm_up.compile_apart(order) for order in (missing, missing[::-1])]:

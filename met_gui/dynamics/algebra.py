@@ -1,5 +1,7 @@
 """3-vectors and 3×3 matrices as tuples, which the compiler keeps in registers."""
 
+import math
+
 from met_gui.dynamics.compiling import inlined
 from met_gui.model.geometry import Array, Vector
 
@@ -59,6 +61,11 @@ def scale(s: float, v: Vector) -> Vector:
 @inlined
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inlined
+def length(v: Vector) -> float:
+    return math.sqrt(dot(v, v))
 
 
 @inlined

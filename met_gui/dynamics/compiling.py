@@ -94,6 +94,9 @@ def entry_point(function: _Function) -> _Function:
     folder = cache_folder(function.__module__.removeprefix("met_gui."))
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return cast(_Function, numba.njit(function, cache=can_cache(), **_OPTIONS))
+        compiled = numba.njit(function, cache=can_cache(), **_OPTIONS)
     finally:
         numba.config.CACHE_DIR = users_folder
+    if can_cache():  # numba would first import all that compiling needs, which is a sixth of the console's start
+        compiled._cache.load_overload = compiled._cache._load_overload
+    return cast(_Function, compiled)

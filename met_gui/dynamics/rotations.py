@@ -2,7 +2,7 @@
 
 import math
 
-from met_gui.dynamics.algebra import Matrix, dot, scale
+from met_gui.dynamics.algebra import Matrix, add, cross, dot, length, scale, subtract, times
 from met_gui.dynamics.compiling import kernel
 from met_gui.model.geometry import Vector
 
@@ -35,3 +35,20 @@ def rotation_vector(R: Matrix) -> Vector:
         w, v = yx - xy, (xz + zx, yz + zy, 1.0 - xx - yy + zz)
     size = math.sqrt(dot(v, v))
     return scale(math.copysign(2.0 * math.atan2(size, abs(w)) / size, w) if size > 1e-100 else 0.0, v)
+
+
+@kernel
+def rpy_matrix(rpy: Vector) -> Matrix:
+    """Return the rotation of a ``Placement``."""
+    tilt = times(rotation_matrix((0.0, rpy[1], 0.0)), rotation_matrix((rpy[0], 0.0, 0.0)))
+    return times(rotation_matrix((0.0, 0.0, rpy[2])), tilt)
+
+
+@kernel
+def per_coordinate(turn: Vector, per_spin: Vector) -> Vector:
+    """Convert derivatives by a ball joint's angular velocity, in its child's axes, to those by its rotation vector."""
+    angle, across = length(turn), cross(turn, per_spin)
+    if angle < 1e-6:
+        return add(per_spin, scale(0.5, across))
+    first, second = (1.0 - math.cos(angle)) / (angle * angle), (math.sin(angle) - angle) / (angle * angle * angle)
+    return subtract(add(per_spin, scale(first, across)), scale(second, cross(turn, across)))

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -70,9 +70,11 @@ class Machine:
         words = np.zeros(WORD_COUNT, np.int64)
         words[HOLD_AT], words[TICK] = NEVER, self.state.run["tick"][0]
         block = np.zeros(BLOCK_WORDS, np.int64)
-        self._clock: tuple[Any, Any] = system_clock()
+        self._clock = system_clock()
         now = np.zeros(2, np.int64)
-        read_clock, sleep_until = (ctypes.cast(function, ctypes.c_void_p).value or 0 for function in self._clock)
+        read_clock, sleep_until = (
+            ctypes.cast(cast(Any, function), ctypes.c_void_p).value or 0 for function in self._clock
+        )
         self.ports = Ports(
             words=words,
             mailbox=np.zeros(16 * mechanism.size + 64, OPERATION),

@@ -8,10 +8,21 @@ import math
 
 import numpy as np
 
-from met_gui.dynamics.algebra import add, clamp, cross, dot, scale, store, store_triple, subtract, triple, vector
+from met_gui.dynamics.algebra import (
+    add,
+    clamp,
+    cross,
+    dot,
+    length,
+    scale,
+    store,
+    store_triple,
+    subtract,
+    triple,
+    vector,
+)
 from met_gui.dynamics.compiling import Record, inlined, kernel, record_type
 from met_gui.model.geometry import Array, Vector
-from met_gui.motion.inverse.rotations import length
 
 ROOM_STIFFNESS = 1e5  # [N/m] as the tool meets it
 FRICTION = 0.15  # the ball slides, and does not spin

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
@@ -17,6 +19,11 @@ from met_gui.simulation.teleoperation.steering import arm_size
 DEFAULT_ARM = "pa10"
 _WALL_GAP = 0.06  # in sizes of the arm
 _REBOUND, _HARDEST = 1.2, 3.0  # a serve comes back to this share of its height, unless that takes so many falls' speed
+
+
+@cache
+def _default_path() -> Path:
+    return model_path(DEFAULT_ARM)
 
 
 class Playground(QObject):
@@ -111,7 +118,7 @@ class Playground(QObject):
 
     def _refresh(self) -> None:
         free, room = self._controls.available, self.room
-        self.open_default.setEnabled(free and self._host.board.arm.path != model_path(DEFAULT_ARM))
+        self.open_default.setEnabled(free and self._host.board.arm.path != _default_path())
         self.add_wall.setEnabled(free)
         self.remove_wall.setEnabled(free and wall(self._shown.in_force, self._shown.pose) is not None)
         self.add_ball.setEnabled(free and not room)

@@ -2,13 +2,22 @@
 
 import math
 
-from met_gui.dynamics.algebra import clamp, cross, matrix, store, store_matrix, subtract, times_transpose, vector
+from met_gui.dynamics.algebra import (
+    clamp,
+    cross,
+    length,
+    matrix,
+    store,
+    store_matrix,
+    subtract,
+    times_transpose,
+    vector,
+)
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation, place_bodies
-from met_gui.dynamics.rotations import rotation_vector
+from met_gui.dynamics.rotations import per_coordinate, rotation_vector
 from met_gui.model.geometry import Array, Vector
 from met_gui.motion.inverse.linkage import Linkage
-from met_gui.motion.inverse.rotations import length, per_coordinate
 
 LEAST_DAMPING = 1e-12  # × size²: enough to factor the matrix of an arm that lacks a freedom
 AUTOMATIC, TRANSPOSE, PSEUDO_INVERSE, DAMPED = range(4)

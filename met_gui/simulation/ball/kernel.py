@@ -9,6 +9,7 @@ from met_gui.dynamics.algebra import (
     clamp,
     cross,
     dot,
+    length,
     matrix,
     scale,
     store,
@@ -23,7 +24,6 @@ from met_gui.dynamics.bias import apply_load
 from met_gui.dynamics.compiling import Record, Records, entry_point, kernel
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.model.geometry import Array
-from met_gui.motion.inverse.rotations import length
 from met_gui.simulation.atomics import Words
 from met_gui.simulation.ball.records import (
     ADD_BALL,

@@ -8,6 +8,7 @@ from met_gui.dynamics.algebra import (
     apply_transpose,
     clamp,
     cross,
+    length,
     matrix,
     store,
     store_matrix,
@@ -18,8 +19,8 @@ from met_gui.dynamics.algebra import (
 )
 from met_gui.dynamics.compiling import entry_point, inlined, kernel
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
+from met_gui.dynamics.rotations import rpy_matrix
 from met_gui.model.geometry import Vector
-from met_gui.motion.inverse.rotations import length, rpy_matrix
 from met_gui.motion.inverse.search import TOLERANCE
 from met_gui.motion.profile import rest_at
 from met_gui.servo.records import POSITION_MODE

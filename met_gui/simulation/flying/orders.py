@@ -2,7 +2,7 @@
 
 from met_gui.dynamics.algebra import clamp, store, store_matrix, triple, vector
 from met_gui.dynamics.compiling import Record, inlined, kernel
-from met_gui.motion.inverse.rotations import rpy_matrix
+from met_gui.dynamics.rotations import rpy_matrix
 from met_gui.motion.profile import has_arrived
 from met_gui.motion.set_points import end_signal
 from met_gui.servo.records import POSITION_MODE

@@ -14,6 +14,7 @@ from met_gui.dynamics.algebra import (
     apply,
     apply_transpose,
     dot,
+    length,
     matrix,
     scale,
     store,
@@ -30,7 +31,6 @@ from met_gui.dynamics.connection_records import APART
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.dynamics.rotations import rotation_matrix
 from met_gui.model.geometry import Array, Vector
-from met_gui.motion.inverse.rotations import length
 from met_gui.simulation.atomics import Words
 from met_gui.simulation.coupling import BY_FAILURE, BY_SILENCE, ON_REQUEST
 from met_gui.simulation.exchange import post_state
