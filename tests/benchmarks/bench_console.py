@@ -131,9 +131,9 @@ def main():
     short = parser.parse_args().short
     with tempfile.TemporaryDirectory() as folder:
         os.environ["MET_CONFIG_DIR"] = folder
-        measure_arm("SSRMS", "ssrms", 1.0 if short else 20.0)
-        measure_arm("Panda", example_urdf("panda"), 1.0 if short else 20.0)
-        measure_presentation(1.0 if short else 20.0)
+        measure_arm("SSRMS", "ssrms", 1.0 if short else 10.0)
+        measure_arm("Panda", example_urdf("panda"), 1.0 if short else 10.0)
+        measure_presentation(1.0 if short else 10.0)
         measure_tuning("SSRMS", "ssrms", 1.0 if short else 10.0)
         starts = [seconds_to_windows() for _ in range(1 if short else 7)]
         progress, console = map(statistics.median, zip(*starts, strict=True))
