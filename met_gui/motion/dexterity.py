@@ -14,11 +14,6 @@ class Ellipsoid(NamedTuple):
     axes: Array  # (3, 3): its principal directions as the columns of a rotation, longest first
     radii: Array  # (3,) [m/s or rad/s] for joint rates of unit length
 
-    @property
-    def manipulability(self) -> float:
-        """Yoshikawa's measure, √det(J·Jᵀ)."""
-        return float(self.radii.prod())
-
 
 def velocity_ellipsoid(jacobian: Array, angular: bool = False) -> Ellipsoid:
     """Return the frame's linear, or angular, velocities for all joint rates of unit length."""

@@ -35,10 +35,6 @@ def ellipsoid(pose: Array, radii: ArrayLike, colour: Rgb, opacity: float = 1.0) 
     return solid(Sphere(1.0), pose, colour, opacity, radii)
 
 
-def sphere(centre: ArrayLike, radius: float, colour: Rgb, opacity: float = 1.0) -> Placed:
-    return ellipsoid(pose_at(centre), radius, colour, opacity)
-
-
 def rod(start: ArrayLike, end: ArrayLike, radius: float, colour: Rgb, opacity: float = 1.0) -> Placed:
     along = np.subtract(end, start)
     pose = pose_at(np.add(start, end) / 2, along)
