@@ -105,11 +105,6 @@ class Shown(QObject):
         known = np.append(self.instant.positions, self.instant.others)
         return np.pad(known, (0, self.subject.scene.assembly.size - len(known)))
 
-    @property
-    def diagnoses(self) -> list[Diagnosis]:
-        """The worst first."""
-        return self.instant.diagnoses
-
     def pose(self, frame: str | None = None) -> Array:
         """Return where a frame, by default the tool, truly is in the world."""
         scene = self.subject.scene

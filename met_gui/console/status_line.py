@@ -66,7 +66,7 @@ class StatusLine(QStatusBar):
         if self._shown.in_force.stopped:
             way_out = "" if self._shown.subject.recorded else " Clear the stop to go on."
             return f"■ Stopped: motors off and brakes on.{way_out}", "alarm"
-        if not (diagnoses := self._shown.diagnoses):
+        if not (diagnoses := self._shown.instant.diagnoses):
             return "", "text"
         worst, more = diagnoses[0], f" (and {len(diagnoses) - 1} more)" if len(diagnoses) > 1 else ""
         return f"{theme.MARKS[worst.severity]} {spoken(worst.joint)} {worst.predicate}{more}", worst.severity

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from met_gui.simulation import commands
+from met_gui.simulation.recording import layout
+
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
@@ -16,3 +19,8 @@ def assert_same_bits(run, other, *, apart_from=("loop.lateness",)):
 def vectors(run, name, prefix=""):
     """Return the channels ``name``.x, .y and .z, (ticks, 3)."""
     return np.column_stack([run[f"{name}.{prefix}{axis}"] for axis in "xyz"])
+
+
+def first_sample_commands():
+    """Return the commands of the first samples: all of the joints' but SetRates, which the space sample has."""
+    return {kind for kind in layout._COMMANDS.values() if kind.__module__ == commands.__name__} - {commands.SetRates}

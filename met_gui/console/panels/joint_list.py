@@ -77,7 +77,7 @@ class JointList(QScrollArea):
             return
         top = self.verticalScrollBar().value()
         end = min(self._count, (top + self.viewport().height()) // self._row_height + 2)
-        worst = {diagnosis.joint: diagnosis for diagnosis in reversed(self._shown.diagnoses)}
+        worst = {diagnosis.joint: diagnosis for diagnosis in reversed(self._shown.instant.diagnoses)}
         for index in range(top // self._row_height, end):
             each = self.row(index)
             each.refresh(worst.get(each.joint.name))

@@ -23,7 +23,7 @@ from met_gui.simulation.recording import columns, layout, reader
 from met_gui.simulation.recording.recorder import Recorder
 from support.arms import load
 from support.robot_data import example_urdf
-from support.runs import SAMPLES, assert_same_bits
+from support.runs import SAMPLES, assert_same_bits, first_sample_commands
 from support.waiting import wait_until
 
 
@@ -295,7 +295,7 @@ def test_awkward_names_get_distinct_fields_and_keep_their_own(path):
 def test_the_format_1_sample_opens_and_repeats():
     run = met.read_recording(SAMPLES / "recording_v1.mcap")
     assert (run.time[0], len(run.time), run._model.name) == (0.1, 200, "Planar 3")
-    assert {type(event.command) for event in run.events} == set(list(layout._COMMANDS.values())[:16])  # of the joints
+    assert {type(event.command) for event in run.events} == first_sample_commands()
     assert run["elbow.command"][0] != run["elbow.command"][50]
     assert list(run["shoulder.device_position"][24:26]) == [0.0, 0.75]
     again = run.repeat()

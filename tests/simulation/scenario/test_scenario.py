@@ -10,12 +10,11 @@ from numpy.testing import assert_array_equal
 import met_gui as met
 from met_gui.simulation import commands
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.recording import layout
 from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.scenario import ArmSource, Performance
 from met_gui.simulation.scenario.writer import save_as_scenario
 from support.arms import load
-from support.runs import SAMPLES, assert_same_bits
+from support.runs import SAMPLES, assert_same_bits, first_sample_commands
 from support.waiting import wait_until
 
 SAMPLE = (SAMPLES / "scenario_v1.toml").read_text()
@@ -37,7 +36,7 @@ def played(scenario):
 def test_the_format_1_sample_has_every_command_and_passes():
     scenario = read_scenario(SAMPLES / "scenario_v1.toml")
     assert (scenario.ticks, scenario.gravity, scenario.start[0]) == (24_000, (0, 0, -1.62), math.radians(10))
-    assert {type(command) for _, command in scenario.commands} == set(list(layout._COMMANDS.values())[:16]) - {
+    assert {type(command) for _, command in scenario.commands} == first_sample_commands() - {
         commands.Engage,
         commands.Disengage,
     }
