@@ -10,11 +10,11 @@ import tempfile
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from met_gui.console.main_window import MainWindow
-from met_gui.console.opening import prepare_model
+from met_gui.console.documents.opening import prepare_model
 from met_gui.console.preferences import Preferences
 from met_gui.console.review.gallery import PICTURE_SIZE
 from met_gui.console.review.studio import Studio, shoot
+from met_gui.console.window.main_window import MainWindow
 from met_gui.files.demos import demos
 from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.scenario import ArmSource

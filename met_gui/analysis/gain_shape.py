@@ -11,7 +11,7 @@ import numpy as np
 
 from met_gui.errors import MetError
 from met_gui.model.limits import LARGEST_VALUE
-from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands.checks import checked_number
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,8 +20,8 @@ from met_gui.model.payload import Payload
 from met_gui.model.remarks import list_names
 from met_gui.servo.filters import refresh_settings
 from met_gui.servo.records import POSITION_MODE, SERVO_SETTINGS
-from met_gui.simulation.checks import checked_number
 from met_gui.simulation.commands import FAULTS
+from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.engine import Engine
 
 MOST_JOINTS = 128

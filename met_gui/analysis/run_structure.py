@@ -4,7 +4,7 @@ from met_gui.simulation.events import Event
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.recording.repeat import engine_to_repeat
 from met_gui.simulation.run import Run
-from met_gui.simulation.space.commands import STORED
+from met_gui.simulation.stages.space.commands import STORED
 from met_gui.simulation.telemetry import Progress, no_progress
 
 _STRIDE = 2000  # ticks between reports of progress

@@ -14,7 +14,7 @@ from met_gui.analysis.specification import DEFAULT_SPECIFICATION, Specification
 from met_gui.analysis.workspace import Payloads, Workspace, travel, with_followers
 from met_gui.model.geometry import Array
 from met_gui.model.payload import Payload
-from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.telemetry import Progress, no_progress
 
 

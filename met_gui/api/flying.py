@@ -9,9 +9,9 @@ from met_gui.errors import MetError
 from met_gui.model.geometry import ZERO
 from met_gui.motion.inverse.solver import locked_joints
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.flying import commands
-from met_gui.simulation.flying.commands import DEAD_MAN_TIME
-from met_gui.simulation.flying.status import Flight, read_flight
+from met_gui.simulation.stages.flying import commands
+from met_gui.simulation.stages.flying.commands import DEAD_MAN_TIME
+from met_gui.simulation.stages.flying.status import Flight, read_flight
 
 
 class Flying:

@@ -9,8 +9,8 @@ from met_gui.model.loading import PathLike
 from met_gui.motion.harmonic.fit import fit
 from met_gui.motion.harmonic.motion_file import read_motion
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.patterns import commands
-from met_gui.simulation.patterns.readback import playing
+from met_gui.simulation.stages.patterns import commands
+from met_gui.simulation.stages.patterns.readback import playing
 
 
 def _trigger(given: Mapping[str, Any]) -> commands.Trigger:

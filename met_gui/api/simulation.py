@@ -24,7 +24,7 @@ from met_gui.simulation import commands
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.run import Run
 from met_gui.simulation.snapshot import Snapshot
-from met_gui.simulation.space.switches import with_switches
+from met_gui.simulation.stages.space.switches import with_switches
 
 if TYPE_CHECKING:
     from met_gui.simulation.recording.recorder import Recorder

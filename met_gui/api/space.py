@@ -12,11 +12,11 @@ from met_gui.errors import MetError
 from met_gui.model.connections import SPARE_CONSTRAINTS, WORLD, Constraint
 from met_gui.model.geometry import NO_INERTIA, ZERO, Placement
 from met_gui.model.payload import PAYLOAD_FRAMES, Payload
-from met_gui.simulation.checks import checked_number
 from met_gui.simulation.commands import SetRates
+from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.pressing.commands import SLIDING_SPEED, EndPress, Press, Slide
-from met_gui.simulation.space import commands
+from met_gui.simulation.stages.pressing.commands import SLIDING_SPEED, EndPress, Press, Slide
+from met_gui.simulation.stages.space import commands
 
 
 class Space:
@@ -70,7 +70,7 @@ class Space:
 
         It is placed and set going relative to ``frame``, by default the tool. A parked one waits to be grappled.
         """
-        from met_gui.simulation.space.tables import offered_payload
+        from met_gui.simulation.stages.space.tables import offered_payload
 
         if isinstance(payload, str):
             if inertia is not None or any(triple("com", com)):

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from met_gui.api.arguments import triple
 from met_gui.errors import MetError
 from met_gui.model.geometry import ZERO
-from met_gui.simulation.ball import commands as ball
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.teleoperation.commands import Clutch, MoveHand, SetTeleoperation
+from met_gui.simulation.stages.ball import commands as ball
+from met_gui.simulation.stages.teleoperation.commands import Clutch, MoveHand, SetTeleoperation
 
 
 class Teleoperation:

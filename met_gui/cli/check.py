@@ -130,7 +130,7 @@ def _check_profile(name_or_path: str) -> None:
 
 
 def _check_trajectory(path: Path, model: "Manipulator") -> None:
-    from met_gui.simulation.checks import show_position
+    from met_gui.simulation.commands.checks import show_position
     from met_gui.simulation.scenario.trajectory_csv import read_trajectory
 
     trajectory = read_trajectory(path, model)

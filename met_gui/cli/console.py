@@ -26,7 +26,7 @@ def console(
     for output in (screenshot, record):
         if output and not output.absolute().parent.is_dir():
             raise MetError(f"cannot write {output}: its folder does not exist; choose another place")
-    from met_gui.console.launch import launch
+    from met_gui.console.startup.launch import launch
 
     status = launch(
         demo_or_file(file),

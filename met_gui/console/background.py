@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from met_gui.console.mishaps import explain
+from met_gui.console.startup.mishaps import explain
 
 Progress = Callable[[float, str], None]  # the share that is done, and the stage
 

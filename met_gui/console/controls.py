@@ -14,7 +14,7 @@ from met_gui.model.geometry import ZERO
 from met_gui.simulation.commands import ClearStop, Command, EmergencyStop, Reset, SetEffortLimit, SetGravity, SetServo
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.machine import NEVER
-from met_gui.simulation.stages import stage_of
+from met_gui.simulation.stages.registry import stage_of
 
 _EARTH = 9.81  # [m/s²]
 

@@ -7,18 +7,18 @@ from typing import TypeVar
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
 
-from met_gui.console.arm_files import ArmFiles
 from met_gui.console.background import Job, Progress
-from met_gui.console.banner import Banner
 from met_gui.console.controls import Controls
+from met_gui.console.documents.arm_files import ArmFiles
 from met_gui.console.hardware.tools import HardwareTools
 from met_gui.console.panels.scope import Scope
 from met_gui.console.preferences import Preferences
-from met_gui.console.run_tools import RunTools
 from met_gui.console.shown import Shown
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.view.arm_view import ArmView
-from met_gui.console.workspaces import PanelMaker, Workspace, Workspaces
+from met_gui.console.window.banner import Banner
+from met_gui.console.window.run_tools import RunTools
+from met_gui.console.window.workspaces import PanelMaker, Workspace, Workspaces
 
 _Result = TypeVar("_Result")
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
+from met_gui.console.documents.opening import OpenedArm, OpenedRecording
 from met_gui.console.hardware.status import engagements_in, live_statuses, recorded_statuses
-from met_gui.console.opening import OpenedArm, OpenedRecording
 from met_gui.console.shown import Instant, Pace, Shown, Subject
 from met_gui.simulation.commands import Reset
 from met_gui.simulation.diagnosis import Diagnosis, is_runaway

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QObject, Signal
 
 from met_gui.console.controls import Controls
+from met_gui.console.documents.opening import OpenedArm, OpenedRecording
 from met_gui.console.live_feed import LiveFeed
-from met_gui.console.opening import OpenedArm, OpenedRecording
 from met_gui.console.replay.feed import ReplayFeed
 from met_gui.simulation.commands import EmergencyStop
 

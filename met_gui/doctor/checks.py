@@ -31,7 +31,7 @@ def _extra(module: str, distribution: str, use: str) -> Callable[[], Finding]:
 
 def _open_gl() -> Finding:
     remedy = "Mend anything missing above, then update the graphics driver. With Mesa, try LIBGL_ALWAYS_SOFTWARE=1"
-    return ask_child("met_gui.console.gl_trial", failure="missing", remedy=remedy)
+    return ask_child("met_gui.console.startup.gl_trial", failure="missing", remedy=remedy)
 
 
 CHECKS: dict[str, Callable[[], Finding]] = {

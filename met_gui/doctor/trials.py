@@ -55,7 +55,7 @@ def kernel_cache() -> Finding:
 
 
 def scheduling() -> Finding:
-    from met_gui.simulation.clock import ask_for_priority
+    from met_gui.simulation.compiled.clock import ask_for_priority
 
     granted = ask_for_priority()
     if "SCHED_FIFO" in granted:

@@ -52,7 +52,7 @@ def _source(module: str) -> bytes:
 
 @cache
 def cache_folder(module: str) -> Path:
-    """Return where the entry points of a module, such as "simulation.loop", are kept once compiled.
+    """Return where the entry points of a module, such as "simulation.compiled.loop", are kept once compiled.
 
     numba misses a change to a callee or a constant in another file, so the folder is named by all that they import.
     """

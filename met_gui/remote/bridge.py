@@ -12,8 +12,8 @@ from met_gui.remote.core import PLASTIC, PLAYING, Core, StoredPattern
 from met_gui.remote.wire import TICK, ZERO_COUNT, count_size
 from met_gui.simulation.commands import Command, Move
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.patterns.remote_update import RemotePattern, RemoteUpdate
-from met_gui.simulation.stages import stage_bit
+from met_gui.simulation.stages.patterns.remote_update import RemotePattern, RemoteUpdate
+from met_gui.simulation.stages.registry import stage_bit
 
 _PATTERNS_A_CYCLE = 4
 

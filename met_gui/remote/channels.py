@@ -5,7 +5,7 @@ import socket
 from typing import Protocol
 
 from met_gui.errors import MetError
-from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands.checks import checked_number
 
 BAUD = 115_200
 PSEUDO_TERMINAL = "pty"

@@ -15,7 +15,7 @@ from met_gui.remote.channels import BAUD, Channel, SerialChannel, SocketChannel
 from met_gui.remote.conversion import to_lines
 from met_gui.remote.framing import MessageReader, atoms, frame
 from met_gui.remote.traffic import Traffic, Watcher
-from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.telemetry import Progress, no_progress
 
 _LONGEST_ANSWER = 1_000_000  # [bytes]

@@ -17,7 +17,7 @@ from met_gui.remote import wire
 from met_gui.remote.core import Activation, Core, StoredPattern
 from met_gui.remote.dialogue import Dialogue
 from met_gui.remote.wire import TICK, ZERO_COUNT, count_size
-from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands.checks import checked_number
 
 _WAVE_IDS = MOST_FREQUENCIES // wire.FREQUENCIES
 IDS_OF_A_MOTION = _WAVE_IDS + 2  # a one-shot's first and last postures are patterns too

@@ -14,7 +14,7 @@ from met_gui.remote.conversion import split_lines
 from met_gui.remote.dialogue import Dialogue
 from met_gui.remote.peer import Peer
 from met_gui.remote.traffic import Traffic, Watcher
-from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.engine import Engine
 
 LOOPBACK, SIMSPARK_PORT = "127.0.0.1", 3100

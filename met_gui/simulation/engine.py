@@ -17,7 +17,6 @@ from met_gui.dynamics.mechanism import Mechanism, checked_vector
 from met_gui.errors import MetError
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation import gathering
-from met_gui.simulation.checks import checked_number, checked_position
 from met_gui.simulation.commands import (
     Command,
     Context,
@@ -26,18 +25,19 @@ from met_gui.simulation.commands import (
     PlayTrajectory,
     checked_gravity,
 )
+from met_gui.simulation.commands.checks import checked_number, checked_position
+from met_gui.simulation.compiled.operations import pack
 from met_gui.simulation.diagnosis import runaway_message
 from met_gui.simulation.events import ENGAGED_BEFORE, Event, EventLog
 from met_gui.simulation.journal import Journal
 from met_gui.simulation.machine import NEVER, Machine
-from met_gui.simulation.operations import pack
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.run import Run
 from met_gui.simulation.snapshot import Snapshot
-from met_gui.simulation.stage_bindings import StageBindings
-from met_gui.simulation.stages import stage_of
+from met_gui.simulation.stages.bindings import StageBindings
+from met_gui.simulation.stages.registry import stage_of
+from met_gui.simulation.stages.teleoperation.commands import EngageTool
 from met_gui.simulation.telemetry import StoredRows
-from met_gui.simulation.teleoperation.commands import EngageTool
 from met_gui.simulation.warm_up import compile_stage
 
 if TYPE_CHECKING:

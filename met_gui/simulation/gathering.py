@@ -8,7 +8,7 @@ import numpy as np
 from met_gui.dynamics.compiling import Records
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
-from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.events import Event
 from met_gui.simulation.run import Run
 from met_gui.simulation.snapshot import Snapshot

@@ -18,10 +18,10 @@ from met_gui.dynamics.references import by_reference
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.servo.records import SETTINGS
-from met_gui.simulation.atomics import read_word, write_word
 from met_gui.simulation.channels import list_channels
-from met_gui.simulation.clock import ask_for_priority, system_clock
-from met_gui.simulation.loop import (
+from met_gui.simulation.compiled.atomics import read_word, write_word
+from met_gui.simulation.compiled.clock import ask_for_priority, system_clock
+from met_gui.simulation.compiled.loop import (
     HALT,
     HOLD_AT,
     LATE_TICKS,
@@ -35,10 +35,10 @@ from met_gui.simulation.loop import (
     advance,
     resume_stages,
 )
-from met_gui.simulation.operations import OPERATION, RESET, Operation, pack
+from met_gui.simulation.compiled.operations import OPERATION, RESET, Operation, pack
 from met_gui.simulation.snapshot import Snapshot
-from met_gui.simulation.stage_bindings import StageBindings
-from met_gui.simulation.stages import Explanation, stages
+from met_gui.simulation.stages.bindings import StageBindings
+from met_gui.simulation.stages.registry import Explanation, stages
 from met_gui.simulation.state import build_scratch, build_state, roomy_tree
 from met_gui.simulation.telemetry import Ring
 

@@ -10,10 +10,10 @@ from met_gui.model.manipulator import Manipulator
 from met_gui.motion.records import SIGNALS
 from met_gui.servo.records import MODES, SERVO_SETTINGS
 from met_gui.simulation.commands import FAULTS, SetSignal
-from met_gui.simulation.core import State
+from met_gui.simulation.compiled.core import State
 from met_gui.simulation.snapshot import Snapshot
-from met_gui.simulation.space.in_force import SpaceInForce
-from met_gui.simulation.stages import Parts, stages
+from met_gui.simulation.stages.registry import Parts, stages
+from met_gui.simulation.stages.space.in_force import SpaceInForce
 
 
 class Readback:

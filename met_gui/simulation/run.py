@@ -7,8 +7,8 @@ from met_gui.dynamics.compiling import Records
 from met_gui.files.places import checked_path
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
+from met_gui.simulation.compiled.operations import pack
 from met_gui.simulation.events import Event
-from met_gui.simulation.operations import pack
 from met_gui.simulation.snapshot import Snapshot
 from met_gui.simulation.telemetry import StoredRows
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from met_gui.dynamics.assembly import Assembly
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
-from met_gui.simulation.core import State
-from met_gui.simulation.stages import STAGE_NAMES, Parts, stages
+from met_gui.simulation.compiled.core import State
+from met_gui.simulation.stages.registry import STAGE_NAMES, Parts, stages
 
 _MAY_BE_SHORTER = ("q", "v", "acceleration", "pushes")  # what a model without a base or payloads stored
 

@@ -15,11 +15,11 @@ from met_gui.model.manipulator import Manipulator
 from met_gui.motion.chirp import CHIRP
 from met_gui.motion.records import PLAN
 from met_gui.servo.records import DRIVE_STATE, SETTINGS, joint_settings
-from met_gui.simulation.core import PUSH, RUN, TICK_WORK, Scratch, State
-from met_gui.simulation.coupling import ROUTE
-from met_gui.simulation.operations import DRAFT_SIZE, OPERATION
+from met_gui.simulation.compiled.core import PUSH, RUN, TICK_WORK, Scratch, State
+from met_gui.simulation.compiled.coupling import ROUTE
+from met_gui.simulation.compiled.operations import DRAFT_SIZE, OPERATION
 from met_gui.simulation.snapshot import Layout
-from met_gui.simulation.stages import stage_bit, stages
+from met_gui.simulation.stages.registry import stage_bit, stages
 
 LIVE_DELAY_LIMIT = 0.1  # [s] room for a delay that is set during a run
 

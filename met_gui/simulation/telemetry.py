@@ -12,9 +12,9 @@ from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.lanes import LANES
 from met_gui.errors import unknown_name
 from met_gui.model.geometry import Array
-from met_gui.simulation.atomics import Words, read_word
 from met_gui.simulation.channels import Channel
-from met_gui.simulation.loop import TICK
+from met_gui.simulation.compiled.atomics import Words, read_word
+from met_gui.simulation.compiled.loop import TICK
 
 Progress = Callable[[float], None]  # told the share that is done; it may raise CancelledError
 _BLOCK_BYTES = 2**20

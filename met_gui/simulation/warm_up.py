@@ -21,7 +21,7 @@ from met_gui.model.manipulator import Joint, Link, Manipulator
 from met_gui.paths import own_command
 from met_gui.servo.defaults import complete
 from met_gui.simulation.machine import Machine
-from met_gui.simulation.stages import STAGE_NAMES, stage_bit
+from met_gui.simulation.stages.registry import STAGE_NAMES, stage_bit
 
 _PENDULUM = Manipulator(
     "pendulum",
@@ -33,7 +33,7 @@ _PENDULUM = Manipulator(
 
 def is_compiled() -> bool:
     """Whether the tick is on disk, so that starting takes a moment and not half a minute."""
-    return can_cache() and any(cache_folder("simulation.loop").glob("*/loop.advance-*.nbc"))
+    return can_cache() and any(cache_folder("simulation.compiled.loop").glob("*/loop.advance-*.nbc"))
 
 
 def _spare_machine() -> Machine:
@@ -87,7 +87,7 @@ def _compile_clearance() -> None:
 FEATURES: dict[str, tuple[str, Callable[[], None]]] = {
     "clearance": ("world.clearance", _compile_clearance),
     "inverse kinematics": ("motion.workspace", _compile_inverse_kinematics),
-    **{name: (f"simulation.{name}.kernel", partial(compile_stage, name)) for name in STAGE_NAMES},
+    **{name: (f"simulation.stages.{name}.kernel", partial(compile_stage, name)) for name in STAGE_NAMES},
     "queries": ("dynamics.space_queries", _compile_queries),
 }
 

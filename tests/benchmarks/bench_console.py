@@ -28,7 +28,7 @@ TIMED_START = """
 import sys, time
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
-from met_gui.console.launch import launch
+from met_gui.console.startup.launch import launch
 
 def show(widget):
     widget.setVisible(True)

@@ -12,7 +12,7 @@ from met_gui.motion.harmonic.demands import find_demands
 from met_gui.motion.harmonic.fit import fit
 from met_gui.motion.harmonic.motion import Motion, Posture
 from met_gui.motion.harmonic.pattern import basis
-from met_gui.simulation.patterns.commands import PlayMotion
+from met_gui.simulation.stages.patterns.commands import PlayMotion
 
 
 def cpu_time(work, repeats):

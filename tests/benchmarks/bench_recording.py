@@ -17,7 +17,7 @@ from PySide6.QtWidgets import QApplication
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from met_gui.console.opening import prepare_recording
+from met_gui.console.documents.opening import prepare_recording
 from met_gui.model.loading import read_model
 from met_gui.servo.defaults import complete
 from met_gui.simulation.commands import SetServo, SetSignal

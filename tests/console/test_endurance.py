@@ -4,7 +4,7 @@ import gc
 import threading
 import weakref
 
-from met_gui.console.garbage import collect_between_arms
+from met_gui.console.startup.garbage import collect_between_arms
 from support.endurance import live_objects, open_arm, qt_objects, visit_workspace, wait_until
 
 

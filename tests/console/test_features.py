@@ -13,7 +13,7 @@ from met_gui.console import flying, motions, review, teleoperation
 from met_gui.console.features import Feature
 from met_gui.console.view.inset import InsetView
 from met_gui.console.widgets.parts import action
-from met_gui.console.workspaces import ORDER, Workspace
+from met_gui.console.window.workspaces import ORDER, Workspace
 from met_gui.model.loading import read_model
 from met_gui.scene import props
 from met_gui.scene.picture import Label

@@ -22,8 +22,8 @@ def launch_and_then(action):
     script = f"""
 import os, signal, sys
 from PySide6.QtCore import QTimer
-from met_gui.console.launch import launch
-from met_gui.console.main_window import MainWindow
+from met_gui.console.startup.launch import launch
+from met_gui.console.window.main_window import MainWindow
 
 def act(window):
     {action}

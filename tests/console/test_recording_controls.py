@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from scipy.io import loadmat
 
 import met_gui as met
-from met_gui.console import recording_names, run_files
+from met_gui.console.documents import recording_names, run_files
 from met_gui.simulation.recording.writer import RecordingWriter
 from support.console_user import channel, choose_file, click, joint_row, let_run, notice, press, type_into
 from support.runs import assert_same_bits

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import met_gui as met
 from met_gui.simulation import machine
-from met_gui.simulation.clock import portable_clock
 from met_gui.simulation.commands import Move, SetGravity, SetServo, SetTarget
+from met_gui.simulation.compiled.clock import portable_clock
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.space.commands import SetBase
+from met_gui.simulation.stages.space.commands import SetBase
 from support.arms import chain, columns, load
 from support.runs import assert_same_bits
 from support.waiting import wait_until

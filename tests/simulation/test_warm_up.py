@@ -21,10 +21,11 @@ def test_a_background_compiler_ends_with_its_parent(tmp_path, monkeypatch):
 def test_a_change_to_a_callee_in_another_file_moves_the_cache():
     script = (
         "from met_gui.dynamics import compiling as c; real = c._source\n"
-        "before = [c.cache_folder(m) for m in ('simulation.loop', 'simulation.space.kernel')]\n"
+        "modules = 'simulation.compiled.loop', 'simulation.stages.space.kernel'\n"
+        "before = [c.cache_folder(m) for m in modules]\n"
         "for changed in ('dynamics.least_squares', 'dynamics.trigonometry'):\n"
         "    c._source = lambda m: real(m) + b'#' * (m == changed); c.cache_folder.cache_clear()\n"
-        "    print([c.cache_folder(m) != b for m, b in zip(('simulation.loop', 'simulation.space.kernel'), before)])"
+        "    print([c.cache_folder(m) != b for m, b in zip(modules, before)])"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout.split("\n")[:2] == ["[False, True]", "[True, True]"]

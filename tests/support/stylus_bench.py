@@ -13,7 +13,7 @@ from met_gui.devices.phantom.force_loop import ForceLoop, Push
 from met_gui.devices.phantom.passive_spring import PassiveSpring
 from met_gui.devices.phantom.profile import Mechanics
 from met_gui.devices.stylus import StylusCoupling, stylus_readings
-from met_gui.simulation.teleoperation.commands import EngageTool
+from met_gui.simulation.stages.teleoperation.commands import EngageTool
 
 
 class StylusBench:

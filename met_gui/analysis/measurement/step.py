@@ -12,8 +12,8 @@ from met_gui.analysis.operating_point import OperatingPoint
 from met_gui.analysis.step_metrics import StepMetrics, step_metrics
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
-from met_gui.simulation.checks import checked_number
 from met_gui.simulation.commands import Move, SetTarget
+from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.telemetry import Progress, no_progress
 

@@ -10,7 +10,7 @@ from met_gui.simulation.commands import Engage
 from met_gui.simulation.events import ENGAGED_BEFORE
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.run import Run
-from met_gui.simulation.teleoperation.commands import EngageTool
+from met_gui.simulation.stages.teleoperation.commands import EngageTool
 
 _TOOL, _LEADS = "the tool", " to lead the tool"
 Nature = Literal["hardware", "emulated", "unknown"]

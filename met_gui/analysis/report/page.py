@@ -29,7 +29,7 @@ from met_gui.model.remarks import list_names
 from met_gui.simulation.commands import EmergencyStop, SetServo
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.run import Run
-from met_gui.simulation.space.in_force import SpaceInForce
+from met_gui.simulation.stages.space.in_force import SpaceInForce
 from met_gui.simulation.telemetry import Progress, no_progress
 
 DrawArm = Callable[[Manipulator, Array, Mapping[str, Payload]], bytes]  # as scene.portrait.draw_portrait

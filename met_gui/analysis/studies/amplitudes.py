@@ -7,8 +7,8 @@ from met_gui.analysis.studies.parameters import AMPLITUDE, Parameter
 from met_gui.analysis.studies.schema import VaryTable
 from met_gui.errors import MetError, unknown_name
 from met_gui.simulation.commands import Command
-from met_gui.simulation.patterns.commands import PlayMotion
 from met_gui.simulation.scenario.scenario import Scenario
+from met_gui.simulation.stages.patterns.commands import PlayMotion
 
 
 def find_amplitude(table: VaryTable, is_factor: bool, scenario: Scenario) -> Parameter:

@@ -16,9 +16,9 @@ from met_gui.files.kinds import toml_kind
 from met_gui.files.places import resolve, within
 from met_gui.files.toml_file import read_toml
 from met_gui.simulation.commands import Command, SetEffortLimit, SetServo
-from met_gui.simulation.patterns.commands import SetAmplitudes
 from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.scenario import ArmSource, Scenario
+from met_gui.simulation.stages.patterns.commands import SetAmplitudes
 
 
 @dataclass(frozen=True)

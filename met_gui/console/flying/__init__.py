@@ -6,7 +6,7 @@ from met_gui.console.flying.hand_panel import HandPanel
 from met_gui.console.flying.jacobian_panel import JacobianPanel
 from met_gui.console.flying.path_panel import PathPanel
 from met_gui.console.flying.solver_panel import SolverPanel
-from met_gui.console.workspaces import PanelMaker, Workspace
+from met_gui.console.window.workspaces import PanelMaker, Workspace
 
 
 def install(host: Host) -> Feature:

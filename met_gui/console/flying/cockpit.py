@@ -14,10 +14,10 @@ from met_gui.motion.inverse.solver import Solver
 from met_gui.scene.picture import Picture, PosedArm
 from met_gui.simulation.commands import Command, Reset
 from met_gui.simulation.events import Event
-from met_gui.simulation.flying.commands import DEAD_MAN_TIME, Fly, Halt, SetSteering
-from met_gui.simulation.flying.speeds import Speeds, hand_speeds
-from met_gui.simulation.flying.status import Flight, read_flight
 from met_gui.simulation.routing.route import THE_TOOL
+from met_gui.simulation.stages.flying.commands import DEAD_MAN_TIME, Fly, Halt, SetSteering
+from met_gui.simulation.stages.flying.speeds import Speeds, hand_speeds
+from met_gui.simulation.stages.flying.status import Flight, read_flight
 
 WORKSPACE = "Fly"
 

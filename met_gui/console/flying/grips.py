@@ -13,7 +13,7 @@ from met_gui.model.manipulator import Joint
 from met_gui.motion.dexterity import swing_direction
 from met_gui.scene.dragging import Drag, lead_along
 from met_gui.simulation.commands import Move
-from met_gui.simulation.flying.commands import Follow, Jog, Swing
+from met_gui.simulation.stages.flying.commands import Follow, Jog, Swing
 
 _NUDGE = 1e-5  # [rad]
 _SWING_GAIN = 4.0  # [1/s]

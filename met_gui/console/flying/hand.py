@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from met_gui.console.flying.cockpit import Cockpit
 from met_gui.model.geometry import Array
 from met_gui.simulation.commands import Command
-from met_gui.simulation.flying.commands import Fly, Jog, Swing
+from met_gui.simulation.stages.flying.commands import Fly, Jog, Swing
 
 AXES = 7  # along x, y and z, about them, and the lever
 LEVER = 6  # swings the elbow, or jogs the selected joint

@@ -10,18 +10,18 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from met_gui.console.dialogs import file_kind
+from met_gui.console.documents.recording_names import file_stem
 from met_gui.console.flying.cockpit import Cockpit
 from met_gui.console.flying.preview import Preview
-from met_gui.console.recording_names import file_stem
 from met_gui.console.widgets.parts import action
 from met_gui.console.wording import counted
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.scene import props
 from met_gui.scene.picture import Label, Picture
-from met_gui.simulation.flying.commands import Travel, Waypoint
-from met_gui.simulation.flying.records import MOST_WAYPOINTS
-from met_gui.simulation.flying.waypoints import read_waypoints, save_waypoints
+from met_gui.simulation.stages.flying.commands import Travel, Waypoint
+from met_gui.simulation.stages.flying.records import MOST_WAYPOINTS
+from met_gui.simulation.stages.flying.waypoints import read_waypoints, save_waypoints
 
 
 class Itinerary(QObject):

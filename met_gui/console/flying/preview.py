@@ -10,7 +10,7 @@ from met_gui.console.widgets.parts import action, switch
 from met_gui.console.wording import counted
 from met_gui.model.geometry import Array
 from met_gui.simulation.commands import Command, Move
-from met_gui.simulation.flying.commands import Follow
+from met_gui.simulation.stages.flying.commands import Follow
 
 _MOST_DRAWN = 60  # of a method's steps
 

@@ -12,7 +12,7 @@ from met_gui.devices.axis import RouteSpec
 from met_gui.errors import MetError
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.routing.route import Route
-from met_gui.simulation.stages import stage_bit
+from met_gui.simulation.stages.registry import stage_bit
 
 
 class Desk(QObject):

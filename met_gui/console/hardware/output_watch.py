@@ -4,9 +4,9 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from met_gui.console.documents.opening import OpenedArm
 from met_gui.console.hardware.errands import Errands
 from met_gui.console.hardware.status import route_title
-from met_gui.console.opening import OpenedArm
 from met_gui.console.switchboard import Switchboard
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.routing.route import Route

@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from met_gui.console.documents.opening import OpenedArm
 from met_gui.console.hardware.errands import Errands
-from met_gui.console.opening import OpenedArm
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.widgets.parts import action, button
 from met_gui.console.widgets.prompt import Prompt

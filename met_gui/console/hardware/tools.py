@@ -4,7 +4,6 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QWidget
 
-from met_gui.console.banner import Banner
 from met_gui.console.dialogs import Dialogs
 from met_gui.console.hardware.alarm import OutputAlarm
 from met_gui.console.hardware.ask_first import AskFirst
@@ -16,6 +15,7 @@ from met_gui.console.hardware.panel import HardwarePanel
 from met_gui.console.hardware.scenario_routes import ScenarioRoutes
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.widgets.parts import menu
+from met_gui.console.window.banner import Banner
 from met_gui.console.wording import sentence
 from met_gui.simulation.routing.route import OUTPUT_UNKNOWN
 

@@ -11,7 +11,7 @@ from met_gui.console.motions.playing_panel import PlayingPanel
 from met_gui.console.motions.studio import Studio
 from met_gui.console.motions.timeline_panel import TimelinePanel
 from met_gui.console.widgets.parts import action, menu
-from met_gui.console.workspaces import Workspace
+from met_gui.console.window.workspaces import Workspace
 
 _TIP = "Design harmonic motions, blend them, and speak HMDP"
 _WORKSPACE = Workspace(_TIP, ("Design", "Playing", "HMDP", "Events"), 48, True, 0.4, bottom=("Timeline",))

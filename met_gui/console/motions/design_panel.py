@@ -14,7 +14,7 @@ from met_gui.console.widgets.parts import Choice, ScrollingPanel, button_row, he
 from met_gui.console.wording import spoken
 from met_gui.errors import MetError
 from met_gui.motion.harmonic.motion import Motion
-from met_gui.simulation.patterns.names import name_key
+from met_gui.simulation.stages.patterns.names import name_key
 
 
 class DesignPanel(ScrollingPanel):

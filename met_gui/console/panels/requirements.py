@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QVBoxLayout
 
 from met_gui.console import theme
-from met_gui.console.script_bar import ScriptBar
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import ScrollingPanel
+from met_gui.console.window.script_bar import ScriptBar
 from met_gui.simulation.scenario.requirements import Verdict
 
 _NONE = "Open a scenario that has requirements, and each is judged here as it runs."

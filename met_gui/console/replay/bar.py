@@ -9,12 +9,12 @@ from met_gui.console import theme
 from met_gui.console.controls import Controls
 from met_gui.console.replay.feed import ReplayFeed
 from met_gui.console.replay.scrubber import Scrubber
-from met_gui.console.run_actions import RunActions
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.number_field import NumberField
 from met_gui.console.widgets.parts import action, button, describe, label, row
 from met_gui.console.widgets.readout import Readout
 from met_gui.console.widgets.strip import Strip
+from met_gui.console.window.run_actions import RunActions
 
 
 class ReplayBar(Strip):

@@ -8,10 +8,10 @@ import numpy as np
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.simulation.commands import Reset
+from met_gui.simulation.compiled.operations import pack
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.operations import pack
 from met_gui.simulation.run import Run
-from met_gui.simulation.space.channels import coordinate_channels
+from met_gui.simulation.stages.space.channels import coordinate_channels
 
 
 class Moments:

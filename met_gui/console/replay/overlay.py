@@ -7,8 +7,8 @@ from PySide6.QtCore import Signal
 from met_gui.console.background import Job
 from met_gui.console.controls import Controls
 from met_gui.console.dialogs import Dialogs, file_kind
+from met_gui.console.documents.recording_names import RecordingNames
 from met_gui.console.plots.plots_panel import PlotsPanel
-from met_gui.console.recording_names import RecordingNames
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.number_field import NumberField
 from met_gui.console.widgets.parts import action, button, describe, label

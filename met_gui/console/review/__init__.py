@@ -8,7 +8,7 @@ from met_gui.console.review.gallery import Gallery
 from met_gui.console.review.presentation import Presentation
 from met_gui.console.review.screenshots import screenshot_action
 from met_gui.console.review.video import VideoMaker
-from met_gui.console.workspaces import Workspace
+from met_gui.console.window.workspaces import Workspace
 
 _TIP = "Play the demos, present them, and save pictures and videos"
 

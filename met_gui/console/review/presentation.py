@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QToolBar, QToolButton, QWidget
 from met_gui.console import theme
 from met_gui.console.features import Host
 from met_gui.console.review.director import Director
-from met_gui.console.run_actions import RunActions, speed_name
 from met_gui.console.widgets.parts import action, button, describe, label, row, switch
 from met_gui.console.widgets.readout import Readout
+from met_gui.console.window.run_actions import RunActions, speed_name
 
 _KEYS = "← → captions     ↑ ↓ demos     Space pauses\nF11 leaves     Esc is STOP"
 _PLOTS_SHARE, _PLOTS_SCALE = 0.3, 1.6

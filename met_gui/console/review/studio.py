@@ -12,19 +12,19 @@ from PySide6.QtWidgets import QMainWindow
 
 from met_gui.console import theme
 from met_gui.console.background import Progress
+from met_gui.console.documents.opening import OpenedRecording, prepare_recording
 from met_gui.console.features import Host
-from met_gui.console.opening import OpenedRecording, prepare_recording
 from met_gui.console.panels.scope import Scope
 from met_gui.console.panels.stage import Stage
 from met_gui.console.replay.feed import ReplayFeed
 from met_gui.console.review.cards import Cards, checks
 from met_gui.console.review.staging import Staging, shot_of
-from met_gui.console.run_actions import speed_name
 from met_gui.console.shown import Shown
 from met_gui.console.space.drawing import Drawing
 from met_gui.console.space.watch import Watch
 from met_gui.console.teleoperation.drawing import Drawing as BallDrawing
 from met_gui.console.view.screenshot import draw_view
+from met_gui.console.window.run_actions import speed_name
 from met_gui.errors import MetError
 from met_gui.simulation.recording.recorder import Recorder
 from met_gui.simulation.scenario.cues import Cues

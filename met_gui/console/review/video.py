@@ -12,9 +12,9 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from met_gui.console.background import Job, Progress
+from met_gui.console.documents.opening import OpenedRecording
+from met_gui.console.documents.recording_names import file_stem
 from met_gui.console.features import Host
-from met_gui.console.opening import OpenedRecording
-from met_gui.console.recording_names import file_stem
 from met_gui.console.review.screenshots import tell_saved
 from met_gui.console.review.studio import FRAME_RATE, FRAME_SIZE, Studio, Take, shoot
 from met_gui.console.widgets.parts import action

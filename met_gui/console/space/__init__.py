@@ -11,7 +11,7 @@ from met_gui.console.space.loads_panel import LoadsPanel
 from met_gui.console.space.payloads_panel import PayloadsPanel
 from met_gui.console.space.switches import Switches
 from met_gui.console.space.watch import Watch
-from met_gui.console.workspaces import PanelMaker, Workspace
+from met_gui.console.window.workspaces import PanelMaker, Workspace
 
 _TIP = "Float the base, carry payloads, make contact and let the links bend"
 

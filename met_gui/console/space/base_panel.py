@@ -15,8 +15,8 @@ from met_gui.console.widgets.readout import Readout
 from met_gui.console.widgets.slider import Slider
 from met_gui.console.wording import DEGREE, METRE, RADIAN, compact
 from met_gui.model.base import Base
-from met_gui.simulation.space.commands import MoveBase, SetBase
-from met_gui.simulation.space.stage import rail_travels
+from met_gui.simulation.stages.space.commands import MoveBase, SetBase
+from met_gui.simulation.stages.space.stage import rail_travels
 
 _STEPS = 1000
 _TOTALS = {  # title: unit, tip

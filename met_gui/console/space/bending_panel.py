@@ -10,7 +10,7 @@ from met_gui.console.space.switches import Switches
 from met_gui.console.space.watch import Watch
 from met_gui.console.widgets.parts import Choice, button_row, describe, heading, label
 from met_gui.console.widgets.slider import Slider
-from met_gui.simulation.space.commands import SetBeam
+from met_gui.simulation.stages.space.commands import SetBeam
 
 _MOST, _STEPS_A_DECADE = 10_000.0, 20
 

@@ -16,8 +16,8 @@ from met_gui.model.geometry import ZERO, Array, Placement
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.payload import PAYLOAD_FRAMES, Payload, box_inertia
 from met_gui.scene.mesh import unit
-from met_gui.simulation.space.commands import GRAPPLE_REACH, AddPayload, Grapple, Release, RemovePayload
-from met_gui.simulation.space.in_force import PayloadInRun
+from met_gui.simulation.stages.space.commands import GRAPPLE_REACH, AddPayload, Grapple, Release, RemovePayload
+from met_gui.simulation.stages.space.in_force import PayloadInRun
 
 _WAYS = {
     "held": "Add it in the grip of the frame",

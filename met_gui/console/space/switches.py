@@ -13,7 +13,7 @@ from met_gui.console.widgets.strip import Strip
 from met_gui.model.base import BaseKind
 from met_gui.model.geometry import ZERO
 from met_gui.simulation.commands import SetGravity
-from met_gui.simulation.space.commands import SetBase, SetFlexible
+from met_gui.simulation.stages.space.commands import SetBase, SetFlexible
 
 _BASES: dict[BaseKind, str] = {
     "fixed": "Hold the base where it is",

@@ -9,7 +9,7 @@ from met_gui.model.base import Base
 from met_gui.model.beam import Beam
 from met_gui.model.connections import Constraint
 from met_gui.model.geometry import Array
-from met_gui.simulation.space.in_force import PayloadInRun
+from met_gui.simulation.stages.space.in_force import PayloadInRun
 
 
 @dataclass(frozen=True)

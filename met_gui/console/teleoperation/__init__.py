@@ -12,7 +12,7 @@ from met_gui.console.teleoperation.mouse_game import MouseGame
 from met_gui.console.teleoperation.playground import Playground
 from met_gui.console.teleoperation.stylus import Stylus
 from met_gui.console.widgets.parts import menu
-from met_gui.console.workspaces import PanelMaker
+from met_gui.console.window.workspaces import PanelMaker
 
 
 def install(host: Host) -> Feature:

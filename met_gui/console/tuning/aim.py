@@ -15,7 +15,7 @@ from met_gui.console.wording import compact, counted, parse_number
 from met_gui.errors import MetError
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.payload import Payload
-from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands.checks import checked_number
 
 _MOST_PAYLOADS = 8
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import Signal
 
-from met_gui.console.banner import Banner
 from met_gui.console.plots.scales import Interval
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.aim import Aim, AimFields
@@ -16,6 +15,7 @@ from met_gui.console.tuning.figures import amount, margin
 from met_gui.console.tuning.page import Page, Remark, Table
 from met_gui.console.tuning.work import Share, Work
 from met_gui.console.widgets.parts import action, button_row
+from met_gui.console.window.banner import Banner
 from met_gui.console.wording import counted, spoken
 
 if TYPE_CHECKING:

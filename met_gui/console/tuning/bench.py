@@ -6,10 +6,9 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QSizePolicy, QWidget
 
-from met_gui.console.arm_files import ArmFiles
-from met_gui.console.banner import Banner
+from met_gui.console.documents.arm_files import ArmFiles
+from met_gui.console.documents.recording_names import RecordingNames
 from met_gui.console.panels.servo import ServoPanel
-from met_gui.console.recording_names import RecordingNames
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.aim import Aim
 from met_gui.console.tuning.autotune_panel import AutotunePanel
@@ -21,7 +20,8 @@ from met_gui.console.tuning.reporting import Reporting
 from met_gui.console.tuning.response_panel import ResponsePanel
 from met_gui.console.tuning.worst_case_panel import WorstCasePanel
 from met_gui.console.widgets.parts import button, menu, menu_button
-from met_gui.console.workspaces import Workspaces
+from met_gui.console.window.banner import Banner
+from met_gui.console.window.workspaces import Workspaces
 
 
 class TuningBench(QObject):

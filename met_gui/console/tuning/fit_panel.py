@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 
-from met_gui.console.arm_files import ArmFiles
-from met_gui.console.banner import Banner
 from met_gui.console.dialogs import file_kind
-from met_gui.console.opening import OpenedArm, prepare_model
+from met_gui.console.documents.arm_files import ArmFiles
+from met_gui.console.documents.opening import OpenedArm, prepare_model
+from met_gui.console.documents.recording_names import RecordingNames, file_stem
 from met_gui.console.plots.scales import Interval, fitted_range
-from met_gui.console.recording_names import RecordingNames, file_stem
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.chart import MEASURED, Chart, Curve, Picture, thinned
 from met_gui.console.tuning.figures import amount
@@ -20,6 +19,7 @@ from met_gui.console.tuning.page import Page, Remark, Table
 from met_gui.console.tuning.shown_run import run_on_show
 from met_gui.console.tuning.work import Share, Work
 from met_gui.console.widgets.parts import action, button_row
+from met_gui.console.window.banner import Banner
 from met_gui.console.wording import spoken
 from met_gui.errors import MetError
 from met_gui.model.manipulator import Joint

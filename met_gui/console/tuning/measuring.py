@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from met_gui.analysis.structure import structure_key
-from met_gui.console.banner import Banner
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.predictor import servo_settings
 from met_gui.console.tuning.work import Share, Work
 from met_gui.console.widgets.parts import action
+from met_gui.console.window.banner import Banner
 from met_gui.console.wording import spoken
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array

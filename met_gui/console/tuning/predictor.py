@@ -10,8 +10,8 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from met_gui.analysis.structure import structure_key
 from met_gui.console.controls import Controls
-from met_gui.console.mishaps import explain
 from met_gui.console.shown import Shown
+from met_gui.console.startup.mishaps import explain
 from met_gui.console.wording import sentence
 from met_gui.model.geometry import Array
 from met_gui.servo.records import SERVO_SETTINGS

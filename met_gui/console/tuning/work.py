@@ -6,8 +6,8 @@ from typing import TypeVar
 from PySide6.QtCore import QObject
 
 from met_gui.console.background import Job, Progress
-from met_gui.console.banner import Banner
 from met_gui.console.switchboard import Switchboard
+from met_gui.console.window.banner import Banner
 
 _Result = TypeVar("_Result")
 Share = Callable[[float], None]  # progress as the analysis reports it

@@ -9,7 +9,6 @@ from PySide6.QtCore import Signal
 from met_gui.analysis.payload import describe_payload
 from met_gui.analysis.structure import structure_key
 from met_gui.console import theme
-from met_gui.console.banner import Banner
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.aim import Aim, AimFields
 from met_gui.console.tuning.figures import all_margins
@@ -18,6 +17,7 @@ from met_gui.console.tuning.page import Page, Remark
 from met_gui.console.tuning.work import Share, Work
 from met_gui.console.widgets.parts import Choice, action, button_row, row
 from met_gui.console.widgets.readout import Readout
+from met_gui.console.window.banner import Banner
 from met_gui.console.wording import spoken
 from met_gui.model.geometry import Array
 from met_gui.simulation.commands import Move

@@ -14,9 +14,9 @@ from met_gui.devices.mailbox import TOOL_SLOTS
 from met_gui.dynamics.compiling import Records
 from met_gui.model.geometry import Array
 from met_gui.simulation import commands
+from met_gui.simulation.compiled.operations import OPERATION, SAMPLE
 from met_gui.simulation.events import Event
-from met_gui.simulation.operations import OPERATION, SAMPLE
-from met_gui.simulation.stages import stage_modules
+from met_gui.simulation.stages.registry import stage_modules
 
 FORMAT = 1
 TELEMETRY_TOPIC, EVENTS_TOPIC, SAMPLES_TOPIC = "/met/telemetry", "/met/events", "/met/device_samples"

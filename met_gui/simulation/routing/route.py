@@ -19,7 +19,7 @@ from met_gui.model.drive import Drive
 from met_gui.model.manipulator import Joint
 from met_gui.simulation.commands import Command, Disengage
 from met_gui.simulation.readback import Readback
-from met_gui.simulation.teleoperation.commands import DisengageTool
+from met_gui.simulation.stages.teleoperation.commands import DisengageTool
 
 EMULATOR = "emulator"  # as a resource: start one of MET's own
 THE_TOOL = "the tool"  # in place of a joint, for the stylus that leads it

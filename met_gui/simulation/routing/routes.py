@@ -16,15 +16,15 @@ from met_gui.devices.mailbox import STOP_WORD, TOOL_SLOTS, WINDOW_WORD, Mailbox
 from met_gui.devices.profiles import driver_module, profile_path, read_heading
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import within
-from met_gui.simulation.checks import checked_number, show_position
 from met_gui.simulation.commands import Command, Engage
+from met_gui.simulation.commands.checks import checked_number, show_position
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.machine import MOST_ROUTES
 from met_gui.simulation.routing.route import EMULATOR, NO_JOINT, THE_TOOL, Route, joint_data
 from met_gui.simulation.routing.stability import instability
 from met_gui.simulation.routing.supervisor import Supervisor, device_settings
 from met_gui.simulation.routing.tool_link import ToolLink
-from met_gui.simulation.stages import stage_bit
+from met_gui.simulation.stages.registry import stage_bit
 
 MOST_REFLECTION = 10.0
 _CONNECTING_TIME, _SAFE_TIME = 9.0, 8.0  # [s]

@@ -13,11 +13,11 @@ from met_gui.devices.mailbox import Mailbox
 from met_gui.devices.process import DeviceProcess, Message
 from met_gui.errors import MetError
 from met_gui.simulation.commands import Disengage
-from met_gui.simulation.coupling import BY_SILENCE
+from met_gui.simulation.compiled.coupling import BY_SILENCE
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.routing.route import Route, joint_data
 from met_gui.simulation.routing.stability import instability
-from met_gui.simulation.teleoperation.records import PATIENCE
+from met_gui.simulation.stages.teleoperation.records import PATIENCE
 
 _PERIOD = 0.02  # [s]
 _REPLACEMENT_PAUSE = 2.0  # [s] between two, in case the driver dies on starting

@@ -10,8 +10,8 @@ from met_gui.errors import MetError
 from met_gui.files.places import within
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.routing.route import EMULATOR, THE_TOOL, LinkState, Route
-from met_gui.simulation.teleoperation.commands import EngageTool
-from met_gui.simulation.teleoperation.readback import Leading, leading
+from met_gui.simulation.stages.teleoperation.commands import EngageTool
+from met_gui.simulation.stages.teleoperation.readback import Leading, leading
 
 if TYPE_CHECKING:
     from met_gui.simulation.routing.routes import Routes

@@ -14,7 +14,7 @@ from met_gui.simulation import commands
 from met_gui.simulation.commands import Command
 from met_gui.simulation.scenario.schema import CommandTable, ServoTable, SignalTable, SweepTable
 from met_gui.simulation.scenario.trajectory_csv import read_trajectory
-from met_gui.simulation.stages import stage_modules
+from met_gui.simulation.stages.registry import stage_modules
 
 _ANGLE_SETTINGS = ("dead_band", "encoder_step")
 

@@ -9,7 +9,7 @@ from met_gui.files.places import within
 from met_gui.files.toml_units import read_measure
 from met_gui.model.geometry import Vector
 from met_gui.model.manipulator import Manipulator
-from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.scenario.cues import OVERLAYS, CameraMove, Cue, Cues
 from met_gui.simulation.scenario.schema import CameraTable, CueTable, ScenarioFile
 

@@ -11,8 +11,8 @@ from met_gui.model.loading import bundled_arms, read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.packages import is_file
 from met_gui.servo.defaults import complete
-from met_gui.simulation.checks import checked_number
 from met_gui.simulation.commands import ClearStop, Command, Context, EmergencyStop
+from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.routing.route import EMULATOR, THE_TOOL
 from met_gui.simulation.scenario.command_tables import named_pose, read_command, read_positions
@@ -21,7 +21,7 @@ from met_gui.simulation.scenario.requirements import MEASURES, Requirement
 from met_gui.simulation.scenario.route_tables import read_route, read_stylus
 from met_gui.simulation.scenario.scenario import ArmSource, PlannedRoute, Scenario
 from met_gui.simulation.scenario.schema import LONGEST_DURATION, RequirementTable, ScenarioFile, StartTable
-from met_gui.simulation.space.switches import with_switches
+from met_gui.simulation.stages.space.switches import with_switches
 
 
 def read_scenario(path: Path) -> Scenario:

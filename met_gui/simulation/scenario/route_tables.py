@@ -9,11 +9,11 @@ from met_gui.files.places import relative_path, resolve
 from met_gui.files.toml_text import Inline
 from met_gui.files.toml_units import read_measure, written_measure
 from met_gui.model.manipulator import Manipulator
-from met_gui.simulation.checks import checked_number
+from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.scenario.scenario import PlannedRoute
 from met_gui.simulation.scenario.schema import RouteTable
-from met_gui.simulation.teleoperation.tables import StylusTable
+from met_gui.simulation.stages.teleoperation.tables import StylusTable
 
 if TYPE_CHECKING:
     from met_gui.simulation.routing.route import Route

@@ -9,12 +9,12 @@ from met_gui.model.base import BaseKind
 from met_gui.model.geometry import ZERO
 from met_gui.model.toml.parts import Pose
 from met_gui.model.toml.schema import ServoSettingsTable
-from met_gui.simulation.ball.tables import BallKeys
-from met_gui.simulation.flying.tables import FlyingKeys
-from met_gui.simulation.patterns.tables import PatternsKeys
-from met_gui.simulation.pressing.tables import PressingKeys
-from met_gui.simulation.space.tables import SpaceKeys
-from met_gui.simulation.teleoperation.tables import StylusTable, TeleoperationKeys
+from met_gui.simulation.stages.ball.tables import BallKeys
+from met_gui.simulation.stages.flying.tables import FlyingKeys
+from met_gui.simulation.stages.patterns.tables import PatternsKeys
+from met_gui.simulation.stages.pressing.tables import PressingKeys
+from met_gui.simulation.stages.space.tables import SpaceKeys
+from met_gui.simulation.stages.teleoperation.tables import StylusTable, TeleoperationKeys
 
 LONGEST_DURATION = 86_400.0  # [s]
 

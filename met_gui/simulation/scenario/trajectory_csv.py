@@ -9,8 +9,8 @@ from met_gui.files.places import within
 from met_gui.files.spreadsheet import read_sheet
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.simulation.channels import list_channels
-from met_gui.simulation.checks import checked_position
 from met_gui.simulation.commands import PlayTrajectory
+from met_gui.simulation.commands.checks import checked_position
 
 _TIME_NAMES = ("time", "t")
 _UNITS = {

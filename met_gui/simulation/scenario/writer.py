@@ -15,7 +15,7 @@ from met_gui.simulation.scenario.command_tables import written_command, written_
 from met_gui.simulation.scenario.route_tables import written_route, written_stylus
 from met_gui.simulation.scenario.scenario import ArmSource
 from met_gui.simulation.scenario.schema import LONGEST_DURATION
-from met_gui.simulation.teleoperation.commands import DisengageTool, EngageTool
+from met_gui.simulation.stages.teleoperation.commands import DisengageTool, EngageTool
 
 if TYPE_CHECKING:
     from met_gui.simulation.routing.route import Route

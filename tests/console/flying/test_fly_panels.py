@@ -14,7 +14,7 @@ from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Link
 from met_gui.model.payload import Payload
 from met_gui.simulation.commands import Move, SetGravity
-from met_gui.simulation.space.commands import AddPayload
+from met_gui.simulation.stages.space.commands import AddPayload
 from support.console_user import channel, click, notice, start_typing, type_into
 
 

@@ -124,8 +124,8 @@ def test_a_frozen_window_and_quitting_switch_off(bench, operator):
 _ENGAGED_CONSOLE = """
 import sys
 from PySide6.QtCore import QTimer
-from met_gui.console.launch import launch
-from met_gui.console.main_window import MainWindow
+from met_gui.console.startup.launch import launch
+from met_gui.console.window.main_window import MainWindow
 
 def show(window):
     window.setVisible(True)

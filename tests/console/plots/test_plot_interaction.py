@@ -7,8 +7,8 @@ from PySide6.QtGui import QHelpEvent, QShortcut, QTextDocumentFragment
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QToolButton, QToolTip
 
 from met_gui.console.plots.readout import read_cursor
-from met_gui.simulation.core import RUN
-from met_gui.simulation.loop import TICK
+from met_gui.simulation.compiled.core import RUN
+from met_gui.simulation.compiled.loop import TICK
 from met_gui.simulation.telemetry import Ring
 from support.plot_runs import painted_in, pixels, place, servo_run, stored_run, turn_wheel
 

@@ -17,7 +17,7 @@ from met_gui.model.loading import example_models, read_model
 from met_gui.model.payload import box_inertia
 from met_gui.simulation.commands import Move, Push
 from met_gui.simulation.recording.recorder import Recorder
-from met_gui.simulation.space.commands import Constrain, Grapple
+from met_gui.simulation.stages.space.commands import Constrain, Grapple
 from support.console_user import (
     LEFT,
     channel,

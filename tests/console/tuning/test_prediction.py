@@ -68,7 +68,9 @@ def test_nothing_is_worked_out_while_unchanged_or_hidden(console, bench, finish,
 
 
 def test_the_window_opens_without_importing_the_analysis():
-    check = "import sys, met_gui.console.main_window; sys.exit('met_gui.analysis.operating_point' in sys.modules)"
+    check = (
+        "import sys, met_gui.console.window.main_window; sys.exit('met_gui.analysis.operating_point' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 

@@ -11,9 +11,16 @@ from met_gui.model.loading import model_path
 from met_gui.motion.harmonic.pattern import Pattern
 from met_gui.servo.records import Status
 from met_gui.simulation.commands import Move
-from met_gui.simulation.patterns.commands import EndMotion, HoldMotions, PlayMotion, SetAmplitudes, Trigger, blend
-from met_gui.simulation.patterns.readback import playing
-from met_gui.simulation.patterns.records import MOST_MOTIONS
+from met_gui.simulation.stages.patterns.commands import (
+    EndMotion,
+    HoldMotions,
+    PlayMotion,
+    SetAmplitudes,
+    Trigger,
+    blend,
+)
+from met_gui.simulation.stages.patterns.readback import playing
+from met_gui.simulation.stages.patterns.records import MOST_MOTIONS
 from support.arms import load
 from support.benches import bench, faults, home_of
 from support.runs import SAMPLES, assert_same_bits

@@ -13,7 +13,7 @@ from met_gui.simulation.recording.repeat import engine_to_repeat, largest_differ
 from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.scenario import Performance
 from met_gui.simulation.scenario.writer import save_as_scenario
-from met_gui.simulation.teleoperation.commands import STORED, EngageTool
+from met_gui.simulation.stages.teleoperation.commands import STORED, EngageTool
 from support.arms import load
 from support.fake_hd import WARM_MOTORS, FakeHd
 from support.runs import SAMPLES

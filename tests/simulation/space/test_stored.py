@@ -8,7 +8,7 @@ from met_gui.simulation.recording import layout
 from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.scenario import Performance
 from met_gui.simulation.scenario.writer import save_as_scenario
-from met_gui.simulation.stages import stage_of
+from met_gui.simulation.stages.registry import stage_of
 from support.arms import load
 from support.runs import SAMPLES, assert_same_bits
 

@@ -1,0 +1,113 @@
+"""Keeping the run that is on show: its last minute, its channels for other programs, or its commands as a scenario."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from met_gui.console.background import Job, Progress
+from met_gui.console.dialogs import Dialogs
+from met_gui.console.documents.recording_names import RecordingNames, file_stem
+from met_gui.console.switchboard import Switchboard
+from met_gui.console.widgets.parts import action
+from met_gui.errors import MetError
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.recording.export import export_run, spreadsheet_warning
+from met_gui.simulation.recording.writer import write_recording
+from met_gui.simulation.run import Run
+from met_gui.simulation.scenario.writer import save_as_scenario
+
+_EXPORTS = {".csv": ("Export as CS&V…", "CSV files"), ".mat": ("Export as &MATLAB…", "MATLAB files")}
+
+
+def _last_minute(engine: Engine) -> Run:
+    run = engine.last_minute()
+    if not run._telemetry.ticks:
+        raise MetError("the arm has not run yet, so there is nothing to save; run it first")
+    return run
+
+
+class RunFiles(QObject):
+    working = Signal(Job, str)
+    recording_saved = Signal(Path)
+    scenario_saved = Signal(Path)
+    exported = Signal(str)
+    failed = Signal(str)
+
+    def __init__(self, board: Switchboard, dialogs: Dialogs, names: RecordingNames) -> None:
+        super().__init__(board)
+        self._board, self._dialogs, self._names = board, dialogs, names
+        tip = "Keep the last minute as a recording, whether or not Record was on"
+        self.last_minute = action(self, "Save the &last minute", tip, self._save_last_minute, "Ctrl+M")
+        tip = "Write every command since the arm was opened or reset as a scenario"
+        self.scenario = action(self, "Save as sc&enario…", tip, self._ask_for_scenario)
+        tip = "Write every channel of the replay, or of the live arm's last minute"
+        self.exports = {
+            suffix: action(self, text, tip, partial(self._ask_for_export, suffix, kind))
+            for suffix, (text, kind) in _EXPORTS.items()
+        }
+        self.folder = action(self, "Recordings &folder…", "Choose where new recordings go", self._ask_for_folder)
+        board.shown.subject_changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        for each in (self.last_minute, self.scenario):
+            each.setEnabled(not self._board.shown.subject.recorded)
+
+    def _begin(self, title: str, work: Callable[[Progress], object], then: Callable[[object], object]) -> None:
+        job = Job(work, self)
+        job.failed.connect(self.failed)
+        job.succeeded.connect(then)
+        self.working.emit(job, title)
+
+    def _save_last_minute(self) -> None:
+        engine = self._board.arm.engine
+
+        def work(progress: Progress) -> Path:
+            run, path = _last_minute(engine), self._names.fresh_path(engine.model.name, "-last-minute")
+            write_recording(path, run, overwrite=False, progress=lambda share: progress(share, ""))
+            return path
+
+        self._begin("Saving the last minute", work, self.recording_saved.emit)
+
+    def _ask_for_export(self, suffix: str, kind: str) -> None:
+        def ask(run: object) -> None:
+            assert isinstance(run, Run)
+            self._dialogs.ask_to_save("Export the channels", kind, offered, partial(self._export, run))
+
+        if replay := self._board.replay:
+            offered = replay.recording.path.with_suffix(suffix)
+            ask(replay.recording.run)
+        else:  # taken now, or the minute would slip away while the user finds a name
+            engine = self._board.arm.engine
+            offered = self._names.nearest_folder() / f"{file_stem(engine.model.name)}{suffix}"
+            self._begin("Taking the last minute", lambda _: _last_minute(engine), ask)
+
+    def _export(self, run: Run, path: Path) -> None:
+        def work(progress: Progress) -> str:
+            export_run(path, run._telemetry, run.events, lambda share: progress(share, ""))
+            seconds = len(run._telemetry.ticks) * run._telemetry.step
+            return f"Exported {seconds:g} s to {path}. {spreadsheet_warning(path, run._telemetry)}".strip()
+
+        self._begin(f"Exporting {path.name}", work, self.exported.emit)
+
+    def _ask_for_scenario(self) -> None:
+        engine, source = self._board.arm.engine, self._board.arm.source
+        if source is None:
+            self.failed.emit("A scenario names its arm's file, and this arm came from a recording; save it and open it")
+            return
+
+        def save(path: Path) -> None:
+            if path.suffix.casefold() != ".toml":
+                self.failed.emit(f"Cannot save {path}: a scenario is TOML, so end the name with .toml")
+            else:
+                title = f"Saving {path.name}"
+                self._begin(
+                    title, lambda _: save_as_scenario(engine, source, path), lambda _: self.scenario_saved.emit(path)
+                )
+
+        offered = self._names.nearest_folder() / f"{file_stem(engine.model.name)}-scenario.toml"
+        self._dialogs.ask_to_save("Save as a scenario", "Scenarios", offered, save)
+
+    def _ask_for_folder(self) -> None:
+        self._dialogs.ask_for_folder("The folder for recordings", self._names.nearest_folder(), self._names.set_folder)

@@ -1,0 +1,58 @@
+"""The file that the console starts on. A model is read at once, so that a bad one is refused before any window."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from met_gui.console.background import Progress
+from met_gui.console.documents.package_folders import package_folders
+from met_gui.console.preferences import Preferences
+from met_gui.errors import MetError
+from met_gui.model.loading import model_path, read_model
+from met_gui.model.manipulator import Manipulator
+from met_gui.model.packages import is_file
+
+if TYPE_CHECKING:
+    from met_gui.console.documents.opening import OpenedArm, OpenedRecording
+
+
+class FirstFile:
+    def __init__(self, file: str, packages: Sequence[Path], arguments: Mapping[str, str]) -> None:
+        self._file, self.packages, self._arguments = file, packages, arguments
+        self._path = Path(file).expanduser().absolute()
+        self._folders = package_folders(Preferences(), file, packages)
+        self.is_recording = self._path.suffix.casefold() == ".mcap"
+        if self.is_recording and not is_file(self._path):
+            raise MetError(f"{self._path} does not exist; check the path")
+        self._model = None if self.is_recording else self._read_model()
+        if arguments and self._model is None:
+            raise MetError(f"{self._path} is not a xacro file, so it takes no arguments; leave them out")
+        self.title = self._model.name if self._model else self._path.name
+
+    def prepare(self, progress: Progress) -> "tuple[OpenedArm, OpenedRecording | None]":
+        """Do the slow part, on a worker thread."""
+        from met_gui.console.documents import opening
+        from met_gui.simulation.scenario.scenario import ArmSource
+
+        if self._model:
+            source = ArmSource(self._file, self._folders, self._arguments)
+            return opening.prepare_arm(model_path(self._file), self._model, progress, source), None
+        if self.is_recording:
+            recording = opening.prepare_recording(self._path, progress)
+            return opening.prepare_recorded_arm(recording), recording
+        return opening.prepare_scenario(self._path, progress), None
+
+    def _read_model(self) -> Manipulator | None:
+        """Return None for a scenario. Asking first would bring in numba, and hold up every start."""
+        try:
+            return read_model(self._file, packages=self._folders, arguments=self._arguments)
+        except MetError:
+            if self._path.suffix.casefold() == ".toml":
+                from met_gui.files.kinds import toml_kind
+
+                kind = toml_kind(self._path)
+                if kind == "scenario":
+                    return None
+                if kind == "motion":
+                    raise MetError(f"{self._path} is a motion; start on its arm, then use File ▸ Open") from None
+            raise

@@ -1,0 +1,1 @@
+"""The frame round the panels: menus, toolbar, workspaces and strips."""

@@ -1,0 +1,302 @@
+"""The console's window. It makes the parts and connects them."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
+
+from met_gui.console import flying, motions, review, space, teleoperation, theme
+from met_gui.console.documents.arm_files import ArmFiles
+from met_gui.console.documents.opening import OpenedArm, OpenedRecording
+from met_gui.console.features import Host
+from met_gui.console.hardware.tools import HardwareTools
+from met_gui.console.panels.disturb import DisturbPanel
+from met_gui.console.panels.events import EventsPanel
+from met_gui.console.panels.joints import JointsPanel
+from met_gui.console.panels.model import ModelPanel
+from met_gui.console.panels.requirements import RequirementsPanel
+from met_gui.console.panels.scope import Scope
+from met_gui.console.panels.servo import ServoPanel
+from met_gui.console.panels.stage import Stage
+from met_gui.console.preferences import Preferences
+from met_gui.console.switchboard import Switchboard
+from met_gui.console.tuning.bench import TuningBench
+from met_gui.console.widgets.parts import menu, retint_icons, switch
+from met_gui.console.window.banner import Banner
+from met_gui.console.window.hints import hint_for
+from met_gui.console.window.menus import fill_menu_bar
+from met_gui.console.window.run_actions import RunActions, StopKey
+from met_gui.console.window.run_tools import RunTools
+from met_gui.console.window.status_line import StatusLine
+from met_gui.console.window.toolbar import Toolbar
+from met_gui.console.window.workspaces import WORKSPACES, Workspaces
+from met_gui.console.wording import counted, sentence
+from met_gui.errors import MetError
+from met_gui.simulation.commands import Reset
+from met_gui.simulation.engine import Engine
+from met_gui.simulation.events import Event
+from met_gui.simulation.recording.recorder import Recorder
+from met_gui.simulation.routing.route import OUTPUT_UNKNOWN
+
+_FEATURES = (
+    ("Fly", flying),
+    ("Fly", teleoperation),
+    ("Space", space),
+    ("Motion", motions),
+    ("Review", review),
+)
+_FIRST_SIZE = QSize(1600, 900)
+_TITLE_BAR = 50  # [pixels] at most
+
+
+class MainWindow(QMainWindow):
+    closing = Signal()  # for good, while everything is still on show
+
+    def __init__(
+        self,
+        arm: OpenedArm,
+        preferences: Preferences,
+        packages: Sequence[Path] = (),
+        *,
+        recording: OpenedRecording | None = None,
+        recorder: Recorder | None = None,
+    ) -> None:
+        """``recording`` is replayed at once. ``recorder`` is recording the arm already."""
+        super().__init__()
+        self.setAcceptDrops(True)
+        self._preferences, self._may_close = preferences, False
+        self.faulted = False  # whether any run has stopped being finite, or an output may have been left on
+        self.parting_warnings: list[str] = []
+        theme.apply_theme(dark=not preferences.get("light", False))
+        self.board = Switchboard(arm, self)
+        self.feed, self.controls, self.shown = self.board.live, self.board.controls, self.board.shown
+        self.shown.radians = preferences.get("radians", False)
+        self.files = ArmFiles(self, self.board, preferences, packages)
+        self._make_panels()
+        self._install_features()
+        self._make_bars()
+        self._connect()
+        if not self.restoreGeometry(preferences.blob("geometry")):
+            self._take_first_size()
+        self.workspaces.enter(preferences.get("workspace", ""))
+        self.plots.restore_state(preferences.get("plots", ""))
+        self.board.start(recording)
+        if recorder:
+            self.tools.record.adopt(recorder)
+        self.stage.view.setFocus()
+
+    @property
+    def engine(self) -> Engine:
+        return self.board.arm.engine
+
+    def report(self, text: str) -> None:
+        """Show why something was refused, until the user next does something that works."""
+        self.banner.show_notice("warning", sentence(text))
+
+    def close_without_asking(self) -> None:
+        self._may_close = True
+        self.close()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.controls.unsaved_joints and not self._may_close:
+            event.ignore()
+            for route in self.engine.engaged_routes:  # not left on behind a question
+                self.engine.routes.switch_off(route, wait=False)
+            self.files.settle_unsaved(lambda: QTimer.singleShot(0, self, self.close_without_asking))
+            return
+        self.closing.emit()
+        self.engine.pause()  # outputs go off before any waiting
+        for feature in self.features:
+            feature.close()
+        self.files.give_up()
+        self.banner.end_work()
+        self.plots.restore_live_span()
+        self.board.close()
+        self._application.removeEventFilter(self._stop_key)
+        self.workspaces.remember()
+        self._preferences.set_blob("geometry", self.saveGeometry())
+        self._preferences.set("plots", self.plots.save_state())
+        try:
+            self._preferences.save()
+        except (OSError, MetError) as error:
+            print(f"met: the layout could not be remembered: {error}", file=sys.stderr)
+        for dock in self.workspaces.docks.values():
+            dock.hide()  # a floating one would outlive the window
+        self.hide()  # a device that does not answer is waited for, which must not look like a frozen window
+        for warning in self.hardware.watch.finish():
+            self.faulted = True
+            self.parting_warnings.append(f"{OUTPUT_UNKNOWN}: {warning}; switch it off by hand")
+            print(f"met: {self.parting_warnings[-1]}", file=sys.stderr)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if _dropped_file(event.mimeData()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if file := _dropped_file(event.mimeData()):
+            event.acceptProposedAction()
+            self.files.open(file)
+
+    def _make_panels(self) -> None:
+        shown, controls = self.shown, self.controls
+        self.stage, self.banner = Stage(shown, self._preferences, self), Banner()
+        self.joints, self.servo = JointsPanel(shown, controls), ServoPanel(shown, controls)
+        self.model_panel, self.disturb = ModelPanel(shown, controls), DisturbPanel(shown, controls)
+        self.events, self.plots = EventsPanel(shown), Scope(shown)
+        self.plots.set_dark(not self._preferences.get("light", False))
+        self.stage.view.set_dark(not self._preferences.get("light", False))
+        self.run_actions = RunActions(shown, controls, self)
+        self.tools = RunTools(self.board, self.files, self.run_actions, self.plots, self.banner, self._preferences)
+        self.requirements = RequirementsPanel(shown, self.tools.script)
+        self.hardware = HardwareTools(self.board, self.files.dialogs, self.banner)
+        self.tuning = TuningBench(self.board, self.files, self.banner, self.servo, self.tools.names)
+        centre = QWidget()
+        self._centre = layout = QVBoxLayout(centre)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for notice in (self.hardware.alarm, *self.hardware.prompts, self.banner):
+            layout.addWidget(notice)
+        layout.addWidget(self.stage.view, 1)
+        for strip in (self.tuning.reporting.offer, *self.tools.strips):
+            layout.addWidget(strip)
+        self.setCentralWidget(centre)
+        panels: dict[str, QWidget] = {
+            "Joints": self.joints,
+            "Servo": self.servo,
+            "Hardware": self.hardware.panel,
+            "Model": self.model_panel,
+            "Disturb": self.disturb,
+            "Events": self.events,
+            "Requirements": self.requirements,
+            **self.tuning.panels,
+            "Plots": self.plots,
+        }
+        self.workspaces = Workspaces(self, panels, self._preferences)
+        self.tuning.settle_in(self.workspaces)
+
+    def _install_features(self) -> None:
+        self.status = StatusLine(self.shown)
+        self.host = Host(
+            *(self, self.board, self.shown, self.controls, self.stage.view, self.plots, self.workspaces, self.files),
+            *(self.tools, self.banner, self._preferences, self.hardware, self.status.say, self.report),
+        )
+        self.features = [package.install(self.host) for _, package in _FEATURES]
+        offered = dict(WORKSPACES)
+        for (name, _), feature in zip(_FEATURES, self.features, strict=True):
+            for title, make in feature.panels.items():
+                self.workspaces.add_panel(title, make)
+            for strip in feature.strips:
+                self._centre.addWidget(strip)
+            if feature.workspace:
+                offered.setdefault(name, feature.workspace)
+        for name, titles in (tabs for feature in self.features for tabs in feature.tabs.items()):
+            if name in offered:
+                offered[name] = replace(offered[name], right=tuple(dict.fromkeys((*offered[name].right, *titles))))
+        self.workspaces.offer(offered)
+
+    def _make_bars(self) -> None:
+        self.light_theme = switch(self, "&Light theme", "Switch between light and dark", self._set_light, "Ctrl+L")
+        self.light_theme.setChecked(self._preferences.get("light", False))
+        self.radians = switch(self, "Angles in ra&dians", "Show radians or degrees", self._set_radians, "Ctrl+U")
+        self.radians.setChecked(self.shown.radians)
+        files = self.files
+        arms = menu(
+            "Arm", self, *files.bundled.values(), files.examples, files.demos, None, files.open_action, files.recent
+        )
+        tabs, record = list(self.workspaces.choices.values()), self.tools.record.make_button()
+        self.toolbar = Toolbar(self.shown, self.run_actions, self.stage, arms, tabs, record)
+        self.addToolBar(self.toolbar)
+        self.setStatusBar(self.status)
+        fill_menu_bar(self)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+
+    def _connect(self) -> None:
+        application = QApplication.instance()
+        assert application is not None
+        self._application, self._stop_key = application, StopKey(self.controls, self)
+        application.installEventFilter(self._stop_key)
+        self.controls.refused.connect(self.report)
+        self.controls.accepted.connect(self.banner.drop_refusal)
+        self.controls.acted.connect(self._show_title)
+        self.controls.retuned.connect(self.shown.select)
+        self.feed.ran_away.connect(self._show_fault)
+        self.feed.mishap.connect(self._show_mishap)
+        self.shown.readouts_due.connect(lambda: self.stage.keep_frames_short(bool(self.controls.engaged)))
+        self.shown.events_arrived.connect(self._show_events)
+        self.files.opening.connect(self.banner.follow)
+        self.files.opened.connect(self.board.show_arm)
+        self.files.recording_opened.connect(self.board.show_recording)
+        self.board.switched.connect(self._introduce)
+        self.workspaces.entered.connect(lambda: self.banner.change_hint(self._hint))
+        tools = self.tools
+        tools.record.failed.connect(self._show_fault)
+        for refusal in (self.files.failed, tools.keeping.failed, tools.trajectories.too_fast):
+            refusal.connect(self.report)
+        for news in (self.files.saved, self.plots.message, tools.keeping.exported, tools.trajectories.playing):
+            news.connect(self.status.say)
+
+    def _take_first_size(self) -> None:
+        room = self.screen().availableSize()
+        self.resize(_FIRST_SIZE.boundedTo(room))
+        if self.height() + _TITLE_BAR > room.height():  # or the frame would push the status line off the screen
+            self.setWindowState(Qt.WindowState.WindowMaximized)
+
+    def _introduce(self) -> None:
+        """Bring forward the panel that says most about what has come on show."""
+        if not (self.board.arm.script or self.board.replay or self.workspaces.current == "Review"):
+            self.workspaces.docks["Requirements"].hide()  # an earlier scenario may have left it in front
+        self.banner.show_hint(self._hint())
+        if self.board.replay:
+            self.workspaces.reveal("Events")
+        elif performance := self.tools.script.performance:
+            watching_devices = performance.scenario.routes and self.workspaces.current == "Hardware"
+            self.workspaces.reveal("Hardware" if watching_devices else "Requirements")
+        elif overloads := self.shown.subject.overloads:
+            self.workspaces.reveal("Model")
+            joints = counted(len(overloads), "joint")
+            self.report(f"The file's effort limits are too low for {joints}. The Model panel offers the ways out")
+
+    def _hint(self) -> str:
+        return hint_for(self.board, self.workspaces.current)
+
+    def _show_title(self) -> None:
+        unsaved = " (unsaved gains)" if self.controls.unsaved_joints else ""
+        replay = self.board.replay
+        subject = f"{replay.recording.path.name} (replay)" if replay else f"{self.shown.model.name}{unsaved}"
+        self.setWindowTitle(f"{subject.replace('[*]', '[*][*]')} – MET")
+
+    def _show_fault(self, text: str) -> None:
+        self.faulted = True
+        self.banner.show_notice("alarm", text)
+
+    def _show_mishap(self, text: str) -> None:
+        (self.status.say if self.banner.tone == "alarm" else self.report)(text)
+
+    def _show_events(self, events: list[Event]) -> None:
+        for event in events:
+            if event.kind == "notice":
+                self.status.say(event.text)
+            elif isinstance(event.command, Reset) and self.banner.tone == "alarm":
+                self.banner.dismiss.trigger()
+
+    def _set_light(self, light: bool) -> None:
+        self._preferences.set("light", light)
+        theme.apply_theme(dark=not light)
+        retint_icons(self)
+        self.banner.retint()
+        self.model_panel.write_text()
+        self.board.refresh()
+        self.stage.view.set_dark(not light)
+        self.plots.set_dark(not light)
+
+    def _set_radians(self, radians: bool) -> None:
+        self._preferences.set("radians", radians)
+        self.shown.set_radians(radians)
+
+
+def _dropped_file(data: QMimeData) -> str | None:
+    return next((url.toLocalFile() for url in data.urls() if url.isLocalFile()), None)

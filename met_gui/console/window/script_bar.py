@@ -1,0 +1,97 @@
+"""A live run whose commands come from a scenario or a recording, until it ends or the user takes over."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QProgressBar
+
+from met_gui.console import theme
+from met_gui.console.controls import Controls
+from met_gui.console.documents.opening import OpenedArm, OpenedRecording
+from met_gui.console.shown import Shown
+from met_gui.console.widgets.parts import action, button, describe
+from met_gui.console.widgets.strip import Strip
+from met_gui.simulation.diagnosis import is_runaway
+from met_gui.simulation.scenario.scenario import Performance
+
+
+class ScriptBar(Strip):
+    again_requested = Signal()
+
+    def __init__(self, shown: Shown, controls: Controls) -> None:
+        super().__init__("Scenario")
+        self._shown, self._controls = shown, controls
+        self._arm: OpenedArm | None = None
+        self._name, self._ticks, self._outcome, self._tone = "", range(1), "", "text"
+        self.playing = self.failed = False
+        tip = "Drop the commands that are still to come, and go on by hand from here"
+        self.take_over = action(self, "Take &over", tip, self._take_over, "Ctrl+T")
+        tip = "Run it again from its start. A scenario is read from its file afresh"
+        self.again = action(self, "Run &again", tip, self.again_requested.emit, "Ctrl+F5")
+        self.progress = QProgressBar(textVisible=False, maximum=1000)
+        self.progress.setFixedWidth(90)
+        describe(self.progress, "Scenario progress", "How much of it has run")
+        self.add(self.progress, button(self.take_over), button(self.again))
+        controls.stopping.connect(self._end_on_stop)
+        shown.readouts_due.connect(self._refresh)
+
+    @property
+    def performance(self) -> Performance | None:
+        return self._arm.script if self._arm and isinstance(self._arm.script, Performance) else None
+
+    def follow(self, arm: OpenedArm) -> None:
+        script = arm.script
+        self._arm, self.playing, self.failed = arm if script else None, script is not None, False
+        if isinstance(script, OpenedRecording):
+            self._name, self._ticks = script.path.name, script.run._telemetry.ticks
+        elif script:
+            self._name, self._ticks = script.scenario.name, range(script.scenario.ticks)
+        self.tag.setText("SCENARIO" if self.performance else "REPEAT")
+        self._controls.set_script_end(self._ticks.stop if script else None)
+
+    def _take_over(self) -> None:
+        self._end("taken over")
+        self._controls.set_running(True)
+
+    def _end_on_stop(self) -> None:
+        """Or a later command of the script could clear the user's stop."""
+        was_running = self.playing and self._arm is not None and self._arm.engine.running
+        self._end("stopped")
+        if was_running:
+            self._controls.set_running(True)  # no longer to pause at the script's end
+
+    def _end(self, how: str) -> None:
+        if not self.playing or not self._arm:
+            return
+        engine, self.playing = self._arm.engine, False
+        self._outcome, self._tone = f"{how} at {engine.time:.1f} s", "text"
+        if performance := self.performance:
+            performance.poll()
+            performance.finish()
+            if engine.tick >= self._ticks.stop and (verdicts := performance.verdicts):
+                self.failed = not performance.passed
+                met = sum(verdict.passed for verdict in verdicts)
+                self._outcome = f"{theme.MARKS['alarm'] if self.failed else '✔'} {met} of {len(verdicts)} met"
+                self._tone = "alarm" if self.failed else "accent"
+        else:
+            engine.schedule([])
+        self._controls.set_script_end(None)
+
+    def _refresh(self) -> None:
+        arm = None if self._shown.subject.recorded else self._arm
+        if arm and self.playing:
+            if self.performance:
+                self.performance.poll()
+            if arm.engine.tick >= self._ticks.stop:
+                self._end("finished")
+            elif not arm.engine.running and any(map(is_runaway, list(arm.engine.faults))):
+                self._end("faulted")
+        self.take_over.setEnabled(arm is not None and self.playing)
+        self.again.setEnabled(arm is not None)
+        self.progress.setVisible(self.playing)
+        if arm is None:
+            self.hide()
+        elif self.playing:
+            done, step = arm.engine.tick - self._ticks.start, arm.engine.step
+            self.progress.setValue(1000 * done // len(self._ticks))
+            self.say(f"{int(done * step)} of {len(self._ticks) * step:g} s · {self._name}", str(arm.path))
+        else:
+            self.say(f"{self._outcome[0].upper()}{self._outcome[1:]} · {self._name}", str(arm.path), self._tone)

@@ -1,0 +1,106 @@
+"""How the tick calls a stage that was compiled apart from it, and what a stage's kernel has to hand."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from met_gui.dynamics.compiling import Records, inlined, kernel, record_type
+from met_gui.dynamics.tree import Tree
+from met_gui.model.geometry import Array
+from met_gui.simulation.compiled.atomics import Words
+from met_gui.simulation.compiled.core import Scratch, State
+
+# When a stage is called. RESUME follows a restored snapshot, and APPLY any operation. The rest are a tick, in order.
+RESUME, APPLY, PREPARE, STEER, CONSTRAIN, REPORT, FINISH = range(7)
+CODES_A_STAGE = 100  # stage n, from 1 on, has the codes of operations and notices from n times this
+ROOM_WORDS = 1024  # for a stage's arguments
+
+NOTICE = record_type(tick=np.int64, order=np.int64, code=np.int64, subject=np.int64, values=2)
+
+
+class Shared(NamedTuple):
+    """A stage's first argument."""
+
+    tree: Tree  # of which scratch.tick[0].body_count bodies are in use
+    state: State
+    scratch: Scratch
+    table: Array
+    columns: Array  # its own channels
+    notices: Records  # NOTICE, a ring
+    devices: Words  # the device mailbox; empty until there is a device
+    bit: int  # its own, in run.awake
+
+
+_WORD = ir.IntType(64)
+_FUNCTION = ir.FunctionType(ir.VoidType(), [_WORD] * 4)
+
+
+def _close_over(typing: Any, function: Any, shared: Any, own: Any, room: Any) -> Any:
+    call = typing.resolve_function_type(function, (shared, own, types.int64), {})
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        both = ir.LiteralStructType([context.get_value_type(shared), context.get_value_type(own)])
+        assert context.get_abi_sizeof(both) <= 8 * ROOM_WORDS
+        stored = builder.bitcast(context.make_array(room)(context, builder, arguments[3]).data, both.as_pointer())
+        builder.store(builder.insert_value(builder.insert_value(both(None), arguments[1], 0), arguments[2], 1), stored)
+
+        compiled = function.dispatcher.overloads[call.args]
+        context.add_linking_libs([compiled.library])
+        stage = ir.Function(builder.module, _FUNCTION, builder.module.get_unique_name("stage"))
+        stage.linkage = "internal"
+        inner = ir.IRBuilder(stage.append_basic_block())
+        loaded = inner.load(inner.inttoptr(stage.args[0], both.as_pointer()))
+        values = [inner.extract_value(loaded, 0), inner.extract_value(loaded, 1), stage.args[1]]
+        context.call_internal_no_propagate(inner, compiled.fndesc, call, values)
+        inner.ret_void()
+        return builder.ptrtoint(stage, _WORD)
+
+    return types.int64(function, shared, own, room), emit
+
+
+def _call(_typing: Any, address: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.call(builder.inttoptr(arguments[0], _FUNCTION.as_pointer()), arguments[1:])
+        return context.get_dummy_value()
+
+    return types.void(*[types.int64] * 5), emit
+
+
+if TYPE_CHECKING:
+
+    def close_over(function: Any, shared: Shared, own: Any, room: Words) -> int:
+        """Keep the arguments in ``room``. Return the address of code that calls ``function(shared, own, phase)``."""
+
+    def call_address(address: int, first: int, second: int, third: int, fourth: int) -> None:
+        """Call a C function of up to four words."""
+
+else:
+    close_over, call_address = intrinsic(_close_over), intrinsic(_call)
+
+
+@kernel
+def call_stages(stages: Words, awake: int, phase: int) -> None:
+    for k in range(len(stages) // 2):
+        if awake >> k & 1 and stages[2 * k]:
+            call_address(stages[2 * k], stages[2 * k + 1], phase, 0, 0)
+
+
+@inlined
+def fall_asleep(shared: Shared) -> None:
+    """Leave the tick until the stage's next operation. Its channels are zero meanwhile."""
+    shared.state.run[0].awake &= ~shared.bit
+    for k in range(len(shared.columns)):
+        shared.columns[k] = 0.0
+
+
+@inlined
+def post_notice(shared: Shared, code: int, subject: int, first: float, second: float) -> None:
+    """Have the stage's ``explain`` make an event."""
+    work, run = shared.scratch.tick[0], shared.state.run[0]
+    notice = shared.notices[work.notices % len(shared.notices)]
+    notice.tick, notice.order, notice.code, notice.subject = run.tick, run.applied, code, subject
+    notice.values[0], notice.values[1] = first, second
+    work.notices += 1

@@ -1,0 +1,34 @@
+"""What the stage adds to a run."""
+
+from typing import Any
+
+import numpy as np
+
+from met_gui.devices.mailbox import BLOCK_WORDS
+from met_gui.dynamics.assembly import Assembly
+from met_gui.simulation.channels import Channel, vector_channels
+from met_gui.simulation.stages.registry import Parts, Stage
+from met_gui.simulation.stages.teleoperation.records import LEAD_STATE
+from met_gui.simulation.stages.teleoperation.steering import new_steering
+
+_CHANNELS = [
+    Channel("stylus.engaged", ""),
+    Channel("stylus.clutched", ""),
+    Channel("stylus.delay", "s"),
+    Channel("stylus.stiffness", "N/m"),
+    *vector_channels("stylus", "m"),
+    *vector_channels("stylus.force", "N"),
+]
+
+
+def _arguments(assembly: Assembly, parts: Parts) -> tuple[Any, ...]:
+    block = np.zeros(BLOCK_WORDS)
+    met = parts["ball_room"], parts["space_constraints"]
+    return parts["teleoperation_lead"], *met, new_steering(assembly, parts), block, block.view(np.int64)
+
+
+STAGE = Stage(
+    parts=lambda assembly: {"teleoperation_lead": np.zeros(1, LEAD_STATE)},
+    channels=lambda assembly: _CHANNELS,
+    arguments=_arguments,
+)
