@@ -6,7 +6,6 @@ import numpy as np
 
 from met_gui.simulation import commands
 from met_gui.simulation.recording import layout
-from met_gui.simulation.stages.registry import stage_of
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -24,4 +23,4 @@ def vectors(run, name, prefix=""):
 
 def first_sample_commands():
     """Return the commands of the first samples: all of the joints' but SetRates, which the space sample has."""
-    return {kind for kind in layout._COMMANDS.values() if not stage_of(kind)} - {commands.SetRates}
+    return {kind for kind in layout._COMMANDS.values() if ".stages." not in kind.__module__} - {commands.SetRates}

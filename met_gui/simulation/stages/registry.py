@@ -55,9 +55,9 @@ def stage_modules(module: str) -> list[Any]:
     return [import_module(f"met_gui.simulation.stages.{name}.{module}") for name in STAGE_NAMES]
 
 
-def stage_of(command: type) -> str | None:
+def stage_of(command: object) -> str | None:
     """Return the stage whose package has a command's class."""
-    package = command.__module__.split(".")[-2:][0]
+    package = type(command).__module__.split(".")[-2:][0]
     return package if package in STAGE_NAMES else None
 
 
