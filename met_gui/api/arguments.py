@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from met_gui.dynamics import inertia
 from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError
 from met_gui.model.geometry import Inertia, Vector
+from met_gui.model.inertia import inertia_entries
 
 
 def triple(name: str, values: ArrayLike) -> Vector:
@@ -26,15 +26,15 @@ def plain(values: Mapping[str, float]) -> Mapping[str, float]:
     }
 
 
-def inertia_entries(given: ArrayLike) -> Inertia:
+def checked_inertia(given: ArrayLike) -> Inertia:
     """Take a 3×3 tensor, its three moments or its six entries."""
     flat = np.ravel(np.array(given, object))
     if flat.size not in (3, 6, 9):
         raise MetError(f"an inertia is a 3×3 tensor, three moments or six entries, not {given!r}")
     values = checked_vector("the inertia", flat, flat.size)
     if flat.size < 9:
-        return inertia.inertia_entries(inertia.inertia_tensor(tuple(np.pad(values, (0, 6 - flat.size)))))
+        return tuple(np.pad(values, (0, 6 - flat.size)).tolist())
     tensor = values.reshape(3, 3)
     if not np.allclose(tensor, tensor.T, atol=1e-9 * np.abs(tensor).max()):
         raise MetError("the inertia tensor is not symmetric; correct it")
-    return inertia.inertia_entries(tensor)
+    return inertia_entries(tensor)

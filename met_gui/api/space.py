@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from met_gui.api.arguments import inertia_entries, plain, triple
+from met_gui.api.arguments import checked_inertia, plain, triple
 from met_gui.errors import MetError
 from met_gui.model.connections import SPARE_CONSTRAINTS, WORLD, Constraint
 from met_gui.model.geometry import NO_INERTIA, ZERO, Placement
@@ -32,7 +32,7 @@ class Space:
         self, kind: Any, *, mass: float | None = None, com: ArrayLike = ZERO, inertia: ArrayLike = NO_INERTIA
     ) -> None:
         """Choose "fixed", "rail" or "floating". With a mass, give the base another vehicle too."""
-        self._engine.submit(commands.SetBase(kind, mass, triple("com", com), inertia_entries(inertia)))
+        self._engine.submit(commands.SetBase(kind, mass, triple("com", com), checked_inertia(inertia)))
 
     def move_base(self, travel: float) -> None:
         """Drive the base along its rail."""
@@ -78,7 +78,7 @@ class Space:
             body = offered_payload(self._engine.model, payload)
         else:
             mass = checked_number("the payload's mass", payload)
-            body = Payload(mass, triple("com", com), inertia_entries(NO_INERTIA if inertia is None else inertia))
+            body = Payload(mass, triple("com", com), checked_inertia(NO_INERTIA if inertia is None else inertia))
         place, motion = (
             Placement(triple("xyz", xyz), triple("rpy", rpy)),
             (triple("velocity", velocity), triple("spin", spin)),

@@ -12,7 +12,7 @@ from met_gui.simulation.engine import Engine
 
 if TYPE_CHECKING:
     from met_gui.analysis.autotune.result import TuningResult
-    from met_gui.analysis.loop import LoopResponse
+    from met_gui.analysis.stability.loop import LoopResponse
 
 
 class Tuning:
@@ -28,8 +28,8 @@ class Tuning:
         The base, beams, payloads and constraints are those in force. ``payload`` takes the place of what the tool
         holds: a point mass [kg], or the name of one that the model offers.
         """
-        from met_gui.analysis.loop import JointLoop
-        from met_gui.analysis.operating_point import OperatingPoint
+        from met_gui.analysis.conditions.operating_point import OperatingPoint
+        from met_gui.analysis.stability.loop import JointLoop
 
         return JointLoop(OperatingPoint.of(self._engine).at(q, payload), joint).response()
 
@@ -38,7 +38,7 @@ class Tuning:
 
         The motors are held by their brakes, or by their servos' kp. Motions as a rigid body are left out.
         """
-        from met_gui.analysis.modes import natural_modes
+        from met_gui.analysis.linear.modes import natural_modes
 
         return np.array([mode.frequency for mode in natural_modes(self._engine.readback, held_by)])
 
@@ -56,8 +56,8 @@ class Tuning:
         that was reached, and its ``shortfalls`` why not. The nearest gains are applied even then, if ``usable``.
         """
         from met_gui.analysis.autotune.search import autotune
-        from met_gui.analysis.operating_point import OperatingPoint
-        from met_gui.analysis.specification import Specification
+        from met_gui.analysis.conditions.operating_point import OperatingPoint
+        from met_gui.analysis.stability.specification import Specification
 
         result = autotune(OperatingPoint.of(self._engine), joints, Specification(phase_margin, gain_margin), payloads)
         if result.usable:

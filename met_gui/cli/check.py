@@ -117,7 +117,7 @@ def _check_motion(path: Path, model: "Manipulator | None") -> None:
 
 
 def _check_gain_sets(path: Path) -> None:
-    from met_gui.analysis.gain_sets import read_gain_sets
+    from met_gui.analysis.gains.sets import read_gain_sets
 
     print_table(["Gain set", "Joints"], [[name, ", ".join(gains)] for name, gains in read_gain_sets(path).items()])
 

@@ -31,7 +31,7 @@ def tune(
     arg: XacroArguments = None,
 ) -> None:
     """Find the fastest gains that keep their margins in every pose, and check them on the full simulation."""
-    from met_gui.analysis.specification import Specification
+    from met_gui.analysis.stability.specification import Specification
 
     specification = Specification(phase_margin, gain_margin)
     if out:
@@ -39,7 +39,7 @@ def tune(
     compile_with_progress()
 
     from met_gui.analysis.autotune.search import autotune
-    from met_gui.analysis.operating_point import OperatingPoint
+    from met_gui.analysis.conditions.operating_point import OperatingPoint
     from met_gui.api.arm import load
     from met_gui.api.simulation import Simulation
 

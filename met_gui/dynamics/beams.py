@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from met_gui.dynamics.inertia import inertia_entries, inertia_tensor
 from met_gui.model.beam import Beam
 from met_gui.model.geometry import Array, Inertia
+from met_gui.model.inertia import inertia_entries, inertia_tensor
 from met_gui.model.manipulator import Link
 
 BEAM_FREEDOMS = ("twist", "bend_y", "bend_z")

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from met_gui.dynamics.compiling import Records, record_type
-from met_gui.dynamics.inertia import inertia_entries, inertia_tensor, point_inertia
 from met_gui.model.freedoms import TURNS_FREELY
 from met_gui.model.geometry import Array, rotation_onto
+from met_gui.model.inertia import inertia_entries, inertia_tensor, point_inertia
 from met_gui.model.manipulator import Link, Manipulator
 
 BODY = record_type(

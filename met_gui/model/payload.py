@@ -16,9 +16,3 @@ class Payload:
     inertia: Inertia = NO_INERTIA  # about the centre of mass
     name: str = ""
     held: bool = False  # by the tool, from the start. Otherwise a model only offers it.
-
-
-def box_inertia(mass: float, size: Vector) -> Inertia:
-    """Return the inertia of a uniform box about its centre."""
-    xx, yy, zz = (mass * side**2 / 12 for side in size)
-    return (yy + zz, xx + zz, xx + yy, 0.0, 0.0, 0.0)

@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from met_gui.dynamics.inertia import inertia_tensor
 from met_gui.model.base import Base, Rail
 from met_gui.model.connections import Constraint
 from met_gui.model.geometry import Array
+from met_gui.model.inertia import inertia_tensor
 from met_gui.model.payload import Payload
 from met_gui.scene import props, strokes
 from met_gui.scene.mesh import transformed, unit

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from met_gui.dynamics.inertia import inertia_tensor
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.operational_space import inverse_inertia, with_free_root
 from met_gui.model.base import Base
 from met_gui.model.geometry import Array
+from met_gui.model.inertia import inertia_tensor
 from met_gui.model.payload import Payload
 from met_gui.scene import props
 from met_gui.scene.picture import Label, Picture

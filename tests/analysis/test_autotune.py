@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 import met_gui as met
 from met_gui.analysis.autotune.search import autotune
-from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.cli import app
 from met_gui.errors import CancelledError
 from met_gui.model.payload import Payload

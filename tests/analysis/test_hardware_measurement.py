@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.measurement.step import measure_step
 from met_gui.analysis.measurement.sweep import TRUSTED_COHERENCE, measure_sweep, plan_sweep
-from met_gui.analysis.operating_point import OperatingPoint
 from support.benches import bench
 
 

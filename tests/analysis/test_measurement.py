@@ -6,9 +6,9 @@ import pytest
 from analysis.linear_arms import linear_arm
 
 import met_gui as met
+from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.measurement.step import measure_step
 from met_gui.analysis.measurement.sweep import analyse_sweep, measure_sweep, plan_sweep
-from met_gui.analysis.operating_point import OperatingPoint
 from met_gui.errors import CancelledError
 from support.arms import load
 

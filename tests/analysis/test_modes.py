@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import met_gui as met
-from met_gui.analysis.modes import natural_modes
+from met_gui.analysis.linear.modes import natural_modes
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.simulation.commands import SetGravity
 from met_gui.simulation.readback import Readback

@@ -7,11 +7,11 @@ import pytest
 from analysis.linear_arms import with_a_passive_wrist
 
 import met_gui as met
-from met_gui.analysis.identification import fit_joint
-from met_gui.analysis.operating_point import OperatingPoint
-from met_gui.analysis.payload import NO_PAYLOAD
+from met_gui.analysis.conditions.operating_point import OperatingPoint
+from met_gui.analysis.conditions.payload import NO_PAYLOAD
+from met_gui.analysis.measurement.identification import fit_joint
 from met_gui.analysis.report.page import write_report
-from met_gui.analysis.worst_case import margin_map, worst_case
+from met_gui.analysis.stability.worst_case import margin_map, worst_case
 from met_gui.model.connections import Constraint
 from met_gui.simulation.commands import SetSignal
 from met_gui.simulation.routing.stability import _free_inertia

@@ -1,8 +1,8 @@
 import pytest
 
 import met_gui as met
-from met_gui.analysis.operating_point import OperatingPoint
-from met_gui.analysis.worst_case import margin_map, worst_case
+from met_gui.analysis.conditions.operating_point import OperatingPoint
+from met_gui.analysis.stability.worst_case import margin_map, worst_case
 from support.arms import flywheel, load
 
 

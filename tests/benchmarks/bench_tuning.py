@@ -9,9 +9,9 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import met_gui as met
-from met_gui.analysis.loop import JointLoop
-from met_gui.analysis.operating_point import OperatingPoint
-from met_gui.analysis.worst_case import margin_map
+from met_gui.analysis.conditions.operating_point import OperatingPoint
+from met_gui.analysis.stability.loop import JointLoop
+from met_gui.analysis.stability.worst_case import margin_map
 from support.arms import BUNDLED
 from support.robot_data import example_urdf
 

@@ -17,8 +17,9 @@ from met_gui.model.connections import DIRECTIONS, HELD, Constraint, Spring, Torq
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
 from met_gui.model.freedoms import SEVERAL_FREEDOMS, TURNS_FREELY, with_freedoms
 from met_gui.model.geometry import IDENTITY, Placement
+from met_gui.model.inertia import box_inertia
 from met_gui.model.manipulator import UNLIMITED, Frame, Joint, Link, Manipulator, Mimic, Provenance
-from met_gui.model.payload import Payload, box_inertia
+from met_gui.model.payload import Payload
 from met_gui.model.shapes import Box, Cylinder, MeshFile, Obstacle, Sphere, Visual
 from met_gui.model.toml.reader import parse_model_toml, read_model_toml
 from met_gui.model.toml.writer import model_toml

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from met_gui.dynamics.inertia import inertia_entries
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.operational_space import with_free_root
 from met_gui.model.geometry import Placement
+from met_gui.model.inertia import box_inertia, inertia_entries
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Joint, Link
-from met_gui.model.payload import Payload, box_inertia
+from met_gui.model.payload import Payload
 from met_gui.model.shapes import Cylinder, Obstacle, Sphere, Visual
 from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.bending import sliced

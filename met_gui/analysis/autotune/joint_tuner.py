@@ -7,13 +7,13 @@ import numpy as np
 
 from met_gui.analysis.autotune.shaping import Bounds, Design, Shaper
 from met_gui.analysis.autotune.trials import Trial, trial_step
+from met_gui.analysis.conditions.operating_point import OperatingPoint, Posture
 from met_gui.analysis.linear.controller import Controller
 from met_gui.analysis.linear.cycle import RATE
 from met_gui.analysis.linear.plant import Plant
-from met_gui.analysis.operating_point import OperatingPoint, Posture
-from met_gui.analysis.specification import Specification
-from met_gui.analysis.workspace import Workspace
-from met_gui.analysis.worst_case import Case
+from met_gui.analysis.stability.specification import Specification
+from met_gui.analysis.stability.workspace import Workspace
+from met_gui.analysis.stability.worst_case import Case
 
 TUNED_SETTINGS = ("kp", "ki", "kd", "notch_hz", "notch_depth_db", "notch_width")
 

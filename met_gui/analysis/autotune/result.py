@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from met_gui.analysis.autotune.joint_tuner import JointTuner
 from met_gui.analysis.autotune.trials import Trial
-from met_gui.analysis.payload import describe_payload
-from met_gui.analysis.specification import Specification
-from met_gui.analysis.worst_case import WorstCase
+from met_gui.analysis.conditions.payload import describe_payload
+from met_gui.analysis.stability.specification import Specification
+from met_gui.analysis.stability.worst_case import WorstCase
 from met_gui.model.manipulator import Joint
 from met_gui.simulation.commands import SetServo
 

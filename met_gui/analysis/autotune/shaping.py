@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from met_gui.analysis.linear.controller import Complex, Controller
 from met_gui.analysis.linear.cycle import LINK, RATE, SENSED
 from met_gui.analysis.linear.plant import Plant
-from met_gui.analysis.margins import decibels, is_static
+from met_gui.analysis.stability.margins import decibels, is_static
 
 _GAIN_STEP = 0.1  # [dB]
 _GAINS_BELOW_TOP = np.array([0, 15, 30, 50, 75, 100, 130, 160, 200, 250, 300, 360, 430, 500, 600])  # in steps

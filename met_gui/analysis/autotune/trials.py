@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from met_gui.analysis.linear.links import Links, allowed_motions
-from met_gui.analysis.operating_point import OperatingPoint
-from met_gui.analysis.payload import with_payload
+from met_gui.analysis.conditions.links import Links, allowed_motions
+from met_gui.analysis.conditions.operating_point import OperatingPoint
+from met_gui.analysis.conditions.payload import with_payload
 from met_gui.analysis.progress import nth_part
 from met_gui.errors import MetError
 from met_gui.model.connections import Constraint

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.linear.controller import Controller
 from met_gui.analysis.linear.mechanics import linear_mechanics
-from met_gui.analysis.operating_point import OperatingPoint
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.servo.records import POSITION_MODE

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from met_gui.analysis.linear.links import drive_coordinates, motions_left
-from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.analysis.conditions.links import drive_coordinates, motions_left
+from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.servo.records import BRAKE_MODE

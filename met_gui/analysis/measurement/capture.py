@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.servo.records import Status

@@ -1,7 +1,7 @@
 """Why a measurement is not what was predicted."""
 
+from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.measurement.capture import Channels, has_status
-from met_gui.analysis.operating_point import OperatingPoint
 from met_gui.servo.records import Status
 
 _SEEN = {

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from met_gui.analysis.loop import JointLoop
+from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.measurement.capture import capture, reading_channel
 from met_gui.analysis.measurement.differences import likely_causes
-from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.analysis.stability.loop import JointLoop
 from met_gui.analysis.step_metrics import StepMetrics, step_metrics
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array

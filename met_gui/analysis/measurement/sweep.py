@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.linear.controller import Complex, Controller
-from met_gui.analysis.loop import JointLoop
-from met_gui.analysis.margins import decibels
 from met_gui.analysis.measurement.capture import Channels, capture, reading_channel, require_undisturbed
 from met_gui.analysis.measurement.differences import likely_causes
-from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.analysis.stability.loop import JointLoop
+from met_gui.analysis.stability.margins import decibels
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.simulation.commands import Sweep

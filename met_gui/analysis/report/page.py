@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from met_gui.analysis.conditions.run_structure import space_after
+from met_gui.analysis.conditions.structure import Structure
 from met_gui.analysis.progress import part_of
 from met_gui.analysis.report.charts import chart_joint, chart_requirement, chart_tool
 from met_gui.analysis.report.devices import find_engagements
@@ -17,8 +19,6 @@ from met_gui.analysis.report.identity import model_hash, recorded_version
 from met_gui.analysis.report.stability import final_loops
 from met_gui.analysis.report.templates import render
 from met_gui.analysis.report.verdicts import find_judgements
-from met_gui.analysis.run_structure import space_after
-from met_gui.analysis.structure import Structure
 from met_gui.errors import MetError
 from met_gui.files.writing import atomic_write
 from met_gui.model.connections import GRAPPLES

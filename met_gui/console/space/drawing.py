@@ -20,7 +20,7 @@ from met_gui.scene.inertia_ellipsoid import ToolMasses, draw_ellipsoid
 from met_gui.scene.picture import Label, Picture, PosedArm
 
 if TYPE_CHECKING:
-    from met_gui.analysis.modes import Mode
+    from met_gui.analysis.linear.modes import Mode
 
 _OVERLAYS = {
     "centre_of_mass": ("Centre of &mass", "Mark the system's centre of mass, in Space or while the base floats", True),

@@ -17,14 +17,14 @@ from met_gui.console.wording import compact, sentence
 from met_gui.simulation.readback import Readback
 
 if TYPE_CHECKING:
-    from met_gui.analysis.modes import HeldBy, Mode
+    from met_gui.analysis.linear.modes import HeldBy, Mode
 
 _COUNT = 12
 _OTHER_POSE = 0.01  # [rad or m]
 
 
 def _find(in_force: Readback, held_by: "HeldBy", progress: Progress) -> "list[Mode]":
-    from met_gui.analysis.modes import natural_modes
+    from met_gui.analysis.linear.modes import natural_modes
 
     return natural_modes(in_force, held_by, _COUNT)
 

@@ -115,7 +115,7 @@ class AutotunePanel(Page):
 
         def work(progress: Share) -> "TuningResult":
             from met_gui.analysis.autotune.search import autotune
-            from met_gui.analysis.operating_point import OperatingPoint
+            from met_gui.analysis.conditions.operating_point import OperatingPoint
 
             return autotune(OperatingPoint.of(engine), None if every else joint.name, specification, payloads, progress)
 

@@ -7,7 +7,7 @@ from met_gui.console.plots.units import minus_signs, with_unit
 from met_gui.console.wording import compact
 
 if TYPE_CHECKING:
-    from met_gui.analysis.specification import HasMargins
+    from met_gui.analysis.stability.specification import HasMargins
 
 NOTHING = "–"
 

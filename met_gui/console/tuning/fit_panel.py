@@ -30,7 +30,7 @@ from met_gui.simulation.run import Run
 from met_gui.simulation.scenario.scenario import ArmSource
 
 if TYPE_CHECKING:
-    from met_gui.analysis.identification import JointFit
+    from met_gui.analysis.measurement.identification import JointFit
 
 _INVITATION = (
     "Move the joint both ways at changing speeds, as a large sine wave does. Then fit its rotor's inertia and its "
@@ -108,7 +108,7 @@ class FitPanel(Page):
             return
 
         def work(progress: Share) -> "tuple[Joint, JointFit, str]":
-            from met_gui.analysis.identification import fit_joint
+            from met_gui.analysis.measurement.identification import fit_joint
 
             run = fetch(lambda share: progress(0.5 * share))
             fit = fit_joint(run, joint.name, progress=lambda share: progress(0.5 + 0.5 * share))
@@ -148,7 +148,7 @@ class FitPanel(Page):
         pose = {joint.name: at for joint, at in zip(model.moving_joints, positions, strict=True)}
 
         def work(progress: Share) -> OpenedArm:
-            from met_gui.analysis.identification import with_fit
+            from met_gui.analysis.measurement.identification import with_fit
 
             if path.suffix.casefold() != ".toml":
                 raise MetError(f"cannot save {path}: an arm is saved as TOML, so end the name with .toml")

@@ -12,9 +12,9 @@ from met_gui.console.tuning.figures import margin
 from met_gui.model.geometry import Array
 
 if TYPE_CHECKING:
-    from met_gui.analysis.loop import LoopResponse
     from met_gui.analysis.measurement.step import MeasuredStep
     from met_gui.analysis.measurement.sweep import MeasuredLoop
+    from met_gui.analysis.stability.loop import LoopResponse
 
 _GAINS = Interval(-60.0, 60.0)  # [dB]
 _HIGHEST_STEP = 2.5  # steps; an unstable response leaves the chart

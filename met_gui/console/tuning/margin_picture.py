@@ -15,7 +15,7 @@ from met_gui.console.widgets.parts import describe
 from met_gui.model.geometry import Array
 
 if TYPE_CHECKING:
-    from met_gui.analysis.worst_case import Case
+    from met_gui.analysis.stability.worst_case import Case
 
 # Blue to yellow, rising steadily in lightness, so that it reads with any colour vision and in grey.
 _RAMP = np.array([(10, 40, 90), (66, 80, 112), (125, 125, 120), (190, 175, 105), (250, 228, 80)])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
-from met_gui.analysis.structure import structure_key
+from met_gui.analysis.conditions.structure import structure_key
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.predictor import servo_settings
 from met_gui.console.tuning.work import Share, Work
@@ -57,8 +57,8 @@ def _step(engine: Engine, joint: Joint, size: float, progress: Share) -> "Measur
 
 
 def _sweep(engine: Engine, joint: Joint, progress: Share) -> "MeasuredLoop":
+    from met_gui.analysis.conditions.operating_point import OperatingPoint
     from met_gui.analysis.measurement.sweep import measure_sweep, plan_sweep
-    from met_gui.analysis.operating_point import OperatingPoint
 
     plan_sweep(OperatingPoint.of(engine), joint.name)  # refuses an unstable loop, which would never rest
     _wait_for_rest(engine, progress)

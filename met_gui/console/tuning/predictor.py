@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from met_gui.analysis.structure import structure_key
+from met_gui.analysis.conditions.structure import structure_key
 from met_gui.console.controls import Controls
 from met_gui.console.shown import Shown
 from met_gui.console.startup.mishaps import explain
@@ -18,7 +18,7 @@ from met_gui.servo.records import SERVO_SETTINGS
 from met_gui.simulation.engine import Engine
 
 if TYPE_CHECKING:
-    from met_gui.analysis.loop import JointLoop, LoopResponse
+    from met_gui.analysis.stability.loop import JointLoop, LoopResponse
 
 _PATIENCE = 0.015  # [s] waiting this long for a quick answer draws it in the same frame as the slider
 _POSE_PERIOD, _POSE_SHARE = 0.5, 0.05  # [s] between looks at a moving arm, and the most of a core that they take
@@ -64,8 +64,8 @@ class _Worker(threading.Thread):
 
     def run(self) -> None:
         try:
-            from met_gui.analysis.loop import JointLoop
-            from met_gui.analysis.operating_point import OperatingPoint
+            from met_gui.analysis.conditions.operating_point import OperatingPoint
+            from met_gui.analysis.stability.loop import JointLoop
 
             began = time.thread_time()
             self.loop = self.loop or JointLoop(OperatingPoint.of(self.question.engine), self.question.joint)

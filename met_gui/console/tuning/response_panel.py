@@ -17,7 +17,7 @@ from met_gui.console.widgets.readout import Readout
 from met_gui.console.wording import spoken, tooltip
 
 if TYPE_CHECKING:
-    from met_gui.analysis.loop import LoopResponse
+    from met_gui.analysis.stability.loop import LoopResponse
 
 _LINES_FOR_FOUR_CHARTS = 36
 _FIGURES = {

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from met_gui.analysis.gain_shape import GainShape, gains_from_shape, shape_from_gains
-from met_gui.analysis.structure import Structure, structure_key
+from met_gui.analysis.conditions.structure import Structure, structure_key
+from met_gui.analysis.gains.shape import GainShape, gains_from_shape, shape_from_gains
 from met_gui.console import theme
 from met_gui.console.controls import Controls
 from met_gui.console.panels.servo_settings import logarithmic
@@ -34,7 +34,7 @@ _NO_GAINS = GainShape(0.0, 1.0)
 
 def _links_inertia(shown: Shown, joint: Joint) -> float:
     """Return it with the other driven joints held, and with the payloads and the base in force."""
-    from met_gui.analysis.linear.links import Links
+    from met_gui.analysis.conditions.links import Links
 
     structure, index = Structure.of(shown.in_force), shown.model.joint_index(joint.name)
     driven = np.array([not each.passive for each in shown.model.moving_joints])

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import Signal
 
-from met_gui.analysis.payload import describe_payload
-from met_gui.analysis.structure import structure_key
+from met_gui.analysis.conditions.payload import describe_payload
+from met_gui.analysis.conditions.structure import structure_key
 from met_gui.console import theme
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.aim import Aim, AimFields
@@ -23,7 +23,7 @@ from met_gui.model.geometry import Array
 from met_gui.simulation.commands import Move
 
 if TYPE_CHECKING:
-    from met_gui.analysis.worst_case import Case, MarginMap
+    from met_gui.analysis.stability.worst_case import Case, MarginMap
 
 _MARGINS = {"phase_margin": "Phase margin", "gain_margin": "Gain may rise", "lower_gain_margin": "Gain may fall"}
 _INVITATION = (
@@ -93,8 +93,8 @@ class WorstCasePanel(Page):
         engine, payloads, specification = self._board.arm.engine, self._aim.payloads, self._aim.specification
 
         def work(progress: Share) -> "MarginMap":
-            from met_gui.analysis.operating_point import OperatingPoint
-            from met_gui.analysis.worst_case import margin_map
+            from met_gui.analysis.conditions.operating_point import OperatingPoint
+            from met_gui.analysis.stability.worst_case import margin_map
 
             return margin_map(OperatingPoint.of(engine), joint.name, payloads, specification, progress=progress)
 

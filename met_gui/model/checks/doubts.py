@@ -1,8 +1,6 @@
 """What is doubtful in a model but can be simulated. Published values are kept, and each doubt becomes a note."""
 
-import numpy as np
-
-from met_gui.model.geometry import Inertia
+from met_gui.model.inertia import principal_moments
 from met_gui.model.manipulator import Manipulator
 
 _ROUNDING = 1e-6  # as a share of the largest moment: a thin rod or plate lies exactly on the bound
@@ -23,12 +21,6 @@ def doubts(manipulator: Manipulator) -> list[str]:
                 "its motor's voltage acts only with both a resistance and a torque constant."
             )
     return notes
-
-
-def principal_moments(inertias: list[Inertia]) -> list[list[float]]:
-    """Return each inertia's, least first."""
-    entries = np.array(inertias, dtype=np.float64)
-    return list(np.linalg.eigvalsh(entries[:, [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]).tolist())
 
 
 def inertia_fault(least: float, middle: float, most: float) -> str | None:

@@ -15,11 +15,12 @@ from met_gui.files.places import within
 from met_gui.model import limits
 from met_gui.model.base import BASE_KINDS, Base, Rail
 from met_gui.model.beam import MOST_ELEMENTS
-from met_gui.model.checks.doubts import inertia_fault, principal_moments
+from met_gui.model.checks.doubts import inertia_fault
 from met_gui.model.checks.numbers import require_across, require_direction, require_each, require_point, require_range
 from met_gui.model.checks.tree import require_distinct_names
 from met_gui.model.connections import DIRECTIONS, GRAPPLES, HELD, SPARE_CONSTRAINTS, WORLD, Constraint, Spring, Torque
 from met_gui.model.geometry import Array, Inertia, Vector
+from met_gui.model.inertia import inertia_tensor, principal_moments
 from met_gui.model.limits import LARGEST_LENGTH, SMALLEST_VALUE
 from met_gui.model.manipulator import Link, Manipulator
 from met_gui.model.payload import Payload
@@ -162,10 +163,10 @@ def check_beam(link: Link, root: str | None = None) -> None:
 
 def _require_mass_along(link: Link, span: Array, start: Vector, elements: int) -> None:
     """A beam that misses its link, or is far longer, would bend nothing."""
-    length, (xx, yy, zz, xy, xz, yz) = float(np.linalg.norm(span)), link.inertia
-    x, y, z = along = span / length
-    about_it = xx * x * x + yy * y * y + zz * z * z + 2 * (xy * x * y + xz * x * z + yz * y * z)
-    reach = np.subtract(link.com, start) @ along + math.sqrt(max(0.0, 3 * ((xx + yy + zz) / 2 - about_it) / link.mass))
+    length, tensor = float(np.linalg.norm(span)), inertia_tensor(link.inertia)
+    along = span / length
+    spread = np.trace(tensor) / 2 - along @ tensor @ along  # ∫s²dm along the beam, from the centre of mass
+    reach = np.subtract(link.com, start) @ along + math.sqrt(max(0.0, 3 * spread / link.mass))
     if reach < min(0.5 / elements, 0.1) * length:
         raise MetError(
             f"it is {length:g} m long, but the link's mass ends about {max(reach, 0.0):.3g} m along it; "

@@ -14,8 +14,9 @@ from met_gui.model.beam import Beam
 from met_gui.model.checks.numbers import require_each, require_range
 from met_gui.model.connections import WORLD, Constraint, ConstraintKind, Spring, Torque
 from met_gui.model.geometry import Inertia
+from met_gui.model.inertia import box_inertia
 from met_gui.model.limits import LARGEST_LENGTH, SMALLEST_VALUE
-from met_gui.model.payload import Payload, box_inertia
+from met_gui.model.payload import Payload
 from met_gui.model.toml.parts import (
     BodyTable,
     Entries,

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from met_gui.files.places import within
+from met_gui.model.inertia import turned_inertia
 from met_gui.model.manipulator import Link
 from met_gui.model.remarks import Remarks
 from met_gui.model.urdf.document import number, placement, required_child, required_number, required_text
@@ -28,9 +29,8 @@ def read_link(element: Element, visual_reader: VisualReader, remarks: Remarks) -
             return Link(name, mass, origin.xyz, visuals=visuals)
         xx, yy, zz = (required_number(inertia, entry) for entry in ("ixx", "iyy", "izz"))
         xy, xz, yz = (number(inertia, entry, 0.0) for entry in ("ixy", "ixz", "iyz"))
+    entries = xx, yy, zz, xy, xz, yz
     if any(origin.rpy):
-        R_LI = origin.matrix()[:3, :3]  # the inertial frame I in the link's frame L
         with np.errstate(all="ignore"):  # validation refuses an overflow by name
-            tensor = R_LI @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ R_LI.T
-        (xx, xy, xz), (_, yy, yz), (_, _, zz) = tensor.tolist()
-    return Link(name, mass, origin.xyz, (xx, yy, zz, xy, xz, yz), visuals)
+            entries = turned_inertia(entries, origin.matrix()[:3, :3])
+    return Link(name, mass, origin.xyz, entries, visuals)

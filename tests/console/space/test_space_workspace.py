@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QApplication
 
 from met_gui.model.base import Base
 from met_gui.model.connections import Constraint
+from met_gui.model.inertia import box_inertia
 from met_gui.model.loading import example_models, read_model
-from met_gui.model.payload import box_inertia
 from met_gui.simulation.commands import Move, Push
 from met_gui.simulation.recording.recorder import Recorder
 from met_gui.simulation.stages.space.commands import Constrain, Grapple

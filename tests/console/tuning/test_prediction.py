@@ -5,8 +5,8 @@ import sys
 import pytest
 from PySide6.QtWidgets import QComboBox, QLineEdit, QToolButton
 
-from met_gui.analysis.loop import JointLoop
-from met_gui.analysis.operating_point import OperatingPoint
+from met_gui.analysis.conditions.operating_point import OperatingPoint
+from met_gui.analysis.stability.loop import JointLoop
 from met_gui.console.tuning.figures import amount, duration, margin
 from met_gui.simulation.commands import SetServo, SetTarget
 from support.console_user import click, drag, let_run, notice, press, servo_of, type_into
@@ -68,9 +68,7 @@ def test_nothing_is_worked_out_while_unchanged_or_hidden(console, bench, finish,
 
 
 def test_the_window_opens_without_importing_the_analysis():
-    check = (
-        "import sys, met_gui.console.window.main_window; sys.exit('met_gui.analysis.operating_point' in sys.modules)"
-    )
+    check = "import sys, met_gui.console.window.main_window; sys.exit('met_gui.analysis.conditions.operating_point' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.connection_records import APART, KINDS
-from met_gui.dynamics.inertia import inertia_entries, inertia_tensor, point_inertia
 from met_gui.model.base import BASE_KINDS, Base
 from met_gui.model.beam import Beam
 from met_gui.model.connections import DIRECTIONS, GRAPPLES, Constraint
 from met_gui.model.geometry import Array, Inertia, Placement, Vector
+from met_gui.model.inertia import inertia_entries, inertia_tensor, point_inertia
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.payload import PAYLOAD_FRAMES, Payload
 from met_gui.simulation.stages.registry import Parts

@@ -6,13 +6,13 @@ from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.beams import element_springs
 from met_gui.dynamics.connection_records import CONSTRAINT, KINDS, constraint_records, spring_records, torque_records
 from met_gui.dynamics.constraints import new_solver
-from met_gui.dynamics.inertia import inertia_entries, inertia_tensor, point_inertia
 from met_gui.dynamics.tree import BODY, FRAME
 from met_gui.model.base import BASE_KINDS, Base, Rail
 from met_gui.model.beam import Beam
 from met_gui.model.connections import GRAPPLES, SPARE_CONSTRAINTS
 from met_gui.model.freedoms import TURNS_FREELY
 from met_gui.model.geometry import Array
+from met_gui.model.inertia import inertia_entries, inertia_tensor, point_inertia
 from met_gui.model.manipulator import Link
 from met_gui.model.payload import PAYLOAD_FRAMES, Payload
 from met_gui.motion.records import PLAN

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from met_gui.analysis.blas import one_blas_thread
-from met_gui.analysis.loop import JointLoop
-from met_gui.analysis.margins import Margins
-from met_gui.analysis.operating_point import OperatingPoint, Posture
+from met_gui.analysis.conditions.operating_point import OperatingPoint, Posture
 from met_gui.analysis.progress import part_of
-from met_gui.analysis.specification import DEFAULT_SPECIFICATION, Specification
-from met_gui.analysis.workspace import Payloads, Workspace, travel, with_followers
+from met_gui.analysis.stability.loop import JointLoop
+from met_gui.analysis.stability.margins import Margins
+from met_gui.analysis.stability.specification import DEFAULT_SPECIFICATION, Specification
+from met_gui.analysis.stability.workspace import Payloads, Workspace, travel, with_followers
 from met_gui.model.geometry import Array
 from met_gui.model.payload import Payload
 from met_gui.simulation.commands.checks import checked_number

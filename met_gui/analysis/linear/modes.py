@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from met_gui.analysis.blas import one_blas_thread
-from met_gui.analysis.linear.links import Links, displaced, drive_coordinates, motions_left
-from met_gui.analysis.structure import Structure, require_few_coordinates
+from met_gui.analysis.conditions.links import Links, displaced, drive_coordinates, motions_left
+from met_gui.analysis.conditions.structure import Structure, require_few_coordinates
 from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.errors import unknown_name

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from met_gui.analysis.linear.links import Links
-from met_gui.analysis.payload import PayloadLike, checked_payload
-from met_gui.analysis.structure import Structure, require_few_coordinates
+from met_gui.analysis.conditions.links import Links
+from met_gui.analysis.conditions.payload import PayloadLike, checked_payload
+from met_gui.analysis.conditions.structure import Structure, require_few_coordinates
 from met_gui.dynamics.compiling import Records, entry_point
 from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError, unknown_name

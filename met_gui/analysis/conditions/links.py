@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag, qr, solve_triangular
 from scipy.spatial.transform import Rotation
 
-from met_gui.analysis.structure import Structure
+from met_gui.analysis.conditions.structure import Structure
 from met_gui.dynamics.closed_chains import closure
 from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.connection_records import constraint_records

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from met_gui.dynamics.inertia import inertia_entries, inertia_tensor
 from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError
 from met_gui.model.geometry import IDENTITY, Array
+from met_gui.model.inertia import turned_inertia
 from met_gui.model.limits import LARGEST_LENGTH, LARGEST_VALUE
 from met_gui.model.manipulator import Joint, Link, Manipulator
 from met_gui.model.payload import Payload
@@ -47,7 +47,7 @@ def alike(one: Payload, other: Payload) -> bool:
 def moved_payload(payload: Payload, X_HP: Array) -> Payload:
     """Return the payload in its holder's frame."""
     R = X_HP[:3, :3]
-    com, inertia = R @ payload.com + X_HP[:3, 3], inertia_entries(R @ inertia_tensor(payload.inertia) @ R.T)
+    com, inertia = R @ payload.com + X_HP[:3, 3], turned_inertia(payload.inertia, R)
     return Payload(payload.mass, tuple(com.tolist()), inertia, payload.name)
 
 

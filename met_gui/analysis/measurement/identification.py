@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from met_gui.analysis.blas import one_blas_thread
-from met_gui.analysis.payload import with_payload
-from met_gui.analysis.run_structure import changes_structure, space_after
-from met_gui.analysis.structure import Structure
+from met_gui.analysis.conditions.payload import with_payload
+from met_gui.analysis.conditions.run_structure import changes_structure, space_after
+from met_gui.analysis.conditions.structure import Structure
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.errors import MetError
 from met_gui.model.checks.drives import check_drive

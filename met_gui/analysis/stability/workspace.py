@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from met_gui.analysis.operating_point import OperatingPoint, Posture
-from met_gui.analysis.payload import NO_PAYLOAD, PayloadLike, alike, checked_payload
+from met_gui.analysis.conditions.operating_point import OperatingPoint, Posture
+from met_gui.analysis.conditions.payload import NO_PAYLOAD, PayloadLike, alike, checked_payload
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from met_gui.analysis.payload import NO_PAYLOAD, describe_payload, moved_payload, with_payload
+from met_gui.analysis.conditions.payload import NO_PAYLOAD, describe_payload, moved_payload, with_payload
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.connection_records import APART
 from met_gui.dynamics.mechanism import Mechanism

@@ -1,0 +1,1 @@
+"""Other ways to give gains: as named sets, and as bandwidth and damping."""
