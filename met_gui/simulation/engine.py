@@ -28,7 +28,7 @@ from met_gui.simulation.commands import (
 from met_gui.simulation.commands.checks import checked_number, checked_position
 from met_gui.simulation.compiled.operations import pack
 from met_gui.simulation.diagnosis import runaway_message
-from met_gui.simulation.events import ENGAGED_BEFORE, Event, EventLog
+from met_gui.simulation.events import EngagedBefore, Event, EventLog, Facts
 from met_gui.simulation.journal import Journal
 from met_gui.simulation.machine import NEVER, Machine
 from met_gui.simulation.readback import Readback
@@ -236,10 +236,12 @@ class Engine:
         self._log_script()
         return self.log.since(number)
 
-    def note(self, kind: str, text: str) -> None:
+    def note(self, kind: str, text: str, facts: Facts | None = None) -> None:
         """Log something other than a command."""
         tick = self.tick
-        self._log_event(Event(tick * self.step, kind, text, tick, int(self.machine.state.run["applied"][0])))
+        self._log_event(
+            Event(tick * self.step, kind, text, tick, int(self.machine.state.run["applied"][0]), facts=facts)
+        )
 
     def _log_event(self, event: Event) -> None:
         self.log.add(event)
@@ -253,8 +255,13 @@ class Engine:
         routes, told = start.state.routes, [event.command for event in events]
         tokens = [*routes["token"][routes["role"] != 0], *start.parts["teleoperation_lead"]["token"]]
         found = [self._engagements.get(float(token)) for token in tokens]
-        texts = [f"{ENGAGED_BEFORE}{each.describe(self.model)}" for each in found if each and each not in told]
-        return [Event(start.tick * self.step, "notice", text, start.tick, start.order) for text in texts]
+        notices = []
+        for each in (each for each in found if each and each not in told):
+            joint, role = (each.joint, each.role) if isinstance(each, Engage) else (None, "leader")
+            facts = EngagedBefore(joint, role, each.device, each.emulated)
+            text = f"Engaged before this: {each.describe(self.model)}"
+            notices.append(Event(start.tick * self.step, "notice", text, start.tick, start.order, facts=facts))
+        return notices
 
     def snapshot(self) -> Snapshot:
         with self.lock:

@@ -7,18 +7,56 @@ from itertools import islice
 
 from met_gui.simulation.commands import Command
 
-ENGAGED_BEFORE = "Engaged before this: "  # begins a notice at the start of a run that a device is already part of
 _FEWEST_KEPT = 20_000
 
 
 @dataclass(frozen=True, slots=True)
+class Judgement:
+    """A requirement's verdict. Recordings store these fields by name."""
+
+    name: str
+    channel: str
+    measure: str
+    start: float  # [s]
+    end: float
+    at_least: float | None  # SI
+    at_most: float | None
+    value: float | None  # None if the run did not cover the interval, or the measure is not finite
+    passed: bool
+    in_degrees: bool  # as the bounds were given
+    demand: str  # in words, without the name
+    found: str  # the value in words, or why there is none
+
+
+@dataclass(frozen=True, slots=True)
+class EngagedBefore:
+    """A device that a run began with, whose command came earlier."""
+
+    joint: str | None  # None if it leads the tool
+    role: str
+    device: str
+    emulated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class CutOff:
+    """The recording was never finished."""
+
+
+Facts = Judgement | EngagedBefore | CutOff
+
+
+@dataclass(frozen=True, slots=True)
 class Event:
+    """The text is for people. Code reads ``command`` and ``facts``."""
+
     time: float  # [s]
     kind: str  # "command", "fault", "notice" or "requirement"
     text: str
     tick: int = field(repr=False)
     order: int = field(repr=False)  # the run's count of operations, which orders events within a tick
     command: Command | None = field(default=None, repr=False)
+    facts: Facts | None = field(default=None, repr=False)
 
 
 class EventLog:

@@ -8,12 +8,13 @@ import numpy as np
 
 from met_gui.analysis.report.devices import Engagement
 from met_gui.analysis.report.plot import Plot, lay_out
-from met_gui.analysis.report.verdicts import Judgement
 from met_gui.model.manipulator import Joint
 from met_gui.servo.records import Status
+from met_gui.simulation.events import Judgement
 from met_gui.simulation.run import Run
 
 _DEGREES = math.degrees(1.0)
+_BOUND_SIGNS = {"peak": (1, -1), "final": (1,), "min": (1,), "max": (1,)}  # the other measures do not bound the curve
 _LIMITS = {
     Status.EFFORT_LIMIT: "at the effort limit",
     Status.VOLTAGE_LIMIT: "at the voltage limit",
@@ -73,10 +74,11 @@ def chart_tool(run: Run) -> list[Plot]:
 
 @np.errstate(over="ignore")
 def chart_requirement(run: Run, judgement: Judgement) -> Plot:
-    unit, samples = run.units[judgement.channel], run[judgement.channel]
+    channel, measure, unit, scale = judgement.channel, judgement.measure, run.units[judgement.channel], 1.0
     if judgement.in_degrees:
-        unit, samples = unit.replace("rad", "°"), _DEGREES * samples
-    traces = {judgement.channel: samples}
-    return lay_out(
-        judgement.channel, unit, _times(run), traces, width=360, levels=judgement.bounds, bands=[judgement.interval]
-    )
+        unit, scale = unit.replace("rad", "°"), _DEGREES
+    signs = _BOUND_SIGNS.get(measure, ())
+    levels = [sign * scale * at for at in (judgement.at_least, judgement.at_most) if at is not None for sign in signs]
+    judged = judgement.end if measure == "final" else judgement.start, judgement.end
+    traces = {channel: scale * run[channel]}
+    return lay_out(channel, unit, _times(run), traces, width=360, levels=levels, bands=[judged])

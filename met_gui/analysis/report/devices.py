@@ -5,14 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from met_gui.devices.axis import ROLES
 from met_gui.simulation.commands import Engage
-from met_gui.simulation.events import ENGAGED_BEFORE
+from met_gui.simulation.events import EngagedBefore
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.run import Run
 from met_gui.simulation.stages.teleoperation.commands import EngageTool
 
-_TOOL, _LEADS = "the tool", " to lead the tool"
+_TOOL = "the tool"
 Nature = Literal["hardware", "emulated", "unknown"]
 Span = tuple[float, float]  # [s]
 
@@ -27,27 +26,13 @@ class Engagement:
     spans: tuple[Span, ...] = ()  # while it had the joint, after the hand-over
 
 
-def _from_notice(text: str, tick: int, joints: list[str]) -> Engagement | None:
-    """Read ``describe`` of ``Engage`` or ``EngageTool`` backwards."""
-    words = text.removeprefix(ENGAGED_BEFORE).removeprefix("Engage ")
-    endings = {f" as the {role} of {joint}": (joint, role) for joint in joints for role in ROLES}
-    for ending, (joint, role) in (endings | {_LEADS: (_TOOL, "leader")}).items():
-        if words.endswith(ending):
-            device = words.removesuffix(ending)
-            nature: Nature = "emulated" if device.startswith("the emulated ") else "hardware"
-            return Engagement(joint, nature, device.removeprefix("the emulated "), role, tick)
-    return None
-
-
-def _told(run: Run, joints: list[str]) -> list[Engagement]:
+def _told(run: Run) -> list[Engagement]:
     found = []
     for event in run.events:
-        if isinstance(command := event.command, Engage | EngageTool):
-            nature: Nature = "emulated" if command.emulated else "hardware"
-            joint, role = (command.joint, command.role) if isinstance(command, Engage) else (_TOOL, "leader")
-            found.append(Engagement(joint, nature, command.device, role, event.tick))
-        elif event.kind == "notice" and event.text.startswith(ENGAGED_BEFORE):
-            found += filter(None, [_from_notice(event.text, event.tick, joints)])
+        if isinstance(told := event.command or event.facts, Engage | EngageTool | EngagedBefore):
+            nature: Nature = "emulated" if told.emulated else "hardware"
+            joint, role = (None, "leader") if isinstance(told, EngageTool) else (told.joint, told.role)
+            found.append(Engagement(joint or _TOOL, nature, told.device, role, event.tick))
     return found
 
 
@@ -65,7 +50,7 @@ def find_engagements(run: Run) -> dict[str, list[Engagement]]:
     A device that no event names is "unknown", never hardware.
     """
     joints, ticks, step = [joint.name for joint in run._model.moving_joints], run._telemetry.ticks, run._telemetry.step
-    told, at_start = _told(run, joints), Readback.of(run._model, run._snapshots[0]).engaged
+    told, at_start = _told(run), Readback.of(run._model, run._snapshots[0]).engaged
     found = {}
     for joint in (*joints, _TOOL):
         own, routed = [each for each in told if each.joint == joint], _routed_ticks(run, joint)

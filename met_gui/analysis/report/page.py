@@ -18,7 +18,6 @@ from met_gui.analysis.report.gains import follow_settings
 from met_gui.analysis.report.identity import model_hash, recorded_version
 from met_gui.analysis.report.stability import final_loops
 from met_gui.analysis.report.templates import render
-from met_gui.analysis.report.verdicts import find_judgements
 from met_gui.errors import MetError
 from met_gui.files.writing import atomic_write
 from met_gui.model.connections import GRAPPLES
@@ -27,6 +26,7 @@ from met_gui.model.manipulator import Manipulator
 from met_gui.model.payload import Payload
 from met_gui.model.remarks import list_names
 from met_gui.simulation.commands import EmergencyStop, SetServo
+from met_gui.simulation.events import CutOff, Judgement
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.run import Run
 from met_gui.simulation.stages.space.in_force import SpaceInForce
@@ -78,11 +78,12 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
     structure = Structure.of(at_end, gravity=final.gravity)
     loops, why_no_loops = final_loops(final, structure, q, telemetry.step, part_of(progress, 0.3, 0.6))
 
-    engagements, judgements, charts = find_engagements(run), find_judgements(run), []
+    engagements, charts = find_engagements(run), []
+    judgements = [event.facts for event in run.events if isinstance(event.facts, Judgement)]
     for number, joint in enumerate(joints):
         progress(0.6 + 0.35 * number / len(joints))
         charts.append(chart_joint(run, joint, engagements[joint.name]))
-    plottable = [(number, each) for number, each in enumerate(judgements, 1) if each.channel]
+    plottable = [(number, each) for number, each in enumerate(judgements, 1) if each.channel in run]
     plotted = sorted(sorted(plottable, key=lambda entry: entry[1].passed)[:_MOST_REQUIREMENTS_PLOTTED])
     lateness = run["loop.lateness"]
     during = [event for event in run.events if not event.command or event.order > run._snapshots[0].order]
@@ -113,7 +114,7 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
         "tool_plots": chart_tool(run),
         "faults": faults,
         "faults_at_start": _faults_at_start(run),
-        "cut_off": any(e.kind == "notice" and e.text.startswith("The recording was cut off") for e in run.events),
+        "cut_off": any(isinstance(event.facts, CutOff) for event in run.events),
         "log": [e for e in run.events if e.kind != "requirement" and not isinstance(e.command, SetServo)],
     }
 

@@ -14,6 +14,7 @@ from met_gui.analysis.studies.study import Study
 from met_gui.analysis.studies.table import margin, summary, titles
 
 _MOST_LEVELS = 50
+_LETTER_WIDTH = 5.8  # of a digit in the page's 9 px type, at most
 _RAMP = np.array([(240, 246, 252), (158, 202, 225), (49, 130, 189), (8, 48, 107)])  # one hue, so it prints in grey
 _NO_VALUE, _ALL_PASS, _SOME_FAIL = "#c9ccd1", "#cdebd8", "#f6c9c4"
 
@@ -30,6 +31,10 @@ class Axis:
     @property
     def size(self) -> int:
         return len(self.labels) - self.binned
+
+    def label_stride(self, width: float) -> int:
+        """Return how many cells apart labels must be, side by side across that width, so as not to touch."""
+        return math.ceil(_LETTER_WIDTH * (max(map(len, self.labels)) + 1) * self.size / width)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +100,7 @@ def _requirement_map(study: Study, index: int, groups: Mapping[Place, Sequence[O
         cells[place] = Cell(_colour(share), text, margin(requirement, value) < 0.0, share > 0.55)
     middle = math.sqrt(low * high) if logarithmic else (low + high) / 2
     scale = tuple(f"{figure(value * requirement.per_si, digits)} {requirement.unit}" for value in (low, middle, high))
-    caption = requirement.describe(study.plan.scenario.step).removeprefix(f"{requirement.name}: ")
+    caption = requirement.demand(study.plan.scenario.step)
     return HeatMap(titles(study)[index], caption, cells, scale if worst else (), logarithmic)
 
 

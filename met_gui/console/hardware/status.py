@@ -8,7 +8,7 @@ from met_gui.console.wording import spoken
 from met_gui.model.remarks import list_names
 from met_gui.simulation.commands import Engage
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.events import ENGAGED_BEFORE, Event
+from met_gui.simulation.events import EngagedBefore, Event
 from met_gui.simulation.routing.route import EMULATOR, Route
 
 EMULATED = "EMULATED"
@@ -22,7 +22,6 @@ _STATES = {
     "closed": ("closing…", "muted"),
 }
 _RECENT = 50  # round trips, of which the median is shown
-_ENGAGED_BEFORE = re.compile(rf"{ENGAGED_BEFORE}Engage (the emulated )?(.*) as the (\w+) of (.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -67,8 +66,8 @@ def engagements_in(events: Iterable[Event]) -> list[tuple[int, Engage]]:
     for event in events:
         if isinstance(event.command, Engage):
             found.append((event.tick, event.command))
-        elif event.kind == "notice" and (told := _ENGAGED_BEFORE.fullmatch(event.text)):
-            found.append((event.tick, Engage(told[4], told[3], 0.0, told[2], bool(told[1]))))
+        elif isinstance(told := event.facts, EngagedBefore) and told.joint:
+            found.append((event.tick, Engage(told.joint, told.role, 0.0, told.device, told.emulated)))
     return found
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from typing import Any
@@ -15,7 +15,7 @@ from met_gui.dynamics.compiling import Records
 from met_gui.model.geometry import Array
 from met_gui.simulation import commands
 from met_gui.simulation.compiled.operations import OPERATION, SAMPLE
-from met_gui.simulation.events import Event
+from met_gui.simulation.events import CutOff, EngagedBefore, Event, Judgement
 from met_gui.simulation.stages.registry import stage_modules
 
 FORMAT = 1
@@ -47,7 +47,8 @@ _COMMANDS: dict[str, type[commands.Command]] = {
     "rates": commands.SetRates,
 }
 _COMMANDS |= {name: command for module in stage_modules("commands") for name, command in module.STORED.items()}
-_COMMAND_NAMES = {command: name for name, command in _COMMANDS.items()}
+_FACTS: dict[str, type] = {"judgement": Judgement, "engaged_before": EngagedBefore, "cut_off": CutOff}
+_STORED_NAMES = {kind: name for name, kind in (*_COMMANDS.items(), *_FACTS.items())}
 
 EVENT_SCHEMA = {
     "type": "object",
@@ -58,6 +59,7 @@ EVENT_SCHEMA = {
         "tick": {"type": "integer"},
         "order": {"type": "integer"},
         "command": {"type": "object"},
+        "facts": {"type": "object"},
     },
 }
 
@@ -87,6 +89,7 @@ class _StoredEvent(_Stored):
     tick: int
     order: int
     command: dict[str, Any] | None = None
+    facts: dict[str, Any] | None = None
 
 
 def plain_identifiers(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
@@ -106,21 +109,23 @@ def plain_identifiers(names: Sequence[str], taken: Sequence[str] = ()) -> list[s
 
 def encode_event(event: Event) -> bytes:
     stored: dict[str, object] = {name: getattr(event, name) for name in ("time", "kind", "text", "tick", "order")}
-    if event.command:
-        values = asdict(event.command)  # type: ignore[call-overload]  # every command is a dataclass
-        stored["command"] = {"type": _COMMAND_NAMES[type(event.command)], **values}
+    for key in ("command", "facts"):
+        if part := getattr(event, key):
+            stored[key] = {"type": _STORED_NAMES[type(part)], **asdict(part)}
     return json.dumps(stored, default=float).encode()
 
 
-@cache
-def _adapter(name: str) -> TypeAdapter[commands.Command]:
-    return TypeAdapter(_COMMANDS[name])
+_adapter = cache(TypeAdapter)
+
+
+def _decoded(stored: dict[str, Any] | None, kinds: Mapping[str, type]) -> Any:
+    return _adapter(kinds[stored.pop("type")]).validate_python(stored) if stored else None
 
 
 def decode_event(data: bytes) -> Event:
     stored = _StoredEvent.model_validate(json.loads(data))
-    command = _adapter(stored.command.pop("type")).validate_python(stored.command) if stored.command else None
-    return Event(stored.time, stored.kind, stored.text, stored.tick, stored.order, command)
+    command, facts = _decoded(stored.command, _COMMANDS), _decoded(stored.facts, _FACTS)
+    return Event(stored.time, stored.kind, stored.text, stored.tick, stored.order, command, facts)
 
 
 def encode_samples(samples: Records) -> Array:

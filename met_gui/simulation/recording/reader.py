@@ -16,7 +16,7 @@ from met_gui.errors import CancelledError, MetError
 from met_gui.files.places import within
 from met_gui.model.geometry import Array
 from met_gui.simulation.channels import Channel
-from met_gui.simulation.events import Event
+from met_gui.simulation.events import CutOff, Event
 from met_gui.simulation.recording import container, layout
 from met_gui.simulation.recording.columns import ColumnStore
 from met_gui.simulation.recording.container import MESSAGE_HEAD, RECORD_HEAD, Place
@@ -115,7 +115,8 @@ def _read(file: BinaryIO, progress: Progress) -> Run:
     if not finished:
         events = [event for event in events if event.tick <= end_tick]
         text = "The recording was cut off here; up to its last second may be missing"
-        events.append(Event(end_tick * contents.step, "notice", text, end_tick, events[-1].order if events else 0))
+        order = events[-1].order if events else 0
+        events.append(Event(end_tick * contents.step, "notice", text, end_tick, order, facts=CutOff()))
     channels = [Channel(channel.name, channel.unit) for group in groups.values() for channel in group.channels]
     snapshots = [unpack_snapshot(attachments, tick) for tick in ticks if tick <= end_tick]
     heard = layout.decode_samples(np.vstack(samples), len(model.moving_joints))

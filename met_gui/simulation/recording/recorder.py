@@ -81,8 +81,8 @@ class Recorder:
                     synced = flushed
                 if caught_up:
                     self._wake.wait(0.05)
-        except (OSError, MetError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
+        except Exception as error:  # whatever it is, this thread must not end unheard
+            cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
             self.error = MetError(
                 f"The recording to {self.path} stopped after about {self.seconds:.0f} s: {cause}. "
                 "What was written can be opened, and the simulation goes on."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from met_gui.model.geometry import Array
+from met_gui.simulation.events import Judgement
 
 MEASURES = ("peak", "rms", "final", "min", "max", "mean", "range")
 
@@ -24,13 +25,16 @@ class Requirement:
     def show(self, value: float, digits: int = 6) -> str:
         return f"{value * self.per_si:.{digits}g}{'' if self.unit.startswith('°') else ' '}{self.unit}".strip()
 
-    def describe(self, step: float) -> str:
+    def demand(self, step: float) -> str:
         bounds = [("at least", self.at_least), ("at most", self.at_most)]
         demand = " and ".join(f"{words} {self.show(bound)}" for words, bound in bounds if math.isfinite(bound))
         start, end = self.ticks.start * step, self.ticks.stop * step
         when = f"at {end:g} s" if self.measure == "final" else f"from {start:g} to {end:g} s"
         measure = "RMS" if self.measure == "rms" else self.measure
-        return f"{self.name + ': ' if self.name else ''}{measure} of {self.channel} {when} {demand}"
+        return f"{measure} of {self.channel} {when} {demand}"
+
+    def describe(self, step: float) -> str:
+        return f"{self.name}: {self.demand(step)}" if self.name else self.demand(step)
 
 
 class Verdict:
@@ -48,7 +52,8 @@ class Verdict:
             self._count += samples.size
             self._sum += float(samples.sum())
             self._squares += float(np.square(samples).sum())
-            self._lowest, self._highest = min(self._lowest, samples.min()), max(self._highest, samples.max())
+            # NumPy's min and max keep a NaN, which then fails. Python's would drop the whole block.
+            self._lowest, self._highest = samples.min(initial=self._lowest), samples.max(initial=self._highest)
             self._last = samples[-1]
 
     @property
@@ -72,5 +77,30 @@ class Verdict:
         return self.value is not None and self.requirement.at_least <= self.value <= self.requirement.at_most
 
     def describe(self) -> str:
-        found = "the run did not cover it" if self.value is None else f"it is {self.requirement.show(self.value)}"
+        found = self._found if self.value is None else f"it is {self._found}"
         return f"{'PASSED' if self.passed else 'FAILED'}  {self.requirement.describe(self._step)}; {found}"
+
+    def judgement(self) -> Judgement:
+        asked = self.requirement
+        return Judgement(
+            name=asked.name,
+            channel=asked.channel,
+            measure=asked.measure,
+            start=asked.ticks.start * self._step,
+            end=asked.ticks.stop * self._step,
+            at_least=_if_finite(asked.at_least),
+            at_most=_if_finite(asked.at_most),
+            value=_if_finite(self.value),
+            passed=self.passed,
+            in_degrees=asked.per_si != 1.0,
+            demand=asked.demand(self._step),
+            found=self._found,
+        )
+
+    @property
+    def _found(self) -> str:
+        return "the run did not cover it" if self.value is None else self.requirement.show(self.value)
+
+
+def _if_finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

@@ -187,7 +187,7 @@ class Performance:
                 self.engine.routes.switch_off(route, wait=False)
             self.engine.machine.keep_rows_from(self, None)
             for verdict in self.verdicts:
-                self.engine.note("requirement", verdict.describe())
+                self.engine.note("requirement", verdict.describe(), verdict.judgement())
 
     def run(self, progress: Progress = no_progress) -> None:
         """Play it all, as fast as possible, or in real time if devices are connected."""

@@ -16,8 +16,13 @@ from met_gui.analysis.report.page import write_report
 from met_gui.analysis.report.plot import extremes
 from met_gui.scene.portrait import SIZE, draw_portrait
 from met_gui.simulation.commands import Engage
+from met_gui.simulation.events import CutOff, EngagedBefore
+from met_gui.simulation.scenario.reader import read_scenario
+from met_gui.simulation.scenario.requirements import MEASURES
+from met_gui.simulation.scenario.scenario import Performance
 from support.arms import load
 from support.command_line import met
+from support.runs import SAMPLES
 
 SCENARIO = """format = 1
 arm = "planar3"
@@ -81,3 +86,31 @@ def test_the_picture_shows_the_pose():
     straight, bent = (np.array(Image.open(io.BytesIO(draw_portrait(model, np.full(3, q))))) for q in (0.0, 1.0))
     assert straight.shape[1::-1] == SIZE
     assert (straight != bent).mean() > 0.05
+
+
+def test_every_measure_is_reported_from_its_stored_verdict_whatever_the_words(tmp_path):
+    tables = (
+        f'{{ name = "a: peak of b; c", channel = "elbow.error", measure = "{m}", at_most_deg = 9 }}' for m in MEASURES
+    )
+    (tmp_path / "a.toml").write_text(SCENARIO.partition("requirement")[0] + f"requirement = [{', '.join(tables)}]")
+    performance = Performance(read_scenario(tmp_path / "a.toml"))
+    performance.run()
+    performance.engine.last_minute().save(tmp_path / "a.mcap")
+    run = met_gui.read_recording(tmp_path / "a.mcap")
+    assert [event.facts.value for event in run.events if event.facts] == [each.value for each in performance.verdicts]
+    run.events[:] = [replace(event, text="Reworded") for event in run.events]
+    write_report(run, tmp_path / "a.html", lambda *_: b"")
+    page = (tmp_path / "a.html").read_text()
+    assert "7 of 7 passed" in page
+    assert page.count("<b>a: peak of b; c</b>") == page.count('aria-label="elbow.error against time"') == 7
+    assert page.count('class="level"') == 5  # two for the peak, and one each for final, min and max
+
+
+def test_the_facts_of_format_1_are_read_and_reported(tmp_path):
+    run = met_gui.read_recording(SAMPLES / "recording_facts_v1.mcap")
+    engaged, judged, cut = (event.facts for event in run.events if event.facts)
+    assert (engaged, cut) == (EngagedBefore("elbow", "follower", "bench", emulated=True), CutOff())
+    assert (judged.channel, judged.measure, judged.at_most, judged.passed) == ("elbow.error", "peak", 0.5, True)
+    write_report(run, tmp_path / "a.html", lambda *_: b"")
+    for words in ("1 of 1 passed", "1 emulated", "The recording was cut off.</b>"):
+        assert words in (tmp_path / "a.html").read_text()
