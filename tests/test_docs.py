@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import Performance
 from met_gui.simulation.scenario.trajectory_csv import read_trajectory
 from support.arms import load
 

@@ -13,9 +13,9 @@ from met_gui.dynamics.operational_space import (
     inverse_inertia,
     with_free_root,
 )
-from met_gui.files.places import checked_path
+from met_gui.files.places import PathLike, checked_path
 from met_gui.model.geometry import Array
-from met_gui.model.loading import PathLike, read_model
+from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.motion.inverse.solver import Solution, Solver
 from met_gui.servo.defaults import complete, storable

@@ -5,8 +5,7 @@ from typing import Self
 
 from met_gui.api.arm import Arm
 from met_gui.errors import MetError
-from met_gui.files.places import checked_path
-from met_gui.model.loading import PathLike
+from met_gui.files.places import PathLike, checked_path
 from met_gui.motion.harmonic.fit import fit
 from met_gui.motion.harmonic.motion_file import read_motion
 from met_gui.remote.channels import BAUD

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from met_gui.errors import MetError
-from met_gui.files.places import checked_path
-from met_gui.model.loading import PathLike
+from met_gui.files.places import PathLike, checked_path
 from met_gui.motion.harmonic.fit import fit
 from met_gui.motion.harmonic.motion_file import read_motion
 from met_gui.simulation.engine import Engine

@@ -17,9 +17,8 @@ from met_gui.api.space import Space
 from met_gui.api.teleoperation import Teleoperation
 from met_gui.api.tuning import Tuning
 from met_gui.errors import MetError
-from met_gui.files.places import checked_path
+from met_gui.files.places import PathLike, checked_path
 from met_gui.model.geometry import ZERO
-from met_gui.model.loading import PathLike
 from met_gui.simulation import commands
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.run import Run

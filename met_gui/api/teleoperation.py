@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from met_gui.api.arguments import triple
 from met_gui.errors import MetError
+from met_gui.files.places import PathLike
 from met_gui.model.geometry import ZERO
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.stages.ball import commands as ball
@@ -17,7 +18,7 @@ class Teleoperation:
 
     _engine: Engine
 
-    def route_tool(self, profile: str | os.PathLike[str], resource: str = "", *, secret: str = "") -> None:
+    def route_tool(self, profile: PathLike, resource: str = "", *, secret: str = "") -> None:
         """Connect a Phantom that is to lead the tool, with its force off. The real-time thread starts."""
         from met_gui.simulation.routing.tool_link import tool_spec
 

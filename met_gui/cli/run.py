@@ -51,8 +51,8 @@ def _report_faults(faults: "Collection[Event]") -> bool:
 
 
 def _play(path: Path, record: Path | None, overwrite: bool, allow_hardware: bool) -> bool:
+    from met_gui.simulation.scenario.performance import Performance
     from met_gui.simulation.scenario.reader import read_scenario
-    from met_gui.simulation.scenario.scenario import Performance
 
     performance = Performance(read_scenario(path))
     name, engine, verdicts = performance.scenario.name, performance.engine, performance.verdicts

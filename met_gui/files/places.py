@@ -1,4 +1,4 @@
-"""Paths that users give, and saying where a refusal arose."""
+"""Paths that users give, finding them on the disk, and saying where a refusal arose."""
 
 import os
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from met_gui.errors import MetError
+
+PathLike = str | os.PathLike[str]
 
 
 @contextmanager
@@ -35,3 +37,28 @@ def relative_path(path: Path, folder: Path) -> str:
     """Return a path as a file in ``folder`` should spell it."""
     path = path.absolute()
     return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()
+
+
+def find_in_any_case(path: Path) -> Path | None:
+    """Return the file that Windows would open for this absolute path, if there is one."""
+    if is_file(path):
+        return path
+    found = Path(path.anchor)
+    try:
+        for part in path.parts[1:]:
+            if (found / part).exists():
+                found /= part
+            else:
+                found = min(entry for entry in found.iterdir() if entry.name.casefold() == part.casefold())
+    except (OSError, ValueError):  # ValueError: no entry matches
+        return None
+    return found if is_file(found) else None
+
+
+def is_file(path: Path) -> bool:
+    """Unlike Path.is_file, answers for a name that is too long or a folder that is locked too."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112  # as for is_file

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from met_gui import paths
 from met_gui.errors import MetError, unknown_name
-from met_gui.files.places import within
+from met_gui.files.places import PathLike, is_file, is_folder, within
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.mesh_files import STAND_IN, mesh_paths, require_within_limits
-from met_gui.model.packages import is_file
 from met_gui.model.remarks import list_names
 from met_gui.model.toml.reader import read_model_toml
 from met_gui.model.urdf.reader import is_xacro, read_urdf
@@ -19,8 +18,6 @@ from met_gui.model.urdf.reader import is_xacro, read_urdf
 MODEL_SUFFIXES = (".toml", ".urdf", ".xacro", ".xml")
 _KINDS = "a .toml, .urdf, .xacro or .xml file"
 _EXAMPLES = paths.RESOURCES / "models"
-
-PathLike = str | os.PathLike[str]
 
 
 def bundled_arms() -> list[str]:
@@ -44,7 +41,7 @@ def model_path(name_or_path: PathLike) -> Path:
         if path.suffix.casefold() not in MODEL_SUFFIXES:
             raise MetError(f"{path} is not a kind of model that MET reads; choose {_KINDS}")
         return path
-    if text.strip() and _is_folder(path):
+    if text.strip() and is_folder(path):
         inside = [str(model.relative_to(path)) for folder in (path, path / "urdf") for model in _models_in(folder)]
         raise MetError(f"{path} is a folder; choose {f'a file in it: {list_names(inside)}' if inside else _KINDS}")
     if Path(text).name == text and not path.suffix:
@@ -96,7 +93,7 @@ def _package_folders(packages: Iterable[PathLike]) -> list[Path]:
     entries = packages if isinstance(packages, Iterable) and not isinstance(packages, str) else [packages]
     folders = [_absolute(_text(entry, "a package folder's path")) for entry in entries]
     for folder in folders:
-        if not _is_folder(folder):
+        if not is_folder(folder):
             raise MetError(f"{folder} is not a folder; pick the package's folder, or one that holds it")
     return folders
 
@@ -110,10 +107,6 @@ def _text(value: object, wanted: str) -> str:
 def _absolute(text: str) -> Path:
     # Links are not followed: a workspace made of links has its packages beside the link.
     return Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
-
-
-def _is_folder(path: Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112  # Path.is_dir raises on a name that is too long
 
 
 def _models_in(folder: Path) -> list[Path]:

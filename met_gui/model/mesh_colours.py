@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from met_gui.files.places import find_in_any_case
 from met_gui.model.mesh_files import MAX_MESH_BYTES
-from met_gui.model.packages import find_in_any_case
 from met_gui.model.shapes import Colour
 
 _MOST_TEXTURE_SAMPLES = 4096

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from met_gui.errors import MetError
+from met_gui.files.places import is_file
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.mesh_colours import SideFiles, mesh_colour
@@ -26,7 +27,6 @@ from met_gui.model.mesh_files import (
     require_few_triangles,
     require_within_limits,
 )
-from met_gui.model.packages import is_file
 from met_gui.model.shapes import Colour
 
 _FORMATS = {".stl": "STL", ".obj": "OBJ", ".dae": "COLLADA", ".glb": "binary glTF"}

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from met_gui.errors import MetError
-from met_gui.model.checks.validation import check_drive, deepest_leaf, validate
+from met_gui.model.checks.drives import check_drive
+from met_gui.model.checks.tree import deepest_leaf
+from met_gui.model.checks.validation import validate
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
 from met_gui.model.geometry import Placement
 from met_gui.model.limits import DEEPEST_MIMIC_CHAIN, MOST_LINKS
@@ -53,10 +55,10 @@ REFUSALS = {
     "joint 'j2': unknown parent link 'L1'; did you mean 'l1'?": with_joint(2, parent="L1"),
     "joint 'j2': unknown child link 'hand'": with_joint(2, child="hand"),
     "link 'l2' has two parents, through the joints 'j2' and 'j3'": with_joint(3, child="l2"),
-    "the links 'l0', 'l3' have no parent": replace(ARM, joints=ARM.joints[:2]),
-    "cycle through the joints 'j2', 'j1';": with_joint(1, parent="l2"),
+    "the links 'l0' and 'l3' have no parent": replace(ARM, joints=ARM.joints[:2]),
+    "cycle through the joints 'j2' and 'j1';": with_joint(1, parent="l2"),
     "cycle through the joints 'j3';": with_joint(3, parent="l3"),
-    "cycle through the joints 'j1', 'j2', 'j3', 'back'": replace(
+    "cycle through the joints 'j1', 'j2', 'j3' and 'back'": replace(
         ARM, joints=(*ARM.joints, Joint("back", "fixed", "l3", "l0"))
     ),
     "joint 'j1': the axis is zero": with_joint(1, axis=(0, 0, 0)),

@@ -18,8 +18,9 @@ from met_gui.motion.harmonic.motion import Motion, Symmetry
 from met_gui.motion.harmonic.motion_file import write_motion
 from met_gui.remote.framing import frame
 from met_gui.remote.server import MOST_CLIENTS, Server
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import ArmSource, Performance
+from met_gui.simulation.scenario.scenario import ArmSource
 from met_gui.simulation.scenario.writer import save_as_scenario
 from met_gui.simulation.stages.patterns.readback import playing
 from support import command_line

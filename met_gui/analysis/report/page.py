@@ -19,6 +19,7 @@ from met_gui.analysis.report.identity import model_hash, recorded_version
 from met_gui.analysis.report.stability import final_loops
 from met_gui.analysis.report.templates import render
 from met_gui.errors import MetError
+from met_gui.files.places import is_folder
 from met_gui.files.writing import atomic_write
 from met_gui.model.connections import GRAPPLES
 from met_gui.model.geometry import Array
@@ -40,7 +41,7 @@ def check_report_path(path: Path, overwrite: bool) -> None:
     """Refuse before the slow work what would be refused after it."""
     if path.suffix.casefold() not in (".html", ".htm"):
         raise MetError(f"cannot write a report to {path}: end the name in .html")
-    if not os.path.isdir(path.parent):  # noqa: PTH112  # Path's own raises for a name that is too long
+    if not is_folder(path.parent):
         raise MetError(f"cannot write {path}: the folder {path.parent} does not exist")
     if not overwrite and os.path.lexists(path):
         raise MetError(f"{path} already exists; choose another name, or add --overwrite")

@@ -14,7 +14,8 @@ from met_gui.model.checks.validation import validate
 from met_gui.model.remarks import list_names
 from met_gui.simulation.diagnosis import Diagnostician
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.scenario.scenario import Performance, Scenario
+from met_gui.simulation.scenario.performance import Performance
+from met_gui.simulation.scenario.scenario import Scenario
 from met_gui.simulation.stages.patterns.readback import ever_clipped
 from met_gui.simulation.stages.registry import STAGE_NAMES
 from met_gui.version import __version__

@@ -17,8 +17,9 @@ from met_gui.simulation.engine import Engine
 from met_gui.simulation.recording.reader import read_recording
 from met_gui.simulation.recording.repeat import engine_to_repeat
 from met_gui.simulation.run import Run
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import ArmSource, Performance
+from met_gui.simulation.scenario.scenario import ArmSource
 from met_gui.simulation.warm_up import compile_kernels, is_compiled
 
 

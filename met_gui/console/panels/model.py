@@ -12,8 +12,8 @@ from met_gui.console.controls import Controls
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import ScrollingPanel, action, button, label, row
 from met_gui.console.wording import compact, counted
+from met_gui.files.places import is_file
 from met_gui.model.mesh_files import STAND_IN, mesh_paths
-from met_gui.model.packages import is_file
 from met_gui.servo.defaults import Overload, storable
 
 _TONES = {"published": "accent", "computed": "accent", "estimate": "warning", "unverified": "alarm"}

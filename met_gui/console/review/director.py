@@ -11,7 +11,7 @@ from met_gui.console.review.cards import Cards, checks
 from met_gui.console.review.staging import Staging
 from met_gui.console.space.drawing import Drawing
 from met_gui.files.demos import demos
-from met_gui.simulation.scenario.scenario import Performance
+from met_gui.simulation.scenario.performance import Performance
 
 INTERRUPTED = "The scenario's devices are off, so its captions no longer hold. Press Run again."
 _REAL_TIME = "This scenario runs in real time with its devices, so it cannot skip ahead"

@@ -28,8 +28,9 @@ from met_gui.console.window.run_actions import speed_name
 from met_gui.errors import MetError
 from met_gui.simulation.recording.recorder import Recorder
 from met_gui.simulation.scenario.cues import Cues
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.requirements import Verdict
-from met_gui.simulation.scenario.scenario import Performance, Scenario
+from met_gui.simulation.scenario.scenario import Scenario
 
 FRAME_SIZE, FRAME_RATE = QSize(1280, 720), 25
 _HEADING, _PLOTS = 36, 190  # [pixels]

@@ -8,9 +8,9 @@ from met_gui.console.background import Progress
 from met_gui.console.documents.package_folders import package_folders
 from met_gui.console.preferences import Preferences
 from met_gui.errors import MetError
+from met_gui.files.places import is_file
 from met_gui.model.loading import model_path, read_model
 from met_gui.model.manipulator import Manipulator
-from met_gui.model.packages import is_file
 
 if TYPE_CHECKING:
     from met_gui.console.documents.opening import OpenedArm, OpenedRecording

@@ -10,7 +10,7 @@ from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import action, button, describe
 from met_gui.console.widgets.strip import Strip
 from met_gui.simulation.diagnosis import is_runaway
-from met_gui.simulation.scenario.scenario import Performance
+from met_gui.simulation.scenario.performance import Performance
 
 
 class ScriptBar(Strip):

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.limits import MOST_LINKS
 from met_gui.model.manipulator import Joint, Link
-
-_MOST_NAMES_LISTED = 8
+from met_gui.model.remarks import list_names
 
 
 def deepest_leaf(links: Sequence[Link], joints: Sequence[Joint]) -> str:
@@ -30,11 +29,12 @@ def check_tree(links: Sequence[Link], joints: Sequence[Joint]) -> None:
     reached = _depths(links, joints)
     for link in links:
         if link.name not in reached:
-            cycle = _listed(_cycle_above(link.name, carriers))
+            cycle = list_names(map(repr, _cycle_above(link.name, carriers)))
             raise MetError(f"there is a cycle through the joints {cycle}; a model is a tree, so break the cycle")
     roots = [link.name for link in links if link.name not in carriers]
     if len(roots) > 1:
-        raise MetError(f"the links {_listed(roots)} have no parent, but a model has one root; join them with joints")
+        names = list_names(map(repr, roots))
+        raise MetError(f"the links {names} have no parent, but a model has one root; join them with joints")
 
 
 def require_distinct_names(kind: str, names: Iterable[str]) -> None:
@@ -86,8 +86,3 @@ def _cycle_above(link: str, carriers: dict[str, Joint]) -> list[str]:
         steps[link] = len(steps)
         link = carriers[link].parent
     return [carriers[name].name for name in reversed(list(steps)[steps[link] :])]
-
-
-def _listed(names: list[str]) -> str:
-    rest = len(names) - _MOST_NAMES_LISTED
-    return ", ".join(map(repr, names[:_MOST_NAMES_LISTED])) + (f" and {rest} more" if rest > 0 else "")

@@ -10,13 +10,11 @@ from met_gui.model.checks.drives import check_drive
 from met_gui.model.checks.joints import check_freedoms, check_passive
 from met_gui.model.checks.numbers import require_direction, require_each, require_point, require_range
 from met_gui.model.checks.space import check_space
-from met_gui.model.checks.tree import check_tree, deepest_leaf, require_distinct_names
+from met_gui.model.checks.tree import check_tree, require_distinct_names
 from met_gui.model.geometry import Placement
 from met_gui.model.limits import DEEPEST_MIMIC_CHAIN, LARGEST_LENGTH, SMALLEST_VALUE, STRONGEST_GRAVITY
 from met_gui.model.manipulator import Joint, Link, Manipulator
 from met_gui.model.shapes import Box, Cylinder, MeshFile, Sphere, Visual
-
-__all__ = ["check_drive", "deepest_leaf", "validate"]
 
 
 def validate(manipulator: Manipulator) -> Manipulator:

@@ -5,7 +5,7 @@ import math
 from met_gui.errors import MetError
 from met_gui.files.toml_units import JointKind, read_measure
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
-from met_gui.model.toml.schema import GearboxTable, MotionTable, MotorTable, ServoTable
+from met_gui.model.toml.schema import GearboxTable, MotorTable, ServoTable, TravelAndDriveTable
 
 # Keys that are spelt and measured in the file as in Servo.
 PLAIN_SERVO_KEYS = (
@@ -15,7 +15,7 @@ PLAIN_SERVO_KEYS = (
 )
 
 
-def read_drive(table: MotionTable, kind: JointKind) -> Drive:
+def read_drive(table: TravelAndDriveTable, kind: JointKind) -> Drive:
     gearbox = _gearbox(table.gearbox, kind) if table.gearbox else Gearbox()
     return Drive(
         effort_limit=math.inf if table.effort_limit is None else table.effort_limit,

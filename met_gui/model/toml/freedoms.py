@@ -11,14 +11,14 @@ from met_gui.files.toml_units import UNITS, JointKind, read_measure
 from met_gui.model.freedoms import SEVERAL_FREEDOMS, with_freedoms
 from met_gui.model.manipulator import UNLIMITED, Joint, Mimic
 from met_gui.model.toml.drives import read_drive
-from met_gui.model.toml.schema import FreedomTable, JointTable, MotionTable
+from met_gui.model.toml.schema import FreedomTable, JointTable, TravelAndDriveTable
 
 _UNIT = re.compile(r"_(deg|rad|m)(?=(_s2?)?$)")
 _DRIVE_KEYS = {"effort_limit", "brake_effort", "mimic", "gearbox", "servo"}
 _AnyTable = TypeVar("_AnyTable", bound=Table)
 
 
-def read_motion(joint: Joint, table: JointTable) -> Joint:
+def read_travel_and_drive(joint: Joint, table: JointTable) -> Joint:
     """Return the joint with its travel and drive. One with several freedoms keeps these in its freedoms alone."""
     if joint.kind not in SEVERAL_FREEDOMS:
         if table.freedom:
@@ -44,7 +44,7 @@ def read_motion(joint: Joint, table: JointTable) -> Joint:
     return replace(joint, passive=all(freedom.passive for freedom in freedoms), freedoms=tuple(freedoms))
 
 
-def _moving(joint: Joint, table: MotionTable, passive: bool) -> Joint:
+def _moving(joint: Joint, table: TravelAndDriveTable, passive: bool) -> Joint:
     kind, mimic = joint.kind, table.mimic
     stops = read_measure(table, "stops_{}", None, kind)
     return replace(
@@ -57,7 +57,7 @@ def _moving(joint: Joint, table: MotionTable, passive: bool) -> Joint:
     )
 
 
-def _gives_drive(table: MotionTable) -> bool:
+def _gives_drive(table: TravelAndDriveTable) -> bool:
     return bool(table.given & _DRIVE_KEYS or (table.motor and table.motor.given - {"viscous", "coulomb"}))
 
 

@@ -12,13 +12,14 @@ from met_gui.files.toml_file import Table, parse_toml, read_toml_text
 from met_gui.files.toml_units import UNITS, JointKind, read_measure
 from met_gui.model.base import Base
 from met_gui.model.checks.numbers import require_direction, require_point
-from met_gui.model.checks.validation import deepest_leaf, validate
+from met_gui.model.checks.tree import deepest_leaf
+from met_gui.model.checks.validation import validate
 from met_gui.model.freedoms import SEVERAL_FREEDOMS
 from met_gui.model.geometry import ZERO, Placement
 from met_gui.model.manipulator import Frame, Joint, Link, Manipulator, Provenance
 from met_gui.model.shapes import Colour, Obstacle, Visual
 from met_gui.model.toml.denavit_hartenberg import DhRow, modified_placements, standard_placements
-from met_gui.model.toml.freedoms import read_motion
+from met_gui.model.toml.freedoms import read_travel_and_drive
 from met_gui.model.toml.parts import read_inertia, read_placement
 from met_gui.model.toml.schema import DhTable, FrameTable, JointTable, LinkTable, ModelFile, VisualTable
 from met_gui.model.toml.space import read_base, read_beam, read_constraint, read_payload, read_spring, read_torque
@@ -110,7 +111,7 @@ def _joint(table: JointTable) -> Joint:
             child_origin=child_origin,
             load_limits=(math.inf if force is None else force, math.inf if moment is None else moment),
         )
-        return read_motion(joint, table)
+        return read_travel_and_drive(joint, table)
 
 
 def _placements(table: JointTable) -> tuple[Placement, Placement]:

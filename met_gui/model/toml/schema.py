@@ -105,7 +105,7 @@ class MimicTable(Table):
     offset_m: Number | None = None
 
 
-class MotionTable(Table):
+class TravelAndDriveTable(Table):
     """The keys of a joint that each of its freedoms may also have."""
 
     passive: bool | None = None
@@ -129,7 +129,7 @@ class MotionTable(Table):
     servo: ServoTable | None = None
 
 
-class FreedomTable(MotionTable):
+class FreedomTable(TravelAndDriveTable):
     axis: Triple | None = None
 
 
@@ -138,7 +138,7 @@ class LoadLimitsTable(Table):
     bending_moment: Number | None = None
 
 
-class JointTable(PlacedTable, MotionTable):
+class JointTable(PlacedTable, TravelAndDriveTable):
     name: str
     type: JointKind = "revolute"
     parent: str

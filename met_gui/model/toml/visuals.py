@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from met_gui.errors import MetError, unknown_name
-from met_gui.files.toml_units import read_measure
-from met_gui.model.checks.numbers import require_direction, require_point
-from met_gui.model.geometry import ZERO, Placement, rotation_onto
+from met_gui.model.checks.numbers import require_across, require_point
+from met_gui.model.geometry import Placement, rotation_onto
 from met_gui.model.limits import SMALLEST_VALUE
 from met_gui.model.shapes import Box, Colour, Cylinder, MeshFile, Shape, Sphere, Visual
+from met_gui.model.toml.parts import read_placement
 from met_gui.model.toml.schema import VisualTable
 
 # The keys that each shape needs, and those that it may have.
@@ -40,15 +40,13 @@ def read_visual(table: VisualTable, colours: Mapping[str, Colour], folder: Path)
         colour = colours[colour]
     if spans:
         return Visual(_shape(table, math.dist(table.start, table.end), folder), _between_ends(table), colour)
-    return Visual(
-        _shape(table, table.length, folder), Placement(table.xyz, read_measure(table, "rpy_{}", ZERO)), colour
-    )
+    return Visual(_shape(table, table.length, folder), read_placement(table), colour)
 
 
 def mesh_path(file: str, folder: Path) -> Path:
     """Return the absolute path of a mesh that a model file in the resolved ``folder`` names."""
     if not file or "\0" in file:
-        raise MetError(f"file is {file!r}; give the path of an STL, OBJ or DAE file")
+        raise MetError(f"file is {file!r}; give the path of an STL, OBJ, DAE or GLB file")
     if Path(file).is_absolute():
         return Path(file)
     return Path(os.path.normpath(folder / file.replace("\\", "/")))  # a file written on Windows loads anywhere
@@ -91,10 +89,8 @@ def _between_ends(table: VisualTable) -> Placement:
     x, y, z = np.subtract(table.end, table.start)
     pose = rotation_onto((x, y, z))
     if table.x_axis:
-        require_direction("x_axis", table.x_axis)
-        across = np.cross(pose[:3, 2], table.x_axis) / math.hypot(*table.x_axis)
-        if np.linalg.norm(across) < 1e-6:
-            raise MetError("x_axis lies along the line between from and to; give a direction across it")
+        require_across("x_axis", table.x_axis, "the line between from and to", (x, y, z))
+        across = np.cross(pose[:3, 2], table.x_axis)
         pose[:3, 1] = across / np.linalg.norm(across)
         pose[:3, 0] = np.cross(pose[:3, 1], pose[:3, 2])
     pose[:3, 3] = np.add(table.start, table.end) / 2

@@ -9,7 +9,8 @@ from met_gui.files.places import within
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
 from met_gui.files.toml_units import JointKind, written_measure
 from met_gui.model.checks.doubts import doubts
-from met_gui.model.checks.validation import deepest_leaf, validate
+from met_gui.model.checks.tree import deepest_leaf
+from met_gui.model.checks.validation import validate
 from met_gui.model.drive import Drive, Gearbox, Motor, Servo
 from met_gui.model.freedoms import with_freedoms
 from met_gui.model.geometry import IDENTITY, Placement
@@ -141,19 +142,23 @@ class _Writer:
             "child": joint.child,
             **self.kinematics(joint),
             "load_limits": table_if_any(Inline(force=force, bending_moment=moment)),
-            **(self.freedoms(joint) if joint.freedoms else {"passive": joint.passive or None, **self.motion(joint)}),
+            **(
+                self.freedoms(joint)
+                if joint.freedoms
+                else {"passive": joint.passive or None, **self.travel_and_drive(joint)}
+            ),
         }
 
     def freedoms(self, joint: Joint) -> Entries:
         tables: Entries = {}
         for freedom, plain in zip(joint.freedoms, with_freedoms(joint).freedoms, strict=True):
             axis = unless(freedom.axis, plain.axis) if joint.kind == "universal" else None
-            own = {"axis": axis, "passive": unless(freedom.passive, joint.passive), **self.motion(freedom)}
+            own = {"axis": axis, "passive": unless(freedom.passive, joint.passive), **self.travel_and_drive(freedom)}
             if table_if_any(own):
                 tables[freedom.name.rpartition(".")[2]] = own
         return {"passive": joint.passive, "freedom": tables or None}
 
-    def motion(self, joint: Joint) -> Entries:
+    def travel_and_drive(self, joint: Joint) -> Entries:
         return {
             **self.measure("limits_{}", joint.limits, UNLIMITED, joint.kind),
             **self.measure("stops_{}", joint.stops, None, joint.kind),

@@ -10,11 +10,11 @@ from met_gui.files.places import within
 from met_gui.model.checks.validation import validate
 from met_gui.model.limits import MOST_LINKS
 from met_gui.model.manipulator import Frame, Manipulator, Provenance
-from met_gui.model.packages import FileFinder
 from met_gui.model.remarks import Remarks
 from met_gui.model.urdf.document import parse_xml, placement, read_xml_bytes
 from met_gui.model.urdf.joints import read_joints
 from met_gui.model.urdf.links import read_link
+from met_gui.model.urdf.packages import FileFinder
 from met_gui.model.urdf.spelling import check_spelling
 from met_gui.model.urdf.tool import choose_tool
 from met_gui.model.urdf.visuals import VisualReader

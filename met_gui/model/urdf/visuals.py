@@ -4,10 +4,10 @@ from xml.etree.ElementTree import Element
 
 from met_gui.files.places import within
 from met_gui.model.geometry import Placement
-from met_gui.model.packages import FileFinder
 from met_gui.model.remarks import Remarks
 from met_gui.model.shapes import Box, Colour, Cylinder, MeshFile, Shape, Sphere, Visual
 from met_gui.model.urdf.document import numbers, placement, required_number, required_text, vector
+from met_gui.model.urdf.packages import FileFinder
 
 
 class VisualReader:

@@ -10,9 +10,10 @@ from xml.dom import minidom
 from xml.parsers.expat import ExpatError
 
 from met_gui.errors import MetError
-from met_gui.model.packages import FileFinder, is_file
+from met_gui.files.places import is_file
 from met_gui.model.remarks import Remarks, list_names
 from met_gui.model.urdf.document import malformed_xml, read_xml_bytes
+from met_gui.model.urdf.packages import FileFinder
 
 MAX_EXPANDED = {"macro calls": 10_000, "elements": 200_000}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from met_gui.errors import MetError, unknown_name
-from met_gui.model.checks.validation import check_drive
+from met_gui.model.checks.drives import check_drive
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import Manipulator
 from met_gui.servo.records import MODES, SERVO_SETTINGS

@@ -5,11 +5,10 @@ from pathlib import Path
 
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.kinds import toml_kind
-from met_gui.files.places import resolve, within
+from met_gui.files.places import is_file, resolve, within
 from met_gui.files.toml_file import read_toml
 from met_gui.model.loading import bundled_arms, read_model
 from met_gui.model.manipulator import Manipulator
-from met_gui.model.packages import is_file
 from met_gui.servo.defaults import complete
 from met_gui.simulation.commands import ClearStop, Command, Context, EmergencyStop
 from met_gui.simulation.commands.checks import checked_number

@@ -17,9 +17,9 @@ from met_gui.analysis.report.plot import extremes
 from met_gui.scene.portrait import SIZE, draw_portrait
 from met_gui.simulation.commands import Engage
 from met_gui.simulation.events import CutOff, EngagedBefore
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.requirements import MEASURES
-from met_gui.simulation.scenario.scenario import Performance
 from support.arms import load
 from support.command_line import met
 from support.runs import SAMPLES

@@ -13,7 +13,7 @@ from met_gui.console.review.presentation import Presentation
 from met_gui.console.review.video import VideoMaker
 from met_gui.console.space.drawing import Drawing
 from met_gui.files.demos import DEMOS, demos
-from met_gui.simulation.scenario.scenario import Performance
+from met_gui.simulation.scenario.performance import Performance
 from support.console_user import LEFT, let_run, notice, open_file, press
 
 SHOW = """format = 1

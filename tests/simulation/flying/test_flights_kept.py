@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import met_gui as met
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import ArmSource, Performance
+from met_gui.simulation.scenario.scenario import ArmSource
 from met_gui.simulation.scenario.writer import save_as_scenario
 from met_gui.simulation.stages.flying.commands import STORED, Waypoint
 from met_gui.simulation.stages.flying.waypoints import read_waypoints, save_waypoints

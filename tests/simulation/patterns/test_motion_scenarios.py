@@ -5,8 +5,8 @@ import pytest
 import met_gui as met
 from met_gui.analysis.studies.case import run_case
 from met_gui.analysis.studies.study import read_study
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import Performance
 from met_gui.simulation.scenario.writer import save_as_scenario
 from support import command_line
 from support.runs import SAMPLES, assert_same_bits

@@ -3,8 +3,9 @@ import socket
 import pytest
 
 from met_gui.simulation.commands import ClearStop, EmergencyStop
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import ArmSource, Performance
+from met_gui.simulation.scenario.scenario import ArmSource
 from met_gui.simulation.scenario.writer import save_as_scenario
 from support.benches import bench
 from support.command_line import met

@@ -10,8 +10,8 @@ import pytest
 
 import met_gui as met
 from met_gui.simulation.recording.repeat import engine_to_repeat, largest_differences
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import Performance
 from met_gui.simulation.scenario.writer import save_as_scenario
 from met_gui.simulation.stages.teleoperation.commands import STORED, EngageTool
 from support.arms import load

@@ -9,8 +9,8 @@ import pytest
 from met_gui.errors import MetError
 from met_gui.files.demos import DEMOS, demo_or_file, demos
 from met_gui.model.loading import bundled_arms, example_models
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import Performance
 
 WITH_EMULATORS = ("gpib", "teleoperation")
 # What to replace to spoil a demo, and a requirement that must then fail.

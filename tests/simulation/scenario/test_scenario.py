@@ -10,8 +10,9 @@ from numpy.testing import assert_array_equal
 import met_gui as met
 from met_gui.simulation import commands
 from met_gui.simulation.engine import Engine
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import ArmSource, Performance
+from met_gui.simulation.scenario.scenario import ArmSource
 from met_gui.simulation.scenario.writer import save_as_scenario
 from support.arms import load
 from support.runs import SAMPLES, assert_same_bits, first_sample_commands

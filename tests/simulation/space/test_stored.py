@@ -5,8 +5,8 @@ import pytest
 
 import met_gui as met
 from met_gui.simulation.recording import layout
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import Performance
 from met_gui.simulation.scenario.writer import save_as_scenario
 from met_gui.simulation.stages.registry import stage_of
 from support.arms import load

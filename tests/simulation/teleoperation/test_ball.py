@@ -9,8 +9,8 @@ from met_gui.model.geometry import Placement
 from met_gui.model.manipulator import Joint, Link, Manipulator
 from met_gui.servo.defaults import complete
 from met_gui.simulation.recording.repeat import engine_to_repeat, largest_differences
+from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.scenario import Performance
 from met_gui.simulation.scenario.writer import save_as_scenario
 from met_gui.simulation.stages.ball.commands import STORED
 from met_gui.simulation.stages.ball.readback import ball_room, wall

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from met_gui.errors import MetError
+from met_gui.files.places import find_in_any_case, is_file
 from met_gui.model.remarks import Remarks
 from met_gui.model.urdf.document import parse_xml, read_xml_bytes
 
@@ -147,24 +148,3 @@ def _existing(folder: Path, inner: str) -> Path | None:
         if found := find_in_any_case(folder / spelling):
             return found
     return None
-
-
-def find_in_any_case(path: Path) -> Path | None:
-    """Return the file that Windows would open for this absolute path, if there is one."""
-    if is_file(path):
-        return path
-    found = Path(path.anchor)
-    try:
-        for part in path.parts[1:]:
-            if (found / part).exists():
-                found /= part
-            else:
-                found = min(entry for entry in found.iterdir() if entry.name.casefold() == part.casefold())
-    except (OSError, ValueError):  # ValueError: no entry matches
-        return None
-    return found if is_file(found) else None
-
-
-def is_file(path: Path) -> bool:
-    """Unlike Path.is_file, answers for a name that is too long or a folder that is locked too."""
-    return os.path.isfile(path)  # noqa: PTH113
