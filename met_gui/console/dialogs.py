@@ -31,9 +31,11 @@ class Dialogs(QObject):
         dialog.setOption(QFileDialog.Option.ShowDirsOnly)
         self.show(dialog)
 
-    def ask_to_save(self, title: str, kind: str, offered: Path, then: _Chosen) -> None:
-        """The dialog asks before it replaces a file."""
-        dialog = self._file_dialog(title, [file_kind(kind, offered.suffix)], offered.parent, then)
+    def ask_to_save(self, title: str, kind: str, offered: Path, then: _Chosen, *others: tuple[str, str]) -> None:
+        """The dialog asks before it replaces a file. ``others`` are more kinds, each with its suffix."""
+        suffixes = {file_kind(name, suffix): suffix for name, suffix in ((kind, offered.suffix), *others)}
+        dialog = self._file_dialog(title, list(suffixes), offered.parent, then)
+        dialog.filterSelected.connect(lambda _: dialog.setDefaultSuffix(suffixes.get(dialog.selectedNameFilter(), "")))
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(offered.suffix)
         dialog.selectFile(offered.name)

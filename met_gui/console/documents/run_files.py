@@ -1,4 +1,4 @@
-"""Keeping the run that is on show: its last minute, its channels for other programs, or its commands as a scenario."""
+"""Keeping the run that is on show: its last minute, its channels, its plots, or its commands as a scenario."""
 
 from collections.abc import Callable
 from functools import partial
@@ -108,6 +108,20 @@ class RunFiles(QObject):
 
         offered = self._names.nearest_folder() / f"{file_stem(engine.model.name)}-scenario.toml"
         self._dialogs.ask_to_save("Save as a scenario", "Scenarios", offered, save)
+
+    def ask_for_picture(self, export: Callable[[Path], object]) -> None:
+        """``export`` writes the plots."""
+
+        def save(path: Path) -> None:
+            try:
+                export(path)
+            except MetError as error:
+                self.failed.emit(str(error))
+            else:
+                self.exported.emit(f"Exported the plots to {path}")
+
+        offered = self._names.nearest_folder() / f"{file_stem(self._board.shown.model.name)}-plots.png"
+        self._dialogs.ask_to_save("Export the plots", "PNG pictures", offered, save, ("SVG drawings", ".svg"))
 
     def _ask_for_folder(self) -> None:
         self._dialogs.ask_for_folder("The folder for recordings", self._names.nearest_folder(), self._names.set_folder)

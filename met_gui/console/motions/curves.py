@@ -79,7 +79,7 @@ class Curves:
             self.ranges[name] = fitted_range(self.ranges.get(name), Interval(min(values), max(values)), least or 1e-3)
 
     def paint(self, painter: QPainter, playhead: float | None) -> None:
-        studio, area, look = self._studio, self.area, Theme(self._widget.palette(), self._widget.font(), None)
+        studio, area, look = self._studio, self.area, Theme(self._widget.palette(), self._widget.font())
         selected = studio.joint.name if studio.joint else ""
         painter.fillRect(area, look.background)
         self._paint_axes(painter, look)

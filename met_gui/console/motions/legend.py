@@ -34,7 +34,7 @@ class Legend(QWidget):
                 self._studio.shown.select(name)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        studio, look = self._studio, Theme(self.palette(), self.font(), None)
+        studio, look = self._studio, Theme(self.palette(), self.font())
         warned = {each.joint for each in studio.excesses}
         with QPainter(self) as painter:
             for k, (name, joint) in enumerate(studio.joints.items()):

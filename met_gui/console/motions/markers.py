@@ -82,7 +82,7 @@ class Markers(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         motion, look, accent = (
             self._studio.motion,
-            Theme(self.palette(), self.font(), None),
+            Theme(self.palette(), self.font()),
             theme.current().colour("accent"),
         )
         with QPainter(self) as painter:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QModelIndex, QPoint, QStringListModel, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QAbstractItemView, QFrame, QLabel, QLineEdit, QListView, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QAbstractItemView, QFrame, QLineEdit, QListView, QVBoxLayout, QWidget
 
-from met_gui.console.plots.content import Subject
+from met_gui.console.plots.content import Focus
 from met_gui.console.plots.units import named_with_unit, printable, shown_unit
+from met_gui.console.widgets.parts import describe, label
 
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
@@ -18,13 +19,13 @@ class _Choice(NamedTuple):
     follows: bool
 
 
-def _list_choices(subject: Subject) -> list[_Choice]:
-    following, fixed, prefix = [], [], f"{subject.joint}."
-    telemetry = subject.timeline.telemetry
+def _list_choices(focus: Focus) -> list[_Choice]:
+    following, fixed, prefix = [], [], f"{focus.joint}."
+    telemetry = focus.timeline.telemetry
     for channel in (telemetry.channels[column] for column in telemetry.columns_in_use[1:]):  # time is the other axis
-        unit = shown_unit(channel.unit, subject.radians)[0]
+        unit = shown_unit(channel.unit, focus.radians)[0]
         fixed.append(_Choice(named_with_unit(printable(channel.name), unit), channel.name, False))
-        if subject.joint is not None and channel.name.startswith(prefix):
+        if focus.joint is not None and channel.name.startswith(prefix):
             quantity = channel.name.removeprefix(prefix)
             following.append(_Choice(named_with_unit(f"Selected joint: {printable(quantity)}", unit), quantity, True))
     return following + fixed
@@ -42,16 +43,16 @@ class ChannelChooser(QFrame):
         self._texts = QStringListModel(self)
         self.search = QLineEdit(self)
         self.search.setPlaceholderText("Search, such as: elbow rate")
-        self.search.setAccessibleName("Search channels")
-        self.search.setToolTip("Type parts of a channel's name, in any order; Enter plots the marked one")
+        describe(
+            self.search, "Search channels", "Type parts of a channel's name, in any order; Enter plots the marked one"
+        )
         self.list = QListView(self)
         self.list.setModel(self._texts)
         self.list.setUniformItemSizes(True)  # spares measuring thousands of rows
         self.list.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.list.setAccessibleName("Channels")
-        self.list.setToolTip("Click a channel to plot it")
-        self._count = QLabel(self)
+        describe(self.list, "Channels", "Click a channel to plot it")
+        self._count = label(role="muted")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)
         for widget in (self.search, self.list, self._count):
@@ -60,8 +61,8 @@ class ChannelChooser(QFrame):
         self.search.textChanged.connect(self._narrow)
         self.list.clicked.connect(self._choose)
 
-    def offer(self, subject: Subject, place: QPoint) -> None:
-        self._choices = _list_choices(subject)
+    def offer(self, focus: Focus, place: QPoint) -> None:
+        self._choices = _list_choices(focus)
         self.search.clear()
         self._narrow("")
         screen = (self.screen().virtualSiblingAt(place) or self.screen()).availableGeometry()

@@ -1,7 +1,8 @@
 """What one plot shows: its curves, their points and the range of its value axis. Nothing here draws."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from met_gui.console.plots.envelope import Envelope
 from met_gui.console.plots.scales import Interval, fitted_range, least_span
 from met_gui.console.plots.timeline import Timeline
 from met_gui.console.plots.units import printable, shown_unit
+from met_gui.console.wording import spoken
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.simulation.telemetry import Telemetry
@@ -18,7 +20,7 @@ _NEAR_LIMIT = 0.5  # the share of the limit from which the axis makes room for i
 
 
 @dataclass
-class Subject:
+class Focus:
     """What all the plots follow."""
 
     timeline: Timeline = field(default_factory=Timeline)
@@ -26,6 +28,7 @@ class Subject:
     effort_limit: float = math.inf
     radians: bool = False
     emulated: frozenset[str] = frozenset()  # the channels that come from emulators
+    first_readings: Mapping[str, int] = field(default_factory=dict)  # before that tick, the channel's zeros are no data
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Curve:
     si_unit: str
     unit: str
     factor: float  # from SI to ``unit``
+    first_tick: float = -math.inf  # of the main run's samples that are worth drawing
 
 
 def column_of(telemetry: Telemetry, channel: str | None) -> int | None:
@@ -65,6 +69,9 @@ class Layer:
             stop = self._telemetry.ticks.stop if stop is None else stop
             ticks, values = self._envelope.points(start, end, ticks_a_pixel / self.pace, stop)
             self.ticks, self.values = self._offset + self.pace * ticks, values * self._factors
+            for at, curve in enumerate(self.curves):
+                if curve.first_tick > window.low - 2 * ticks_a_pixel:
+                    self.values[self.ticks < curve.first_tick + ticks_a_pixel, at] = np.nan
 
     def values_at(self, tick: int) -> list[float | None]:
         """Return each curve's nearest sample, or None where the run has none."""
@@ -72,14 +79,17 @@ class Layer:
         if not self.curves or own_tick not in self._telemetry.ticks:
             return [None] * len(self.curves)
         rows = self._telemetry.read(own_tick, own_tick + 1, self._columns)[1]
-        return [float(rows[0, at]) * curve.factor if len(rows) else None for at, curve in enumerate(self.curves)]
+        return [
+            float(rows[0, at]) * curve.factor if len(rows) and tick >= curve.first_tick else None
+            for at, curve in enumerate(self.curves)
+        ]
 
 
 class PlotContent:
-    def __init__(self, subject: Subject, traces: Traces) -> None:
-        self.subject, self.traces = subject, traces
+    def __init__(self, focus: Focus, traces: Traces) -> None:
+        self.focus, self.traces = focus, traces
         self.curves: list[Curve] = []
-        self.window = subject.timeline.window
+        self.window = focus.timeline.window
         self.range = Interval(-1.0, 1.0)
         self.problem = ""  # why the run could not be read
         self.fit_values()
@@ -87,22 +97,25 @@ class PlotContent:
 
     def bind(self) -> None:
         """Look the traces up afresh, after any change to them, to the runs, the joint or the units."""
-        timeline, before = self.subject.timeline, self.curves
+        timeline, before = self.focus.timeline, self.curves
         self.curves, self.absent = [], []
         for place, trace in enumerate(self.traces):
-            name = trace.channel(self.subject.joint)
+            name = trace.channel(self.focus.joint)
             if (column := column_of(timeline.telemetry, name)) is not None:
                 channel = timeline.telemetry.channels[column]
-                unit, factor = shown_unit(channel.unit, self.subject.radians)
-                self.curves.append(Curve(trace, place, channel.name, channel.unit, unit, factor))
+                unit, factor = shown_unit(channel.unit, self.focus.radians)
+                first_tick = self.focus.first_readings.get(channel.name, -math.inf)
+                self.curves.append(Curve(trace, place, channel.name, channel.unit, unit, factor, first_tick))
             elif name is not None:
                 self.absent.append(name)
         self.main = Layer(timeline.telemetry, self.curves)
         self.overlay: Layer | None = None
         if other := timeline.overlay:
             pace = other.telemetry.step / timeline.telemetry.step
-            self.overlay = Layer(other.telemetry, self.curves, pace, other.tick_offset)
-        self.title = self._shared_owner()
+            whole = [replace(curve, first_tick=-math.inf) for curve in self.curves]
+            self.overlay = Layer(other.telemetry, whole, pace, other.tick_offset)
+        self._owner = self._shared_owner()
+        self.title = spoken(self._owner)
         if self.curves != before:
             self.fit_values()
 
@@ -114,9 +127,9 @@ class PlotContent:
     @property
     def limited_curve(self) -> Curve | None:
         """The selected joint's effort, if it is here and has a limit."""
-        if not 0.0 < self.subject.effort_limit < math.inf:
+        if not 0.0 < self.focus.effort_limit < math.inf:
             return None
-        return next((curve for curve in self.curves if curve.channel == f"{self.subject.joint}.torque"), None)
+        return next((curve for curve in self.curves if curve.channel == f"{self.focus.joint}.torque"), None)
 
     @property
     def hint(self) -> str:
@@ -127,14 +140,14 @@ class PlotContent:
             return "Press + to plot a channel"
         if self.absent:
             return f"This run has no {printable(self.absent[0])}"
-        names = [channel.name for channel in self.subject.timeline.telemetry.channels]
+        names = [channel.name for channel in self.focus.timeline.telemetry.channels]
         jointless = "tool.x" in names and not any(name.endswith(".position") for name in names)
         return "No joints; press +" if jointless else "Select a joint"
 
     def label(self, curve: Curve) -> str:
         name = printable(curve.channel)
-        name = name.removeprefix(f"{self.title}.") if self.title else name
-        if curve.channel in self.subject.emulated:
+        name = name.removeprefix(f"{self._owner}.") if self._owner else name
+        if curve.channel in self.focus.emulated:
             return f"{name.removesuffix('device_position')}emulated device"
         return "force" if name == "torque" and curve.unit == "N" else name
 
@@ -147,7 +160,7 @@ class PlotContent:
 
     def gather(self, pixels: int) -> None:
         """Bring the points and the range up to date, for a plot that wide."""
-        timeline = self.subject.timeline
+        timeline = self.focus.timeline
         window = timeline.window
         ticks_a_pixel = float(f"{window.span / pixels:.9g}")  # rounding in the span must not empty the caches
         if timeline.scrolling and ticks_a_pixel > 1.0:  # by whole pixels, so that no trace shimmers
@@ -171,7 +184,7 @@ class PlotContent:
             return
         low, high = min(lows), max(highs)
         if self.limited_curve:
-            limit = self.subject.effort_limit
+            limit = self.focus.effort_limit
             low = min(low, -limit) if low < -_NEAR_LIMIT * limit else low
             high = max(high, limit) if high > _NEAR_LIMIT * limit else high
         size = max(-low, high)

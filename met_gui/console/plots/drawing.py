@@ -7,14 +7,13 @@ from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QFontMetrics, QPainter, QPen
 
 from met_gui.console.plots.content import Layer, PlotContent
+from met_gui.console.plots.cursor import draw_cursor_box, read_cursor
 from met_gui.console.plots.legend import Legend, curve_key
-from met_gui.console.plots.readout import draw_readout, read_cursor
 from met_gui.console.plots.scales import LABEL_LETTERS, Interval, round_marks
 from met_gui.console.plots.strokes import DashPhase, needed_points, stroke
 from met_gui.console.plots.theme import LIMIT_DASHES, TRACE_WIDTH, Theme
 from met_gui.console.plots.units import with_unit
 
-BUTTONS_WIDTH = 44  # [px] kept free at the right of the heading
 _EDGE, _LABEL_GAP = 8, 5  # [px]
 _FARTHEST = 2e4  # [px] off the plot; Qt's rasteriser works in fixed point
 _STRETCH = 6  # [px]; by the ticks, so that a scrolling line keeps its corners
@@ -28,10 +27,7 @@ class PlotDrawing:
         self._content, self._theme, self._size = content, theme, size
         self._metrics = QFontMetrics(theme.figures)
         left = self._metrics.horizontalAdvance("0" * LABEL_LETTERS) + _LABEL_GAP + 2
-        # The heading lines up with the frame, unless starting farther left saves a row.
-        end = size.width() - BUTTONS_WIDTH - 6  # clear of the first button
-        legends = [Legend(content, theme, start, end, size.height() // 4) for start in (left, _EDGE)]
-        self.legend = min(legends, key=lambda legend: (legend.left_out, legend.height))
+        self.legend = Legend(content, theme, _EDGE, size.width() - _EDGE, size.height() // 4)
         self._phases: defaultdict[tuple[Layer, int], DashPhase] = defaultdict(DashPhase)
         top = max(self.legend.height, least_heading)
         height = size.height() - top - self._metrics.height() - 2 * _LABEL_GAP
@@ -40,7 +36,7 @@ class PlotDrawing:
     @property
     def times(self) -> Interval:
         """The time axis [s]. While scrolling it counts back from now, so that its labels stand still."""
-        timeline = self._content.subject.timeline
+        timeline = self._content.focus.timeline
         step, window = timeline.telemetry.step, timeline.window
         if timeline.scrolling:
             return Interval(-round(window.span * step, 9), 0.0)
@@ -75,7 +71,7 @@ class PlotDrawing:
             painter.setFont(self._theme.font)
             painter.setPen(self._theme.quiet_text)
             painter.drawText(self.area, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, hint)
-        playhead = self._content.subject.timeline.playhead
+        playhead = self._content.focus.timeline.playhead
         if playhead is not None and 0.0 <= self._content.window.share(playhead) <= 1.0:
             x = round(self.x_of(playhead))
             painter.fillRect(x - 1, self.area.top(), 2, self.area.height(), self._theme.text)
@@ -110,12 +106,12 @@ class PlotDrawing:
             painter.drawText(QPointF(left, y + self._metrics.capHeight() // 2 + 1), label)
         notes = [f"labels {marks.offset}"] if marks.offset else []
         notes += ["fixed scale"] if self._content.zoomed else []
-        notes += ["paused"] if self._content.subject.timeline.paused else []
+        notes += ["paused"] if self._content.focus.timeline.paused else []
         if notes:
             painter.drawText(QPointF(area.left() + _LABEL_GAP, area.bottom() - _LABEL_GAP), ", ".join(notes))
 
     def _draw_limits(self, painter: QPainter, vector: bool) -> None:
-        area, limit = self.area, self._content.subject.effort_limit
+        area, limit = self.area, self._content.focus.effort_limit
         beyond = self._theme.text.toRgb()
         beyond.setAlpha(18)
         for level, edge in ((limit, area.top()), (-limit, area.bottom() + 1)):
@@ -146,16 +142,16 @@ class PlotDrawing:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
 
     def _draw_cursor(self, painter: QPainter, vector: bool) -> None:
-        readout = read_cursor(self._content, self._theme)
-        if readout is None:
+        found = read_cursor(self._content, self._theme)
+        if found is None:
             return
-        x = self.x_of(readout.tick)
+        x = self.x_of(found.tick)
         painter.setPen(self._theme.quiet_text)
         painter.drawLine(QLineF(x, self.area.top(), x, self.area.bottom() + 1))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(self._theme.background)
-        for key, value in readout.readings:
+        for key, value in found.readings:
             if value is not None and self._content.range.low <= value <= self._content.range.high:
                 painter.setBrush(key.colour)
                 painter.drawEllipse(QPointF(x, self.y_of(value)), 3.5, 3.5)
-        draw_readout(painter, readout, self._theme, self.area, x, vector)
+        draw_cursor_box(painter, found, self._theme, self.area, x, vector)

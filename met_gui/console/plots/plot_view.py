@@ -7,8 +7,10 @@ from PySide6.QtGui import QColor, QContextMenuEvent, QHelpEvent, QPainter, QPain
 from PySide6.QtWidgets import QToolButton, QToolTip, QWidget
 
 from met_gui.console.plots.content import PlotContent
-from met_gui.console.plots.drawing import BUTTONS_WIDTH, PlotDrawing
+from met_gui.console.plots.drawing import PlotDrawing
+from met_gui.console.plots.legend import BUTTONS_WIDTH
 from met_gui.console.plots.theme import Theme
+from met_gui.console.widgets.parts import describe
 
 _HELP = (
     "Wheel or + and −: zoom time. Ctrl+wheel: zoom values. Drag or arrow keys: pan. "
@@ -102,7 +104,7 @@ class PlotView(QWidget):
                 painter.drawRect(QRectF(self.drawing.area).adjusted(-0.5, -0.5, 0.5, 0.5))
 
     def _backdrop_state(self) -> object:
-        paused = self.content.subject.timeline.paused
+        paused = self.content.focus.timeline.paused
         return self.drawing.times, paused, self.content.range, self.content.zoomed, self.devicePixelRatioF()
 
     def _full_legend(self) -> str:
@@ -114,9 +116,8 @@ class PlotView(QWidget):
         button.setText(sign)
         button.setAutoRaise(True)
         button.setFixedSize(20, 20)
-        button.setStyleSheet("QToolButton { padding: 0; }")  # the window's style sheet may pad buttons
-        button.setAccessibleName(name)
-        button.setToolTip(tip)
+        button.setProperty("role", "small")
+        describe(button, name, tip)
         return button
 
     def _ask_to_add(self) -> None:

@@ -1,11 +1,11 @@
 """The row of plots under the 3D view."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, Qt, Signal
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QMenu, QWidget
 
 from met_gui.console.plots.arrangement import (
     DEFAULT_PLOTS,
@@ -18,45 +18,39 @@ from met_gui.console.plots.arrangement import (
     write_arrangement,
 )
 from met_gui.console.plots.channel_chooser import ChannelChooser
-from met_gui.console.plots.content import PlotContent, Subject, column_of
-from met_gui.console.plots.controls import PlotControls, span_name
-from met_gui.console.plots.escape import EscapeRelay
+from met_gui.console.plots.content import Focus, PlotContent, column_of
+from met_gui.console.plots.controls import PlotControls
 from met_gui.console.plots.export import export_plots
 from met_gui.console.plots.navigation import Navigation
 from met_gui.console.plots.plot_view import PlotView
 from met_gui.console.plots.theme import Theme
-from met_gui.console.plots.timeline import DEFAULT_SPAN, SPANS, WHOLE_RUN, Overlay
+from met_gui.console.plots.timeline import DEFAULT_SPAN, Overlay
 from met_gui.console.plots.units import printable
-from met_gui.errors import MetError
+from met_gui.console.wording import menu_text
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.telemetry import Telemetry
-
-_FILE_KINDS = {"PNG picture (*.png)": "png", "SVG drawing (*.svg)": "svg"}
 
 
 class PlotsPanel(QWidget):
     message = Signal(str)  # plain text for the status line
 
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.plots: list[PlotView] = []
-        self._subject = Subject()
-        self.timeline = self._subject.timeline
+        self._focus = Focus()
+        self.timeline = self._focus.timeline
         self._bound = self.timeline.telemetry  # what the plots' caches were read from
-        self._dark: bool | None = None
         self._scale = 1.0
-        self._theme = Theme(self.palette(), self.font(), self._dark)
-        self._model_name = "arm"
+        self._theme = Theme(self.palette(), self.font())
         self._choosing_for: PlotView | None = None
         self.setAccessibleName("Plots")
-        self._make_actions()
-        self.controls = PlotControls([self._pause, self._add_plot, self._export], self)
-        self.controls.span_chosen.connect(self._choose_span)
-        self.chooser = ChannelChooser(self)
+        self.controls, self.chooser = PlotControls(self.timeline), ChannelChooser(self)
+        self.controls.moved.connect(self._show_timeline)
+        self.controls.said.connect(self.message)
+        self.controls.home_requested.connect(self._go_home)
+        self.controls.plot_requested.connect(self._choose_for_new_plot)
+        self.controls.defaults_requested.connect(self._restore_defaults)
         self.chooser.chosen.connect(self._add_chosen)
-        self._escape = EscapeRelay(self)
-        for popup in (self.chooser.search, self.chooser, self.controls.span_box.view()):
-            popup.installEventFilter(self._escape)
         self._row = QHBoxLayout(self)
         self._row.setContentsMargins(0, 0, 0, 0)
         self._row.setSpacing(0)
@@ -66,23 +60,22 @@ class PlotsPanel(QWidget):
     def set_source(self, telemetry: Telemetry, model: Manipulator) -> None:
         """Show another run. This ends a pause, and drops a selected joint that the model lacks."""
         self.timeline.set_source(telemetry)
-        self._model_name = model.name
-        if all(joint.name != self._subject.joint for joint in model.moving_joints):
-            self._subject.joint = None
+        if all(joint.name != self._focus.joint for joint in model.moving_joints):
+            self._focus.joint = None
         for plot in self.plots:
             plot.content.fit_values()
         self._rebind()
         self._show_timeline()
 
     def set_joint(self, name: str | None) -> None:
-        if name != self._subject.joint:
-            self._subject.joint = name
+        if name != self._focus.joint:
+            self._focus.joint = name
             self._rebind()
 
     def set_effort_limit(self, limit: float) -> None:
         """Give the selected joint's limit [N·m or N], which may be infinite."""
-        if limit != self._subject.effort_limit:
-            self._subject.effort_limit = limit
+        if limit != self._focus.effort_limit:
+            self._focus.effort_limit = limit
             for plot in self.plots:
                 plot.lay_out()
 
@@ -97,27 +90,26 @@ class PlotsPanel(QWidget):
         self.timeline.overlay = None if telemetry is None else Overlay(telemetry, label, tick_offset)
         self._rebind()
 
-    def set_dark(self, dark: bool) -> None:
-        self._dark = dark
-        self._apply_theme()
-
     def set_scale(self, scale: float) -> None:
         """Enlarge the type and the traces."""
         self._scale = scale
         self._apply_theme()
 
     def set_radians(self, radians: bool) -> None:
-        if radians != self._subject.radians:
-            self._subject.radians = radians
+        if radians != self._focus.radians:
+            self._focus.radians = radians
             self._rebind()
 
-    def export(self, path: Path | str) -> None:
+    def set_devices(self, emulated: frozenset[str], first_readings: Mapping[str, int]) -> None:
+        """Say which channels come from emulators, and from which tick each device's channel holds readings."""
+        if (emulated, first_readings) != (self._focus.emulated, self._focus.first_readings):
+            self._focus.emulated, self._focus.first_readings = emulated, dict(first_readings)
+            self._rebind()
+
+    def export(self, path: Path) -> None:
         """Write the plots to a .png or .svg file."""
         self._row.activate()
-        export_plots(self.plots, Path(path))
-
-    def menu_actions(self) -> list[QAction]:
-        return [self._pause, self._home, self._span_menu.menuAction(), self._add_plot, self._defaults, self._export]
+        export_plots(self.plots, path)
 
     def save_state(self) -> str:
         return write_arrangement([plot.content.traces for plot in self.plots], self.timeline.chosen_span)
@@ -129,7 +121,7 @@ class PlotsPanel(QWidget):
 
     def add_trace(self, plot: PlotView | None, name: str, follows: bool = False) -> None:
         """Plot a channel, or a quantity of the selected joint. With no plot given, or another unit, it gets its own."""
-        channel = Trace(name, follows).channel(self._subject.joint)
+        channel = Trace(name, follows).channel(self._focus.joint)
         column = column_of(self.timeline.telemetry, channel)
         if column is None:
             self.message.emit(f"This run has no channel {channel or name}")
@@ -163,34 +155,6 @@ class PlotsPanel(QWidget):
             self._apply_theme()
         super().changeEvent(event)
 
-    def _make_actions(self) -> None:
-        self._pause = self._action("&Pause plots", "Pause", "Freeze the plots to zoom and pan; the simulation goes on")
-        self._pause.setCheckable(True)
-        self._pause.setShortcut(QKeySequence("Ctrl+Shift+P"))
-        self._pause.triggered.connect(self._set_paused)
-        self._home = self._action("Reset plot &zoom", "Reset", "End the pause and fit every plot to its values")
-        self._home.triggered.connect(self._go_home)
-        self._add_plot = self._action("&Add a plot…", "Add plot", "Plot any channel in a new plot")
-        self._add_plot.triggered.connect(self._choose_for_new_plot)
-        self._defaults = self._action("&Default plots", "Defaults", "Go back to position, error and torque")
-        self._defaults.triggered.connect(self._restore_defaults)
-        self._export = self._action("&Export plots…", "Export", "Save the plots as a PNG picture or an SVG drawing")
-        self._export.triggered.connect(self._ask_where_to_export)
-        self._span_menu = QMenu("Plot time &span", self)
-        self._span_menu.menuAction().setToolTip("How much time the plots show")
-        self._span_actions = QActionGroup(self)
-        for span in SPANS:
-            action = self._span_actions.addAction(self._span_menu.addAction(span_name(span)))
-            action.setCheckable(True)
-            action.setData(span)
-        self._span_actions.triggered.connect(self._choose_span_action)
-
-    def _action(self, text: str, on_button: str, tip: str) -> QAction:
-        action = QAction(text, self)
-        action.setIconText(on_button)
-        action.setToolTip(tip)
-        return action
-
     def _restore_defaults(self) -> None:
         self._arrange(list(DEFAULT_PLOTS), DEFAULT_SPAN)
 
@@ -199,10 +163,10 @@ class PlotsPanel(QWidget):
             self._remove_plot(plot)
         for traces in plots:
             self._append_plot(traces)
-        self._choose_span(span)
+        self.controls.choose_span(span)
 
     def _append_plot(self, traces: Traces) -> None:
-        plot = PlotView(PlotContent(self._subject, traces), self._theme, self)
+        plot = PlotView(PlotContent(self._focus, traces), self._theme, self)
         plot.add_requested.connect(self._choose_for_sender)
         plot.menu_requested.connect(self._open_menu_for_sender)
         plot.laid_out.connect(self._align_headings)
@@ -236,7 +200,7 @@ class PlotsPanel(QWidget):
             plot.lay_out()
 
     def _apply_theme(self) -> None:
-        self._theme = Theme(self.palette(), self.font(), self._dark, self._scale)
+        self._theme = Theme(self.palette(), self.font(), self._scale)
         for plot in self.plots:
             plot.theme = self._theme
             plot.lay_out()
@@ -247,37 +211,16 @@ class PlotsPanel(QWidget):
             self._rebind()
         for plot in self.plots:
             plot.redraw()
-        self.controls.show_span(self.timeline)
-        self._span_actions.actions()[SPANS.index(self.timeline.span)].setChecked(True)
-        self._span_actions.actions()[SPANS.index(WHOLE_RUN)].setEnabled(not self.timeline.live)
-        paused = self.timeline.paused
-        self._pause.setChecked(paused)
-        if self._pause.iconText() != (on_button := "Resume" if paused else "Pause"):
-            self._pause.setIconText(on_button)
-            self.message.emit("Plots paused; double-click one to resume" if paused else "Plots resumed")
-
-    def _set_paused(self, paused: bool) -> None:
-        if paused:
-            self.timeline.pause()
-        else:
-            self.timeline.resume()
-        self._show_timeline()
+        self.controls.show_timeline()
 
     def _go_home(self) -> None:
         for plot in self.plots:
             plot.content.fit_values()
-        self._set_paused(False)
-
-    def _choose_span(self, span: float) -> None:
-        self.timeline.choose_span(span)
-        self._show_timeline()
-
-    def _choose_span_action(self, action: QAction) -> None:
-        self._choose_span(action.data())
+        self.controls.set_paused(False)
 
     def _choose_channel(self, plot: PlotView | None, place: QPoint) -> None:
         self._choosing_for = plot
-        self.chooser.offer(self._subject, place)
+        self.chooser.offer(self._focus, place)
 
     def _choose_for_new_plot(self) -> None:
         self._choose_channel(None, self.controls.mapToGlobal(QPoint(-self.chooser.width(), 0)))
@@ -294,37 +237,12 @@ class PlotsPanel(QWidget):
             return
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        menu.installEventFilter(self._escape)
         menu.addAction("Add a trace…", partial(self._choose_channel, plot, place))
         for trace in plot.content.traces:
             others = tuple(other for other in plot.content.traces if other is not trace)
-            name = printable(trace.name).replace("&", "&&")
-            menu.addAction(f"Remove {name}", partial(self._set_traces, plot, others))
+            menu.addAction(f"Remove {menu_text(printable(trace.name))}", partial(self._set_traces, plot, others))
         menu.addSeparator()
         menu.addAction("Remove this plot", partial(self._remove_plot, plot)).setEnabled(len(self.plots) > 1)
         menu.addSeparator()
-        menu.addActions(self.menu_actions())
+        menu.addActions(self.controls.menu_entries)
         menu.popup(place)
-
-    def _ask_where_to_export(self) -> None:
-        dialog = QFileDialog(self, "Export plots")
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        # Only in a tool window of Qt's own do the window's shortcuts, Escape for STOP among them, still work.
-        dialog.setOption(QFileDialog.Option.DontUseNativeDialog)
-        dialog.setWindowFlags(Qt.WindowType.Tool)
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setNameFilters(list(_FILE_KINDS))
-        dialog.setDefaultSuffix("png")
-        dialog.selectFile("".join(letter if letter.isalnum() else "-" for letter in self._model_name) + "-plots")
-        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(_FILE_KINDS.get(kind, "png")))
-        dialog.fileSelected.connect(self._export_and_report)
-        dialog.show()  # not modal, so that STOP stays within reach
-        dialog.activateWindow()  # window managers do not focus a tool window unasked
-
-    def _export_and_report(self, path: str) -> None:
-        try:
-            self.export(path)
-        except MetError as error:
-            self.message.emit(str(error))
-        else:
-            self.message.emit(f"Exported the plots to {path}")

@@ -1,6 +1,7 @@
 """Choosing an axis's range, and the round numbers to mark on it."""
 
 import math
+import re
 from typing import NamedTuple
 
 from met_gui.console.plots.units import decimals_for, minus_signs
@@ -81,5 +82,5 @@ def _labels(values: list[float], step: float, letters: int) -> list[str]:
     labels = [f"{value:z.{decimals_for(step)}f}" for value in values]
     if any(len(label) > letters for label in labels):
         digits = len(str(round(max(map(abs, values)) / 10.0 ** math.floor(math.log10(step) + 1e-9)))) - 1
-        labels = [f"{value:.{digits}e}".replace("e+", "e") if value else "0" for value in values]
+        labels = [re.sub(r"e\+?(-?)0?", r"e\1", f"{value:.{digits}e}") if value else "0" for value in values]
     return [minus_signs(label) for label in labels]

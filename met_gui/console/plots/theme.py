@@ -13,8 +13,8 @@ TRACE_WIDTH, OVERLAY_WIDTH = 2.0, 1.5  # [px]
 
 
 class Theme:
-    def __init__(self, palette: QPalette, font: QFont, dark: bool | None, scale: float = 1.0) -> None:
-        """With ``dark`` as None the palette decides. ``scale`` enlarges the type and the traces."""
+    def __init__(self, palette: QPalette, font: QFont, scale: float = 1.0) -> None:
+        """``scale`` enlarges the type and the traces."""
         self.trace_width, self.overlay_width = scale * TRACE_WIDTH, scale * OVERLAY_WIDTH
         self.background = palette.color(QPalette.ColorRole.Base)
         self.text = palette.color(QPalette.ColorRole.Text)
@@ -22,7 +22,7 @@ class Theme:
         self.quiet_text = self.faded(quiet, quiet.alphaF())
         self.frame = palette.color(QPalette.ColorRole.Mid)
         self.grid = self.faded(self.frame, 0.4)
-        on_dark = self.background.lightness() < 128 if dark is None else dark
+        on_dark = self.background.lightness() < 128
         self._colours = [QColor(name) for name in (_ON_DARK if on_dark else _ON_LIGHT)]
 
         points = scale * (font.pointSizeF() if font.pointSizeF() > 0 else 0.75 * font.pixelSize())

@@ -85,8 +85,7 @@ class Studio:
         if not view.has_gl:
             self.close()
             raise MetError("a video needs the 3D view, and this display does not offer OpenGL 3.3")
-        for part in (view, self._plots):
-            part.set_dark(not preferences.get("light", False))
+        view.set_dark(not preferences.get("light", False))
         drawing = Drawing(
             replace(host, window=self._owner, shown=shown, view=view, preferences=preferences), Watch(shown)
         )

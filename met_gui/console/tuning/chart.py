@@ -60,7 +60,7 @@ class Chart(QWidget):
         super().__init__()
         self.picture: Picture | None = None
         self.times_drawn = 0
-        self._theme = Theme(self.palette(), self.font(), None)
+        self._theme = Theme(self.palette(), self.font())
         self._area = QRectF()
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.setMinimumHeight(44)
@@ -73,7 +73,7 @@ class Chart(QWidget):
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange):
-            self._theme = Theme(self.palette(), self.font(), None)
+            self._theme = Theme(self.palette(), self.font())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         self.times_drawn += 1

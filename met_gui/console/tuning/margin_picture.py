@@ -136,7 +136,7 @@ class MarginPicture(QWidget):
             super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme = Theme(self.palette(), self.font(), None)
+        theme = Theme(self.palette(), self.font())
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), theme.background)
             if not (view := self.view):

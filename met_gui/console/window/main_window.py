@@ -147,7 +147,6 @@ class MainWindow(QMainWindow):
         self.joints, self.servo = JointsPanel(shown, controls), ServoPanel(shown, controls)
         self.model_panel, self.disturb = ModelPanel(shown, controls), DisturbPanel(shown, controls)
         self.events, self.plots = EventsPanel(shown), Scope(shown)
-        self.plots.set_dark(not self._preferences.get("light", False))
         self.stage.view.set_dark(not self._preferences.get("light", False))
         self.run_actions = RunActions(shown, controls, self)
         self.tools = RunTools(self.board, self.files, self.run_actions, self.plots, self.banner, self._preferences)
@@ -291,7 +290,6 @@ class MainWindow(QMainWindow):
         self.model_panel.write_text()
         self.board.refresh()
         self.stage.view.set_dark(not light)
-        self.plots.set_dark(not light)
 
     def _set_radians(self, radians: bool) -> None:
         self._preferences.set("radians", radians)

@@ -83,7 +83,7 @@ def fill_menu_bar(window: "MainWindow") -> None:
         *(stage.fit, *stage.standard_views, None, *stage.overlays.values()),
         *(menu("&Quality", window, *stage.qualities.actions()), None, window.light_theme, window.radians),
     )
-    add("&Plots", *window.plots.menu_actions())
+    add("&Plots", *window.plots.controls.menu_entries)
     add(
         "&Window",
         *(*workspaces.choices.values(), None, *(dock.toggleViewAction() for dock in workspaces.docks.values())),

@@ -48,6 +48,7 @@ class RunTools(QObject):
         self.replay.leave_requested.connect(board.leave_replay)
         self.replay.repeat_requested.connect(self._repeat)
         self.script.again_requested.connect(files.reload)
+        plots.controls.export_requested.connect(lambda: self.keeping.ask_for_picture(plots.export))
         files.trajectory_chosen.connect(self.trajectories.play)
         self.record.started.connect(self.offers.saved.hide)
         for saved in (self.record.saved, self.keeping.recording_saved, self.keeping.scenario_saved):

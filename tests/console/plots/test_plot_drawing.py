@@ -4,10 +4,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from PySide6.QtGui import QColor, QImage, QPalette
-from PySide6.QtWidgets import QFileDialog
 
+from met_gui.console.plots.cursor import read_cursor
 from met_gui.console.plots.drawing import PlotDrawing
-from met_gui.console.plots.readout import read_cursor
 from met_gui.errors import MetError
 from support.plot_runs import TIMES, painted_in, pixels, servo_run, stored_run
 
@@ -128,7 +127,6 @@ def test_colours_follow_the_palette(panel):
     palette = panel.palette()
     palette.setColor(QPalette.ColorRole.Base, QColor(16, 18, 20))
     panel.setPalette(palette)
-    panel.set_dark(True)
     assert list(pixels(panel.plots[0])[0, 0]) == [16, 18, 20]
     assert painted_in(panel.plots[0], QColor("#56b4e9")).any()
 
@@ -155,12 +153,21 @@ def test_a_bad_export_is_refused(panel, tmp_path, name, advice):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_export_action_asks_where(panel, qtbot, tmp_path):
-    panel.menu_actions()[-1].trigger()
-    dialog = panel.findChild(QFileDialog)
-    assert not dialog.isModal()
-    with qtbot.waitSignal(panel.message) as said:
-        dialog.fileSelected.emit(str(tmp_path / "a.svg"))
-    dialog.close()
-    assert "Exported" in said.args[0]
-    assert (tmp_path / "a.svg").stat().st_size
+def test_a_narrow_plot_spells_out_its_joint_and_its_keys(panel, puma):
+    panel.set_source(servo_run("shoulder_pitch"), puma)
+    panel.set_joint("shoulder_pitch")
+    panel.set_effort_limit(45.0)
+    panel.resize(830, 195)
+    assert [plot.drawing.legend.title for plot in panel.plots] == ["Shoulder pitch"] * 3
+    assert legend(panel.plots[0]) == ["position (°)", "command (°)"]
+
+
+def test_the_zeros_before_a_first_reading_are_not_drawn(panel, puma):
+    panel.set_source(servo_run(error=np.where(TIMES < 10.0, 0.0, 1.0)), puma)
+    panel.refresh(15_000)
+    panel.set_devices(frozenset(), {"elbow.error": 10_000})
+    plot = panel.plots[1]
+    drawn = painted_in(plot, plot.theme.colour(2)).any(axis=0)
+    assert (drawn.argmax() / len(drawn), drawn.mean()) == pytest.approx((0.5, 0.5), abs=0.02)
+    assert plot.content.range.low > 57.0
+    assert plot.content.main.values_at(9999) == [None]

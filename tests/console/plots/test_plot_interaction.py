@@ -3,13 +3,14 @@ import math
 import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QPoint, Qt
-from PySide6.QtGui import QHelpEvent, QShortcut, QTextDocumentFragment
-from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QToolButton, QToolTip
+from PySide6.QtGui import QHelpEvent, QTextDocumentFragment
+from PySide6.QtWidgets import QApplication, QComboBox, QMenu, QToolButton, QToolTip
 
-from met_gui.console.plots.readout import read_cursor
+from met_gui.console.plots.cursor import read_cursor
 from met_gui.simulation.compiled.core import RUN
 from met_gui.simulation.compiled.loop import TICK
 from met_gui.simulation.telemetry import Ring
+from support.console_user import choose_file, click, notice
 from support.plot_runs import painted_in, pixels, place, servo_run, stored_run, turn_wheel
 
 LEFT = Qt.MouseButton.LeftButton
@@ -142,7 +143,7 @@ def test_state_is_restored_and_damage_is_ignored(panel):
     panel.add_trace(None, "elbow.rate")
     turn_wheel(panel.plots[0], place(panel.plots[0], 0.5), 2)
     state, expected = panel.save_state(), channels(panel)
-    next(action for action in panel.menu_actions() if "Default" in action.text()).trigger()
+    next(action for action in panel.controls.menu_entries if "Default" in action.text()).trigger()
     default = panel.save_state()
     swaps = [('"2.0"', '"nan"'), ("true", "[]"), ('"rate"', "1"), ("colour", "x"), ("plots", "x")]
     for damaged in [
@@ -158,31 +159,28 @@ def test_state_is_restored_and_damage_is_ignored(panel):
     assert (channels(panel), panel.controls.span_box.currentText()) == (expected, "2 s")
 
 
-@pytest.mark.parametrize("where", ["plot", "chooser", "menu", "spans"])
-def test_escape_reaches_the_window_once(panel, qtbot, where):
-    stops = []
-    QShortcut(Qt.Key.Key_Escape, panel).activated.connect(lambda: stops.append(where))
-    panel.activateWindow()
-    qtbot.waitUntil(panel.isActiveWindow)
-    plot = panel.plots[0]
-    openers = {"plot": plot, "chooser": plot.add_button, "menu": plot.menu_button, "spans": panel.controls.span_box}
-    qtbot.mouseClick(openers[where], LEFT)
-    popup = QApplication.activePopupWidget()
-    assert (popup is None) == (where == "plot")
-    qtbot.keyPress(
-        plot if popup is None else popup if isinstance(popup, QMenu) else popup.focusWidget(), Qt.Key.Key_Escape
-    )
-    assert stops == [where]
-    assert QApplication.activePopupWidget() is None
+def test_escape_stops_the_arm_from_every_pop_up_and_closes_it(console, qtbot):
+    plot = console.plots.plots[0]
+    for opener in (plot.add_button, plot.menu_button, console.plots.controls.span_box):
+        console.controls.clear_stop()
+        qtbot.mouseClick(opener, LEFT)
+        popup = QApplication.activePopupWidget()
+        qtbot.keyPress(popup if isinstance(popup, QMenu) else popup.focusWidget(), Qt.Key.Key_Escape)
+        assert console.controls.stopped
+        qtbot.waitUntil(lambda: QApplication.activePopupWidget() is None)
 
 
-def test_escape_reaches_the_window_from_the_export_dialog(panel, qtbot):
-    stop = QShortcut(Qt.Key.Key_Escape, panel)
-    qtbot.mouseClick(button(panel, "Export plots"), LEFT)
-    dialog = panel.findChild(QFileDialog)
-    qtbot.waitUntil(lambda: QApplication.activeWindow() is dialog)
-    with qtbot.waitSignal(stop.activated):
-        qtbot.keyClick(dialog.focusWidget(), Qt.Key.Key_Escape)
+def test_export_asks_where_and_takes_the_suffix_of_the_kind_chosen(console, qtbot, tmp_path):
+    click(console.plots.controls.export)
+    kinds = console.files.dialog.findChild(QComboBox, "fileTypeCombo")
+    qtbot.keyClick(kinds, Qt.Key.Key_Down)
+    with qtbot.waitSignal(console.tools.keeping.exported):
+        choose_file(console, tmp_path / "a")
+    assert b"<svg" in (tmp_path / "a.svg").read_bytes()
+    click(console.plots.controls.export)
+    with qtbot.waitSignal(console.tools.keeping.failed):
+        choose_file(console, tmp_path / "a.pdf")
+    assert ".png or .svg" in notice(console)
 
 
 def test_the_wheel_leaves_an_unfocused_span_alone(panel):

@@ -19,14 +19,14 @@ class Reading(NamedTuple):
     value: float | None
 
 
-class Readout(NamedTuple):
+class CursorBox(NamedTuple):
     tick: int
     time: str
     readings: list[Reading]
 
 
-def read_cursor(content: PlotContent, theme: Theme) -> Readout | None:
-    timeline = content.subject.timeline
+def read_cursor(content: PlotContent, theme: Theme) -> CursorBox | None:
+    timeline = content.focus.timeline
     if timeline.cursor is None or not content.curves or content.problem:
         return None
     tick = round(content.window.at(timeline.cursor))
@@ -43,17 +43,19 @@ def read_cursor(content: PlotContent, theme: Theme) -> Readout | None:
             readings.append(Reading(curve_key(text, curve, theme, layer is not content.main), value))
     step = timeline.telemetry.step
     places = next((places for places in range(9) if math.isclose(round(step, places), step)), 9)
-    return Readout(tick, f"t {figure(tick * step, places)} s", readings)
+    return CursorBox(tick, f"t {figure(tick * step, places)} s", readings)
 
 
-def draw_readout(painter: QPainter, readout: Readout, theme: Theme, area: QRect, cursor_x: float, vector: bool) -> None:
+def draw_cursor_box(
+    painter: QPainter, found: CursorBox, theme: Theme, area: QRect, cursor_x: float, vector: bool
+) -> None:
     """Draw a box beside the cursor, in several columns if one would not fit."""
     metrics = QFontMetricsF(theme.figures)
     line, letter = math.ceil(metrics.height()), metrics.horizontalAdvance("0")
-    rows = max(1, min(len(readout.readings), (area.height() - 3 * _PADDING) // line - 1))
-    column_width = SWATCH + 2 * _PADDING + letter * max(len(reading.key.text) for reading in readout.readings)
-    columns = math.ceil(len(readout.readings) / rows)
-    width = math.ceil(max(columns * column_width, letter * len(readout.time) + _PADDING)) + _PADDING
+    rows = max(1, min(len(found.readings), (area.height() - 3 * _PADDING) // line - 1))
+    column_width = SWATCH + 2 * _PADDING + letter * max(len(reading.key.text) for reading in found.readings)
+    columns = math.ceil(len(found.readings) / rows)
+    width = math.ceil(max(columns * column_width, letter * len(found.time) + _PADDING)) + _PADDING
     left = round(cursor_x) + _BESIDE_CURSOR
     if left + width > area.right():
         left = max(area.left(), round(cursor_x) - _BESIDE_CURSOR - width)
@@ -67,9 +69,9 @@ def draw_readout(painter: QPainter, readout: Readout, theme: Theme, area: QRect,
     painter.setFont(theme.figures)
     painter.setPen(theme.quiet_text)
     top = box.top() + _PADDING / 2
-    painter.drawText(QPointF(left + _PADDING, top + metrics.ascent()), readout.time)
+    painter.drawText(QPointF(left + _PADDING, top + metrics.ascent()), found.time)
     painter.setPen(theme.text)
-    for number, (key, _) in enumerate(readout.readings):
+    for number, (key, _) in enumerate(found.readings):
         x, y = left + _PADDING + number // rows * column_width, top + (number % rows + 1) * line
         key.draw_swatch(painter, x, y + line // 2 + 0.5, vector)
         painter.drawText(QPointF(x + SWATCH + _PADDING, y + metrics.ascent()), key.text)
