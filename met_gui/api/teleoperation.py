@@ -20,7 +20,7 @@ class Teleoperation:
 
     def route_tool(self, profile: PathLike, resource: str = "", *, secret: str = "") -> None:
         """Connect a Phantom that is to lead the tool, with its force off. The real-time thread starts."""
-        from met_gui.simulation.routing.tool_link import tool_spec
+        from met_gui.simulation.routing.specs import tool_spec
 
         profile = os.fspath(profile) if isinstance(profile, os.PathLike) else profile
         self._engine.routes.tool.connect(tool_spec(profile, resource, secret))

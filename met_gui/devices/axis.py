@@ -18,9 +18,7 @@ class RouteSpec:
     role: str
     address: Address
     scale: float | None = None  # by default the profile's
-    offset: float | None = (
-        None  # by default 0; or, for an axis of another kind or scale, whatever matches on connecting
-    )
+    offset: float | None = None  # by default 0; for an axis of another kind or scale, what matches on connecting
     rate_hz: float | None = None  # at most the profile's
     inertia: float | None = None  # of a bench that has no servo of its own, at its axis
 

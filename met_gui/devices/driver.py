@@ -18,6 +18,7 @@ from met_gui.errors import MetError
 Output = Literal["position", "effort", "controller"]
 Monitor = Callable[[str], None]  # takes each line of traffic, such as "→ POS?" or "← +1.5", and must not block
 ADJUSTABLE = ("kp", "ki", "kd", "effort_limit")  # of JointData, while connected
+EMULATOR_MARK = "MET emulator"  # in the identity of every emulated instrument; it is how MET tells one from hardware
 
 
 class DeviceError(MetError):
@@ -143,7 +144,7 @@ class Driver(Protocol):
         """Send the demand and read, in one round trip if it can be. With ``None``, only read: the output is off."""
 
     def adjust(self, settings: Mapping[str, float]) -> None:
-        """Take any of kp, ki, kd and effort_limit, or a virtual hand's position as "hand". Ignore what it cannot."""
+        """Take any of ADJUSTABLE, the exchanges' "period", or a virtual hand's position. Ignore what it cannot."""
 
     def send(self, line: str) -> str:
         """Pass on a typed line while the output is off, and return any reply. MetError if it takes none."""

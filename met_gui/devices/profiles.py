@@ -1,6 +1,9 @@
 """Finding a device's profile, and the driver that it names."""
 
 import importlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -10,7 +13,7 @@ from met_gui import paths
 from met_gui.devices.driver import Address, Driver, JointData, Monitor
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import checked_path, within
-from met_gui.files.toml_file import read_toml
+from met_gui.files.toml_file import Schema, parse_toml, read_toml_text
 
 _FOLDER = paths.RESOURCES / "devices"
 _DRIVERS = {
@@ -21,6 +24,8 @@ _DRIVERS = {
 }
 # A resource that each driver's check takes, for reading a profile by itself.
 _ANY_RESOURCE = {"visa": "TCPIP0::127.0.0.1::5025::SOCKET", "socket": "127.0.0.1:5025"}
+_KIND = "device profile"
+_kept_texts: ContextVar[Mapping[str, str]] = ContextVar("kept_texts")
 
 
 class DriverModule(Protocol):
@@ -45,15 +50,36 @@ def profile_path(name_or_path: str) -> Path:
         return _FOLDER / f"{name_or_path.casefold()}.toml"
     path = checked_path(name_or_path)
     if not path.suffix:
-        raise MetError(f"{unknown_name('device profile', name_or_path, bundled_profiles())} (or give a .toml file)")
+        raise MetError(f"{unknown_name(_KIND, name_or_path, bundled_profiles())} (or give a .toml file)")
     return path.absolute()
 
 
-def read_heading(name_or_path: str) -> Heading:
+def profile_texts(address: Address) -> dict[str, str]:
+    """Return the text of each profile that the address uses, by its path."""
+    used = [profile_path(name) for name in (address.profile, address.sensor_profile) if name]
+    return {str(path): read_toml_text(path, kind=_KIND) for path in used}
+
+
+@contextmanager
+def reading_from(texts: Mapping[str, str]) -> Iterator[None]:
+    """Have this thread read ``profile_texts`` in place of the files, which may since have been edited or removed."""
+    token = _kept_texts.set(texts)
+    try:
+        yield
+    finally:
+        _kept_texts.reset(token)
+
+
+def read_profile_as(name_or_path: str, schema: type[Schema]) -> Schema:
     path = profile_path(name_or_path)
-    heading = read_toml(path, Heading, kind="device profile")
+    text = _kept_texts.get({}).get(str(path)) or read_toml_text(path, kind=_KIND)
+    return parse_toml(text, schema, kind=_KIND, source_name=str(path))
+
+
+def read_heading(name_or_path: str) -> Heading:
+    heading = read_profile_as(name_or_path, Heading)
     if heading.driver not in _DRIVERS:
-        with within(path):
+        with within(profile_path(name_or_path)):
             raise unknown_name("driver", heading.driver, _DRIVERS)
     return heading
 

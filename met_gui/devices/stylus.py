@@ -1,4 +1,4 @@
-"""The link between a stylus and the tool, on the device's side: its blocks of the mailbox, its delay and its stiffness.
+"""What a stylus that leads the tool trades with the tick through the mailbox.
 
 It has two slots. In the device's own axes, the tick writes
 
@@ -11,26 +11,12 @@ and the device's process writes
     number, token, the gimbal (3), the spring's force (3), a spare
 """
 
-import math
-from collections import deque
 from collections.abc import Sequence
-from typing import Generic, TypeVar
 
-from met_gui.devices.axis import Axis
-from met_gui.devices.couplings import Coupling
-from met_gui.devices.driver import Demand, Sample, StylusDemand, StylusSample
-from met_gui.devices.mailbox import HANDED_OVER, JointState
+from met_gui.devices.driver import StylusSample
+from met_gui.devices.mailbox import HANDED_OVER
 
 LONGEST_DELAY = 0.5  # [s] added to the round trip
-_STIFFNESS_FACTOR = 1.8  # a plane that comes D late costs ½K(vD)², and the damping has taken b·v²·D by then: under 2
-_HALF_FRAME = 0.0005  # [s]
-_SMOOTHING = 0.002  # of the measured round trip, each exchange
-
-_Item = TypeVar("_Item")
-
-
-def shown_stiffness(damping: float, round_trip: float, most: float) -> float:
-    return min(most, _STIFFNESS_FACTOR * damping / (round_trip + _HALF_FRAME))
 
 
 def stylus_readings(number: float, token: float, sample: StylusSample, stiffness: float) -> list[Sequence[float]]:
@@ -38,47 +24,3 @@ def stylus_readings(number: float, token: float, sample: StylusSample, stiffness
         (number, token, HANDED_OVER, *sample.tip, sample.button, stiffness, 0.0),
         (number, token, *sample.gimbal, *sample.felt, 0.0),
     ]
-
-
-class _DelayLine(Generic[_Item]):
-    """Gives the newest item that is old enough. When the delay grows it holds, and when it shrinks it hurries."""
-
-    def __init__(self) -> None:
-        self._items: deque[tuple[float, _Item]] = deque()
-        self._sent, self._time = -math.inf, 0.0
-
-    def through(self, item: _Item, time: float, delay: float) -> _Item:
-        self._items.append((time, item))
-        due = time - delay + 1e-9
-        self._sent = due if len(self._items) == 1 else min(due, self._sent + 1.5 * (time - self._time))
-        self._time = time
-        while len(self._items) > 1 and self._items[1][0] <= self._sent:
-            self._items.popleft()
-        return self._items[0][1]
-
-
-class StylusCoupling(Coupling):
-    """Half of the added delay is on each way. The token and STOP are never delayed."""
-
-    def __init__(self, axis: Axis, state: JointState, position: float, time: float, latency: float) -> None:
-        super().__init__(axis, state, position, time, latency)
-        self.delay = 0.0
-        self.sample = StylusSample()  # as it reaches the tick
-        self._outward, self._inward = _DelayLine[JointState](), _DelayLine[StylusSample]()
-
-    @property
-    def stiffness(self) -> float:
-        traits = self.axis.traits
-        return shown_stiffness(traits.damping, self.latency + self.delay, traits.max_stiffness or 0.0)
-
-    def _demand(self, state: JointState, elapsed: float) -> Demand:
-        late = self._outward.through(state, self._time, self.delay / 2)
-        force = tuple(self._ramp * part for part in late[6:])
-        return StylusDemand(force=force, normal=late[2:5], level=late[5], stiffness=self._ramp * self.stiffness)
-
-    def _answer(self, sample: Sample, round_trip: float) -> float:
-        assert isinstance(sample, StylusSample)
-        period = max(1 / self.axis.traits.rate_hz, 1 / (self.axis.spec.rate_hz or math.inf), round_trip)
-        self.latency += _SMOOTHING * (min(period + round_trip, 10 * self.latency) - self.latency)
-        self.sample = self._inward.through(sample, self._time, self.delay / 2)
-        return 0.0

@@ -19,7 +19,7 @@ import psutil
 from met_gui import paths
 from met_gui.devices.emulators.launching import start_emulator
 from met_gui.devices.mailbox import Mailbox
-from met_gui.devices.process import DeviceProcess
+from met_gui.devices.hosting.process import DeviceProcess
 from met_gui.model.loading import bundled_arms, example_models, read_model
 
 assert paths.RESOURCES.is_relative_to(sys.argv[1])

@@ -14,7 +14,7 @@ from met_gui.console.widgets.parts import action, switch
 from met_gui.errors import MetError
 from met_gui.model.geometry import ZERO, Vector
 from met_gui.simulation.routing.route import THE_TOOL, Route
-from met_gui.simulation.routing.tool_link import tool_spec
+from met_gui.simulation.routing.specs import tool_spec
 from met_gui.simulation.stages.ball.readback import as_vector
 from met_gui.simulation.stages.teleoperation.commands import Clutch, MoveHand, SetTeleoperation
 from met_gui.simulation.stages.teleoperation.readback import Leading, leading

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 
-from met_gui.devices.emulators.instrument import MARK, OVERLOAD, Sensing
+from met_gui.devices.driver import EMULATOR_MARK
+from met_gui.devices.emulators.instrument import OVERLOAD, Sensing
 from met_gui.devices.emulators.scpi import Handler, ScpiInstrument, choice, numbers, switch
 from met_gui.devices.emulators.shaft import Shaft
 
@@ -21,7 +22,7 @@ def _accepting(read: Callable[[str], object]) -> Handler:
 
 
 class Agilent34401A(ScpiInstrument):
-    identity = f"HEWLETT-PACKARD,34401A,0,{MARK}"
+    identity = f"HEWLETT-PACKARD,34401A,0,{EMULATOR_MARK}"
 
     def __init__(self, shafts: list[Shaft], sensing: Sensing) -> None:
         super().__init__(shafts, sensing)

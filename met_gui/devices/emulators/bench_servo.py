@@ -3,7 +3,8 @@
 import math
 from functools import partial
 
-from met_gui.devices.emulators.instrument import MARK, OVERLOAD, CommandError, Sensing, limited
+from met_gui.devices.driver import EMULATOR_MARK
+from met_gui.devices.emulators.instrument import OVERLOAD, CommandError, Sensing, limited
 from met_gui.devices.emulators.scpi import Handler, ScpiInstrument, choice, numbers, switch
 from met_gui.devices.emulators.shaft import STEP, Shaft
 
@@ -21,7 +22,7 @@ _DEFAULTS = {
 
 
 class BenchServo(ScpiInstrument):
-    identity = f"MET,BENCH-SERVO,0,{MARK}"
+    identity = f"MET,BENCH-SERVO,0,{EMULATOR_MARK}"
 
     def __init__(self, shafts: list[Shaft], sensing: Sensing) -> None:
         super().__init__(shafts, sensing)

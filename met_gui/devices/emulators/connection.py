@@ -47,7 +47,7 @@ class Connection(ABC):
             received = self._link.recv(_LONGEST_MESSAGE)
         except OSError:
             received = b""
-        self._unread = self.take(self._unread + received, time.monotonic())
+        self._unread = self.take(self._unread + received, time.perf_counter())
         if not received or len(self._unread) > _LONGEST_MESSAGE:
             self.close()
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from met_gui.devices.emulators.shaft import Shaft
 
-MARK = "MET emulator"  # in every identity; it is how MET tells an emulator from hardware
 OVERLOAD = "+9.90000000E+37"
 
 

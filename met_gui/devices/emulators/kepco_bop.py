@@ -1,6 +1,7 @@
 """The emulator of a Kepco BOP 36-12 with a BIT 4886 card, wired to a small geared motor. It has no watchdog."""
 
-from met_gui.devices.emulators.instrument import MARK, Sensing, limited
+from met_gui.devices.driver import EMULATOR_MARK
+from met_gui.devices.emulators.instrument import Sensing, limited
 from met_gui.devices.emulators.scpi import Handler, ScpiInstrument, choice, numbers, switch
 from met_gui.devices.emulators.shaft import Shaft
 
@@ -10,7 +11,7 @@ _RESISTANCE = 2.0  # [Ω]
 
 
 class KepcoBop(ScpiInstrument):
-    identity = f"KEPCO,BIT 4886 36-12,0,{MARK}"
+    identity = f"KEPCO,BIT 4886 36-12,0,{EMULATOR_MARK}"
 
     def __init__(self, shafts: list[Shaft], sensing: Sensing) -> None:
         super().__init__(shafts, sensing)

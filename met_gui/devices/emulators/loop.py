@@ -47,8 +47,8 @@ class Loop:
         return int(listener.getsockname()[1])
 
     def run(self) -> None:
-        while time.monotonic() < self.stop_at:
-            wait = self._timers[0][0] - time.monotonic() if self._timers else _LONGEST_SLEEP
+        while time.perf_counter() < self.stop_at:
+            wait = self._timers[0][0] - time.perf_counter() if self._timers else _LONGEST_SLEEP
             readable, _, _ = select.select(list(self.readers), [], [], min(max(wait, 0.0), _LONGEST_SLEEP))
             for ready in readable:
                 self._run_timers()  # first, so that nothing that is read acts ahead of what was due
@@ -61,6 +61,6 @@ class Loop:
             self.readers.popitem()[0].close()
 
     def _run_timers(self) -> None:
-        now = time.monotonic()
+        now = time.perf_counter()
         while self._timers and self._timers[0][0] <= now:
             heapq.heappop(self._timers)[2]()

@@ -4,7 +4,8 @@ import math
 import re
 from dataclasses import dataclass
 
-from met_gui.devices.emulators.instrument import MARK, OVERLOAD, CommandError, EmulatedInstrument, Sensing, limited
+from met_gui.devices.driver import EMULATOR_MARK
+from met_gui.devices.emulators.instrument import OVERLOAD, CommandError, EmulatedInstrument, Sensing, limited
 from met_gui.devices.emulators.shaft import STEP, Shaft
 
 _COMMAND = re.compile(r"(\d{0,3})([A-Z]{2})(\?|[+-]?(?:\d+\.?\d*|\.\d+))?")
@@ -84,7 +85,7 @@ class NewportEsp300(EmulatedInstrument):
             raise CommandError(6, "COMMAND DOES NOT EXIST")
         axis, name, value = found[1], found[2], found[3] or ""
         if name == "VE":
-            return f"ESP300 Version 3.08 {MARK}"
+            return f"ESP300 Version 3.08 {EMULATOR_MARK}"
         if name in ("TB", "TE"):
             code, text = self.errors.popleft() if self.errors else (0, "NO ERROR DETECTED")
             return f"{code}, 0, {text}" if name == "TB" else str(code)
@@ -108,7 +109,7 @@ class NewportEsp300(EmulatedInstrument):
             position = self.sensed(stage.shaft)
             return OVERLOAD if position is None else f"{math.degrees(position):.4f}"
         done = abs(stage.target - stage.planned) < 1e-5
-        values = {"SN": 7, "MD": int(done), "MO": int(stage.on), "MF": int(stage.on), "ID": MARK}
+        values = {"SN": 7, "MD": int(done), "MO": int(stage.on), "MF": int(stage.on), "ID": EMULATOR_MARK}
         return str((values | {"VA": stage.speed, "AC": stage.acceleration}).get(name, stage.target))
 
     def _set(self, axis: int, name: str, value: str) -> None:

@@ -5,9 +5,9 @@ import socket
 from dataclasses import dataclass, field
 from functools import partial
 
+from met_gui.devices.driver import EMULATOR_MARK
 from met_gui.devices.emulators.connection import Connection
 from met_gui.devices.emulators.controls import answer_control, is_control
-from met_gui.devices.emulators.instrument import MARK
 from met_gui.devices.emulators.loop import Loop
 from met_gui.devices.emulators.station import Pieces, Station
 
@@ -54,7 +54,7 @@ class PrologixConnection(Connection):
                 if listener:
                     listener.reply = []
             case ["ver"]:
-                self.send(f"Prologix GPIB-ETHERNET Controller, {MARK}\r\n".encode())
+                self.send(f"Prologix GPIB-ETHERNET Controller, {EMULATOR_MARK}\r\n".encode())
             case [name] if name in self._settings:
                 self.send(b"%d\r\n" % self._settings[name])
             case [name, value, *_] if name in self._settings and value.isdecimal() and len(value) < 5:

@@ -38,14 +38,14 @@ def serve(plan: Plan, announce: Callable[[list[str]], None], *, with_parent: boo
     plan.check()
     ask_for_priority()  # a real instrument does not slow down when this computer is busy
     with closing(Loop()) as loop:
-        stations = build_stations(plan, time.monotonic())
+        stations = build_stations(plan, time.perf_counter())
         _schedule_faults(plan, loop, stations)
         resources = _listen(plan, loop, stations)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(loop, "stop_at", 0.0))
         if with_parent:
             threading.Thread(target=_outlive_parent, args=(loop,), daemon=True).start()
-        _keep_up(loop, stations, time.monotonic())
+        _keep_up(loop, stations, time.perf_counter())
         announce(resources)
         loop.run()
 
@@ -64,7 +64,7 @@ def build_stations(plan: Plan, now: float) -> list[Station]:
 
 
 def _schedule_faults(plan: Plan, loop: Loop, stations: list[Station]) -> None:
-    now, rehearsal = time.monotonic(), build_stations(plan, 0.0)
+    now, rehearsal = time.perf_counter(), build_stations(plan, 0.0)
     for after, line in plan.timed_faults():
         with within("--fault"):  # a bad value is refused now, not when its time comes
             control(line, rehearsal, rehearsal[0], 0.0)
@@ -94,4 +94,4 @@ def _outlive_parent(loop: Loop) -> None:
     with suppress(OSError):
         while os.read(0, 1024):
             pass
-    loop.stop_at = min(loop.stop_at, time.monotonic() + _OUTLIVES_PARENT)
+    loop.stop_at = min(loop.stop_at, time.perf_counter() + _OUTLIVES_PARENT)

@@ -33,9 +33,9 @@ from met_gui.devices.link.secret import (
     secret_from_environment,
 )
 from met_gui.devices.link.wire import Wire
-from met_gui.devices.profiles import profile_path
+from met_gui.devices.profiles import read_profile_as
 from met_gui.errors import MetError
-from met_gui.files.toml_file import Table, read_toml
+from met_gui.files.toml_file import Table
 
 _CONNECT_PATIENCE = 3.5  # [s] for the look-up, the connection and the greeting together
 _COMMAND_PATIENCE = 1.0  # [s] for all but exchanges
@@ -53,18 +53,14 @@ class _RefusalError(DeviceError):
 
 
 def check(address: Address) -> frozenset[str]:
-    _read_profile(address)
+    read_profile_as(address.profile, SocketProfile)
     if address.adapter or address.sensor_profile or address.sensor_resource:
         raise MetError("a socket link takes no adapter and no separate sensor; leave those empty")
     return frozenset({f"socket:{parse_endpoint(address.resource)}".casefold()})
 
 
 def make(address: Address, joint: JointData, monitor: Monitor) -> Driver:
-    return SocketLink(_read_profile(address), address, joint, monitor)
-
-
-def _read_profile(address: Address) -> SocketProfile:
-    return read_toml(profile_path(address.profile), SocketProfile, kind="device profile")
+    return SocketLink(read_profile_as(address.profile, SocketProfile), address, joint, monitor)
 
 
 class SocketLink:

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from met_gui.devices.profiles import profile_path
-from met_gui.files.toml_file import Table, read_toml
+from met_gui.devices.profiles import read_profile_as
+from met_gui.files.toml_file import Table
 
 Positive = Annotated[float, Field(gt=0.0)]
 NotNegative = Annotated[float, Field(ge=0.0)]
@@ -44,4 +44,4 @@ class PhantomProfile(Table):
 
 
 def read_profile(name_or_path: str) -> PhantomProfile:
-    return read_toml(profile_path(name_or_path), PhantomProfile, kind="device profile")
+    return read_profile_as(name_or_path, PhantomProfile)

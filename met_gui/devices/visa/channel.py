@@ -64,13 +64,13 @@ class Channel:
         with self._turn():
             port = self._port_in_step()
             timeout = self.patience if slow else self.timeout
-            started = time.monotonic()
+            started = time.perf_counter()
             for index, line in enumerate(lines):
                 self._write(port, line, timeout)
                 if index in due:
                     answers.append(self._read(port, timeout))
             if timed:
-                self._note_round_trip(time.monotonic() - started)
+                self._note_round_trip(time.perf_counter() - started)
         return answers
 
     def write_at_once(self, lines: Sequence[str]) -> None:
@@ -128,9 +128,9 @@ class Channel:
     def _port_in_step(self) -> Port:
         port = self.bus.port(self._place, self._wire, self)
         if port is not self._in_step_on:
-            started = time.monotonic()
+            started = time.perf_counter()
             self._identify(port)
-            self._note_round_trip(time.monotonic() - started)
+            self._note_round_trip(time.perf_counter() - started)
             self._in_step_on = port
         return port
 
@@ -162,8 +162,8 @@ class Channel:
     def _find_identity(self, port: Port, strays: list[str], timeout: float) -> str:
         """Ask who it is and read past older replies, which closing a serial port or an adapter does not discard."""
         self._write(port, self._identify_query, timeout)
-        deadline = time.monotonic() + timeout
-        while len(strays) < _MOST_STRAY_LINES and time.monotonic() < deadline:
+        deadline = time.perf_counter() + timeout
+        while len(strays) < _MOST_STRAY_LINES and time.perf_counter() < deadline:
             reply = self._read(port, timeout)
             if self._expected.casefold() in reply.casefold():
                 return reply

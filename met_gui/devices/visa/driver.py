@@ -4,15 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from met_gui.devices.driver import Address, Demand, Driver, JointData, Monitor, Output, Sample, Traits
+from met_gui.devices.driver import EMULATOR_MARK, Address, Demand, Driver, JointData, Monitor, Output, Sample, Traits
 from met_gui.devices.visa.instrument import Instrument
 from met_gui.devices.visa.places import Place, check_backend, locate
 from met_gui.devices.visa.port import resource_manager, visa_errors
 from met_gui.devices.visa.profile import Profile, read_profile
 from met_gui.devices.visa.templates import placeholders
 from met_gui.errors import MetError, unknown_name
-
-_EMULATOR_MARK = "MET emulator"
 
 
 class _Part(NamedTuple):
@@ -74,7 +72,7 @@ class VisaDriver:
         told = placeholders(profile.outputs.position.write) if profile.outputs.position else set()
         return Traits(
             identity=" + ".join(instrument.identity for instrument in self._instruments),
-            emulated=all(_EMULATOR_MARK in instrument.identity for instrument in self._instruments),
+            emulated=all(EMULATOR_MARK in instrument.identity for instrument in self._instruments),
             outputs=tuple(profile.drives),
             reads_position=reader.read.position is not None,
             rate_hz=min(profile.rate_hz, reader.rate_hz),

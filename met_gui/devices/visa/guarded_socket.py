@@ -16,7 +16,7 @@ class GuardedSocket(socket.socket):
         received = super().recv(size, flags)
         if not received:
             raise ConnectionResetError("the instrument closed the connection")
-        if time.monotonic() > self.deadline:
+        if time.perf_counter() > self.deadline:
             raise TimeoutError
         return received
 

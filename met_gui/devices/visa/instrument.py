@@ -29,7 +29,7 @@ class Instrument:
         self._take_settings({name: getattr(joint, name) for name in JOINT_VALUES})
         self._output: Output | None = None
         self._needs_setting_up = True
-        self._next_error_poll = 0.0
+        self._next_error_poll = self._period = 0.0
 
     @property
     def identity(self) -> str:
@@ -51,7 +51,7 @@ class Instrument:
                 raise DeviceError("it is not connected")
             if self._needs_setting_up:
                 self._set_up()
-            values = {"position": position, "watchdog": 2 * self._channel.timeout}
+            values = {"position": position, "watchdog": 2 * self._channel.timeout + self._period}
             *preparing, energising = self._filled(self._drives[output].enable, values)
             if preparing:  # the output must not come on if, say, the place to hold was refused
                 self._command(preparing)
@@ -65,6 +65,7 @@ class Instrument:
             return self._cycle(demand, slow=False)
 
     def adjust(self, settings: Mapping[str, float]) -> None:
+        self._period = settings.get("period", self._period)
         changes = {name: value for name, value in settings.items() if name in ADJUSTABLE}
         commands = [command for command in self.profile.gains if placeholders(command) & changes.keys()]
         with self._failures():
@@ -182,20 +183,20 @@ class Instrument:
 
     def _drain_errors(self) -> list[str]:
         entries: list[str] = []
-        deadline = time.monotonic() + _LONGEST_DRAIN
+        deadline = time.perf_counter() + _LONGEST_DRAIN
         while self.profile.errors:
             (entry,) = self._channel.ask(*self._filled([self.profile.errors.query]), slow=True)
             if not self._is_error(entry):
                 break
             entries.append(entry)
-            if len(entries) > _LONGEST_ERROR_QUEUE or time.monotonic() > deadline:
+            if len(entries) > _LONGEST_ERROR_QUEUE or time.perf_counter() > deadline:
                 raise DeviceError(f"it keeps reporting errors, the last being {entry}")
         return entries
 
     def _cycle(self, demand: Demand | None, *, slow: bool) -> Sample:
         if demand and not self._output:
             raise DeviceError("its output is not enabled")
-        errors = self.profile.errors if time.monotonic() >= self._next_error_poll else None
+        errors = self.profile.errors if time.perf_counter() >= self._next_error_poll else None
         answers_effort = bool(demand) and self._output == "controller"
         writes = (
             self._filled([self._drives[self._output].write], self._values(demand)) if demand and self._output else []
@@ -211,7 +212,7 @@ class Instrument:
         if objects:
             raise DeviceError(f"it reports the error {fields[0]}")
         if errors:
-            self._next_error_poll = time.monotonic() + errors.every_s
+            self._next_error_poll = time.perf_counter() + errors.every_s
         return Sample(self._units.si_position(reading) if self.profile.read.position else 0.0, effort)
 
     def _values(self, demand: Demand) -> dict[str, float]:

@@ -53,7 +53,8 @@ def locate(resource: str, adapter: str, backend: str) -> Place:
     if resource.endswith("::SOCKET"):
         # A plain socket gains nothing from a vendor's library, and looking for one is slow.
         return Place(resource, "", backend or "@py", "socket", _without_board(resource))
-    return Place(resource, "", backend, "serial" if resource.startswith("ASRL") else "device", resource)
+    bus = _without_board(resource) if resource.startswith("TCPIP") else resource
+    return Place(resource, "", backend, "serial" if resource.startswith("ASRL") else "device", bus)
 
 
 def _full_name(text: str) -> str:
@@ -72,10 +73,12 @@ def _full_name(text: str) -> str:
     if not text.upper().startswith("ASRL"):  # there the board is the port's name
         ranges["board"] = range(100)
     for field, allowed in ranges.items():
-        value = getattr(parsed, field, None)
-        if value is not None and not (value.isdecimal() and len(value) < 9 and int(value) in allowed):
+        if (value := getattr(parsed, field, None)) is None:
+            continue
+        if not (value.isdecimal() and len(value) < 9 and int(value) in allowed):
             part = field.replace("_", " ")
             raise MetError(f"{text!r} has the {part} {value!r}; give a number from {allowed[0]} to {allowed[-1]}")
+        setattr(parsed, field, str(int(value)))  # or 05 and 5 would be taken for two instruments
     return str(parsed)
 
 

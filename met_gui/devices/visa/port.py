@@ -82,7 +82,7 @@ class Port:
             if self._resource.read_termination != ending:
                 self._resource.read_termination = ending
             if self._socket:
-                self._socket.deadline = time.monotonic() + 2 * timeout  # only for bytes that trickle in without end
+                self._socket.deadline = time.perf_counter() + 2 * timeout  # only for bytes that trickle in without end
             reply: bytes = self._instrument(place).read_bytes(_LONGEST_REPLY, break_on_termchar=True)
             if self._socket:
                 self._socket.deadline = math.inf

@@ -7,12 +7,12 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from met_gui.devices.driver import Output
-from met_gui.devices.profiles import profile_path, read_heading
+from met_gui.devices.profiles import profile_path, read_heading, read_profile_as
 from met_gui.devices.visa.templates import DEMAND_VALUES, JOINT_VALUES, check_template, placeholders
 from met_gui.devices.visa.units import Units
 from met_gui.errors import MetError
 from met_gui.files.places import within
-from met_gui.files.toml_file import Number, Pair, Table, read_toml
+from met_gui.files.toml_file import Number, Pair, Table
 from met_gui.files.toml_units import JointKind, read_measure
 
 _SETTINGS = ("axis", *JOINT_VALUES)
@@ -164,9 +164,8 @@ class Profile(Table):
 def read_profile(name_or_path: str) -> Profile:
     if (driver := read_heading(name_or_path).driver) != "visa":
         raise MetError(f"{name_or_path} is a profile for the {driver} driver; choose one for a VISA instrument")
-    path = profile_path(name_or_path)
-    profile = read_toml(path, Profile, kind="device profile")
-    with within(path):
+    profile = read_profile_as(name_or_path, Profile)
+    with within(profile_path(name_or_path)):
         _check_commands(profile)
         _check_measures(profile)
     return profile
@@ -183,12 +182,24 @@ def _check_commands(profile: Profile) -> None:
         )
     if profile.errors and profile.errors.joined and not profile.wire.join:
         raise MetError("[errors] is joined, but [wire] has no join; give one, or remove joined")
+    while_off = {
+        "set_up": profile.set_up,
+        "gains": profile.gains,
+        "[safe]": profile.safe.commands if profile.safe else [],
+    }
     for output, drive in profile.drives.items():
         needed = "measured_position" if output == "controller" else output
         if needed not in placeholders(drive.write):
             raise MetError(f"write in [outputs.{output}] never sends {{{needed}}}; add it")
-        if drive.enable[-1].casefold() in (command.casefold() for command in profile.set_up):
-            raise MetError(f"set_up has {drive.enable[-1]!r}, which enables the output; connecting must leave it off")
+        for key, lines in while_off.items():
+            if _commands(drive.enable[-1]) <= _commands(*lines):
+                raise MetError(
+                    f"{key} has {drive.enable[-1]!r}, which enables the output; connecting must leave it off"
+                )
+
+
+def _commands(*lines: str) -> set[str]:
+    return {"".join(command.upper().split()).lstrip(":") for line in lines for command in line.split(";")} - {""}
 
 
 def _check_measures(profile: Profile) -> None:

@@ -5,19 +5,18 @@ from bisect import bisect
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, count
 from pathlib import Path
 from typing import Literal
 
 from met_gui.devices.axis import Axis, RouteSpec, referred
-from met_gui.devices.couplings import trim_gain
-from met_gui.devices.driver import STYLUS, JointData, Traits
+from met_gui.devices.couplings.tracking import trim_gain
+from met_gui.devices.driver import ADJUSTABLE, STYLUS, JointData, Traits
 from met_gui.devices.emulators.launching import RunningEmulator
-from met_gui.devices.process import DeviceProcess, Message
+from met_gui.devices.hosting.process import DeviceProcess, Message
 from met_gui.errors import MetError
-from met_gui.model.drive import Drive
-from met_gui.model.manipulator import Joint
 from met_gui.simulation.commands import Command, Disengage
+from met_gui.simulation.engine import Engine
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.stages.teleoperation.commands import DisengageTool
 
@@ -31,8 +30,9 @@ _FARTHEST = 1e4  # [rad or m] for a joint with no limits
 LinkState = Literal["connecting", "connected", "engaged", "lost", "unknown", "closed"]
 
 
-def joint_data(joint: Joint, drive: Drive) -> JointData:
+def joint_data(engine: Engine, name: str) -> JointData:
     """A joint with no effort limit is given its brake's, since hardware must have one."""
+    joint, drive = engine.model.joint(name), engine.readback.drive(name)
     square, servo = drive.gearbox.ratio**2, drive.servo
     return JointData(
         name=joint.name,
@@ -51,14 +51,16 @@ def joint_data(joint: Joint, drive: Drive) -> JointData:
 
 @dataclass(eq=False)
 class Route:
-    """Views may read this from any thread. Only ``Routes`` changes it."""
+    """Views may read this from any thread. Only this package changes it."""
 
     asked: RouteSpec  # as the user gave it
     spec: RouteSpec  # with the emulator's address, and the scale and offset once they are known
     slot: int
     joint: JointData  # as the device was last told it
-    buses: frozenset[str]
     emulator_options: Mapping[str, float]
+    number: int = field(default_factory=count().__next__)  # names it in a process's news; a slot is used again
+    buses: frozenset[str] = frozenset()
+    profiles: Mapping[str, str] = field(default_factory=dict)  # their text on connecting, by path
     process: DeviceProcess | None = None
     emulator: RunningEmulator | None = None
     state: LinkState = "connecting"
@@ -123,9 +125,13 @@ class Route:
         """The round trip as it has lately been, and half a period."""
         # Half a second of them, and at least five, so that one hiccup is not taken for a slow link.
         lately = list(reversed(self.round_trips.copy()))
-        count = max(5, bisect(list(accumulate(max(trip, self.period) for trip in lately)), 0.5))
-        trip = statistics.median(lately[:count]) if lately else self.round_trip
+        enough = max(5, bisect(list(accumulate(max(trip, self.period) for trip in lately)), 0.5))
+        trip = statistics.median(lately[:enough]) if lately else self.round_trip
         return trip + max(self.period, trip) / 2
+
+    @property
+    def settings(self) -> dict[str, float]:
+        return {name: getattr(self.joint, name) for name in ADJUSTABLE} | {"reflection": self.reflection}
 
     @property
     def following_bandwidth(self) -> float:

@@ -3,16 +3,17 @@
 Nothing here is needed for the software servo to take over, or for a living device process to make its output safe.
 """
 
+import math
 import threading
 import time
-from dataclasses import asdict, replace
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict, dataclass, replace
 from weakref import WeakKeyDictionary
 
-from met_gui.devices.driver import ADJUSTABLE, Traits
+from met_gui.devices.driver import JointData, Traits
+from met_gui.devices.hosting.process import DeviceProcess, Message
 from met_gui.devices.mailbox import Mailbox
-from met_gui.devices.process import DeviceProcess, Message
 from met_gui.errors import MetError
-from met_gui.simulation.commands import Disengage
 from met_gui.simulation.compiled.coupling import BY_SILENCE
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.routing.route import Route, joint_data
@@ -26,78 +27,96 @@ _STALL_PAUSE = 2.0  # [s] in which a stall that deepens is not news
 _UNKNOWN_AFTER = 3.0  # [s] without word that an output which should be off is off
 
 
-def device_settings(route: Route) -> dict[str, float]:
-    gains = {name: getattr(route.joint, name) for name in ADJUSTABLE}
-    return gains | {"reflection": route.reflection}
+def _subject(route: Route) -> str:
+    return route.title[0].upper() + route.title[1:]
+
+
+@dataclass
+class _Memory:
+    """When each thing may next happen to a route, and the gains that were last kept from it."""
+
+    replacement: float = 0.0
+    delay_look: float = 0.0
+    stall_news: float = 0.0
+    unknown: float = math.inf
+    withheld: JointData | None = None
 
 
 class Supervisor(threading.Thread):
-    def __init__(self, engine: Engine, routes: dict[str, Route], mailbox: Mailbox) -> None:
+    def __init__(
+        self, engine: Engine, routes: dict[str, Route], mailbox: Mailbox, lock: AbstractContextManager[bool]
+    ) -> None:
         super().__init__(name="met-supervisor", daemon=True)
-        self.lock = threading.RLock()  # for changing a route; never held while waiting for a device
-        self._engine, self._routes, self._mailbox = engine, routes, mailbox
+        self._engine, self._routes, self._mailbox, self._lock = engine, routes, mailbox, lock
         self._ending = threading.Event()
-        self._replaced_at = 0.0
-        self._off_due: WeakKeyDictionary[Route, float] = WeakKeyDictionary()
-        self._delay_look: WeakKeyDictionary[Route, float] = WeakKeyDictionary()
-        self._stall_told: WeakKeyDictionary[Route, float] = WeakKeyDictionary()
-        self._withheld: WeakKeyDictionary[Route, object] = WeakKeyDictionary()
+        self._memories: WeakKeyDictionary[Route, _Memory] = WeakKeyDictionary()
 
     def end(self) -> None:
         self._ending.set()
         self.join()
 
     def new_process(self) -> DeviceProcess:
-        def hear(message: Message) -> None:
-            for route in list(self._routes.values()):
-                if route.slot == message["slot"] and route.process is process:
-                    self._hear(route, message)
-
-        process = DeviceProcess(self._mailbox, hear)
-        return process
+        return DeviceProcess(self._mailbox, self._hear)
 
     def opening(self, route: Route) -> Message:
         """Return the request that has a process open a route."""
         unit, position = "m", 0.0
         if not route.leads_tool:
-            unit, position = (
-                self._engine.model.joint(route.spec.joint).unit,
-                self._engine.readback.positions[route.slot],
-            )
-        details = {"spec": asdict(route.spec), "joint": asdict(route.joint), "buses": sorted(route.buses)}
-        return {"do": "open", "slot": route.slot, "unit": unit, "position": float(position), **details}
+            unit = self._engine.model.joint(route.spec.joint).unit
+            position = float(self._engine.readback.positions[route.slot])
+        which = {"route": route.number, "slot": route.slot, "buses": sorted(route.buses), "profiles": route.profiles}
+        joint = {"joint": asdict(route.joint), "unit": unit, "position": position}
+        return {"do": "open", "spec": asdict(route.spec), **which, **joint}
 
     def run(self) -> None:
         last_look = time.monotonic()
         while not self._ending.wait(_PERIOD):
-            with self.lock:
+            with self._lock:
                 routes = [route for route in self._routes.values() if route.state != "connecting"]
-                processes = {route.process for route in routes if route.process}
-                for process in processes:
+                for process in {route.process for route in routes if route.process}:
                     if time.monotonic() - last_look > 0.5:
                         process.forgive_quiet()
-                    if (trouble := process.trouble()) and time.monotonic() > self._replaced_at + _REPLACEMENT_PAUSE:
+                    if trouble := process.trouble():
                         self._replace(process, trouble, [route for route in routes if route.process is process])
                 for route in routes:
-                    if route.leads_tool:
-                        self._follow_tool(route)
-                    else:
-                        self._follow_engagement(route)
-                        self._pass_gains_on(route)
-                        self._watch_delay(route)
-                    self._expect_off(route)
+                    self._look_after(route, self._memory(route))
             last_look = time.monotonic()
+
+    def _memory(self, route: Route) -> _Memory:
+        return self._memories.setdefault(route, _Memory())
+
+    def _look_after(self, route: Route, memory: _Memory) -> None:
+        try:
+            if route.leads_tool:
+                self._follow_tool(route)
+            else:
+                self._follow_engagement(route, memory)
+                self._pass_gains_on(route, memory)
+                self._watch_delay(route, memory)
+        except Exception as error:  # this thread must live on, or no dead driver would be replaced
+            if route.is_engaged(self._engine.readback):
+                self._engine.submit(route.disengagement)
+                self._fault(route, f"its loop could not be checked ({error})", f"{route.fall_back}.")
+        if route.token or not route.maybe_on:
+            memory.unknown = math.inf
+        else:
+            memory.unknown = min(memory.unknown, time.monotonic() + _UNKNOWN_AFTER + 4 * route.period)
+            if time.monotonic() > memory.unknown:
+                self._declare_unknown(route)
 
     def _fault(self, route: Route, cause: str, outcome: str = "") -> None:
         route.fault = cause
-        self._engine.note("fault", f"{route.title[0].upper()}{route.title[1:]}: {cause.rstrip('.')}. {outcome}".strip())
+        self._engine.note("fault", f"{_subject(route)}: {cause.rstrip('.')}. {outcome}".strip())
 
     def _declare_unknown(self, route: Route) -> None:
         if route.state != "unknown":
             route.state = "unknown"
             self._engine.note("fault", route.output_warning)
 
-    def _hear(self, route: Route, message: Message) -> None:
+    def _hear(self, message: Message) -> None:
+        route = next((each for each in list(self._routes.values()) if each.number == message["route"]), None)
+        if not route:
+            return
         if message["kind"] == "status":
             route.period, route.position = message["period"], message["position"]
             route.round_trips.extend(message["round_trips"])
@@ -108,11 +127,8 @@ class Supervisor(threading.Thread):
             travel = tuple(traits["travel"]) if traits["travel"] else None
             route.traits = Traits(**traits | {"outputs": tuple(traits["outputs"]), "travel": travel})
             route.spec = replace(route.spec, scale=message["scale"], offset=message["offset"])
-            route.round_trip, route.period, route.position = (
-                message["round_trip"],
-                message["period"],
-                message["position"],
-            )
+            route.round_trip, route.period = message["round_trip"], message["period"]
+            route.position = message["position"]
         else:
             self._hear_state(route, message)
 
@@ -127,32 +143,30 @@ class Supervisor(threading.Thread):
         if before == "unknown":
             self._engine.note("notice", f"The output of {route.title} is off")
         if before in ("lost", "unknown") and route.state == "connected":
-            self._engine.note(
-                "notice", f"{route.title[0].upper()}{route.title[1:]} is connected again, and not engaged"
-            )
+            self._engine.note("notice", f"{_subject(route)} is connected again, and not engaged")
 
     def _replace(self, process: DeviceProcess, trouble: str, routes: list[Route]) -> None:
-        self._replaced_at = time.monotonic()
-        process.kill()
-        self._engine.submit(*(route.disengagement for route in routes if route.is_engaged(self._engine.readback)))
-        for route in routes:
-            route.maybe_on |= bool(route.token)
-        try:
-            replacement = self.new_process()
-        except OSError:  # the next look tries again, and an output that may be on is soon called unknown
+        if all(time.monotonic() < self._memory(route).replacement for route in routes):
             return
+        process.kill()
         for route in routes:
-            if route.state != "unknown":
-                route.state = "lost"
-                self._fault(route, trouble, f"{route.fall_back}, and a new driver will switch it off.")
-            route.process = replacement
-            replacement.post(self.opening(route) | {"keep_trying": True, "maybe_on": route.maybe_on})
+            self._memory(route).replacement = time.monotonic() + _REPLACEMENT_PAUSE
+        with suppress(OSError):  # a later look tries again, and an output that may be on is soon called unknown
+            replacement = self.new_process()
+            for route in routes:
+                if route.state != "unknown":
+                    route.state = "lost"
+                    self._fault(route, trouble, f"{route.fall_back}, and a new driver will switch it off.")
+                route.process = replacement
+                replacement.post(self.opening(route) | {"keep_trying": True, "maybe_on": route.maybe_on})
+        # Last, since it waits for the engine's lock.
+        self._engine.submit(*(route.disengagement for route in routes if route.is_engaged(self._engine.readback)))
 
-    def _follow_engagement(self, route: Route) -> None:
+    def _follow_engagement(self, route: Route, memory: _Memory) -> None:
         seen = self._engine.machine.state.routes[route.slot].copy()
         if route.token and seen["token"] == route.token:
-            if seen["stalls"] > route.stalls_seen and time.monotonic() > self._stall_told.get(route, 0.0):
-                self._stall_told[route] = time.monotonic() + _STALL_PAUSE
+            if seen["stalls"] > route.stalls_seen and time.monotonic() > memory.stall_news:
+                memory.stall_news = time.monotonic() + _STALL_PAUSE
                 held = "The joint stays with it, and its command is held." if route.spec.role == "joint" else ""
                 self._fault(route, "it has stalled or slipped, and is not following its command", held)
             route.stalls_seen = seen["stalls"]
@@ -160,7 +174,7 @@ class Supervisor(threading.Thread):
                 route.token = 0.0
                 if seen["ended"] == BY_SILENCE:
                     silence = f"it gave no reading for {seen['patience'] * 1e3:.0f} ms"
-                    self._fault(route, silence, "The software servo has the joint.")
+                    self._fault(route, silence, f"{route.fall_back}.")
 
     def _follow_tool(self, route: Route) -> None:
         engine = self._engine
@@ -177,44 +191,37 @@ class Supervisor(threading.Thread):
             if seen["ended"] == BY_SILENCE:
                 self._fault(route, f"it gave no reading for {PATIENCE * 1e3:.0f} ms", f"{route.fall_back}.")
 
-    def _expect_off(self, route: Route) -> None:
-        if route.token or not route.maybe_on:
-            self._off_due.pop(route, None)
-        elif time.monotonic() > self._off_due.setdefault(route, time.monotonic() + _UNKNOWN_AFTER + 4 * route.period):
-            self._declare_unknown(route)
-
-    def _watch_delay(self, route: Route) -> None:
+    def _watch_delay(self, route: Route, memory: _Memory) -> None:
         """A link that has slowed since engaging may no longer be safe to close a loop through."""
-        if not route.token or route.overridden or time.monotonic() < self._delay_look.get(route, 0.0):
+        if not route.token or route.overridden or time.monotonic() < memory.delay_look:
             return
-        self._delay_look[route] = time.monotonic() + _DELAY_PERIOD
+        memory.delay_look = time.monotonic() + _DELAY_PERIOD
         if route.spec.role in ("servo", "leader") and route.delay > 1.5 * route.delay_on_engaging:
             doubt = instability(self._engine, route, route.joint, route.reflection)
-            if doubt and route.spec.joint in self._engine.readback.engaged:
-                self._engine.submit(Disengage(route.spec.joint))
-                self._fault(route, f"its link has slowed, and {doubt}", "The software servo has the joint.")
+            if doubt and route.is_engaged(self._engine.readback):
+                self._engine.submit(route.disengagement)
+                self._fault(route, f"its link has slowed, and {doubt}", f"{route.fall_back}.")
 
-    def _pass_gains_on(self, route: Route) -> None:
-        name = route.spec.joint
-        joint = joint_data(self._engine.model.joint(name), self._engine.readback.drive(name))
-        if joint in (route.joint, self._withheld.get(route)) or route.state not in ("connected", "engaged"):
+    def _pass_gains_on(self, route: Route, memory: _Memory) -> None:
+        joint = joint_data(self._engine, route.spec.joint)
+        if joint in (route.joint, memory.withheld) or route.state not in ("connected", "engaged"):
             return
         try:
             doubt = route.token and not route.overridden and instability(self._engine, route, joint, route.reflection)
         except MetError as error:
             doubt = str(error)
         if not doubt:
-            self._withheld.pop(route, None)
+            memory.withheld = None
             route.joint = joint
-            route.post("adjust", settings=device_settings(route))
+            route.post("adjust", settings=route.settings)
         elif route.spec.role == "leader":  # there the software servo's own gains close the loop through the hand
             route.joint, route.reflection = joint, 0.0
-            route.post("adjust", settings=device_settings(route))
+            route.post("adjust", settings=route.settings)
             self._engine.note("notice", f"The force on {route.title} is off: {doubt}")
         else:
-            if route not in self._withheld:
+            if not memory.withheld:
                 self._engine.note("notice", f"The new gains were not sent to {route.title}: {doubt}")
-            self._withheld[route] = joint
+            memory.withheld = joint
             if joint.effort_limit != route.joint.effort_limit:  # a limit always goes
                 route.joint = replace(route.joint, effort_limit=joint.effort_limit)
-                route.post("adjust", settings=device_settings(route))
+                route.post("adjust", settings=route.settings)

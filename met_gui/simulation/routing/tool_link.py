@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from met_gui.devices.axis import RouteSpec
-from met_gui.devices.driver import STYLUS, Address
-from met_gui.devices.profiles import driver_module, read_heading
 from met_gui.errors import MetError
 from met_gui.files.places import within
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.routing.route import EMULATOR, THE_TOOL, LinkState, Route
+from met_gui.simulation.routing.route import THE_TOOL, LinkState, Route
 from met_gui.simulation.stages.teleoperation.commands import EngageTool
 from met_gui.simulation.stages.teleoperation.readback import Leading, leading
 
@@ -28,20 +26,6 @@ class ToolStatus:
     leading: Leading
 
 
-def tool_spec(profile: str, resource: str = "", secret: str = "") -> RouteSpec:
-    """Refuse what can be seen to be wrong without contacting anything."""
-    for name, text in (("profile", profile), ("resource", resource), ("secret", secret)):
-        if not isinstance(text, str):
-            raise MetError(f"the {name} must be text, not {text!r}")
-    driver, address = read_heading(profile).driver, Address(profile, resource, STYLUS, secret=secret)
-    if driver == "visa":
-        raise MetError(f"{profile} cannot lead the tool; choose phantom, virtual-phantom or socket")
-    if resource == EMULATOR and driver != "virtual-phantom":
-        raise MetError("the emulator of a Phantom is the profile virtual-phantom; choose that")
-    driver_module(profile).check(address)
-    return RouteSpec(THE_TOOL, "leader", address, scale=1.0, offset=0.0)
-
-
 class ToolLink:
     """``engine.routes.tool``. ``connect`` and ``engage`` wait for the device, so a window calls them aside."""
 
@@ -58,7 +42,7 @@ class ToolLink:
         return route
 
     def connect(self, spec: RouteSpec) -> Route:
-        """Connect what ``tool_spec`` returned with its force off, or raise within 10 s."""
+        """Connect what ``specs.tool_spec`` returned with its force off, or raise within 10 s."""
         return self._routes.connect(spec)
 
     def obstacle(self) -> str:

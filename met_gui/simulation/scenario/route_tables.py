@@ -23,7 +23,7 @@ _PLAIN_KEYS = ("resource", "axis", "adapter", "backend", "sensor_resource")
 
 
 def read_route(table: RouteTable, engine: Engine, folder: Path) -> PlannedRoute:
-    from met_gui.simulation.routing.routes import MOST_REFLECTION, check_spec
+    from met_gui.simulation.routing.specs import MOST_REFLECTION, check_spec
 
     named = {key: getattr(table, key) for key in _PROFILE_KEYS}
     profiles = {key: str(resolve(name, folder)) if Path(name).suffix else name for key, name in named.items()}
@@ -36,7 +36,7 @@ def read_route(table: RouteTable, engine: Engine, folder: Path) -> PlannedRoute:
 
 
 def read_stylus(table: StylusTable, folder: Path) -> PlannedRoute:
-    from met_gui.simulation.routing.tool_link import tool_spec
+    from met_gui.simulation.routing.specs import tool_spec
 
     profile = str(resolve(table.profile, folder)) if Path(table.profile).suffix else table.profile
     return PlannedRoute(tool_spec(profile, table.resource))

@@ -53,6 +53,6 @@ class Scenario:
         """The routes that may reach something other than MET's own emulators."""
         if not self.routes:
             return []
-        from met_gui.simulation.routing.routes import is_harmless
+        from met_gui.simulation.routing.specs import is_harmless
 
         return [route.spec for route in self.routes if not is_harmless(route.spec)]

@@ -27,7 +27,7 @@ def _may_be_saved(command: Command, routes: list["Route"]) -> bool:
     """Engaging real hardware is never replayed. A person may write it into the file."""
     if not isinstance(command, Engage | Disengage | EngageTool | DisengageTool):
         return True
-    from met_gui.simulation.routing.routes import is_harmless
+    from met_gui.simulation.routing.specs import is_harmless
 
     joint = command.joint if isinstance(command, Engage | Disengage) else THE_TOOL
     return any(route.spec.joint == joint and is_harmless(route.asked) for route in routes)

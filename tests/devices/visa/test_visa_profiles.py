@@ -6,6 +6,7 @@ import pytest
 
 from met_gui.devices.driver import Address, DeviceError
 from met_gui.devices.visa import driver
+from met_gui.devices.visa.places import locate
 from met_gui.devices.visa.profile import read_profile
 from met_gui.devices.visa.templates import fill
 from met_gui.devices.visa.typed_lines import check_typed_line
@@ -32,6 +33,8 @@ ADAPTER = "PRLGX-TCPIP0::127.0.0.1::1234::INTFC"
         ('axes = ["X", "Y"]', "", "list the axes"),
         ('expect = "Slide 2"', 'expect = " "', "this is empty"),
         ("set_up = [", 'set_up = ["{axis}:POWER 1", ', "connecting must leave it off"),
+        ("gains = [", 'gains = ["{axis}:STOP;:{axis}:power  1", ', "gains has .* must leave it off"),
+        ('"{axis}:STOP", ', '"{axis}:POWER 1", ', r"\[safe\] has"),
         ('[safe]\ncommands = ["{axis}:STOP", "{axis}:POWER 0"]', "[[checks]]", r"\[safe\] is missing"),
         ("PUSH {effort}", "PUSH 1.0", "never sends {effort}"),
         ("position_m = -0.001", "", "lacks position_deg"),
@@ -91,6 +94,12 @@ def test_instruments_on_one_bus_get_one_name():
     assert bus("GPIB0::5::INSTR") == bus("gpib::6") != bus("GPIB1::5::INSTR")
     assert bus("GPIB0::5::INSTR", ADAPTER) == bus("GPIB1::6::INSTR", ADAPTER) != bus("GPIB0::5::INSTR")
     assert bus(SOCKET) == bus("tcpip::localhost::5025::socket") != bus(SOCKET.replace("5025", "5026"))
+    assert bus("TCPIP::Bench::INSTR") == bus("TCPIP1::bench::inst0::INSTR") != bus("TCPIP::bench::inst1::INSTR")
+
+
+@pytest.mark.parametrize("spellings", [("GPIB0::5::INSTR", "GPIB00::05"), (SOCKET, SOCKET.replace("5025", "05025"))])
+def test_one_instrument_spelt_two_ways_is_one_place(spellings):
+    assert len({locate(resource, "", "") for resource in spellings}) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,18 @@
+import contextlib
 import os
 import signal
 import socket
 import subprocess
 import sys
 import threading
-import time
 
 import numpy as np
+import psutil
 import pytest
 
 import met_gui as met
+from met_gui.devices.mailbox import STOP_WORD
+from met_gui.devices.profiles import profile_path
 from support.arms import load
 from support.benches import bench, faults, hand_over, home_of
 from support.emulators import emulator
@@ -135,13 +138,19 @@ def lives(pid):
 
 @posix
 @pytest.mark.parametrize(("name", "cause"), [("SIGKILL", "its process ended"), ("SIGSTOP", "its driver hung")])
-def test_a_dead_or_hung_driver_is_replaced_so_that_the_output_goes_off(name, cause):
+def test_a_dead_or_hung_driver_is_replaced_so_that_the_output_goes_off(name, cause, tmp_path):
+    profile = tmp_path / "stage.toml"
+    profile.write_bytes(profile_path("newport-esp300").read_bytes())
     with emulator("newport-esp300", "--start", home_of("planar3")) as device, met.Simulation(load("planar3")) as sim:
-        sim.route("elbow", "newport-esp300", resource=device.resource)
+        sim.route("elbow", profile, resource=device.resource)
         hand_over(sim, "elbow")
+        profile.write_text("half edited")
         route = sim._engine.routes["elbow"]
         first = route.process.pid
         os.kill(first, getattr(signal, name))
+        for _ in range(4):  # more than a pipe holds
+            route.post("send", line="x" * 50_000)
+        assert name == "SIGKILL" or route.process.pid == first
         wait_until(lambda: route.process.pid != first and route.state == "connected")
         assert not is_on(device)
         run = sim.run(0.1)
@@ -149,6 +158,61 @@ def test_a_dead_or_hung_driver_is_replaced_so_that_the_output_goes_off(name, cau
         assert not run["elbow.routed"].any()
         assert not lives(first)
         hand_over(sim, "elbow")
+        os.kill(route.process.pid, getattr(signal, name))
+        sim._engine.routes.remove("elbow")  # while it is being replaced
+        wait_until(lambda: route.process.trouble() == "its process ended" and not is_on(device))
+
+
+@posix
+def test_the_pause_between_replacements_of_one_driver_does_not_hold_up_another(monkeypatch):
+    monkeypatch.setattr("met_gui.simulation.routing.supervisor._REPLACEMENT_PAUSE", 1000.0)
+    with met.Simulation(load("planar3")) as sim:
+        for joint in ("elbow", "wrist"):
+            sim.route(joint, "virtual-phantom", "leader", joint)
+        first = {route: route.process.pid for route in sim._engine.routes}
+        for pid in first.values():
+            os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: all(route.process.pid != pid for route, pid in first.items()))
+
+
+def test_a_check_that_fails_disengages_and_leaves_the_supervisor_at_work(monkeypatch):
+    with met.Simulation(load("planar3")) as sim:
+        sim.route("elbow", "virtual-phantom", "leader")
+        sim.engage("elbow")
+        route = sim._engine.routes["elbow"]
+        monkeypatch.setattr("met_gui.simulation.routing.supervisor.instability", lambda *_: 1 / 0)
+        sim.set_gains("elbow", kp=100.0)
+        wait_until(lambda: not (route.token or route.maybe_on))
+        assert "could not be checked (division by zero)" in route.fault
+        monkeypatch.undo()
+        wait_until(lambda: route.joint.kp == 100.0)
+
+
+def test_a_stop_that_comes_while_engaging_has_the_lock_is_not_lifted(monkeypatch):
+    with met.Simulation(load("planar3")) as sim:
+        sim.route("elbow", "virtual-phantom", "leader")
+
+        def stop_meanwhile(speed):
+            threading.Thread(target=sim.emergency_stop).start()
+            wait_until(lambda: sim._engine.machine.ports.devices[STOP_WORD])
+
+        monkeypatch.setattr(sim._engine, "set_speed", stop_meanwhile)
+        with pytest.raises(met.MetError, match="called off"):
+            sim.engage("elbow")
+        assert not any(event.text.startswith("Engage") for event in sim._engine.events_since(0)[0])
+        assert sim._engine.machine.ports.devices[STOP_WORD]
+
+
+def test_stop_does_not_wait_for_a_slow_route_and_its_watchdog_allows_for_its_period(tmp_path):
+    profile = tmp_path / "slow.toml"
+    profile.write_text(profile_path("bench-servo").read_text().replace("rate_hz = 50", "rate_hz = 0.01"))
+    with emulator() as device, met.Simulation(load("planar3")) as sim:
+        sim.route("elbow", profile, "follower", device.resource)
+        sim.engage("elbow")
+        sim.run(0.8)
+        assert is_on(device)
+        sim.emergency_stop()
+        wait_until(lambda: not is_on(device))
 
 
 def test_an_output_that_cannot_be_reached_is_called_unknown_until_it_can():
@@ -165,7 +229,8 @@ def test_an_output_that_cannot_be_reached_is_called_unknown_until_it_can():
         assert not is_on(device)
 
 
-def test_the_device_process_goes_on_trying_after_its_program_has_gone():
+@posix
+def test_a_fresh_process_goes_on_trying_after_its_program_has_gone():
     with emulator("newport-esp300", "--start", home_of("planar3")) as device:
         sim = met.Simulation(load("planar3"))
         sim.route("elbow", "newport-esp300", resource=device.resource)
@@ -173,11 +238,24 @@ def test_the_device_process_goes_on_trying_after_its_program_has_gone():
         process = sim._engine.routes["elbow"].process
         device.send("EMUL:DEAF ON")
         sim.close()
-        time.sleep(1.0)
+        (rescuer,) = started_by(process.pid)
+        wait_until(lambda: process.trouble() == "its process ended")
         assert is_on(device)
         device.send("EMUL:CLEAR")
         wait_until(lambda: not is_on(device))
-        wait_until(lambda: process.trouble() == "its process ended")
+        wait_until(lambda: not lives(rescuer))
+
+
+def started_by(leader):
+    """Wait for the other processes of a session."""
+
+    def others():
+        with contextlib.suppress(ProcessLookupError):
+            return [pid for pid in psutil.pids() if pid != leader and os.getsid(pid) == leader]
+
+    found = []
+    wait_until(lambda: found.extend(others() or ()) or found)
+    return found
 
 
 def test_a_device_that_never_answers_or_is_not_there_is_refused_and_the_run_is_untouched():
@@ -202,6 +280,8 @@ def test_a_device_that_never_answers_or_is_not_there_is_refused_and_the_run_is_u
         ({"role": "master"}, "unknown role"),
         ({"resource": "5025"}, "5025"),
         ({"resource": 5025}, "must be text"),
+        ({"profile": "phantom"}, "virtual-phantom"),
+        ({"profile": profile_path("bench-servo")}, "start `met emulate`"),
         ({"scale": 0.0}, "scale"),
         ({"rate_hz": float("nan")}, "rate_hz"),
         ({"profile": "agilent-34401a", "role": "follower"}, "it has no output"),

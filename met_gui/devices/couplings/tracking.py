@@ -1,111 +1,31 @@
-"""What a device is sent in each role, and what its answer means. Every limit on an output is enforced here."""
+"""A device that is sent where the joint is, or is to go: the hand-over, the limits on the way, and stalls."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 
 from met_gui.devices.axis import Axis
+from met_gui.devices.couplings.coupling import RAMP_TIME, Coupling
+from met_gui.devices.couplings.twin import Pid, Twin, clamp
 from met_gui.devices.driver import Demand, DeviceError, Sample
 from met_gui.devices.mailbox import HANDED_OVER, HANDING_OVER, STALLED, JointState
-from met_gui.devices.twin import Pid, Twin, clamp
 
-_RAMP_TIME = 1.0  # [s] for a load to come in
 _SETTLING_TIME = 0.5  # [s] after the bench has caught up
 _CATCH_UP_TIME = 0.5  # [s] to reach the hand-over's rate
 _OWN_SERVO_LAG = 0.1  # [s] allowed to a device that makes its own profile
 _STALL_GAP = {"rad": math.radians(0.5), "m": 0.002}
-_FASTEST_HAND = {"rad": 20.0, "m": 2.0}  # [a second]
 
 
 def hand_over_time(axis: Axis, distance: float) -> float:
     """Return about how long it takes to bring the device to the joint, in seconds."""
     travel = abs(distance) / axis.hand_over_rate + _CATCH_UP_TIME if axis.spec.role in ("follower", "joint") else 0.0
-    return max(travel + _SETTLING_TIME, _RAMP_TIME) + _RAMP_TIME if travel else _RAMP_TIME
+    return max(travel + _SETTLING_TIME, RAMP_TIME) + RAMP_TIME if travel else RAMP_TIME
 
 
 def trim_gain(axis: Axis, latency: float) -> float:
     """Return up to what frequency [rad/s] the arm follows the device. Encoder counts must not shake the torque."""
     count = axis.joint.kd * axis.traits.resolution
     return min(0.5 / latency, 0.05 * axis.joint.effort_limit / count if count else math.inf)
-
-
-class Coupling(ABC):
-    """One engagement. ``latency`` is the exchange's period plus its round trip."""
-
-    def __init__(self, axis: Axis, state: JointState, position: float, time: float, latency: float) -> None:
-        self.axis, self.latency = axis, latency
-        self.stage, self.stalls = HANDED_OVER, 0
-        self._began = self._time = time
-        self._position, self._read_at, self._rate = position, time, 0.0
-
-    def adjust(self, settings: Mapping[str, float]) -> None:
-        """Take settings in the axis's units."""
-        self.axis = replace(self.axis, joint=self.axis.joint.adjusted(settings))
-
-    def demand(self, state: JointState, time: float) -> Demand:
-        if not all(map(math.isfinite, state)):
-            raise DeviceError("the simulation's demand is not a number")
-        elapsed, self._time = time - self._time, time
-        return self._demand(state, max(elapsed, 1e-6))
-
-    def answer(self, sample: Sample, round_trip: float) -> float:
-        """Return the value that the tick needs, in the joint's units."""
-        self._rate = (sample.position - self._position) / max(self._time - self._read_at, round_trip, 1e-4)
-        self._position, self._read_at = sample.position, self._time
-        return self._answer(sample, round_trip)
-
-    @property
-    def _ramp(self) -> float:
-        return min(1.0, (self._time - self._began) / _RAMP_TIME)
-
-    def _limited(self, effort: float) -> float:
-        return clamp(effort, -self.axis.top_effort, self.axis.top_effort)
-
-    @abstractmethod
-    def _demand(self, state: JointState, elapsed: float) -> Demand: ...
-
-    @abstractmethod
-    def _answer(self, sample: Sample, round_trip: float) -> float: ...
-
-
-class ServoCoupling(Coupling):
-    def _demand(self, state: JointState, elapsed: float) -> Demand:
-        axis = self.axis
-        return Demand(
-            axis.from_joint(state.command),
-            state.command_rate / axis.scale,
-            state.feedforward * axis.scale,
-            measured_position=axis.from_joint(state.sensed),
-            measured_rate=state.motor_rate / axis.scale,
-        )
-
-    def _answer(self, sample: Sample, round_trip: float) -> float:
-        return self._limited(sample.effort) / self.axis.scale
-
-
-class LeaderCoupling(Coupling):
-    """At a reflection of 1, a load at the joint's effort limit is the most that the device can push."""
-
-    _reflection = _wanted_reflection = 0.0
-
-    def adjust(self, settings: Mapping[str, float]) -> None:
-        super().adjust(settings)
-        self._wanted_reflection = settings.get("reflection", self._wanted_reflection)
-
-    def _demand(self, state: JointState, elapsed: float) -> Demand:
-        axis, wanted = self.axis, self._wanted_reflection
-        self._reflection = min(wanted, self._reflection + elapsed / _RAMP_TIME * wanted)  # a force never leaps up
-        effort = self._limited(self._reflection * axis.top_effort * state.load * axis.scale / axis.joint.effort_limit)
-        lower, upper = axis.traits.travel or (-math.inf, math.inf)
-        outward = (self._position <= lower and effort < 0.0) or (self._position >= upper and effort > 0.0)
-        return Demand(effort=0.0 if outward else effort)
-
-    def _answer(self, sample: Sample, round_trip: float) -> float:
-        traits = self.axis.traits
-        if self._reflection and not self.axis.hand_held and abs(self._rate) > _FASTEST_HAND[traits.unit]:
-            raise DeviceError(f"it ran away under the reflected load, at {abs(self._rate):.3g} {traits.unit}/s")
-        return 0.0
 
 
 class TrackingCoupling(Coupling):
@@ -130,6 +50,8 @@ class TrackingCoupling(Coupling):
         super().adjust(settings)
         if self._twin:
             self._twin.pid.adjust(settings)
+        if self._pid:  # its gains are its own
+            self._pid.adjust({"effort_limit": self.axis.top_effort})
 
     def _goal(self, state: JointState) -> tuple[float, float]:
         is_joint = self.axis.spec.role == "joint"
@@ -181,7 +103,7 @@ class TrackingCoupling(Coupling):
         if self.stage == HANDING_OVER:
             if abs(residual) > 4 * gap + allowance:
                 raise DeviceError("it did not follow during the hand-over; check that it is free to move that far")
-            settled = self._time > max(self._caught_up_at + _SETTLING_TIME, self._began + _RAMP_TIME)
+            settled = self._time > max(self._caught_up_at + _SETTLING_TIME, self._began + RAMP_TIME)
             if settled and abs(residual) < allowance:
                 self.stage = HANDED_OVER
         else:
@@ -213,11 +135,3 @@ class TrackingCoupling(Coupling):
             raise DeviceError("it left its travel")
         if abs(self._rate) > 2 * self.axis.top_rate + gap / self.latency:
             raise DeviceError("it moved faster than its rate limit; check the inertia and the sign of the sensor")
-
-
-COUPLINGS: dict[str, type[Coupling]] = {
-    "follower": TrackingCoupling,
-    "leader": LeaderCoupling,
-    "servo": ServoCoupling,
-    "joint": TrackingCoupling,
-}

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import queue
 import subprocess
 import threading
 import time
@@ -17,6 +18,7 @@ from met_gui.paths import OWN_GROUP, own_command
 
 Message = dict[str, Any]
 
+HOST_MODULE = "met_gui.devices.hosting.host"
 _START_TIME, _LONGEST_QUIET = 15.0, 1.5  # [s] without a pulse, after which it is taken for hung
 
 
@@ -24,7 +26,7 @@ class DeviceProcess:
     def __init__(self, mailbox: Mailbox, hear: Callable[[Message], None]) -> None:
         """``hear`` gets every message that is not a reply, on a thread of this object's."""
         self._process = subprocess.Popen(
-            own_command("met_gui.devices.host", str(mailbox.slots), mailbox.handle),
+            own_command(HOST_MODULE, str(mailbox.slots), mailbox.handle),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -37,10 +39,12 @@ class DeviceProcess:
         self._hear = hear
         self._waiting: dict[int, Future[Any]] = {}
         self._numbers = itertools.count()
-        self._writing = threading.Lock()
-        self._pulse_due, self._hung = time.monotonic() + _START_TIME, False
+        self._unsent: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._takes_requests = True
+        self._pulse_due, self._hung = time.perf_counter() + _START_TIME, False
         self._reader = threading.Thread(target=self._read, name="met-device", daemon=True)
         self._reader.start()
+        threading.Thread(target=self._write, name="met-device-requests", daemon=True).start()
 
     @property
     def pid(self) -> int:
@@ -50,21 +54,18 @@ class DeviceProcess:
         """Say why the process must be replaced, if it must."""
         if self._process.poll() is not None:
             return "its process ended"
-        return "its driver hung" if self._hung or time.monotonic() > self._pulse_due else ""
+        return "its driver hung" if self._hung or time.perf_counter() > self._pulse_due else ""
 
     def forgive_quiet(self) -> None:
         """For when this process was itself held up, and has yet to read the pulses that came meanwhile."""
-        self._pulse_due = max(self._pulse_due, time.monotonic() + _LONGEST_QUIET)
+        self._pulse_due = max(self._pulse_due, time.perf_counter() + _LONGEST_QUIET)
 
     def post(self, request: Message) -> Future[Any]:
         number, future = next(self._numbers), Future[Any]()
         self._waiting[number] = future
-        assert self._process.stdin
-        try:
-            with self._writing:
-                self._process.stdin.write(json.dumps(request | {"id": number}) + "\n")
-                self._process.stdin.flush()
-        except (OSError, ValueError):
+        if self._takes_requests:
+            self._unsent.put(json.dumps(request | {"id": number}) + "\n")
+        else:
             self._fail(number)
         return future
 
@@ -76,9 +77,8 @@ class DeviceProcess:
 
     def end(self, seconds: float) -> None:
         """Let it make its outputs safe and exit. One that is still trying after that time is left to go on."""
-        assert self._process.stdin
-        with contextlib.suppress(OSError):
-            self._process.stdin.close()
+        self._takes_requests = False
+        self._unsent.put("")
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(seconds)
             self._reader.join(1.0)
@@ -91,18 +91,27 @@ class DeviceProcess:
         if future := self._waiting.pop(number, None):
             future.set_exception(MetError("its process ended"))
 
+    def _write(self) -> None:
+        """On a thread of its own: a frozen process's full pipe must not hold up whoever would replace it."""
+        assert self._process.stdin
+        with contextlib.suppress(OSError), self._process.stdin as lines:
+            while line := self._unsent.get():
+                lines.write(line)
+                lines.flush()
+
     def _read(self) -> None:
         assert self._process.stdout
         with self._process.stdout as lines:
             for line in lines:
                 if line.endswith("\n"):
                     self._take(json.loads(line))
+        self._takes_requests = False
         for number in list(self._waiting):
             self._fail(number)
 
     def _take(self, message: Message) -> None:
         if message["kind"] == "pulse":
-            self._pulse_due, self._hung = time.monotonic() + _LONGEST_QUIET, message["hung"]
+            self._pulse_due, self._hung = time.perf_counter() + _LONGEST_QUIET, message["hung"]
         elif message["kind"] != "reply":
             self._hear(message)
         elif future := self._waiting.pop(message["id"], None):

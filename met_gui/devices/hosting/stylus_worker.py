@@ -1,29 +1,31 @@
 """The thread that owns a stylus which leads the tool. It has all of a joint's watchdogs."""
 
 import time
+from collections.abc import Mapping
 
-from met_gui.devices.couplings import Coupling
+from met_gui.devices.axis import Axis
+from met_gui.devices.couplings.coupling import Coupling
+from met_gui.devices.couplings.stylus import StylusCoupling
 from met_gui.devices.driver import HAND_SETTINGS, DeviceError, Sample, StylusSample
-from met_gui.devices.stylus import LONGEST_DELAY, StylusCoupling, stylus_readings
-from met_gui.devices.worker import Message, Worker
+from met_gui.devices.hosting.worker import Worker
+from met_gui.devices.stylus import LONGEST_DELAY, stylus_readings
 from met_gui.errors import MetError
 
 _LARGEST = 100.0  # [m, rad or N]
 
 
 class StylusWorker(Worker):
+    couplings: Mapping[str, type[Coupling]] = {"leader": StylusCoupling}
     _hand_moves = 0.0
 
-    def _kind_of_coupling(self) -> type[Coupling]:
-        return StylusCoupling
-
-    def _connect(self) -> Message:
+    def _connect(self) -> None:
         self._hand_moves = 0.0
-        found = super()._connect()
-        traits = self._connected()[1].traits
-        if not (traits.damping and traits.max_stiffness):
+        super()._connect()
+
+    def _require_fit(self, axis: Axis) -> None:
+        super()._require_fit(axis)
+        if not (axis.traits.damping and axis.traits.max_stiffness):
             raise MetError("it cannot lead the tool: it gives no damping and max_stiffness, as a Phantom does")
-        return found
 
     def _exchange(self) -> None:
         if settings := self._mailbox.joint_state(self.slot + 1):
@@ -44,6 +46,6 @@ class StylusWorker(Worker):
 
     def _post(self, sample: Sample, value: float) -> None:
         if isinstance(coupling := self._coupling, StylusCoupling):
-            readings = stylus_readings(time.monotonic(), self._token, coupling.sample, coupling.stiffness)
+            readings = stylus_readings(time.perf_counter(), self._token, coupling.sample, coupling.stiffness)
             for slot, reading in enumerate(readings, self.slot):
                 self._mailbox.post(slot, reading)

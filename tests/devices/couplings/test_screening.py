@@ -1,9 +1,9 @@
 import pytest
 
 from met_gui.devices.axis import Axis, RouteSpec
+from met_gui.devices.couplings.screening import Screen
+from met_gui.devices.couplings.twin import Twin
 from met_gui.devices.driver import Address, Demand, DeviceError, JointData, Traits
-from met_gui.devices.screening import Screen
-from met_gui.devices.twin import Twin
 
 JOINT = JointData("elbow", -3.0, 3.0, 0.07, 89.0, 0.6, 4.0, 6.0, 14000.0, 3e6, 300.0)
 AXIS = Axis(RouteSpec("elbow", "joint", Address("x")), Traits("x", True, ("position",), True, 50.0), JOINT, 1.0, 0.0)

@@ -1,0 +1,124 @@
+"""A device process. It takes requests as JSON lines, and answers the same way.
+
+When its input ends, for whatever reason, it makes every output safe and exits.
+"""
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from typing import NoReturn, TextIO
+
+from met_gui.devices.driver import STYLUS
+from met_gui.devices.hosting.process import HOST_MODULE, Message
+from met_gui.devices.hosting.stylus_worker import StylusWorker
+from met_gui.devices.hosting.worker import RESCUE_TIME, Worker
+from met_gui.devices.mailbox import Mailbox
+from met_gui.devices.priority import ask_for_priority
+from met_gui.paths import OWN_GROUP, own_command
+
+_STATUS_PERIOD = 0.1  # [s]
+_RESCUE = "rescue"  # as the argument: make safe the routes on standard input, for a process that could not
+
+
+class Host:
+    def __init__(self, mailbox: Mailbox) -> None:
+        self._mailbox = mailbox
+        self._workers: list[Worker] = []
+        self._outbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self.ended = False  # not an Event, whose lock a signal handler could wait on for ever
+
+    def take(self, request: Message) -> None:
+        if request["do"] == "open":
+            self._workers[:] = self._living()
+            kind = StylusWorker if request["spec"]["address"]["axis"] == STYLUS else Worker
+            self._workers.append(kind(request, self._mailbox, self._outbox.put, self._workers))
+            self._workers[-1].start()
+        elif mine := [worker for worker in self._living() if worker.slot == request["slot"] and not worker.closed]:
+            mine[-1].inbox.put(request)
+        else:
+            self._outbox.put({"kind": "reply", "id": request.get("id"), "error": "it is no longer connected"})
+
+    def listen(self, requests: TextIO) -> None:
+        try:
+            for line in requests:
+                self.take(json.loads(line))
+        finally:
+            self.ended = True
+
+    def speak(self, replies: TextIO) -> None:
+        """On a thread of its own, since a console that has stopped reading would block it."""
+        next_status = 0.0
+        with contextlib.suppress(OSError):
+            while True:
+                try:
+                    messages = [self._outbox.get(timeout=max(0.0, next_status - time.perf_counter()))]
+                except queue.Empty:
+                    messages = [worker.status() for worker in self._living()]
+                    messages.append({"kind": "pulse", "hung": self._hung()})
+                    next_status = time.perf_counter() + _STATUS_PERIOD
+                replies.write("".join(json.dumps(message) + "\n" for message in messages))
+                replies.flush()
+
+    def finish(self) -> list[Message]:
+        """Close every route. Return those whose output may still be on."""
+        workers = self._living()
+        for worker in workers:
+            worker.inbox.put({"do": "close"})
+        while any(worker.is_alive() and not worker.closed for worker in workers) and not self._hung():
+            time.sleep(0.01)
+        time.sleep(0.02)  # for the last reports to leave
+        return [worker.opening for worker in workers if worker.maybe_on]
+
+    def rescue(self, routes: list[Message]) -> None:
+        for route in routes:
+            self.take(route | {"keep_trying": True, "maybe_on": True})
+            self.take({"do": "close", "slot": route["slot"]})
+        deadline = time.perf_counter() + RESCUE_TIME
+        while self._living() and time.perf_counter() < deadline:
+            time.sleep(0.05)
+
+    def _living(self) -> list[Worker]:
+        return [worker for worker in list(self._workers) if worker.is_alive()]
+
+    def _hung(self) -> bool:
+        return any(time.perf_counter() > worker.due for worker in list(self._workers))
+
+
+def _serve(mailbox: Mailbox) -> None:
+    # A vendor's library may print. And on Windows, loading one can wait for a thread that is reading standard input.
+    requests, replies, nothing = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w"), os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    os.dup2(nothing, 1)
+    host = Host(mailbox)
+    signal.signal(signal.SIGTERM, lambda *_: setattr(host, "ended", True))
+    ask_for_priority()
+    sys.setswitchinterval(0.0005)  # a force loop shares this process with the other threads
+    threading.Thread(target=host.speak, args=(replies,), daemon=True).start()
+    threading.Thread(target=host.listen, args=(requests,), daemon=True).start()
+    while not host.ended:
+        time.sleep(0.02)
+    if routes := host.finish():  # a driver is hung, or cannot reach its device: start afresh and keep trying
+        rescuer = subprocess.Popen(own_command(HOST_MODULE, _RESCUE), stdin=subprocess.PIPE, creationflags=OWN_GROUP)
+        assert rescuer.stdin
+        with rescuer.stdin as pipe:
+            pipe.write(json.dumps(routes).encode())
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console decides what Ctrl-C means
+    if sys.argv[1] == _RESCUE:
+        routes = json.load(sys.stdin)
+        Host(Mailbox(1 + max(route["slot"] for route in routes))).rescue(routes)
+    else:
+        _serve(Mailbox(int(sys.argv[1]), sys.argv[2]))
+    os._exit(0)  # a hung library could hold up an orderly exit
+
+
+if __name__ == "__main__":
+    main()

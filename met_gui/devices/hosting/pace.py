@@ -1,0 +1,52 @@
+"""How often a route exchanges: as asked, or as its bus allows when the routes on it take turns."""
+
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from met_gui.devices.axis import Axis
+
+_SLOWEST_HAPTIC_RATE = 50.0  # [Hz] a force that is not renewed lapses, and would pulse
+_MEASURING_TIME, _MEASUREMENTS = 0.6, 25
+
+
+class Pace:
+    def __init__(self, others: Callable[[], Iterable["Pace"]]) -> None:
+        """``others`` gives those of the routes that now share its bus."""
+        self.round_trip = 0.0  # [s]
+        self.unreported: deque[float] = deque(maxlen=2000)  # round trips
+        self._others = others
+        self._asked_period = 1.0
+        self._idle: deque[float] = deque(maxlen=9)
+
+    @property
+    def period(self) -> float:
+        return max(self._asked_period, self.round_trip + sum(other.round_trip for other in self._others()))
+
+    @property
+    def latency(self) -> float:
+        return self.period + self.round_trip
+
+    def ask_as(self, axis: Axis) -> None:
+        rate = min(axis.spec.rate_hz or axis.traits.rate_hz, axis.traits.rate_hz)
+        self._asked_period = 1 / (max(rate, _SLOWEST_HAPTIC_RATE) if axis.hand_held else rate)
+
+    def measure(self, read: Callable[[], float]) -> list[float]:
+        """Time a few readings, and return them."""
+        times: list[float] = []
+        readings = []
+        while len(times) < 3 or (len(times) < _MEASUREMENTS and sum(times) < _MEASURING_TIME):
+            began = time.perf_counter()
+            readings.append(read())
+            times.append(time.perf_counter() - began)
+        self._idle.clear()
+        # On a shared bus the others' turns are in these times; the quickest had none.
+        self.round_trip = min(times) if any(self._others()) else statistics.median(times)
+        return readings
+
+    def note(self, round_trip: float, *, engaged: bool) -> None:
+        self.unreported.append(round_trip)
+        if not (engaged or any(self._others())):  # engaging goes by the delay as it is now
+            self._idle.append(round_trip)
+            self.round_trip = statistics.median([self.round_trip, *self._idle])
