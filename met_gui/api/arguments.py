@@ -1,6 +1,8 @@
 """A script's arguments as the plain values that commands carry."""
 
 from collections.abc import Mapping
+from numbers import Integral
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +12,25 @@ from met_gui.errors import MetError
 from met_gui.model.geometry import Inertia, Vector
 from met_gui.model.inertia import inertia_entries
 
+_Name = TypeVar("_Name", bound=str | None)
+
 
 def triple(name: str, values: ArrayLike) -> Vector:
     x, y, z = checked_vector(name, values, 3).tolist()
     return x, y, z
+
+
+def flag(name: str, value: object) -> bool:
+    """Refuse text, since "false" would count as true."""
+    if not isinstance(value, bool | np.bool_ | Integral):
+        raise MetError(f"{name} is {value!r}; give True or False")
+    return bool(value)
+
+
+def named(what: str, value: _Name) -> _Name:
+    if value is not None and not isinstance(value, str):
+        raise MetError(f"{what} is {value!r}; give its name")
+    return value
 
 
 def plain(values: Mapping[str, float]) -> Mapping[str, float]:

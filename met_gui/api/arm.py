@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from met_gui.api.arguments import flag
 from met_gui.dynamics.mechanism import Loads, Mechanism
 from met_gui.dynamics.operational_space import (
     generalized_jacobian,
@@ -13,6 +14,7 @@ from met_gui.dynamics.operational_space import (
     inverse_inertia,
     with_free_root,
 )
+from met_gui.errors import MetError
 from met_gui.files.places import PathLike, checked_path
 from met_gui.model.geometry import Array
 from met_gui.model.loading import read_model
@@ -29,6 +31,8 @@ class Arm:
     """
 
     def __init__(self, model: Manipulator) -> None:
+        if not isinstance(model, Manipulator):
+            raise MetError(f"an Arm is not made directly; call met_gui.load({model!r})")
         self._model = model
         self._mechanism = Mechanism(model)
 
@@ -106,7 +110,7 @@ class Arm:
         start again elsewhere, so the arm keeps its posture. Out of reach, ``.q`` gives the nearest pose found.
         Spare freedom is spent on the ``goal``: "mid-range", "dexterous", or "clear" of the model's obstacles.
         """
-        return self._solver.solve(target, seed, frame, locked=locked, goal=goal, near=near)
+        return self._solver.solve(target, seed, frame, locked=locked, goal=goal, near=flag("near", near))
 
     @cached_property
     def _solver(self) -> Solver:
@@ -138,11 +142,11 @@ class Arm:
 
         return ClosedChains(self._mechanism).motion(q, qd, tau)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model as TOML. Meshes are referred to, not copied."""
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the model as TOML. Meshes are referred to, not copied. A file that exists is kept unless you say."""
         from met_gui.model.toml.writer import write_model_toml
 
-        write_model_toml(storable(self._model), checked_path(path, ".toml"))
+        write_model_toml(storable(self._model), checked_path(path, ".toml"), overwrite=flag("overwrite", overwrite))
 
     def __repr__(self) -> str:
         return f"<Arm {self.name!r} with {self._mechanism.size} joints>"

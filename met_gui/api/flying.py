@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from numpy.typing import ArrayLike
 
-from met_gui.dynamics.mechanism import checked_vector
+from met_gui.api.arguments import triple
 from met_gui.errors import MetError
 from met_gui.model.geometry import ZERO
 from met_gui.motion.inverse.solver import locked_joints
@@ -26,8 +26,7 @@ class Flying:
         self, linear: ArrayLike = ZERO, angular: ArrayLike = ZERO, frame: str = "base", duration: float = DEAD_MAN_TIME
     ) -> None:
         """Give the tool a velocity, in the axes of the "base", "world", "tool" or "payload"."""
-        twist = (tuple(checked_vector(*named, 3).tolist()) for named in (("linear", linear), ("angular", angular)))
-        self._engine.submit(commands.Fly(next(twist), next(twist), frame, duration))
+        self._engine.submit(commands.Fly(triple("linear", linear), triple("angular", angular), frame, duration))
 
     def jog(self, joint: str, rate: float, duration: float = DEAD_MAN_TIME) -> None:
         self._engine.submit(commands.Jog(joint, rate, duration))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from met_gui.api.arguments import flag
 from met_gui.errors import MetError
 from met_gui.files.places import PathLike, checked_path
 from met_gui.motion.harmonic.fit import fit
@@ -47,7 +48,7 @@ class Motions:
         name, firing = read.name if name is None else name, None if trigger is None else _trigger(trigger)
         timing = start, end, fade_in, fade_out
         self._engine.submit(
-            commands.PlayMotion(name, fit(read).pattern, amplitude, phase, *timing, bool(relative), firing)
+            commands.PlayMotion(name, fit(read).pattern, amplitude, phase, *timing, flag("relative", relative), firing)
         )
         return name
 

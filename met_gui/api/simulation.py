@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from numpy.typing import ArrayLike
 
-from met_gui.api.arguments import plain, triple
+from met_gui.api.arguments import flag, named, plain, triple
 from met_gui.api.arm import Arm
 from met_gui.api.flying import Flying
 from met_gui.api.motions import Motions
@@ -55,7 +55,8 @@ class Simulation(Routing, Tuning, Space, Flying, Motions, Teleoperation):
     ) -> None:
         if not isinstance(arm, Arm):
             raise MetError(f"a Simulation needs an arm from met_gui.load, not {arm!r}")
-        self._engine = Engine(with_switches(arm._model, base, flexible), q, gravity, step)
+        flexible = None if flexible is None else flag("flexible", flexible)
+        self._engine = Engine(with_switches(arm._model, named("base", base), flexible), q, gravity, step)
         self._next_event = 0
         self._started: Snapshot | None = None
         self._recorders: list[Recorder] = []  # at most one
@@ -94,12 +95,13 @@ class Simulation(Routing, Tuning, Space, Flying, Motions, Teleoperation):
         self._engine.submit(commands.SetFault(joint, fault, severity))
 
     def push(
-        self, frame: str, force: ArrayLike = ZERO, moment: ArrayLike = ZERO, duration: float | None = None
+        self, frame: str | None = None, force: ArrayLike = ZERO, moment: ArrayLike = ZERO, duration: float | None = None
     ) -> None:
-        """Load a frame at its origin, in world axes, for ``duration`` or until the next push on it."""
+        """Load a frame, by default the tool, at its origin and in world axes, until ``duration`` or its next push."""
+        frame = self._engine.model.tool if frame is None else frame
         self._engine.submit(commands.Push(frame, triple("force", force), triple("moment", moment), duration))
 
-    def play(self, trajectory: PathLike) -> None:
+    def play_trajectory(self, trajectory: PathLike) -> None:
         """Go to the first row of a CSV file of joint positions against time, then follow the rest."""
         from met_gui.simulation.scenario.trajectory_csv import read_trajectory
 
@@ -150,7 +152,9 @@ class Simulation(Routing, Tuning, Space, Flying, Motions, Teleoperation):
 
         if self._recorders and self._recorders[0].recording:
             raise MetError(f"already recording to {self._recorders[0].path}; call stop_recording first")
-        self._recorders[:] = [Recorder(self._engine, checked_path(path, ".mcap"), overwrite=overwrite)]
+        self._recorders[:] = [
+            Recorder(self._engine, checked_path(path, ".mcap"), overwrite=flag("overwrite", overwrite))
+        ]
 
     def stop_recording(self) -> None:
         """Finish the file. Raises if the recording had ended early, for instance on a full disk."""

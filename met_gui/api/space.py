@@ -1,14 +1,15 @@
 """What a simulation offers for its base, payloads, constraints and beams."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from met_gui.api.arguments import checked_inertia, plain, triple
+from met_gui.api.arguments import checked_inertia, flag, named, plain, triple
 from met_gui.errors import MetError
+from met_gui.model.base import BaseKind
 from met_gui.model.connections import SPARE_CONSTRAINTS, WORLD, Constraint
 from met_gui.model.geometry import NO_INERTIA, ZERO, Placement
 from met_gui.model.payload import PAYLOAD_FRAMES, Payload
@@ -29,26 +30,28 @@ class Space:
         self._engine.submit(SetRates(plain(rates)))
 
     def set_base(
-        self, kind: Any, *, mass: float | None = None, com: ArrayLike = ZERO, inertia: ArrayLike = NO_INERTIA
+        self, kind: BaseKind, *, mass: float | None = None, com: ArrayLike = ZERO, inertia: ArrayLike = NO_INERTIA
     ) -> None:
         """Choose "fixed", "rail" or "floating". With a mass, give the base another vehicle too."""
-        self._engine.submit(commands.SetBase(kind, mass, triple("com", com), checked_inertia(inertia)))
+        self._engine.submit(
+            commands.SetBase(named("the kind", kind), mass, triple("com", com), checked_inertia(inertia))
+        )
 
     def move_base(self, travel: float) -> None:
         """Drive the base along its rail."""
         self._engine.submit(commands.MoveBase(travel))
 
     def set_flexible(self, flexible: bool) -> None:
-        self._engine.submit(commands.SetFlexible(flexible))
+        self._engine.submit(commands.SetFlexible(flag("flexible", flexible)))
 
     def set_beam(
         self, link: str, *, bending: ArrayLike | None = None, torsion: float | None = None, damping: float | None = None
     ) -> None:
         """Change a flexible link's EI (one value, or one about each of its y and z), GJ or damping ratio."""
-        self._engine.machine.assembly.beam_coordinates(link)
+        self._engine.machine.assembly.beam_coordinates(named("the link", link))
         now = self._engine.readback.space.beams[link]
-        given: Any = now.bending if bending is None else bending
-        pair = tuple(given) if np.ndim(given) else (given, given)
+        given = np.ravel(np.array(now.bending if bending is None else bending, object)).tolist()
+        pair = tuple(given * 2 if len(given) == 1 else given)
         settings = now.torsion if torsion is None else torsion, now.damping if damping is None else damping
         self._engine.submit(commands.SetBeam(link, pair, *settings))
 
@@ -79,18 +82,18 @@ class Space:
         else:
             mass = checked_number("the payload's mass", payload)
             body = Payload(mass, triple("com", com), checked_inertia(NO_INERTIA if inertia is None else inertia))
-        place, motion = (
-            Placement(triple("xyz", xyz), triple("rpy", rpy)),
-            (triple("velocity", velocity), triple("spin", spin)),
+        place = Placement(triple("xyz", xyz), triple("rpy", rpy))
+        motion = triple("velocity", velocity), triple("spin", spin)
+        command = commands.AddPayload(
+            replace(body, held=flag("held", held)), "", frame, place, *motion, flag("parked", parked)
         )
-        command = commands.AddPayload(replace(body, held=bool(held)), "", frame, place, *motion, bool(parked))
         with self._engine.lock:
             command = command.settled(self._engine.context())
             self._engine.submit(command)
         return command.name
 
     def remove_payload(self, name: str = PAYLOAD_FRAMES[0]) -> None:
-        self._engine.submit(commands.RemovePayload(name))
+        self._engine.submit(commands.RemovePayload(named("the payload", name)))
 
     def grapple(
         self,
@@ -101,14 +104,14 @@ class Space:
         fixture: ArrayLike = ZERO,
     ) -> None:
         """Capture a payload, by default the nearest, with the tool or another frame. ``fixture`` is on the payload."""
-        self._engine.submit(commands.Grapple(name, frame, reach, triple("fixture", fixture)))
+        self._engine.submit(commands.Grapple(named("the payload", name), frame, reach, triple("fixture", fixture)))
 
     def release(self, name: str | None = None, frame: str | None = None, *, park: bool = False) -> None:
-        self._engine.submit(commands.Release(name, frame, bool(park)))
+        self._engine.submit(commands.Release(named("the payload", name), frame, flag("park", park)))
 
     def constrain(
         self,
-        kind: Any,
+        kind: str | Sequence[str],
         frame: str | None = None,
         other: str = WORLD,
         *,
@@ -137,11 +140,11 @@ class Space:
 
     def set_constraint(self, name: str, active: bool) -> None:
         """Open a constraint, or close one of the model's."""
-        self._engine.submit(commands.SwitchConstraint(name, bool(active)))
+        self._engine.submit(commands.SwitchConstraint(named("the constraint", name), flag("active", active)))
 
     def press(self, force: float | None, surface: str = SPARE_CONSTRAINTS[0]) -> None:
         """Press on a surface with a force, under operational-space control. ``None`` gives the joints back."""
-        self._engine.submit(EndPress() if force is None else Press(surface, force))
+        self._engine.submit(EndPress() if force is None else Press(named("the surface", surface), force))
 
     def slide(self, offset: ArrayLike, speed: float = SLIDING_SPEED) -> None:
         """While pressing, move along the surface by an offset in world axes."""

@@ -4,7 +4,7 @@ import os
 
 from numpy.typing import ArrayLike
 
-from met_gui.api.arguments import triple
+from met_gui.api.arguments import flag, triple
 from met_gui.errors import MetError
 from met_gui.files.places import PathLike
 from met_gui.model.geometry import ZERO
@@ -56,11 +56,12 @@ class Teleoperation:
         ``scale`` is the tool's travel over the hand's, and ``feel`` the hand's force over the tool's. ``delay`` is
         added to the round trip. The user looks along ``heading``, from x about z. With ``turns`` the gimbal counts too.
         """
+        turns = None if turns is None else flag("turns", turns)
         self._engine.submit(SetTeleoperation(scale, feel, delay, heading, turns))
 
     def clutch(self, held: bool) -> None:
         """Hold the tool still while the hand moves back, as the stylus's button does."""
-        self._engine.submit(Clutch(held))
+        self._engine.submit(Clutch(flag("held", held)))
 
     def move_hand(self, position: ArrayLike, gimbal: ArrayLike = ZERO) -> None:
         """Send the virtual Phantom's hand somewhere: right, up and toward the user."""
@@ -92,13 +93,16 @@ class Teleoperation:
 
     def dribble(self, on: bool = True, *, height: float | None = None) -> None:
         """Have the arm dribble by itself, with the paddle at a height over the floor: by default where it is."""
-        self._engine.submit(ball.Dribble(bool(on), height))
+        self._engine.submit(ball.Dribble(flag("on", on), height))
 
     def remove_ball(self) -> None:
         self._engine.submit(ball.RemoveBall())
 
     def add_wall(
-        self, distance: float = ball.AddWall.distance, normal: ArrayLike = ball.UP, stiffness: float = 1e5
+        self,
+        distance: float = ball.AddWall.distance,
+        normal: ArrayLike = ball.UP,
+        stiffness: float = ball.AddWall.stiffness,
     ) -> None:
         """Put a plane for the tool to press on, at a distance from it and with its normal toward it."""
         self._engine.submit(ball.AddWall(distance, triple("normal", normal), stiffness))

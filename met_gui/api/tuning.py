@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from met_gui.api.arguments import named
 from met_gui.model.geometry import Array
-from met_gui.model.payload import Payload
 from met_gui.simulation.engine import Engine
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class Tuning:
     _engine: Engine
 
     def loop_response(
-        self, joint: str, *, q: ArrayLike | None = None, payload: Payload | float | str | None = None
+        self, joint: str, *, q: ArrayLike | None = None, payload: float | str | None = None
     ) -> "LoopResponse":
         """Return a joint's sampled loop with the others closed, at the present pose or at ``q``.
 
@@ -40,7 +40,8 @@ class Tuning:
         """
         from met_gui.analysis.linear.modes import natural_modes
 
-        return np.array([mode.frequency for mode in natural_modes(self._engine.readback, held_by)])
+        modes = natural_modes(self._engine.readback, named("held_by", held_by))
+        return np.array([mode.frequency for mode in modes])
 
     def autotune(
         self,
@@ -48,7 +49,7 @@ class Tuning:
         *,
         phase_margin: float = 45.0,
         gain_margin: float = 8.0,
-        payloads: Iterable[Payload | float | str] = (),
+        payloads: Iterable[float | str] = (),
     ) -> "TuningResult":
         """Give some joints, or all, the fastest gains that keep these margins [°, dB] in every pose.
 
@@ -57,9 +58,10 @@ class Tuning:
         """
         from met_gui.analysis.autotune.search import autotune
         from met_gui.analysis.conditions.operating_point import OperatingPoint
+        from met_gui.analysis.gains.sets import switch_commands
         from met_gui.analysis.stability.specification import Specification
 
         result = autotune(OperatingPoint.of(self._engine), joints, Specification(phase_margin, gain_margin), payloads)
         if result.usable:
-            self._engine.submit(*result.commands)
+            self._engine.submit(*switch_commands(result.gains))
         return result

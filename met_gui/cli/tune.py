@@ -47,12 +47,12 @@ def tune(
     payloads = [_mass_or_name(text) for text in payload or ()]
     with Simulation(arm) as sim, progress_bar(f"Tuning {arm.name}") as show:
         result = autotune(OperatingPoint.of(sim._engine), joint or None, specification, payloads, show)
-        if result.usable:
-            sim._engine.submit(*result.commands)
+        for name, settings in result.gains.items():
+            sim.set_gains(name, **settings)
         tuned = sim.tuned_arm()
     _print_result(result)
     if out and result.usable:
-        tuned.save(out)
+        tuned.save(out, overwrite=overwrite)
     print(f"Saved {out}" if out and result.usable else "Nothing is saved." if out else "Add --out to save the gains.")
     raise typer.Exit(0 if result.met else 1)
 

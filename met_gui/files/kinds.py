@@ -12,7 +12,7 @@ Kind = Literal["model", "study", "gain sets", "scenario", "device profile", "mot
 _TELLING_LINES: list[tuple[Kind, str]] = [
     ("motion", r"\[\[ *posture *\]\]"),
     ("study", r"""scenario *= *["']|\[\[ *vary *\]\]"""),
-    ("gain sets", r"\[set\."),
+    ("gain sets", r"\[ *set *[.\]]|set\."),
     ("scenario", r"""duration_s *=|arm *= *["'][^#]|\[\[(command|requirement)\]\]"""),  # arm = "#…" is a colour
     ("device profile", r"""driver *= *["'][^#]"""),
     ("motion", r"frequencies_hz *="),  # last, since a scenario may hold a motion

@@ -30,7 +30,8 @@ def checked_path(path: object, suffix: str = "") -> Path:
 
 def resolve(text: str, folder: Path) -> Path:
     """Return a path from a file in ``folder``, which may have been written on Windows."""
-    return folder / checked_path(text.replace("\\", "/"))
+    path = checked_path(text.replace("\\", "/"))
+    return (folder.resolve() if ".." in path.parts else folder) / path  # up from where a linked folder really is
 
 
 def relative_path(path: Path, folder: Path) -> str:

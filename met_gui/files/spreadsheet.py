@@ -54,6 +54,10 @@ class Sheet:
             values.append(value)
         return values
 
+    def is_words(self, column: int) -> bool:
+        """Return whether no cell of a column even begins as a number."""
+        return not any(_NUMBER.match(row[column].replace("−", "-")) for row in self.rows if column < len(row))
+
     @cached_property
     def _decimal_marks(self) -> set[str]:
         """The marks that numbers which can be read only one way use. With none, the separator's custom decides."""

@@ -18,6 +18,12 @@ from met_gui.files.toml_problems import describe_problems, shown
 FORMAT = 1
 LARGEST_FILE = 16_000_000  # [bytes]
 
+# What a word processor or a web page leaves in a file, and an editor hardly shows.
+_PASTED = {
+    "\u00a0\u202f": "a no-break space",
+    "\u2018\u2019\u201c\u201d": "curly quotes",
+    "\u2212\u2013": "a dash for a minus",
+}
 _UNIT_SUFFIX = re.compile(r"_(deg|rad|m|s|hz|db)(_s2?)?$")
 
 
@@ -95,13 +101,15 @@ def parse_toml(text: str, schema: type[Schema], *, kind: str, source_name: str) 
 def _document(text: str, kind: str) -> dict[str, Any]:
     if len(text) > LARGEST_FILE:
         raise MetError(f"the text is over {LARGEST_FILE // 10**6} MB, the limit for a {kind} file; shorten it")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")  # TOML gives a lone CR no other meaning
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         found = re.search(r"at line (\d+), column \d+\)$", str(error))
-        lines = text.split("\n")
-        line = f"the line {shown(lines[int(found[1]) - 1].strip())}" if found else "the last entry"
-        raise MetError(f"this is not valid TOML: {error}; correct {line}") from None
+        line = text.split("\n")[int(found[1]) - 1] if found else ""
+        where = f"the line {shown(line.strip(' '))}" if found else "the last entry"
+        pasted = next((f", which has {words}" for letters, words in _PASTED.items() if set(letters) & set(line)), "")
+        raise MetError(f"this is not valid TOML: {error}; correct {where}{pasted}") from None
     except RecursionError:
         raise MetError("brackets are nested too deeply; remove the extra ones") from None
     except ValueError:

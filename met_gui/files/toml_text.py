@@ -22,14 +22,14 @@ def toml_text(document: Mapping[str, object]) -> str:
     return "\n".join(_table_lines({"format": FORMAT, **document}, "")) + "\n"
 
 
-def write_toml_text(text: str, path: Path) -> None:
+def write_toml_text(text: str, path: Path, *, overwrite: bool = True) -> None:
     """Write the file whole or not at all."""
     try:
         content = text.encode()
     except UnicodeEncodeError as error:
         near = text[max(0, error.start - 30) : error.end + 30]
         raise MetError(f"cannot write {path}: a name near {near!r} is not valid text; rename it") from error
-    with atomic_write(path) as stream:
+    with atomic_write(path, replace=overwrite) as stream:
         stream.write(content)
 
 

@@ -27,6 +27,8 @@ def atomic_write(path: Path, *, replace: bool = True) -> Iterator[BinaryIO]:
     try:
         if target.exists() and not (replace and os.access(target, os.W_OK)):
             raise PermissionError(errno.EACCES, "it is read-only") if replace else FileExistsError
+        if target.exists() and not target.is_file():  # the draft would take the place of a device or a pipe
+            raise OSError(errno.EINVAL, "it is a folder" if target.is_dir() else "it is not a plain file")
         stream = draft.open("xb")
         try:
             with stream:

@@ -53,7 +53,8 @@ def test_one_joint_is_tuned_from_unstable_gains_and_can_be_taken_back():
     assert (result.met, tuning.before.margins.stable, tuning.before.trial.passed) == (True, False, False)
     assert sim.gains("shoulder") == before["shoulder"]
     assert_meets_default(sim.loop_response("elbow"))
-    sim._engine.submit(*result.undo_commands)
+    for name, tuning in result.joints.items():
+        sim.set_gains(name, **tuning.before.settings)
     assert sim.gains("elbow") == before["elbow"]
 
 
@@ -124,7 +125,7 @@ def test_gains_stay_when_another_loop_is_unstable():
     sim.set_gains("wrist", kd=1e3)
     before = sim.gains("shoulder")
     result = sim.autotune("shoulder")
-    assert (result.met, result.usable, result.commands) == (False, False, [])
+    assert (result.met, result.usable, result.gains) == (False, False, {})
     assert "another joint's loop" in result.shortfalls[0]
     assert sim.gains("shoulder") == before
 

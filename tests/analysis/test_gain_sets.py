@@ -2,7 +2,7 @@ import pytest
 
 import met_gui as met
 from met_gui.analysis.gains.sets import gain_set_of, read_gain_sets, switch_commands, write_gain_sets
-from support.arms import load
+from support.arms import load, with_passive_wrist
 from support.runs import SAMPLES
 
 
@@ -40,3 +40,11 @@ def test_what_could_not_be_read_is_not_written(tmp_path, sets):
     with pytest.raises(met.MetError):
         write_gain_sets(tmp_path / "gains.toml", sets)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_passive_joint_has_no_gains(tmp_path):
+    model = with_passive_wrist(tmp_path)._model
+    assert list(gain_set_of(model)) == ["elbow"]
+    write_gain_sets(tmp_path / "gains.toml", {"stiff": {"wrist": {"kp": 5.0}}})
+    with pytest.raises(met.MetError, match="wrist is passive"):
+        read_gain_sets(tmp_path / "gains.toml", model)

@@ -121,6 +121,9 @@ def test_a_target_for_a_braked_joint_waits_and_says_so(sim):
         (lambda sim: sim.set_mode("elbow", "free"), "choose from position, limp, brake"),
         (lambda sim: sim.set_fault("elbow", "fire"), "unknown fault"),
         (lambda sim: sim.push("hand_", force=(1, 0, 0)), "unknown frame"),
+        (lambda sim: sim.add_payload(1.0, (1, 1, 1), held="false"), "held is 'false'; give True or False"),
+        (lambda sim: sim.remove_payload(["payload1"]), "give its name"),
+        (lambda sim: met.Arm("puma560"), r"call met_gui.load\('puma560'\)"),
         (lambda sim: sim.run(-1.0), "duration"),
         (lambda sim: sim.run(1e9), "duration"),
         (lambda sim: sim.run(0.0)["elbow.speed"], "unknown channel"),
@@ -175,7 +178,7 @@ def test_nothing_is_written_under_another_kind_of_files_name(sim, tmp_path):
 def test_saving_through_a_link_keeps_the_link_and_the_files_mode(sim, tmp_path):
     (tmp_path / "real.toml").touch(0o600)
     (tmp_path / "link.toml").symlink_to("real.toml")
-    sim.tuned_arm().save(tmp_path / "link.toml")
+    sim.tuned_arm().save(tmp_path / "link.toml", overwrite=True)
     assert (tmp_path / "link.toml").is_symlink()
     assert (tmp_path / "real.toml").stat().st_mode & 0o777 == 0o600
     assert met.load(tmp_path / "real.toml").name == "PUMA 560"
@@ -187,3 +190,24 @@ def test_a_real_time_run_does_not_reach_back_to_an_old_command(sim):
     given = sim.time
     wait_until(lambda: sim.time > given + 0.05)
     assert sim.run(0.01).time[0] > given + 0.05
+
+
+def test_a_push_is_on_the_tool_by_default_and_its_recording_opens(sim, tmp_path):
+    sim.push(None, (0, 0, -5))
+    sim.run(0.01).save(tmp_path / "a.mcap")
+    assert met.read_recording(tmp_path / "a.mcap").events[0].command.frame == load("puma560").tool
+
+
+def test_saving_an_arm_keeps_a_file_that_exists(tmp_path):
+    (tmp_path / "arm.toml").write_text("# written by hand")
+    with pytest.raises(met.MetError, match="already exists"):
+        load("planar3").save(tmp_path / "arm.toml")
+    assert (tmp_path / "arm.toml").read_text() == "# written by hand"
+
+
+def test_a_recording_that_ends_for_any_reason_says_so(sim, tmp_path, monkeypatch):
+    sim.record(tmp_path / "a.mcap")
+    monkeypatch.setattr("met_gui.simulation.recording.layout.encode_event", lambda event: 1 / 0)
+    sim.move({"elbow": -2.0})
+    with pytest.raises(met.MetError, match="stopped after about 0 s: division by zero"):
+        sim.stop_recording()

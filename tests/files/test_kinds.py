@@ -14,3 +14,9 @@ def test_each_sample_is_told_for_what_it_is(path):
 def test_other_files_have_no_kind():
     assert toml_kind(SAMPLES / "trajectory_v1.csv") is None
     assert toml_kind(SAMPLES / "missing.toml") is None
+
+
+@pytest.mark.parametrize("sets", ["[ set.a.elbow ]\nkp = 1", "[set]\na.elbow.kp = 1", "set.a.elbow.kp = 1"])
+def test_gain_sets_are_known_however_their_tables_are_spelt(sets, tmp_path):
+    (tmp_path / "a.toml").write_text(f'format = 1\narm = "planar3"\n{sets}')
+    assert toml_kind(tmp_path / "a.toml") == "gain sets"

@@ -124,3 +124,24 @@ def test_text_that_cannot_be_encoded_leaves_the_old_file(tmp_path):
     with pytest.raises(MetError, match="not valid text"):
         write_toml_text(toml_text({"file": "caf\udce9.stl"}), tmp_path / "r.toml")
     assert (tmp_path / "r.toml").read_text() == "old"
+
+
+def test_any_line_ending_will_do():
+    assert parse(HEAD.replace("\n", "\r")) == parse(HEAD.replace("\n", "\r\n")) == parse(HEAD)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("laps =\u00a02", "a no-break space"), ("pace = “slow”", "curly quotes"), ("laps = −1", "a dash")],
+)
+def test_what_pasting_leaves_is_named(line, cause):
+    with pytest.raises(MetError, match=f"which has {cause}"):
+        parse(HEAD + line)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+def test_only_a_plain_file_is_replaced(tmp_path):
+    os.mkfifo(tmp_path / "a.toml")
+    with pytest.raises(MetError, match="not a plain file"):
+        write_toml_text(HEAD, tmp_path / "a.toml")
+    assert (tmp_path / "a.toml").is_fifo()

@@ -100,3 +100,9 @@ def test_reading_a_model_imports_no_mesh_library():
     done = subprocess.run([sys.executable, "-c", script, example_urdf("panda")], capture_output=True, check=True)
     assert not {b"trimesh", b"collada", b"xacro"} & set(done.stdout.split())
     assert done.stderr == b""
+
+
+@pytest.mark.parametrize("name", ["a.urdf", "a.xacro"])
+def test_blank_lines_may_come_before_the_xml_declaration(name, tmp_path):
+    (tmp_path / name).write_text('\ufeff\n  <?xml version="1.0"?>\n<robot name="é"><link name="a"/></robot>', "utf-8")
+    assert read_model(tmp_path / name).name == "é"

@@ -35,6 +35,18 @@ def pendulum(**drive):
     return met.Arm(complete(Manipulator("pendulum", links, (joint,), "rod")))
 
 
+def with_passive_wrist(folder):
+    """A driven "elbow" and a passive "wrist" that hang straight down, from the file passive.toml in the folder."""
+    body = "mass = 1, com = [0, 0, -0.2], inertia = { xx = 0.1, yy = 0.1, zz = 0.1 }"
+    (folder / "passive.toml").write_text(f"""format = 1
+link = [{{ name = "a" }}, {{ name = "b", {body} }}, {{ name = "c", {body} }}]
+joint = [
+    {{ name = "elbow", parent = "a", child = "b", axis = [0, 1, 0], limits_rad = [-1, 1] }},
+    {{ name = "wrist", parent = "b", child = "c", axis = [0, 1, 0], xyz = [0, 0, -0.5], passive = true }},
+]""")
+    return met.load(folder / "passive.toml")
+
+
 def chain(count):
     """A serial arm, 2 m long, whose axes alternate."""
     length = 2.0 / count

@@ -42,7 +42,7 @@ class JointTuner:
         self.lag += 0.225 / s["lowpass_hz"] if s["lowpass_hz"] else 0.0
         self.gear_mode = math.sqrt(s["stiffness"] / self.heaviest) if s["stiffness"] else math.inf  # [rad/s]
         weight = max(abs(posture.gravity_efforts()[self._index]) for posture in self._designed_for)
-        limit = float(min(s["effort_limit"], s["stall_effort"]))
+        limit = point.effort_limit(self._index)
         acceleration = max(limit - weight, 0.1 * limit) / self.heaviest
         self.swing_time = math.sqrt(trial_step(point.model.joint(joint)) / acceleration)
 

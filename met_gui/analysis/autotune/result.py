@@ -9,7 +9,6 @@ from met_gui.analysis.conditions.payload import describe_payload
 from met_gui.analysis.stability.specification import Specification
 from met_gui.analysis.stability.worst_case import WorstCase
 from met_gui.model.manipulator import Joint
-from met_gui.simulation.commands import SetServo
 
 _MARGINS = {"phase_margin": "°", "gain_margin": " dB", "lower_gain_margin": " dB"}
 
@@ -47,13 +46,9 @@ class TuningResult:
         return [sentence for tuning in self.joints.values() for sentence in tuning.shortfalls]
 
     @property
-    def commands(self) -> list[SetServo]:
-        """What applies the result, in one ``submit``. Empty if it is not usable."""
-        return [SetServo(name, tuning.after.settings) for name, tuning in self.joints.items() if self.usable]
-
-    @property
-    def undo_commands(self) -> list[SetServo]:
-        return [SetServo(name, tuning.before.settings) for name, tuning in self.joints.items() if self.usable]
+    def gains(self) -> dict[str, dict[str, float]]:
+        """The settings to apply, by joint. Empty if the result is not usable."""
+        return {name: dict(tuning.after.settings) for name, tuning in self.joints.items() if self.usable}
 
     def __str__(self) -> str:
         lines = [f"The specification of {self.specification.describe()} is {'met' if self.met else 'not met'}."]

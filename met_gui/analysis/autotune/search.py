@@ -124,11 +124,10 @@ def autotune(
     payloads: Payloads = (),
     progress: Progress = no_progress,
 ) -> TuningResult:
-    """Find gains for some joints or all. Nothing is changed: submit the result's ``commands`` to apply them."""
+    """Find gains for some joints or all. Nothing is changed: the result's ``gains`` are a set to switch to."""
     names, old = _chosen_joints(point, joints), point.servoed()
-    opened = [
-        c.name for c in point.posture.structure.constraints if c.name not in {k.name for k in trial_constraints(point)}
-    ]
+    kept = {constraint.name for constraint in trial_constraints(point)}
+    opened = [constraint.name for constraint in point.posture.structure.constraints if constraint.name not in kept]
     with one_blas_thread():
         search = _Search(old, names, Workspace(old, payloads, part_of(progress, 0.0, 0.02)), specification)
         old_margins = search.margins(old, part_of(progress, 0.02, 0.15))

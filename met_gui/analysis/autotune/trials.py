@@ -114,13 +114,13 @@ class _Bench:
         for name in joints:
             index = self.model.joint_index(name)
             s, weight = point.settings[index], weights[index]
-            friction, unfed = max(s["coulomb_on"], s["coulomb_back"]), abs(1.0 - s["feedforward"]) * weight
+            friction, unfed = point.friction(index), abs(1.0 - s["feedforward"]) * weight
             stuck = s["dead_band"] if s["ki"] else (friction + unfed) / s["kp"] if s["kp"] else 0.0
             slack = 2 * s["half_backlash"] + s["encoder_step"] + (friction + unfed) * s["gear_compliance"]
             # Gains so soft that friction stops the joint far off have not finished the move.
             stuck = min(stuck, 0.1 * trial_step(self.model.joint(name)))
             self.allowed_error[name] = float(_ACCURACY[self.model.joint(name).kind] + stuck + slack)
-            limit = min(s["effort_limit"], s["stall_effort"])
+            limit = point.effort_limit(index)
             usual = weight + friction + 10.0 * point.in_posture(posture).inertia(name)
             self.allowed_ripple[name] = float(_QUIET * (limit if math.isfinite(limit) else usual))
             self.overloaded[name] = bool(weight + friction >= limit)
@@ -188,12 +188,10 @@ def run_trials(
 
     trials = {}
     for k, leader in enumerate(commanded):
-        stepped, s = (
-            [name for name in joints if leaders[name] == leader],
-            point.settings[point.model.joint_index(leader)],
-        )
-        size, saturating = trial_step(point.model.joint(leader)), 2 * s["effort_limit"] / max(s["kp"], 1e-300)
-        size = min(max(size, saturating), 5 * size) if math.isfinite(s["effort_limit"]) else size
+        stepped, index = [name for name in joints if leaders[name] == leader], point.model.joint_index(leader)
+        size, limit = trial_step(point.model.joint(leader)), point.effort_limit(index)
+        if math.isfinite(limit):  # enough to saturate the motor
+            size = min(max(size, 2 * limit / max(point.settings["kp"][index], 1e-300)), 5 * size)
         bench.engine.faults.clear()
         bench.engine.submit(Reset(), SetTarget(leader, bench.away(leader, size)))
         window, patience = timing(stepped)

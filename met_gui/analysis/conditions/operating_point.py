@@ -100,10 +100,8 @@ class OperatingPoint:
     def posture_at(self, q: ArrayLike | None = None, payload: PayloadLike | None = None) -> Posture:
         """Return another pose or payload. What is left out stays as it is."""
         load = self.posture.payload if payload is None else checked_payload(payload, self.model)
-        pose, structure = (
-            self.posture.q if q is None else checked_vector("q", q, len(self.settings)),
-            self.posture.structure,
-        )
+        pose = self.posture.q if q is None else checked_vector("q", q, len(self.settings))
+        structure = self.posture.structure
         if structure.constraints and np.abs(pose - self.posture.q).max(initial=0.0) > 1e-6:
             names = list_names([constraint.name for constraint in structure.constraints])
             raise MetError(f"another pose would break {names}; move the arm there, and leave out q")
@@ -143,3 +141,15 @@ class OperatingPoint:
         passive = self.settings["passive"] > 0.0
         mass = self.posture.links.inertia_of(~passive) if passive.any() else self.posture.mass_matrix
         return float(mass[index, index] + self.settings["rotor_inertia"][index])
+
+    def effort_limit(self, index: int) -> float:
+        """Return the most that a joint's motor gives at rest: its limit, or less if its voltage runs out first."""
+        return float(min(self.settings["effort_limit"][index], self.settings["stall_effort"][index]))
+
+    def spare_effort(self, index: int) -> float:
+        """Return what is left of that once the weight is carried."""
+        return self.effort_limit(index) - abs(float(self.posture.gravity_efforts()[index]))
+
+    def friction(self, index: int) -> float:
+        """Return a joint's dry friction, in the direction that has more."""
+        return float(max(self.settings["coulomb_on"][index], self.settings["coulomb_back"][index]))

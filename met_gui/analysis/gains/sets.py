@@ -35,10 +35,11 @@ class _GainsFile(Table):
 
 
 def gain_set_of(model: Manipulator) -> GainSet:
-    """Return every joint's gains and filters. For those in force, pass ``readback.tuned_model()``."""
+    """Return every driven joint's gains and filters. For those in force, pass ``readback.tuned_model()``."""
     return {
         joint.name: {name: float(getattr(joint.drive.servo, name)) for name in _JointTable.model_fields}
         for joint in model.moving_joints
+        if not joint.passive
     }
 
 
@@ -48,14 +49,14 @@ def switch_commands(gains: GainSet) -> list[SetServo]:
 
 
 def read_gain_sets(path: Path, model: Manipulator | None = None) -> dict[str, GainSet]:
-    """Return the sets by name. With a model, refuse a set that names a joint which it lacks."""
+    """Return the sets by name. With a model, refuse a set that names a joint which it does not drive."""
     sets = {}
     for name, joints in read_toml(path, _GainsFile, kind="gains").sets.items():
         sets[name] = {joint: table.model_dump(exclude_none=True) for joint, table in joints.items()}
         with within(f"{path}: set {name!r}"):
             for joint in joints:
-                if model:
-                    model.joint(joint)
+                if model and model.joint(joint).passive:
+                    raise MetError(f"{joint} is passive, so it has no gains; remove it from the set")
     return sets
 
 

@@ -14,9 +14,10 @@ _SEEN = {
 def likely_causes(channels: Channels, point: OperatingPoint, joint: str) -> str:
     if point.roles.get(joint):
         return "The device has its own controller and friction, and the delay to it and back is in the measurement."
-    s = point.settings[point.model.joint_index(joint)]
+    index = point.model.joint_index(joint)
+    s = point.settings[index]
     causes = [cause for cause, bits in _SEEN.items() if has_status(channels, joint, bits)]
-    if friction := max(s["coulomb_on"], s["coulomb_back"]):
+    if friction := point.friction(index):
         causes.append(f"friction of {friction:.3g} {point.model.joint(joint).effort_unit}")
     if s["half_backlash"]:
         causes.append("backlash")
@@ -24,6 +25,6 @@ def likely_causes(channels: Channels, point: OperatingPoint, joint: str) -> str:
         causes.append("the encoder's counts")
     if s["ki"] and s["dead_band"]:
         causes.append("the integrator's dead band")
-    if not causes and (point.settings["coulomb_on"] + point.settings["half_backlash"]).any():
+    if not causes and any(point.settings[name].any() for name in ("coulomb_on", "coulomb_back", "half_backlash")):
         causes.append("friction or backlash in the other joints")
     return f"Likely causes: {'; '.join(causes)}." if causes else "The arm may have been moving, or pushed."

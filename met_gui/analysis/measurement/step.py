@@ -37,7 +37,7 @@ def default_step(point: OperatingPoint, joint: str) -> float:
     index, found = point.model.joint_index(joint), point.model.joint(joint)
     s, at = point.settings[index], point.posture.q[index]
     size = 0.02 if found.kind == "revolute" else 0.004
-    spare = s["effort_limit"] - abs(point.posture.gravity_efforts()[index])
+    spare = point.spare_effort(index)
     if joint not in point.roles and s["kp"] and spare > 0.0:
         size = min(size, 0.9 * spare / s["kp"])
     up, down = found.limits[1] - at, at - found.limits[0]

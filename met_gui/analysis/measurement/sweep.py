@@ -52,8 +52,7 @@ def plan_sweep(point: OperatingPoint, joint: str) -> Sweep:
     if joint in point.roles:
         amplitude = min(small, 0.8 * (found.drive.rate_limit or math.inf) / (math.tau * high))
         return Sweep(joint, amplitude, low, high, duration, "command")
-    spare = min(s["effort_limit"], s["stall_effort"]) - abs(point.posture.gravity_efforts()[index])
-    if spare <= 0.0:
+    if (spare := point.spare_effort(index)) <= 0.0:
         raise MetError(f"{joint} has no effort to spare in this pose; raise its effort limit, or move the arm")
     return Sweep(joint, float(min(0.4 * spare, 0.5 * small * s["kp"])), low, high, duration, "effort")
 

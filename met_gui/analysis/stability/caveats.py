@@ -15,7 +15,7 @@ def _nonlinear_parts(point: OperatingPoint, index: int) -> list[str]:
         return f"{1e3 * position:.2g} mm" if joint.kind == "prismatic" else f"{math.degrees(position):.2g}°"
 
     parts = []
-    if friction := max(s["coulomb_on"], s["coulomb_back"]):
+    if friction := point.friction(index):
         reach = f" (the pull of a {size(friction / s['kp'])} error)" if s["kp"] else ""
         parts.append(f"friction of {friction:.3g} {joint.effort_unit}{reach} holds back small moves")
     if s["half_backlash"]:
@@ -24,11 +24,10 @@ def _nonlinear_parts(point: OperatingPoint, index: int) -> list[str]:
         parts.append(f"the encoder sees nothing under {size(s['encoder_step'])}")
     if s["ki"] and s["dead_band"]:
         parts.append(f"the integrator rests within {size(s['dead_band'])}")
-    weight, limit = abs(point.posture.gravity_efforts()[index]), min(s["effort_limit"], s["stall_effort"])
-    if limit <= weight:
+    if (spare := point.spare_effort(index)) <= 0.0:
         parts.append("the motor cannot carry the weight in this pose")
-    elif math.isfinite(limit) and s["kp"]:
-        parts.append(f"steps over {size((limit - weight) / s['kp'])} saturate the motor")
+    elif math.isfinite(spare) and s["kp"]:
+        parts.append(f"steps over {size(spare / s['kp'])} saturate the motor")
     if not s["low_stop"] + 1e-6 < point.posture.q[index] < s["high_stop"] - 1e-6:
         parts.append("it is against a hard stop")
     return parts

@@ -110,9 +110,8 @@ class JointLoop:
     def _parts(self, point: OperatingPoint) -> tuple[Plant, Controller]:
         settings, before = point.settings[self._index], self.point.settings[self._index]
         same = all(settings[name] == before[name] for name in _PLANT_SETTINGS)
-        return self._plant if same else Plant(point.servoed(self.joint), self._index), Controller.of(
-            settings, point.step
-        )
+        plant = self._plant if same else Plant(point.servoed(self.joint), self._index)
+        return plant, Controller.of(settings, point.step)
 
 
 def _bandwidth(plant: Plant, controller: Controller, frequency: Array, closed_loop: Complex) -> float:

@@ -12,6 +12,8 @@ from met_gui.dynamics.compiling import cache_folder
 from met_gui.errors import MetError
 from met_gui.model.checks.validation import validate
 from met_gui.model.remarks import list_names
+from met_gui.simulation import stages
+from met_gui.simulation.compiled.loop import advance
 from met_gui.simulation.diagnosis import Diagnostician
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.scenario.performance import Performance
@@ -44,8 +46,8 @@ class Outcome:
 
 def build_name() -> str:
     """Return what must be the same for two results to be comparable: the version and the kernels' sources."""
-    modules = "loop", *(f"{stage}.kernel" for stage in STAGE_NAMES)
-    folders = "".join(cache_folder(f"simulation.{module}").parent.name for module in modules)
+    modules = advance.__module__, *(f"{stages.__name__}.{stage}.kernel" for stage in STAGE_NAMES)
+    folders = "".join(cache_folder(module.removeprefix("met_gui.")).parent.name for module in modules)
     return f"MET {__version__} (kernels-{hashlib.sha256(folders.encode()).hexdigest()[:16]})"
 
 

@@ -44,9 +44,8 @@ def run_on_cluster(
         try:
             if not client.nthreads():
                 tell(f"The scheduler at {address} has no workers yet; waiting for one.")
-            packed = client.submit(
-                bytes, pickle.dumps(plan)
-            )  # a task, which outlives a worker, as scattered data won't
+            # As a task, which outlives a worker. Scattered data would not.
+            packed = client.submit(bytes, pickle.dumps(plan))
             waiting, running, numbers = iter(cases.items()), as_completed(loop=client.loop), {}
 
             def submit(count: int) -> None:

@@ -12,6 +12,7 @@ from met_gui.model.manipulator import Link, Manipulator
 MASS, GAINS, AMPLITUDE = "mass", "gains", "amplitude"
 _PLAIN_SERVO = ("kp", "ki", "kd", "feedforward", "lowpass_hz", "notch_hz", "notch_depth_db", "notch_width", "sample_hz")
 
+_FRICTIONS = ("viscous", "coulomb")
 # Each key, with {} for a unit of position, and the fields of Drive that it sets.
 _FIELDS: dict[str, tuple[str, ...]] = {
     **{name: (f"servo.{name}",) for name in _PLAIN_SERVO},
@@ -61,7 +62,7 @@ def find_parameter(name: str, joint: str | None, link: str | None, is_factor: bo
         raise MetError("gains scales kp, ki and kd together, so it takes factors, not values")
     if not is_factor and name not in _spellings(key):
         raise MetError(f"values of {name} need a unit; write {' or '.join(_spellings(key))}")
-    targets = _links(joint, link, is_factor, model) if key == MASS else _joints(joint, link, model)
+    targets = _links(joint, link, is_factor, model) if key == MASS else _joints(key, joint, link, model)
     unit = "" if is_factor else _spellings(key)[name]
     for target in targets if unit else ():
         if unit not in UNITS[kind := model.joint(target).kind]:
@@ -73,10 +74,13 @@ def find_parameter(name: str, joint: str | None, link: str | None, is_factor: bo
     return parameter
 
 
-def _joints(joint: str | None, link: str | None, model: Manipulator) -> tuple[str, ...]:
+def _joints(key: str, joint: str | None, link: str | None, model: Manipulator) -> tuple[str, ...]:
     if link is not None:
         raise MetError("only mass belongs to a link; name a joint instead")
-    return tuple(each.name for each in (model.moving_joints if joint is None else [model.joint(joint)]))
+    asked = model.moving_joints if joint is None else [model.joint(joint)]
+    if not (names := tuple(each.name for each in asked if not each.passive or key in _FRICTIONS)):
+        raise MetError(f"{joint or 'every joint'} is passive, so only its {' and '.join(_FRICTIONS)} can be varied")
+    return names
 
 
 def _links(joint: str | None, link: str | None, is_factor: bool, model: Manipulator) -> tuple[str, ...]:

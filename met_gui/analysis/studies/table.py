@@ -35,11 +35,8 @@ def summary(outcomes: Sequence[Outcome]) -> str:
 
 def printed_table(study: Study, outcomes: Sequence[Outcome]) -> tuple[list[str], list[list[str]]]:
     def cell(requirement: Requirement, value: float | None) -> str:
-        return (
-            "-"
-            if value is None
-            else f"{_verdict(requirement, value).replace('failed', 'FAILED')} {requirement.show(value)}"
-        )
+        verdict = _verdict(requirement, value).replace("failed", "FAILED")
+        return "-" if value is None else f"{verdict} {requirement.show(value)}"
 
     requirements = study.plan.scenario.requirements
     rows = [

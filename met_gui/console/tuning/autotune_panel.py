@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import Signal
 
+from met_gui.analysis.gains.sets import switch_commands
 from met_gui.console.plots.scales import Interval
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.aim import Aim, AimFields
@@ -128,7 +129,7 @@ class AutotunePanel(Page):
         self._show()
         self.wanted.emit()
         if result.usable:  # the search ran on a copy, so only now can a device be affected
-            apply = partial(self._controls.retune, result.commands, f"autotune of {subject}")
+            apply = partial(self._controls.retune, switch_commands(result.gains), f"autotune of {subject}")
             self._controls.ask_first(f"Apply the gains that autotune found for {subject}", apply)
 
     def _note_changes(self) -> None:

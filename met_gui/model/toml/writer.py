@@ -33,11 +33,11 @@ from met_gui.model.toml.visuals import mesh_path
 _Z_AXIS = (0.0, 0.0, 1.0)
 
 
-def write_model_toml(manipulator: Manipulator, path: Path) -> None:
+def write_model_toml(manipulator: Manipulator, path: Path, *, overwrite: bool = True) -> None:
     """Save the model, whole or not at all."""
     with within(f"cannot save {path}"):
         text = model_toml(manipulator, path.parent)
-    write_toml_text(text, path)
+    write_toml_text(text, path, overwrite=overwrite)
 
 
 def model_toml(manipulator: Manipulator, folder: Path, *, exact: bool = False) -> str:

@@ -15,6 +15,8 @@ MAX_XML_BYTES = 20_000_000
 
 # Stricter than float(), which also takes "1_0" and "nan".
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
+# XML allows nothing before its declaration, but ROS's reader does. Swapping the two keeps the lines' numbers.
+_LATE_DECLARATION = re.compile(rb"\A(?:\xef\xbb\xbf)?(\s+)(<\?xml\s[^>]*>)")
 _LONGEST_QUOTE = 80
 
 
@@ -26,7 +28,7 @@ def read_xml_bytes(path: Path) -> bytes:
         raise MetError(f"the file is larger than the limit of {MAX_XML_BYTES // 10**6} MB; check that it is a model")
     if not content.strip():
         raise MetError("the file is empty; export it again")
-    return content
+    return _LATE_DECLARATION.sub(rb"\2\1", content)
 
 
 def parse_xml(content: bytes) -> Element:

@@ -7,7 +7,7 @@ from met_gui.errors import MetError, unknown_name
 from met_gui.files.kinds import toml_kind
 from met_gui.files.places import is_file, resolve, within
 from met_gui.files.toml_file import read_toml
-from met_gui.model.loading import bundled_arms, read_model
+from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.servo.defaults import complete
 from met_gui.simulation.commands import ClearStop, Command, Context, EmergencyStop
@@ -30,7 +30,7 @@ def read_scenario(path: Path) -> Scenario:
     folder = path.absolute().parent
     with within(path):
         duration = checked_number("duration_s", file.duration_s, file.step_s, LONGEST_DURATION, "s")
-        is_name = file.arm.casefold() in bundled_arms() or not Path(file.arm).suffix
+        is_name = not Path(file.arm).suffix
         packages = tuple(resolve(package, folder) for package in file.packages)
         arm = file.arm if is_name else str(resolve(file.arm, folder))
         source = ArmSource(arm, packages, file.arguments, file.base, file.flexible)
@@ -39,7 +39,6 @@ def read_scenario(path: Path) -> Scenario:
         start = _start(file.start or StartTable(), model)
         gravity = model.gravity if file.gravity is None else file.gravity
         engine = Engine(model, start, gravity, file.step_s)
-        ticks = round(duration / engine.step)
         routes = _routes(file, engine, folder)
         commands, engagements = _commands(file, engine.context(), folder)
         units = {channel.name: channel.unit for channel in engine.telemetry.channels}
@@ -48,22 +47,21 @@ def read_scenario(path: Path) -> Scenario:
         for number, table in enumerate(file.requirement, 1):
             with within(f"requirement {table.name!r}" if table.name else f"requirement number {number}"):
                 requirements.append(_requirement(table, units, duration, engine.step))
-    name = path.stem if file.name is None else file.name
     return Scenario(
-        name,
-        source,
-        model,
-        ticks,
-        engine.step,
-        start,
-        gravity,
-        commands,
-        tuple(requirements),
-        file.description,
-        routes,
-        engagements,
-        _cables(file),
-        cues,
+        name=path.stem if file.name is None else file.name,
+        source=source,
+        model=model,
+        ticks=round(duration / engine.step),
+        step=engine.step,
+        start=start,
+        gravity=gravity,
+        commands=commands,
+        requirements=tuple(requirements),
+        description=file.description,
+        routes=routes,
+        engagements=engagements,
+        cables=_cables(file),
+        cues=cues,
     )
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import within
-from met_gui.files.spreadsheet import read_sheet
+from met_gui.files.spreadsheet import Sheet, read_sheet
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.simulation.channels import list_channels
 from met_gui.simulation.commands import PlayTrajectory
 from met_gui.simulation.commands.checks import checked_position
 
 _TIME_NAMES = ("time", "t")
+_ONLY_IN_EXPORTS = "loop.lateness"
 _UNITS = {
     "s": dict.fromkeys(("", "s", "sec", "seconds"), 1.0) | {"ms": 1e-3},
     "rad": dict.fromkeys(("deg", "°", "degrees"), math.radians(1.0)) | dict.fromkeys(("rad", "radians"), 1.0),
@@ -45,7 +46,7 @@ def _scale(heading: str, si_unit: str) -> float:
 
 
 def _joint_of(heading: str, model: Manipulator, other_channels: set[str]) -> Joint | None:
-    """Return the joint whose position a column holds, or None for another channel of MET's own export."""
+    """Return the joint whose position a column holds, or None for another of MET's channels."""
     name = _name_and_unit(heading)[0]
     for spell in (str, _folded):
         found = [j for j in model.moving_joints if spell(name) in (spell(j.name), spell(f"{j.name}.position"))]
@@ -58,13 +59,29 @@ def _joint_of(heading: str, model: Manipulator, other_channels: set[str]) -> Joi
     raise MetError(f"the column {heading!r}: {unknown_name('joint', name, (j.name for j in model.moving_joints))}")
 
 
+def _positions(sheet: Sheet, column: int, joint: Joint, exported: bool) -> tuple[float, ...]:
+    scale = _scale(sheet.headings[column], joint.unit)
+    values = tuple(scale * value for value in sheet.numbers(column))
+    if exported:  # a joint can overshoot its limits, though no command may
+        return tuple(map(joint.clamp, values))
+    for extreme in (min, max) if values and not joint.mimic else ():
+        with within(f"line {sheet.lines[values.index(extreme(values))]}"):
+            checked_position(joint, extreme(values))
+    return values
+
+
 def read_trajectory(path: Path, model: Manipulator) -> PlayTrajectory:
     sheet = read_sheet(path, _is_time, "time [s]")
     other_channels = {_folded(channel.name) for channel in list_channels(model)}
+    names = {_folded(_name_and_unit(heading)[0]) for heading in sheet.headings.values()}
+    if exported := _ONLY_IN_EXPORTS in names:  # it may have the channels of a base, payloads, beams and so on
+        other_channels |= {name for name in names if not name.endswith(".position")}
+    for column, heading in sheet.headings.items():  # remarks; a misspelt joint has numbers or a unit, and is refused
+        if not _name_and_unit(heading)[1] and sheet.is_words(column):
+            other_channels.add(_folded(heading))
     with within(path):
         times: tuple[float, ...] = ()
         positions: dict[str, tuple[float, ...]] = {}
-        followers = []
         for column, heading in sheet.headings.items():
             joint = None if _is_time(heading) else _joint_of(heading, model, other_channels)
             if (joint.name in positions) if joint else (times and _is_time(heading)):
@@ -72,17 +89,12 @@ def read_trajectory(path: Path, model: Manipulator) -> PlayTrajectory:
             if _is_time(heading):
                 scale = _scale(heading, "s")
                 times = tuple(scale * value for value in sheet.numbers(column))
-            elif joint:
-                scale = _scale(heading, joint.unit)
-                values = positions[joint.name] = tuple(scale * value for value in sheet.numbers(column))
-                for extreme in (min, max) if values and not joint.mimic else ():
-                    with within(f"line {sheet.lines[values.index(extreme(values))]}"):
-                        checked_position(joint, extreme(values))
-                followers += [joint] if joint.mimic else []
+            elif joint and not (exported and joint.passive):
+                positions[joint.name] = _positions(sheet, column, joint, exported)
         if len(times) < 2 or not positions:
             raise MetError("a trajectory needs a column for at least one joint, and at least two rows of numbers")
         for line, before, time in zip(sheet.lines[1:], times, times[1:], strict=False):
             if time <= before:
                 raise MetError(f"line {line}: the time {time:g} s does not follow {before:g} s; sort the rows by time")
-    led = {joint.name for joint in followers if joint.mimic and joint.mimic.leader in positions}
+    led = {joint.name for joint in model.moving_joints if joint.mimic and joint.mimic.leader in positions}
     return PlayTrajectory(times, {name: values for name, values in positions.items() if name not in led})

@@ -1,16 +1,19 @@
 """Reading studies, whole and damaged."""
 
+import re
 import shutil
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from met_gui.analysis.studies.case import Outcome
+from met_gui.analysis.studies.case import Outcome, build_name, run_case
 from met_gui.analysis.studies.heat_map import heat_map_page
 from met_gui.analysis.studies.parameters import varied
 from met_gui.analysis.studies.study import read_study
+from met_gui.dynamics import compiling
 from met_gui.errors import MetError
+from support.arms import with_passive_wrist
 from support.runs import SAMPLES
 
 LINES = (SAMPLES / "study_v1.toml").read_text().splitlines()
@@ -81,3 +84,34 @@ def test_a_damaged_study_is_read_or_refused_by_name(read, line, value):
     except MetError as error:
         sound = "edited.toml" in str(error)
     assert sound
+
+
+def test_all_joints_means_the_driven_ones_but_for_friction(read, tmp_path):
+    with_passive_wrist(tmp_path)
+    requirement = '{ channel = "elbow.error", measure = "peak", at_most_deg = 1 }'
+    (tmp_path / "s.toml").write_text(
+        f'format = 1\narm = "passive.toml"\nduration_s = 0.1\nrequirement = [{requirement}]'
+    )
+    head = f"format = 1\nscenario = '{tmp_path / 's.toml'}'\n"
+    study = read(head + 'vary = [{ parameter = "kp", values = [10] }, { parameter = "viscous", values = [1] }]')
+    assert [each.targets for each in study.plan.parameters] == [("elbow",), ("elbow", "wrist")]
+    assert run_case(study.plan, study.cases[0]).status == "passed"
+    with pytest.raises(MetError, match="wrist is passive"):
+        read(head + 'vary = [{ parameter = "kp", joint = "wrist", values = [10] }]')
+
+
+@pytest.mark.parametrize("changed", ["simulation.compiled.tick", "simulation.stages.ball.kernel"])
+def test_results_of_other_kernels_are_told_apart(changed, monkeypatch):
+    before, source = build_name(), compiling._source
+    monkeypatch.setattr(compiling, "_source", lambda module: source(module) + b"#" * (module == changed))
+    monkeypatch.setattr("met_gui.analysis.studies.case.cache_folder", compiling.cache_folder.__wrapped__)
+    assert build_name() != before
+
+
+def test_long_labels_of_a_heat_map_keep_apart(read):
+    study = read(HEAD + 'draws = 300\nvary = [{ parameter = "viscous", value_range = [1.11e-4, 9.99e-4] }]')
+    outcome = Outcome.without_values(study.plan, "refused", "")
+    first_map = heat_map_page(study, [outcome] * 300).decode().partition("</svg>")[0]
+    places = [float(x) for x in re.findall(r'<text x="([\d.]+)"[^>]*>0\.000\d+<', first_map)]
+    assert len(places) >= 3
+    assert places[1] - places[0] > 5.8 * len("0.000111")

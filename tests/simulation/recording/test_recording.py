@@ -76,7 +76,7 @@ def test_a_run_made_in_real_time_with_sliders_moving_repeats_bit_for_bit(sim, pa
         sim.set_gains("shoulder", kp=9000.0 + 37.7 * k, lowpass_hz=400.0 - k)
         sim.move({"elbow": -2.0 + 0.01 * k})
         if k == 50:
-            sim.play(SAMPLES / "trajectory_v1.csv")
+            sim.play_trajectory(SAMPLES / "trajectory_v1.csv")
         time.sleep(0.004)
     sim.stop_recording()
     live, opened = sim.stop(), met.read_recording(path)

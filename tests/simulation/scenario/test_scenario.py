@@ -12,6 +12,7 @@ from met_gui.simulation import commands
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
+from met_gui.simulation.scenario.requirements import MEASURES, Requirement, Verdict
 from met_gui.simulation.scenario.scenario import ArmSource
 from met_gui.simulation.scenario.writer import save_as_scenario
 from support.arms import load
@@ -206,3 +207,20 @@ def test_a_joint_with_several_freedoms_needs_no_quotes(tmp_path):
     text = 'format = 1\narm = "ball.toml"\nduration_s = 1\nstart.joints = { hip.x_deg = 5 }\n'
     scenario = scenario_of(tmp_path, text + "command = [{ at_s = 0, move = { hip.y_rad = 0.1 } }]")
     assert (scenario.start[0], scenario.commands) == (math.radians(5), ((0, commands.Move({"hip.y": 0.1})),))
+
+
+def test_a_scenario_saved_in_a_linked_folder_finds_its_arm(tmp_path):
+    (tmp_path / "disk/deep").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "disk/deep")
+    load("planar3").save(tmp_path / "mine.toml")
+    save_as_scenario(Engine(load("planar3")._model), ArmSource(str(tmp_path / "mine.toml")), tmp_path / "link/a.toml")
+    assert read_scenario(tmp_path / "link/a.toml").model.name == "Planar 3"
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_a_sample_that_is_not_a_number_passes_nothing(measure):
+    verdict = Verdict(Requirement("a", measure, range(4), at_most=1.0), 0.001)
+    verdict.take(0, np.zeros(2))
+    verdict.take(2, np.array([5.0, math.nan]))
+    assert not verdict.passed
+    assert verdict.judgement().value is None

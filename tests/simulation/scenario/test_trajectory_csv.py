@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import met_gui as met
 from met_gui.files import spreadsheet
 from met_gui.simulation.scenario.trajectory_csv import read_trajectory
-from support.arms import load
+from support.arms import load, with_passive_wrist
 
 CLEAN = "time [s],waist [deg],wrist_roll [rad]\n0,10,-0.25\n0.5,12.5,1.125\n2,-30,0\n"
 
@@ -83,3 +83,22 @@ def test_damage_gives_a_refusal_or_a_trajectory_that_plays(tmp_path_factory, at,
     except met.MetError:
         return
     assert all(len(values) == len(trajectory.times) > 1 for values in trajectory.positions.values())
+
+
+def test_a_column_of_remarks_is_passed_over_but_not_a_misspelt_joint(tmp_path):
+    assert read(tmp_path, "t,Remarks,waist_deg\n0,lift,0\n1,,90\n").positions == {"waist": (0.0, math.pi / 2)}
+    with pytest.raises(met.MetError, match="did you mean 'elbow'"):
+        read(tmp_path, "t,elbw,waist_deg\n0,1°,0\n1,2°,90\n")
+
+
+def test_an_export_plays_with_its_base_and_passive_joints_and_past_a_limit(tmp_path):
+    arm = with_passive_wrist(tmp_path)
+    sim = met.Simulation(arm)
+    sim.set_base("floating", mass=50.0, inertia=(5.0, 5.0, 5.0))
+    run = sim.run(0.01)
+    run._telemetry.rows[-1, run._telemetry.column("elbow.position")] = 1.01
+    run.export(tmp_path / "run.csv")
+    assert "base.x" in run
+    positions = read_trajectory(tmp_path / "run.csv", arm._model).positions
+    assert (list(positions), positions["elbow"][-1]) == (["elbow"], 1.0)
+    sim.play_trajectory(tmp_path / "run.csv")
