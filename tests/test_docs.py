@@ -5,40 +5,98 @@ from pathlib import Path
 
 import pytest
 
+import met_gui as met
+from met_gui.analysis.gains.sets import read_gain_sets, switch_commands
+from met_gui.analysis.studies.case import run_case
+from met_gui.analysis.studies.study import read_study
+from met_gui.files.kinds import toml_kind
+from met_gui.remote.server import Server
 from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
-from met_gui.simulation.scenario.trajectory_csv import read_trajectory
 from support.arms import load
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+XACRO = """<robot name="cell" xmlns:xacro="http://www.ros.org/wiki/xacro">
+<link name="$(arg prefix)base"/><xacro:include filename="$(find tools)/tool.xacro"/></robot>"""
 
 
-def example(page, language):
-    return re.search(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)[1]
+def examples(language):
+    """Return every block of that language, by its page and its number there."""
+    block = re.compile(rf"^```{language}\n(.*?)^```", re.DOTALL | re.MULTILINE)
+    return {
+        f"{page.stem}-{number}": text
+        for page in PAGES
+        for number, text in enumerate(block.findall(page.read_text("utf-8")), 1)
+    }
 
 
-@pytest.mark.parametrize("page", ["docs/scripting.md", "docs/hardware.md", "docs/space.md"])
-def test_python_examples_run_and_their_own_checks_hold(page, tmp_path, monkeypatch):
+SCRIPTS, FILES = examples("python"), examples("toml")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The working folder, with the files that examples name."""
     monkeypatch.chdir(tmp_path)
-    assert "\nassert " in example(page, "python")
-    exec(example(page, "python"), {})
+    Path("vendor/tools").mkdir(parents=True)
+    named = {"wave.toml": FILES["motions-1"], "push.toml": FILES["runs-1"], "cell.urdf.xacro": XACRO}
+    for name, text in (named | {"vendor/tools/tool.xacro": "<robot/>"}).items():
+        Path(name).write_text(text, "utf-8")
+    return tmp_path
 
 
-@pytest.mark.parametrize("page", ["docs/runs.md", "docs/hardware.md", "docs/review.md"])
-def test_scenario_examples_pass(page, tmp_path):
-    (tmp_path / "example.toml").write_text(example(page, "toml"))
-    performance = Performance(read_scenario(tmp_path / "example.toml"))
-    performance.connect(allow_hardware=False)
-    performance.run()
-    assert not performance.engine.close()
-    assert performance.passed
-    assert not performance.engine.faults
+@pytest.mark.parametrize("name", [name for name in SCRIPTS if name != "hmdp-1"])
+def test_scripts_run_and_their_own_checks_hold(name, folder):
+    exec(SCRIPTS[name], {})
 
 
-def test_the_trajectory_example_reads(tmp_path):
-    (tmp_path / "example.csv").write_text(example("docs/runs.md", "csv"))
-    assert read_trajectory(tmp_path / "example.csv", load("puma560")._model).times == (0.0, 1.5, 3.0)
+def test_the_hmdp_client_uploads(folder):
+    with met.Simulation(load("puma560")) as sim:
+        server = Server(sim._engine)
+        try:
+            server.start(port=0)
+            sim.start()
+            script, count = re.subn(r'HmdpClient\("[^"]*"', f'HmdpClient("{server.addresses[0]}"', SCRIPTS["hmdp-1"])
+            assert count == 1
+            exec(script, {})
+            assert sim.run(0.3)["waist.command"][-1] > 0.0
+        finally:
+            server.stop()
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_files_do_what_they_show(name, folder):
+    text, path = FILES[name], folder / "example.toml"
+    if name == "model-files-2":  # a joint to add to the first
+        text = f'{FILES["model-files-1"]}\n[[link]]\nname = "hand"\n{text}'
+    path.write_text(text, "utf-8")
+    match toml_kind(path):
+        case "scenario":
+            performance = Performance(read_scenario(path))
+            performance.connect(allow_hardware=False)
+            performance.run()
+            assert not performance.engine.close()
+            assert performance.passed
+            assert not performance.engine.faults
+        case "study":
+            study = read_study(path)
+            assert run_case(study.plan, study.cases[-1]).status in ("passed", "failed")
+        case "gain sets":
+            sim = met.Simulation(load("planar3"))
+            sim._engine.submit(*switch_commands(read_gain_sets(path)["gentle"]))
+            assert sim.gains("shoulder")["kp"] == 4000
+        case "motion":
+            assert met.Simulation(load("puma560")).play_motion(path) == "wave"
+        case _:
+            assert not met.Simulation(met.load(path)).run(0.1).events
+
+
+def test_the_trajectory_plays(folder):
+    ((_, text),) = examples("csv").items()
+    Path("example.csv").write_text(text)
+    sim = met.Simulation(load("puma560"))
+    sim.play_trajectory("example.csv")
+    assert sim.run(6.0)["waist.command"].max() == pytest.approx(0.349066)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
