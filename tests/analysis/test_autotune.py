@@ -168,5 +168,8 @@ def test_met_tune_saves_the_model_and_reports_by_its_status(tmp_path):
 
     result = command_line("tune", "planar3", "--out", out)
     assert (result.returncode, "--overwrite" in result.stderr) == (2, True)
+    before = out.read_text()
+    result = CliRunner().invoke(app, ["tune", "planar3", "--joint", "wrist", "--out", str(out), "--overwrite"])
+    assert (result.exit_code, out.read_text() != before) == (0, True)
     result = CliRunner().invoke(app, ["tune", "planar3", "--joint", "shoulder", "--phase-margin", "150"])
     assert (result.exit_code, "NOT met" in result.stdout) == (1, True)
