@@ -6,82 +6,93 @@ every joint prescribed, inverse dynamics and the composite inertias of the mass 
 
 from met_gui.dynamics.algebra import (
     add,
-    add_matrices,
-    apply,
     cross,
-    cross_rows,
     dot,
-    matrix,
-    minus_outer,
     scale,
     store,
-    store_matrix,
-    store_symmetric,
     subtract,
-    symmetric,
-    transpose,
     vector,
 )
 from met_gui.dynamics.bias import load_body
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
+from met_gui.dynamics.lanes import gather
+from met_gui.dynamics.packed import (
+    add_to_rows,
+    crossed,
+    inner,
+    less_outer,
+    packed,
+    plus_cross,
+    put,
+    put_rows,
+    rows,
+    transposed,
+    unpacked,
+    weighted,
+)
 from met_gui.model.geometry import Vector
 
 
 @inlined
 def _start_from_rigid_body(body: Record, w: Record) -> None:
-    x, y, z = vector(w.mass_moment)
-    m = body.mass
-    store_symmetric(w.angular, symmetric(w.rigid_inertia))
-    store_matrix(w.coupling, ((0.0, -z, y), (z, 0.0, -x), (-y, x, 0.0)))
-    store_symmetric(w.linear, ((m, 0.0, 0.0), (0.0, m, 0.0), (0.0, 0.0, m)))
-    store(w.bias_moment, vector(w.rigid_moment))
-    store(w.bias_force, vector(w.rigid_force))
+    x, y, z = gather(1.0, 0.0, 0.0), gather(0.0, 1.0, 0.0), gather(0.0, 0.0, 1.0)
+    h, m = vector(w.mass_moment), body.mass
+    put_rows(w.angular, rows(w.rigid_inertia))
+    put_rows(w.coupling, (h[1] * z - h[2] * y, h[2] * x - h[0] * z, h[0] * y - h[1] * x))
+    put_rows(w.linear, (m * x, m * y, m * z))
+    put(w.bias_moment, packed(w.rigid_moment))
+    put(w.bias_force, packed(w.rigid_force))
 
 
 @inlined
 def _pass_inward(body: Record, w: Record, parent: Record) -> None:
-    """Take the joint's freedom out of the body's inertia, and add the rest to the parent's."""
-    angular, coupling, linear = symmetric(w.angular), matrix(w.coupling), symmetric(w.linear)
-    axis, moment, force = vector(w.axis), vector(w.bias_moment), vector(w.bias_force)
+    """Add the body's inertia to its parent's, less the joint's freedom."""
+    angular, coupling, linear = rows(w.angular), rows(w.coupling), rows(w.linear)
+    axis, lever = vector(w.axis), packed(w.lever)
     if body.slides:
-        unit_moment, unit_force = apply(coupling, axis), apply(linear, axis)
-        pivot, net_effort = w.armature + dot(axis, unit_force), w.effort - dot(axis, force)
+        unit_moment, unit_force = weighted(transposed(coupling), axis), weighted(linear, axis)
+        pivot, bias = inner(packed(w.axis), unit_force), dot(axis, vector(w.bias_force))
     else:
-        unit_moment, unit_force = apply(angular, axis), apply(transpose(coupling), axis)
-        pivot, net_effort = w.armature + dot(axis, unit_moment), w.effort - dot(axis, moment)
+        unit_moment, unit_force = weighted(angular, axis), weighted(coupling, axis)
+        pivot, bias = inner(packed(w.axis), unit_moment), dot(axis, vector(w.bias_moment))
+    pivot, net_effort = pivot + w.armature, w.effort - bias
     compliance = 0.0 if w.prescribed else 1.0 / pivot
     free_acceleration = w.acceleration if w.prescribed else net_effort * compliance
-    store(w.unit_moment, unit_moment)
-    store(w.unit_force, unit_force)
+    passed_moment = unit_moment + crossed(lever, unit_force)
+    put(w.unit_moment, unit_moment)
+    put(w.unit_force, unit_force)
+    put(w.passed_moment, passed_moment)
     w.pivot, w.compliance, w.net_effort, w.free_acceleration = pivot, compliance, net_effort, free_acceleration
     if not body.parent:
         return
 
-    angular = minus_outer(angular, scale(compliance, unit_moment), unit_moment)
-    coupling = minus_outer(coupling, scale(compliance, unit_moment), unit_force)
-    linear = minus_outer(linear, scale(compliance, unit_force), unit_force)
-    force = add(force, scale(free_acceleration, unit_force))
-    moment = add(moment, scale(free_acceleration, unit_moment))
-
-    # Move to the parent's origin: B' = B + [r]×M and A' = A + [r]×Bᵀ − B'[r]×.
+    # The move to the parent's origin comes first, as it need not wait for the division.
+    # B' = B + [r]×M and A' = A + P + Pᵀ, where P = [r]×·(B + B')ᵀ/2.
     r = vector(w.lever)
-    moved_coupling = add_matrices(coupling, transpose(cross_rows(r, linear)))
-    angular = add_matrices(add_matrices(angular, transpose(cross_rows(r, coupling))), cross_rows(r, moved_coupling))
-    store_symmetric(parent.angular, add_matrices(symmetric(parent.angular), angular))
-    store_matrix(parent.coupling, add_matrices(matrix(parent.coupling), moved_coupling))
-    store_symmetric(parent.linear, add_matrices(symmetric(parent.linear), linear))
-    store(parent.bias_moment, add(vector(parent.bias_moment), add(moment, cross(r, force))))
-    store(parent.bias_force, add(vector(parent.bias_force), force))
+    moved = plus_cross(coupling, r, linear)
+    x, y, z = transposed((coupling[0] + moved[0], coupling[1] + moved[1], coupling[2] + moved[2]))
+    half = scale(0.5, r)
+    shift = half[1] * z - half[2] * y, half[2] * x - half[0] * z, half[0] * y - half[1] * x
+    back = transposed(shift)
+    angular = angular[0] + shift[0] + back[0], angular[1] + shift[1] + back[1], angular[2] + shift[2] + back[2]
+
+    moment, force = unpacked(passed_moment), unpacked(unit_force)
+    add_to_rows(parent.angular, less_outer(angular, moment, compliance * passed_moment))
+    add_to_rows(parent.coupling, less_outer(moved, moment, compliance * unit_force))
+    add_to_rows(parent.linear, less_outer(linear, force, compliance * unit_force))
+    bias_moment = packed(parent.bias_moment) + packed(w.bias_moment) + crossed(lever, packed(w.bias_force))
+    put(parent.bias_moment, bias_moment + free_acceleration * passed_moment)
+    put(parent.bias_force, packed(parent.bias_force) + packed(w.bias_force) + free_acceleration * unit_force)
 
 
 @inlined
 def _pass_outward(body: Record, w: Record, parent: Record) -> None:
-    angular = vector(parent.response_angular)
-    linear = add(vector(parent.response_linear), cross(angular, vector(w.lever)))
-    carried_effort = dot(vector(w.unit_moment), angular) + dot(vector(w.unit_force), linear)
+    angular, linear = vector(parent.response_angular), vector(parent.response_linear)
+    carried_effort = dot(vector(w.passed_moment), angular) + dot(vector(w.unit_force), linear)
     acceleration = w.free_acceleration - w.compliance * carried_effort
     w.acceleration = acceleration
     w.holding_effort = carried_effort + w.pivot * acceleration - w.net_effort
+    linear = add(linear, cross(angular, vector(w.lever)))
     if body.slides:
         linear = add(linear, scale(acceleration, vector(w.axis)))
     else:
@@ -144,7 +155,7 @@ def point_response(w: Record, point: Vector) -> Vector:
 @inlined
 def joint_reaction(w: Record) -> tuple[Vector, Vector]:
     """Return the force and moment that a solved body gets from its parent, in world axes at the joint."""
-    angular, linear, coupling = vector(w.response_angular), vector(w.response_linear), matrix(w.coupling)
-    force = add(apply(transpose(coupling), angular), apply(symmetric(w.linear), linear))
-    moment = add(apply(symmetric(w.angular), angular), apply(coupling, linear))
-    return add(force, vector(w.bias_force)), add(moment, vector(w.bias_moment))
+    angular, linear, coupling = vector(w.response_angular), vector(w.response_linear), rows(w.coupling)
+    force = weighted(coupling, angular) + weighted(rows(w.linear), linear)
+    moment = weighted(rows(w.angular), angular) + weighted(transposed(coupling), linear)
+    return unpacked(force + packed(w.bias_force)), unpacked(moment + packed(w.bias_moment))

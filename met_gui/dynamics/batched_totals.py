@@ -9,7 +9,6 @@ import numpy as np
 
 from met_gui.dynamics.algebra import add, apply, cross, dot, matrix, scale, subtract, times, transpose, vector
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel, signed
-from met_gui.dynamics.kinematics import turn_about_z
 from met_gui.dynamics.lanes import LANES, load_lanes, store_lanes
 from met_gui.dynamics.totals import body_totals
 from met_gui.dynamics.trigonometry import sin_cos
@@ -53,6 +52,11 @@ def _store(stored: Array, row: int, v: Vector) -> None:
     store_lanes(stored, row + 2, v[2])
 
 
+@inlined
+def _turned(row: Vector, sine: float, cosine: float) -> Vector:
+    return cosine * row[0] + sine * row[1], cosine * row[1] - sine * row[0], row[2]
+
+
 @kernel
 def find_batch(bodies: Records, tool: Record, gravity: Vector, batch: Batch) -> None:
     """Write the results. No joint may be a free rotation."""
@@ -72,8 +76,8 @@ def find_batch(bodies: Records, tool: Record, gravity: Vector, batch: Batch) -> 
             lever = add(lever, scale(load_lanes(joints, at), axis))
             velocity = add(add(velocity, cross(spin, lever)), motion)
         else:
-            back, cosine = 0.0 - load_lanes(joints, at + 1), load_lanes(joints, at + 2)
-            R = turn_about_z(R[0], back, cosine), turn_about_z(R[1], back, cosine), turn_about_z(R[2], back, cosine)
+            sine, cosine = load_lanes(joints, at + 1), load_lanes(joints, at + 2)
+            R = _turned(R[0], sine, cosine), _turned(R[1], sine, cosine), _turned(R[2], sine, cosine)
             velocity, spin = add(velocity, cross(spin, lever)), add(spin, motion)
         origin = add(_load(motions, parent + 9), lever)
         _store(motions, own, R[0])

@@ -6,52 +6,59 @@ Gravity enters as an upward acceleration of the ground.
 
 from met_gui.dynamics.algebra import (
     add,
-    apply,
     cross,
     dot,
-    matrix,
     scale,
     store,
-    store_symmetric,
     subtract,
     symmetric,
-    times_transpose,
     vector,
 )
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
-from met_gui.dynamics.kinematics import frame_offset
+from met_gui.dynamics.kinematics import body_rotation, frame_offset
+from met_gui.dynamics.lanes import gather
+from met_gui.dynamics.packed import (
+    combined,
+    crossed,
+    packed,
+    put,
+    put_rows,
+    rows,
+    weighted,
+)
 from met_gui.model.geometry import Array, Vector
 
 
 @kernel
 def find_bias(bodies: Records, work: Records, v: Array, gravity: Vector) -> None:
     """Write each placed body's inertia, and the wrench that it needs while no joint accelerates."""
-    store(work[0].drift_linear, scale(-1.0, gravity))
+    put(work[0].drift_linear, gather(-gravity[0], -gravity[1], -gravity[2]))
     for i in range(1, len(bodies)):
         body, w = bodies[i], work[i]
         parent = work[body.parent]
-        spin, angular, lever = vector(parent.spin), vector(parent.drift_angular), vector(w.lever)
-        linear = add(add(vector(parent.drift_linear), cross(angular, lever)), cross(spin, cross(spin, lever)))
-        joint_velocity = scale(v[body.velocity_index], vector(w.axis))
+        spin, angular, lever = packed(parent.spin), packed(parent.drift_angular), packed(w.lever)
+        linear = packed(parent.drift_linear) + crossed(angular, lever) + crossed(spin, crossed(spin, lever))
+        joint_velocity = v[body.velocity_index] * packed(w.axis)
         if body.slides:
-            linear = add(linear, scale(2.0, cross(spin, joint_velocity)))
+            linear = linear + 2.0 * crossed(spin, joint_velocity)
         else:
-            angular = add(angular, cross(vector(work[body.carrier].spin), joint_velocity))
-            spin = add(spin, joint_velocity)
-        store(w.spin, spin)
-        store(w.drift_angular, angular)
-        store(w.drift_linear, linear)
-
-        R = matrix(w.rotation)
-        store_symmetric(w.rigid_inertia, times_transpose(times_transpose(R, symmetric(body.inertia)), R))
-        inertia = symmetric(w.rigid_inertia)
-        mass_moment = scale(body.mass, apply(R, vector(body.com)))
-        store(w.mass_moment, mass_moment)
-        store(w.carried_moment, mass_moment)
-        moment = add(apply(inertia, angular), cross(mass_moment, linear))
-        force = add(scale(body.mass, linear), cross(angular, mass_moment))
-        store(w.rigid_moment, add(moment, cross(spin, apply(inertia, spin))))
-        store(w.rigid_force, add(force, cross(spin, cross(spin, mass_moment))))
+            angular = angular + crossed(packed(work[body.carrier].spin), joint_velocity)
+            spin = spin + joint_velocity
+        put(w.spin, spin)
+        put(w.drift_angular, angular)
+        put(w.drift_linear, linear)
+    for i in range(1, len(bodies)):
+        body, w = bodies[i], work[i]
+        directions, spin, angular = rows(w.directions), packed(w.spin), packed(w.drift_angular)
+        inertia = combined(body_rotation(w), combined(symmetric(body.inertia), directions))
+        mass_moment = body.mass * weighted(directions, vector(body.com))
+        put_rows(w.rigid_inertia, inertia)
+        put(w.mass_moment, mass_moment)
+        put(w.carried_moment, mass_moment)
+        moment = weighted(inertia, vector(w.drift_angular)) + crossed(mass_moment, packed(w.drift_linear))
+        force = body.mass * packed(w.drift_linear) + crossed(angular, mass_moment)
+        put(w.rigid_moment, moment + crossed(spin, weighted(inertia, vector(w.spin))))
+        put(w.rigid_force, force + crossed(spin, crossed(spin, mass_moment)))
 
 
 @inlined
@@ -88,4 +95,4 @@ def find_gravity_efforts(bodies: Records, work: Records, gravity: Vector) -> Non
         w.gravity_effort = dot(vector(w.axis), held)
         if body.parent:
             carried = work[body.parent].carried_moment
-            store(carried, add(add(vector(carried), moment), scale(body.carried_mass, vector(w.lever))))
+            put(carried, packed(carried) + body.carried_mass * packed(w.lever) + packed(w.carried_moment))

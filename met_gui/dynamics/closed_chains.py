@@ -42,7 +42,7 @@ def closure(mechanism: Mechanism, frames: Records, constraints: Records, q: Arra
 def _geometry(
     mechanism: Mechanism, frames: Records, constraints: Records, q: Array, v: Array
 ) -> tuple[Records, Solver, int]:
-    bodies, work = mechanism.tree.bodies, new_work(mechanism.tree)
+    bodies, work = mechanism.tree.bodies, new_work(len(mechanism.tree.bodies))
     solver = new_solver(len(constraints), len(bodies))
     x, y, z = map(float, mechanism.manipulator.gravity)
     return work, solver, constraint_geometry(bodies, work, frames, q, v, (x, y, z), constraints, solver)

@@ -8,8 +8,6 @@ from met_gui.dynamics.algebra import (
     dot,
     matrix,
     scale,
-    store,
-    store_matrix,
     subtract,
     times,
     transpose,
@@ -17,53 +15,61 @@ from met_gui.dynamics.algebra import (
     vector,
 )
 from met_gui.dynamics.compiling import Record, Records, entry_point, inlined, kernel
+from met_gui.dynamics.packed import (
+    Packed,
+    Rows,
+    combined,
+    packed,
+    put,
+    put_rows,
+    rows,
+    weighted,
+)
 from met_gui.dynamics.rotations import rotation_matrix
 from met_gui.dynamics.trigonometry import sin_cos
 from met_gui.model.geometry import Array, Vector
 
 
 @inlined
-def turn_about_z(v: Vector, sine: float, cosine: float) -> Vector:
-    """Return v turned about z."""
-    return cosine * v[0] - sine * v[1], sine * v[0] + cosine * v[1], v[2]
-
-
-@inlined
-def place_joint(body: Record, R_WP: Matrix, q: Array) -> tuple[Matrix, Vector, Vector]:
-    """Return a body's rotation, its axis and its lever from its parent's origin, all in world axes."""
-    R = times(R_WP, matrix(body.rotation))
-    axis = transpose(R)[2]
-    lever = apply(R_WP, vector(body.offset))
+def place_joint(body: Record, parents: Rows, q: Array) -> tuple[Rows, Packed, Packed]:
+    """Return a body's directions from its parent's, its axis, and its lever from its parent's origin."""
+    x, y, z = combined(transpose(matrix(body.rotation)), parents)
+    axis, lever = z, weighted(parents, vector(body.offset))
     if body.slides:
-        lever = add(lever, scale(q[body.position_index], axis))
+        lever = lever + q[body.position_index] * z
     elif body.ball:
         if body.ball == 1:
-            R = times(R, rotation_matrix(triple(q, body.position_index)))
-        x, y, z = transpose(R)
+            x, y, z = combined(transpose(rotation_matrix(triple(q, body.position_index))), (x, y, z))
         axis = x if body.ball == 1 else y if body.ball == 2 else z
     else:
         sine, cosine = sin_cos(q[body.position_index])
-        R = turn_about_z(R[0], -sine, cosine), turn_about_z(R[1], -sine, cosine), turn_about_z(R[2], -sine, cosine)
-    return R, axis, lever
+        x, y = cosine * x + sine * y, cosine * y - sine * x
+    return (x, y, z), axis, lever
 
 
 @kernel
 def place_bodies(bodies: Records, work: Records, q: Array) -> None:
-    """Write each body's rotation, axis, origin and lever."""
+    """Write each body's directions, axis, origin and lever."""
     for i in range(1, len(bodies)):
         body, w = bodies[i], work[i]
         parent = work[body.parent]
-        R, axis, lever = place_joint(body, matrix(parent.rotation), q)
-        store_matrix(w.rotation, R)
-        store(w.axis, axis)
-        store(w.lever, lever)
-        store(w.origin, add(vector(parent.origin), lever))
+        directions, axis, lever = place_joint(body, rows(parent.directions), q)
+        put_rows(w.directions, directions)
+        put(w.axis, axis)
+        put(w.lever, lever)
+        put(w.origin, packed(parent.origin) + lever)
+
+
+@inlined
+def body_rotation(w: Record) -> Matrix:
+    d = w.directions
+    return (d[0, 0], d[1, 0], d[2, 0]), (d[0, 1], d[1, 1], d[2, 1]), (d[0, 2], d[1, 2], d[2, 2])
 
 
 @inlined
 def frame_offset(frame: Record, work: Records) -> Vector:
     """Return a frame's origin from that of its placed body, in world axes."""
-    return apply(matrix(work[frame.body].rotation), vector(frame.offset))
+    return apply(body_rotation(work[frame.body]), vector(frame.offset))
 
 
 @inlined
@@ -73,7 +79,7 @@ def frame_origin(frame: Record, work: Records) -> Vector:
 
 @inlined
 def frame_rotation(frame: Record, work: Records) -> Matrix:
-    return times(matrix(work[frame.body].rotation), matrix(frame.rotation))
+    return times(body_rotation(work[frame.body]), matrix(frame.rotation))
 
 
 @kernel

@@ -4,13 +4,16 @@ The helpers of ``algebra`` work on tuples of them as they do on floats.
 """
 
 import operator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
 
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from met_gui.model.geometry import Array
+
+Lanes = float  # to the type checker, since they add and multiply alike
 
 LANES = 4
 _VECTOR, _INDEX = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
@@ -67,12 +70,42 @@ def _store_lanes(_typing: Any, stored: Any, row: Any, value: Any) -> Any:
     return types.void(stored, types.int64, value), emit
 
 
+def _lane(_typing: Any, value: Any, index: Any) -> Any:
+    return types.float64(value, types.int64), lambda context, builder, _, given: builder.extract_element(*given)
+
+
+def _gather(_typing: Any, x: Any, y: Any, z: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        gathered = _VECTOR([0.0] * LANES)
+        for index, value in enumerate(arguments):
+            gathered = builder.insert_element(gathered, value, _INDEX(index))
+        return gathered
+
+    return _LanesType()(*[types.float64] * 3), emit
+
+
+def shuffler(*picks: int) -> Callable[[Lanes, Lanes], Lanes]:
+    """Return a kernel function that picks lanes: 0 to 3 of its first argument, and 4 to 7 of its second."""
+
+    def shuffle(_typing: Any, first: Any, second: Any) -> Any:
+        mask = ir.VectorType(_INDEX, LANES)(list(picks))
+        return first(first, second), lambda context, builder, _, given: builder.shuffle_vector(*given, mask)
+
+    shuffle.__name__ = "_".join(map(str, ("shuffle", *picks)))
+    return cast(Callable[[Lanes, Lanes], Lanes], intrinsic(shuffle))
+
+
 if TYPE_CHECKING:
 
-    def load_lanes(stored: Array, row: int) -> float:
+    def load_lanes(stored: Array, row: int) -> Lanes:
         """Return a row of a C-ordered array, (rows, LANES)."""
 
-    def store_lanes(stored: Array, row: int, value: float) -> None: ...
+    def store_lanes(stored: Array, row: int, value: Lanes) -> None: ...
+
+    def lane(value: Lanes, index: int) -> float: ...
+
+    def gather(x: float, y: float, z: float) -> Lanes:
+        """Return these, and a fourth lane of zero."""
 
 else:
-    load_lanes, store_lanes = intrinsic(_load_lanes), intrinsic(_store_lanes)
+    load_lanes, store_lanes, lane, gather = map(intrinsic, (_load_lanes, _store_lanes, _lane, _gather))

@@ -58,7 +58,9 @@ class Mechanism:
     def jacobian(self, q: ArrayLike, frame: str | None = None) -> Array:
         jacobian = np.zeros((6, self.size))
         bodies, frames = self.tree
-        frame_jacobian(bodies, new_work(self.tree), frames, self.frame_index(frame), self._vector("q", q), jacobian)
+        frame_jacobian(
+            bodies, new_work(len(self.tree.bodies)), frames, self.frame_index(frame), self._vector("q", q), jacobian
+        )
         return jacobian
 
     def mass_matrix(self, q: ArrayLike) -> Array:
@@ -77,12 +79,12 @@ class Mechanism:
     def forward_dynamics(
         self, q: ArrayLike, qd: ArrayLike, tau: ArrayLike, loads: Loads | None = None, armature: ArrayLike = 0.0
     ) -> Array:
-        work = new_work(self.tree)
+        work = new_work(len(self.tree.bodies))
         work["effort"][self.joint_bodies] = self._vector("tau", tau)
         work["armature"][self.joint_bodies] = armature
         self._solve(work, q, qd, loads)
         # A pivot at the level of rounding error would give numbers that mean nothing.
-        inertia = np.where(self.tree.bodies["slides"], work["linear"][:, :3].sum(1), work["angular"][:, :3].sum(1))
+        inertia = np.where(self.tree.bodies["slides"], *(work[part].trace(0, 1, 2) for part in ("linear", "angular")))
         unresisted = np.flatnonzero(~(np.abs(work["pivot"]) > 1e-14 * np.abs(inertia))[1:])
         if unresisted.size:
             joint = self.manipulator.moving_joints[self.tree.bodies["velocity_index"][unresisted[-1] + 1]]
@@ -97,13 +99,13 @@ class Mechanism:
 
     def _poses(self, q: ArrayLike, frames: Records) -> Array:
         poses = np.zeros((len(frames), 4, 4))
-        frame_poses(self.tree.bodies, new_work(self.tree), frames, self._vector("q", q), poses)
+        frame_poses(self.tree.bodies, new_work(len(self.tree.bodies)), frames, self._vector("q", q), poses)
         return poses
 
     def _solve_motion(
         self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, loads: Loads | None = None
     ) -> tuple[Records, Array]:
-        work = new_work(self.tree)
+        work = new_work(len(self.tree.bodies))
         work["prescribed"] = True
         work["acceleration"][self.joint_bodies] = self._vector("qdd", qdd)
         return work, self._solve(work, q, qd, loads)

@@ -35,7 +35,9 @@ def inverse_inertia(mechanism: Mechanism, q: ArrayLike, frame: str | None = None
     """Return J·M⁻¹·Jᵀ, (6, 6)."""
     tree, mobility = mechanism.tree, np.empty((6, 6))
     positions, path = checked_vector("q", q, mechanism.size), np.empty(len(tree.bodies), np.int64)
-    frame_mobility(tree.bodies, new_work(tree), tree.frames, mechanism.frame_index(frame), positions, path, mobility)
+    frame_mobility(
+        tree.bodies, new_work(len(tree.bodies)), tree.frames, mechanism.frame_index(frame), positions, path, mobility
+    )
     if not np.isfinite(mobility).all():
         raise MetError("a joint moves no inertia of its own; give every link a mass and an inertia")
     return mobility

@@ -7,21 +7,24 @@ from met_gui.dynamics.algebra import (
     apply_transpose,
     cross,
     dot,
-    matrix,
     scale,
     store,
-    store_matrix,
     store_triple,
     subtract,
     symmetric,
     vector,
 )
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel, record_type
-from met_gui.dynamics.kinematics import place_joint
+from met_gui.dynamics.kinematics import body_rotation, place_joint
+from met_gui.dynamics.packed import (
+    put_rows,
+    rows,
+    unpacked,
+)
 from met_gui.model.geometry import Array, Vector
 
 # Where each body is and how its origin moves, in world axes.
-BODY_MOTION = record_type(rotation=9, origin=3, spin=3, velocity=3)
+BODY_MOTION = record_type(directions=(3, 4), origin=3, spin=3, velocity=3)
 
 
 @inlined
@@ -48,19 +51,20 @@ def find_totals(bodies: Records, motions: Records, q: Array, v: Array, gravity: 
     for i in range(1, len(bodies)):
         body, motion = bodies[i], motions[i]
         parent = motions[body.parent]
-        R, axis, lever = place_joint(body, matrix(parent.rotation), q)
+        directions, packed_axis, packed_lever = place_joint(body, rows(parent.directions), q)
+        axis, lever = unpacked(packed_axis), unpacked(packed_lever)
         origin, spin = add(vector(parent.origin), lever), vector(parent.spin)
         velocity = add(vector(parent.velocity), cross(spin, lever))
         if body.slides:
             velocity = add(velocity, scale(v[body.velocity_index], axis))
         else:
             spin = add(spin, scale(v[body.velocity_index], axis))
-        store_matrix(motion.rotation, R)
+        put_rows(motion.directions, directions)
         store(motion.origin, origin)
         store(motion.spin, spin)
         store(motion.velocity, velocity)
 
-        energy, moment, linear, angular = body_totals(body, R, origin, spin, velocity)
+        energy, moment, linear, angular = body_totals(body, body_rotation(motion), origin, spin, velocity)
         mass, twice_kinetic, mass_moment = mass + body.mass, twice_kinetic + energy, add(mass_moment, moment)
         momentum, angular_momentum = add(momentum, linear), add(angular_momentum, angular)
     centre = scale(1.0 / mass if mass else 0.0, mass_moment)

@@ -33,35 +33,39 @@ BODY = record_type(
 
 FRAME = record_type(body=np.uint32, rotation=9, offset=3)
 
+_CACHE_LINE = 64  # [bytes]
+_VECTOR, _MATRIX = 4, (3, 4)  # as dynamics.packed has them
+
 # Scratch space of the recursions. All is in world axes, about the body's origin.
 BODY_WORK = record_type(
-    rotation=9,
-    axis=3,
-    origin=3,
-    lever=3,  # from the parent's origin
-    mass_moment=3,  # mass × the centre of mass's offset
-    carried_moment=3,  # the same for the body and all beyond it
-    spin=3,
+    directions=_MATRIX,  # the body's x, y and z
+    axis=_VECTOR,
+    origin=_VECTOR,
+    lever=_VECTOR,  # from the parent's origin
+    mass_moment=_VECTOR,  # mass × the centre of mass's offset
+    carried_moment=_VECTOR,  # the same for the body and all beyond it
+    spin=_VECTOR,
     # The acceleration that rates and gravity alone give, and the wrench that it takes, less external loads.
-    drift_angular=3,
-    drift_linear=3,
-    rigid_inertia=6,
-    rigid_moment=3,
-    rigid_force=3,
+    drift_angular=_VECTOR,
+    drift_linear=_VECTOR,
+    rigid_inertia=_MATRIX,
+    rigid_moment=_VECTOR,
+    rigid_force=_VECTOR,
     # Articulated body: (moment, force) = [[angular, coupling], [couplingᵀ, linear]]·response + bias.
-    angular=6,
-    coupling=9,
-    linear=6,
-    bias_moment=3,
-    bias_force=3,
-    unit_moment=3,  # the wrench for a unit acceleration of the joint
-    unit_force=3,
+    angular=_MATRIX,
+    coupling=_MATRIX,
+    linear=_MATRIX,
+    bias_moment=_VECTOR,
+    bias_force=_VECTOR,
+    unit_moment=_VECTOR,  # the wrench for a unit acceleration of the joint
+    unit_force=_VECTOR,
+    passed_moment=_VECTOR,  # its moment about the parent's origin
+    response_angular=_VECTOR,  # the acceleration that the joints' accelerations add to the drift
+    response_linear=_VECTOR,
     pivot=float,
     compliance=float,  # 1 / pivot, or 0 if the joint's acceleration is prescribed
     net_effort=float,
     free_acceleration=float,  # the joint's, if the parent did not respond
-    response_angular=3,  # the acceleration that the joints' accelerations add to the drift
-    response_linear=3,
     # What the joint is given...
     effort=float,
     armature=float,  # added to the pivot
@@ -70,6 +74,7 @@ BODY_WORK = record_type(
     acceleration=float,
     holding_effort=float,
     gravity_effort=float,
+    padding=2,  # to a whole number of vectors
 )
 
 
@@ -118,10 +123,18 @@ def build_tree(
     return Tree(bodies, frames)
 
 
-def new_work(tree: Tree) -> Records:
-    work = np.zeros(len(tree.bodies), BODY_WORK)
-    work.view(np.float64)[:9:4] = 1.0  # the ground's rotation
+def new_work(bodies: int) -> Records:
+    work = np.zeros(bodies, BODY_WORK)
+    work.view(np.float64)[:12:5] = 1.0  # the ground's directions
     return work
+
+
+def aligned(records: Records) -> Records:
+    """Return a copy in which no vector straddles two of the processor's cache lines."""
+    room = np.empty(records.nbytes + _CACHE_LINE, np.uint8)
+    copy = room[-room.ctypes.data % _CACHE_LINE :][: records.nbytes].view(records.dtype)
+    copy[...] = records
+    return copy
 
 
 def _add_mass(body: np.void, link: Link, X_BL: Array) -> None:

@@ -6,6 +6,8 @@ and keeps the limits too, since it only averages.
 
 import math
 
+import numpy as np
+
 from met_gui.dynamics.algebra import clamp
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
 
@@ -43,14 +45,21 @@ def has_arrived(plan: Record) -> bool:
     return bool(plan.smooth_position == plan.target and not plan.rate)
 
 
-@kernel
+@inlined
+def _allowed_rate(plan: Record, distance: float, change: float, h: float) -> float:
+    """Return the highest rate, up to the top one, from which whole steps of braking end exactly on the target."""
+    reachable = clamp(abs(plan.rate) + change, 0.0, plan.top_rate)
+    if 2.0 * change * distance > h * (reachable + 0.5 * change) ** 2:  # too far off to brake, so spared the root
+        return float(plan.top_rate)
+    braking_steps = np.floor(math.sqrt(0.25 + distance * (2.0 / (change * h))) - 0.5)
+    return clamp(distance / (h * (braking_steps + 1.0)) + 0.5 * change * braking_steps, 0.0, plan.top_rate)
+
+
+@inlined
 def advance_profile(plan: Record, h: float) -> None:
     distance = plan.target - plan.position
     change = plan.top_acceleration * h
-    # The highest rate from which whole steps of braking end exactly on the target.
-    braking_steps = float(int(math.sqrt(0.25 + 2.0 * abs(distance) / (change * h)) - 0.5))
-    allowed = abs(distance) / (h * (braking_steps + 1.0)) + 0.5 * change * braking_steps
-    wanted = math.copysign(clamp(allowed, 0.0, plan.top_rate), distance)
+    wanted = math.copysign(_allowed_rate(plan, abs(distance), change, h), distance)
     plan.rate = clamp(wanted, plan.rate - change, plan.rate + change)
     ahead = plan.position + h * plan.rate
     past = (plan.rate > 0.0 and ahead > plan.upper + _ARRIVED) or (plan.rate < 0.0 and ahead < plan.lower - _ARRIVED)
@@ -58,7 +67,7 @@ def advance_profile(plan: Record, h: float) -> None:
         ahead, plan.rate = plan.position, 0.0
     plan.position = ahead
     gap = plan.position - plan.smooth_position
-    closing = abs(gap) * h / (plan.rounding_time + h)
+    closing = abs(gap) * (h / (plan.rounding_time + h))
     if abs(distance) < _ARRIVED and abs(plan.rate) * h < _ARRIVED:
         closing = clamp(closing, change * _LAST_RATE_TIME, math.inf)
         if closing >= abs(gap):

@@ -80,7 +80,7 @@ def advance_set_point(plans: Records, plan: Record, table: Array, tick: int, h: 
         command, rate = plan.position, plan.rate
     elif not has_arrived(plan):
         advance_profile(plan, h)
-        rate = (plan.smooth_position - command) / h
+        rate = (plan.smooth_position - command) * (1.0 / h)
 
     plan.clipped = False
     if plan.signal or plan.follows or plan.added or plan.added_rate:

@@ -9,7 +9,7 @@ from met_gui.dynamics.batched_totals import new_batch
 from met_gui.dynamics.compiling import Records
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.totals import BODY_MOTION
-from met_gui.dynamics.tree import BODY, FRAME, Tree, new_work
+from met_gui.dynamics.tree import BODY, FRAME, Tree, aligned, new_work
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.motion.chirp import CHIRP
@@ -90,7 +90,7 @@ def roomy_tree(mechanism: Mechanism, assembly: Assembly) -> Tree:
 def build_scratch(manipulator: Manipulator, tree: Tree, state: State, stage_columns: int) -> Scratch:
     scratch = Scratch(
         tick=np.zeros(1, TICK_WORK),
-        work=new_work(tree),
+        work=aligned(new_work(len(tree.bodies))),
         motions=np.zeros(len(tree.bodies), BODY_MOTION),
         batch=new_batch(len(state.drives)),
         middle_q=state.q.copy(),
@@ -103,7 +103,7 @@ def build_scratch(manipulator: Manipulator, tree: Tree, state: State, stage_colu
         draft=np.zeros(DRAFT_SIZE),
         stage_row=np.zeros(stage_columns),
     )
-    scratch.tick["body_count"], scratch.motions["rotation"][0] = len(state.drives) + 1, np.eye(3).ravel()
+    scratch.tick["body_count"], scratch.motions["directions"][0] = len(state.drives) + 1, np.eye(3, 4)
     return scratch
 
 

@@ -65,7 +65,7 @@ def microseconds(works, count):
 def routes(joints):
     arm = chain(joints)
     q, tree, twin = np.linspace(0.2, 1.0, joints), arm._mechanism.tree, TwinModel(arm._model)
-    free, held = new_work(tree), new_work(tree)
+    free, held = new_work(len(tree.bodies)), new_work(len(tree.bodies))
     held["prescribed"] = True
     model, data, pose = twin.state(q)
 

@@ -86,7 +86,12 @@ class Solver:
         if key not in self._idle:
             tasks, axes = np.zeros(1, TASK), self._axes.copy()
             tasks["frame"], tasks["size"] = index, typical_size(tree, axes, index)
-            self._idle[key] = new_work(tree), axes, tasks, np.isin(range(len(axes)), carrying_joints(tree, axes, index))
+            self._idle[key] = (
+                new_work(len(tree.bodies)),
+                axes,
+                tasks,
+                np.isin(range(len(axes)), carrying_joints(tree, axes, index)),
+            )
         work, axes, tasks, carrying = self._idle[key]
         axes["free"] = carrying
         for joint in locked_joints(self._mechanism, locked):

@@ -24,7 +24,7 @@ from met_gui.simulation.compiled.core import RUNAWAY_RATE, Scratch, State
 from met_gui.simulation.compiled.coupling import advance_routes
 from met_gui.simulation.compiled.stage_calls import CONSTRAIN, FINISH, PREPARE, REPORT, STEER, call_stages
 
-_CALM_RATE = 10.0  # [rad/s or m/s] of all the joints and rotors together
+_CALM_RATE = 100.0  # [rad/s or m/s] of all the joints and rotors together
 _MOST_PASSES, _SOFT_PASSES = 8, 6
 
 
@@ -56,6 +56,8 @@ def _run_servos(bodies: Records, s: State, scratch: Scratch, table: Array) -> No
             advance_set_point(s.plans, plan, table, run.tick, run.step)
         else:
             follow_joint(s.plans, plan, drive.sensed)
+    for j in range(len(s.drives)):
+        settings, drive, plan = s.settings[j], s.drives[j], s.plans[j]
         injection = 0.0
         if sweeping and j == chirp.joint and drive.mode == POSITION_MODE:
             if chirp.into_command:
@@ -63,7 +65,7 @@ def _run_servos(bodies: Records, s: State, scratch: Scratch, table: Array) -> No
                 plan.command_rate += chirp.rate
             else:
                 injection = chirp.value
-        drive.status = 0
+        drive.status, weight = 0, scratch.work[drive.body].gravity_effort
         command, rate = plan.command + plan.trim, plan.command_rate + plan.trim_rate
         drive_motor(settings, drive, s.delay_lines[j], command, rate, weight, injection, run.step)
 

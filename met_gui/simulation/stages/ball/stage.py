@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from met_gui.dynamics.tree import BODY_WORK
+from met_gui.dynamics.tree import new_work
 from met_gui.simulation.channels import Channel, vector_channels
 from met_gui.simulation.stages.ball.records import ARM_IS_LED, GAME, NO_BALL, NO_GRAVITY
 from met_gui.simulation.stages.registry import Explanation, Stage
@@ -33,7 +33,7 @@ STAGE = Stage(
         parts["ball_game"],
         parts["teleoperation_lead"],
         new_steering(assembly, parts),
-        np.zeros(assembly.size + 1, BODY_WORK),
+        new_work(assembly.size + 1),
     ),
     explain=lambda assembly, notice: Explanation("notice", _REFUSALS[notice.code], refuses=True),
 )

@@ -13,7 +13,6 @@ from met_gui.dynamics.algebra import (
     apply_transpose,
     cross,
     dot,
-    matrix,
     scale,
     store,
     store_triple,
@@ -23,7 +22,7 @@ from met_gui.dynamics.algebra import (
     vector,
 )
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
-from met_gui.dynamics.kinematics import frame_origin, frame_rotation
+from met_gui.dynamics.kinematics import body_rotation, frame_origin, frame_rotation
 from met_gui.dynamics.tree import Tree
 from met_gui.model.geometry import Vector
 from met_gui.simulation.stages.flying.records import Own
@@ -34,7 +33,7 @@ _EVERY_DIRECTION = 0b111111
 @inlined
 def _momentum(body: Record, w: Record, about: Vector, velocity: Vector, spin: Vector) -> tuple[Vector, Vector]:
     """Return a body's momentum, and that about a point, if it moves with a twist that is given at that point."""
-    R, lever = matrix(w.rotation), subtract(vector(w.origin), about)
+    R, lever = body_rotation(w), subtract(vector(w.origin), about)
     velocity, moment = add(velocity, cross(spin, lever)), scale(body.mass, apply(R, vector(body.com)))
     linear = add(scale(body.mass, velocity), cross(spin, moment))
     own = add(apply(R, apply(symmetric(body.inertia), apply_transpose(R, spin))), cross(moment, velocity))
@@ -43,7 +42,7 @@ def _momentum(body: Record, w: Record, about: Vector, velocity: Vector, spin: Ve
 
 @inlined
 def _mass_centre(body: Record, w: Record) -> Vector:
-    return add(vector(w.origin), apply(matrix(w.rotation), vector(body.com)))
+    return add(vector(w.origin), apply(body_rotation(w), vector(body.com)))
 
 
 @inlined

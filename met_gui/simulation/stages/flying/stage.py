@@ -42,7 +42,7 @@ def _arguments(assembly: Assembly, parts: Parts) -> r.Own:
         lanes=parts["flying.lanes"],
         postures=parts["flying.postures"],
         waypoints=parts["flying.waypoints"],
-        linkage=Linkage(tree.bodies, new_work(tree), tree.frames, axes),
+        linkage=Linkage(tree.bodies, new_work(len(tree.bodies)), tree.frames, axes),
         tasks=tasks,
         carries=carries,
         solids=obstacle_solids(arm),

@@ -4,7 +4,7 @@ import numpy as np
 
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.least_squares import new_system
-from met_gui.dynamics.tree import BODY_WORK
+from met_gui.dynamics.tree import new_work
 from met_gui.model.geometry import Array
 from met_gui.simulation.channels import Channel
 from met_gui.simulation.snapshot import below
@@ -23,8 +23,7 @@ def _channels(assembly: Assembly) -> list[Channel]:
 
 
 def _arguments(assembly: Assembly, parts: Parts) -> Pressing:
-    work = np.zeros(assembly.size + 1, BODY_WORK)
-    work["rotation"][0] = np.eye(3).ravel()
+    work = new_work(assembly.size + 1)
     state = parts["pressing"], parts["pressing_driven"], parts["space_constraints"]
     q, v, path = np.zeros(assembly.size), np.zeros(assembly.size), np.zeros(len(work), np.int64)
     return Pressing(*state, assembly.beams_at, work, q, v, v.copy(), path, np.zeros((6, 6)), np.zeros(6), new_system(6))

@@ -1,10 +1,10 @@
 """The coordinates that no drive has: what the recursion is given for them, and their integration."""
 
-from met_gui.dynamics.algebra import add, apply, matrix, scale, store, store_triple, subtract, triple, vector
+from met_gui.dynamics.algebra import add, apply, scale, store, store_triple, subtract, triple, vector
 from met_gui.dynamics.articulated import solve_accelerations
 from met_gui.dynamics.bias import find_bias
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel, signed
-from met_gui.dynamics.kinematics import frame_origin, joint_effort
+from met_gui.dynamics.kinematics import body_rotation, frame_origin, joint_effort
 from met_gui.model.geometry import ZERO, Array, Vector
 from met_gui.motion.profile import advance_profile, has_arrived
 from met_gui.servo.records import POSITION_MODE
@@ -102,7 +102,7 @@ def correct_feedforward(shared: Shared, space: Space) -> None:
             for other in range(len(grapples)):
                 holders += grapples[other].active and grapples[other].other == grapples[k].other
             body = bodies[frame.body]
-            centre = add(frame_origin(frame, work), apply(matrix(work[frame.body].rotation), vector(body.com)))
+            centre = add(frame_origin(frame, work), apply(body_rotation(work[frame.body]), vector(body.com)))
             if holders > 1:  # the payload itself bears the moment between them
                 centre = frame_origin(frames[grapples[k].frame], work)
             weight = scale(body.mass / holders, vector(shared.state.run[0].gravity))
