@@ -4,6 +4,8 @@ A prescribed joint has an infinite pivot. That one case gives stuck friction, br
 every joint prescribed, inverse dynamics and the composite inertias of the mass matrix.
 """
 
+import numpy as np
+
 from met_gui.dynamics.algebra import (
     add,
     cross,
@@ -17,12 +19,12 @@ from met_gui.dynamics.bias import load_body
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
 from met_gui.dynamics.lanes import gather
 from met_gui.dynamics.packed import (
-    add_to_rows,
+    cross_times,
     crossed,
     inner,
     less_outer,
     packed,
-    plus_cross,
+    plus,
     put,
     put_rows,
     rows,
@@ -36,10 +38,9 @@ from met_gui.model.geometry import Vector
 @inlined
 def _start_from_rigid_body(body: Record, w: Record) -> None:
     x, y, z = gather(1.0, 0.0, 0.0), gather(0.0, 1.0, 0.0), gather(0.0, 0.0, 1.0)
-    h, m = vector(w.mass_moment), body.mass
     put_rows(w.angular, rows(w.rigid_inertia))
-    put_rows(w.coupling, (h[1] * z - h[2] * y, h[2] * x - h[0] * z, h[0] * y - h[1] * x))
-    put_rows(w.linear, (m * x, m * y, m * z))
+    put_rows(w.coupling, cross_times(vector(w.mass_moment), (x, y, z)))
+    put_rows(w.linear, (body.mass * x, body.mass * y, body.mass * z))
     put(w.bias_moment, packed(w.rigid_moment))
     put(w.bias_force, packed(w.rigid_force))
 
@@ -69,17 +70,13 @@ def _pass_inward(body: Record, w: Record, parent: Record) -> None:
     # The move to the parent's origin comes first, as it need not wait for the division.
     # B' = B + [r]×M and A' = A + P + Pᵀ, where P = [r]×·(B + B')ᵀ/2.
     r = vector(w.lever)
-    moved = plus_cross(coupling, r, linear)
-    x, y, z = transposed((coupling[0] + moved[0], coupling[1] + moved[1], coupling[2] + moved[2]))
-    half = scale(0.5, r)
-    shift = half[1] * z - half[2] * y, half[2] * x - half[0] * z, half[0] * y - half[1] * x
-    back = transposed(shift)
-    angular = angular[0] + shift[0] + back[0], angular[1] + shift[1] + back[1], angular[2] + shift[2] + back[2]
-
+    moved = plus(coupling, cross_times(r, linear))
+    shift = cross_times(scale(0.5, r), transposed(plus(coupling, moved)))
+    angular = plus(plus(angular, shift), transposed(shift))
     moment, force = unpacked(passed_moment), unpacked(unit_force)
-    add_to_rows(parent.angular, less_outer(angular, moment, compliance * passed_moment))
-    add_to_rows(parent.coupling, less_outer(moved, moment, compliance * unit_force))
-    add_to_rows(parent.linear, less_outer(linear, force, compliance * unit_force))
+    put_rows(parent.angular, less_outer(plus(rows(parent.angular), angular), moment, compliance * passed_moment))
+    put_rows(parent.coupling, less_outer(plus(rows(parent.coupling), moved), moment, compliance * unit_force))
+    put_rows(parent.linear, less_outer(plus(rows(parent.linear), linear), force, compliance * unit_force))
     bias_moment = packed(parent.bias_moment) + packed(w.bias_moment) + crossed(lever, packed(w.bias_force))
     put(parent.bias_moment, bias_moment + free_acceleration * passed_moment)
     put(parent.bias_force, packed(parent.bias_force) + packed(w.bias_force) + free_acceleration * unit_force)
@@ -104,10 +101,13 @@ def _pass_outward(body: Record, w: Record, parent: Record) -> None:
 @kernel
 def articulate(bodies: Records, work: Records) -> None:
     """The inward pass: write every joint's pivot. Call after ``find_bias``, as often as needed."""
-    for i in range(1, len(bodies)):
-        _start_from_rigid_body(bodies[i], work[i])
-    for i in range(len(bodies) - 1, 0, -1):
+    i, started = len(bodies) - 1, len(bodies)
+    while i > 0:
+        while started > 1 and started > bodies[i].parent:  # just in time, to fill the waits of the recursion
+            started -= 1
+            _start_from_rigid_body(bodies[np.uint32(started)], work[np.uint32(started)])
         _pass_inward(bodies[i], work[i], work[bodies[i].parent])
+        i -= 1
 
 
 @kernel

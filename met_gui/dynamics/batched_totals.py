@@ -11,17 +11,17 @@ from met_gui.dynamics.algebra import add, apply, cross, dot, matrix, scale, subt
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel, signed
 from met_gui.dynamics.lanes import LANES, load_lanes, store_lanes
 from met_gui.dynamics.totals import body_totals
-from met_gui.dynamics.trigonometry import sin_cos
+from met_gui.dynamics.trigonometry import lanes_sin_cos
 from met_gui.model.geometry import Array, Vector
 
 RESULTS = 13
-_JOINT_ROWS, _BODY_ROWS = 4, 18
+_JOINT_ROWS, _BODY_ROWS = 2, 18
 
 
 class Batch(NamedTuple):
     """Each is (rows, LANES)."""
 
-    joints: Array  # each joint's position, sine, cosine and rate
+    joints: Array  # each joint's position and rate
     motions: Array  # each body's rotation, origin, spin and velocity
     results: Array  # the tool's place, then as find_totals
 
@@ -35,9 +35,7 @@ def new_batch(joints: int) -> Batch:
 @inlined
 def add_to_batch(joints: Array, lane: int, q: Array, v: Array) -> None:
     for j in range(len(joints) // _JOINT_ROWS):
-        at = _JOINT_ROWS * j
-        joints[at, lane], joints[at + 3, lane] = q[j], v[j]
-        joints[at + 1, lane], joints[at + 2, lane] = sin_cos(q[j])
+        joints[_JOINT_ROWS * j, lane], joints[_JOINT_ROWS * j + 1, lane] = q[j], v[j]
 
 
 @inlined
@@ -71,12 +69,12 @@ def find_batch(bodies: Records, tool: Record, gravity: Vector, batch: Batch) -> 
         lever, spin = apply(R, vector(body.offset)), _load(motions, parent + 12)
         R = times(R, matrix(body.rotation))
         axis, velocity = transpose(R)[2], _load(motions, parent + 15)
-        motion = scale(load_lanes(joints, at + 3), axis)
+        motion = scale(load_lanes(joints, at + 1), axis)
         if body.slides:
             lever = add(lever, scale(load_lanes(joints, at), axis))
             velocity = add(add(velocity, cross(spin, lever)), motion)
         else:
-            sine, cosine = load_lanes(joints, at + 1), load_lanes(joints, at + 2)
+            sine, cosine = lanes_sin_cos(load_lanes(joints, at))
             R = _turned(R[0], sine, cosine), _turned(R[1], sine, cosine), _turned(R[2], sine, cosine)
             velocity, spin = add(velocity, cross(spin, lever)), add(spin, motion)
         origin = add(_load(motions, parent + 9), lever)

@@ -15,7 +15,7 @@ from met_gui.dynamics.algebra import (
     vector,
 )
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
-from met_gui.dynamics.kinematics import body_rotation, frame_offset
+from met_gui.dynamics.kinematics import body_rotation, frame_offset, place_body
 from met_gui.dynamics.lanes import gather
 from met_gui.dynamics.packed import (
     combined,
@@ -29,36 +29,44 @@ from met_gui.dynamics.packed import (
 from met_gui.model.geometry import Array, Vector
 
 
+@inlined
+def _find_drift(body: Record, w: Record, parent: Record, carrier: Record, rate: float) -> None:
+    spin, angular, lever = packed(parent.spin), packed(parent.drift_angular), packed(w.lever)
+    linear = packed(parent.drift_linear) + crossed(angular, lever) + crossed(spin, crossed(spin, lever))
+    joint_velocity = rate * packed(w.axis)
+    if body.slides:
+        linear = linear + 2.0 * crossed(spin, joint_velocity)
+    else:
+        spin, angular = spin + joint_velocity, angular + crossed(packed(carrier.spin), joint_velocity)
+    put(w.spin, spin)
+    put(w.drift_angular, angular)
+    put(w.drift_linear, linear)
+
+
+@inlined
+def _find_rigid_wrench(body: Record, w: Record) -> None:
+    directions, spin, angular = rows(w.directions), packed(w.spin), packed(w.drift_angular)
+    inertia = combined(body_rotation(w), combined(symmetric(body.inertia), directions))
+    mass_moment = body.mass * weighted(directions, vector(body.com))
+    put_rows(w.rigid_inertia, inertia)
+    put(w.mass_moment, mass_moment)
+    put(w.carried_moment, mass_moment)
+    moment = weighted(inertia, vector(w.drift_angular)) + crossed(mass_moment, packed(w.drift_linear))
+    force = body.mass * packed(w.drift_linear) + crossed(angular, mass_moment)
+    put(w.rigid_moment, moment + crossed(spin, weighted(inertia, vector(w.spin))))
+    put(w.rigid_force, force + crossed(spin, crossed(spin, mass_moment)))
+
+
 @kernel
-def find_bias(bodies: Records, work: Records, v: Array, gravity: Vector) -> None:
-    """Write each placed body's inertia, and the wrench that it needs while no joint accelerates."""
+def find_bias(bodies: Records, work: Records, q: Array, v: Array, gravity: Vector) -> None:
+    """Place each body, and write its inertia and the wrench that it needs while no joint accelerates."""
     put(work[0].drift_linear, gather(-gravity[0], -gravity[1], -gravity[2]))
     for i in range(1, len(bodies)):
-        body, w = bodies[i], work[i]
-        parent = work[body.parent]
-        spin, angular, lever = packed(parent.spin), packed(parent.drift_angular), packed(w.lever)
-        linear = packed(parent.drift_linear) + crossed(angular, lever) + crossed(spin, crossed(spin, lever))
-        joint_velocity = v[body.velocity_index] * packed(w.axis)
-        if body.slides:
-            linear = linear + 2.0 * crossed(spin, joint_velocity)
-        else:
-            angular = angular + crossed(packed(work[body.carrier].spin), joint_velocity)
-            spin = spin + joint_velocity
-        put(w.spin, spin)
-        put(w.drift_angular, angular)
-        put(w.drift_linear, linear)
+        body = bodies[i]
+        place_body(body, work[i], work[body.parent], q)
+        _find_drift(body, work[i], work[body.parent], work[body.carrier], v[body.velocity_index])
     for i in range(1, len(bodies)):
-        body, w = bodies[i], work[i]
-        directions, spin, angular = rows(w.directions), packed(w.spin), packed(w.drift_angular)
-        inertia = combined(body_rotation(w), combined(symmetric(body.inertia), directions))
-        mass_moment = body.mass * weighted(directions, vector(body.com))
-        put_rows(w.rigid_inertia, inertia)
-        put(w.mass_moment, mass_moment)
-        put(w.carried_moment, mass_moment)
-        moment = weighted(inertia, vector(w.drift_angular)) + crossed(mass_moment, packed(w.drift_linear))
-        force = body.mass * packed(w.drift_linear) + crossed(angular, mass_moment)
-        put(w.rigid_moment, moment + crossed(spin, weighted(inertia, vector(w.spin))))
-        put(w.rigid_force, force + crossed(spin, crossed(spin, mass_moment)))
+        _find_rigid_wrench(bodies[i], work[i])
 
 
 @inlined

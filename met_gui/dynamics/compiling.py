@@ -6,6 +6,7 @@ A kernel takes the model as data, writes in place, allocates nothing and never h
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -88,6 +89,13 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(function, **_INNER_OPTIONS))
 
 
+@cache
+def _announce_compiling() -> None:
+    if sys.stderr and sys.stderr.isatty():
+        again = "Later runs need not" if can_cache() else "Every run must, until `met doctor`'s advice is followed"
+        print(f"MET is compiling each part at its first use, for up to half a minute. {again}.", file=sys.stderr)
+
+
 def entry_point(function: _Function) -> _Function:
     """Compile a function for Python to call, and keep it on disk."""
     # numba reads the folder while decorating; putting it back leaves the user's own numba code alone.
@@ -97,6 +105,7 @@ def entry_point(function: _Function) -> _Function:
         compiled = numba.njit(function, cache=can_cache(), **_OPTIONS)
     finally:
         numba.config.CACHE_DIR = users_folder
-    if can_cache():  # numba would first import all that compiling needs, which is a sixth of the console's start
-        compiled._cache.load_overload = compiled._cache._load_overload
+    # numba's own loader would first import all that compiling needs, which is a sixth of the console's start.
+    load = compiled._cache._load_overload if can_cache() else lambda *key: None
+    compiled._cache.load_overload = lambda *key: load(*key) or _announce_compiling()
     return cast(_Function, compiled)

@@ -47,17 +47,20 @@ def place_joint(body: Record, parents: Rows, q: Array) -> tuple[Rows, Packed, Pa
     return (x, y, z), axis, lever
 
 
+@inlined
+def place_body(body: Record, w: Record, parent: Record, q: Array) -> None:
+    directions, axis, lever = place_joint(body, rows(parent.directions), q)
+    put_rows(w.directions, directions)
+    put(w.axis, axis)
+    put(w.lever, lever)
+    put(w.origin, packed(parent.origin) + lever)
+
+
 @kernel
 def place_bodies(bodies: Records, work: Records, q: Array) -> None:
     """Write each body's directions, axis, origin and lever."""
     for i in range(1, len(bodies)):
-        body, w = bodies[i], work[i]
-        parent = work[body.parent]
-        directions, axis, lever = place_joint(body, rows(parent.directions), q)
-        put_rows(w.directions, directions)
-        put(w.axis, axis)
-        put(w.lever, lever)
-        put(w.origin, packed(parent.origin) + lever)
+        place_body(bodies[i], work[i], work[bodies[i].parent], q)
 
 
 @inlined

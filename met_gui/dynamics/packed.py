@@ -39,9 +39,8 @@ def put_rows(target: Array, m: Rows) -> None:
 
 
 @inlined
-def add_to_rows(target: Array, m: Rows) -> None:
-    x, y, z = rows(target)
-    put_rows(target, (x + m[0], y + m[1], z + m[2]))
+def plus(a: Rows, b: Rows) -> Rows:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
 
 
 @inlined
@@ -85,10 +84,10 @@ def transposed(m: Rows) -> Rows:
 
 
 @inlined
-def plus_cross(base: Rows, r: Vector, m: Rows) -> Rows:
-    """Return base + [r]×·m."""
+def cross_times(r: Vector, m: Rows) -> Rows:
+    """Return [r]×·m."""
     x, y, z = r
-    return base[0] + y * m[2] - z * m[1], base[1] + z * m[0] - x * m[2], base[2] + x * m[1] - y * m[0]
+    return y * m[2] - z * m[1], z * m[0] - x * m[2], x * m[1] - y * m[0]
 
 
 @inlined

@@ -4,7 +4,6 @@ from met_gui.dynamics.algebra import add, cross, dot, vector
 from met_gui.dynamics.articulated import joint_reaction, solve_accelerations
 from met_gui.dynamics.bias import apply_load, find_bias
 from met_gui.dynamics.compiling import Records, entry_point
-from met_gui.dynamics.kinematics import place_bodies
 from met_gui.model.geometry import Array, Vector
 
 
@@ -16,8 +15,7 @@ def solve_state(
 
     Each joint's force and moment go to ``reactions``, (n, 6).
     """
-    place_bodies(bodies, work, q)
-    find_bias(bodies, work, v, gravity)
+    find_bias(bodies, work, q, v, gravity)
     for k in range(len(frames)):
         apply_load(frames[k], work, (loads[k, 0], loads[k, 1], loads[k, 2]), (loads[k, 3], loads[k, 4], loads[k, 5]))
     solve_accelerations(bodies, work)

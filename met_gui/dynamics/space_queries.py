@@ -9,7 +9,7 @@ from met_gui.dynamics.bias import find_bias
 from met_gui.dynamics.compiling import Records, entry_point
 from met_gui.dynamics.constraint_rows import add_rows, find_errors, latch
 from met_gui.dynamics.constraints import Solver, solve_constraints
-from met_gui.dynamics.kinematics import joint_effort, place_bodies
+from met_gui.dynamics.kinematics import joint_effort
 from met_gui.dynamics.operational import find_mobility
 from met_gui.dynamics.springs import apply_springs
 from met_gui.model.geometry import ZERO, Array, Vector
@@ -19,8 +19,7 @@ from met_gui.model.geometry import ZERO, Array, Vector
 def frame_mobility(
     bodies: Records, work: Records, frames: Records, index: int, q: Array, path: NDArray[np.int64], mobility: Array
 ) -> None:
-    place_bodies(bodies, work, q)
-    find_bias(bodies, work, q, ZERO)  # for the inertias alone, which no rate changes
+    find_bias(bodies, work, q, q, ZERO)  # for the inertias alone, which no rate changes
     articulate(bodies, work)
     find_mobility(bodies, work, frames[index], path, mobility)
 
@@ -37,8 +36,7 @@ def constraint_geometry(
     solver: Solver,
 ) -> int:
     """Write the rows of the active constraints, with their Jacobian in ``solver.efforts``, by body. Count them."""
-    place_bodies(bodies, work, q)
-    find_bias(bodies, work, v, gravity)
+    find_bias(bodies, work, q, v, gravity)
     count = 0
     for number in range(len(constraints)):
         if constraints[number].active:

@@ -98,6 +98,8 @@ DRIVE_STATE = record_type(
     motor_rate=float,
     end_rate=float,  # the link's and the rotor's, at the end of this tick
     motor_end_rate=float,
+    gear_law=2,  # of an elastic gear, as the recursion was last given them
+    rotor_law=2,
     brake_load=float,  # the effort that a stuck brake last held
     # Of a routed joint.
     device_position=float,

@@ -88,6 +88,8 @@ def load_joint(settings: Record, state: Record, w: Record, q: float, v: float, h
     if settings.stiffness:
         gear = _gear_law(settings, state, q, v, h)
         alone, share = _rotor_law(settings, state, gear, h)
+        state.gear_law[0], state.gear_law[1] = gear
+        state.rotor_law[0], state.rotor_law[1] = alone, share
         w.effort, w.armature = gear[0] + gear[1] * alone, gear[1] * (1.0 - share)
     else:
         w.effort = state.effort - settings.viscous * v + _sliding_effort(contact, _rotor_friction(settings, state))
@@ -130,10 +132,8 @@ def _revise_link(settings: Record, state: Record, w: Record, q: float, v: float,
 
 @inlined
 def _revise_rotor(settings: Record, state: Record, w: Record, q: float, v: float, h: float) -> bool:
-    contact, flank = state.rotor_contact, state.flank
-    gear = _gear_law(settings, state, q, v, h)
-    alone, share = _rotor_law(settings, state, gear, h)
-    acceleration = alone + share * w.acceleration
+    contact, flank, gear = state.rotor_contact, state.flank, state.gear_law
+    acceleration = state.rotor_law[0] + state.rotor_law[1] * w.acceleration
     wind_acceleration = acceleration - w.acceleration
     state.motor_end_rate = 0.0 if contact == STUCK else state.motor_rate + h * acceleration
     own_effort = settings.rotor_inertia * acceleration + settings.viscous * (state.motor_rate + 0.5 * h * acceleration)

@@ -24,68 +24,73 @@ _CHUNK_BYTES = 32 * 2**20  # of rows between two looks at Ctrl-C and at other th
 
 def next_stretch(engine: "Engine", duration: float, first_event: int) -> tuple[Run, int]:
     machine, ring = engine.machine, engine.telemetry
-    plain = len(ring.plain_columns)
-    width = len(ring.channels) if machine.has_stages else plain
+    width = len(ring.channels) if machine.has_stages else len(ring.plain_columns)
     longest = _MOST_RUN_BYTES // (8 * width) * engine.step
     count = round(checked_number("the duration of one run", duration, 0.0, longest, "s") / engine.step)
-    rows, chunk = np.empty((count, plain)), max(1, min(_CHUNK_BYTES // (8 * width), machine.ticks_kept))
-    reader, samples, done, going = object(), [], 0, True
+    rows = np.empty((count, len(ring.plain_columns)))
+    chunk = max(1, min(_CHUNK_BYTES // (8 * width), machine.ticks_kept))
+    commanded = vars(engine.just_commanded).pop("start", None)
+    if machine.running or machine.has_readers or machine.has_samples:
+        start, stored, samples = _gather_from_ring(engine, rows, chunk, commanded)
+    else:
+        (start, stored), samples = _tick_straight_into(engine, rows, width, chunk), None
     with engine.lock:
-        threaded = engine.running
-        direct = not (threaded or machine.has_readers)
-        if direct:  # the rows do not pass through the ring
-            start, next_sample = machine.snapshot(), machine.sample_count
-        else:
-            start, _, next_sample = engine.begin_reading(reader)
-        stage_rows = np.zeros((count, width - plain if direct else len(ring.channels) - plain))
-        commanded = vars(engine.just_commanded).pop("start", None)
-        if threaded and commanded and (start.tick - commanded[0].tick) * engine.step < _JUST_NOW:
-            start, next_sample = commanded  # so that a step just given is at time[0], as it is without the thread
-            machine.keep_rows_from(reader, start.tick)
+        events, next_event = engine.events_since(first_event)
+    return _finished_run(engine, start, stored, events, samples), next_event
+
+
+def _tick_straight_into(engine: "Engine", rows: Array, width: int, chunk: int) -> tuple[Snapshot, StoredRows]:
+    """Fill the rows flat out. They do not pass through the ring, which saves a copy."""
+    machine, stage_rows = engine.machine, np.zeros((len(rows), width - rows.shape[1]))
+    start = engine.snapshot()
+    first_tick, done, sound = start.tick, 0, True
+    while sound and done < len(rows):
+        with engine.lock:
+            if machine.running or machine.tick != first_tick + done:
+                raise MetError("another thread began to run this simulation; let one run end before the next")
+            try:
+                sound = machine.advance_into(rows[done : done + chunk], stage_rows[done : done + chunk])
+            finally:
+                engine.ring_start = machine.snapshot()
+            done = machine.ring.first_tick - first_tick
+    stored = machine.ring.stored(first_tick, rows[:done], stage_rows[:done])
+    if not sound:
+        engine.report_runaway(stored)
+    return start, stored
+
+
+def _gather_from_ring(
+    engine: "Engine", rows: Array, chunk: int, commanded: tuple[Snapshot, int] | None
+) -> tuple[Snapshot, StoredRows, Records | None]:
+    """Fill the rows as the thread makes them, or flat out if it does not run."""
+    machine, ring, reader = engine.machine, engine.telemetry, object()
+    stage_rows = np.zeros((len(rows), len(ring.channels) - rows.shape[1]))
+    samples, done, going = [], 0, True
     try:
-        while going and done < count:
+        with engine.lock:
+            threaded = engine.running
+            start, _, next_sample = engine.begin_reading(reader)
+            if threaded and commanded and (start.tick - commanded[0].tick) * engine.step < _JUST_NOW:
+                start, next_sample = commanded  # so that a step just given is at time[0], as it is without the thread
+                machine.keep_rows_from(reader, start.tick)
+        while going and done < len(rows):
             if threaded:
                 going = engine.running
                 time.sleep(0.002)
-            elif direct:
-                going = _tick_into(engine, rows, stage_rows, start.tick, done, chunk)
             else:
-                going = engine.advance(min(chunk, count - done))
-            reached = min(count, engine.tick - start.tick)
-            if not direct:
-                _copy_from_ring(engine, start.tick + done, rows[done:reached], stage_rows[done:reached])
-                machine.keep_rows_from(reader, start.tick + reached)
+                going = engine.advance(min(chunk, len(rows) - done))
+            reached = min(len(rows), engine.tick - start.tick)
+            ring.copy_into(start.tick + done, rows[done:reached], stage_rows[done:reached])
+            if reached > done and start.tick + done < ring.ticks.start:
+                raise MetError("this program was held up for so long that some of the run is lost")
+            machine.keep_rows_from(reader, start.tick + reached)
             done = reached
             if machine.sample_count > next_sample:
                 heard, next_sample = machine.samples_since(next_sample)
                 samples.append(heard)
     finally:
-        if not direct:
-            machine.keep_rows_from(reader, None)
-    with engine.lock:
-        events, next_event = engine.events_since(first_event)
-    stored = ring.stored(start.tick, rows[:done], stage_rows[:done])
-    return _finished_run(engine, start, stored, events, np.concatenate(samples) if samples else None), next_event
-
-
-def _copy_from_ring(engine: "Engine", start: int, rows: Array, stage_rows: Array) -> None:
-    engine.telemetry.copy_into(start, rows, stage_rows)
-    if len(rows) and start < engine.telemetry.ticks.start:
-        raise MetError("this program was held up for so long that some of the run is lost")
-
-
-def _tick_into(engine: "Engine", rows: Array, stage_rows: Array, first_tick: int, done: int, chunk: int) -> bool:
-    with engine.lock:
-        if engine.running or engine.tick != first_tick + done:
-            raise MetError("another thread began to run this simulation; let one run end before the next")
-        try:
-            sound = engine.machine.advance_into(rows[done : done + chunk], stage_rows[done : done + chunk])
-        finally:
-            engine.ring_start = engine.machine.snapshot()
-    if not sound:
-        done = engine.tick - first_tick
-        engine.report_runaway(engine.telemetry.stored(first_tick, rows[:done], stage_rows[:done]))
-    return sound
+        machine.keep_rows_from(reader, None)
+    return start, ring.stored(start.tick, rows[:done], stage_rows[:done]), np.concatenate(samples) if samples else None
 
 
 def last_minute(engine: "Engine", earliest: Snapshot) -> Run:

@@ -137,11 +137,11 @@ class Machine:
 
     def advance_into(self, rows: Array, stage_rows: Array) -> bool:
         """Fill these instead of the ring, which saves a copy and leaves the ring empty."""
-        end_tick = self.tick + len(rows)
+        words = self.ports.words  # no other thread writes them now
         try:
-            return advance(*self._workings, rows, stage_rows, 0, end_tick, 0)
+            return advance(*self._workings, rows, stage_rows, 0, words.item(TICK) + len(rows), 0)
         finally:
-            self.ring.first_tick = self.tick
+            self.ring.first_tick = words.item(TICK)
 
     @property
     def has_stages(self) -> bool:
@@ -244,6 +244,11 @@ class Machine:
             self.replace_ports(
                 samples=np.zeros(len(self._rows) * min(len(self.ports.last_readings), MOST_ROUTES), OPERATION)
             )
+
+    @property
+    def has_samples(self) -> bool:
+        """Whether any device has spoken, or may."""
+        return len(self.ports.samples) > 0
 
     @property
     def sample_count(self) -> int:

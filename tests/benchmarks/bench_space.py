@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import met_gui as met
 from met_gui.dynamics.articulated import articulate
 from met_gui.dynamics.bias import find_bias
-from met_gui.dynamics.kinematics import frame_jacobian, place_bodies
+from met_gui.dynamics.kinematics import frame_jacobian
 from met_gui.dynamics.operational import find_mobility
 from met_gui.dynamics.queries import fill_mass_matrix
 from met_gui.dynamics.tree import new_work
@@ -31,8 +31,7 @@ _jacobian, _mass_matrix = (numba.njit(entry.py_func) for entry in (frame_jacobia
 def recursion(bodies, work, frames, q, count):
     path, mobility = np.zeros(len(bodies), np.int64), np.zeros((6, 6))
     for _ in range(count):
-        place_bodies(bodies, work, q)
-        find_bias(bodies, work, q, (0.0, 0.0, 0.0))
+        find_bias(bodies, work, q, q, (0.0, 0.0, 0.0))
         articulate(bodies, work)
         find_mobility(bodies, work, frames[-1], path, mobility)
     return mobility
@@ -44,7 +43,7 @@ def dense(bodies, work, frames, q, count):
     jacobian, mass_matrix, mobility = np.zeros((6, len(q))), np.zeros((len(q), len(q))), np.zeros((6, 6))
     for _ in range(count):
         _jacobian(bodies, work, frames, len(frames) - 1, q, jacobian)
-        find_bias(bodies, work, q, (0.0, 0.0, 0.0))
+        find_bias(bodies, work, q, q, (0.0, 0.0, 0.0))
         articulate(bodies, work)
         _mass_matrix(bodies, work, mass_matrix)
         mobility = jacobian @ np.linalg.solve(mass_matrix, jacobian.T)

@@ -9,7 +9,7 @@ from met_gui.dynamics.articulated import solve_accelerations
 from met_gui.dynamics.batched_totals import RESULTS, add_to_batch, find_batch
 from met_gui.dynamics.bias import apply_load, find_bias, find_gravity_efforts
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
-from met_gui.dynamics.kinematics import frame_origin, place_bodies
+from met_gui.dynamics.kinematics import frame_origin
 from met_gui.dynamics.totals import find_totals
 from met_gui.dynamics.tree import Tree
 from met_gui.model.geometry import Array
@@ -24,7 +24,7 @@ from met_gui.simulation.compiled.core import RUNAWAY_RATE, Scratch, State
 from met_gui.simulation.compiled.coupling import advance_routes
 from met_gui.simulation.compiled.stage_calls import CONSTRAIN, FINISH, PREPARE, REPORT, STEER, call_stages
 
-_CALM_RATE = 100.0  # [rad/s or m/s] of all the joints and rotors together
+_CALM_RATE = 10.0  # [rad/s or m/s] of a joint and its rotor together, on average
 _MOST_PASSES, _SOFT_PASSES = 8, 6
 
 
@@ -150,8 +150,7 @@ def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array, stage
     if run.used:
         told.stored_energy, told.unsound = 0.0, False
         call_stages(scratch.stages, run.awake, PREPARE)
-    place_bodies(bodies, work, scratch.middle_q)
-    find_bias(bodies, work, scratch.middle_v, gravity)
+    find_bias(bodies, work, scratch.middle_q, scratch.middle_v, gravity)
     find_gravity_efforts(bodies, work, gravity)
     if run.loaded:
         _apply_pushes(run, s.pushes, tree.frames, work)
@@ -162,7 +161,7 @@ def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array, stage
     _run_servos(bodies, s, scratch, table)
     _solve_joints(bodies, work, s.settings, s.drives, s.q, s.v, h, scratch.stages, run.awake * told.constrained)
     rates = _total_rate(s.drives)
-    was_calm, told.calm = told.calm, rates < _CALM_RATE
+    was_calm, told.calm = told.calm, rates < _CALM_RATE * len(s.drives)
     if told.unsound or not rates < RUNAWAY_RATE:  # NaN fails too
         if not was_calm:
             _copy_servos(scratch.drives_before, scratch.plans_before, s.drives, s.plans)

@@ -30,7 +30,7 @@ from met_gui.dynamics.articulated import add_wrench, articulate, point_response,
 from met_gui.dynamics.bias import find_bias, point_drift
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel, signed
 from met_gui.dynamics.connection_records import APART
-from met_gui.dynamics.kinematics import frame_origin, frame_rotation, joint_effort, place_bodies, point_motion
+from met_gui.dynamics.kinematics import frame_origin, frame_rotation, joint_effort, point_motion
 from met_gui.dynamics.least_squares import System, solve_smallest
 from met_gui.dynamics.operational import find_mobility
 from met_gui.dynamics.rotations import rotation_vector
@@ -93,8 +93,7 @@ def _model_rigid_arm(shared: Shared, own: Pressing) -> float:
         own.v[k] = s.drives[k].motor_rate if is_joint else s.v[k] * is_base
         if k >= own.beams_at:
             own.q[k] = 0.0
-    place_bodies(bodies, work, own.q)
-    find_bias(bodies, work, own.v, (0.0, 0.0, 0.0))
+    find_bias(bodies, work, own.q, own.v, (0.0, 0.0, 0.0))
     for i in range(1, len(bodies)):
         work[i].effort, work[i].armature, work[i].acceleration, work[i].prescribed = 0.0, 0.0, 0.0, True
     articulate(bodies, work)

@@ -207,7 +207,7 @@ def _sag(shared: Shared, space: Space) -> None:
         shared.scratch.work,
         vector(shared.state.run[0].gravity),
     )
-    find_bias(bodies, work, s.v, gravity)
+    find_bias(bodies, work, shared.scratch.middle_q, s.v, gravity)
     find_gravity_efforts(bodies, work, gravity)
     for b in range(len(space.beams)):
         place = space.beam_places[b]

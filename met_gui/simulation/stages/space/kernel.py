@@ -50,7 +50,8 @@ def _take_part(shared: Shared, space: Space, phase: int) -> None:
             if shape.rows:
                 hold_constraints(shared, space)
             if shape.corrects:
-                correct_rates(bodies, scratch.work, s.v, scratch.middle_v, vector(run.gravity), run.step, space.loads)
+                middle = scratch.middle_q, scratch.middle_v
+                correct_rates(bodies, scratch.work, s.v, *middle, vector(run.gravity), run.step, space.loads)
                 shape.corrects = False
         _check_soundness(shared)
     elif phase == REPORT:

@@ -62,14 +62,14 @@ def load_passive(shared: Shared, space: Space) -> None:
 
 @kernel
 def correct_rates(
-    bodies: Records, work: Records, v: Array, middle_v: Array, gravity: Vector, h: float, loads: Array
+    bodies: Records, work: Records, v: Array, middle_q: Array, middle_v: Array, gravity: Vector, h: float, loads: Array
 ) -> None:
     """Solve again with the mid-step rates just found. The last tick's cannot predict a mode too fast for the step."""
     for i in range(1, len(bodies)):
         store_triple(loads[i], 0, vector(work[i].rigid_force))
         store_triple(loads[i], 3, vector(work[i].rigid_moment))
     for sign in (-1.0, 1.0):
-        find_bias(bodies, work, middle_v, gravity)
+        find_bias(bodies, work, middle_q, middle_v, gravity)
         for i in range(1, len(bodies)):
             w, k = work[i], bodies[i].velocity_index
             store(w.rigid_force, add(triple(loads[i], 0), scale(sign, vector(w.rigid_force))))
