@@ -38,12 +38,6 @@ def symmetric(stored: Array) -> Matrix:
 
 
 @inlined
-def store_symmetric(target: Array, m: Matrix) -> None:
-    target[0], target[3], target[4] = m[0]
-    target[1], target[5], target[2] = m[1][1], m[1][2], m[2][2]
-
-
-@inlined
 def add(a: Vector, b: Vector) -> Vector:
     return a[0] + b[0], a[1] + b[1], a[2] + b[2]
 
@@ -107,11 +101,6 @@ def triple(stored: Array, start: int) -> Vector:
 @inlined
 def store_triple(target: Array, start: int, v: Vector) -> None:
     target[start], target[start + 1], target[start + 2] = v
-
-
-@inlined
-def add_matrices(a: Matrix, b: Matrix) -> Matrix:
-    return add(a[0], b[0]), add(a[1], b[1]), add(a[2], b[2])
 
 
 @inlined

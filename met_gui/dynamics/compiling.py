@@ -89,6 +89,11 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(function, **_INNER_OPTIONS))
 
 
+def in_python(function: _Function) -> _Function:
+    """Return a kernel that calls no other as the plain function that it was written as."""
+    return cast(_Function, cast(Any, function).py_func)
+
+
 @cache
 def _announce_compiling() -> None:
     if sys.stderr and sys.stderr.isatty():

@@ -11,6 +11,7 @@ from met_gui.dynamics.algebra import (
     apply_transpose,
     cross,
     dot,
+    length,
     matrix,
     scale,
     store,
@@ -76,7 +77,7 @@ def find_errors(constraint: Record, frames: Records, placed: Records, errors: Ar
         held = constraint.held >> 3 + k & 1
         if turns == 2 and not held:  # a hinge: its two axes stay in line
             apart = apply(fixed, cross(fixed[k], moving[k]))
-            sine = math.sqrt(dot(apart, apart))
+            sine = length(apart)
             angle = math.atan2(sine, dot(fixed[k], moving[k]))
             store_triple(errors, 3, scale(angle / sine, apart) if sine else (angle, angle, angle))
         elif turns == 1 and held:  # a universal joint: the arms of its cross stay square

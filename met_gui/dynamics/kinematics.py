@@ -27,7 +27,7 @@ from met_gui.dynamics.packed import (
 )
 from met_gui.dynamics.rotations import rotation_matrix
 from met_gui.dynamics.trigonometry import sin_cos
-from met_gui.model.geometry import Array, Vector
+from met_gui.model.geometry import ZERO, Array, Vector
 
 
 @inlined
@@ -85,18 +85,21 @@ def frame_rotation(frame: Record, work: Records) -> Matrix:
     return times(body_rotation(work[frame.body]), matrix(frame.rotation))
 
 
+@inlined
+def joint_twist(body: Record, w: Record, point: Vector) -> tuple[Vector, Vector]:
+    """Return the velocity of a world point and the spin, for a unit rate of a placed joint: a column of J."""
+    axis = vector(w.axis)
+    return (axis, ZERO) if body.slides else (cross(axis, subtract(point, vector(w.origin))), axis)
+
+
 @kernel
 def point_motion(bodies: Records, work: Records, v: Array, i: int, point: Vector) -> tuple[Vector, Vector]:
     """Return the velocity of a world point that rides on a placed body, and the body's spin."""
-    velocity = spin = (0.0, 0.0, 0.0)
+    velocity = spin = ZERO
     while i:
-        body, w = bodies[i], work[i]
-        motion = scale(v[body.velocity_index], vector(w.axis))
-        if body.slides:
-            velocity = add(velocity, motion)
-        else:
-            velocity, spin = add(velocity, cross(motion, subtract(point, vector(w.origin)))), add(spin, motion)
-        i = int(body.parent)
+        linear, angular = joint_twist(bodies[i], work[i], point)
+        rate = v[bodies[i].velocity_index]
+        velocity, spin, i = add(velocity, scale(rate, linear)), add(spin, scale(rate, angular)), int(bodies[i].parent)
     return velocity, spin
 
 
@@ -125,9 +128,8 @@ def frame_jacobian(bodies: Records, work: Records, frames: Records, index: int, 
     i = frames[index].body
     point = frame_origin(frames[index], work)
     while i:
-        body, axis = bodies[i], vector(work[i].axis)
-        linear = axis if body.slides else cross(axis, subtract(point, vector(work[i].origin)))
+        linear, angular = joint_twist(bodies[i], work[i], point)
         for row in range(3):
-            jacobian[row, body.velocity_index] = linear[row]
-            jacobian[row + 3, body.velocity_index] = 0.0 if body.slides else axis[row]
-        i = body.parent
+            jacobian[row, bodies[i].velocity_index] = linear[row]
+            jacobian[row + 3, bodies[i].velocity_index] = angular[row]
+        i = bodies[i].parent

@@ -2,7 +2,7 @@
 
 import math
 
-from met_gui.dynamics.algebra import Matrix, add, cross, dot, length, scale, subtract, times
+from met_gui.dynamics.algebra import Matrix, add, cross, length, scale, subtract, times
 from met_gui.dynamics.compiling import kernel
 from met_gui.model.geometry import Vector
 
@@ -10,7 +10,7 @@ from met_gui.model.geometry import Vector
 @kernel
 def rotation_matrix(turn: Vector) -> Matrix:
     """Return the matrix of a rotation vector."""
-    angle = math.sqrt(dot(turn, turn))
+    angle = length(turn)
     x, y, z = scale(math.sin(0.5 * angle) / angle if angle > 1e-100 else 0.5, turn)
     w = math.cos(0.5 * angle)
     return (
@@ -33,7 +33,7 @@ def rotation_vector(R: Matrix) -> Vector:
         w, v = xz - zx, (xy + yx, 1.0 - xx + yy - zz, yz + zy)
     else:
         w, v = yx - xy, (xz + zx, yz + zy, 1.0 - xx - yy + zz)
-    size = math.sqrt(dot(v, v))
+    size = length(v)
     return scale(math.copysign(2.0 * math.atan2(size, abs(w)) / size, w) if size > 1e-100 else 0.0, v)
 
 

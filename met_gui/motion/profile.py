@@ -46,13 +46,18 @@ def has_arrived(plan: Record) -> bool:
 
 
 @inlined
+def braking_rate(distance: float, change: float, h: float) -> float:
+    """Return the highest rate from which whole steps of ``change`` end exactly after a distance, which is finite."""
+    steps = np.floor(math.sqrt(0.25 + distance * (2.0 / (change * h))) - 0.5)
+    return float(distance / (h * (steps + 1.0)) + 0.5 * change * steps)
+
+
+@inlined
 def _allowed_rate(plan: Record, distance: float, change: float, h: float) -> float:
-    """Return the highest rate, up to the top one, from which whole steps of braking end exactly on the target."""
     reachable = clamp(abs(plan.rate) + change, 0.0, plan.top_rate)
     if 2.0 * change * distance > h * (reachable + 0.5 * change) ** 2:  # too far off to brake, so spared the root
         return float(plan.top_rate)
-    braking_steps = np.floor(math.sqrt(0.25 + distance * (2.0 / (change * h))) - 0.5)
-    return clamp(distance / (h * (braking_steps + 1.0)) + 0.5 * change * braking_steps, 0.0, plan.top_rate)
+    return clamp(braking_rate(distance, change, h), 0.0, plan.top_rate)
 
 
 @inlined

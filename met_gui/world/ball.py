@@ -22,7 +22,7 @@ from met_gui.dynamics.algebra import (
     vector,
 )
 from met_gui.dynamics.compiling import Record, inlined, kernel, record_type
-from met_gui.model.geometry import Array, Vector
+from met_gui.model.geometry import ZERO, Array, Vector
 
 ROOM_STIFFNESS = 1e5  # [N/m] as the tool meets it
 FRICTION = 0.15  # the ball slides, and does not spin
@@ -35,7 +35,6 @@ _LONGEST_STRIDE = 0.05
 _LARGEST_PHASE = 0.02  # [rad] of a contact's vibration in a sub-step
 _MOST_SUB_STEPS = 20_000
 _WALL_DAMPING_TIME = 0.002  # [s] damping over stiffness
-_ZERO = (0.0, 0.0, 0.0)
 
 ROOM = record_type(
     has_ball=np.bool_,
@@ -148,7 +147,7 @@ def _kick_ball(room: Record, gravity: Vector, dt: float) -> None:
     _accumulate(room.velocity, scale(dt, gravity))
     room.squash, pinned = 0.0, False
     distance, normal, lever = _meet_paddle(room)
-    impulse = _ZERO
+    impulse = ZERO
     if distance < room.radius:
         velocity = subtract(vector(room.velocity), add(vector(room.twist), cross(triple(room.twist, 3), lever)))
         give = _give(room, normal, lever)
@@ -184,7 +183,7 @@ def _count_sub_steps(room: Record, gravity: Vector, h: float) -> int:
     for block in range(WALL + 1):
         gap, normal, stiffness = _tool_gap(room, block)
         if gap < 2.0 * h * tool_speed:
-            square = stiffness * _give(room, normal, _ZERO)
+            square = stiffness * _give(room, normal, ZERO)
             pace = max(pace, 8.0 / h, 10.0 * math.sqrt(square), 4.0 * square * _WALL_DAMPING_TIME)
             if block != WALL:
                 pace = max(pace, tool_speed / (_LONGEST_STRIDE * room.radius))
@@ -213,8 +212,8 @@ def _press_tool(room: Record, block: int, dt: float) -> None:
         closing = -dot(normal, vector(room.twist))
         size = dt * stiffness * max(min(_WALL_DAMPING_TIME * closing, -4.0 * gap) - gap, 0.0)  # no jump on touching
         if block != WALL and gap < -_ROOM_GIVES * room.radius:
-            size = max(size, closing / max(_give(room, normal, _ZERO), 1e-6))
-        _strike_tool(room, scale(size, normal), _ZERO)
+            size = max(size, closing / max(_give(room, normal, ZERO), 1e-6))
+        _strike_tool(room, scale(size, normal), ZERO)
         _accumulate(room.blocks[block], scale(size, normal))
 
 
@@ -231,9 +230,9 @@ def step_room(room: Record, gravity: Vector, h: float) -> None:
     """Advance by ``h`` from the tool's centre, normal and twist, which it uses up, and write the mean loads."""
     for k in range(6):
         room.load[k] = 0.0
-    store(room.ball_force, _ZERO)
+    store(room.ball_force, ZERO)
     for block in range(BLOCKS):
-        store(room.blocks[block], _ZERO)
+        store(room.blocks[block], ZERO)
     start, first_velocity = vector(room.centre), vector(room.twist)
     count = _count_sub_steps(room, gravity, h)
     dt = h / count

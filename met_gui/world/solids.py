@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from met_gui.dynamics.algebra import add, apply, clamp, dot, matrix, scale, subtract, transpose, vector
+from met_gui.dynamics.algebra import add, apply, clamp, dot, length, matrix, scale, subtract, transpose, vector
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel, record_type
 from met_gui.model.geometry import Array, Vector
 from met_gui.model.manipulator import Manipulator
@@ -40,7 +40,7 @@ def _from_surface(solid: Record, p: Vector) -> tuple[float, Vector]:
     if solid.kind == HALF_SPACE:
         return p[2], (0.0, 0.0, 1.0)
     if solid.kind == SPHERE:
-        radius = math.sqrt(dot(p, p))
+        radius = length(p)
         return radius - half[0], scale(1.0 / radius, p) if radius else (0.0, 0.0, 1.0)
     # How far the point is beyond each pair of faces, and their normals.
     x, y, z = abs(p[0]) - half[0], abs(p[1]) - half[1], abs(p[2]) - half[2]
@@ -54,7 +54,7 @@ def _from_surface(solid: Record, p: Vector) -> tuple[float, Vector]:
     if most <= 0.0:
         return most, across if most == x else side if most == y else top
     away = add(scale(max(x, 0.0), across), add(scale(max(y, 0.0), side), scale(max(z, 0.0), top)))
-    distance = math.sqrt(dot(away, away))
+    distance = length(away)
     return distance, scale(1.0 / distance, away)
 
 
@@ -94,5 +94,5 @@ def segment_to_segment(a: Vector, a_end: Vector, b: Vector, b_end: Vector) -> tu
     t = clamp((uv * s + vw) / vv, 0.0, 1.0)
     nearest = _along(a, u, clamp((uv * t - uw) / uu, 0.0, 1.0))
     away = subtract(nearest, _along(b, v, t))
-    distance = math.sqrt(dot(away, away))
+    distance = length(away)
     return distance, nearest, scale(1.0 / distance, away) if distance else (0.0, 0.0, 1.0)

@@ -38,6 +38,14 @@ def test_telemetry_agrees_with_the_models_own_answers():
     assert_array_equal(run["elbow.error"], run["elbow.command"] - run["elbow.position"])
 
 
+@pytest.mark.parametrize("farthest", [0.1, 7.0, 1e3, 9e5])
+def test_the_tools_channels_are_exact_after_any_number_of_turns(farthest):
+    arm = chain(7)
+    for q in np.random.default_rng(3).uniform(-farthest, farthest, (8, 7)):
+        run = met.Simulation(arm, q).run(0.001)
+        assert_allclose([run[f"tool.{axis}"][0] for axis in "xyz"], arm.pose(q)[:3, 3], rtol=0.0, atol=1e-14)
+
+
 @pytest.mark.parametrize("speed", [1.0, 5.0, math.inf])
 def test_the_thread_gives_the_same_bits_as_a_script(engine, speed):
     engine.set_speed(speed)

@@ -29,3 +29,15 @@ def test_a_change_to_a_callee_in_another_file_moves_the_cache():
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout.split("\n")[:2] == ["[False, True]", "[True, True]"]
+
+
+def test_a_terminal_is_told_once_why_a_first_use_is_slow(tmp_path, monkeypatch):
+    monkeypatch.setenv("MET_CACHE_DIR", str(tmp_path))
+    script = (
+        "import sys, numpy; sys.stderr.isatty = lambda: True\n"
+        "from met_gui.simulation.compiled.atomics import read_word, write_word\n"
+        "words = numpy.zeros(1, numpy.int64); write_word(words, 0, 7); print(read_word(words, 0))"
+    )
+    first, second = (subprocess.run([sys.executable, "-c", script], capture_output=True, text=True) for _ in range(2))
+    assert (first.stdout, first.stderr.count("MET is compiling")) == ("7\n", 1)
+    assert (second.stdout, second.stderr) == ("7\n", "")

@@ -2,8 +2,9 @@
 
 import math
 
-from met_gui.dynamics.algebra import clamp, cross, dot, subtract, vector
+from met_gui.dynamics.algebra import clamp, dot, vector
 from met_gui.dynamics.compiling import Record, Records, entry_point, inlined, kernel
+from met_gui.dynamics.kinematics import joint_twist
 from met_gui.model.geometry import Array
 from met_gui.motion.inverse.linkage import Linkage
 from met_gui.motion.inverse.search import PATIENT, descend, is_reached
@@ -56,8 +57,7 @@ def _crowding(linkage: Linkage, task: Record, solids: Records, q: Array) -> floa
             while carrier:
                 body, w = bodies[carrier], work[carrier]
                 if body.velocity_index < len(axes):
-                    axis, along = axes[body.velocity_index], vector(w.axis)
-                    moves = along if body.slides else cross(along, subtract(nearest, vector(w.origin)))
+                    axis, moves = axes[body.velocity_index], joint_twist(body, w, nearest)[0]
                     axes[axis.leader].slope -= axis.multiplier * nearness / reach * dot(away, moves)
                 carrier = body.parent
         end, i = start, bodies[i].parent

@@ -4,7 +4,6 @@ import math
 
 from met_gui.dynamics.algebra import (
     clamp,
-    cross,
     length,
     matrix,
     store,
@@ -14,7 +13,7 @@ from met_gui.dynamics.algebra import (
     vector,
 )
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
-from met_gui.dynamics.kinematics import frame_origin, frame_rotation, place_bodies
+from met_gui.dynamics.kinematics import frame_origin, frame_rotation, joint_twist, place_bodies
 from met_gui.dynamics.rotations import per_coordinate, rotation_vector
 from met_gui.model.geometry import Array, Vector
 from met_gui.motion.inverse.linkage import Linkage
@@ -65,9 +64,8 @@ def fill_columns(linkage: Linkage, task: Record) -> None:
     while i:
         body, w = linkage.bodies[i], linkage.work[i]
         if body.velocity_index < len(axes):
-            along = vector(w.axis)
-            linear = along if body.slides else cross(along, subtract(vector(task.at), vector(w.origin)))
-            store6(axes[body.velocity_index].column, linear, along, 0.0 if body.slides else task.lever)
+            linear, angular = joint_twist(body, w, vector(task.at))
+            store6(axes[body.velocity_index].column, linear, angular, task.lever)
         i = body.parent
 
 

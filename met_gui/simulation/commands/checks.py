@@ -3,7 +3,9 @@
 import math
 import numbers
 
+from met_gui.dynamics.mechanism import checked_vector
 from met_gui.errors import MetError
+from met_gui.model.geometry import Vector
 from met_gui.model.manipulator import Joint
 
 _ROUNDING = 1e-9  # a limit that has been through degrees and back is still the limit
@@ -24,6 +26,10 @@ def checked_number(
         choice = "a finite number" if math.isinf(lowest) else f"{lowest:g} to {highest:g} {unit}".strip()
         raise MetError(f"{what} cannot be {number:g}; choose {choice}")
     return number
+
+
+def bounded_vector(what: str, values: Vector, most: float, unit: str) -> list[float]:
+    return [checked_number(what, value, -most, most, unit) for value in checked_vector(what, values, 3)]
 
 
 def show_position(joint: Joint, position: float) -> str:

@@ -15,7 +15,7 @@ FOLLOWER, LEADER, SERVO, JOINT = range(1, 5)  # as devices.axis.ROLES; 0 is not 
 ON_REQUEST, BY_SILENCE, BY_FAILURE = range(3)  # how an engagement ended
 
 _BLEND_TIME = 1.0  # [s] for a controller's effort or a bench's difference to come in
-_FIRST_ANSWER_TIME = 8.0  # [s] enabling takes several round trips
+FIRST_ANSWER_TIME = 8.0  # [s] enabling takes several round trips
 
 ROUTE = record_type(
     role=np.int32,
@@ -54,7 +54,7 @@ def begin_route(route: Record, plan: Record, role: int, token: float) -> None:
     route.role, route.token, route.trim_start = role, token, plan.trim
     route.stalled = route.handed_over = False
     route.blend = route.silence = route.stalls = route.residual = 0.0
-    route.patience = _FIRST_ANSWER_TIME
+    route.patience = FIRST_ANSWER_TIME
 
 
 @kernel

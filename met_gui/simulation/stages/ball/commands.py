@@ -11,7 +11,7 @@ from met_gui.simulation.commands import Command, Context
 from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.compiled.operations import Operation
 from met_gui.simulation.stages.ball import records
-from met_gui.simulation.stages.teleoperation.steering import arm_size
+from met_gui.simulation.stages.steering import arm_size
 
 UP = (0.0, 0.0, 1.0)
 RANGES = {"mass": (0.01, 100.0, "kg"), "stiffness": (100.0, 1e6, "N/m"), "restitution": (0.05, 1.0, "")}

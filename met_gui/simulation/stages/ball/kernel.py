@@ -1,7 +1,5 @@
 """The stage's part in the tick."""
 
-from typing import Any
-
 from met_gui.dynamics.algebra import (
     add,
     apply,
@@ -19,11 +17,12 @@ from met_gui.dynamics.algebra import (
     triple,
     vector,
 )
-from met_gui.dynamics.articulated import solve_accelerations
+from met_gui.dynamics.articulated import articulate
 from met_gui.dynamics.bias import apply_load
-from met_gui.dynamics.compiling import Record, Records, entry_point, kernel
-from met_gui.dynamics.kinematics import frame_origin, frame_rotation
-from met_gui.model.geometry import Array
+from met_gui.dynamics.compiling import Record, entry_point, kernel, signed
+from met_gui.dynamics.kinematics import frame_origin, frame_rotation, point_motion
+from met_gui.dynamics.operational import find_mobility
+from met_gui.model.geometry import ZERO
 from met_gui.simulation.compiled.atomics import Words
 from met_gui.simulation.compiled.operations import RESET
 from met_gui.simulation.compiled.stage_calls import (
@@ -36,6 +35,7 @@ from met_gui.simulation.compiled.stage_calls import (
     fall_asleep,
     post_notice,
 )
+from met_gui.simulation.stages.ball.layout import room_corners
 from met_gui.simulation.stages.ball.records import (
     ADD_BALL,
     ADD_WALL,
@@ -47,12 +47,12 @@ from met_gui.simulation.stages.ball.records import (
     REMOVE_WALL,
     SERVE,
     SET_BALL,
+    Own,
 )
-from met_gui.simulation.stages.flying.handover import ask_to_halt, takes_the_arm
 from met_gui.simulation.stages.flying.records import IDLE
-from met_gui.simulation.stages.teleoperation.steering import (
+from met_gui.simulation.stages.handover import ask_to_halt, takes_the_arm
+from met_gui.simulation.stages.steering import (
     Steering,
-    body_twist,
     find_jacobian,
     response_time,
     steer_tool,
@@ -61,9 +61,6 @@ from met_gui.simulation.stages.teleoperation.steering import (
 from met_gui.world.ball import PINNED_BALL, WALL, step_room
 from met_gui.world.ball_dribbling import plan_stroke
 
-# In sizes of the arm: the room round its root and tool, and the least drop from the tool to the floor.
-_MARGIN, _HEADROOM, _DROP = 0.45, 0.9, 0.6
-_ZERO = (0.0, 0.0, 0.0)
 _LEAN = 4.0
 _HIT_PAUSE = 0.02  # [s] without touching, after which a touch is another hit
 
@@ -71,7 +68,7 @@ _HIT_PAUSE = 0.02  # [s] without touching, after which a touch is another hit
 @kernel
 def _serve_under_paddle(room: Record, game: Record) -> None:
     store(game.serve_offset, (0.0, 0.0, -1.5 * room.radius))
-    store(game.serve_velocity, _ZERO)
+    store(game.serve_velocity, ZERO)
     game.serve_waits = True
 
 
@@ -112,20 +109,16 @@ def _apply(shared: Shared, room: Record, game: Record, flight: Record, led: bool
     if code == ADD_BALL or code == RESET:  # noqa: SIM109
         game.room_waits, game.hits, game.dribbling = True, 0.0, False
         game.wall_waits |= code == RESET
-        store(room.load, _ZERO)
+        store(room.load, ZERO)
         _serve_under_paddle(room, game)
 
 
 @kernel
 def _find_tool(shared: Shared, room: Record) -> None:
     """Write where the tool is at the start of the step, and its twist."""
-    point, i = frame_origin(tool_frame(shared), shared.scratch.work), tool_frame(shared).body
-    velocity = spin = _ZERO
-    while i:
-        rate = shared.state.v[shared.tree.bodies[i].velocity_index]
-        linear, angular = body_twist(shared, i, point)
-        velocity, spin = add(velocity, scale(rate, linear)), add(spin, scale(rate, angular))
-        i = shared.tree.bodies[i].parent
+    frame, work = tool_frame(shared), shared.scratch.work
+    point = frame_origin(frame, work)
+    velocity, spin = point_motion(shared.tree.bodies, work, shared.state.v, signed(frame.body), point)
     store(room.centre, subtract(point, scale(0.5 * shared.state.run[0].step, velocity)))
     touched = length(vector(room.load)) > 0.0
     for k in range(6):  # the twist is still the one that the last step foretold
@@ -135,44 +128,25 @@ def _find_tool(shared: Shared, room: Record) -> None:
 
 
 @kernel
-def _find_mobility(shared: Shared, room: Record, work: Records, efforts: Array) -> None:
-    """Write J·M⁻¹·Jᵀ, by passing each unit wrench inward through the articulated bodies.
-
-    Joints that stick count as free. The next load may free them, and a contact that took them for rigid would chatter.
-    """
-    frame, count = tool_frame(shared), shared.scratch.tick[0].body_count
+def _find_mobility(shared: Shared, own: Own) -> None:
+    """Joints that stick count as free. The next load may free them, and a contact that took them for rigid chatters."""
+    count = shared.scratch.tick[0].body_count
     for i in range(count):
-        work[i] = shared.scratch.work[i]
+        own.work[i] = shared.scratch.work[i]
     for j in range(len(shared.state.drives)):
-        work[shared.state.drives[j].body].prescribed = False
-    solve_accelerations(shared.tree.bodies[:count], work)
-    lever, i = subtract(frame_origin(frame, work), vector(work[frame.body].origin)), frame.body
-    for k in range(6):  # a row of efforts is a force, a moment, and what the joint takes of them
-        for column in range(6):
-            efforts[k, column], room.mobility[6 * k + column] = 1.0 * (k == column), 0.0
-    while i:
-        w = work[i]
-        for k in range(6):
-            force = vector(efforts[k])
-            moment = add(triple(efforts[k], 3), cross(lever, force))
-            efforts[k, 6] = dot(vector(w.axis), force if shared.tree.bodies[i].slides else moment)
-            store(efforts[k], subtract(force, scale(w.compliance * efforts[k, 6], vector(w.unit_force))))
-            store_triple(efforts[k], 3, subtract(moment, scale(w.compliance * efforts[k, 6], vector(w.unit_moment))))
-        for k in range(36):
-            room.mobility[k] += w.compliance * efforts[k // 6, 6] * efforts[k % 6, 6]
-        lever, i = vector(w.lever), shared.tree.bodies[i].parent
+        own.work[shared.state.drives[j].body].prescribed = False
+    articulate(shared.tree.bodies[:count], own.work)
+    find_mobility(shared.tree.bodies, own.work, tool_frame(shared), own.path, own.mobility)
 
 
 @kernel
 def _place(shared: Shared, room: Record, game: Record, size: float) -> None:
     rotation, centre = frame_rotation(tool_frame(shared), shared.scratch.work), vector(room.centre)
-    margin = max(_MARGIN * size, 3.0 * room.radius)
     if game.room_waits:
         store(game.paddle_normal, apply_transpose(rotation, vector(game.facing)))
-        for axis in range(2):
-            room.low[axis], room.high[axis] = min(centre[axis], 0.0) - margin, max(centre[axis], 0.0) + margin
-        room.low[2] = min(0.0, centre[2] - max(_DROP * size, 5.0 * room.radius))
-        room.high[2] = max(centre[2], 0.0) + max(_HEADROOM * size, margin)
+        low, high = room_corners(centre, size, room.radius)
+        store(room.low, low)
+        store(room.high, high)
     if game.wall_waits:
         room.wall_level = dot(vector(room.wall_normal), centre) - game.wall_distance
     if game.serve_waits:
@@ -227,19 +201,18 @@ def _play(shared: Shared, room: Record, game: Record, steering: Steering) -> Non
 
 
 @kernel
-def _take_part(shared: Shared, own: Any, phase: int) -> None:
-    rooms, games, leads, steering, work = own
-    room, game = rooms[0], games[0]
+def _take_part(shared: Shared, own: Own, phase: int) -> None:
+    room, game, steering = own.rooms[0], own.games[0], own.steering
     if phase == APPLY:
-        _apply(shared, room, game, steering.flight[0], leads[0].token != 0.0)
+        _apply(shared, room, game, steering.flight[0], own.leads[0].token != 0.0)
     elif phase == STEER:
         _play(shared, room, game, steering)
     elif phase == REPORT:
-        _find_mobility(shared, room, work, steering.system)
+        _find_mobility(shared, own)
     elif phase == FINISH and not (room.has_ball or room.has_wall):
         fall_asleep(shared)
 
 
 @entry_point
-def bind(shared: Shared, own: Any, room: Words) -> int:
+def bind(shared: Shared, own: Own, room: Words) -> int:
     return close_over(_take_part, shared, own, room)

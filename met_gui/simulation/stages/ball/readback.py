@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from met_gui.dynamics.compiling import in_python
 from met_gui.model.geometry import Array, Vector
 from met_gui.simulation.readback import Readback
-from met_gui.simulation.stages.ball.kernel import _DROP, _HEADROOM, _MARGIN
-from met_gui.simulation.stages.teleoperation.steering import arm_size
+from met_gui.simulation.stages.ball.layout import room_corners
+from met_gui.simulation.stages.steering import arm_size
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def ball_room(readback: Readback, tool_then: Callable[[], Array] | None = None) 
     low, high, normal = room["low"], room["high"], game["paddle_normal"]
     if game["room_waits"] and tool_then:
         tool = tool_then()
-        low, high = _corners(tool[:3, 3], arm_size(readback.assembly.arm), numbers["radius"])
+        size = arm_size(readback.assembly.arm)
+        low, high = np.array(in_python(room_corners)(as_vector(tool[:3, 3]), size, numbers["radius"]))
         normal = game["facing"] @ tool[:3, :3]
     if (low == high).all():
         return None
@@ -68,12 +70,3 @@ def wall(readback: Readback, tool_then: Callable[[], Array] | None = None) -> Wa
             return None
         level = room["wall_normal"] @ tool_then()[:3, 3] - game["wall_distance"]
     return Wall(as_vector(room["wall_normal"]), float(level), float(room["wall_stiffness"]))
-
-
-def _corners(tool: Array, size: float, radius: float) -> tuple[Array, Array]:
-    """Where the tick will put them."""
-    margin = max(_MARGIN * size, 3.0 * radius)
-    low, high = np.minimum(tool, 0.0) - margin, np.maximum(tool, 0.0) + margin
-    low[2] = min(0.0, tool[2] - max(_DROP * size, 5.0 * radius))
-    high[2] += max(_HEADROOM * size - margin, 0.0)
-    return low, high

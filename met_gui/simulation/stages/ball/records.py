@@ -1,8 +1,13 @@
 """The stage's codes, and what it keeps beside the room."""
 
-import numpy as np
+from typing import NamedTuple
 
-from met_gui.dynamics.compiling import record_type
+import numpy as np
+from numpy.typing import NDArray
+
+from met_gui.dynamics.compiling import Records, record_type
+from met_gui.model.geometry import Array
+from met_gui.simulation.stages.steering import Steering
 
 ADD_BALL, SET_BALL, SERVE, REMOVE_BALL, ADD_WALL, REMOVE_WALL, DRIBBLE = range(500, 507)
 NO_BALL, NO_GRAVITY, ARM_IS_LED = range(500, 503)  # notices
@@ -26,3 +31,13 @@ GAME = record_type(
     dribble_origin=3,
     dribble_rotation=9,
 )
+
+
+class Own(NamedTuple):
+    rooms: Records  # ROOM, one
+    mobility: Array  # that room's, as a matrix
+    games: Records  # GAME, one
+    leads: Records  # the teleoperation stage's, one
+    steering: Steering
+    work: Records  # scratch, as is the path
+    path: NDArray[np.int64]

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.tree import new_work
 from met_gui.simulation.channels import Channel, vector_channels
-from met_gui.simulation.stages.ball.records import ARM_IS_LED, GAME, NO_BALL, NO_GRAVITY
-from met_gui.simulation.stages.registry import Explanation, Stage
-from met_gui.simulation.stages.teleoperation.steering import new_steering
+from met_gui.simulation.stages.ball.records import ARM_IS_LED, GAME, NO_BALL, NO_GRAVITY, Own
+from met_gui.simulation.stages.registry import Explanation, Parts, Stage
+from met_gui.simulation.stages.steering import new_steering
 from met_gui.world.ball import ROOM
 
 _CHANNELS = [
@@ -25,15 +26,16 @@ _REFUSALS = {
     ARM_IS_LED: "a device leads the tool; disengage it before the arm dribbles by itself",
 }
 
+
+def _arguments(assembly: Assembly, parts: Parts) -> Own:
+    rooms, bodies = parts["ball_room"], assembly.size + 1
+    state = rooms, rooms["mobility"][0].reshape(6, 6), parts["ball_game"], parts["teleoperation_lead"]
+    return Own(*state, new_steering(assembly, parts), new_work(bodies), np.zeros(bodies, np.int64))
+
+
 STAGE = Stage(
     parts=lambda assembly: {"ball_room": np.zeros(1, ROOM), "ball_game": np.zeros(1, GAME)},
     channels=lambda assembly: _CHANNELS,
-    arguments=lambda assembly, parts: (
-        parts["ball_room"],
-        parts["ball_game"],
-        parts["teleoperation_lead"],
-        new_steering(assembly, parts),
-        new_work(assembly.size + 1),
-    ),
+    arguments=_arguments,
     explain=lambda assembly, notice: Explanation("notice", _REFUSALS[notice.code], refuses=True),
 )

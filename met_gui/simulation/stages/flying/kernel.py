@@ -20,7 +20,7 @@ from met_gui.dynamics.algebra import (
 from met_gui.dynamics.compiling import entry_point, inlined, kernel
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.dynamics.rotations import rpy_matrix
-from met_gui.model.geometry import Vector
+from met_gui.model.geometry import ZERO, Vector
 from met_gui.motion.inverse.search import TOLERANCE
 from met_gui.motion.profile import rest_at
 from met_gui.servo.records import POSITION_MODE
@@ -57,7 +57,6 @@ from met_gui.simulation.stages.flying.resolved_rate import (
     twist_to_target,
 )
 
-_STILL = 0.0, 0.0, 0.0
 _SLIGHT_LEVER = 0.01  # of the size: an arm with under six joints holds its attitude only as far as it can
 _STALLED_PACE = 1e-4
 
@@ -91,7 +90,7 @@ def _watch_base(shared: Shared, own: Own) -> None:
 @kernel
 def _fly(shared: Shared, own: Own) -> None:
     flight, task, run = own.flight[0], own.tasks[0], shared.state.run[0]
-    linear, angular = (vector(flight.linear), vector(flight.angular)) if flight.mode == r.FLYING else (_STILL, _STILL)
+    linear, angular = (vector(flight.linear), vector(flight.angular)) if flight.mode == r.FLYING else (ZERO, ZERO)
     free = 0
     for j in range(len(own.lanes)):
         free += own.linkage.axes[j].free

@@ -10,8 +10,8 @@ from met_gui.simulation.compiled import operations as op
 from met_gui.simulation.compiled.coupling import LEADER
 from met_gui.simulation.compiled.stage_calls import Shared, post_notice
 from met_gui.simulation.stages.flying import records as r
-from met_gui.simulation.stages.flying.handover import ask_to_halt
 from met_gui.simulation.stages.flying.records import Own
+from met_gui.simulation.stages.handover import ask_to_halt
 from met_gui.simulation.stages.pressing.records import PRESS
 
 _LED, _STALLED = -1.0, -2.0  # a notice's value, where it is not the joint's mode

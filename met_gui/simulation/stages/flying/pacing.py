@@ -5,6 +5,7 @@ import math
 from met_gui.dynamics.algebra import clamp
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
 from met_gui.model.geometry import Array
+from met_gui.motion.profile import braking_rate
 from met_gui.simulation.stages.flying.records import ACCELERATION_LIMIT, JOINT_LIMIT, RATE_LIMIT, UNHINDERED
 
 BRAKING_SHARE = 0.5  # of the acceleration limits; the rest is for bends in the joints' path
@@ -80,6 +81,4 @@ def change_rates(flight: Record, plans: Records, axes: Records, lanes: Records, 
 
 @inlined
 def _safe_rate(plan: Record, room: float, h: float) -> float:
-    room, change = clamp(room, 0.0, 1e6), plan.acceleration_limit * h
-    steps = math.floor(math.sqrt(0.25 + 2.0 * room / (change * h)) - 0.5)  # whole steps of braking, as in a profile
-    return float(min(plan.rate_limit, room / (h * (steps + 1.0)) + 0.5 * change * steps))
+    return float(min(plan.rate_limit, braking_rate(clamp(room, 0.0, 1e6), plan.acceleration_limit * h, h)))

@@ -17,12 +17,12 @@ from met_gui.dynamics.algebra import (
     store,
     store_triple,
     subtract,
-    symmetric,
     triple,
     vector,
 )
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
-from met_gui.dynamics.kinematics import body_rotation, frame_origin, frame_rotation
+from met_gui.dynamics.kinematics import body_rotation, frame_origin, frame_rotation, joint_twist
+from met_gui.dynamics.totals import body_totals
 from met_gui.dynamics.tree import Tree
 from met_gui.model.geometry import Vector
 from met_gui.simulation.stages.flying.records import Own
@@ -33,11 +33,8 @@ _EVERY_DIRECTION = 0b111111
 @inlined
 def _momentum(body: Record, w: Record, about: Vector, velocity: Vector, spin: Vector) -> tuple[Vector, Vector]:
     """Return a body's momentum, and that about a point, if it moves with a twist that is given at that point."""
-    R, lever = body_rotation(w), subtract(vector(w.origin), about)
-    velocity, moment = add(velocity, cross(spin, lever)), scale(body.mass, apply(R, vector(body.com)))
-    linear = add(scale(body.mass, velocity), cross(spin, moment))
-    own = add(apply(R, apply(symmetric(body.inertia), apply_transpose(R, spin))), cross(moment, velocity))
-    return linear, add(own, cross(lever, linear))
+    lever = subtract(vector(w.origin), about)
+    return body_totals(body, body_rotation(w), lever, spin, add(velocity, cross(spin, lever)))[2:]
 
 
 @inlined
@@ -108,10 +105,10 @@ def find_recoils(bodies: Records, frames: Records, work: Records, own: Own) -> N
     for i in range(base + 1, len(bodies)):  # first each joint's momentum, body by body
         carrier = carriers[i] if bodies[i].mass else 0
         while carrier > base:
-            joint, along = bodies[carrier], vector(work[carrier].axis)
+            joint = bodies[carrier]
             if joint.velocity_index < len(lanes):
-                velocity = along if joint.slides else cross(along, subtract(centre, vector(work[carrier].origin)))
-                linear, angular = _momentum(bodies[i], work[i], centre, velocity, scale(1.0 - joint.slides, along))
+                velocity, spin = joint_twist(joint, work[carrier], centre)
+                linear, angular = _momentum(bodies[i], work[i], centre, velocity, spin)
                 recoil = lanes[joint.velocity_index].recoil
                 store(recoil, add(vector(recoil), linear))
                 store_triple(recoil, 3, add(triple(recoil, 3), angular))

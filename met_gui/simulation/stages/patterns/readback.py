@@ -26,7 +26,6 @@ class Playing:
     hmdp: bool  # whether an HMDP server is driving the arm
     hmdp_gains: dict[int, float]  # of its active patterns, by id
     clipped: dict[str, Literal["position", "rate"]]  # by joint
-    catching_up: tuple[str, ...]  # joints that are on their way to the sum
 
 
 def playing(readback: Readback) -> Playing:
@@ -54,7 +53,6 @@ def playing(readback: Readback) -> Playing:
         bool(parts["patterns_player"]["remote_plays"][0]),
         {int(number): float(remote["gain"][number]) for number in remote["active"].nonzero()[0]},
         {names[j]: "position" if joints["at_limit"][j] else "rate" for j in limited},
-        tuple(names[j] for j in (tracking & ~joints["locked"]).nonzero()[0]),
     )
 
 

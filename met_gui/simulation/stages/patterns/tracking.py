@@ -7,7 +7,7 @@ import math
 
 from met_gui.dynamics.algebra import clamp
 from met_gui.dynamics.compiling import Record, inlined, kernel
-from met_gui.motion.profile import rest_at
+from met_gui.motion.profile import braking_rate, rest_at
 
 _LEAST_SPARE, _MOST_SPARE = 0.1, 0.8  # of the acceleration limit, for catching up
 _LOCKED = 1e-11  # [rad or m]
@@ -16,11 +16,7 @@ _JUST_BEYOND = 1e-9  # so that the joint's status shows the clipping
 
 @kernel
 def _closing_rate(distance: float, change: float, h: float) -> float:
-    """Return the highest rate from which steps of ``change`` end exactly there."""
-    if not 0.0 < distance < 1e9:
-        return 0.0 if distance <= 0.0 else math.inf
-    steps = float(int(math.sqrt(0.25 + 2.0 * distance / (change * h)) - 0.5))
-    return distance / (h * (steps + 1.0)) + 0.5 * change * steps
+    return 0.0 if distance <= 0.0 else braking_rate(distance, change, h) if distance < 1e9 else math.inf
 
 
 @inlined

@@ -8,10 +8,10 @@ from met_gui.model.geometry import Vector
 from met_gui.model.limits import LARGEST_LENGTH
 from met_gui.model.manipulator import Manipulator
 from met_gui.simulation.commands import Command, Context
-from met_gui.simulation.commands.checks import checked_number
+from met_gui.simulation.commands.checks import bounded_vector, checked_number
 from met_gui.simulation.compiled.operations import Operation
 from met_gui.simulation.stages.pressing import records as codes
-from met_gui.simulation.stages.space.commands import bounded_vector, constraint_number
+from met_gui.simulation.stages.space.commands import constraint_number
 
 SLIDING_SPEED = 0.02  # [m/s]
 

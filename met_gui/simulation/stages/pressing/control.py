@@ -15,6 +15,7 @@ from met_gui.dynamics.algebra import (
     apply_transpose,
     clamp,
     dot,
+    length,
     matrix,
     scale,
     store,
@@ -59,10 +60,10 @@ def _pose_on_surface(constraint: Record, frames: Records, work: Records) -> tupl
 def _advance_path(state: Record, bandwidth: float, h: float) -> Vector:
     """Move the wanted place toward the target. Return its acceleration."""
     left, velocity = subtract(vector(state.target), vector(state.place)), vector(state.velocity)
-    distance, most = math.sqrt(dot(left, left)), 0.25 * state.speed * bandwidth
+    distance, most = length(left), 0.25 * state.speed * bandwidth
     speed = clamp(clamp(bandwidth * distance, 0.0, math.sqrt(most * distance)), 0.0, state.speed)
     change = subtract(scale(speed / distance if distance else 0.0, left), velocity)
-    size = math.sqrt(dot(change, change))
+    size = length(change)
     acceleration = scale(most / size if size > most * h else 1.0 / h, change)
     store(state.velocity, add(velocity, scale(h, acceleration)))
     store(state.place, add(vector(state.place), scale(h, vector(state.velocity))))
@@ -182,7 +183,7 @@ def press(shared: Shared, own: Pressing) -> tuple[float, int]:
     else:
         state.push += h * 0.4 * bandwidth * (state.force - constraint.strengths[2]) * (not state.strain)
     sliding = vector(state.velocity)
-    rubbing = constraint.friction * constraint.strengths[2] / (math.sqrt(dot(sliding, sliding)) + 1e-4)
+    rubbing = constraint.friction * constraint.strengths[2] / (length(sliding) + 1e-4)
     force = add(subtract(force, scale(state.push, normal)), apply(R_WS, scale(rubbing, sliding)))
 
     strained = -1

@@ -7,7 +7,7 @@ from met_gui.dynamics.algebra import (
     apply,
     apply_transpose,
     clamp,
-    dot,
+    length,
     matrix,
     scale,
     store,
@@ -125,8 +125,8 @@ def _grapple(shared: Shared, space: Space, slot: int, frame: int, values: Array)
             own = frames[shape.world_frame + 1 + k]
             fixture = add(frame_origin(own, work), apply(frame_rotation(own, work), triple(values, 1)))
             gap = subtract(fixture, frame_origin(frames[frame], work))
-            if math.sqrt(dot(gap, gap)) < nearest:
-                nearest, chosen = math.sqrt(dot(gap, gap)), k
+            if length(gap) < nearest:
+                nearest, chosen = length(gap), k
     payload_frame = shape.world_frame + 1 + chosen
     if nearest > values[0]:
         post_notice(

@@ -2,7 +2,7 @@
 
 import math
 
-from met_gui.dynamics.algebra import add, dot, store_triple, triple
+from met_gui.dynamics.algebra import add, length, store_triple, triple
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.beams import BEAM_FREEDOMS
 from met_gui.dynamics.compiling import inlined
@@ -81,7 +81,7 @@ def write_columns(shared: Shared, space: Space) -> None:
     for k in range(len(space.springs)):
         spring, span = space.springs[k], spring_span(space.springs[k], shared.tree.frames, motions)
         out[at + k] = spring.tension
-        energy += 0.5 * spring.stiffness * (math.sqrt(dot(span, span)) - spring.rest_length) ** 2
+        energy += 0.5 * spring.stiffness * (length(span) - spring.rest_length) ** 2
     at += len(space.springs)
     shared.scratch.tick[0].stored_energy += energy
 

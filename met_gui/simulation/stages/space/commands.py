@@ -15,7 +15,7 @@ from met_gui.model.limits import LARGEST_LENGTH
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.payload import PAYLOAD_FRAMES, Payload
 from met_gui.simulation.commands import Command, Context, Reset
-from met_gui.simulation.commands.checks import checked_number
+from met_gui.simulation.commands.checks import bounded_vector, checked_number
 from met_gui.simulation.compiled.operations import Operation, drafted
 from met_gui.simulation.stages.space import records as codes
 from met_gui.simulation.stages.space.channels import constraint_names
@@ -31,10 +31,6 @@ def _slot(name: str | None) -> int:
     if name is not None and name not in PAYLOAD_FRAMES:
         raise unknown_name("payload", name, PAYLOAD_FRAMES)
     return codes.ANY if name is None else PAYLOAD_FRAMES.index(name)
-
-
-def bounded_vector(what: str, values: Vector, most: float, unit: str) -> list[float]:
-    return [checked_number(what, value, -most, most, unit) for value in checked_vector(what, values, 3)]
 
 
 def _names_in_use(context: Context) -> set[str]:

@@ -13,7 +13,7 @@ from met_gui.simulation.commands.checks import checked_number
 from met_gui.simulation.compiled.operations import Operation
 from met_gui.simulation.stages.teleoperation import records
 
-# In the order in which the kernel numbers them.
+# In the order of their numbers in ``records``.
 RANGES = {
     "scale": (0.01, 1000.0, ""),
     "feel": (0.0, 10.0, ""),

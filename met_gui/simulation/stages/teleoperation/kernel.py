@@ -4,9 +4,6 @@ Along the normal of whatever blocks the tool, the servos press with the force th
 the plane at which the tool stands, and makes that force itself, so no stiff loop runs through the link.
 """
 
-import math
-from typing import Any
-
 from met_gui.devices.mailbox import FAILED
 from met_gui.dynamics.algebra import (
     Matrix,
@@ -26,28 +23,19 @@ from met_gui.dynamics.algebra import (
     triple,
     vector,
 )
-from met_gui.dynamics.compiling import Record, Records, entry_point, inlined, kernel
+from met_gui.dynamics.compiling import Record, Records, entry_point, kernel, signed
 from met_gui.dynamics.connection_records import APART
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.dynamics.rotations import rotation_matrix
-from met_gui.model.geometry import Array, Vector
+from met_gui.model.geometry import ZERO, Array, Vector
 from met_gui.simulation.compiled.atomics import Words
-from met_gui.simulation.compiled.coupling import BY_FAILURE, BY_SILENCE, ON_REQUEST
+from met_gui.simulation.compiled.coupling import BY_FAILURE, BY_SILENCE, FIRST_ANSWER_TIME, ON_REQUEST
 from met_gui.simulation.compiled.exchange import post_state
 from met_gui.simulation.compiled.operations import SAMPLE
 from met_gui.simulation.compiled.stage_calls import APPLY, FINISH, STEER, Shared, close_over
-from met_gui.simulation.stages.flying.handover import ask_to_halt, takes_the_arm
 from met_gui.simulation.stages.flying.records import IDLE
-from met_gui.simulation.stages.teleoperation.records import (
-    CLUTCH,
-    DEFAULT_SCALE,
-    LEAD,
-    MOVE_HAND,
-    PATIENCE,
-    RELEASE,
-    SET_LINK,
-)
-from met_gui.simulation.stages.teleoperation.steering import (
+from met_gui.simulation.stages.handover import ask_to_halt, takes_the_arm
+from met_gui.simulation.stages.steering import (
     Steering,
     find_jacobian,
     response_time,
@@ -55,10 +43,23 @@ from met_gui.simulation.stages.teleoperation.steering import (
     steer_tool,
     tool_frame,
 )
+from met_gui.simulation.stages.teleoperation.records import (
+    CLUTCH,
+    DEFAULT_SCALE,
+    DELAY,
+    FEEL,
+    HEADING,
+    LEAD,
+    MOVE_HAND,
+    PATIENCE,
+    RELEASE,
+    SCALE,
+    SET_LINK,
+    Own,
+    device_axes,
+)
 from met_gui.world.ball import BLOCKS
 
-_ZERO = (0.0, 0.0, 0.0)
-_FIRST_ANSWER_TIME = 8.0  # [s] enabling takes several round trips
 _FORCE_GAIN = 0.3  # of the error in the contact force that the servos' proportional gains are given
 _MEMORY = 5.0  # response times without touching, after which the tool gathers speed toward the hand again
 _GATHERING = 0.002  # [sizes of the arm a response time²]
@@ -71,9 +72,9 @@ def _end(lead: Record, how: int) -> None:
         lead.token, lead.ended = 0.0, how
     lead.heard = lead.tied = lead.button = False
     lead.stiffness = 0.0
-    store(lead.felt, _ZERO)
-    store(lead.force, _ZERO)
-    store(lead.plane, _ZERO)
+    store(lead.felt, ZERO)
+    store(lead.force, ZERO)
+    store(lead.plane, ZERO)
 
 
 @kernel
@@ -111,25 +112,18 @@ def _apply(shared: Shared, lead: Record, steering: Steering) -> None:
         for k in range(6):
             lead.hand[k] = values[k]
     elif code == SET_LINK:
-        setting, value = operation.index, values[0]
-        if setting == 0:
+        setting, value = signed(operation.index), values[0]
+        if setting == SCALE:
             lead.scale = value
-        elif setting == 1:
+        elif setting == FEEL:
             lead.feel, lead.deaf = value, not value
-        elif setting == 2:
+        elif setting == DELAY:
             lead.delay = value
-        elif setting == 3:
+        elif setting == HEADING:
             lead.heading = value
         else:
             lead.turns = value != 0.0
-        lead.tied &= setting == 1 or setting == 2
-
-
-@inlined
-def _device_axes(heading: float) -> Matrix:
-    """Return the rotation from right, up and toward the user to the world, for a user who looks along the heading."""
-    sine, cosine = math.sin(heading), math.cos(heading)
-    return (sine, 0.0, -cosine), (-cosine, 0.0, -sine), (0.0, 1.0, 0.0)
+        lead.tied &= setting in (FEEL, DELAY)
 
 
 @kernel
@@ -143,7 +137,7 @@ def _stylus_rotation(gimbal: Array) -> Matrix:
 def _tie(shared: Shared, lead: Record, steering: Steering) -> None:
     """Let the stylus as it is now stand for the pose of the set points."""
     frame, work = tool_frame(shared), shared.scratch.work
-    point, turn = frame_origin(frame, work), _ZERO
+    point, turn = frame_origin(frame, work), ZERO
     for j in range(len(steering.jacobian)):
         ahead = shared.state.plans[j].smooth_position - shared.scratch.middle_q[j]
         point = add(point, scale(ahead, triple(steering.jacobian[j], 0)))
@@ -151,7 +145,7 @@ def _tie(shared: Shared, lead: Record, steering: Steering) -> None:
     store(lead.tool_origin, point)
     store_matrix(lead.tool_rotation, times(rotation_matrix(turn), frame_rotation(frame, work)))
     for block in range(len(lead.untouched)):
-        store(lead.normals[block], _ZERO)
+        store(lead.normals[block], ZERO)
     lead.tied = True
 
 
@@ -172,7 +166,7 @@ def _yield(
     level = dot(normal, tool)
     level -= _GATHERING * steering.size * max(lead.untouched[block] / response_time(shared) - _MEMORY, 0.0) ** 2
     if not size and level < dot(normal, wanted):
-        store(lead.normals[block], _ZERO)
+        store(lead.normals[block], ZERO)
     level += _FORCE_GAIN * servo_compliance(shared, steering, normal) * excess
     return add(wanted, scale(max(level - dot(normal, wanted), 0.0), normal))
 
@@ -180,7 +174,7 @@ def _yield(
 @kernel
 def _surface_force(shared: Shared, constraints: Records) -> Vector:
     """Return what surface constraints pressed on the tool's body with, along their normals, in the last tick."""
-    total, frames = _ZERO, shared.tree.frames
+    total, frames = ZERO, shared.tree.frames
     for k in range(len(constraints)):
         surface = constraints[k]
         touches = surface.active and surface.one_sided and surface.contact != APART
@@ -192,7 +186,7 @@ def _surface_force(shared: Shared, constraints: Records) -> Vector:
 
 @kernel
 def _lead(shared: Shared, lead: Record, room: Record, surface: Vector, steering: Steering) -> None:
-    joints, axes, h = find_jacobian(shared, steering), _device_axes(lead.heading), shared.state.run[0].step
+    joints, axes, h = find_jacobian(shared, steering), device_axes(lead.heading), shared.state.run[0].step
     ratio, feel = lead.scale or DEFAULT_SCALE * steering.size, 0.0 if lead.deaf else lead.feel or 1.0
     clutched = lead.clutched or lead.button
     if not lead.tied or clutched != lead.resting:
@@ -207,7 +201,7 @@ def _lead(shared: Shared, lead: Record, room: Record, surface: Vector, steering:
             turn = times_transpose(_stylus_rotation(lead.gimbal), _stylus_rotation(lead.gimbal_origin))
             rotation = times(times_transpose(times(axes, turn), axes), rotation)
 
-    target, blocked = wanted, _ZERO
+    target, blocked = wanted, ZERO
     pressing = scale(-1.0 / feel if feel else 0.0, apply(axes, vector(lead.felt)))
     tool = frame_origin(tool_frame(shared), shared.scratch.work)
     for block in range(BLOCKS + 1):
@@ -218,7 +212,7 @@ def _lead(shared: Shared, lead: Record, room: Record, surface: Vector, steering:
     steer_tool(shared, steering, joints, target, rotation)
 
     felt = 0.0 if clutched else feel
-    normal = apply_transpose(axes, scale(1.0 / length(blocked), blocked)) if felt and length(blocked) else _ZERO
+    normal = apply_transpose(axes, scale(1.0 / length(blocked), blocked)) if felt and length(blocked) else ZERO
     store(lead.plane, normal)
     lead.plane[3] = dot(normal, vector(lead.tip)) + length(blocked) / ratio
     # A ball that rides on the paddle is a mass at the far end of the link. Smoothed so, it cannot outweigh the damping.
@@ -241,7 +235,7 @@ def _post(shared: Shared, lead: Record, numbers: Array, block: Words) -> None:
 
 
 @kernel
-def _take_part(shared: Shared, own: Any, phase: int) -> None:
+def _take_part(shared: Shared, own: Own, phase: int) -> None:
     leads, rooms, constraints, steering, numbers, block = own
     lead, columns = leads[0], shared.columns
     if phase == APPLY:
@@ -255,7 +249,7 @@ def _take_part(shared: Shared, own: Any, phase: int) -> None:
         store_triple(columns, 7, add(vector(lead.felt), vector(lead.force)))
     elif phase == FINISH and lead.token:
         lead.silence += shared.state.run[0].step
-        if lead.silence > (PATIENCE if lead.heard else _FIRST_ANSWER_TIME):
+        if lead.silence > (PATIENCE if lead.heard else FIRST_ANSWER_TIME):
             _end(lead, BY_SILENCE)
     # After an operation too, since a paused loop has no tick to tell the device that an engagement has ended.
     if len(shared.devices) and (phase == FINISH or phase == APPLY):  # noqa: SIM109
@@ -263,5 +257,5 @@ def _take_part(shared: Shared, own: Any, phase: int) -> None:
 
 
 @entry_point
-def bind(shared: Shared, own: Any, room: Words) -> int:
+def bind(shared: Shared, own: Own, room: Words) -> int:
     return close_over(_take_part, shared, own, room)

@@ -1,15 +1,16 @@
 """What is in force between the stylus and the tool, for a view. A replay has it too."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from met_gui.dynamics.compiling import in_python
 from met_gui.model.geometry import Array, Vector
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.stages.ball.readback import as_vector
+from met_gui.simulation.stages.steering import arm_size
+from met_gui.simulation.stages.teleoperation import records
 from met_gui.simulation.stages.teleoperation.records import DEFAULT_SCALE
-from met_gui.simulation.stages.teleoperation.steering import arm_size
 
 
 @dataclass(frozen=True)
@@ -50,5 +51,4 @@ def leading(readback: Readback) -> Leading:
 
 def device_axes(heading: float) -> Array:
     """Return right, up and toward the user, as columns in the world."""
-    sine, cosine = math.sin(heading), math.cos(heading)
-    return np.array([[sine, 0.0, -cosine], [-cosine, 0.0, -sine], [0.0, 1.0, 0.0]])
+    return np.array(in_python(records.device_axes)(heading))

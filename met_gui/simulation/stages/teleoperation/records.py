@@ -1,11 +1,19 @@
-"""The stage's codes, and its share of the state."""
+"""The stage's codes, its share of the state, and the axes that it keeps the device's part in."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from met_gui.dynamics.compiling import record_type
+from met_gui.dynamics.algebra import Matrix
+from met_gui.dynamics.compiling import Records, inlined, record_type
+from met_gui.model.geometry import Array
+from met_gui.simulation.compiled.atomics import Words
+from met_gui.simulation.stages.steering import Steering
 from met_gui.world.ball import BLOCKS
 
 LEAD, RELEASE, SET_LINK, CLUTCH, MOVE_HAND = range(200, 205)
+SCALE, FEEL, DELAY, HEADING, TURNS = range(5)  # the subjects of SET_LINK
 DEFAULT_SCALE = 3.0  # for each metre of the arm's size
 PATIENCE = 0.25  # [s] of silence, after which the engagement ends
 
@@ -46,3 +54,19 @@ LEAD_STATE = record_type(
     plane=4,  # a unit normal or zero, and a level
     force=3,
 )
+
+
+class Own(NamedTuple):
+    leads: Records  # LEAD_STATE, one
+    rooms: Records  # the ball's stage's, one
+    constraints: Records  # the space stage's
+    steering: Steering
+    numbers: Array  # room for one block of the mailbox
+    block: Words  # the same memory
+
+
+@inlined
+def device_axes(heading: float) -> Matrix:
+    """Return the rotation from right, up and toward the user to the world, for a user who looks along the heading."""
+    sine, cosine = math.sin(heading), math.cos(heading)
+    return (sine, 0.0, -cosine), (-cosine, 0.0, -sine), (0.0, 1.0, 0.0)

@@ -1,15 +1,13 @@
 """What the stage adds to a run."""
 
-from typing import Any
-
 import numpy as np
 
 from met_gui.devices.mailbox import BLOCK_WORDS
 from met_gui.dynamics.assembly import Assembly
 from met_gui.simulation.channels import Channel, vector_channels
 from met_gui.simulation.stages.registry import Parts, Stage
-from met_gui.simulation.stages.teleoperation.records import LEAD_STATE
-from met_gui.simulation.stages.teleoperation.steering import new_steering
+from met_gui.simulation.stages.steering import new_steering
+from met_gui.simulation.stages.teleoperation.records import LEAD_STATE, Own
 
 _CHANNELS = [
     Channel("stylus.engaged", ""),
@@ -21,10 +19,10 @@ _CHANNELS = [
 ]
 
 
-def _arguments(assembly: Assembly, parts: Parts) -> tuple[Any, ...]:
+def _arguments(assembly: Assembly, parts: Parts) -> Own:
     block = np.zeros(BLOCK_WORDS)
     met = parts["ball_room"], parts["space_constraints"]
-    return parts["teleoperation_lead"], *met, new_steering(assembly, parts), block, block.view(np.int64)
+    return Own(parts["teleoperation_lead"], *met, new_steering(assembly, parts), block, block.view(np.int64))
 
 
 STAGE = Stage(

@@ -13,18 +13,16 @@ from met_gui.dynamics.algebra import (
     Matrix,
     add,
     clamp,
-    cross,
     dot,
     scale,
     store_triple,
     subtract,
     times_transpose,
     triple,
-    vector,
 )
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.compiling import Record, Records, inlined, kernel
-from met_gui.dynamics.kinematics import frame_origin, frame_rotation
+from met_gui.dynamics.kinematics import frame_origin, frame_rotation, joint_twist
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.rotations import rotation_vector
 from met_gui.model.geometry import Array, Vector
@@ -79,15 +77,6 @@ def response_time(shared: Shared) -> float:
 
 
 @kernel
-def body_twist(shared: Shared, i: int, point: Vector) -> tuple[Vector, Vector]:
-    """Return the velocity of a point and the spin, for a unit rate of a placed body's joint."""
-    w = shared.scratch.work[i]
-    if shared.tree.bodies[i].slides:
-        return vector(w.axis), (0.0, 0.0, 0.0)
-    return cross(vector(w.axis), subtract(point, vector(w.origin))), vector(w.axis)
-
-
-@kernel
 def find_jacobian(shared: Shared, steering: Steering) -> int:
     """Write a column for each joint whose servo can move the tool, and return how many can."""
     s, jacobian, count = shared.state, steering.jacobian, 0
@@ -98,7 +87,7 @@ def find_jacobian(shared: Shared, steering: Steering) -> int:
     while i:
         j = shared.tree.bodies[i].velocity_index
         if j < len(s.drives) and hindrance(shared, j) == POSITION_MODE and not steering.lanes[j].locked:
-            linear, angular = body_twist(shared, i, point)
+            linear, angular = joint_twist(shared.tree.bodies[i], shared.scratch.work[i], point)
             share = s.plans[j].multiplier if s.plans[j].follows else 1.0
             count += not s.plans[j].follows
             column = jacobian[s.plans[j].leader if s.plans[j].follows else j]
