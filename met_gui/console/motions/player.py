@@ -11,7 +11,7 @@ from met_gui.simulation.stages.patterns.commands import EndMotion, HoldMotions, 
 from met_gui.simulation.stages.patterns.readback import Playing, playing
 
 _FADE = 1.0  # [s]
-_NOTHING = Playing((), False, {}, {}, ())
+_NOTHING = Playing((), False, {}, {})
 
 
 class Player(QObject):
