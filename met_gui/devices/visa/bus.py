@@ -47,6 +47,7 @@ class Bus:
         self.lock = FairLock()
         self.energised: dict[tuple[str, str], float] = {}  # by address and axis: that output's timeout [s]
         self.drivers: dict[tuple[str, str], tuple[str, object]] = {}  # likewise: the joint, and who serves it
+        self.set_up: set[tuple[str, str]] = set()  # likewise: those known to be as their profiles left them
         self._ports: dict[str, Port] = {}
         self._users: dict[str, set[object]] = {}
         self._failed: set[str] = set()  # these get a device clear on opening

@@ -28,7 +28,6 @@ class Instrument:
         self._settings: dict[str, float] = {}
         self._take_settings({name: getattr(joint, name) for name in JOINT_VALUES})
         self._output: Output | None = None
-        self._needs_setting_up = True
         self._next_error_poll = self._period = 0.0
 
     @property
@@ -49,7 +48,7 @@ class Instrument:
                 raise DeviceError(f"its profile has no {output} output")
             if not self.identity:
                 raise DeviceError("it is not connected")
-            if self._needs_setting_up:
+            if self._key not in self._bus.set_up:
                 self._set_up()
             values = {"position": position, "watchdog": 2 * self._channel.timeout + self._period}
             *preparing, energising = self._filled(self._drives[output].enable, values)
@@ -79,7 +78,7 @@ class Instrument:
         if any(resource == self._key[0] for resource, _ in self._bus.energised.copy()):
             raise MetError("an output of this instrument may be on; disengage before typing commands")
         with self._failures():
-            self._needs_setting_up = True  # the line may change a unit or a mode
+            self._bus.set_up.clear()  # the line may change a unit or a mode, of any axis
             try:
                 answers = self._channel.pass_on(line.strip())
             except SilenceError:  # which is all that a misspelt query gets
@@ -108,7 +107,7 @@ class Instrument:
         try:
             yield
         except DeviceError as error:
-            self._needs_setting_up = True  # it may have been restarted, and may have queued errors
+            self._bus.set_up.discard(self._key)  # it may have been restarted, and may have queued errors
             raise DeviceError(f"{self._place.resource}: {error}") from error
 
     def _claim(self) -> None:
@@ -166,7 +165,7 @@ class Instrument:
             if not replies.agrees(answer, check.expect):
                 self._channel.distrust()
                 raise DeviceError(f"{query} gives {answer[:40]!r}, but the profile needs {check.expect}; change either")
-        self._needs_setting_up = False
+        self._bus.set_up.add(self._key)
 
     def _command(self, lines: list[str], *, slow: bool = True) -> None:
         """Send commands that have no reply, and raise if the instrument objects."""

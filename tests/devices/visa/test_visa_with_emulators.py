@@ -236,3 +236,15 @@ def test_a_serial_port_recovers_from_a_late_reply(driver_for):
             meter.exchange(None)
         rig.send("EMUL:HAND -0.5")
         assert meter.exchange(None).position == pytest.approx(-0.5, abs=1e-4)
+
+
+def test_a_line_typed_to_one_axis_has_the_others_set_up_again(driver_for):
+    with emulator("newport-esp300", *QUICK) as stage:
+        first, second = (driver_for(replace(stage.address, axis=axis), name=axis) for axis in "12")
+        first.connect()
+        second.connect()
+        set_up = next(line for line in second.traffic if "2VA" in line)
+        first.send("2VA80")
+        second.traffic.clear()
+        second.enable("position", 0.0)
+        assert second.traffic.index(set_up) < second.traffic.index("→ 2MO")
