@@ -2,6 +2,7 @@
 
 import io
 import sys
+from pathlib import Path
 
 import typer
 
@@ -17,6 +18,7 @@ from met_gui.cli.serve_phantom import serve_phantom
 from met_gui.cli.sweep import sweep
 from met_gui.cli.tune import tune
 from met_gui.errors import MetError
+from met_gui.files.demos import demo_or_file
 from met_gui.version import __version__
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -43,11 +45,22 @@ def met(context: typer.Context, version: bool = typer.Option(False, "--version",
         console()
 
 
+def _refuse_a_file_as_a_command(word: str) -> None:
+    if word.startswith("-") or word in typer.main.get_group(app).commands:
+        return
+    from met_gui.model.loading import bundled_arms
+
+    if Path(demo_or_file(word)).suffix or word.casefold() in bundled_arms():
+        raise MetError(f"{word} is not a command; to open it, run: met console {word}")
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a terminal that lacks ° or · must not end the command
     try:
+        if sys.argv[1:]:
+            _refuse_a_file_as_a_command(sys.argv[1])
         app(prog_name="met")
     except MetError as error:
         print(f"met: {error}", file=sys.stderr)

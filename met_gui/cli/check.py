@@ -17,22 +17,32 @@ if TYPE_CHECKING:
 
 
 def check(
-    file: Annotated[str, typer.Argument(help="A bundled arm's name, or a file.")],
+    file: Annotated[str, typer.Argument(help="A file, or the name of an arm, a demo or a device profile.")],
     package: Packages = None,
     arg: XacroArguments = None,
     arm: Annotated[
         str | None, typer.Option(metavar="MODEL", help="The arm that a trajectory or motion is for.")
     ] = None,
 ) -> None:
-    """Read any of MET's files, and print what it holds and every assumption made."""
-    from met_gui.devices.profiles import bundled_profiles
+    """Read any of MET's files, and say what it holds.
+
+    Every assumption made is printed too. Nothing is run, and no device is contacted.
+    """
+    from met_gui.devices.profiles import bundled_profiles, profile_path
+    from met_gui.files.demos import demo_or_file
     from met_gui.files.kinds import toml_kind
-    from met_gui.model.loading import read_model
+    from met_gui.model.loading import bundled_arms, read_model
     from met_gui.model.meshes import mesh_notes
     from met_gui.servo.defaults import complete
 
-    path = checked_path(file)
+    if file.casefold() in bundled_profiles() and file.casefold() not in bundled_arms():  # phantom is the arm
+        file = str(profile_path(file))
+    path = checked_path(demo_or_file(file))
     kind = toml_kind(path)
+
+    def model_of(name: str) -> "Manipulator":
+        return read_model(name, packages=package or [], arguments=parse_arguments(arg))
+
     if path.suffix.casefold() == ".mcap":
         _check_recording(path)
     elif kind == "study":
@@ -40,17 +50,17 @@ def check(
     elif kind == "scenario":
         _check_scenario(path)
     elif kind == "motion":
-        _check_motion(path, read_model(arm, packages=package or [], arguments=parse_arguments(arg)) if arm else None)
+        _check_motion(path, model_of(arm) if arm else None)
     elif kind == "gain sets":
         _check_gain_sets(path)
-    elif kind == "device profile" or (file in bundled_profiles() and file != "phantom"):  # that is the arm
+    elif kind == "device profile":
         _check_profile(file)
     elif path.suffix.casefold() == ".csv":
         if arm is None:
             raise MetError(f"{path} is a trajectory; say which arm it is for with --arm")
-        _check_trajectory(path, read_model(arm, packages=package or [], arguments=parse_arguments(arg)))
+        _check_trajectory(path, model_of(arm))
     else:
-        model = read_model(file, packages=package or [], arguments=parse_arguments(arg))
+        model = model_of(file)
         compile_with_progress()
         print_model(complete(model.with_notes(mesh_notes(model))))
 

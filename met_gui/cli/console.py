@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from met_gui.cli.options import Overwrite, Packages, Record, XacroArguments, check_recording_path, parse_arguments
+from met_gui.cli.options import Overwrite, Packages, Record, XacroArguments, check_destination, parse_arguments
 from met_gui.errors import MetError
 from met_gui.files.demos import demo_or_file
 
@@ -22,10 +22,8 @@ def console(
     """Open the console."""
     if quit_after is not None and not 0.0 <= quit_after <= 1e6:
         raise MetError(f"--quit-after cannot be {quit_after:g}; choose 0 to 1000000 seconds")
-    check_recording_path(record, overwrite)
-    for output in (screenshot, record):
-        if output and not output.absolute().parent.is_dir():
-            raise MetError(f"cannot write {output}: its folder does not exist; choose another place")
+    check_destination(record, ".mcap", overwrite=overwrite)
+    check_destination(screenshot, ".png", overwrite=True)
     from met_gui.console.startup.launch import launch
 
     status = launch(

@@ -4,7 +4,10 @@ import typer
 
 
 def doctor() -> None:
-    """Check what this computer has of all that MET uses, and say how to get the rest. No instrument is contacted."""
+    """Say what this computer lacks, and how to get it.
+
+    No instrument is contacted. The exit status is 1 if anything essential is missing.
+    """
     from met_gui.doctor.checks import CHECKS, examine
 
     width, missing = max(map(len, CHECKS)), []

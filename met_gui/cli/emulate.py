@@ -35,7 +35,10 @@ def emulate(
     gpib: Annotated[int, typer.Option(metavar="ADDRESS", help="The first instrument's GPIB address.")] = 5,
     with_parent: Annotated[bool, typer.Option("--with-parent", hidden=True)] = False,
 ) -> None:
-    """Serve an emulator of an instrument on this computer, and print its VISA resource name."""
+    """Serve an emulator of an instrument on this computer.
+
+    Prints each VISA resource name, one a line.
+    """
     from met_gui.devices.emulators.plan import Plan
     from met_gui.devices.emulators.serving import serve
 

@@ -25,7 +25,10 @@ def hmdp(
     package: Packages = None,
     arg: XacroArguments = None,
 ) -> None:
-    """Simulate an arm in real time and serve HMDP for it, with no window. Prints each address, one a line."""
+    """Serve HMDP for an arm simulated in real time.
+
+    There is no window. Prints each address, one a line.
+    """
     from met_gui.model.loading import read_model
     from met_gui.remote.server import SIMSPARK_PORT, Server
     from met_gui.servo.defaults import complete

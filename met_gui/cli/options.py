@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from met_gui.errors import MetError
+from met_gui.files.places import checked_path
 
 Packages = Annotated[
     list[Path] | None, typer.Option("--package", metavar="FOLDER", help="Also look for ROS packages here. Repeatable.")
@@ -18,12 +19,15 @@ Record = Annotated[Path | None, typer.Option(metavar="OUT.mcap", help="Record th
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Let --record replace a file that exists.")]
 
 
-def check_recording_path(record: Path | None, overwrite: bool) -> None:
+def check_destination(path: Path | None, suffix: str, *, overwrite: bool) -> None:
     """Refuse before the slow work what would be refused after it."""
-    if record and record.suffix.casefold() != ".mcap":
-        raise MetError(f"cannot record to {record}: end the name in .mcap")
-    if record and not overwrite and os.path.lexists(record):
-        raise MetError(f"{record} already exists; choose another name, or add --overwrite")
+    if path is None:
+        return
+    checked_path(path, suffix)
+    if not os.path.isdir(path.absolute().parent):  # noqa: PTH112  # Path's raises on a long name
+        raise MetError(f"cannot write {path}: its folder does not exist; choose another place")
+    if not overwrite and os.path.lexists(path):
+        raise MetError(f"{path} already exists; choose another name, or add --overwrite")
 
 
 def parse_arguments(assignments: list[str] | None) -> dict[str, str]:

@@ -13,7 +13,7 @@ def report(
     out: Annotated[Path, typer.Argument(help="The .html file to write.")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a file that exists.")] = False,
 ) -> None:
-    """Write one self-contained page about a recording, for a review."""
+    """Write a self-contained page about a recording."""
     from met_gui.analysis.report.page import check_report_path, write_report
     from met_gui.scene.portrait import draw_portrait
 

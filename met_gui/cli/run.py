@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from met_gui.cli.options import Overwrite, Record, check_recording_path
+from met_gui.cli.options import Overwrite, Record, check_destination
 from met_gui.cli.printing import compile_with_progress, open_recording, progress_bar
-from met_gui.files.demos import demo_or_file
+from met_gui.errors import MetError, unknown_name
+from met_gui.files.demos import demo_or_file, demos
 
 if TYPE_CHECKING:
     from met_gui.simulation.engine import Engine
@@ -23,12 +24,18 @@ def run(
     overwrite: Overwrite = False,
     allow_hardware: Annotated[bool, typer.Option("--allow-hardware", help="Let routes reach real devices.")] = False,
 ) -> None:
-    """Run a scenario with no window and judge its requirements, or repeat a recording and compare."""
-    check_recording_path(record, overwrite)
+    """Run a scenario with no window, or repeat a recording.
+
+    The exit status is 1 if a requirement fails, the run faults or the repeat differs.
+    """
+    check_destination(record, ".mcap", overwrite=overwrite)
+    scenario = Path(demo_or_file(str(scenario)))
+    if not scenario.suffix:
+        raise MetError(f"{unknown_name('demo', str(scenario), (demo.name for demo in demos()))} (or give a .toml file)")
     compile_with_progress()
     if scenario.suffix.casefold() == ".mcap":
         raise typer.Exit(0 if _repeat(scenario, record, overwrite) else 1)
-    raise typer.Exit(0 if _play(Path(demo_or_file(str(scenario))), record, overwrite, allow_hardware) else 1)
+    raise typer.Exit(0 if _play(scenario, record, overwrite, allow_hardware) else 1)
 
 
 @contextmanager

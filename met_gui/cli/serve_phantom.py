@@ -11,7 +11,7 @@ from met_gui.errors import MetError
 
 def serve_phantom(
     device: Annotated[str, typer.Argument(help="Its name in the vendor's set-up program. Default: the first.")] = "",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 5750,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks a free one.")] = 5750,
     host: Annotated[str, typer.Option(help="Where to listen. Beyond loopback, set MET_SECRET.")] = "127.0.0.1",
     virtual: Annotated[bool, typer.Option("--virtual", help="Serve the emulator, the virtual Phantom.")] = False,
     profile: Annotated[str, typer.Option(metavar="FILE", help="A Phantom profile of your own.")] = "",

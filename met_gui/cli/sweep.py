@@ -30,7 +30,10 @@ def sweep(
         bool, typer.Option("--overwrite", help="Replace the results of a changed study, and edited tables.")
     ] = False,
 ) -> None:
-    """Run a scenario over a grid or random draws of gains and model parameters. Run it again to resume."""
+    """Run a scenario over many gains and model parameters.
+
+    The study gives a grid or random draws. Run it again to resume.
+    """
     from met_gui.analysis.studies.results import HEAT_MAP, TABLE, Results
     from met_gui.analysis.studies.study import read_study, read_study_file
     from met_gui.analysis.studies.sweep import run_study

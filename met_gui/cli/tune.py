@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from met_gui.cli.options import Packages, XacroArguments, parse_arguments
+from met_gui.cli.options import Packages, XacroArguments, check_destination, parse_arguments
 from met_gui.cli.printing import compile_with_progress, print_table, progress_bar
-from met_gui.errors import MetError
 
 if TYPE_CHECKING:
     from met_gui.analysis.autotune.result import TuningResult
@@ -30,12 +29,14 @@ def tune(
     package: Packages = None,
     arg: XacroArguments = None,
 ) -> None:
-    """Find the fastest gains that keep their margins in every pose, and check them on the full simulation."""
+    """Find the fastest gains that keep their margins.
+
+    They keep them in every pose, and are checked on the full simulation.
+    """
     from met_gui.analysis.stability.specification import Specification
 
     specification = Specification(phase_margin, gain_margin)
-    if out:
-        _check_destination(out, overwrite)
+    check_destination(out, ".toml", overwrite=overwrite)
     compile_with_progress()
 
     from met_gui.analysis.autotune.search import autotune
@@ -62,16 +63,6 @@ def _mass_or_name(text: str) -> float | str:
         return float(text.strip().removesuffix("kg"))
     except ValueError:
         return text
-
-
-def _check_destination(out: Path, overwrite: bool) -> None:
-    """Refuse before the slow work what would be refused after it."""
-    if out.suffix.casefold() != ".toml":
-        raise MetError(f"cannot save the model as {out}: end the name in .toml")
-    if not out.parent.is_dir():
-        raise MetError(f"cannot save {out}: the folder {out.parent} does not exist")
-    if out.exists() and not overwrite:
-        raise MetError(f"{out} already exists; choose another name, or add --overwrite")
 
 
 def _print_result(result: "TuningResult") -> None:

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import sys
 from typing import Literal, NamedTuple
 
 from met_gui.paths import IS_BUNDLE, own_command
@@ -21,8 +22,10 @@ class Finding(NamedTuple):
 
 
 def how_to_get(requirement: str) -> str:
-    command = f"pip install {requirement}"
-    return f"A bundle cannot be added to; install MET with pip, and run: {command}" if IS_BUNDLE else f"Run: {command}"
+    if IS_BUNDLE:
+        return f"A bundle cannot be added to; install MET with pip, and run: pip install {requirement}"
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable  # a bare pip may be another Python's
+    return f"Run: {python} -m pip install {requirement}"
 
 
 def hand_back(finding: Finding) -> None:

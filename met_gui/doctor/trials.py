@@ -14,6 +14,10 @@ _NEEDED = (
     *("numpy", "numba", "scipy.linalg", "PySide6", "OpenGL", "PIL.Image", "collada", "jinja2", "mcap.writer"),
     *("platformdirs", "pydantic", "pyvisa", "pyvisa_py", "rich", "serial", "threadpoolctl", "trimesh", "xacro"),
 )
+_BUSES = {  # by PyVISA-py's kind of session: what it serves, the system's library and the Python package that it needs
+    ("gpib", "INTFC"): ("GPIB boards", "the board's driver (linux-gpib on Linux)", "gpib-ctypes"),
+    ("usb", "INSTR"): ("USB instruments", "libusb", "pyusb"),
+}
 
 
 def packages() -> Finding:
@@ -72,15 +76,20 @@ def visa() -> Finding:
     try:
         library = open_visa_library("@ivi")  # this opens no session, and searches no bus
     except OSError as error:
-        buses = {"GPIB boards": ("gpib", "gpib_ctypes"), "USB instruments": ("usb",)}
-        lacking = [bus for bus, modules in buses.items() if not any(map(find_spec, modules))]
+        # PyVISA-py has tried each bus's package, and the system's library under it.
+        from pyvisa_py.sessions import Session  # type: ignore[import-untyped]
+
+        usable = {(bus.name, kind) for (bus, kind), _ in Session.iter_valid_session_classes()}
+        lacking = [needs for key, needs in _BUSES.items() if key not in usable]
         text = "PyVISA-py serves sockets, serial ports and Prologix adapters. No vendor's VISA loads"
         if reason := " ".join(str(error).partition(":")[2].split()):
             text += f" ({reason})"
         if not lacking:
-            return Finding("ok", f"{text}; PyVISA-py has its GPIB and USB packages")
-        remedy = f"Install the VISA of the board's maker, or PyVISA-py's drivers. {how_to_get('gpib-ctypes pyusb')}"
-        return Finding("note", f"{text}, so {' and '.join(lacking)} cannot be used", remedy)
+            return Finding("ok", f"{text}; PyVISA-py serves GPIB boards and USB too")
+        buses, libraries, distributions = zip(*lacking, strict=True)
+        remedy = f"Install a vendor's VISA. Or install {' and '.join(libraries)}, and PyVISA-py's packages. "
+        remedy += how_to_get(" ".join(distributions))
+        return Finding("note", f"{text}, so {' and '.join(buses)} cannot be used", remedy)
     return Finding("ok", f"{library.library_path}, and PyVISA-py")
 
 

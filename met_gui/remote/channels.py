@@ -58,8 +58,9 @@ class SerialChannel:
         try:
             self._port = serial.Serial(device, baud, timeout=0, write_timeout=0, exclusive=True)
         except (OSError, ValueError) as error:
+            cause = os.strerror(number) if (number := getattr(error, "errno", None)) else error
             raise MetError(
-                f"cannot open the serial port {device}: {error}; check its name and that it is free"
+                f"cannot open the serial port {device}: {cause}; check its name and that it is free"
             ) from None
 
     def read(self) -> bytes:

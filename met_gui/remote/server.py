@@ -58,10 +58,10 @@ class Server:
                     line = PseudoTerminal() if serial == PSEUDO_TERMINAL else SerialChannel(serial, baud)
                     self._peers.append(Peer(line, Dialogue(self._bridge.core), framed=False))
                     self.addresses.append(line.name)
-            except MetError:
+                self._bridge.prepare()
+            except BaseException:
                 self._close()
                 raise
-            self._bridge.prepare()
             self._leave.clear()
             self._thread = threading.Thread(target=self._serve, name="met-hmdp", daemon=True)
             self._thread.start()

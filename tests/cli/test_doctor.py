@@ -115,3 +115,12 @@ def test_a_vendors_visa_is_loaded_and_never_called(tmp_path, monkeypatch):
     (tmp_path / ".pyvisarc").write_text(f"[Paths]\nVISA library: {path}\n")
     monkeypatch.setenv("HOME", str(tmp_path))
     assert CHECKS["VISA"]()[:2] == ("ok", f"{path}, and PyVISA-py")
+
+
+def test_a_bus_whose_package_is_installed_but_does_not_work_is_not_called_usable(tmp_path, monkeypatch):
+    for package in ("gpib_ctypes", "usb"):
+        (tmp_path / f"{package}.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    finding = CHECKS["VISA"]()
+    assert "GPIB boards and USB instruments cannot be used" in finding.text
+    assert all(words in finding.remedy for words in ("linux-gpib", "libusb", f"{sys.executable} -m pip install"))

@@ -99,5 +99,7 @@ def _number(text: str, lowest: float) -> float:
     except ValueError:
         value = math.nan
     if not lowest <= value <= 1e3:
-        raise MetError(f"{text!r} will not do; give a number from {lowest:g} to 1000")
+        raise MetError(
+            f"{f'{text!r} will not do' if text else 'it needs a value'}; give a number from {lowest:g} to 1000"
+        )
     return value

@@ -43,7 +43,7 @@ class Plan:
         for name, (low, high) in ranges.items():
             if not low <= getattr(self, name) <= high:
                 unit = " s" if name in ("delay", "jitter") else ""
-                raise MetError(f"--{name} is {getattr(self, name):g}; give {low:g} to {high:g}{unit}")
+                raise MetError(f"--{name} is {getattr(self, name)}; give {low} to {high}{unit}")
         if not self.travel[0] < self.travel[1]:
             raise MetError("--travel is empty; give the lower stop first, in radians")
         if not self.travel[0] <= self.start <= self.travel[1]:

@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from met_gui.devices.profiles import read_profile_as
+from met_gui.devices.profiles import read_heading, read_profile_as
+from met_gui.errors import MetError
 from met_gui.files.toml_file import Table
 
 Positive = Annotated[float, Field(gt=0.0)]
@@ -44,4 +45,6 @@ class PhantomProfile(Table):
 
 
 def read_profile(name_or_path: str) -> PhantomProfile:
+    if (driver := read_heading(name_or_path).driver) not in ("phantom", "virtual-phantom"):
+        raise MetError(f"{name_or_path} is a profile for the {driver} driver; choose one for a Phantom")
     return read_profile_as(name_or_path, PhantomProfile)

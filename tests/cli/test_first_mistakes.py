@@ -1,0 +1,45 @@
+"""What a new user types first. None of it starts a simulation."""
+
+import sys
+
+import pytest
+
+from met_gui.cli import main
+
+
+def met(monkeypatch, capsys, line):
+    monkeypatch.setattr(sys, "argv", ["met", *line.split()])
+    with pytest.raises(SystemExit) as ending:
+        main()
+    printed = capsys.readouterr()
+    return ending.value.code, printed.out + printed.err
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("puma560", "met console puma560"),
+        ("arm.urdf", "met console arm.urdf"),
+        ("chek", "No such command"),
+        ("run tunning", "did you mean 'tuning'"),
+        ("run tuning --record nowhere/a.mcap", "its folder does not exist"),
+        ("console --screenshot arm.toml", "end the name in .png"),
+        ("serve-phantom --profile socket", "choose one for a Phantom"),
+        (f"emulate bench-servo --counts {10**400}", "give 4 to"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_mistake_is_refused_with_the_way_out(monkeypatch, capsys, line, words):
+    status, said = met(monkeypatch, capsys, line)
+    assert status == 2
+    assert words in said
+
+
+def test_no_command_is_cut_short_in_the_list(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert "..." not in met(monkeypatch, capsys, "--help")[1].partition("Commands:")[2]
+
+
+def test_a_profile_is_checked_by_its_name_in_any_case(monkeypatch, capsys):
+    status, said = met(monkeypatch, capsys, "check Bench-Servo")
+    assert (status, said.partition(":")[0]) == (0, "A device profile for the visa driver")
