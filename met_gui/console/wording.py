@@ -87,5 +87,9 @@ class Unit:
 DEGREE, RADIAN, METRE = Unit("°", math.pi / 180, 2), Unit("rad", 1.0, 4), Unit("m", 1.0, 4)
 
 
+def inertia_unit(joint: Joint) -> str:
+    return "kg" if joint.kind == "prismatic" else "kg·m²"
+
+
 def position_unit(joint: Joint, *, radians: bool) -> Unit:
     return METRE if joint.kind == "prismatic" else RADIAN if radians else DEGREE

@@ -1,4 +1,5 @@
 import json
+import threading
 from collections import Counter
 from dataclasses import replace
 
@@ -6,11 +7,12 @@ import pytest
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QAction, QTextDocumentFragment
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QComboBox, QLabel, QLineEdit, QSlider, QToolButton
+from PySide6.QtWidgets import QApplication, QComboBox, QDialog, QLabel, QLineEdit, QSlider, QToolButton
 
+from met_gui.console import theme
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Provenance
-from support.console_user import LEFT, joint_row, press, type_into
+from support.console_user import LEFT, joint_row, notice, press, type_into
 
 
 def visible_panels(console):
@@ -74,6 +76,7 @@ def test_damaged_settings_give_the_defaults(open_console, settings_folder, conte
 
 def test_every_control_is_described_and_every_action_is_in_a_menu(console):
     parts = console.toolbar, console.banner, console.joints, console.servo, console.disturb, *console.tools.strips
+    parts += console.hardware.panel, *console.hardware.prompts, *console.tuning.panels.values(), console.plots.controls
     controls = [
         each
         for part in parts
@@ -138,5 +141,48 @@ def test_a_paused_console_paints_nothing(console, qtbot):
 
 def test_help_lists_the_keys(console):
     press(console, "F1")
-    texts = " ".join(plain(each.text()) for each in console.findChildren(QLabel, "qt_msgbox_label"))
+    texts = " ".join(plain(each.text()) for each in console.findChild(QDialog).findChildren(QLabel))
     assert all(word in texts for word in ("Esc", "STOP", "F5", "Ctrl+K"))
+    keys = {each.shortcut().toString() for each in console.findChildren(QAction)}
+    assert keys - {""} <= set(texts.split())
+    assert console.findChild(QDialog).height() < 650
+
+
+def test_every_menu_fits_a_small_screen_and_every_panel_is_in_one(console):
+    offered = list(menu_actions(console.menuBar()))
+    assert max(each.menu().sizeHint().height() for each in offered if each.menu()) < 720
+    assert all(dock.toggleViewAction() in offered for dock in console.workspaces.docks.values())
+
+
+def test_a_change_of_theme_moves_nothing_and_recolours_the_text(console):
+    places = console.stage.view.geometry(), console.toolbar.geometry(), console.toolbar.stop.pos()
+    press(console, "Ctrl+L")
+    QApplication.processEvents()
+    assert (console.stage.view.geometry(), console.toolbar.geometry(), console.toolbar.stop.pos()) == places
+    assert theme.current().text in console.model_panel.text.text()
+
+
+def test_a_layout_from_a_taller_window_leaves_room_for_the_joints(open_console):
+    console = open_console("ssrms", "Drive")
+    console.resize(1900, 1040)
+    QApplication.processEvents()
+    console.resizeDocks([console.workspaces.docks["Plots"]], [400], Qt.Orientation.Vertical)
+    QApplication.processEvents()
+    console.workspaces.enter("Tune")
+    console.resize(1366, 740)
+    QApplication.processEvents()
+    console.workspaces.enter("Drive")
+    QApplication.processEvents()
+    assert console.joints.joint_list.verticalScrollBar().maximum() == 0
+
+
+def test_work_in_hand_stays_on_show_after_a_refusal_has_gone(console):
+    console.banner.dismiss.trigger()
+    release = threading.Event()
+    job = console.host.work("Waiting", lambda progress: release.wait(10), lambda _: None)
+    console.report("No")
+    console.controls.step()
+    assert notice(console) == "Waiting…"
+    release.set()
+    job.wait()
+    assert notice(console) == ""

@@ -23,6 +23,7 @@ from met_gui.errors import MetError
 from met_gui.files.demos import DEMOS, demos
 from met_gui.files.kinds import toml_kind
 from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, example_models, model_path
+from met_gui.model.manipulator import Manipulator
 from met_gui.model.remarks import list_names
 from met_gui.model.toml.writer import write_model_toml
 from met_gui.paths import MANIPULATORS
@@ -40,6 +41,12 @@ def _bundled_title(name: str) -> tuple[str, str]:
     text = model_path(name).read_text("utf-8")
     head = tomllib.loads(re.split(r"\n(?:\[|\w+ = \[\n)", text, maxsplit=1)[0])  # up to a table or a long list
     return head.get("name", name), head.get("description", name)
+
+
+def write_arm(model: Manipulator, path: Path) -> None:
+    if path.suffix.casefold() != ".toml":
+        raise MetError(f"cannot save {path}: an arm is saved as TOML, so end the name with .toml")
+    write_model_toml(storable(model), path)
 
 
 class ArmFiles(QObject):
@@ -156,9 +163,7 @@ class ArmFiles(QObject):
 
     def save(self, path: Path) -> bool:
         try:
-            if path.suffix.casefold() != ".toml":
-                raise MetError(f"cannot save {path}: an arm is saved as TOML, so end the name with .toml")
-            write_model_toml(storable(self._board.arm.engine.readback.tuned_model()), path)
+            write_arm(self._board.arm.engine.readback.tuned_model(), path)
         except MetError as error:
             self.failed.emit(str(error))
             return False

@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, QTimer
 
 from met_gui.console.documents.arm_files import ArmFiles
 from met_gui.console.documents.file_stamp import Stamp, stamp_of
-from met_gui.console.documents.opening import OpenedArm
+from met_gui.console.documents.opening import OpenedArm, OpenedRecording
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.widgets.parts import action
 from met_gui.console.widgets.strip import Offer
@@ -31,6 +31,7 @@ class FileOffers(QObject):
         self._timer.timeout.connect(self._look)
         self._timer.start()
         board.arm_taken.connect(self._follow)
+        files.recording_opened.connect(self._note_replay)
         files.package_missing.connect(self._offer_packages)
         files.wrote.connect(self._note_own_save)
 
@@ -52,6 +53,10 @@ class FileOffers(QObject):
         takes_packages = arm.source is not None and not arm.script and arm.path.suffix.casefold() != ".toml"
         if takes_packages and any(STAND_IN in note for note in arm.engine.model.notes):
             self.missing.say(f"Meshes of {arm.path.name} were not found")
+
+    def _note_replay(self, recording: OpenedRecording) -> None:
+        if recording.path == self._last_saved.absolute():
+            self.saved.hide()
 
     def _offer_packages(self, name: str) -> None:
         self.missing.say(f"A package that {name} needs was not found")

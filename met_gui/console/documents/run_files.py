@@ -9,23 +9,16 @@ from PySide6.QtCore import QObject, Signal
 from met_gui.console.background import Job, Progress
 from met_gui.console.dialogs import Dialogs
 from met_gui.console.documents.recording_names import RecordingNames, file_stem
+from met_gui.console.documents.shown_run import run_on_show
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.widgets.parts import action
 from met_gui.errors import MetError
-from met_gui.simulation.engine import Engine
 from met_gui.simulation.recording.export import export_run, spreadsheet_warning
 from met_gui.simulation.recording.writer import write_recording
 from met_gui.simulation.run import Run
 from met_gui.simulation.scenario.writer import save_as_scenario
 
 _EXPORTS = {".csv": ("Export as CS&V…", "CSV files"), ".mat": ("Export as &MATLAB…", "MATLAB files")}
-
-
-def _last_minute(engine: Engine) -> Run:
-    run = engine.last_minute()
-    if not run._telemetry.ticks:
-        raise MetError("the arm has not run yet, so there is nothing to save; run it first")
-    return run
 
 
 class RunFiles(QObject):
@@ -54,6 +47,9 @@ class RunFiles(QObject):
         for each in (self.last_minute, self.scenario):
             each.setEnabled(not self._board.shown.subject.recorded)
 
+    def _offered(self, ending: str) -> Path:
+        return self._names.nearest_folder() / f"{file_stem(self._board.shown.model.name)}{ending}"
+
     def _begin(self, title: str, work: Callable[[Progress], object], then: Callable[[object], object]) -> None:
         job = Job(work, self)
         job.failed.connect(self.failed)
@@ -61,10 +57,10 @@ class RunFiles(QObject):
         self.working.emit(job, title)
 
     def _save_last_minute(self) -> None:
-        engine = self._board.arm.engine
+        fetch, arm = run_on_show(self._board), self._board.shown.model.name
 
         def work(progress: Progress) -> Path:
-            run, path = _last_minute(engine), self._names.fresh_path(engine.model.name, "-last-minute")
+            run, path = fetch(progress), self._names.fresh_path(arm, "-last-minute")
             write_recording(path, run, overwrite=False, progress=lambda share: progress(share, ""))
             return path
 
@@ -79,9 +75,8 @@ class RunFiles(QObject):
             offered = replay.recording.path.with_suffix(suffix)
             ask(replay.recording.run)
         else:  # taken now, or the minute would slip away while the user finds a name
-            engine = self._board.arm.engine
-            offered = self._names.nearest_folder() / f"{file_stem(engine.model.name)}{suffix}"
-            self._begin("Taking the last minute", lambda _: _last_minute(engine), ask)
+            offered = self._offered(suffix)
+            self._begin("Taking the last minute", run_on_show(self._board), ask)
 
     def _export(self, run: Run, path: Path) -> None:
         def work(progress: Progress) -> str:
@@ -106,8 +101,7 @@ class RunFiles(QObject):
                     title, lambda _: save_as_scenario(engine, source, path), lambda _: self.scenario_saved.emit(path)
                 )
 
-        offered = self._names.nearest_folder() / f"{file_stem(engine.model.name)}-scenario.toml"
-        self._dialogs.ask_to_save("Save as a scenario", "Scenarios", offered, save)
+        self._dialogs.ask_to_save("Save as a scenario", "Scenarios", self._offered("-scenario.toml"), save)
 
     def ask_for_picture(self, export: Callable[[Path], object]) -> None:
         """``export`` writes the plots."""
@@ -120,7 +114,7 @@ class RunFiles(QObject):
             else:
                 self.exported.emit(f"Exported the plots to {path}")
 
-        offered = self._names.nearest_folder() / f"{file_stem(self._board.shown.model.name)}-plots.png"
+        offered = self._offered("-plots.png")
         self._dialogs.ask_to_save("Export the plots", "PNG pictures", offered, save, ("SVG drawings", ".svg"))
 
     def _ask_for_folder(self) -> None:

@@ -10,7 +10,7 @@ class OutputAlarm(Prompt):
     """It cannot be dismissed while MET is still trying the device, and after that only by the user's word."""
 
     def __init__(self, watch: OutputWatch) -> None:
-        super().__init__("Output alarm", "alarm")
+        super().__init__("Output alarm", "siren")
         self._watch = watch
         tip = "Say that you have switched off the devices that MET has given up on"
         self.acknowledge = action(self, "I have s&witched it off", tip, watch.forget)

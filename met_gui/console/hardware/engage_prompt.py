@@ -5,7 +5,7 @@ from functools import partial
 from met_gui.console import theme
 from met_gui.console.hardware.desk import Desk
 from met_gui.console.hardware.status import is_emulated, route_title
-from met_gui.console.widgets.parts import action, button
+from met_gui.console.widgets.parts import action, button, keep_room
 from met_gui.console.widgets.prompt import Prompt
 from met_gui.errors import MetError
 from met_gui.simulation.routing.engagement import Engagement
@@ -31,9 +31,7 @@ class EngagePrompt(Prompt):
         self.cancel.setIconText("Cancel")
         self._confirm_button, self._override_button = button(self.confirm, "primary"), button(self.override, "risky")
         # The override has a place of its own, so that a risk that appears cannot put it under the pointer.
-        room = self._confirm_button.sizePolicy()
-        room.setRetainSizeWhenHidden(True)
-        self._confirm_button.setSizePolicy(room)
+        keep_room(self._confirm_button)
         self.add(self._override_button, self._confirm_button, button(self.cancel))
         desk.controls.stopping.connect(self._withdraw)
         desk.shown.readouts_due.connect(self._refresh)

@@ -6,7 +6,6 @@ from weakref import WeakKeyDictionary
 from PySide6.QtWidgets import QWidget
 
 from met_gui.console.hardware.desk import Desk
-from met_gui.console.hardware.status import route_title
 from met_gui.console.widgets.parts import action, button, label, row, switch
 from met_gui.simulation.routing.rehearsal import tell_emulator
 from met_gui.simulation.routing.route import Route
@@ -57,5 +56,5 @@ class Rehearsal(QWidget):
 
     def _tell(self, route: Route, command: str, what: str) -> bool:
         if told := self._desk.attempt(partial(tell_emulator, route, command)):
-            self._desk.engine.note("notice", f"Rehearsal with {route_title(route)}: {what}")
+            self._desk.engine.note("notice", f"Rehearsal with {route.title}: {what}")
         return told

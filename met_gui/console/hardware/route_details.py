@@ -28,10 +28,13 @@ def _identity(route: Route) -> str:
 
 
 def _effect(route: Route) -> str:
+    if route.state in ("lost", "unknown"):
+        return "The device does not answer. The software servo has the joint."
     if route.spec.role != "joint" or route.state not in ("connected", "engaged"):
         return ROLES[route.spec.role]
     hertz = compact(float(f"{route.following_bandwidth / math.tau:.2g}"))
-    return f"The arm follows the device up to {hertz} Hz. Faster motion is the model's."
+    who = "The arm follows the device" if route.token else "Once engaged, the arm follows it"
+    return f"{who} up to {hertz} Hz. Faster motion is the model's."
 
 
 class RouteDetails(QWidget):

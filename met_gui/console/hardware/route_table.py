@@ -1,7 +1,7 @@
 """A row for each joint: its device, role, state, sample rate and delay."""
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
 from met_gui.console import theme
@@ -10,6 +10,7 @@ from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import describe
 from met_gui.console.wording import spoken, tooltip
 
+_USUAL_DEVICE = "emulated bench-servo"
 # Each title has a tip, and the widest text to make room for; with none, the column shares what is left.
 _COLUMNS = {
     "Joint": ("The joint", "Shoulder pitch"),
@@ -20,6 +21,7 @@ _COLUMNS = {
     "Delay": ("The median round trip of the latest exchanges", "200.0 ms"),
 }
 _FIGURES_FROM = 4
+_PADDING = 9  # [pixels] of a column
 _MOST_ROWS_IN_SIGHT = 7
 _Cells = tuple[tuple[str, str], ...]  # text and tone
 
@@ -60,7 +62,7 @@ class RouteTable(QTableWidget):
                 column, QHeaderView.ResizeMode.Fixed if widest else QHeaderView.ResizeMode.Stretch
             )
             if widest:
-                header.resizeSection(column, self.fontMetrics().horizontalAdvance(widest) + 9)
+                header.resizeSection(column, self.fontMetrics().horizontalAdvance(widest) + _PADDING)
         self.currentCellChanged.connect(self._select)
         shown.subject_changed.connect(self._rebuild)
         shown.readouts_due.connect(self._refresh)
@@ -73,6 +75,17 @@ class RouteTable(QTableWidget):
         super().showEvent(event)
         self._refresh()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_names()
+
+    def _fit_names(self) -> None:
+        """The joints' names have as much room as they need, of what the device's can spare."""
+        advance, taken = self.fontMetrics().horizontalAdvance, sum(map(self.columnWidth, range(2, len(_COLUMNS))))
+        longest = max((advance(spoken(joint.name)) for joint in self._shown.model.moving_joints), default=0)
+        spare = self.viewport().width() - taken - advance(_USUAL_DEVICE) - 2 * _PADDING
+        self.setColumnWidth(0, max(min(longest, spare), advance(_COLUMNS["Joint"][1])) + _PADDING)
+
     def _item(self, column: int, text: str, tip: str) -> QTableWidgetItem:
         item = QTableWidgetItem(text)
         side = Qt.AlignmentFlag.AlignRight if column >= _FIGURES_FROM else Qt.AlignmentFlag.AlignLeft
@@ -84,6 +97,7 @@ class RouteTable(QTableWidget):
         count, self._written = len(self._shown.model.moving_joints), {}
         with QSignalBlocker(self):
             self.setRowCount(count)
+        self._fit_names()
         self.setFixedHeight(self._row_height * (min(count, _MOST_ROWS_IN_SIGHT) + 1) + 4)
 
     def _select(self, row: int) -> None:

@@ -35,6 +35,11 @@ class DeviceStatus:
     rate: float | None = None  # [Hz]
     delay: float | None = None  # [s] of a round trip
 
+    @property
+    def mark(self) -> str:
+        """The state's sign, for where there is no room for its words."""
+        return "○" if self.state[0].isalpha() else self.state[0]
+
 
 def is_emulated(route: Route) -> bool:
     """Also before the device has said what it is."""

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QMouseEvent, QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QFrame, QPlainTextEdit, QTextEdit
+from PySide6.QtGui import QFontMetrics, QMouseEvent, QTextBlockFormat, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QFrame, QTextEdit
 
 from met_gui.console import theme
 from met_gui.console.shown import Shown
@@ -22,11 +22,11 @@ def _is_one_drag(last: Event, event: Event) -> bool:
     return keys[0] is not None and keys[0] == keys[1] and event.time < last.time + _ONE_DRAG
 
 
-class EventsPanel(QPlainTextEdit):
+class EventsPanel(QTextEdit):
     """A drag sends scores of commands, and takes one line: its last. In a replay, a click goes to a line's moment."""
 
     def __init__(self, shown: Shown) -> None:
-        super().__init__(readOnly=True, maximumBlockCount=_MOST_LINES)
+        super().__init__(readOnly=True, undoRedoEnabled=False)
         self._shown = shown
         self._last: Event | None = None
         self._line_ticks: list[int] = []  # in a replay
@@ -34,7 +34,7 @@ class EventsPanel(QPlainTextEdit):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setAcceptDrops(False)
         self.setPlaceholderText("Commands and faults are listed here as they happen.")
-        self.document().setDocumentMargin(10)
+        self.document().setDocumentMargin(6)
         describe(self, "Event log", "Every command, fault and notice, with its simulated time")
         self._following = True
         self.verticalScrollBar().valueChanged.connect(self._note_scrolling)
@@ -55,7 +55,6 @@ class EventsPanel(QPlainTextEdit):
         self.clear()
         self._following = True
         self.setExtraSelections([])
-        self.setMaximumBlockCount(0 if subject.recorded else _MOST_LINES)
         self.viewport().setCursor(Qt.CursorShape.PointingHandCursor if subject.recorded else Qt.CursorShape.IBeamCursor)
         whole = QTextCursor(self.document())
         whole.beginEditBlock()  # one layout, however many lines
@@ -85,8 +84,12 @@ class EventsPanel(QPlainTextEdit):
             self.verticalScrollBar().setValue(end)
 
     def _add(self, events: Sequence[Event]) -> None:
-        figures = QTextCharFormat()
+        figures, hanging = QTextCharFormat(), QTextBlockFormat()
         figures.setFont(theme.figure_font(0.9))
+        indent = QFontMetrics(figures.font()).horizontalAdvance("0000.000 s ")
+        hanging.setLeftMargin(indent)
+        hanging.setTextIndent(-indent)
+        hanging.setBottomMargin(3)
         for event in events:
             cursor, last = QTextCursor(self.document()), self._last
             cursor.movePosition(QTextCursor.MoveOperation.End)
@@ -95,8 +98,14 @@ class EventsPanel(QPlainTextEdit):
                 del self._line_ticks[-1:]
             elif last:
                 cursor.insertBlock()
-            cursor.insertText(f"{event.time:8.3f} s  ", figures)
+            cursor.setBlockFormat(hanging)
+            cursor.insertText(f"{event.time:8.3f} s ", figures)
             cursor.insertText(_MARKS.get(event.kind, "") + " ".join(event.text.splitlines()), QTextCharFormat())
             self._last = event
             if self._shown.subject.recorded:
                 self._line_ticks.append(min(event.tick, self._shown.subject.telemetry.ticks[-1]))
+        if not self._line_ticks and (count := self.document().blockCount()) > _MOST_LINES:
+            oldest = QTextCursor(self.document())  # many at once, since each removal lays out all the rest
+            surplus = count - _MOST_LINES * 3 // 4
+            oldest.movePosition(QTextCursor.MoveOperation.NextBlock, QTextCursor.MoveMode.KeepAnchor, surplus)
+            oldest.removeSelectedText()

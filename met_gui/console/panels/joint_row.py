@@ -8,13 +8,12 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from met_gui.console import theme
 from met_gui.console.controls import Controls
-from met_gui.console.hardware.status import EMULATED
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.number_field import NumberField
-from met_gui.console.widgets.parts import describe, row
+from met_gui.console.widgets.parts import describe, keep_room, row
 from met_gui.console.widgets.readout import Readout
 from met_gui.console.widgets.slider import Slider
-from met_gui.console.wording import DEGREE, position_unit, spoken, tooltip
+from met_gui.console.wording import DEGREE, METRE, position_unit, spoken, tooltip
 from met_gui.model.manipulator import Joint
 from met_gui.simulation.commands import Move, SetRates
 from met_gui.simulation.diagnosis import Diagnosis
@@ -48,7 +47,7 @@ class JointRow(QWidget):
         self.position = Readout(
             f"Position of {name}", "Where the joint is", theme.figure_font(1.2), "-000.00°", right=True
         )
-        self.source = Readout(f"Device of {name}", "Simulated", theme.text_font(0.8, bold=True), "SIM", right=True)
+        self.source = Readout(f"Device of {name}", "Simulated", theme.text_font(0.75, bold=True), "SIM", right=True)
         self.slider, self.field = Slider(), NumberField()
         self.slider.setMinimumWidth(30)  # it gives way to a device's tag in a narrow panel
         self.field.setProperty("role", "compact")
@@ -60,12 +59,10 @@ class JointRow(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(12, 1, 10, 3)
         layout.setSpacing(0)
-        layout.addLayout(row(self.title, self.state, self.position, spacing=8))
-        layout.addLayout(row(self.slider, self.source, self.field))
+        layout.addLayout(row(self.title, self.state, self.position, spacing=6))
+        layout.addLayout(row(self.slider, self.source, self.field, spacing=4))
         if joint.passive:
-            room = self.slider.sizePolicy()
-            room.setRetainSizeWhenHidden(True)  # the list's rows are all of one height
-            self.slider.setSizePolicy(room)
+            keep_room(self.slider)  # the list's rows are all of one height
             self.slider.hide()
             self.source.show_text("rate", "muted")
             self.source.setFixedWidth(self.source.fontMetrics().horizontalAdvance("rate") + 4)
@@ -82,16 +79,18 @@ class JointRow(QWidget):
         self._unit = self._shown.unit(self.joint)
         self.field.unit = self._unit.symbol + "/s" * self.joint.passive
         self.field.drop_typing()
+        self._letters = 0  # for which the position has room
         widest = self._unit.write(-100 * self._unit.size if self._unit is DEGREE else -1.0)
-        self.field.set_width(len(widest) + 3 * self.joint.passive)
-        self.position.setMinimumWidth(self.position.fontMetrics().horizontalAdvance(widest) + 2)
+        mixed = len({joint.kind for joint in self._shown.model.moving_joints}) > 1  # the fields line up all the same
+        self.field.set_width(max(len(widest), mixed * len(METRE.write(-1.0))) + 3 * self.joint.passive)
 
     def refresh(self, diagnosis: Diagnosis | None) -> None:
         instant = self._shown.instant
         position, target = float(instant.positions[self._index]), float(instant.targets[self._index])
         if not self._span[0] - 1e-9 <= target <= self._span[1] + 1e-9:
             self._lay_out_slider(target)
-        self.position.show_text(self._unit.write(position))
+        if self.position.show_text(text := self._unit.write(position)):
+            self._make_room_for(text)
         if not self.joint.passive:
             self.field.show_figure(self._unit.write(target))
             self._show_device()
@@ -112,18 +111,20 @@ class JointRow(QWidget):
             self._selected = not self._selected
             self.update()
 
+    def _make_room_for(self, position: str) -> None:
+        """Just enough, since the name needs the rest; but it never shrinks, or a moving joint's name would flicker."""
+        if len(position) > self._letters:
+            self._letters = len(position)
+            self.position.setFixedWidth(self.position.fontMetrics().horizontalAdvance(position) + 2)
+
     def _show_device(self) -> None:
-        devices = self._shown.devices
         text, tone, tip = "SIM", "muted", "Simulated, with no device"
-        if device := devices.get(self.joint.name):
-            text, tone = f"{device.state[0] if device.state[1] == ' ' else '○'} {device.tag}", device.tone
+        if device := self._shown.devices.get(self.joint.name):
+            text, tone = f"{device.mark} {device.tag}", device.tone
             tip = f"Its {device.role} is the {device.name}: {device.state}"
         if self.source.show_text(text, tone) or self.source.toolTip() != tooltip(tip):
             self.source.setToolTip(tooltip(tip))
-        # The same in every row, so that the sliders line up.
-        self.source.setFixedWidth(
-            self.source.fontMetrics().horizontalAdvance(f"✖ {EMULATED}" if devices else "SIM") + 4
-        )
+            self.source.setFixedWidth(self.source.fontMetrics().horizontalAdvance(text) + 3)
 
     def _state(self, diagnosis: Diagnosis | None) -> tuple[str, str, str]:
         name, in_force = self.joint.name, self._shown.in_force
@@ -135,7 +136,7 @@ class JointRow(QWidget):
         if mode != "position":
             return "braked" if mode == "brake" else mode, "muted", f"is in {mode} mode"
         if (shape := in_force.signal(name).shape) != "off":
-            return f"{shape} wave", "info", "is following a test signal"
+            return shape, "info", f"is following a {shape} wave"
         if self.joint.mimic:
             return "mimic", "muted", f"follows {self.joint.mimic.leader}"
         return "", "muted", "is under position control"

@@ -56,5 +56,5 @@ class JointsPanel(QWidget):
     def _go(self, pose: str) -> None:
         model = self._shown.model
         positions = model.positions(model.poses.get(pose, {}))
-        targets = {joint.name: at for joint, at in zip(model.moving_joints, positions, strict=True) if not joint.mimic}
-        self._controls.send(Move(targets))
+        places = zip(model.moving_joints, positions, strict=True)
+        self._controls.send(Move({joint.name: at for joint, at in places if not (joint.mimic or joint.passive)}))

@@ -4,13 +4,13 @@ from functools import partial
 from html import escape
 from itertools import islice
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QLabel, QVBoxLayout
+from PySide6.QtWidgets import QFrame, QVBoxLayout
 
 from met_gui.console import theme
 from met_gui.console.controls import Controls
 from met_gui.console.shown import Shown
-from met_gui.console.widgets.parts import ScrollingPanel, action, button, label, row
+from met_gui.console.widgets.parts import action, button, label, row
+from met_gui.console.widgets.text_panel import TextPanel, paragraph
 from met_gui.console.wording import compact, counted
 from met_gui.files.places import is_file
 from met_gui.model.mesh_files import STAND_IN, mesh_paths
@@ -18,6 +18,10 @@ from met_gui.servo.defaults import Overload, storable
 
 _TONES = {"published": "accent", "computed": "accent", "estimate": "warning", "unverified": "alarm"}
 _MOST_CARDS = 8  # the next ones appear as these are cured
+
+
+def _title(text: str) -> str:
+    return paragraph(f"<small><b>{text.upper()}</b></small>", 16, "muted")
 
 
 class OverloadCard(QFrame):
@@ -40,9 +44,9 @@ class OverloadCard(QFrame):
         layout.addLayout(row(self.raise_limit, self.gravity_off, None))
 
 
-class ModelPanel(ScrollingPanel):
+class ModelPanel(TextPanel):
     def __init__(self, shown: Shown, controls: Controls) -> None:
-        super().__init__()
+        super().__init__("About the model")
         self._shown, self._controls = shown, controls
         self._uncured: list[Overload] = []
         self.cards: list[OverloadCard] = []
@@ -52,42 +56,27 @@ class ModelPanel(ScrollingPanel):
             "Give each overloaded joint an effort limit that carries it",
             self._raise_all,
         )
-        self.text = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
-        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.text.setAccessibleName("About the model")
-        self.text.setMinimumWidth(200)  # a long path in a note must not widen the dock
-        self._layout = QVBoxLayout(self.body)
-        self._layout.setContentsMargins(12, 0, 10, 8)
-        self._layout.addWidget(self.text)
-        self._layout.addStretch()
         shown.subject_changed.connect(self.write_text)
         shown.readouts_due.connect(self._refresh)
 
-    def write_text(self) -> None:
-        model, colours = self._shown.model, theme.current()
-
-        def paragraph(markup: str, above: int, colour: str = colours.text) -> str:
-            return f'<p style="margin: {above}px 0 0 0; color: {colour}">{markup}</p>'
-
-        def title(text: str) -> str:
-            return paragraph(f"<small><b>{text.upper()}</b></small>", 16, colours.muted)
-
+    def compose(self) -> list[str]:
+        model = self._shown.model
         mass = f"{compact(model.mass)} kg"
         facts = (counted(len(model.moving_joints), "joint"), counted(len(model.links), "link"), mass)
         parts = [paragraph(f"<big><b>{escape(model.name)}</b></big>", 0)]
         if model.description:
             parts.append(paragraph(escape(model.description), 3))
-        parts.append(paragraph(" · ".join(facts), 3, colours.muted))
+        parts.append(paragraph(" · ".join(facts), 3, "muted"))
         if model.provenance:
-            parts.append(title("Where the numbers come from"))
+            parts.append(_title("Where the numbers come from"))
         for entry in model.provenance:
-            ink = getattr(colours, _TONES[entry.status])
+            ink = theme.current().colour(_TONES[entry.status]).name()
             badge = f'<small><b style="color: {ink}">{entry.status.upper()}</b></small>'
             parts.append(paragraph(f"{badge}&nbsp; {escape(entry.values)}", 9))
-            parts.append(paragraph(f"<small>{escape(entry.source)}</small>", 1, colours.muted))
+            parts.append(paragraph(f"<small>{escape(entry.source)}</small>", 1, "muted"))
         if notes := self._notes():
-            parts += [title("Assumptions and doubts"), *(paragraph(escape(note), 7) for note in notes)]
-        self.text.setText("".join(parts))
+            parts += [_title("Assumptions and doubts"), *(paragraph(escape(note), 7) for note in notes)]
+        return parts
 
     def _notes(self) -> list[str]:
         """Overloads have cards instead. One note of the model's names all the missing meshes, so the scene's go."""
@@ -112,7 +101,7 @@ class ModelPanel(ScrollingPanel):
                 card.deleteLater()
             self._uncured, self.cards = uncured, [OverloadCard(overload, self._controls) for overload in uncured]
             for place, card in enumerate(self.cards):
-                self._layout.insertWidget(place, card)
+                self.column.insertWidget(place, card)
         self.raise_limits.setEnabled(bool(uncured) and self._controls.available)
         for card in self.cards:
             card.setEnabled(self._controls.available)

@@ -2,12 +2,9 @@
 
 from html import escape
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QVBoxLayout
-
 from met_gui.console import theme
 from met_gui.console.shown import Shown
-from met_gui.console.widgets.parts import ScrollingPanel
+from met_gui.console.widgets.text_panel import TextPanel, paragraph
 from met_gui.console.window.script_bar import ScriptBar
 from met_gui.simulation.scenario.requirements import Verdict
 
@@ -20,33 +17,21 @@ _LOOKS = {
 }
 
 
-def _paragraph(markup: str, above: int, tone: str = "text") -> str:
-    return f'<p style="margin: {above}px 0 0 0; color: {theme.current().colour(tone).name()}">{markup}</p>'
-
-
 def _entry(state: str, demand: str, found: str) -> str:
     mark, tone = _LOOKS.get(state, ("○", "muted"))
     heading = f"<b>{mark} {escape(state)}</b>&emsp;{escape(found)}"
-    return _paragraph(heading, 12, tone) + _paragraph(escape(demand), 2)
+    return paragraph(heading, 12, tone) + paragraph(escape(demand), 2)
 
 
-class RequirementsPanel(ScrollingPanel):
+class RequirementsPanel(TextPanel):
     def __init__(self, shown: Shown, script: ScriptBar) -> None:
-        super().__init__()
+        super().__init__("Requirements")
         self._shown, self._script = shown, script
         self._recorded: list[str] = []
-        self.text = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
-        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.text.setAccessibleName("Requirements")
-        self.text.setMinimumWidth(200)
-        layout = QVBoxLayout(self.body)
-        layout.setContentsMargins(12, 0, 10, 8)
-        layout.addWidget(self.text)
-        layout.addStretch()
         shown.subject_changed.connect(self._note_recorded)
         shown.readouts_due.connect(self.write_text)
 
-    def write_text(self) -> None:
+    def compose(self) -> list[str]:
         parts, performance = [], self._script.performance
         if self._shown.subject.recorded:
             for state, _, rest in (text.partition("  ") for text in self._recorded):
@@ -54,12 +39,12 @@ class RequirementsPanel(ScrollingPanel):
                 parts.append(_entry(state, demand, found.removeprefix("it is ")))
         elif performance:
             scenario = performance.scenario
-            parts.append(_paragraph(f"<big><b>{escape(scenario.name)}</b></big>", 0))
+            parts.append(paragraph(f"<big><b>{escape(scenario.name)}</b></big>", 0))
             if scenario.description:
-                parts.append(_paragraph(escape(scenario.description), 3, "muted"))
+                parts.append(paragraph(escape(scenario.description), 3, "muted"))
             entries = [self._judged(verdict, scenario.step) for verdict in performance.verdicts]
-            parts += entries or [_paragraph("It has no requirements.", 12, "muted")]
-        self.text.setText("".join(parts) or _paragraph(_NONE, 0, "muted"))
+            parts += entries or [paragraph("It has no requirements.", 12, "muted")]
+        return parts or [paragraph(_NONE, 0, "muted")]
 
     def _note_recorded(self) -> None:
         self._recorded = [event.text for event in self._shown.subject.earlier_events if event.kind == "requirement"]

@@ -4,15 +4,15 @@ import math
 from functools import partial
 
 from PySide6.QtGui import QAction, QActionGroup
-from PySide6.QtWidgets import QGridLayout, QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
 
 from met_gui.console import theme
 from met_gui.console.controls import Controls
 from met_gui.console.panels.servo_settings import FILTERS, GAINS, TIMING, Setting
-from met_gui.console.panels.setting_row import SettingRow
+from met_gui.console.panels.setting_row import SettingRow, settings_grid
+from met_gui.console.panels.shape_rows import ShapeRows
 from met_gui.console.panels.signals import SignalControls
 from met_gui.console.shown import Shown
-from met_gui.console.tuning.shape_rows import ShapeRows
 from met_gui.console.widgets.parts import ScrollingPanel, action, button, button_row, heading, option, row
 from met_gui.console.widgets.readout import Readout
 from met_gui.console.wording import compact, menu_text, spoken
@@ -80,10 +80,7 @@ class ServoPanel(ScrollingPanel):
 
     def _page(self, settings: tuple[Setting, ...]) -> QWidget:
         page = QWidget()
-        grid = QGridLayout(page)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(5)
-        grid.setColumnStretch(1, 1)
+        grid = settings_grid(page)
         for setting in settings:
             self.rows[setting.name] = SettingRow(setting, self._shown, self._controls, grid)
         grid.setRowStretch(grid.rowCount(), 1)

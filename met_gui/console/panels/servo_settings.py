@@ -17,6 +17,7 @@ class Setting:
     unit: str  # {effort} and {position} are the joint's own
     tip: str
     size: float = 1.0  # of the unit, in SI
+    zero_is_off: bool = False
 
     def unit_for(self, joint: Joint) -> str:
         return self.unit.format(effort=joint.effort_unit, position=joint.unit)
@@ -29,8 +30,8 @@ GAINS = (
     Setting("feedforward", "Feed-fwd", "% gravity", "The share of the gravity load that is fed forward", 0.01),
 )
 FILTERS = (
-    Setting("lowpass_hz", "Low-pass", "Hz", "Corner of the second-order low-pass filter; 0 is off"),
-    Setting("notch_hz", "Notch", "Hz", "Centre of the notch filter; 0 is off"),
+    Setting("lowpass_hz", "Low-pass", "Hz", "Corner of the second-order low-pass filter; 0 is off", zero_is_off=True),
+    Setting("notch_hz", "Notch", "Hz", "Centre of the notch filter; 0 is off", zero_is_off=True),
     Setting("notch_depth_db", "Depth", "dB", "Depth of the notch"),
     Setting("notch_width", "Width", "× centre", "Width of the notch, as a share of its frequency"),
 )

@@ -77,8 +77,8 @@ class PlotView(QWidget):
         return super().event(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.add_button.move(self.width() - BUTTONS_WIDTH - 2, 2)
-        self.menu_button.move(self.width() - BUTTONS_WIDTH // 2 - 3, 2)
+        self.add_button.move(self.width() - BUTTONS_WIDTH - 4, 3)
+        self.menu_button.move(self.width() - BUTTONS_WIDTH // 2 - 5, 3)
         self.lay_out()
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
@@ -115,7 +115,7 @@ class PlotView(QWidget):
         button = QToolButton(self)
         button.setText(sign)
         button.setAutoRaise(True)
-        button.setFixedSize(20, 20)
+        button.setFixedSize(20, 17)
         button.setProperty("role", "small")
         describe(button, name, tip)
         return button

@@ -35,7 +35,7 @@ class ReplayBar(Strip):
             self, "Pre&vious event", "Go to the event before", earlier, "Ctrl+,", "previous_event"
         )
         self.next_event = action(self, "&Next event", "Go to the event after", later, "Ctrl+.", "next_event")
-        self.scrubber, self.speed = Scrubber(), NumberField(5)
+        self.scrubber, self.speed = Scrubber(), NumberField(6)
         self.speed.unit = "×"
         describe(self.speed, "Replay speed", "Any speed from 0.001 to 1000 times real time")
         self.clock = Readout("Replay time", "The time shown, and the end", theme.figure_font(), "0000.000 / 0000.0 s")
@@ -43,7 +43,7 @@ class ReplayBar(Strip):
         self.rows.addWidget(self.scrubber)
         transport = (self.previous_event, self.step_back, run.run, run.step, self.next_event)
         buttons = (button(each, "flat") for each in transport)
-        self.rows.addLayout(row(self.clock, None, *buttons, None, label("Speed", "muted"), self.speed, label("×")))
+        self.rows.addLayout(row(self.clock, None, *buttons, None, label("Speed", "muted"), self.speed))
         self.scrubber.valueChanged.connect(self._scrub)
         self.speed.entered.connect(controls.set_speed)
         self.speed.refused.connect(controls.refuse)
@@ -66,7 +66,7 @@ class ReplayBar(Strip):
             step = feed.recording.run._telemetry.step
             self.scrubber.show_value(feed.tick - feed.ticks.start)
             self.clock.show_text(f"{feed.tick * step:.3f} / {feed.ticks.stop * step:.1f} s")
-            self.speed.show_figure(f"{self._shown.pace.asked:g}")
+            self.speed.show_figure(f"{self._shown.pace.asked:g}×")
 
     def _scrub(self, ticks: int) -> None:
         if self._feed:

@@ -11,7 +11,7 @@ from met_gui.console.documents.recording_names import RecordingNames
 from met_gui.console.plots.plots_panel import PlotsPanel
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.number_field import NumberField
-from met_gui.console.widgets.parts import action, button, describe, label
+from met_gui.console.widgets.parts import action, button, close_button, describe, label
 from met_gui.console.widgets.strip import Strip
 from met_gui.model.geometry import Array
 from met_gui.simulation.recording.reader import read_recording
@@ -45,7 +45,9 @@ class OverlayBar(Strip):
         self.shift = NumberField(8)
         self.shift.unit = "s"
         describe(self.shift, "Overlay shift", "Seconds by which the overlay starts after this run; negative is before")
-        self.add(label("Shift", "muted"), self.shift, label("s"), button(self.start_now), button(self.remove, "flat"))
+        self.add(
+            label("Shift", "muted"), self.shift, label("s", "muted"), button(self.start_now), close_button(self.remove)
+        )
         self.shift.entered.connect(self._enter_shift)
         self.shift.refused.connect(controls.refuse)
         shown.subject_changed.connect(self._follow_subject)

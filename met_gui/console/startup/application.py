@@ -105,6 +105,8 @@ class Application:
                 signal.signal(number, handler)
 
     def _open_window(self, opened: "tuple[OpenedArm, OpenedRecording | None]") -> None:
+        self._splash.show_progress(1.0, "Opening the console")
+        self._splash.repaint()  # nothing more is drawn until the window is made
         from met_gui.console.startup.garbage import collect_between_arms
         from met_gui.console.window.main_window import MainWindow
         from met_gui.simulation.recording.recorder import Recorder

@@ -11,7 +11,7 @@ from met_gui.analysis.stability.specification import Specification
 from met_gui.console.controls import Controls
 from met_gui.console.widgets.number_field import NumberField
 from met_gui.console.widgets.parts import describe, label, menu_button, row
-from met_gui.console.wording import compact, counted, parse_number
+from met_gui.console.wording import compact, counted, menu_text, parse_number
 from met_gui.errors import MetError
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.payload import Payload
@@ -123,7 +123,7 @@ class AimFields(QWidget):
     def _list_offers(self) -> None:
         self.menu.clear()
         for payload in self._aim.offered:
-            entry = self.menu.addAction((payload.name or f"{payload.mass:g} kg").replace("&", "&&"))
+            entry = self.menu.addAction(menu_text(payload.name or f"{payload.mass:g} kg"))
             entry.setCheckable(True)
             entry.setChecked(payload in self._aim.chosen)
             entry.toggled.connect(partial(self._aim.choose, payload))

@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtCore import Signal
 
 from met_gui.analysis.gains.sets import switch_commands
+from met_gui.console.panels.servo_settings import GAINS
 from met_gui.console.plots.scales import Interval
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.aim import Aim, AimFields
@@ -27,9 +28,6 @@ _INVITATION = (
     "simulation, and applies them. One undo takes them back."
 )
 _ROWS = (
-    "kp",
-    "ki",
-    "kd",
     "Notch",
     "Least phase margin",
     "Gain may rise",
@@ -163,7 +161,8 @@ class AutotunePanel(Page):
         joint = selected.name if selected and selected.name in result.joints else next(iter(result.joints))
         tuning = result.joints[joint]
         cells: list[Sequence[str]] = list(zip(_column(tuning.before), _column(tuning.after), strict=True))
-        self.table.show_rows(dict(zip(_ROWS, cells, strict=True)))
+        gains = (f"{gain.title}, {gain.unit_for(self._shown.model.joint(joint))}" for gain in GAINS[:3])
+        self.table.show_rows(dict(zip((*gains, *_ROWS), cells, strict=True)))
         self.chart.show_picture(_trial_picture(joint, tuning))
         self.details.say(
             f"The speed of {spoken(joint)} is limited by {tuning.limited_by}." * bool(tuning.limited_by), "muted"

@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from met_gui.console.plots.units import minus_signs, with_unit
-from met_gui.console.wording import compact
+from met_gui.console.wording import rounded
 
 if TYPE_CHECKING:
     from met_gui.analysis.stability.specification import HasMargins
@@ -19,7 +19,7 @@ def margin(value: float, unit: str) -> str:
 
 
 def amount(value: float, unit: str = "") -> str:
-    return minus_signs(with_unit(compact(float(f"{value:.3g}")), unit)) if math.isfinite(value) else NOTHING
+    return minus_signs(with_unit(rounded(value), unit)) if math.isfinite(value) else NOTHING
 
 
 def duration(seconds: float) -> str:

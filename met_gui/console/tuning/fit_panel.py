@@ -8,23 +8,20 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Signal
 
 from met_gui.console.dialogs import file_kind
-from met_gui.console.documents.arm_files import ArmFiles
+from met_gui.console.documents.arm_files import ArmFiles, write_arm
 from met_gui.console.documents.opening import OpenedArm, prepare_model
 from met_gui.console.documents.recording_names import RecordingNames, file_stem
+from met_gui.console.documents.shown_run import run_on_show
 from met_gui.console.plots.scales import Interval, fitted_range
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.chart import MEASURED, Chart, Curve, Picture, thinned
 from met_gui.console.tuning.figures import amount
 from met_gui.console.tuning.page import Page, Remark, Table
-from met_gui.console.tuning.shown_run import run_on_show
 from met_gui.console.tuning.work import Share, Work
 from met_gui.console.widgets.parts import action, button_row
 from met_gui.console.window.banner import Banner
-from met_gui.console.wording import spoken
-from met_gui.errors import MetError
+from met_gui.console.wording import inertia_unit, spoken
 from met_gui.model.manipulator import Joint
-from met_gui.model.toml.writer import write_model_toml
-from met_gui.servo.defaults import storable
 from met_gui.simulation.recording.reader import read_recording
 from met_gui.simulation.run import Run
 from met_gui.simulation.scenario.scenario import ArmSource
@@ -40,9 +37,8 @@ _INVITATION = (
 
 def _rows(joint: Joint, fit: "JointFit") -> dict[str, tuple[str, ...]]:
     motor, ratio, effort = joint.drive.motor, abs(joint.drive.gearbox.ratio), joint.effort_unit
-    inertia = "kg·m²" if joint.kind == "revolute" else "kg"
     rows = {
-        f"Rotor, {inertia}": ((motor.inertia or 0.0) * ratio**2, fit.rotor_inertia, "rotor_inertia"),
+        f"Rotor, {inertia_unit(joint)}": ((motor.inertia or 0.0) * ratio**2, fit.rotor_inertia, "rotor_inertia"),
         f"Viscous, {effort}·s/{joint.unit}": (motor.viscous * ratio**2, fit.viscous, "viscous"),
         f"Coulomb +, {effort}": (motor.coulomb[0] * ratio, fit.coulomb[0], "coulomb_on"),
         f"Coulomb −, {effort}": (motor.coulomb[1] * ratio, fit.coulomb[1], "coulomb_back"),
@@ -150,9 +146,7 @@ class FitPanel(Page):
         def work(progress: Share) -> OpenedArm:
             from met_gui.analysis.measurement.identification import with_fit
 
-            if path.suffix.casefold() != ".toml":
-                raise MetError(f"cannot save {path}: an arm is saved as TOML, so end the name with .toml")
-            write_model_toml(storable(with_fit(model, fit)), path)
+            write_arm(with_fit(model, fit), path)
             return prepare_model(ArmSource(str(path)), lambda share, _: progress(share), pose)
 
         def take(arm: OpenedArm) -> None:

@@ -60,7 +60,7 @@ def bode_pictures(
                 gains.append(Curve(name, at[chosen], seen_gain[chosen], MEASURED, faint, dots=True))
                 phases.append(Curve("", at[chosen], seen_phase[chosen], MEASURED, faint, dots=True))
         curves, marks = [Curve("", at, measured.coherence, MEASURED)], Marks([0.0, 1.0], ["0", "1"])
-        coherence = Picture("Coherence", band, Interval(0.0, 1.1), curves, "Hz", True, (TRUSTED_COHERENCE,), (), marks)
+        coherence = Picture("Coherence", band, Interval(0.0, 1.25), curves, "Hz", True, (TRUSTED_COHERENCE,), (), marks)
 
     gain_spans = [
         Span(at, 0.0, sign * value, f"{margin(value, 'dB')} {way}")

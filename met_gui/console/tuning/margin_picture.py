@@ -67,7 +67,7 @@ class MarginPicture(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.setMinimumHeight(170)
-        tip = "Click a pose, or use the arrow keys and Enter, to take the arm there. The diamond is the worst of all"
+        tip = "Click a pose, or use the arrow keys and Enter, to take the arm there. The diamond is the least of all"
         describe(self, "Margins over the workspace", tip)
 
     def show_view(self, view: MapView | None) -> None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from met_gui.console import theme
-from met_gui.console.widgets.parts import ScrollingPanel, label
+from met_gui.console.widgets.parts import ScrollingPanel, label, set_tone
 from met_gui.console.wording import tooltip
 
 
@@ -24,7 +24,6 @@ class Remark(QLabel):
 
     def __init__(self, name: str) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
-        self._tone = "text"
         self.setAccessibleName(name)
         self.setFont(theme.text_font(0.9))
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -34,11 +33,10 @@ class Remark(QLabel):
         self.hide()
 
     def say(self, text: str, tone: str = "text") -> None:
-        self._tone = tone
         self.setText(f"{theme.MARKS[tone]} {text}" if tone in theme.MARKS else text)
         self.setToolTip(tooltip(text))
         self.setVisible(bool(text))
-        self._tint()
+        set_tone(self, "" if tone == "info" else tone)
         self._make_room()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -50,16 +48,6 @@ class Remark(QLabel):
         """A layout that is short of room would cut off the last lines; this has the panel scroll instead."""
         wrapped = self.fontMetrics().boundingRect(0, 0, self.width(), 0, Qt.TextFlag.TextWordWrap, self.text())
         self.setMinimumHeight(wrapped.height())
-
-    def changeEvent(self, event: QEvent) -> None:
-        super().changeEvent(event)
-        if event.type() == QEvent.Type.StyleChange:
-            self._tint()
-
-    def _tint(self) -> None:
-        tone = "text" if self._tone == "info" else self._tone
-        if (sheet := f"QLabel {{ color: {theme.current().colour(tone).name()} }}") != self.styleSheet():
-            self.setStyleSheet(sheet)
 
 
 class Table(QWidget):

@@ -6,8 +6,8 @@ from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QDesktopServices
 
 from met_gui.console.documents.recording_names import RecordingNames
+from met_gui.console.documents.shown_run import run_on_show
 from met_gui.console.switchboard import Switchboard
-from met_gui.console.tuning.shown_run import run_on_show
 from met_gui.console.tuning.work import Share, Work
 from met_gui.console.widgets.parts import action
 from met_gui.console.widgets.strip import Offer

@@ -44,7 +44,7 @@ class WorstCasePanel(Page):
         tip = "Work out the selected joint's margins over the workspace, with each payload"
         self.compute = action(self, "&Map the worst case", tip, self._begin, "Ctrl+Shift+W")
         self.compute.setIconText("Map this joint")
-        tip = "Move the arm to the pose with the least margin. The payload is not put on it"
+        tip = "Move the arm to the pose where the margin on show is least. The payload is not put on it"
         self.go = action(self, "&Go to the worst pose", tip, self._go_to_worst)
         self.go.setIconText("Go to the worst")
         self.fields, self.picture, self.remark = AimFields(aim, self._controls), MarginPicture(), Remark("Worst case")
@@ -110,13 +110,26 @@ class WorstCasePanel(Page):
             if found
             else []
         )
+        if found:
+            self.margin.setCurrentIndex(self._tightest(found))
         self.margin.setEnabled(found is not None)
         self.payload.setEnabled(found is not None and len(found.payloads) > 1)
         self._show()
         self._refresh()
 
+    def _least(self, name: str) -> float:
+        """Return the margin of that name that is to be kept."""
+        aim = self._aim.specification
+        return aim.phase_margin if name == "phase_margin" else aim.gain_margin
+
+    def _tightest(self, found: "MarginMap") -> int:
+        """Return the place of the margin that has least to spare, which is the one to look at first."""
+        return int(np.argmin([getattr(found.overall, name) / self._least(name) for name in _MARGINS]))
+
     def _worst(self, found: "MarginMap") -> "Case":
-        return min(found.overall.cases, key=lambda case: self._aim.specification.share_met(case.margins))
+        """Go by the margin on show, or the diamond would lie where the picture is light."""
+        name = list(_MARGINS)[self.margin.currentIndex()]
+        return min(found.overall.cases, key=lambda case: getattr(case.margins, name))
 
     def _axis(self, name: str, positions: Array) -> MapAxis:
         unit = self._shown.unit(self._shown.model.joint(name))
@@ -132,7 +145,7 @@ class WorstCasePanel(Page):
         values, chosen = found.values(name), self.payload.currentIndex()
         loads = np.full(values.shape[1:], chosen - 1) if chosen else values.argmin(axis=0)
         cases = [[found.grid[load][y][x] for x, load in enumerate(line)] for y, line in enumerate(loads)]
-        unit, least = ("°", aim.phase_margin) if name == "phase_margin" else ("dB", aim.gain_margin)
+        unit, least = "°" if name == "phase_margin" else "dB", self._least(name)
         x, y = self._axis(found.x_joint, found.x), self._axis(found.y_joint, found.y) if found.y_joint else None
         shown = np.take_along_axis(values, loads[None], axis=0)[0]
         self.picture.show_view(MapView(x, y, cases, shown, unit, least, worst))
@@ -166,6 +179,6 @@ class WorstCasePanel(Page):
         if not self._controls.available:
             self._controls.refuse("A scenario has the arm; take over first")
             return
-        joints = (joint for joint in self._shown.model.moving_joints if not joint.passive)
+        joints = (joint for joint in self._shown.model.moving_joints if not (joint.mimic or joint.passive))
         move = Move({joint.name: joint.clamp(case.pose[joint.name]) for joint in joints})
         self._controls.ask_first("Move the arm to this pose", lambda: self._controls.send(move))

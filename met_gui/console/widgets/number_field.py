@@ -22,6 +22,7 @@ class NumberField(QLineEdit):
     def __init__(self, characters: int = 8) -> None:
         super().__init__()
         self.unit = ""  # which the user may type after the number
+        self.word_for_zero = ""  # which the user may type instead
         self._in_force = ""
         self.setFont(theme.figure_font())
         self.setAlignment(Qt.AlignmentFlag.AlignRight)
@@ -57,7 +58,7 @@ class NumberField(QLineEdit):
     def _commit(self) -> None:
         if not self.isModified():
             return
-        typed = self.text()
+        typed = "0" if self.word_for_zero and self.text().strip().casefold() == self.word_for_zero else self.text()
         self.drop_typing()
         if not self.isEnabled():  # a stop took the focus away; the user did not finish
             return

@@ -34,6 +34,13 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
     return made
 
 
+def set_tone(target: QLabel, tone: str) -> None:
+    """Ink a label as "muted", "accent", "warning" or "alarm", in whichever theme is in force."""
+    if target.property("role") != tone:
+        target.setProperty("role", tone)
+        target.style().polish(target)
+
+
 def heading(text: str) -> QLabel:
     made, font = label(text, "heading"), theme.text_font(0.85, bold=True)
     font.setCapitalization(QFont.Capitalization.AllUppercase)
@@ -90,6 +97,13 @@ def button(source: QAction, role: str = "") -> QToolButton:
     return made
 
 
+def close_button(source: QAction) -> QToolButton:
+    """Return a cross as small as the one on a panel's title."""
+    made = button(source, "flat")
+    made.setIconSize(QSize(12, 12))
+    return made
+
+
 def menu(title: str, parent: QWidget, *entries: QAction | QMenu | None) -> QMenu:
     """``None`` is a separator."""
     made = QMenu(title, parent, toolTipsVisible=True)
@@ -109,6 +123,13 @@ def menu_button(source: QMenu, text: str, tip: str) -> QToolButton:
     made.setProperty("role", "menu")
     describe(made, text, tip)
     return made
+
+
+def keep_room(widget: QWidget) -> None:
+    """Have a widget keep its place in a layout while it is hidden."""
+    policy = widget.sizePolicy()
+    policy.setRetainSizeWhenHidden(True)
+    widget.setSizePolicy(policy)
 
 
 def row(*widgets: QWidget | None, spacing: int = 6) -> QHBoxLayout:

@@ -17,7 +17,7 @@ class Prompt(QFrame):
         self.setProperty("role", role)
         self.setAccessibleName(name)
         self.title, self.message = label(wrap=True), label(wrap=True)
-        self.title.setFont(theme.text_font(1.5 if role == "alarm" else 1.1, bold=True))
+        self.title.setFont(theme.text_font(1.5 if role == "siren" else 1.1, bold=True))
         self._buttons = row(None)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(14, 8, 10, 8)

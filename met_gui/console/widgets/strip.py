@@ -5,7 +5,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QVBoxLayout, QWidget
 
 from met_gui.console import theme
-from met_gui.console.widgets.parts import action, button, label, row
+from met_gui.console.widgets.parts import action, button, close_button, label, row
 from met_gui.console.widgets.readout import Readout
 from met_gui.console.wording import tooltip
 
@@ -43,4 +43,4 @@ class Offer(Strip):
     def __init__(self, tag: str, answer: QAction) -> None:
         super().__init__(tag)
         self.dismiss = action(self, "Not now", "Hide this offer", self.hide, icon="close")
-        self.add(button(answer), button(self.dismiss, "flat"))
+        self.add(button(answer), close_button(self.dismiss))

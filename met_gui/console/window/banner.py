@@ -1,6 +1,5 @@
 """The strip above the view: what to try, why something was refused, or how far long work has got."""
 
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -8,7 +7,7 @@ from PySide6.QtWidgets import QProgressBar, QSizePolicy, QWidget
 
 from met_gui.console import theme
 from met_gui.console.background import Job
-from met_gui.console.widgets.parts import action, button, describe, label, row
+from met_gui.console.widgets.parts import action, button, close_button, describe, label, row, set_tone
 from met_gui.console.wording import tooltip
 
 _LONGEST = 420  # characters; the tooltip has the rest
@@ -24,6 +23,7 @@ class Banner(QWidget):
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.message.setAccessibleName("Notice")
+        self.message.setContentsMargins(0, 7, 0, 7)
         self._bar = QProgressBar(textVisible=False, maximum=100)
         self._bar.hide()
         self._bar.setFixedWidth(80)
@@ -36,43 +36,39 @@ class Banner(QWidget):
         self._cancel_button = button(self.cancel)
         self._cancel_button.hide()
         self.dismiss = action(self, "Dismiss the notice", "Hide this notice", self._dismiss, icon="close")
-        layout = row(self._mark, self.message, self._bar, self._cancel_button, button(self.dismiss, "flat"), spacing=8)
+        self._dismiss_button = close_button(self.dismiss)
+        layout = row(self._mark, self.message, self._bar, self._cancel_button, self._dismiss_button, spacing=8)
         layout.setStretchFactor(self.message, 1)
-        layout.setContentsMargins(10, 0, 2, 0)
+        layout.setContentsMargins(10, 0, 4, 0)
         self.setLayout(layout)
 
     def show_hint(self, hint: str) -> None:
         self._hint = hint
-        self.show_notice("info", hint)
+        self._rest()
 
-    def change_hint(self, hint: Callable[[], str]) -> None:
+    def change_hint(self, hint: str) -> None:
         """Any other notice stays on show, and a hint that was dismissed stays away."""
-        if self._hint:
-            on_show, self._hint = self.message.text() == self._hint, hint()
+        if self._hint and hint != self._hint:
+            on_show, self._hint = self.message.text() == self._hint, hint
             if on_show:
-                self.show_notice("info", self._hint)
+                self._rest()
 
     def show_notice(self, tone: str, text: str) -> None:
         self.tone = tone
         self._mark.setText(theme.MARKS[tone])
-        self.retint()
+        set_tone(self._mark, "accent" if tone == "info" else tone)
         self.message.setText(text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…")
         self.message.setToolTip(tooltip(text))
         self.setVisible(bool(text))
 
-    def retint(self) -> None:
-        sheet = f"color: {theme.current().colour(self.tone).name()}"
-        if sheet != self._mark.styleSheet():
-            self._mark.setStyleSheet(sheet)
-
     def drop_refusal(self) -> None:
-        """Go back to the hint once the user has done something that worked. An alarm stays until it is dismissed."""
+        """Call once the user has done something that worked. An alarm stays until it is dismissed."""
         if self.tone == "warning":
-            self.show_notice("info", self._hint)
+            self._rest()
 
     def follow(self, job: Job, title: str) -> None:
         self._jobs[job] = title
-        self.show_notice("info", f"{title}…")
+        self._rest()
         self._bar.setValue(0)
         self._show_job(True)
         job.progressed.connect(partial(self._show_progress, job))
@@ -88,7 +84,7 @@ class Banner(QWidget):
         self._bar.setVisible(shown)
         self._cancel_button.setVisible(shown)
         self.cancel.setEnabled(shown)
-        self.dismiss.setEnabled(not shown)
+        self._dismiss_button.setVisible(not shown)
 
     def _show_progress(self, job: Job, share: float, stage: str) -> None:
         if job is next(reversed(self._jobs), None):
@@ -102,7 +98,11 @@ class Banner(QWidget):
         del self._jobs[job]
         self._show_job(bool(self._jobs))
         if self.tone == "info":
-            self.show_notice("info", f"{[*self._jobs.values()][-1]}…" if self._jobs else self._hint)
+            self._rest()
+
+    def _rest(self) -> None:
+        """Show the work in hand, or else the hint."""
+        self.show_notice("info", f"{[*self._jobs.values()][-1]}…" if self._jobs else self._hint)
 
     def _dismiss(self) -> None:
-        self.show_hint("" if self.tone == "info" else self._hint)
+        self.show_hint("" if self.tone == "info" and not self._jobs else self._hint)

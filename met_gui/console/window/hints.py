@@ -8,9 +8,17 @@ _FOR_A_DRIVEN_ARM = {
     "Fly": "Drag the handles on the tool, or a hand controller's knob.",
     "Space": "Float the base, or add a payload. Then drag a joint's slider.",
     "Tune": "Press Square, then drag kp.",
-    "Hardware": "Select a joint, press Start an emulator, then Engage.",
     "Motion": "Pose the arm and press Capture at a few times, then Play.",
 }
+
+
+def _for_hardware(board: Switchboard) -> str:
+    joint = board.shown.joint
+    if not (device := board.shown.devices.get(joint.name) if joint else None):
+        return "Select a joint, press Start an emulator, then Engage."
+    if device.engaged:
+        return "Disengage or STOP switches the output off."
+    return "Engage shows what will move before it switches the output on."
 
 
 def hint_for(board: Switchboard, workspace: str) -> str:
@@ -22,6 +30,10 @@ def hint_for(board: Switchboard, workspace: str) -> str:
     if workspace == "Review":
         return "Click a demo to play it. Present fills the screen."
     if any(not joint.passive for joint in model.moving_joints):
+        if workspace == "Hardware":
+            return _for_hardware(board)
+        if workspace == "Tune" and board.controls.history.done:
+            return "Ctrl+Z takes a change back. Autotune finds gains for you."
         return _FOR_A_DRIVEN_ARM.get(workspace, "")
     if model.moving_joints:
         return "No joint has a motor. Type a joint's rate to set it going, and open Space to see the forces."

@@ -2,14 +2,13 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
 
-from met_gui.console import flying, motions, review, space, teleoperation, theme
+from met_gui.console import theme
 from met_gui.console.documents.arm_files import ArmFiles
 from met_gui.console.documents.opening import OpenedArm, OpenedRecording
 from met_gui.console.features import Host
@@ -26,29 +25,20 @@ from met_gui.console.preferences import Preferences
 from met_gui.console.switchboard import Switchboard
 from met_gui.console.tuning.bench import TuningBench
 from met_gui.console.widgets.parts import menu, retint_icons, switch
+from met_gui.console.window.announcer import Announcer
 from met_gui.console.window.banner import Banner
-from met_gui.console.window.hints import hint_for
+from met_gui.console.window.installing import install_features
 from met_gui.console.window.menus import fill_menu_bar
 from met_gui.console.window.run_actions import RunActions, StopKey
 from met_gui.console.window.run_tools import RunTools
 from met_gui.console.window.status_line import StatusLine
 from met_gui.console.window.toolbar import Toolbar
-from met_gui.console.window.workspaces import WORKSPACES, Workspaces
-from met_gui.console.wording import counted, sentence
+from met_gui.console.window.workspaces import Workspaces
 from met_gui.errors import MetError
-from met_gui.simulation.commands import Reset
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.events import Event
 from met_gui.simulation.recording.recorder import Recorder
 from met_gui.simulation.routing.route import OUTPUT_UNKNOWN
 
-_FEATURES = (
-    ("Fly", flying),
-    ("Fly", teleoperation),
-    ("Space", space),
-    ("Motion", motions),
-    ("Review", review),
-)
 _FIRST_SIZE = QSize(1600, 900)
 _TITLE_BAR = 50  # [pixels] at most
 
@@ -69,7 +59,6 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.setAcceptDrops(True)
         self._preferences, self._may_close = preferences, False
-        self.faulted = False  # whether any run has stopped being finite, or an output may have been left on
         self.parting_warnings: list[str] = []
         theme.apply_theme(dark=not preferences.get("light", False))
         self.board = Switchboard(arm, self)
@@ -78,6 +67,7 @@ class MainWindow(QMainWindow):
         self.files = ArmFiles(self, self.board, preferences, packages)
         self._make_panels()
         self._install_features()
+        self._stack_centre()
         self._make_bars()
         self._connect()
         if not self.restoreGeometry(preferences.blob("geometry")):
@@ -93,9 +83,13 @@ class MainWindow(QMainWindow):
     def engine(self) -> Engine:
         return self.board.arm.engine
 
+    @property
+    def faulted(self) -> bool:
+        """Whether any run has faulted, or an output may have been left on."""
+        return self._announcer.faulted or bool(self.parting_warnings)
+
     def report(self, text: str) -> None:
-        """Show why something was refused, until the user next does something that works."""
-        self.banner.show_notice("warning", sentence(text))
+        self._announcer.report(text)
 
     def close_without_asking(self) -> None:
         self._may_close = True
@@ -128,7 +122,6 @@ class MainWindow(QMainWindow):
             dock.hide()  # a floating one would outlive the window
         self.hide()  # a device that does not answer is waited for, which must not look like a frozen window
         for warning in self.hardware.watch.finish():
-            self.faulted = True
             self.parting_warnings.append(f"{OUTPUT_UNKNOWN}: {warning}; switch it off by hand")
             print(f"met: {self.parting_warnings[-1]}", file=sys.stderr)
 
@@ -153,16 +146,6 @@ class MainWindow(QMainWindow):
         self.requirements = RequirementsPanel(shown, self.tools.script)
         self.hardware = HardwareTools(self.board, self.files.dialogs, self.banner)
         self.tuning = TuningBench(self.board, self.files, self.banner, self.servo, self.tools.names)
-        centre = QWidget()
-        self._centre = layout = QVBoxLayout(centre)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        for notice in (self.hardware.alarm, *self.hardware.prompts, self.banner):
-            layout.addWidget(notice)
-        layout.addWidget(self.stage.view, 1)
-        for strip in (self.tuning.reporting.offer, *self.tools.strips):
-            layout.addWidget(strip)
-        self.setCentralWidget(centre)
         panels: dict[str, QWidget] = {
             "Joints": self.joints,
             "Servo": self.servo,
@@ -176,26 +159,27 @@ class MainWindow(QMainWindow):
         }
         self.workspaces = Workspaces(self, panels, self._preferences)
         self.tuning.settle_in(self.workspaces)
+        self.status = StatusLine(shown)
 
     def _install_features(self) -> None:
-        self.status = StatusLine(self.shown)
         self.host = Host(
             *(self, self.board, self.shown, self.controls, self.stage.view, self.plots, self.workspaces, self.files),
             *(self.tools, self.banner, self._preferences, self.hardware, self.status.say, self.report),
         )
-        self.features = [package.install(self.host) for _, package in _FEATURES]
-        offered = dict(WORKSPACES)
-        for (name, _), feature in zip(_FEATURES, self.features, strict=True):
-            for title, make in feature.panels.items():
-                self.workspaces.add_panel(title, make)
-            for strip in feature.strips:
-                self._centre.addWidget(strip)
-            if feature.workspace:
-                offered.setdefault(name, feature.workspace)
-        for name, titles in (tabs for feature in self.features for tabs in feature.tabs.items()):
-            if name in offered:
-                offered[name] = replace(offered[name], right=tuple(dict.fromkeys((*offered[name].right, *titles))))
-        self.workspaces.offer(offered)
+        self.features = install_features(self.host)
+
+    def _stack_centre(self) -> None:
+        """Questions and notices go above the view, and strips below it."""
+        centre = QWidget()
+        layout = QVBoxLayout(centre)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        above = self.hardware.alarm, *self.hardware.prompts, self.banner
+        below = self.tuning.reporting.offer, *self.tools.strips, *(s for each in self.features for s in each.strips)
+        for part in (*above, self.stage.view, *below):
+            layout.addWidget(part, int(part is self.stage.view))
+        centre.setFocusProxy(self.stage.view)
+        self.setCentralWidget(centre)
 
     def _make_bars(self) -> None:
         self.light_theme = switch(self, "&Light theme", "Switch between light and dark", self._set_light, "Ctrl+L")
@@ -218,21 +202,15 @@ class MainWindow(QMainWindow):
         assert application is not None
         self._application, self._stop_key = application, StopKey(self.controls, self)
         application.installEventFilter(self._stop_key)
-        self.controls.refused.connect(self.report)
-        self.controls.accepted.connect(self.banner.drop_refusal)
+        self._announcer = Announcer(self.board, self.banner, self.status, self.workspaces)
         self.controls.acted.connect(self._show_title)
         self.controls.retuned.connect(self.shown.select)
-        self.feed.ran_away.connect(self._show_fault)
-        self.feed.mishap.connect(self._show_mishap)
         self.shown.readouts_due.connect(lambda: self.stage.keep_frames_short(bool(self.controls.engaged)))
-        self.shown.events_arrived.connect(self._show_events)
         self.files.opening.connect(self.banner.follow)
         self.files.opened.connect(self.board.show_arm)
         self.files.recording_opened.connect(self.board.show_recording)
-        self.board.switched.connect(self._introduce)
-        self.workspaces.entered.connect(lambda: self.banner.change_hint(self._hint))
         tools = self.tools
-        tools.record.failed.connect(self._show_fault)
+        tools.record.failed.connect(self._announcer.show_fault)
         for refusal in (self.files.failed, tools.keeping.failed, tools.trajectories.too_fast):
             refusal.connect(self.report)
         for news in (self.files.saved, self.plots.message, tools.keeping.exported, tools.trajectories.playing):
@@ -244,50 +222,16 @@ class MainWindow(QMainWindow):
         if self.height() + _TITLE_BAR > room.height():  # or the frame would push the status line off the screen
             self.setWindowState(Qt.WindowState.WindowMaximized)
 
-    def _introduce(self) -> None:
-        """Bring forward the panel that says most about what has come on show."""
-        if not (self.board.arm.script or self.board.replay or self.workspaces.current == "Review"):
-            self.workspaces.docks["Requirements"].hide()  # an earlier scenario may have left it in front
-        self.banner.show_hint(self._hint())
-        if self.board.replay:
-            self.workspaces.reveal("Events")
-        elif performance := self.tools.script.performance:
-            watching_devices = performance.scenario.routes and self.workspaces.current == "Hardware"
-            self.workspaces.reveal("Hardware" if watching_devices else "Requirements")
-        elif overloads := self.shown.subject.overloads:
-            self.workspaces.reveal("Model")
-            joints = counted(len(overloads), "joint")
-            self.report(f"The file's effort limits are too low for {joints}. The Model panel offers the ways out")
-
-    def _hint(self) -> str:
-        return hint_for(self.board, self.workspaces.current)
-
     def _show_title(self) -> None:
         unsaved = " (unsaved gains)" if self.controls.unsaved_joints else ""
         replay = self.board.replay
         subject = f"{replay.recording.path.name} (replay)" if replay else f"{self.shown.model.name}{unsaved}"
         self.setWindowTitle(f"{subject.replace('[*]', '[*][*]')} – MET")
 
-    def _show_fault(self, text: str) -> None:
-        self.faulted = True
-        self.banner.show_notice("alarm", text)
-
-    def _show_mishap(self, text: str) -> None:
-        (self.status.say if self.banner.tone == "alarm" else self.report)(text)
-
-    def _show_events(self, events: list[Event]) -> None:
-        for event in events:
-            if event.kind == "notice":
-                self.status.say(event.text)
-            elif isinstance(event.command, Reset) and self.banner.tone == "alarm":
-                self.banner.dismiss.trigger()
-
     def _set_light(self, light: bool) -> None:
         self._preferences.set("light", light)
         theme.apply_theme(dark=not light)
         retint_icons(self)
-        self.banner.retint()
-        self.model_panel.write_text()
         self.board.refresh()
         self.stage.view.set_dark(not light)
 

@@ -1,29 +1,18 @@
 """The menu bar, which offers every action of the window and its panels."""
 
 from collections.abc import Sequence
-from html import escape
-from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu, QMessageBox, QWidget
+from PySide6.QtWidgets import QMenu
 
 from met_gui.console.widgets.parts import action, menu
-from met_gui.version import __version__
+from met_gui.console.window.help import help_actions
 
 if TYPE_CHECKING:
     from met_gui.console.window.main_window import MainWindow
 
-_MOUSE = (
-    "In the 3D view, drag to orbit, right-drag to pan, scroll to zoom, click a link to select its joint, and "
-    "double-click to fit."
-)
 _LATER_MENUS = ("View", "Plots", "Window", "Help")
-_ABOUT = (
-    f"MET {__version__}, the Manipulator Emulator Testbed.<p>"
-    "It simulates a manipulator and each of its joint servos in real time."
-)
 
 
 def fill_menu_bar(window: "MainWindow") -> None:
@@ -43,13 +32,10 @@ def fill_menu_bar(window: "MainWindow") -> None:
         for title in filter(extras.__contains__, titles):
             add(title, *extras.pop(title)[1:])
 
+    bundled = menu("Open a &bundled arm", window, *files.bundled.values(), files.examples)
     add(
         "&File",
-        *(
-            files.open_action,
-            menu("Open a &bundled arm", window, *files.bundled.values(), files.examples),
-            files.recent,
-        ),
+        *(files.open_action, bundled, files.recent),
         *(tools.offers.open_saved, files.reload_action, files.packages_action, window.banner.cancel, None),
         *(files.save_action, keeping.scenario, *keeping.exports.values()),
         last=(None, action(window, "&Quit", "Close the console", window.close, "Ctrl+Q")),
@@ -86,28 +72,6 @@ def fill_menu_bar(window: "MainWindow") -> None:
     add("&Plots", *window.plots.controls.menu_entries)
     add(
         "&Window",
-        *(*workspaces.choices.values(), None, *(dock.toggleViewAction() for dock in workspaces.docks.values())),
-        *(None, window.banner.dismiss, workspaces.reset),
+        *(*workspaces.choices.values(), None, workspaces.panels_menu, workspaces.reset, window.banner.dismiss),
     )
-    add(
-        "&Help",
-        action(window, "&Keys and mouse", "List the shortcuts", lambda: _tell(window, "Keys", _keys(window)), "F1"),
-        action(window, "&About MET", "Show the version", lambda: _tell(window, "About MET", _ABOUT)),
-    )
-
-
-def _keys(window: QWidget) -> str:
-    keyed = [each for each in window.findChildren(QAction) if not each.shortcut().isEmpty()]
-    keys = [("Esc", "STOP"), *sorted((each.shortcut().toString(), each.text().replace("&", "")) for each in keyed)]
-    cells = [f"<td><b>{escape(key)}</b></td><td>{escape(text)}&emsp;</td>" for key, text in keys]
-    half = (len(cells) + 1) // 2
-    rows = "".join(f"<tr>{left}{right}</tr>" for left, right in zip_longest(cells[:half], cells[half:], fillvalue=""))
-    return f'<table cellspacing="5" style="white-space: nowrap">{rows}</table><p>{_MOUSE}</p>'
-
-
-def _tell(window: QWidget, title: str, markup: str) -> None:
-    box = QMessageBox(QMessageBox.Icon.NoIcon, title, markup, QMessageBox.StandardButton.Close, window)
-    box.setTextFormat(Qt.TextFormat.RichText)
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.setWindowModality(Qt.WindowModality.NonModal)
-    box.show()
+    add("&Help", *help_actions(window))

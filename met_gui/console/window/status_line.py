@@ -62,11 +62,17 @@ class StatusLine(QStatusBar):
         if self.diagnosis.show_text(text, tone):
             self.diagnosis.setToolTip(tooltip(text or "Nothing is the matter"))
 
+    def _outputs(self) -> str:
+        """Not every workspace shows the joints, and an output that is on must not be out of sight."""
+        shown = self._shown
+        on = [f"{each.name} on {spoken(joint)}" for joint, each in shown.devices.items() if each.engaged and each.rate]
+        return f"● Engaged: {', '.join(on)}" if on else ""
+
     def _worst(self) -> tuple[str, str]:
         if self._shown.in_force.stopped:
             way_out = "" if self._shown.subject.recorded else " Clear the stop to go on."
             return f"■ Stopped: motors off and brakes on.{way_out}", "alarm"
         if not (diagnoses := self._shown.instant.diagnoses):
-            return "", "text"
+            return self._outputs(), "text"
         worst, more = diagnoses[0], f" (and {len(diagnoses) - 1} more)" if len(diagnoses) > 1 else ""
         return f"{theme.MARKS[worst.severity]} {spoken(worst.joint)} {worst.predicate}{more}", worst.severity

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QMenu, QToolBar, QToolButton, QWidget
 from met_gui.console import theme
 from met_gui.console.panels.stage import Stage
 from met_gui.console.shown import Shown
-from met_gui.console.widgets.parts import button, describe, menu, menu_button, row
+from met_gui.console.widgets.parts import button, describe, keep_room, menu, menu_button, row
 from met_gui.console.window.run_actions import RunActions, speed_name
 from met_gui.console.wording import menu_text
 
@@ -20,6 +20,7 @@ class Toolbar(QToolBar):
     ) -> None:
         super().__init__("Toolbar", movable=False)
         self.setObjectName("toolbar")
+        self.setStyleSheet(" ")  # Qt took the margins before the name was known, and would change them with the theme
         self._shown, self._run = shown, run
         self.toggleViewAction().setVisible(False)  # STOP cannot be hidden
         self.arm = menu_button(arms, "Arm", "Open another arm")
@@ -30,9 +31,7 @@ class Toolbar(QToolBar):
         views = menu_button(looks, "View", "Look from a standard direction, and choose what is drawn")
         self.clear_stop = button(run.clear_stop)
         self.clear_stop.setFixedHeight(32)
-        room = self.clear_stop.sizePolicy()
-        room.setRetainSizeWhenHidden(True)  # so that nothing shifts under the pointer on stopping
-        self.clear_stop.setSizePolicy(room)
+        keep_room(self.clear_stop)  # so that nothing shifts under the pointer on stopping
         self.stop = QToolButton()
         self.stop.setProperty("role", "stop")
         self.stop.setFont(theme.text_font(1.25, bold=True))
@@ -44,7 +43,7 @@ class Toolbar(QToolBar):
         self._spare: list[QWidget] = [button(stage.fit, "flat"), views]  # the View menu has them too
 
         layout = row(self.arm, spacing=2)
-        layout.setContentsMargins(8, 0, 6, 0)
+        layout.setContentsMargins(12, 3, 10, 1)
         layout.addSpacing(12)
         groups: list[list[QWidget]] = [
             [button(run.run, "flat"), button(run.step, "flat"), button(run.reset, "flat"), self.speed, record],

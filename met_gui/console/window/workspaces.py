@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QActionGroup, QShowEvent
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QAbstractButton, QDockWidget, QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
 from met_gui.console.preferences import Preferences
-from met_gui.console.widgets.parts import action, option
+from met_gui.console.widgets.parts import action, describe, menu, option
 from met_gui.console.wording import tooltip
 
 ORDER = ("Drive", "Fly", "Space", "Tune", "Hardware", "Motion", "Review")  # Ctrl+1 to Ctrl+7
@@ -19,6 +19,7 @@ _Area = Qt.DockWidgetArea
 _ROOM_ABOVE_PLOTS, _LOWEST_PLOTS = 555, 150  # [pixels] the bars and seven joints come first
 _JOINTS_WIDTH = 46  # in average characters, as below, so that it follows the font
 _CHARACTERS_ACROSS = 230  # in a wider window the panels grow too, by up to a quarter
+_LIFT = 30  # [pixels]
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Workspace:
     left: tuple[str, ...] = ("Joints",)  # as tabs
     bottom: tuple[str, ...] = ("Plots",)  # side by side, in equal shares
 
+    @property
+    def panels(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.left, *self.bottom, *self.right, *self.inner)))
+
 
 WORKSPACES = {
     "Drive": Workspace("Move the arm, and disturb it", ("Model", "Disturb", "Events"), 44, False, 0.22),
@@ -45,7 +50,7 @@ WORKSPACES = {
         0.24,
         inner=("Response", "Worst case", "Autotune", "Fit"),
         inner_width=47,
-        joints_width=36,
+        joints_width=38,
     ),
     "Hardware": Workspace("Hand joints to devices", ("Hardware", "Servo", "Events"), 75, True, 0.27),
 }
@@ -84,6 +89,8 @@ class Workspaces(QObject):
         self.reset = action(
             self, "&Reset the layout", "Put this workspace's panels back as they were at first", self._arrange
         )
+        self._other_panels = menu("&Others", window)
+        self.panels_menu = menu("&Panels", window)
         window.setDockOptions(QMainWindow.DockOption.AllowTabbedDocks | QMainWindow.DockOption.AllowNestedDocks)
         window.setTabPosition(_Area.AllDockWidgetAreas, QTabWidget.TabPosition.South)
 
@@ -111,22 +118,49 @@ class Workspaces(QObject):
 
     def enter(self, name: str) -> None:
         self.remember()
+        focused = self._window.focusWidget()
         self.current = name if name in self.choices else ORDER[0]
         self.choices[self.current].setChecked(True)
         if not self._window.restoreState(self._preferences.blob(f"layout.{self.current}"), self._version()):
             self._arrange()
+        elif self._was_left_taller():
+            self._size_bottom()
+        self._list_panels()
+        if focused and not focused.hasFocus() and (centre := self._window.centralWidget()):
+            centre.setFocus()  # Qt would hand it to the next button, which Space would then press
         self.entered.emit(self.current)
 
     def remember(self) -> None:
         if self.current:
             self._preferences.set("workspace", self.current)
             self._preferences.set_blob(f"layout.{self.current}", self._window.saveState(self._version()))
+            self._preferences.set(f"height.{self.current}", self._window.height())
 
     def reveal(self, title: str) -> None:
         dock = self.docks[title]
         dock.show()
         dock.raise_()
         QTimer.singleShot(0, dock, dock.raise_)  # a hidden panel has no tab until the window is next laid out
+
+    def _was_left_taller(self) -> bool:
+        """Qt keeps the plots' height, which from a larger screen leaves too little for the rest."""
+        return self._preferences.get(f"height.{self.current}", 0) > 1.1 * self._window.height()
+
+    def _list_panels(self) -> None:
+        """All in one list, they would not fit a small screen."""
+        own = self._offered[self.current].panels
+        for listing in (self.panels_menu, self._other_panels):
+            listing.clear()
+        for title in (*own, *sorted(self.docks.keys() - own)):
+            (self.panels_menu if title in own else self._other_panels).addAction(self.docks[title].toggleViewAction())
+        self.panels_menu.addSeparator()
+        self.panels_menu.addMenu(self._other_panels)
+
+    def _lift(self, dock: QDockWidget) -> None:
+        """Floated by its button, a panel would stay just where it was, and seem not to have floated."""
+        if dock.isFloating():
+            way = self._window.geometry().center() - dock.geometry().center()
+            dock.move(dock.pos() + QPoint(*(_LIFT if part > 0 else -_LIFT for part in (way.x(), way.y()))))
 
     def _version(self) -> int:
         """A layout that was saved with other panels is not restored."""
@@ -138,6 +172,11 @@ class Workspaces(QObject):
         dock.setWidget(panel)
         dock.setAccessibleName(f"{title} panel")
         dock.toggleViewAction().setToolTip(tooltip(f"Show or hide the {title} panel"))
+        if floater := dock.findChild(QAbstractButton, "qt_dockwidget_floatbutton"):
+            describe(floater, f"Float {title}", "Float this panel, or put it back")
+            floater.clicked.connect(lambda: self._lift(dock))
+        if closer := dock.findChild(QAbstractButton, "qt_dockwidget_closebutton"):
+            describe(closer, f"Close {title}", "Close this panel. Window ▸ Panels brings it back")
         self._window.addDockWidget(_Area.RightDockWidgetArea, dock)
         dock.hide()
         return dock
@@ -158,7 +197,7 @@ class Workspaces(QObject):
         inner = [docks[title] for title in workspace.inner]
         for dock in (*inner[:1], top):
             window.addDockWidget(_Area.RightDockWidgetArea, dock, Qt.Orientation.Horizontal)
-        shown = (*workspace.left, *workspace.bottom, *workspace.right, *workspace.inner)
+        shown = workspace.panels
         for title in dict.fromkeys((*shown, *docks)):  # the hidden ones too, so that they open as tabs
             dock = docks[title]
             if dock not in (top, *inner[:1], *left[:1], *bottom):
@@ -174,5 +213,10 @@ class Workspaces(QObject):
         if len(bottom) > 1:
             widths |= dict.fromkeys(bottom, window.width() // len(bottom))
         window.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
+        self._size_bottom()
+
+    def _size_bottom(self) -> None:
+        window, workspace = self._window, self._offered[self.current]
+        bottom = [self.docks[title] for title in workspace.bottom]
         height = min(round(workspace.plots_share * window.height()), window.height() - _ROOM_ABOVE_PLOTS)
         window.resizeDocks(bottom, [max(height, _LOWEST_PLOTS)] * len(bottom), Qt.Orientation.Vertical)

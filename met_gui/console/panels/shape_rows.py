@@ -5,20 +5,19 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from met_gui.analysis.conditions.structure import Structure, structure_key
 from met_gui.analysis.gains.shape import GainShape, gains_from_shape, shape_from_gains
 from met_gui.console import theme
 from met_gui.console.controls import Controls
 from met_gui.console.panels.servo_settings import logarithmic
+from met_gui.console.panels.setting_row import add_line, settings_grid
 from met_gui.console.shown import Shown
-from met_gui.console.tuning.figures import amount
 from met_gui.console.widgets.number_field import NumberField
-from met_gui.console.widgets.parts import describe, label
 from met_gui.console.widgets.readout import Readout
 from met_gui.console.widgets.slider import Slider
-from met_gui.console.wording import compact
+from met_gui.console.wording import compact, inertia_unit, rounded
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint
@@ -49,24 +48,19 @@ class ShapeRows(QWidget):
         self._structure: object = None  # likewise
         # Three real poles can be paired in several ways, so the shape that was asked for is kept with its gains.
         self._asked: tuple[dict[str, float], GainShape] | None = None
-        self.sliders, self.fields = {name: Slider() for name in _PARTS}, {name: NumberField(7) for name in _PARTS}
+        self.sliders: dict[str, Slider] = {}
+        self.fields: dict[str, NumberField] = {}
         self.gains = Readout("Gains", "The gains that these give, for this inertia", theme.text_font(0.9))
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(5)
-        grid.setColumnStretch(1, 1)
-        for line, (name, (title, unit, tip, stops)) in enumerate(_PARTS.items()):
-            slider, field = self.sliders[name], self.fields[name]
+        grid = settings_grid(self)
+        for name, (title, unit, tip, stops) in _PARTS.items():
+            slider, field, unit_label = add_line(grid, title, tip)
+            self.sliders[name], self.fields[name], field.unit = slider, field, unit
             slider.set_steps(len(stops) - 1, 1, None)
-            field.unit = unit
-            describe(slider, f"{title} slider", tip)
-            describe(field, title, f"{tip}. Type a value and press Enter")
-            for column, widget in enumerate((label(title), slider, field, label(unit, "muted"))):
-                grid.addWidget(widget, line, column)
+            unit_label.setText(unit)
             slider.valueChanged.connect(partial(self._slide, name))
             field.entered.connect(partial(self._set, name))
             field.refused.connect(controls.refuse)
-        grid.addWidget(self.gains, len(_PARTS), 0, 1, 4)
+        grid.addWidget(self.gains, grid.rowCount(), 0, 1, 4)
         shown.selection_changed.connect(self._forget)
         shown.readouts_due.connect(self._refresh)
 
@@ -100,8 +94,8 @@ class ShapeRows(QWidget):
             value = float(f"{getattr(shape, name):.3g}")
             self.sliders[name].show_value(bisect_left(stops, value))
             self.fields[name].show_figure(compact(value))
-        figures = ", ".join(f"{name} {amount(value)}" for name, value in gains.items())
-        self.gains.show_text(f"{figures} for {amount(inertia, 'kg·m²' if joint.kind == 'revolute' else 'kg')}", "muted")
+        figures = ", ".join(f"{name} {rounded(value)}" for name, value in gains.items())
+        self.gains.show_text(f"{figures} for {rounded(inertia)} {inertia_unit(joint)}", "muted")
 
     def _slide(self, name: str, stop: int) -> None:
         self._set(name, _PARTS[name][3][stop], self.sliders[name].gesture)

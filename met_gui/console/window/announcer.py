@@ -1,0 +1,66 @@
+"""Decides where each piece of news goes: above the view, to the status line, or as a panel brought forward."""
+
+from PySide6.QtCore import QObject
+
+from met_gui.console.switchboard import Switchboard
+from met_gui.console.window.banner import Banner
+from met_gui.console.window.hints import hint_for
+from met_gui.console.window.status_line import StatusLine
+from met_gui.console.window.workspaces import Workspaces
+from met_gui.console.wording import counted, sentence
+from met_gui.simulation.commands import Reset
+from met_gui.simulation.events import Event
+from met_gui.simulation.scenario.performance import Performance
+
+
+class Announcer(QObject):
+    def __init__(self, board: Switchboard, banner: Banner, status: StatusLine, workspaces: Workspaces) -> None:
+        super().__init__(board)
+        self._board, self._banner, self._status, self._workspaces = board, banner, status, workspaces
+        self.faulted = False  # whether any run has stopped being finite, or a recording has failed
+        board.controls.refused.connect(self.report)
+        board.controls.accepted.connect(banner.drop_refusal)
+        board.live.ran_away.connect(self.show_fault)
+        board.live.mishap.connect(self._show_mishap)
+        board.shown.events_arrived.connect(self._show_events)
+        board.switched.connect(self._introduce)
+        for change in (workspaces.entered, board.shown.readouts_due):
+            change.connect(self._follow_hint)
+
+    def report(self, text: str) -> None:
+        """Show why something was refused, until the user next does something that works."""
+        self._banner.show_notice("warning", sentence(text))
+
+    def show_fault(self, text: str) -> None:
+        self.faulted = True
+        self._banner.show_notice("alarm", text)
+
+    def _follow_hint(self) -> None:
+        self._banner.change_hint(hint_for(self._board, self._workspaces.current))
+
+    def _introduce(self) -> None:
+        """Bring forward the panel that says most about what has come on show."""
+        board, workspaces = self._board, self._workspaces
+        script = board.arm.script
+        if not (script or board.replay or workspaces.current == "Review"):
+            workspaces.docks["Requirements"].hide()  # an earlier scenario may have left it in front
+        self._banner.show_hint(hint_for(board, workspaces.current))
+        if board.replay:
+            workspaces.reveal("Events")
+        elif isinstance(script, Performance):
+            watching_devices = script.scenario.routes and workspaces.current == "Hardware"
+            workspaces.reveal("Hardware" if watching_devices else "Requirements")
+        elif overloads := board.shown.subject.overloads:
+            workspaces.reveal("Model")
+            joints = counted(len(overloads), "joint")
+            self.report(f"The file's effort limits are too low for {joints}. The Model panel offers the ways out")
+
+    def _show_mishap(self, text: str) -> None:
+        (self._status.say if self._banner.tone == "alarm" else self.report)(text)
+
+    def _show_events(self, events: list[Event]) -> None:
+        for event in events:
+            if event.kind == "notice":
+                self._status.say(event.text)
+            elif isinstance(event.command, Reset) and self._banner.tone == "alarm":
+                self._banner.dismiss.trigger()
