@@ -58,7 +58,7 @@ class StatusLine(QStatusBar):
         if self.priority.show_text(pace.priority.partition(" (")[0].removeprefix("a "), "muted"):
             self.priority.setToolTip(tooltip(f"The system granted the simulation's thread {pace.priority}"))
         text, tone = self._worst()
-        text = "    ".join(filter(None, (text, self._message)))
+        text = "    ".join(filter(None, (text, self._message, self._outputs())))
         if self.diagnosis.show_text(text, tone):
             self.diagnosis.setToolTip(tooltip(text or "Nothing is the matter"))
 
@@ -73,6 +73,6 @@ class StatusLine(QStatusBar):
             way_out = "" if self._shown.subject.recorded else " Clear the stop to go on."
             return f"■ Stopped: motors off and brakes on.{way_out}", "alarm"
         if not (diagnoses := self._shown.instant.diagnoses):
-            return self._outputs(), "text"
+            return "", "text"
         worst, more = diagnoses[0], f" (and {len(diagnoses) - 1} more)" if len(diagnoses) > 1 else ""
         return f"{theme.MARKS[worst.severity]} {spoken(worst.joint)} {worst.predicate}{more}", worst.severity

@@ -67,7 +67,7 @@ class Toolbar(QToolBar):
     def _show_arm(self) -> None:
         name = self.arm.fontMetrics().elidedText(self._shown.model.name, Qt.TextElideMode.ElideRight, _WIDEST_NAME)
         self.arm.setText(menu_text(name))
-        self.setMinimumWidth(self._strip.minimumSizeHint().width() + 12 - self._spare_width(shown_only=True))
+        self.setMinimumWidth(self._strip.minimumSizeHint().width() + 4 - self._spare_width(shown_only=True))
         self._fit_spare()
 
     def resizeEvent(self, event: QResizeEvent) -> None:

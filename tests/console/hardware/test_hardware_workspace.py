@@ -32,7 +32,7 @@ def test_one_click_connects_an_emulator_which_then_is_the_joint(operator):
     assert operator.table.texts("elbow")[:4] == ["Elbow", "emulated bench-servo", "joint", "○ output off"]
     assert re.fullmatch(r"[\d.]+ Hz [\d.]+ ms", " ".join(operator.table.texts("elbow")[4:]))
     assert (joint_row(console, "elbow").source.text, details.tag.text()) == ("○ EMULATED", "EMULATED")
-    assert re.search(r"follows the device up to [\d.]+ Hz", details.effect.text)
+    assert re.search(r"Once engaged, the arm follows it up to [\d.]+ Hz", details.effect.text)
     assert legend(console) == ["position", "command", "emulated device"]
 
     type_into(details.monitor.line, "*IDN?")
@@ -52,6 +52,7 @@ def test_one_click_connects_an_emulator_which_then_is_the_joint(operator):
     click(operator.engagement.confirm)
     operator.wait_for_state("engaged")
     assert not details.monitor.line.isEnabled()
+    assert "Engaged: emulated bench-servo on Elbow" in console.status.diagnosis.text
     assert [speed for speed, each in console.run_actions.speeds.items() if each.isEnabled()] == [1.0]
 
     click(details.rehearsal.lasting["STALL"])
@@ -64,6 +65,7 @@ def test_one_click_connects_an_emulator_which_then_is_the_joint(operator):
     click(details.rehearsal.lasting["DEAF"])
     operator.wait(operator.hardware.alarm.isVisible)
     assert not operator.hardware.alarm.acknowledge.isEnabled()
+    operator.wait(lambda: "does not answer" in details.effect.text)
     click(details.rehearsal.lasting["DEAF"])
     operator.wait(lambda: operator.engagement.begin.isEnabled() and operator.hardware.alarm.isHidden())
     assert not console.engine.engaged

@@ -127,6 +127,16 @@ def test_a_mimic_joint_is_read_only(open_console):
     assert "mimics elbow" in row.slider.toolTip()
 
 
+def test_home_works_on_an_arm_with_both_a_mimic_and_a_passive_joint(open_console):
+    arm = read_model("planar3")
+    changes = {"shoulder": {"passive": True}, arm.moving_joints[-1].name: {"mimic": Mimic("elbow", 0.5)}}
+    joints = tuple(replace(joint, **changes.get(joint.name, {})) for joint in arm.joints)
+    console = open_console(replace(arm, joints=joints, poses={}))
+    type_into(joint_row(console, "elbow").field, "20")
+    press(console, "Ctrl+H")
+    assert target_of(console) == 0.0
+
+
 def test_a_long_chain_makes_only_the_rows_in_sight(open_console):
     console = open_console(chain(150)._model)
     press(console, "[")

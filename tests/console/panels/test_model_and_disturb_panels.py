@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from met_gui.model.loading import read_model
+from met_gui.simulation.events import Event
 from support.console_user import channel, click, joint_row, let_run, notice, press, type_into
 
 
@@ -67,3 +68,10 @@ def test_a_fault_is_named_beside_its_joint_logged_and_cleared(console, qtbot):
     click(console.disturb.clear_faults)
     assert not console.engine.readback.faults("elbow")
     assert not console.disturb.faults["jam"].isChecked()
+
+
+def test_the_event_log_drops_its_oldest_lines(console):
+    console.shown.events_arrived.emit([Event(n, "notice", f"line {n}", n, n) for n in range(2100)])
+    lines = console.events.toPlainText().splitlines()
+    assert 1000 < len(lines) <= 2000
+    assert [line.split()[-1] for line in lines] == [str(n) for n in range(2100 - len(lines), 2100)]

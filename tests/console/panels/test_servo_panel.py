@@ -110,6 +110,15 @@ def test_a_bad_setting_is_named_and_the_run_goes_on(console):
     assert not console.servo.undo.isEnabled()
 
 
+def test_a_filter_at_zero_reads_off_and_takes_that_word(console):
+    console.servo.pages["Filters"].trigger()
+    field = console.servo.rows["notch_hz"].field
+    type_into(field, "40")
+    assert servo_of(console).notch_hz == 40.0
+    type_into(field, "Off")
+    assert (servo_of(console).notch_hz, field.text()) == (0.0, "off")
+
+
 def test_unfinished_typing_does_not_reach_the_next_joint(console):
     start_typing(console.servo.rows["kp"].field, "77")
     console.shown.select("shoulder")

@@ -55,6 +55,10 @@ def test_clicking_the_map_takes_the_arm_there(console, bench, finish):
     for case in (panel.map.overall.worst, far):
         QTest.mouseClick(picture, LEFT, PLAIN, picture.place_of(case.pose).toPoint())
         assert console.engine.readback.targets.tolist() == pytest.approx(list(case.pose.values()))
+    for place, name in enumerate(("phase_margin", "gain_margin", "lower_gain_margin")):
+        panel.margin.setCurrentIndex(place)
+        panel.margin.activated.emit(place)
+        assert getattr(picture.view.worst.margins, name) == getattr(panel.map.overall, name)
     type_into(console.servo.rows["kp"].field, "50")
     assert "map it again" in panel.remark.text()
 
@@ -70,7 +74,7 @@ def test_one_undo_takes_back_the_autotune_of_all_joints(console, bench, finish):
     tuned = all_servos(console)
     assert "Met on 3 joints: 50°" in panel.verdict.text()
     assert "are in force" in panel.verdict.text()
-    assert float(panel.table.rows["kp"][1]) == pytest.approx(servo_of(console).kp, rel=0.01)
+    assert float(panel.table.rows["kp, N·m/rad"][1]) == pytest.approx(servo_of(console).kp, rel=0.01)
     assert len(console.controls.unsaved_joints) == 3
     press(console, "Ctrl+Z")
     assert all_servos(console) == before
