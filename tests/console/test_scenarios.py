@@ -58,6 +58,15 @@ def test_a_scenario_is_judged_and_runs_again(scenario, qtbot):
     assert requirements(scenario).count("WAITING") == 2
 
 
+def test_a_replay_shows_the_verdicts_that_were_recorded(scenario, qtbot, tmp_path):
+    let_run(scenario, 40)
+    live = requirements(scenario)
+    scenario.engine.last_minute().save(tmp_path / "run.mcap")
+    open_file(qtbot, scenario, tmp_path / "run.mcap")
+    assert live.endswith(requirements(scenario))
+    assert all(words in requirements(scenario) for words in ("PASSED", "FAILED", "<i>Arrives"))
+
+
 def test_taking_over_drops_the_commands_to_come(scenario):
     click(scenario.tools.script.take_over)
     type_into(joint_row(scenario, "elbow").field, "10")

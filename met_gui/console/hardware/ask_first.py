@@ -14,7 +14,7 @@ class AskFirst(Prompt):
         super().__init__("Question")
         self._controls = controls
         tip = "Do what was asked about, with the devices engaged"
-        self.go_ahead = action(self, "&Go ahead", tip, partial(controls.answer, yes=True))
+        self.go_ahead = action(self, "Go a&head", tip, partial(controls.answer, yes=True))
         self.decline = action(self, "Do &not", "Leave things as they are", partial(controls.answer, yes=False))
         self.add(button(self.go_ahead, "primary"), button(self.decline))
         shown.readouts_due.connect(self._refresh)

@@ -12,6 +12,7 @@ from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import describe
 from met_gui.simulation.events import Event
 
+_Move = QTextCursor.MoveOperation
 _MOST_LINES = 2000
 _ONE_DRAG = 0.5  # [s] between its events, at most
 _MARKS = {"fault": f"{theme.MARKS['alarm']} ", "notice": f"{theme.MARKS['info']} "}
@@ -56,10 +57,7 @@ class EventsPanel(QTextEdit):
         self._following = True
         self.setExtraSelections([])
         self.viewport().setCursor(Qt.CursorShape.PointingHandCursor if subject.recorded else Qt.CursorShape.IBeamCursor)
-        whole = QTextCursor(self.document())
-        whole.beginEditBlock()  # one layout, however many lines
         self._add(subject.earlier_events)
-        whole.endEditBlock()
 
     def _mark_moment(self) -> None:
         line = bisect_right(self._line_ticks, self._shown.instant.tick) - 1
@@ -70,7 +68,7 @@ class EventsPanel(QTextEdit):
         mark = QTextEdit.ExtraSelection()
         mark.cursor = QTextCursor(block)
         self.setTextCursor(mark.cursor)
-        mark.cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock, QTextCursor.MoveMode.KeepAnchor)
+        mark.cursor.movePosition(_Move.EndOfBlock, QTextCursor.MoveMode.KeepAnchor)
         mark.format.setBackground(theme.current().colour("selection"))
         mark.format.setFontUnderline(True)
         self.setExtraSelections([mark] if line >= 0 else [])
@@ -90,22 +88,23 @@ class EventsPanel(QTextEdit):
         hanging.setLeftMargin(indent)
         hanging.setTextIndent(-indent)
         hanging.setBottomMargin(3)
+        subject, cursor = self._shown.subject, QTextCursor(self.document())
+        cursor.beginEditBlock()  # one layout, however many lines
+        cursor.movePosition(_Move.End)
         for event in events:
-            cursor, last = QTextCursor(self.document()), self._last
-            cursor.movePosition(QTextCursor.MoveOperation.End)
-            if last and _is_one_drag(last, event):
-                cursor.movePosition(QTextCursor.MoveOperation.StartOfBlock, QTextCursor.MoveMode.KeepAnchor)
+            if self._last and _is_one_drag(self._last, event):
+                cursor.movePosition(_Move.StartOfBlock, QTextCursor.MoveMode.KeepAnchor)
                 del self._line_ticks[-1:]
-            elif last:
+            elif self._last:
                 cursor.insertBlock()
             cursor.setBlockFormat(hanging)
             cursor.insertText(f"{event.time:8.3f} s ", figures)
             cursor.insertText(_MARKS.get(event.kind, "") + " ".join(event.text.splitlines()), QTextCharFormat())
             self._last = event
-            if self._shown.subject.recorded:
-                self._line_ticks.append(min(event.tick, self._shown.subject.telemetry.ticks[-1]))
-        if not self._line_ticks and (count := self.document().blockCount()) > _MOST_LINES:
-            oldest = QTextCursor(self.document())  # many at once, since each removal lays out all the rest
-            surplus = count - _MOST_LINES * 3 // 4
-            oldest.movePosition(QTextCursor.MoveOperation.NextBlock, QTextCursor.MoveMode.KeepAnchor, surplus)
-            oldest.removeSelectedText()
+            if subject.recorded:
+                self._line_ticks.append(min(event.tick, subject.telemetry.ticks[-1]))
+        if not subject.recorded and (count := self.document().blockCount()) > _MOST_LINES:
+            cursor.movePosition(_Move.Start)  # many go at once, since each removal lays out all the rest
+            cursor.movePosition(_Move.NextBlock, QTextCursor.MoveMode.KeepAnchor, count - _MOST_LINES * 3 // 4)
+            cursor.removeSelectedText()
+        cursor.endEditBlock()

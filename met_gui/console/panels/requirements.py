@@ -6,6 +6,7 @@ from met_gui.console import theme
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.text_panel import TextPanel, paragraph
 from met_gui.console.window.script_bar import ScriptBar
+from met_gui.simulation.events import Event, Judgement
 from met_gui.simulation.scenario.requirements import Verdict
 
 _NONE = "Open a scenario that has requirements, and each is judged here as it runs."
@@ -17,40 +18,43 @@ _LOOKS = {
 }
 
 
-def _entry(state: str, demand: str, found: str) -> str:
-    mark, tone = _LOOKS.get(state, ("○", "muted"))
-    heading = f"<b>{mark} {escape(state)}</b>&emsp;{escape(found)}"
-    return paragraph(heading, 12, tone) + paragraph(escape(demand), 2)
+def _entry(state: str, judged: Judgement, found: str = "") -> str:
+    mark, tone = _LOOKS[state]
+    demand = f"{judged.name}: {judged.demand}" if judged.name else judged.demand
+    return paragraph(f"<b>{mark} {state}</b>&emsp;{escape(found)}", 12, tone) + paragraph(escape(demand), 2)
+
+
+def _verdict(judged: Judgement) -> str:
+    return _entry("PASSED" if judged.passed else "FAILED", judged, judged.found)
 
 
 class RequirementsPanel(TextPanel):
     def __init__(self, shown: Shown, script: ScriptBar) -> None:
         super().__init__("Requirements")
         self._shown, self._script = shown, script
-        self._recorded: list[str] = []
+        self._recorded: list[Event] = []
         shown.subject_changed.connect(self._note_recorded)
         shown.readouts_due.connect(self.write_text)
 
     def compose(self) -> list[str]:
         parts, performance = [], self._script.performance
         if self._shown.subject.recorded:
-            for state, _, rest in (text.partition("  ") for text in self._recorded):
-                demand, _, found = rest.rpartition("; ")
-                parts.append(_entry(state, demand, found.removeprefix("it is ")))
+            for event in self._recorded:
+                judged = event.facts
+                parts.append(_verdict(judged) if isinstance(judged, Judgement) else paragraph(escape(event.text), 12))
         elif performance:
             scenario = performance.scenario
             parts.append(paragraph(f"<big><b>{escape(scenario.name)}</b></big>", 0))
             if scenario.description:
                 parts.append(paragraph(escape(scenario.description), 3, "muted"))
-            entries = [self._judged(verdict, scenario.step) for verdict in performance.verdicts]
+            entries = [self._judged(verdict) for verdict in performance.verdicts]
             parts += entries or [paragraph("It has no requirements.", 12, "muted")]
         return parts or [paragraph(_NONE, 0, "muted")]
 
     def _note_recorded(self) -> None:
-        self._recorded = [event.text for event in self._shown.subject.earlier_events if event.kind == "requirement"]
+        self._recorded = [event for event in self._shown.subject.earlier_events if event.kind == "requirement"]
 
-    def _judged(self, verdict: Verdict, step: float) -> str:
-        demand, value = verdict.requirement.describe(step), verdict.value
-        if value is None:
-            return _entry("WAITING" if self._script.playing else "NOT REACHED", demand, "")
-        return _entry("PASSED" if verdict.passed else "FAILED", demand, verdict.requirement.show(value))
+    def _judged(self, verdict: Verdict) -> str:
+        if verdict.value is None:
+            return _entry("WAITING" if self._script.playing else "NOT REACHED", verdict.judgement())
+        return _verdict(verdict.judgement())

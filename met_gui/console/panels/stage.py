@@ -19,7 +19,7 @@ _LONGEST_REST = 0.25  # [s] after much longer, the view takes the arm to be stil
 _OVERLAYS = {
     "frames": ("Link f&rames", "Show the axes of the frames", "Ctrl+Shift+F", False),
     "ghost": ("&Ghost", "Show the commanded pose, or an overlaid run, as a ghost", "Ctrl+Shift+G", True),
-    "trail": ("Tool t&rail", "Show where the tool has been", "Ctrl+Shift+T", True),
+    "trail": ("Tool &trail", "Show where the tool has been", "Ctrl+Shift+T", True),
 }
 _QUALITIES: dict[Quality, tuple[str, str]] = {
     "auto": ("&Automatic", "On software GL, drop shadows and antialiasing while things move"),

@@ -26,7 +26,7 @@ class ReplayBar(Strip):
         self._shown = shown
         self._feed: ReplayFeed | None = None
         tip = "Leave the replay for the live arm, which has waited as it was"
-        self.leave = action(self, "Back to &live", tip, self.leave_requested.emit, "Ctrl+W")
+        self.leave = action(self, "Bac&k to live", tip, self.leave_requested.emit, "Ctrl+W")
         tip = "Simulate the recorded commands again from the same start"
         self.repeat = action(self, "Run a&gain live", tip, self.repeat_requested.emit)
         self.step_back = action(self, "Step &back", "Go back by one tick", self._step_back, "Shift+F6", "step_back")

@@ -10,14 +10,14 @@ from met_gui.console import theme
 from met_gui.console.widgets.parts import describe
 from met_gui.console.widgets.slider import Slider
 from met_gui.console.wording import tooltip
-from met_gui.simulation.events import Event
+from met_gui.simulation.events import Event, Judgement
 
 _MARKS_HEIGHT = 12  # [pixels] above the groove
 _REACH = 6  # [pixels] from a mark, within which a click takes it
 
 
 def _is_trouble(event: Event) -> bool:
-    return event.kind == "fault" or (event.kind == "requirement" and event.text.startswith("FAILED"))
+    return event.kind == "fault" or (isinstance(event.facts, Judgement) and not event.facts.passed)
 
 
 class Scrubber(Slider):

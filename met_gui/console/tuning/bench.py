@@ -64,7 +64,7 @@ class TuningBench(QObject):
 
     def menu_entries(self) -> list[QAction | QMenu | None]:
         return [
-            menu("Servo settin&gs", self._servo, *self._servo.pages.values()),
+            menu("S&ervo settings", self._servo, *self._servo.pages.values()),
             *(self.gain_sets.menu, None, self.autotune.one, self.autotune.every, None),
             *(self.worst_case.compute, self.worst_case.go, None),
             *(self.measuring.step_action, self.measuring.sweep_action, None),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from html import escape
+from textwrap import shorten
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
@@ -37,11 +38,15 @@ def _keyed(entry: QAction) -> Iterator[QAction]:
         yield entry
 
 
+def _short_name(entry: QAction) -> str:
+    return shorten(entry.text().replace("&", "").rstrip("…"), 26, placeholder="…")
+
+
 def _keys(window: QMainWindow) -> str:
     """List them by menu, in columns of about one length."""
     sections, muted = [], theme.current().muted
     for title in window.menuBar().actions():
-        words = ((each.shortcut().toString(), each.text().replace("&", "").rstrip("…")[:24]) for each in _keyed(title))
+        words = ((each.shortcut().toString(), _short_name(each)) for each in _keyed(title))
         if rows := [f"<tr><td><b>{escape(key)}</b>&ensp;</td><td>{escape(text)}</td></tr>" for key, text in words]:
             name = f"<small><b>{title.text().replace('&', '').upper()}</b></small>"
             sections.append([f'<tr><td colspan="2" style="color: {muted}; padding-top: 8px">{name}</td></tr>', *rows])
