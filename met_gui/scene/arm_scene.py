@@ -17,7 +17,7 @@ from met_gui.scene.mesh import transformed, unit
 from met_gui.scene.mesh_files import Parts, Progress, read_mesh_files
 from met_gui.scene.skeleton import bare_links, skeleton
 
-STAND_IN: Colour = (0.80, 0.62, 0.42, 1.0)
+STAND_IN_COLOUR: Colour = (0.80, 0.62, 0.42, 1.0)
 _OBSTACLE: Colour = (0.72, 0.42, 0.36, 1.0)
 
 
@@ -147,7 +147,7 @@ class ArmScene:
             if link.name in bare:
                 visuals += skeleton(model, link.name, radius)
             elif any(isinstance(visual.shape, MeshFile) and visual.shape not in files for visual in visuals):
-                visuals += [replace(bone, colour=STAND_IN) for bone in skeleton(model, link.name, 0.7 * radius)]
+                visuals += [replace(bone, colour=STAND_IN_COLOUR) for bone in skeleton(model, link.name, 0.7 * radius)]
             groups.append((index, False, visuals))
         return groups
 

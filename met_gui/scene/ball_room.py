@@ -12,16 +12,14 @@ from met_gui.scene.picture import Floor, Picture
 
 _BALL, _PADDLE, _RIM, _WALL = (0.98, 0.50, 0.12), (0.16, 0.48, 0.82), (0.86, 0.92, 0.98), (0.50, 0.66, 0.78)
 _SLAB, _SHADE = (0.36, 0.39, 0.45), (0.0, 0.0, 0.0)
-_CUBE = np.array(list(itertools.product((0.0, 1.0), repeat=3)))
-_EDGES = np.array([(a, b) for a, b in itertools.combinations(range(8), 2) if (a ^ b).bit_count() == 1])
 _PANES = 4  # along each side of a wall
 
 
 def draw_room(picture: Picture, low: ArrayLike, high: ArrayLike) -> None:
     """Rule the walls that lie behind, and only outline the rest, so that nothing hides the arm."""
-    corners = low + _CUBE * np.subtract(high, low)
+    corners = low + (props.CUBE + 0.5) * np.subtract(high, low)
     near, far, ink = corners[0], corners[7], picture.palette.grid
-    picture.lines.append(strokes.lines(corners[_EDGES[:, 0]], corners[_EDGES[:, 1]], ink, 1.2, 0.45))
+    picture.lines.append(props.box_edges(corners, ink, 1.2, 0.45))
     picture.lines.append(props.path(corners[[0, 2, 6, 4, 0]] + (0.0, 0.0, 1e-3 * (far - near)[2]), ink, 2.5))
     for axis, (side, inward) in itertools.product(range(2), ((near, 1.0), (far, -1.0))):
         if inward * (picture.camera.eye[axis] - side[axis]) > 0:
@@ -42,7 +40,7 @@ def draw_ball(picture: Picture, centre: Array, radius: float, squash: float, nor
     thin = max(radius - squash, 0.1 * radius)
     wide = radius * min(math.sqrt(radius / thin), 1.6)
     picture.solids.append(props.ellipsoid(props.pose_at(centre, normal), (wide, wide, thin), _BALL))
-    picture.outline = np.vstack([picture.outline, centre + wide * (2 * _CUBE - 1)])
+    picture.outline = np.vstack([picture.outline, centre + 2 * wide * props.CUBE])
     foot, hair = np.array([*centre[:2], floor]), np.array([0.0, 0.0, 0.02 * radius])
     if picture.floor and picture.floor.height == floor:  # the lamp throws the shadow, aslant
         picture.lines.append(props.ring(foot + hair, hair, 0.5 * radius, _BALL, 1.5))
@@ -57,7 +55,7 @@ def draw_paddle(picture: Picture, centre: Array, normal: Array, radius: float, f
     picture.solids.append(props.rod(centre - half, centre + half, radius, _PADDLE, 0.72))
     picture.lines.append(props.ring(centre, normal, radius, _RIM, 2.0))
     picture.lines.append(props.ring((*centre[:2], floor + 0.01 * radius), (0.0, 0.0, 1.0), radius, _PADDLE, 1.5))
-    picture.framed.append(centre + radius * (2 * _CUBE - 1))
+    picture.framed.append(centre + 2 * radius * props.CUBE)
 
 
 def draw_wall(picture: Picture, normal: ArrayLike, level: float, tool: Array, size: float) -> None:

@@ -1,6 +1,5 @@
 """Draws what a run adds to the arm: a vehicle, payloads, constraints, springs, the rail, forces and the mass centre."""
 
-import itertools
 import math
 
 import numpy as np
@@ -19,8 +18,6 @@ _CARGO: Rgb = (0.80, 0.68, 0.38)
 _FIXTURE: Rgb = (0.86, 0.87, 0.90)
 _VEHICLE: Rgb = (0.55, 0.62, 0.72)
 _SURFACE: Rgb = (0.42, 0.58, 0.74)
-_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
-_EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
 _COILS = 9
 
 
@@ -49,9 +46,9 @@ def payload_solids(payload: Payload, pose: Array, arm_size: float) -> list[Place
 
 def draw_payload(picture: Picture, payload: Payload, pose: Array, arm_size: float) -> None:
     solids = payload_solids(payload, pose, arm_size)
-    corners = transformed(solids[0].pose, _CORNERS)
+    corners = transformed(solids[0].pose, props.CUBE)
     picture.solids += solids
-    picture.lines.append(strokes.lines(corners[_EDGES[:, 0]], corners[_EDGES[:, 1]], _CARGO, 1.3))
+    picture.lines.append(props.box_edges(corners, _CARGO, 1.3))
     if np.linalg.norm(pose[:3, 3] - picture.outline.mean(axis=0)) < 2 * arm_size:  # or it has drifted away
         picture.framed.append(corners)
         picture.outline = np.vstack([picture.outline, corners])
@@ -61,9 +58,9 @@ def draw_vehicle(picture: Picture, base: Base, root_pose: Array, arm_size: float
     """The uniform box of its mass and inertia, translucent since the arm may stand inside it."""
     place, sides = equivalent_box(base)
     box = props.box(root_pose @ place, np.maximum(sides, 0.025 * arm_size), _VEHICLE, 0.2)
-    corners = transformed(box.pose, _CORNERS)
+    corners = transformed(box.pose, props.CUBE)
     picture.solids.append(box)
-    picture.lines.append(strokes.lines(corners[_EDGES[:, 0]], corners[_EDGES[:, 1]], _VEHICLE, 1.3))
+    picture.lines.append(props.box_edges(corners, _VEHICLE, 1.3))
     if np.linalg.norm(corners - root_pose[:3, 3], axis=1).max() < 2 * arm_size:  # a station would dwarf the arm
         picture.framed.append(corners)
         picture.outline = np.vstack([picture.outline, corners])
@@ -111,7 +108,7 @@ def draw_force(picture: Picture, point: Array, force: Array, words: str) -> None
     pixels = min(34 + 22 * math.log10(1 + float(np.linalg.norm(force))), 170)
     tip, palette = point + unit(force) * pixels * picture.camera.pixel_size, picture.palette
     picture.marks.append(strokes.outlined(props.arrow(point, tip, palette.force, picture.camera), palette.background))
-    picture.labels.append(Label(words, tip, palette.force))
+    picture.labels.append(Label(words, tip, palette.force, point))
 
 
 def draw_centre_of_mass(picture: Picture, point: Array) -> None:

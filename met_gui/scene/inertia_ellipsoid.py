@@ -12,7 +12,7 @@ from met_gui.model.geometry import Array
 from met_gui.model.inertia import inertia_tensor
 from met_gui.model.payload import Payload
 from met_gui.scene import props
-from met_gui.scene.picture import Label, Picture
+from met_gui.scene.picture import TOP_LEFT, Label, Picture
 
 _IMMOBILE = 1e-9  # of the largest mobility
 _SLIMMEST = 6.0  # the longest radius over the shortest, at most
@@ -52,9 +52,7 @@ def draw_ellipsoid(picture: Picture, centre: Array, masses: Array, axes: Array, 
         radii *= _RADIUS * arm_size / radii[2]
         pose[:3, :3], pose[:3, 3] = axes * (1, 1, np.sign(np.linalg.det(axes))), centre
         picture.solids.append(props.ellipsoid(pose, radii, ink, 0.35))
-        turn = np.linspace(0.0, 2 * np.pi, 41)[:, None]
-        for a, b in ((0, 1), (1, 2), (2, 0)):
-            rim = centre + np.cos(turn) * radii[a] * axes[:, a] + np.sin(turn) * radii[b] * axes[:, b]
-            picture.lines.append(props.path(rim, ink, 1.2))
-            picture.framed.append(rim)
-    picture.labels.append(Label(words, (10, 8), ink))
+        rims = props.ellipsoid_rims(pose, radii)
+        picture.lines += [props.path(rim, ink, 1.2) for rim in rims]
+        picture.framed += rims
+    picture.labels.append(Label(words, TOP_LEFT, ink))

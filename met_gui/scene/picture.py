@@ -14,6 +14,8 @@ from met_gui.scene.camera import Camera
 from met_gui.scene.palette import Palette, Rgb
 from met_gui.scene.strokes import Strokes
 
+TOP_LEFT = (10, 8)  # a place for labels, which stack downward from it
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Placed:
@@ -34,6 +36,7 @@ class Label:
     text: str
     place: ArrayLike  # a point of the world, or two numbers: pixels from the top left
     colour: Rgb | None = None
+    away_from: Array | None = None  # a point of the world that it must not cover
 
 
 @dataclass(eq=False)
@@ -50,6 +53,12 @@ class Picture:
     labels: list[Label] = field(default_factory=list)
     framed: list[Array] = field(default_factory=list)  # (n, 3) points that a fit takes in, besides the arm
     arm: "PosedArm | None" = None
+    text_scale: float = 1.0  # of the labels
+
+    @property
+    def bottom_left(self) -> tuple[int, int]:
+        """A place for labels, which stack upward from it."""
+        return 10, self.camera.height
 
     @property
     def casters(self) -> list[Placed]:

@@ -1,5 +1,6 @@
 """Simple things for a layer to add to a Picture. Lengths are in metres, in the world; colours are sRGB."""
 
+import itertools
 from functools import lru_cache
 
 import numpy as np
@@ -18,6 +19,9 @@ from met_gui.scene.strokes import Strokes
 
 _TOLERANCES = {Detail.FINE: 0.002, Detail.DRAFT: 0.012, Detail.ROUGH: 0.05}  # of a shape's size
 _THINNEST = 1e-9  # [m] a flat shape would have no normals
+_CIRCLE = np.column_stack([along(np.linspace(0.0, 2 * np.pi, 41)) for along in (np.cos, np.sin)])
+_EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
+CUBE = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))  # the corners of a box's shape
 
 
 def solid(shape: Primitive, pose: Array, colour: Rgb, opacity: float = 1.0, size: ArrayLike = 1.0) -> Placed:
@@ -61,8 +65,18 @@ def path(points: Array, colour: Rgb, width: float = 2.0, opacity: float = 1.0) -
 
 
 def ring(centre: ArrayLike, axis: ArrayLike, radius: float, colour: Rgb, width: float = 2.0) -> Strokes:
-    pose, angles = pose_at(centre, axis), np.linspace(0.0, 2 * np.pi, 41)[:, None]
-    return path(pose[:3, 3] + radius * (np.cos(angles) * pose[:3, 0] + np.sin(angles) * pose[:3, 1]), colour, width)
+    pose = pose_at(centre, axis)
+    return path(pose[:3, 3] + radius * _CIRCLE @ pose[:3, :2].T, colour, width)
+
+
+def ellipsoid_rims(pose: Array, radii: Array) -> list[Array]:
+    """Return the points of its three principal ellipses."""
+    return [pose[:3, 3] + _CIRCLE @ (pose[:3, pair] * radii[pair]).T for pair in ([0, 1], [1, 2], [2, 0])]
+
+
+def box_edges(corners: Array, colour: Rgb, width: float, opacity: float = 1.0) -> Strokes:
+    """The corners are in the order of ``CUBE``."""
+    return strokes.lines(corners[_EDGES[:, 0]], corners[_EDGES[:, 1]], colour, width, opacity)
 
 
 def cloud(points: Array, colours: ArrayLike, camera: Camera, size: float = 3.0, opacity: ArrayLike = 1.0) -> Strokes:

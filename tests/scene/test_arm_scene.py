@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from met_gui.model.loading import read_model
 from met_gui.model.shapes import Box, MeshFile, Visual
-from met_gui.scene.arm_scene import STAND_IN, ArmScene
+from met_gui.scene.arm_scene import STAND_IN_COLOUR, ArmScene
 from met_gui.scene.bodies import Detail
 from met_gui.scene.camera import Camera
 from met_gui.scene.palette import DARK
@@ -67,7 +67,7 @@ def test_an_unusable_mesh_gets_a_note_and_a_stand_in(tmp_path, content):
     (note,) = scene.notes
     assert "forearm.stl" in note
     (body,) = [body for body in scene.bodies if body.link == scene.link_indices["forearm"]]
-    assert (body.meshes[Detail.FINE].colours == STAND_IN).all()
+    assert (body.meshes[Detail.FINE].colours == STAND_IN_COLOUR).all()
     assert np.ptp(body.outline[:, 0]) > 0.4
 
 

@@ -18,5 +18,5 @@ def install(host: Host) -> Feature:
         "Jacobian": lambda: JacobianPanel(desk.cockpit),
     }
     tip = "Move the tool: drag it, fly it, or teach it a path"
-    workspace = Workspace(tip, tuple(panels), 52, True, 0.2, joints_width=38, left=("Joints", "Events"))
+    workspace = Workspace(tip, tuple(panels), 52, True, 0.23, joints_width=38, left=("Joints", "Events"))
     return Feature(panels, workspace, menus={"Fly": desk.menu_entries()}, close=desk.close)

@@ -11,7 +11,7 @@ from met_gui.console.flying.preview import Preview
 from met_gui.model.geometry import Array
 from met_gui.scene import props, strokes
 from met_gui.scene.palette import Rgb
-from met_gui.scene.picture import Label, Picture
+from met_gui.scene.picture import TOP_LEFT, Label, Picture
 
 WARNING: Rgb = (1.0, 0.36, 0.30)
 _APART = 3.0  # [pixels] from the arm, at which a ghost is worth drawing
@@ -36,7 +36,7 @@ class AimLayer:
             return
         flight, proposal, target = cockpit.flight, self._preview.proposal, self._handles.target
         if flight.text and flight.reason != "out of reach":
-            picture.labels.append(Label(f"{theme.MARKS['warning']} {flight.text}", (10, 8), picture.palette.ghost))
+            picture.labels.append(Label(f"{theme.MARKS['warning']} {flight.text}", TOP_LEFT, picture.palette.ghost))
         q = proposal.q if proposal else flight.solution
         if q is None or target is None:
             return
@@ -49,13 +49,13 @@ class AimLayer:
         if proposal and proposal.steps is not None:
             picture.marks.append(props.path(proposal.steps, picture.palette.marker, 1.5))
             picture.marks.append(props.cloud(proposal.steps, picture.palette.marker, picture.camera, 5.0))
-            picture.labels.append(Label(proposal.remark, (10, 8)))
+            picture.labels.append(Label(proposal.remark, TOP_LEFT))
         if not reached:
             dashes = np.linspace(nearest[:3, 3], target[:3, 3], 24)
             picture.marks.append(strokes.lines(dashes[::2], dashes[1::2], WARNING, 2.0))
             verdict = "Not reached" if proposal and proposal.remark else "Out of reach"
             by = shortfall(target, nearest, cockpit.freedom.holds_attitude)
-            picture.labels.append(Label(f"{theme.MARKS['alarm']} {verdict} by {by}", (10, 8), WARNING))
+            picture.labels.append(Label(f"{theme.MARKS['alarm']} {verdict} by {by}", TOP_LEFT, WARNING))
 
     def _refresh(self) -> None:
         flight = self._cockpit.flight

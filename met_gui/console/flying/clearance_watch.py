@@ -1,37 +1,21 @@
 """Warns of links that are near each other, an obstacle or the floor, in every workspace."""
 
-import threading
-from collections import deque
 from functools import partial
 
 from PySide6.QtCore import QObject
 
 from met_gui.console import theme
-from met_gui.console.background import Job, Progress
+from met_gui.console.background import Job
 from met_gui.console.flying.aim_layer import WARNING
 from met_gui.console.flying.cockpit import Cockpit
+from met_gui.console.flying.link_fitting import fit_links
 from met_gui.model.geometry import Array
-from met_gui.model.manipulator import Manipulator
 from met_gui.scene import props, strokes
-from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.picture import Label, Picture
 from met_gui.world.clearance import Clearance, Gap
 
 _MOST_DRAWN = 3
 _NOT_YET = "Not watched until shapes are fitted to the links"
-_fitted: deque[tuple[Manipulator, Clearance]] = deque(maxlen=8)
-_fitting = threading.Lock()
-
-
-def _fit(scene: ArmScene, progress: Progress) -> Clearance:
-    """Fitting takes seconds and cannot be interrupted, so do one arm at a time, and remember the last few."""
-    with _fitting:
-        progress(0.0, "")  # which gives up if the arm has gone meanwhile
-        known = next((clearance for model, clearance in _fitted if model == scene.manipulator), None)
-        if known is None:
-            known = Clearance(scene.mechanism, scene.floor_height)
-            _fitted.append((scene.manipulator, known))
-        return known
 
 
 class ClearanceWatch(QObject):
@@ -84,7 +68,7 @@ class ClearanceWatch(QObject):
         wanted = (moved or self._cockpit.active) and not (self._job or self._failure)
         # Fitting slows the window, and an engaged device takes a window that is held up for dead.
         if wanted and not self._cockpit.controls.engaged and self._cockpit.controls.is_compiled("clearance"):
-            self._job = Job(partial(_fit, arm.scene), self)
+            self._job = Job(partial(fit_links, arm.scene), self)
             self._job.succeeded.connect(self._begin)
             self._job.failed.connect(self._give_up)
 

@@ -22,6 +22,8 @@ FREE, ELBOW = "Move the tool", "Swing the elbow"
 _NEUTRAL: Rgb = (0.0, 0.0, 0.0)  # stands for the palette's marker
 _JOINT: Rgb = (0.90, 0.42, 0.78)
 _JOINT_RADIUS = 44.0  # [pixels]
+_AT_THE_EDGE = 0.98  # of the way from the view's centre
+_LEAST_ROOM = 240  # [pixels]; in a smaller view the handles would not fit, however far it drew back
 _SHORTEST_GAP = 0.025  # [s] between the commands of a drag
 
 
@@ -34,7 +36,7 @@ class Handles(QObject):
         self._pointer = np.zeros(2)
         self._pending = self._acted = self._acting = False
         self._acted_at = 0.0
-        self._framed_for: object = None
+        self._cut_off: list[Array] = []  # the handles that the view's edge cut when they were last drawn
         tip = "Align the tool's handles with the tool, and not with the world"
         self.tool_axes = switch(self, "Tool &axes", tip, lambda _: self._view.redraw())
         self._view.add_mouse_handler(self)
@@ -62,7 +64,9 @@ class Handles(QObject):
         if not self._cockpit.is_main(picture):
             return
         palette, chosen = picture.palette, self.grip.drag.handle.name if self.grip else self.hovered
-        for handle in sorted(self.offered(), key=lambda each: (each.name == chosen, each.kind != "ring")):
+        offered = self.offered()
+        self._cut_off = [each.points for each in offered if picture.camera.share_of_view(each.points) > _AT_THE_EDGE]
+        for handle in sorted(offered, key=lambda each: (each.name == chosen, each.kind != "ring")):
             lit, colour = handle.name == chosen, palette.marker if handle.colour is _NEUTRAL else handle.colour
             width = 4.5 if lit else 2.0 if handle.kind == "ring" else 2.5
             marks = gizmo.drawn(handle, palette.ghost if lit else colour, width, 0.3 if self.grip and not lit else 1.0)
@@ -116,12 +120,9 @@ class Handles(QObject):
         return False
 
     def _make_room(self) -> None:
-        """Step back once for an arm whose handles the view's edge would cut, as it comes into the workspace."""
-        subject = self._cockpit.shown.subject if self._cockpit.active else None
-        if subject is not self._framed_for and not self.grip:
-            self._framed_for = subject
-            if any(self._view.camera.share_of_view(each.points) > 1 for each in self.offered()):
-                self._view.fit_unless_placed()
+        cut_off, self._cut_off = self._cut_off, []
+        if cut_off and min(self._view.width(), self._view.height()) >= _LEAST_ROOM:
+            self._view.keep_in_view(np.vstack(cut_off))
 
     def _target_in_view(self) -> Array | None:
         """The gizmo comes back to the tool rather than be lost off the screen."""

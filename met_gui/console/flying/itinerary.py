@@ -16,6 +16,7 @@ from met_gui.console.flying.preview import Preview
 from met_gui.console.widgets.parts import action
 from met_gui.console.wording import counted
 from met_gui.errors import MetError
+from met_gui.files.places import checked_path
 from met_gui.model.geometry import Array
 from met_gui.scene import props
 from met_gui.scene.picture import Label, Picture
@@ -44,6 +45,8 @@ class Itinerary(QObject):
         self.undo = action(self, "&Undo", "Take back the last change to the waypoints", self._undo)
         self.save = action(self, "&Save…", "Save the waypoints as a scenario that plays them", self._ask_to_save)
         self.load = action(self, "Loa&d…", "Replace the waypoints with those of a scenario", self._ask_to_load)
+        self.save.setIconText("Save…")
+        self.load.setIconText("Load…")
         cockpit.shown.subject_changed.connect(partial(self._announce, -1))
         cockpit.changed.connect(self._refresh)
 
@@ -135,12 +138,9 @@ class Itinerary(QObject):
         start = [joint.clamp(at) for joint, at in zip(model.moving_joints, cockpit.commanded, strict=True)]
 
         def save(path: Path) -> None:
-            if path.suffix.casefold() != ".toml":
-                host.report(f"Cannot save {path}: waypoints are kept as TOML, so end the name with .toml")
-                return
             host.work(
                 f"Saving {path.name}",
-                lambda _: save_waypoints(model, source, start, waypoints, path, settings),
+                lambda _: save_waypoints(model, source, start, waypoints, checked_path(path, ".toml"), settings),
                 lambda _: host.say(f"Saved {counted(len(waypoints), 'waypoint')} in {path}"),
             )
 

@@ -57,7 +57,7 @@ class Overlays(QObject):
         if self._cockpit.mechanism.size:
             notes += [self._draw_ellipsoid(picture)] if self.ellipsoid.isChecked() else []
             notes += [self._draw_contributions(picture)] if self.contributions.isChecked() else []
-        picture.labels += [Label(note, (10, picture.camera.height - 26 - 18 * k)) for k, note in enumerate(notes)]
+        picture.labels += [Label(note, picture.bottom_left) for note in notes]
 
     def _jacobian(self) -> Array:
         """In the world's axes."""
@@ -90,10 +90,7 @@ class Overlays(QObject):
         pose, colour = self._cockpit.arm.tool_pose.copy(), picture.palette.selection
         pose[:3, :3], reach = axes, _ELLIPSOID_TIME * radii
         picture.solids.append(props.ellipsoid(pose, np.maximum(reach, 1e-3 * reach[0]), colour, 0.3))
-        angles = np.linspace(0.0, 2 * np.pi, 41)[:, None]
-        for one, other in ((0, 1), (1, 2), (2, 0)):
-            outline = np.cos(angles) * reach[one] * axes[:, one] + np.sin(angles) * reach[other] * axes[:, other]
-            picture.lines.append(props.path(pose[:3, 3] + outline, colour, 1.2))
+        picture.lines += [props.path(rim, colour, 1.2) for rim in props.ellipsoid_rims(pose, reach)]
         return f"Ellipsoid: {', '.join(f'{radius:.2f}' for radius in radii)} m/s for unit joint rates"
 
     def _draw_contributions(self, picture: Picture) -> str:

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from met_gui.console import theme
 from met_gui.console.motions.edits import source_of
 from met_gui.console.motions.studio import Studio
+from met_gui.console.motions.zoom import Zoom
 from met_gui.console.plots.scales import Interval, fitted_range, round_marks
 from met_gui.console.plots.theme import Theme
 from met_gui.console.wording import spoken
@@ -17,6 +18,7 @@ from met_gui.model.geometry import Array
 
 LEFT, RIGHT, RULER = 58, 18, 34  # [px]
 DIAMONDS = RULER - 9  # [px] from the top
+_SAMPLES = 1201
 _EMPTY = "Pose the arm and press Capture, or double-click here to give {} a point."
 _WORDS = {"position": "out of range", "rate": "too fast", "effort": "too much effort"}
 _Align = Qt.AlignmentFlag
@@ -29,21 +31,29 @@ def diamond(x: float, y: float, radius: float) -> QPolygonF:
 class Curves:
     """Each joint's curve has a scale of its own, and the axis is the selected joint's."""
 
-    def __init__(self, studio: Studio, widget: QWidget) -> None:
-        self._studio, self._widget = studio, widget
+    def __init__(self, studio: Studio, widget: QWidget, zoom: Zoom) -> None:
+        self._studio, self._widget, self._zoom = studio, widget, zoom
         self.ranges: dict[str, Interval] = {}
-        self._times: Array = np.zeros(0)
         self._values: dict[str, Array] = {}
 
     @property
     def area(self) -> QRectF:
         return QRectF(self._widget.rect()).adjusted(LEFT, RULER, -RIGHT, -3)
 
+    @property
+    def span(self) -> Interval:
+        """The times that are in sight [s]."""
+        shares, duration = self._zoom.shares, self._studio.motion.duration
+        return Interval(shares.low * duration, shares.high * duration)
+
+    def shows(self, time: float) -> bool:
+        return -1e-3 <= self.span.share(time) <= 1 + 1e-3
+
     def x_of(self, time: float) -> float:
-        return LEFT + self.area.width() * time / self._studio.motion.duration
+        return LEFT + self.area.width() * self.span.share(time)
 
     def time_at(self, x: float) -> float:
-        return (x - LEFT) / self.area.width() * self._studio.motion.duration
+        return self.span.at((x - LEFT) / self.area.width())
 
     def place(self, joint: str, time: float, value: float) -> QPointF:
         area = self.area
@@ -62,16 +72,16 @@ class Curves:
 
     def resample(self, *, keep_scales: bool) -> None:
         studio, pattern = self._studio, self._studio.pattern
-        self._times = pattern.times(1201)
-        self._values = dict(zip(pattern.joints, pattern.sample(self._times).T, strict=True))
+        self._values = dict(zip(pattern.joints, pattern.sample(np.linspace(*self.span, _SAMPLES)).T, strict=True))
+        whole = dict(zip(pattern.joints, pattern.sample(pattern.times(_SAMPLES)).T, strict=True))
         now = studio.host.board.arm.engine.readback.targets
         for name in {*pattern.joints, *([studio.joint.name] if studio.joint else [])}:
             if keep_scales and name in self.ranges:
                 continue
             joint = studio.model.joint(name)
             values = [each.positions[name] for each in studio.motion.postures if name in each.positions]
-            if name in self._values:
-                values += [float(self._values[name].min()), float(self._values[name].max())]
+            if name in whole:  # so that panning keeps the scales
+                values += [float(whole[name].min()), float(whole[name].max())]
             values = values or [
                 float(now[studio.model.joint_index(name)]) if len(now) == len(studio.model.moving_joints) else 0.0
             ]
@@ -90,6 +100,8 @@ class Curves:
             self._paint_curve(painter, look, name, name == selected)
         painter.setClipping(False)
         for k, posture in enumerate(studio.motion.postures):
+            if not self.shows(posture.time):
+                continue
             chosen = k == studio.chosen
             painter.setPen(QPen(look.text if chosen else look.quiet_text, 1.2))
             painter.setBrush(look.text if chosen and studio.whole else look.background)
@@ -99,7 +111,7 @@ class Curves:
             (studio.cursor, QPen(colours.colour("accent"), 1.5)),
             (playhead, QPen(look.text, 1, Qt.PenStyle.DashLine)),
         ):
-            if time is not None:
+            if time is not None and self.shows(time):
                 painter.setPen(pen)
                 painter.drawLine(QPointF(self.x_of(time), RULER - 2), QPointF(self.x_of(time), area.bottom()))
         if selected and not studio.motion.postures and studio.editable:
@@ -110,7 +122,7 @@ class Curves:
     def _paint_axes(self, painter: QPainter, look: Theme) -> None:
         area, joint = self.area, self._studio.joint
         painter.setFont(look.figures)
-        marks = round_marks(Interval(0.0, self._studio.motion.duration), area.width() / 70)
+        marks = round_marks(self.span, area.width() / 70, letters=12)
         for time, text in zip(marks.values, marks.labels, strict=True):
             x = self.x_of(time)
             painter.setPen(look.grid)
@@ -141,27 +153,28 @@ class Curves:
             shade.setAlphaF(0.45 if excess.joint == selected else 0.2)
             for start, end in excess.spans:
                 band = QRectF(self.x_of(start), area.top(), max(self.x_of(end) - self.x_of(start), 2.0), area.height())
-                painter.fillRect(band, QBrush(shade, Qt.BrushStyle.BDiagPattern))
+                painter.fillRect(band & area, QBrush(shade, Qt.BrushStyle.BDiagPattern))
         painter.setPen(ink)
         for line, excess in enumerate([each for each in excesses if each.joint == selected] or excesses[:1]):
             text = f"{theme.MARKS['warning']} {spoken(excess.joint)}: {_WORDS[excess.quantity]}"
             width = painter.fontMetrics().horizontalAdvance(text) + 8
-            box = QRectF(
-                min(self.x_of(excess.spans[0][0]) + 2, area.right() - width), area.top() + 2 + 17 * line, width, 17
-            )
+            left = min(max(self.x_of(excess.spans[0][0]), area.left()) + 2, area.right() - width)
+            box = QRectF(left, area.top() + 2 + 17 * line, width, 17)
             painter.fillRect(box, look.background)
             painter.drawText(box, _Align.AlignCenter, text)
 
     def _paint_curve(self, painter: QPainter, look: Theme, name: str, selected: bool) -> None:
         studio, area, span = self._studio, self.area, self.ranges[name]
         colour = look.colour(studio.model.joint_index(name))
-        xs = LEFT + area.width() * self._times / studio.motion.duration
+        xs = np.linspace(area.left(), area.right(), _SAMPLES)
         ys = area.bottom() - np.clip((self._values[name] - span.low) / span.span, -9, 10) * area.height()
         style = Qt.PenStyle.DashLine if source_of(studio.motion, name) else Qt.PenStyle.SolidLine
         painter.setPen(QPen(colour if selected else look.faded(colour, 0.5), 2.2 if selected else 1.0, style))
         painter.drawPolyline([QPointF(x, y) for x, y in zip(xs.tolist(), ys.tolist(), strict=True)])
         if selected:
             for k, point in self.points(name).items():
+                if not self.shows(studio.motion.postures[k].time):
+                    continue
                 painter.setPen(QPen(colour, 1, Qt.PenStyle.DotLine))
                 painter.drawLine(point, QPointF(point.x(), float(np.interp(point.x(), xs, ys))))  # the fit's error
                 painter.setPen(QPen(look.text if k == studio.chosen else colour, 2))

@@ -1,5 +1,6 @@
 """Serving HMDP, uploading to a receiver, and the traffic of both."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -26,6 +27,7 @@ from met_gui.console.wording import counted, parse_number
 from met_gui.errors import MetError
 
 TITLE = "HMDP"
+_THIS_COMPUTER = re.compile(r"127(\.\d+){1,3}|::1|localhost", re.IGNORECASE)
 
 
 class Hmdp(QObject):
@@ -142,7 +144,7 @@ class HmdpPanel(ScrollingPanel):
         serving, addresses = self._hmdp.serving, self._hmdp.serving.addresses
         clients = f", {counted(len(serving.clients), 'client')}" if serving.clients else ""
         self.status.setText(f"On {' and '.join(addresses)}{clients}" if addresses else "The server is off")
-        local = self.host.text().strip().startswith(("127.", "::1", "localhost"))
+        local = _THIS_COMPUTER.fullmatch(self.host.text().strip())
         warn(self.exposure, [] if local else ["HMDP has no password: whoever can reach the port can move the arm."])
         for field in (self.host, self.port, self.serial):
             field.setEnabled(not (addresses or serving.starting))

@@ -8,11 +8,13 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from met_gui.console.dialogs import file_kind
+from met_gui.console.documents.recording_names import file_stem
 from met_gui.console.motions.document import Document
 from met_gui.console.motions.studio import WORKSPACE, Studio
 from met_gui.console.widgets.parts import action, menu
 from met_gui.console.wording import counted, menu_text
 from met_gui.errors import MetError
+from met_gui.files.places import checked_path
 from met_gui.motion.harmonic.motion_file import read_motion, write_motion
 from met_gui.paths import RESOURCES
 
@@ -92,8 +94,7 @@ class Keeping(QObject):
             self._ask_where_to_save(document, then)
 
     def _ask_where_to_save(self, document: Document, then: Callable[[], object] = lambda: None) -> None:
-        stem = "".join(each if each.isalnum() else "-" for each in document.motion.name)
-        offered = document.path or self._folder / f"{stem}.toml"
+        offered = document.path or self._folder / f"{file_stem(document.motion.name)}.toml"
         self._host.files.dialogs.ask_to_save("Save the motion", "Motions", offered, self._writer(document, then))
 
     def _writer(self, document: Document, then: Callable[[], object]) -> Callable[[Path], None]:
@@ -101,9 +102,7 @@ class Keeping(QObject):
 
         def write(path: Path) -> None:
             try:
-                if path.suffix.casefold() != ".toml":
-                    raise MetError(f"cannot save {path}: a motion is saved as TOML, so end the name with .toml")
-                write_motion(document.motion, model, path)
+                write_motion(document.motion, model, checked_path(path, ".toml"))
             except MetError as error:
                 self._host.report(str(error))
                 return

@@ -4,13 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from PySide6.QtCore import QEvent, QPointF, Qt
-from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import (
+    QAction,
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QWidget
 
 from met_gui.console.motions.curves import RULER, Curves
 from met_gui.console.motions.edits import room_of, with_point_moved
 from met_gui.console.motions.player import Player
 from met_gui.console.motions.studio import Studio
+from met_gui.console.motions.zoom import Zoom
 from met_gui.console.plots.scales import round_step
 from met_gui.console.widgets.parts import describe
 from met_gui.model.manipulator import Joint
@@ -18,9 +28,12 @@ from met_gui.model.manipulator import Joint
 _REACH, _SLACK = 9, 4  # [px] of a click, and of a hand that means to stay still
 _TIP = (
     "Drag a point, or a posture's diamond; Shift keeps its time. Double-click adds a point; right-click deletes. "
-    "Drag anywhere else to scrub. The arrows nudge, and Page Up and Page Down choose a posture"
+    "Drag anywhere else to scrub. The arrows nudge, and Page Up and Page Down choose a posture. "
+    "Scroll, + and − zoom; Shift-scroll pans, and Home shows it all"
 )
 _Key = Qt.Key
+_NOTCH = 1.3  # of zoom
+_ZOOM_KEYS: dict[int, float] = {_Key.Key_Plus: _NOTCH, _Key.Key_Equal: _NOTCH, _Key.Key_Minus: 1 / _NOTCH}
 
 
 @dataclass
@@ -36,7 +49,8 @@ class Timeline(QWidget):
     def __init__(self, studio: Studio, player: Player, keys: Mapping[str, QAction]) -> None:
         super().__init__()
         self._studio, self._player, self._keys = studio, player, keys
-        self.curves = Curves(studio, self)
+        self.zoom = Zoom(self)
+        self.curves = Curves(studio, self, self.zoom)
         self._drag: _Drag | None = None
         self._scrubbing = False
         self._document = studio.document
@@ -46,13 +60,27 @@ class Timeline(QWidget):
         self.setMinimumSize(300, 180)
         describe(self, "Timeline", _TIP)
         studio.changed.connect(self._refresh)
-        studio.cursor_moved.connect(self.update)
+        studio.cursor_moved.connect(self._follow_cursor)
+        self.zoom.changed.connect(self._refresh)
         player.read.connect(self._follow_play)
         self._refresh()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             self.curves.paint(painter, self._playhead)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        area = self.curves.area.toRect()
+        self.zoom.setGeometry(area.adjusted(1, area.height() - self.zoom.sizeHint().height(), 0, 0))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        across, up = event.angleDelta().x() / 120, event.angleDelta().y() / 120
+        if self._drag:
+            return
+        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier or abs(across) > abs(up):
+            self.zoom.pan(-0.1 * (across + up))
+        else:
+            self._magnify(_NOTCH**up, self.curves.time_at(event.position().x()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         studio, at = self._studio, event.position()
@@ -83,6 +111,7 @@ class Timeline(QWidget):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
             self._drag, self._scrubbing = None, False
+            self._follow_cursor()
             self._refresh()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
@@ -104,6 +133,10 @@ class Timeline(QWidget):
         across, up = (key == _Key.Key_Right) - (key == _Key.Key_Left), (key == _Key.Key_Up) - (key == _Key.Key_Down)
         if act := self._action_for(event):
             act.trigger()
+        elif key in _ZOOM_KEYS:
+            self._magnify(_ZOOM_KEYS[key], studio.cursor)
+        elif key == _Key.Key_Home:
+            self.zoom.show_all()
         elif key in (_Key.Key_PageUp, _Key.Key_PageDown) and studio.editable:
             times = [posture.time for posture in studio.motion.postures]
             later = [k for k, time in enumerate(times) if time > studio.cursor]
@@ -118,6 +151,9 @@ class Timeline(QWidget):
     def _action_for(self, event: QKeyEvent) -> QAction | None:
         return self._keys.get(QKeySequence(event.keyCombination()).toString())
 
+    def _magnify(self, factor: float, about: float) -> None:
+        self.zoom.magnify(factor, min(max(self.curves.span.share(about), 0.0), 1.0))
+
     def _hit(self, at: QPointF) -> tuple[int | None, bool]:
         """Return the posture under the mouse, and whether by its diamond."""
         studio, whole = self._studio, at.y() < RULER
@@ -127,11 +163,12 @@ class Timeline(QWidget):
         else:
             points = self.curves.points(studio.joint.name) if studio.joint else {}
             gaps = {k: max(abs(each.x() - at.x()), abs(each.y() - at.y())) for k, each in points.items()}
+        gaps = {k: gap for k, gap in gaps.items() if self.curves.shows(studio.motion.postures[k].time)}
         nearest = min(gaps, key=gaps.__getitem__, default=None)
         return nearest if nearest is not None and gaps[nearest] <= _REACH else None, whole
 
     def _time_step(self) -> float:
-        return round_step(self._studio.motion.duration / 200)
+        return round_step(self.curves.span.span / 200)
 
     def _round_time(self, time: float) -> float:
         return min(
@@ -189,7 +226,13 @@ class Timeline(QWidget):
         if self._document is not self._studio.document:
             self._document, self._drag = self._studio.document, None
             self.curves.ranges.clear()
+            self.zoom.show_all()
         self.curves.resample(keep_scales=self._drag is not None)
+        self.update()
+
+    def _follow_cursor(self) -> None:
+        if not self._drag:  # whose point would run away from the pointer
+            self.zoom.reveal(self._studio.cursor / self._studio.motion.duration)
         self.update()
 
     def _follow_play(self) -> None:

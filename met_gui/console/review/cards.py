@@ -1,19 +1,24 @@
 """The caption and the checklist, which lie over a 3D view. Their text is never read as markup."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPixmap
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtWidgets import QLabel
 
 from met_gui.console import theme
-from met_gui.simulation.scenario.requirements import Verdict
+from met_gui.console.view.arm_view import ArmView
+from met_gui.console.wording import compact
+from met_gui.simulation.scenario.requirements import Requirement, Verdict
 
 _WRAPPED = Qt.TextFlag.TextWordWrap.value | Qt.AlignmentFlag.AlignHCenter.value
 _MARGIN, _ABOVE_NOTES = 10, 32  # [pixels]; the view's own notes lie along its bottom
 _BESIDE_AXES = 72  # [pixels]
 _MOST_CHECKS = 8
+_SMALL = 0.001
+_LARGE_LABELS = 1.45
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,15 @@ class Check:
     tone: str
     name: str
     value: str
+
+
+def _figure(wanted: Requirement, value: float, passed: bool) -> str:
+    """To be read across a room: small lengths are in millimetres, and a trace that passes is only called small."""
+    value, unit = value * wanted.per_si, wanted.unit
+    if unit == "m" and abs(value) < 0.1:
+        value, unit = 1e3 * value, "mm"
+    figure = f"<{_SMALL}" if passed and 0 < abs(value) < _SMALL else compact(value)
+    return f"{figure}{'' if unit.startswith('°') else ' '}{unit}".strip()
 
 
 def checks(verdicts: Sequence[Verdict], tick: int) -> tuple[Check, ...]:
@@ -33,7 +47,7 @@ def checks(verdicts: Sequence[Verdict], tick: int) -> tuple[Check, ...]:
         if value is None or tick < wanted.ticks.stop:
             return Check("○", "muted", name, "")
         mark, tone = ("✔", "accent") if verdict.passed else (theme.MARKS["alarm"], "alarm")
-        return Check(mark, tone, name, wanted.show(value, digits=4))
+        return Check(mark, tone, name, _figure(wanted, value, verdict.passed))
 
     found = [check(verdict) for verdict in verdicts]
     if len(found) > _MOST_CHECKS:
@@ -47,7 +61,7 @@ def checks(verdicts: Sequence[Verdict], tick: int) -> tuple[Check, ...]:
 class Cards(QObject):
     """Each is drawn once, so that a frame only copies it."""
 
-    def __init__(self, view: QWidget) -> None:
+    def __init__(self, view: ArmView) -> None:
         super().__init__(view)
         self._view = view
         self.caption, self.checklist = QLabel(view), QLabel(view)
@@ -55,19 +69,28 @@ class Cards(QObject):
             card.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
             card.setStyleSheet("background: transparent")
             card.hide()
-        self.large = False
+        self._large = False
         self._text = ""
         self._checks: tuple[Check, ...] = ()
         self._drawn: object = None
         view.installEventFilter(self)
 
+    @property
+    def large(self) -> bool:
+        return self._large
+
+    def set_large(self, large: bool) -> None:
+        """The view's own labels grow too."""
+        self._large = large
+        self._view.set_text_scale(_LARGE_LABELS if large else 1.0)
+
     def show(self, caption: str, checks: tuple[Check, ...] = ()) -> None:
         self._text, self._checks = caption, checks
         size = self._view.size()
-        if (state := (caption, checks, size, self.large, theme.current())) == self._drawn:
+        if (state := (caption, checks, size, self._large, theme.current())) == self._drawn:
             return
         self._drawn, font = state, theme.text_font(1.25)
-        if self.large:
+        if self._large:
             font.setPixelSize(max(18, min(size.width() // 52, size.height() // 16)))
         self.caption.setAccessibleName(caption)
         self.caption.setVisible(bool(caption))
@@ -102,11 +125,16 @@ class Cards(QObject):
         widest = min(
             room.width() - 2 * min(_BESIDE_AXES, room.width() // 10) - 4 * pad, 90 * metrics.averageCharWidth()
         )
-        text = metrics.boundingRect(QRect(0, 0, widest, 0), _WRAPPED, self._text).size()
         flags = _WRAPPED
-        if text.width() > widest:  # one long word
+
+        def wrapped(width: int) -> QSize:
+            return metrics.boundingRect(QRect(0, 0, width, 0), flags, self._text).size()
+
+        if wrapped(widest).width() > widest:  # one long word
             flags = Qt.TextFlag.TextWrapAnywhere.value
-            text = metrics.boundingRect(QRect(0, 0, widest, 0), flags, self._text).size()
+        # The least width that takes no more lines, so that they come out even and hide less.
+        height = wrapped(widest).height()
+        text = wrapped(bisect_left(range(widest), True, lo=1, key=lambda width: wrapped(width).height() <= height))
         size = text + QSize(4 * pad, 2 * pad)
         card = self._blank(size)
         with QPainter(card) as painter:

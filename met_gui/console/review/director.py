@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject
 from met_gui.console.features import Host
 from met_gui.console.panels.stage import Stage
 from met_gui.console.review.cards import Cards, checks
+from met_gui.console.review.recorded_captions import log_caption
 from met_gui.console.review.staging import Staging
-from met_gui.console.space.drawing import Drawing
 from met_gui.files.demos import demos
 from met_gui.simulation.scenario.performance import Performance
 
@@ -26,6 +26,7 @@ class Director(QObject):
         self._staging: Staging | None = None
         self._performance: Performance | None = None
         self._interrupted: Performance | None = None
+        self._logged = ""  # the last caption
         self._speed = 1.0  # the last that a cue, or a skip, asked for
         self._skip_end: int | None = None
         self._wanted: tuple[Path, int] | None = None  # where to go once a scenario has been opened again
@@ -85,6 +86,7 @@ class Director(QObject):
         if self._staging:
             self._staging.strike()
         self._staging = self._performance = None
+        self._logged = ""
         self.cards.show("")
 
     def refresh(self) -> None:
@@ -103,6 +105,9 @@ class Director(QObject):
             caption = cue.caption
             if self._script.playing:
                 self._keep_pace(performance, cue.speed)
+        if (told := "" if caption == INTERRUPTED else caption) != self._logged:
+            self._logged = told
+            log_caption(performance.engine, told)
         listed = checks(performance.verdicts, tick) if self.cards.large and self.directing else ()
         self.cards.show(caption, listed)
 
@@ -110,10 +115,9 @@ class Director(QObject):
         host, wanted, self._wanted = self._host, self._wanted, None
         self._performance = performance = None if host.board.replay else self._script.performance
         if performance:
-            stage, drawing = host.window.findChild(Stage), host.window.findChild(Drawing)
+            stage = host.window.findChild(Stage)
             assert stage
-            assert drawing
-            self._staging = Staging(performance.scenario.cues, host.shown, stage, host.plots, drawing)
+            self._staging = Staging(performance.scenario.cues, host.shown, stage, host.plots)
             if wanted and wanted[0] == host.board.arm.path and wanted[1] and not performance.scenario.routes:
                 self._skip_to(min(wanted[1], performance.scenario.ticks))
             self.refresh()

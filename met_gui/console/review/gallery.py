@@ -39,6 +39,7 @@ class _Tiles(QListWidget):
         for row in range(self.count()):
             self.item(row).setSizeHint(tile - QSize(2, 2))
         super().resizeEvent(event)
+        self.scrollTo(self.currentIndex())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space) and self.currentItem():

@@ -32,12 +32,7 @@ class Presentation(QObject):
         caption, demo = director.step_caption, director.step_demo
         steps = (
             ("&Next caption", "Run on to the next caption", partial(caption, forward=True), ("Right", "PgDown")),
-            (
-                "P&revious caption",
-                "Run again up to the caption before",
-                partial(caption, forward=False),
-                ("Left", "PgUp"),
-            ),
+            ("P&revious caption", "Run again up to the one before", partial(caption, forward=False), ("Left", "PgUp")),
             ("Next &demo", "Open the next demo", partial(demo, forward=True), ("Down",)),
             ("Previous de&mo", "Open the demo before", partial(demo, forward=False), ("Up",)),
         )
@@ -70,7 +65,7 @@ class Presentation(QObject):
         window.statusBar().setVisible(not on)
         host.plots.set_scale(_PLOTS_SCALE if on else 1.0)
         host.plots.controls.setVisible(not on)
-        self._director.cards.large = on
+        self._director.cards.set_large(on)
         if before:
             window.removeToolBar(self.bar)
             window.setWindowState(before[1])

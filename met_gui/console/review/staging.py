@@ -7,7 +7,8 @@ from met_gui.console.panels.stage import Stage
 from met_gui.console.plots.arrangement import Trace, write_arrangement
 from met_gui.console.plots.timeline import SPANS
 from met_gui.console.shown import Shown
-from met_gui.console.space.drawing import Drawing
+from met_gui.console.space.drawing import SpaceDrawing
+from met_gui.console.view.arm_view import ArmView
 from met_gui.scene.camera import Camera
 from met_gui.simulation.scenario.cues import Cue, Cues, Shot
 
@@ -17,10 +18,17 @@ def shot_of(camera: Camera) -> Shot:
     return Shot(camera.azimuth, camera.elevation, (x, y, z), camera.pixel_size * min(camera.width, camera.height))
 
 
+def space_drawing(view: ArmView) -> SpaceDrawing:
+    drawing = view.findChild(SpaceDrawing)
+    assert drawing
+    return drawing
+
+
 class Staging:
     """Only changes are carried out, so what the user alters meanwhile stays until a cue alters that too."""
 
-    def __init__(self, cues: Cues, shown: Shown, stage: Stage, plots: Scope, drawing: Drawing) -> None:
+    def __init__(self, cues: Cues, shown: Shown, stage: Stage, plots: Scope) -> None:
+        drawing = space_drawing(stage.view)
         self._cues, self._shown, self._view, self._plots, self._drawing = cues, shown, stage.view, plots, drawing
         self._stage_overlays, self._overlays = stage.overlays, stage.overlays | drawing.overlays
         self._cue = Cue()

@@ -16,7 +16,8 @@ from met_gui.console.documents.opening import OpenedRecording
 from met_gui.console.documents.recording_names import file_stem
 from met_gui.console.features import Host
 from met_gui.console.review.screenshots import tell_saved
-from met_gui.console.review.studio import FRAME_RATE, FRAME_SIZE, Studio, Take, shoot
+from met_gui.console.review.studio import FRAME_SIZE, VideoStudio
+from met_gui.console.review.take import FRAME_RATE, Take, shoot
 from met_gui.console.widgets.parts import action
 from met_gui.errors import MetError
 from met_gui.files.writing import atomic_write
@@ -24,11 +25,10 @@ from met_gui.simulation.scenario.scenario import Scenario
 
 LONGEST = 600  # [s] of video
 _TOO_LONG = (
-    f"a video lasts at most {LONGEST // 60} minutes; choose a shorter run, or give a scenario a cue with a speed"
+    f"A video lasts at most {LONGEST // 60} minutes; choose a shorter run, or give a scenario a cue with a speed"
 )
-_NO_EXTRA = "a video needs MET's video extra, which is not installed; add it with `pip install imageio-ffmpeg`"
-_ENGAGED = "a video is not drawn while a device is engaged, since it slows the window; disengage first"
-_LAST_FRAME_HELD = 2  # [s], to read the last verdicts by
+_NO_EXTRA = "A video needs MET's video extra, which is not installed; add it with `pip install imageio-ffmpeg`"
+_ENGAGED = "A video is not drawn while a device is engaged, since it slows the window; disengage first"
 
 
 def encode(frames: "queue.Queue[bytes]", count: int, path: Path, progress: Progress) -> Path:
@@ -67,7 +67,7 @@ class VideoMaker(QObject):
         super().__init__(host.window)
         self._host = host
         self.job: Job | None = None
-        self._studio: Studio | None = None
+        self._studio: VideoStudio | None = None
         self._ticks: list[int] = []  # of the frames still to draw, the last first
         self._last: tuple[int, bytes] | None = None
         self._frames: queue.Queue[bytes] = queue.Queue(4)
@@ -79,12 +79,12 @@ class VideoMaker(QObject):
 
     def save(self, path: Path) -> None:
         if path.suffix.casefold() != ".mp4":
-            self._host.report(f"cannot save {path}: a video is saved as MP4, so end the name with .mp4")
+            self._host.report(f"Cannot save {path}: a video is saved as MP4, so end the name with .mp4")
         elif isinstance(subject := self._subject_or_report(), Scenario):
             title = f"Running {subject.name} for the video"
             self._follow(self._host.work(title, partial(shoot, subject), partial(self._film, path)))
         elif subject:
-            self._film(path, Take(subject.path.name, subject))
+            self._film(path, Take.of(subject))
 
     def _subject(self) -> Scenario | OpenedRecording:
         board = self._host.board
@@ -92,9 +92,9 @@ class VideoMaker(QObject):
         if not importlib.util.find_spec("imageio_ffmpeg"):
             raise MetError(_NO_EXTRA)
         if script is None:
-            raise MetError("a video is made of a demo, a scenario or a recording; open one, or save the last minute")
+            raise MetError("A video is made of a demo, a scenario or a recording; open one, or save the last minute")
         if self.job:
-            raise MetError("a video is being saved already; wait for it, or cancel it")
+            raise MetError("A video is being saved already; wait for it, or cancel it")
         if self._host.controls.engaged:
             raise MetError(_ENGAGED)
         if isinstance(script, OpenedRecording):
@@ -126,11 +126,11 @@ class VideoMaker(QObject):
 
     def _film(self, path: Path, take: Take) -> None:
         try:
-            self._studio = Studio(self._host, take)
+            self._studio = VideoStudio(self._host, take)
         except MetError as error:
             self._host.report(str(error))
             return
-        ticks = [*take.frame_ticks(), *[take.recording.run._telemetry.ticks[-1]] * (_LAST_FRAME_HELD * FRAME_RATE)]
+        ticks = take.frame_ticks()
         self._ticks, self._frames = ticks[::-1], queue.Queue(4)
         work = partial(encode, self._frames, len(ticks), path)
         self._follow(self._host.work(f"Saving {path.name}", work, self._announce))

@@ -5,11 +5,12 @@ from PySide6.QtWidgets import QGridLayout
 from met_gui.console import theme
 from met_gui.console.features import Host
 from met_gui.console.panels.tool_pose import roll_pitch_yaw
-from met_gui.console.space.drawing import Drawing
-from met_gui.console.space.form import Form, Page
+from met_gui.console.space.drawing import SpaceDrawing
+from met_gui.console.space.form import Form
 from met_gui.console.space.mass_rows import MassRows
 from met_gui.console.space.switches import Switches
 from met_gui.console.space.watch import Watch
+from met_gui.console.widgets.live_page import LivePage
 from met_gui.console.widgets.parts import action, button_row, describe, heading, label
 from met_gui.console.widgets.readout import Readout
 from met_gui.console.widgets.slider import Slider
@@ -30,8 +31,8 @@ _TOTALS = {  # title: unit, tip
 _CHANNELS = [f"system.{what}.{axis}" for what in ("com", "momentum", "angular_momentum") for axis in "xyz"]
 
 
-class BasePanel(Page):
-    def __init__(self, host: Host, watch: Watch, switches: Switches, drawing: Drawing) -> None:
+class BasePanel(LivePage):
+    def __init__(self, host: Host, watch: Watch, switches: Switches, drawing: SpaceDrawing) -> None:
         super().__init__(host.shown)
         self._controls, self._watch = host.controls, watch
         self._base: Base | None = None

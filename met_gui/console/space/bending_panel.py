@@ -3,11 +3,12 @@
 import math
 
 from met_gui.console.features import Host
-from met_gui.console.space.drawing import Drawing
-from met_gui.console.space.form import Form, Page
+from met_gui.console.space.drawing import SpaceDrawing
+from met_gui.console.space.form import Form
 from met_gui.console.space.mode_list import ModeList
 from met_gui.console.space.switches import Switches
 from met_gui.console.space.watch import Watch
+from met_gui.console.widgets.live_page import LivePage
 from met_gui.console.widgets.parts import Choice, button_row, describe, heading, label
 from met_gui.console.widgets.slider import Slider
 from met_gui.simulation.stages.space.commands import SetBeam
@@ -15,8 +16,8 @@ from met_gui.simulation.stages.space.commands import SetBeam
 _MOST, _STEPS_A_DECADE = 10_000.0, 20
 
 
-class BendingPanel(Page):
-    def __init__(self, host: Host, watch: Watch, switches: Switches, drawing: Drawing) -> None:
+class BendingPanel(LivePage):
+    def __init__(self, host: Host, watch: Watch, switches: Switches, drawing: SpaceDrawing) -> None:
         super().__init__(host.shown)
         self._controls, self._watch, self._drawing = host.controls, watch, drawing
         self._form = form = Form(host.controls)

@@ -6,9 +6,10 @@ from dataclasses import replace
 from PySide6.QtWidgets import QWidget
 
 from met_gui.console.features import Host
-from met_gui.console.space.form import Form, Listing, Page
+from met_gui.console.space.form import Form, Listing
 from met_gui.console.space.press_controls import PressControls
 from met_gui.console.space.watch import Watch
+from met_gui.console.widgets.live_page import LivePage
 from met_gui.console.widgets.parts import Choice, action, button_row, heading, switch
 from met_gui.console.wording import rounded
 from met_gui.model.connections import DIRECTIONS, GRAPPLES, HELD, SPARE_CONSTRAINTS, WORLD, Constraint
@@ -24,7 +25,7 @@ _KINDS = {
 }
 
 
-class ContactsPanel(Page):
+class ContactsPanel(LivePage):
     def __init__(self, host: Host, watch: Watch) -> None:
         super().__init__(host.shown)
         self._controls, self._plots, self._watch, self._form = host.controls, host.plots, watch, Form(host.controls)

@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from met_gui.console.features import Host
+from met_gui.console.preferences import Preferences
+from met_gui.console.shown import Shown
 from met_gui.console.space.watch import Watch
+from met_gui.console.view.arm_view import ArmView
 from met_gui.console.widgets.parts import switch
 from met_gui.console.wording import compact, rounded
 from met_gui.errors import MetError
+from met_gui.model.connections import GRAPPLES
 from met_gui.model.geometry import Array
 from met_gui.model.payload import PAYLOAD_FRAMES
 from met_gui.scene import fittings
 from met_gui.scene.inertia_ellipsoid import ToolMasses, draw_ellipsoid
-from met_gui.scene.picture import Label, Picture, PosedArm
+from met_gui.scene.picture import TOP_LEFT, Label, Picture, PosedArm
 
 if TYPE_CHECKING:
     from met_gui.analysis.linear.modes import Mode
@@ -37,13 +40,14 @@ _MOST_BEND = 2.0  # [rad] of a whole beam, by exaggeration
 _SWING_PERIOD = 1.6  # [s] of every mode's animation
 
 
-class Drawing(QObject):
+class SpaceDrawing(QObject):
     mode_ended = Signal()
 
-    def __init__(self, host: Host, watch: Watch) -> None:
-        super().__init__(host.window)
-        self._shown, self._view, self._watch, self._preferences = host.shown, host.view, watch, host.preferences
-        self._workspaces = host.workspaces
+    def __init__(self, shown: Shown, view: ArmView, preferences: Preferences) -> None:
+        super().__init__(view)
+        self._shown, self._view, self._preferences = shown, view, preferences
+        self.watch = Watch(shown)
+        self.in_workspace = False
         self.exaggeration, self._capped = 1.0, False
         self.mode: Mode | None = None
         self._masses: ToolMasses | None = None
@@ -53,14 +57,13 @@ class Drawing(QObject):
         self.overlays = {}
         for name, (text, tip, at_first) in _OVERLAYS.items():
             self.overlays[name] = switch(self, text, tip, partial(self._set_overlay, name))
-            self.overlays[name].setChecked(host.preferences.get(name, at_first))
-        self._swinging.timeout.connect(host.shown.ghost_changed)
-        host.shown.redrawn = self._redrawn
-        host.shown.subject_changed.connect(self._begin)
-        host.shown.readouts_due.connect(self._follow_figures)
-        host.controls.stopping.connect(partial(self.animate, None))  # STOP must be seen to work
-        watch.changed.connect(self._follow_structure)
-        host.view.add_layer(self._draw)
+            self.overlays[name].setChecked(preferences.get(name, at_first))
+        self._swinging.timeout.connect(shown.ghost_changed)
+        shown.redrawn = self._redrawn
+        shown.subject_changed.connect(self._begin)
+        shown.readouts_due.connect(self._follow_figures)
+        self.watch.changed.connect(self._follow_structure)
+        view.add_layer(self._draw)
 
     def exaggerate(self, factor: float) -> None:
         self.exaggeration = factor
@@ -92,9 +95,9 @@ class Drawing(QObject):
     def _follow_structure(self) -> None:
         self.animate(None)
         payloads = {
-            frame: (each.payload.mass, self._shown.subject.scene) for frame, each in self._watch.now.payloads.items()
+            frame: (each.payload.mass, self._shown.subject.scene) for frame, each in self.watch.now.payloads.items()
         }
-        base = self._watch.now.base
+        base = self.watch.now.base
         bodies = payloads, base.mass and base.kind != "fixed" and base
         if bodies != self._bodies:
             self._bodies = bodies
@@ -117,19 +120,19 @@ class Drawing(QObject):
         return drawn
 
     def _forces(self) -> dict[str, tuple[Array, str]]:
-        names = self._watch.now.constraints if self.overlays["forces"].isChecked() and not self.mode else ()
-        forces = {name: force for name in names if (force := self._watch.force(name)) is not None}
+        names = self.watch.now.constraints if self.overlays["forces"].isChecked() and not self.mode else ()
+        forces = {name: force for name in names if (force := self.watch.force(name)) is not None}
         sizes = {name: math.hypot(*force) for name, force in forces.items()}
         return {name: (forces[name], f"{rounded(n)} N") for name, n in sizes.items() if _LEAST_FORCE <= n < math.inf}
 
     def _centre(self) -> Array | None:
-        matters = self._watch.now.base.kind == "floating" or self._workspaces.current == "Space"
+        matters = self.watch.now.base.kind == "floating" or self.in_workspace
         wanted = matters and self.overlays["centre_of_mass"].isChecked()
         return self._shown.latest("system.com.x", "system.com.y", "system.com.z") if wanted else None
 
     def _pose(self, arm: PosedArm, frame: str) -> Array:
         """A held payload goes with its holder, wherever exaggeration has put that."""
-        held = self._watch.now.payloads.get(frame) if frame in PAYLOAD_FRAMES else None
+        held = self.watch.now.payloads.get(frame) if frame in PAYLOAD_FRAMES else None
         if not (held and held.holders) or self.mode or self.exaggeration == 1.0:
             return arm.pose_of(frame)
         return arm.pose_of(held.holders[0]) @ self._in_frame(frame, held.holders[0])
@@ -139,7 +142,7 @@ class Drawing(QObject):
         return relative
 
     def _draw(self, picture: Picture) -> None:
-        arm, now = picture.arm, self._watch.now
+        arm, now = picture.arm, self.watch.now
         if arm is None or arm.scene is not self._shown.subject.scene:
             return
         size, pose = arm.scene.size, partial(self._pose, arm)
@@ -151,14 +154,14 @@ class Drawing(QObject):
             fittings.draw_spring(picture, pose(spring.frame)[:3, 3], pose(spring.other)[:3, 3], size)
         annotated = picture.camera is self._view.camera
         for constraint in now.constraints.values():
-            if constraint.kind == "surface" or (annotated and not constraint.name.startswith("grapple")):
+            if constraint.kind == "surface" or (annotated and constraint.name not in GRAPPLES):
                 ends = pose(constraint.frame)[:3, 3], pose(constraint.other)
                 fittings.draw_constraint(picture, constraint, *ends, size)
         if annotated:
             self._annotate(picture, arm)
 
     def _annotate(self, picture: Picture, arm: PosedArm) -> None:
-        now = self._watch.now
+        now = self.watch.now
         if now.base.kind == "rail":
             fittings.draw_rail(picture, now.base.rail)
         for name, (force, words) in self._forces().items():
@@ -167,22 +170,23 @@ class Drawing(QObject):
             fittings.draw_centre_of_mass(picture, centre)
         if self.overlays["inertia"].isChecked():
             self._draw_inertia(picture, arm)
-        corner = 10, picture.camera.height - 26
         if self.mode:
-            picture.labels.append(Label(f"The mode at {compact(self.mode.frequency)} Hz, not the run", corner))
+            picture.labels.append(
+                Label(f"The mode at {compact(self.mode.frequency)} Hz, not the run", picture.bottom_left)
+            )
         elif now.flexible and self.exaggeration != 1.0:
             factor = f"{'less than ' * self._capped}{compact(self.exaggeration)}"
-            picture.labels.append(Label(f"Bending drawn {factor} times its size", corner))
+            picture.labels.append(Label(f"Bending drawn {factor} times its size", picture.bottom_left))
 
     def _draw_inertia(self, picture: Picture, arm: PosedArm) -> None:
-        shown, now, model = self._shown, self._watch.now, self._shown.model
+        shown, now, model = self._shown, self.watch.now, self._shown.model
         held = [(p.payload, self._in_frame(name, None)) for name, p in now.payloads.items() if model.tool in p.holders]
         try:
             if self._masses is None or self._masses.base != now.base:
                 self._masses = ToolMasses(shown.subject.mechanism, now.base)
             masses, directions = self._masses.principal(shown.instant.positions, held)
         except (MetError, np.linalg.LinAlgError):
-            picture.labels.append(Label("No mass at the tool: a joint moves no inertia", (10, 8)))
+            picture.labels.append(Label("No mass at the tool: a joint moves no inertia", TOP_LEFT))
             return
         figures = ", ".join(f"{rounded(mass)} kg" if mass < math.inf else "immovable" for mass in masses)
         axes = arm.pose_of(model.root.name)[:3, :3] @ directions

@@ -1,16 +1,14 @@
-"""Labelled rows of numbers, and the page that the workspace's panels are built on."""
+"""Labelled rows of numbers, and listings."""
 
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QGridLayout, QLayout, QSizePolicy, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
 
 from met_gui.console import theme
 from met_gui.console.controls import Controls
-from met_gui.console.shown import Shown
 from met_gui.console.widgets.number_field import NumberField
-from met_gui.console.widgets.parts import ScrollingPanel, describe, label
+from met_gui.console.widgets.parts import describe, label
 from met_gui.console.wording import compact, tooltip
 from met_gui.model.geometry import Vector
 
@@ -142,49 +140,3 @@ class Listing(QTreeWidget):
                 if item and item.text(column) != text:
                     item.setText(column, text)
                     item.setToolTip(column, tooltip(text))
-
-
-class Page(ScrollingPanel):
-    """It is refreshed only while it is in sight."""
-
-    def __init__(self, shown: Shown) -> None:
-        super().__init__()
-        self._shown = shown
-        self._column = QVBoxLayout(self.body)
-        self._column.setContentsMargins(10, 0, 8, 6)
-        self._column.setSpacing(4)
-
-    def lay_out(self, *parts: QWidget | QLayout) -> None:
-        """Add the parts, and begin to follow what is shown. A listing takes the room that is left."""
-        for part in parts:
-            if isinstance(part, QWidget):
-                self._column.addWidget(part, 9 * isinstance(part, Listing))
-            else:
-                self._column.addLayout(part)
-        self._column.addStretch(0 if any(isinstance(part, Listing) for part in parts) else 1)
-        self._shown.subject_changed.connect(self._restart)
-        self._shown.readouts_due.connect(self._refresh_in_sight)
-        self._restart()
-
-    def begin(self) -> None:
-        """Take up another run."""
-
-    def refresh(self) -> None:
-        raise NotImplementedError
-
-    @property
-    def in_sight(self) -> bool:
-        """A tab that lies behind another counts as visible to Qt."""
-        return not self.body.visibleRegion().isEmpty()
-
-    def showEvent(self, event: QShowEvent) -> None:
-        super().showEvent(event)
-        self.refresh()
-
-    def _restart(self) -> None:
-        self.begin()
-        self.refresh()
-
-    def _refresh_in_sight(self) -> None:
-        if self.in_sight:
-            self.refresh()

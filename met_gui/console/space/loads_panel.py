@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QWidget
 
 from met_gui.console import theme
 from met_gui.console.shown import Shown
-from met_gui.console.space.form import Page
 from met_gui.console.space.loads import Load, Peaks, joint_loads
+from met_gui.console.widgets.live_page import LivePage
 from met_gui.console.widgets.parts import action, button, describe, label
 from met_gui.console.wording import rounded, spoken
 
@@ -95,7 +95,7 @@ class LoadBars(QWidget):
         return (y - self._line - 4) // self._row
 
 
-class LoadsPanel(Page):
+class LoadsPanel(LivePage):
     def __init__(self, shown: Shown) -> None:
         super().__init__(shown)
         self.bars, note = LoadBars(shown), label(_NOTE, "muted", wrap=True)

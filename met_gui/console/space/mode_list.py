@@ -9,9 +9,10 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from met_gui.console.background import Job, Progress
 from met_gui.console.features import Host
-from met_gui.console.space.drawing import Drawing
-from met_gui.console.space.form import Listing, Page
+from met_gui.console.space.drawing import SpaceDrawing
+from met_gui.console.space.form import Listing
 from met_gui.console.space.watch import Watch
+from met_gui.console.widgets.live_page import LivePage
 from met_gui.console.widgets.parts import Choice, button, label, row, switch
 from met_gui.console.wording import compact, sentence
 from met_gui.simulation.readback import Readback
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from met_gui.analysis.linear.modes import HeldBy, Mode
 
 _COUNT = 12
+_FINDING = "Finding them…"
 _OTHER_POSE = 0.01  # [rad or m]
 
 
@@ -32,7 +34,7 @@ def _find(in_force: Readback, held_by: "HeldBy", progress: Progress) -> "list[Mo
 class ModeList(QObject):
     """The list follows the structure, the gains and the pose, except while a mode is swinging."""
 
-    def __init__(self, host: Host, watch: Watch, drawing: Drawing, page: Page) -> None:
+    def __init__(self, host: Host, watch: Watch, drawing: SpaceDrawing, page: LivePage) -> None:
         super().__init__(page)
         self._shown, self._watch, self._drawing, self._page = host.shown, watch, drawing, page
         self.modes: list[Mode] = []
@@ -53,6 +55,8 @@ class ModeList(QObject):
         drawing.mode_ended.connect(partial(self.animate.setChecked, False))
         watch.changed.connect(self._forget)
         host.shown.readouts_due.connect(self._end_out_of_sight)
+        self.remark.setText(_FINDING)
+        self.animate.setEnabled(False)
 
     def refresh(self) -> None:
         shown, held_by = self._shown, self.held_by.currentData()
@@ -84,7 +88,7 @@ class ModeList(QObject):
         if self._job:
             self._job.cancel()
         self._found_for = None
-        self._show([], "Finding them…")
+        self._show([], _FINDING)
 
     def _swing(self) -> None:
         chosen = self.listing.chosen

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from met_gui.console.features import Host
-from met_gui.console.space.form import Form, Listing, Page
+from met_gui.console.space.form import Form, Listing
 from met_gui.console.space.mass_rows import MassRows
 from met_gui.console.space.watch import Watch
+from met_gui.console.widgets.live_page import LivePage
 from met_gui.console.widgets.parts import Choice, action, button_row, heading
 from met_gui.console.wording import compact, round_down, rounded
 from met_gui.model.geometry import ZERO, Array, Placement
@@ -33,7 +34,7 @@ def ahead_of_tool(model: Manipulator) -> Array:
     return unit(pose[:3, 3] @ pose[:3, :3]).round(3) if pose[:3, 3].any() else np.array([0.0, 0.0, 1.0])
 
 
-class PayloadsPanel(Page):
+class PayloadsPanel(LivePage):
     def __init__(self, host: Host, watch: Watch) -> None:
         super().__init__(host.shown)
         self._controls, self._watch, self._form = host.controls, watch, Form(host.controls)

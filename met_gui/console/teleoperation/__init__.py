@@ -5,7 +5,7 @@ from functools import partial
 from met_gui.console.features import Feature, Host
 from met_gui.console.teleoperation.ball_panel import BallPanel
 from met_gui.console.teleoperation.clutch_key import ClutchKey
-from met_gui.console.teleoperation.drawing import Drawing
+from met_gui.console.teleoperation.drawing import BallDrawing
 from met_gui.console.teleoperation.lead_panel import LeadPanel
 from met_gui.console.teleoperation.lead_strip import LeadStrip
 from met_gui.console.teleoperation.mouse_game import MouseGame
@@ -16,7 +16,8 @@ from met_gui.console.window.workspaces import PanelMaker
 
 
 def install(host: Host) -> Feature:
-    Drawing(host.shown, host.view)
+    BallDrawing(host.shown, host.view)
+    host.view.run_drawings.append(lambda shown, view, _: BallDrawing(shown, view))
     stylus = Stylus(host)
     playground, key = Playground(host, stylus), ClutchKey(stylus, host.shown)
     game = MouseGame(host, stylus, playground)

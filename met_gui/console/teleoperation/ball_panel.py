@@ -4,10 +4,10 @@ from PySide6.QtWidgets import QSizePolicy
 
 from met_gui.console import theme
 from met_gui.console.features import Host
-from met_gui.console.space.form import Page
 from met_gui.console.teleoperation.dials import Dials, by_ratio
 from met_gui.console.teleoperation.mouse_game import LEVELS, MouseGame
 from met_gui.console.teleoperation.playground import Playground
+from met_gui.console.widgets.live_page import LivePage
 from met_gui.console.widgets.parts import Choice, button, button_row, heading, label
 from met_gui.console.widgets.readout import Readout
 from met_gui.console.wording import counted
@@ -20,9 +20,9 @@ _HOW = (
 _OTHER_ARM = "This arm cannot dribble as it is, so either button opens the PA10 first."
 
 
-class BallPanel(Page):
+class BallPanel(LivePage):
     def __init__(self, host: Host, playground: Playground, game: MouseGame) -> None:
-        super().__init__(host.shown)
+        super().__init__(host.shown, top_margin=4)
         self._controls, self._playground = host.controls, playground
         play = button(game.play, "primary")
         play.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -48,7 +48,6 @@ class BallPanel(Page):
             self.reading,
             label("To dribble with a Phantom and feel the ball, engage it in Teleoperation.", "muted", wrap=True),
         )
-        self._column.setContentsMargins(10, 4, 8, 6)
 
     def refresh(self) -> None:
         room, free = self._playground.room, self._controls.available
@@ -56,7 +55,7 @@ class BallPanel(Page):
         for name in RANGES:
             getattr(self, name).show_value(getattr(room or AddBall, name), enabled=free and room is not None)
         dribbling = room is not None and room.dribbling
-        self.stroke.show_value(round(room.dribble_height, 2) if room else 0.0, enabled=free and dribbling)
+        self.stroke.show_value(round(room.dribble_height, 2) if room else None, enabled=free and dribbling)
         seen = self._shown.latest("ball.height", "paddle.hits") if room else None
         words = "" if seen is None else f"height {max(seen[0], 0.0):.2f} m   {counted(int(seen[1]), 'hit')}"
         self.reading.show_text(words)

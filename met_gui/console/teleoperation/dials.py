@@ -28,9 +28,9 @@ class Dial(QObject):
         self.slider.valueChanged.connect(lambda stop: send(stops[stop]))
         self.field.entered.connect(send)
 
-    def show_value(self, value: float, *, enabled: bool) -> None:
-        self.slider.show_value(bisect_left(self._stops, float(f"{value:.6g}")))
-        self.field.show_figure(compact(value))
+    def show_value(self, value: float | None, *, enabled: bool) -> None:
+        self.slider.show_value(bisect_left(self._stops, float(f"{value or 0:.6g}")))
+        self.field.show_figure("" if value is None else compact(value))
         for each in (self.slider, self.field):
             each.setEnabled(enabled)
 

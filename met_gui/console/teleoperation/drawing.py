@@ -32,7 +32,7 @@ class SeenBall:
     normal: Vector
 
 
-class Drawing(QObject):
+class BallDrawing(QObject):
     def __init__(self, shown: Shown, view: ArmView) -> None:
         super().__init__(view)
         self._shown, self._view = shown, view
@@ -65,7 +65,7 @@ class Drawing(QObject):
         ticks = [event.tick for event in subject.earlier_events if isinstance(event.command, kind | Reset)]
         tick = max((tick for tick in ticks if subject.first_tick <= tick <= shown.instant.tick), default=0)
         tick, telemetry = max(tick, subject.first_tick), subject.telemetry
-        columns = [telemetry.column(f"{name}.position") for name in (j.name for j in shown.model.moving_joints)]
+        columns = [telemetry.column(f"{joint.name}.position") for joint in shown.model.moving_joints]
         q = telemetry.read(tick, tick + 1, columns)[1][0]
         pose = subject.scene.frame_pose(None, subject.scene.link_poses(q, shown.instant.others))
         pose[:3, 3] = telemetry.read(tick, tick + 1, [telemetry.column(f"tool.{axis}") for axis in "xyz"])[1][0]

@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QLineEdit, QSizePolicy, QToolButton
 
 from met_gui.console import theme
 from met_gui.console.features import Host
-from met_gui.console.space.form import Page
 from met_gui.console.teleoperation.dials import Dials, by_ratio
 from met_gui.console.teleoperation.hand_pad import ForceBar, HandPad
 from met_gui.console.teleoperation.playground import Playground
 from met_gui.console.teleoperation.stylus import VIRTUAL, Stylus
+from met_gui.console.widgets.live_page import LivePage
 from met_gui.console.widgets.parts import Choice, button, button_row, describe, heading, label, row
 from met_gui.console.widgets.readout import Readout
 from met_gui.console.wording import rounded, sentence, tooltip
@@ -36,9 +36,9 @@ _CHANNELS = [f"{name}.{axis}" for name in ("stylus", "stylus.force") for axis in
 _DELAYS = [*range(20), *range(20, 100, 5), *range(100, round(1e3 * LONGEST_DELAY) + 1, 20)]  # [ms]
 
 
-class LeadPanel(Page):
+class LeadPanel(LivePage):
     def __init__(self, host: Host, stylus: Stylus, playground: Playground) -> None:
-        super().__init__(host.shown)
+        super().__init__(host.shown, top_margin=4)
         self._controls, self._stylus, self._playground = host.controls, stylus, playground
         self.device = Choice("Device", "What is to lead the tool")
         for profile, (title, _) in _DEVICES.items():
@@ -80,7 +80,6 @@ class LeadPanel(Page):
             *(heading("Link"), self._make_dials(), self.stiffness, button_row(stylus.follows_view, stylus.turns)),
             self._fault,
         )
-        self._column.setContentsMargins(10, 4, 8, 6)
         self._choose()
         host.shown.frame_due.connect(lambda: self._show_hand() if self.in_sight else None)
 

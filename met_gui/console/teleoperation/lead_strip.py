@@ -3,7 +3,7 @@
 from met_gui.console.hardware.status import EMULATED, device_name, is_emulated
 from met_gui.console.shown import Shown
 from met_gui.console.teleoperation.mouse_game import MouseGame
-from met_gui.console.teleoperation.stylus import Stylus
+from met_gui.console.teleoperation.stylus import VIRTUAL, Stylus
 from met_gui.console.widgets.parts import button
 from met_gui.console.widgets.strip import Strip
 
@@ -27,4 +27,5 @@ class LeadStrip(Strip):
             self.say("Move the mouse up and down over the view to pat the ball.")
         else:
             held = "is clutched, and the tool is held" if self._stylus.state.clutched else "leads the tool"
-            self.say(f"The {device_name(route)} {held}.")
+            name = "emulated Phantom" if route.device == VIRTUAL else device_name(route)
+            self.say(f"The {name} {held}.")

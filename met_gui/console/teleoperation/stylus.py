@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtGui import QAction, QGuiApplication
 
 from met_gui.console.features import Host
-from met_gui.console.flying.clearance_watch import _fitting
+from met_gui.console.flying.link_fitting import outwait_fitting
 from met_gui.console.widgets.parts import action, switch
 from met_gui.errors import MetError
 from met_gui.model.geometry import ZERO, Vector
@@ -23,12 +23,6 @@ VIRTUAL = "virtual-phantom"
 _HAND_PERIOD_MS = 20  # between commands, however fast the mouse reports
 _CENTRED = 0.002  # [m]
 _LEAST_TURN = math.radians(2)
-
-
-def _outwait_fitting() -> None:
-    """Fitting shapes to the links holds up the window, which an engaged device would take for dead."""
-    with _fitting:
-        pass
 
 
 class Stylus(QObject):
@@ -92,7 +86,7 @@ class Stylus(QObject):
         try:
             if profile == "socket" and not resource:
                 raise MetError("Type where the Phantom is served, as HOST:PORT")
-            self._desk.connect_tool(tool_spec(profile, resource, secret), _outwait_fitting)
+            self._desk.connect_tool(tool_spec(profile, resource, secret), outwait_fitting)
         except MetError as error:
             self._controls.refuse(str(error))
 

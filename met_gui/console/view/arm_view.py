@@ -10,6 +10,8 @@ from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QMouseEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QLabel, QVBoxLayout, QWidget
 
+from met_gui.console.preferences import Preferences
+from met_gui.console.shown import Shown
 from met_gui.console.view.surface import Quality, Surface
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.geometry import Array
@@ -68,12 +70,14 @@ class ArmView(QWidget):
         self.camera = Camera()
         self._arm: PosedArm | None = None
         self._overlays = Overlays()
-        self._dark = True
+        self._dark, self._text_scale = True, 1.0
         self._fitted_points: Array | None = None  # kept in view, with the tool, until the user moves the camera
         self._fitted_distance = 0.0
         self._pointer: QPointF | None = None  # where the drag has got to
         self._dragged = False
 
+        # Each adds what a feature draws of the run itself to a view of another run, as for a video.
+        self.run_drawings: list[Callable[[Shown, ArmView, Preferences], object]] = []
         self._layers: list[Layer] = []
         self._handlers: list[MouseHandler] = []
         self._holder: MouseHandler | None = None  # of the drag in hand
@@ -152,9 +156,9 @@ class ArmView(QWidget):
         if shift > self._unseen_length():
             arm.link_poses, arm.ghost_poses, arm.others = poses, ghost_poses, others
             arm.tool_pose = arm.pose_of(None)
-            self._keep_in_view(arm.tool_pose[:3, 3])
+            self.keep_in_view(arm.tool_pose[:3, 3])
             if others[:3].any():
-                self._keep_in_view(others[:3])
+                self.keep_in_view(others[:3])
             self.redraw()
 
     def set_selected(self, joint_name: str | None) -> None:
@@ -195,13 +199,6 @@ class ArmView(QWidget):
         """Fill the view with the arm as it stands now."""
         self._frame(self.picture().framed)
 
-    def _frame(self, besides: list[Array]) -> None:
-        if arm := self._arm:
-            self._fitted_points = np.vstack([arm.scene.subject(arm.link_poses), *besides])
-            self._match_camera_to_size()
-            self._fitted_distance = max(self.camera.distance, 2 * arm.scene.size)
-        self.redraw()
-
     def keep_camera(self) -> None:
         """Leave ``camera`` where it has been put, as if by the user."""
         self._fitted_points = None
@@ -211,13 +208,27 @@ class ArmView(QWidget):
         if self._fitted_points is not None:
             self.fit()
 
+    def keep_in_view(self, points: Array) -> None:
+        """Draw back if a point nears an edge, unless the user has placed the camera."""
+        if self._fitted_points is not None and not self._holder and self.camera.share_of_view(points) > _FARTHEST_OUT:
+            self._fitted_points = np.vstack([self._fitted_points, points])
+            self._match_camera_to_size()
+            self.redraw()
+            if self._arm and self._arm.others[:3].any() and self.camera.distance > 2 * self._fitted_distance:
+                self.fit()  # the base is drifting away, so go with it
+
     def set_standard_view(self, name: str) -> None:
         """Look from the "front", "side" or "top", or take the "isometric" view, and fit."""
         self.camera.look_from(name)
         self.fit()
 
     def set_dark(self, dark: bool) -> None:
-        self._dark = dark
+        if dark != self._dark:
+            self._dark = dark
+            self.redraw()
+
+    def set_text_scale(self, scale: float) -> None:
+        self._text_scale = scale
         self.redraw()
 
     def keep_frames_short(self, short: bool) -> None:
@@ -246,6 +257,7 @@ class ArmView(QWidget):
             return Picture(camera or self.camera, palette)
         arm = replace(self._arm, selected=None) if camera else self._arm
         picture = compose(arm, overlays, camera or self.camera, palette if arm.scene.has_floor else SPACE)
+        picture.text_scale = 1.0 if camera else self._text_scale
         for layer in self._layers:
             layer(picture)
         return picture
@@ -308,13 +320,12 @@ class ArmView(QWidget):
         self.camera.zoom(1.15 ** (event.angleDelta().y() / 120), event.position().x(), event.position().y())
         self.redraw()
 
-    def _keep_in_view(self, point: Array) -> None:
-        """Draw back as the tool nears an edge, unless the user has placed the camera."""
-        if self._fitted_points is not None and not self._holder and self.camera.share_of_view(point) > _FARTHEST_OUT:
-            self._fitted_points = np.vstack([self._fitted_points, point])
+    def _frame(self, besides: list[Array]) -> None:
+        if arm := self._arm:
+            self._fitted_points = np.vstack([arm.scene.subject(arm.link_poses), *besides])
             self._match_camera_to_size()
-            if self._arm and self._arm.others[:3].any() and self.camera.distance > 2 * self._fitted_distance:
-                self.fit()  # the base is drifting away, so go with it
+            self._fitted_distance = max(self.camera.distance, 2 * arm.scene.size)
+        self.redraw()
 
     def _match_camera_to_size(self) -> None:
         size = max(self.width(), 1), max(self.height(), 1)

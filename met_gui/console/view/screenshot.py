@@ -7,6 +7,7 @@ from PySide6.QtGui import QImage, QImageWriter, QPainter
 from PySide6.QtWidgets import QLabel, QWidget
 
 from met_gui.console.view.arm_view import ArmView
+from met_gui.console.view.inset import InsetView
 from met_gui.files.writing import atomic_write
 
 
@@ -24,6 +25,9 @@ def grab_window(window: QWidget) -> QImage:
 def draw_view(painter: QPainter, view: ArmView, corner: QPoint) -> None:
     """Draw a view at full quality, with any pictures that lie over it."""
     painter.drawImage(corner, view.grab_image())
+    for inset in view.findChildren(InsetView):
+        if not inset.isHidden():
+            painter.drawPixmap(corner + inset.pos(), inset.grab())
     for card in view.findChildren(QLabel, options=Qt.FindChildOption.FindDirectChildrenOnly):
         if not card.isHidden():
             painter.drawPixmap(corner + card.pos(), card.pixmap())

@@ -1,6 +1,7 @@
 """The line above the view that says what to try."""
 
 from met_gui.console.switchboard import Switchboard
+from met_gui.simulation.routing.route import THE_TOOL
 
 _FOR_A_REPLAY = "This is a recording, so the controls are read-only. Drag the timeline, or click an event."
 _FOR_A_DRIVEN_ARM = {
@@ -32,6 +33,8 @@ def hint_for(board: Switchboard, workspace: str) -> str:
     if any(not joint.passive for joint in model.moving_joints):
         if workspace == "Hardware":
             return _for_hardware(board)
+        if workspace == "Fly" and THE_TOOL in board.controls.engaged:
+            return "Move the stylus to lead the tool. Disengage it to fly by other means."
         if workspace == "Tune" and board.controls.history.done:
             return "Ctrl+Z takes a change back. Autotune finds gains for you."
         return _FOR_A_DRIVEN_ARM.get(workspace, "")

@@ -10,9 +10,11 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
 from met_gui.console.flying.keyboard import KEYS
+from met_gui.console.view.screenshot import grab_window
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Link
 from met_gui.model.payload import Payload
+from met_gui.scene.picture import Label
 from met_gui.simulation.commands import Move, SetGravity
 from met_gui.simulation.stages.space.commands import AddPayload
 from support.console_user import channel, click, notice, start_typing, type_into
@@ -144,6 +146,35 @@ def test_every_panel_and_overlay_copes_with_other_arms(fly, arm):
     pilot.window.grab()
     assert all(pilot.view.camera.share_of_view(each.points) < 1 for each in pilot.desk.handles.offered())
     assert any(each.name.startswith("Turn") for each in pilot.desk.handles.offered()) == (arm == "ets7")
+
+
+def test_the_view_draws_back_to_keep_the_handles_in_sight_unless_it_was_placed(fly):
+    pilot = fly()
+
+    def farthest():
+        for _ in range(2):
+            pilot.view.picture()
+            pilot.window.feed.refresh()
+        return max(pilot.view.camera.share_of_view(each.points) for each in pilot.desk.handles.offered())
+
+    for shoulder in (10, 90):
+        pilot.window.controls.send(Move({"shoulder": np.radians(shoulder), "elbow": 0.0, "wrist": 0.0}))
+        pilot.wait(4)
+        assert farthest() < 1
+    pilot.view.camera.zoom(3, 0, 0)
+    pilot.view.keep_camera()
+    assert farthest() > 1
+
+
+def test_a_screenshot_has_the_tool_camera_and_every_note(fly):
+    pilot = fly("pa10")
+    pilot.desk.camera.action.trigger()
+    inset, view = pilot.desk.camera.inset, pilot.view
+    assert grab_window(view).copy(inset.geometry()) == inset.grab().toImage()
+    inks = {(1.0, 0.0, 1.0): "#ff00ff", (0.0, 1.0, 1.0): "#00ffff"}
+    view.add_layer(lambda picture: picture.labels.extend(Label(f"██ {ink}", picture.bottom_left, ink) for ink in inks))
+    image = view.grab_image()
+    assert {image.pixelColor(18, image.height() - up).name() for up in range(1, 50)} >= set(inks.values())
 
 
 def test_an_arm_that_cannot_choose_its_attitude_is_dragged_by_its_point(fly):

@@ -24,6 +24,7 @@ from support.console_user import (
     let_run,
     open_file,
     press,
+    scroll,
     start_typing,
     type_into,
 )
@@ -44,6 +45,27 @@ def design(console):
         at = QPoint(round(curves.x_of(time)), round(curves.area.center().y()) + rise)
         QTest.mouseDClick(wide.timeline, LEFT, PLAIN, at)
     return wide, wide._studio
+
+
+def test_the_timeline_zooms_about_the_pointer_and_edits_more_finely_there(designer):
+    timeline, studio = designer.wide.timeline, designer.studio
+    curves, middle = timeline.curves, timeline.rect().center().x()
+    under_pointer = curves.time_at(middle)
+    for _ in range(9):
+        QTest.keyClick(timeline, Qt.Key.Key_Plus)
+    assert curves.span == pytest.approx((0, 8 / 1.3**9), abs=1e-3)  # about the cursor
+    QTest.keyClick(timeline, Qt.Key.Key_Home)
+    assert (curves.span, timeline.zoom.isVisible()) == ((0, 8), False)
+    timeline.zoom.magnify(13, curves.span.share(under_pointer))
+    scroll(timeline)
+    assert (curves.span.span, curves.time_at(middle)) == pytest.approx((0.8, under_pointer), abs=1e-3)
+    assert timeline.zoom.isVisible()
+    QTest.mouseDClick(timeline, LEFT, PLAIN, QPoint(round(curves.x_of(3.735)), round(curves.area.center().y())))
+    assert studio.motion.postures[studio.chosen].time == 3.735
+    QTest.keyClick(timeline, Qt.Key.Key_PageUp)
+    assert (studio.cursor, curves.shows(3), curves.shows(4)) == (3, True, False)
+    designer.open("stir")
+    assert not timeline.zoom.isVisible()
 
 
 def test_points_and_markers_are_edited_and_undone(open_console):

@@ -1,4 +1,5 @@
 import importlib.util
+import itertools
 import math
 
 import numpy as np
@@ -8,12 +9,22 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from met_gui.console.review.cards import checks
 from met_gui.console.review.director import INTERRUPTED, Director
 from met_gui.console.review.presentation import Presentation
+from met_gui.console.review.recorded_captions import recorded_captions
+from met_gui.console.review.studio import VideoStudio
+from met_gui.console.review.take import shoot
 from met_gui.console.review.video import VideoMaker
-from met_gui.console.space.drawing import Drawing
+from met_gui.console.space.drawing import SpaceDrawing
+from met_gui.console.teleoperation.drawing import BallDrawing
 from met_gui.files.demos import DEMOS, demos
+from met_gui.simulation.commands import EmergencyStop
+from met_gui.simulation.events import Event
+from met_gui.simulation.recording.recorder import Recorder
 from met_gui.simulation.scenario.performance import Performance
+from met_gui.simulation.scenario.reader import read_scenario
+from met_gui.simulation.scenario.requirements import Requirement, Verdict
 from support.console_user import LEFT, let_run, notice, open_file, press
 
 SHOW = """format = 1
@@ -82,14 +93,14 @@ def test_cues_are_carried_out_and_then_undone(qtbot, opened):
     console = opened(SHOW)
     assert (caption(console), console.shown.joint.name, azimuth(console)) == ("<i>One</i>", "wrist", pytest.approx(10))
     assert [[curve.channel for curve in plot.content.curves] for plot in console.plots.plots] == [["tool.x", "tool.z"]]
-    assert (console.stage.overlays["frames"].isChecked(), console.findChild(Drawing).exaggeration) == (True, 7)
+    assert (console.stage.overlays["frames"].isChecked(), console.findChild(SpaceDrawing).exaggeration) == (True, 7)
     skip(qtbot, console, "Two")
     let_run(console, 150 - console.engine.time)
     assert (console.engine.speed, azimuth(console)) == (2, pytest.approx(30))
     with qtbot.waitSignal(console.board.switched, timeout=30_000):
         console.files.open("planar3")
     assert (caption(console), console.plots.save_state()) == ("", console.plots_before)
-    assert (console.stage.overlays["frames"].isChecked(), console.findChild(Drawing).exaggeration) == (False, 1)
+    assert (console.stage.overlays["frames"].isChecked(), console.findChild(SpaceDrawing).exaggeration) == (False, 1)
 
 
 def test_a_camera_that_the_user_moves_is_theirs_until_the_next_move(qtbot, opened):
@@ -162,6 +173,7 @@ def test_presenting_steps_by_the_arrows_keeps_stop_and_gives_the_layout_back(qtb
     key("F11")
     assert (visible(), console.isFullScreen(), presentation.stop.isVisible()) == ({"Plots"}, True, True)
     assert cards.caption.height() > small
+    assert console.stage.view.picture().text_scale > 1
     assert console.plots.plots[0].drawing.legend.keys[0].width > 3
     for name, words, met in (("Right", "Two", False), ("Right", "Three", True), ("Left", "Two", False)):
         key(name)
@@ -214,6 +226,66 @@ def test_a_video_keeps_the_cues_pace_and_leaves_the_live_arm_alone(qtbot, opened
     assert captioned == [False] * 5 + [True] * 3
     assert (np.abs(frames[0][40:440].astype(int) - frames[4][40:440]) > 50).sum() > 1000  # the arm has moved
     assert (console.engine, console.engine.tick) == (engine, tick)
+
+
+def test_a_recordings_video_has_the_captions_that_were_shown_and_otherwise_its_commands(qtbot, opened, tmp_path):
+    pytest.importorskip("imageio_ffmpeg")
+    console = opened(SHOW.replace("<i>One</i>", "").replace("at_s = 100\ncaption", "at_s = 60\ncaption"))
+    let_run(console, 59.92 - console.engine.time)
+    recorder = Recorder(console.engine, tmp_path / "run.mcap")
+    let_run(console, 0.08)
+    let_run(console, 0.08)
+    console.tools.script.take_over.trigger()
+    console.controls.set_running(False)
+    let_run(console, 0.08)
+    press(console, "Esc")
+    let_run(console, 0.08)
+    recorder.stop()
+    open_file(qtbot, console, recorder.path)
+    maker = console.findChild(VideoMaker)
+    with qtbot.waitSignal(maker.saved, timeout=120_000):
+        maker.save(tmp_path / "film.mp4")
+    inked = [int((frame[465:488, 400:880] > 200).sum()) // 100 for frame in frames_of(tmp_path / "film.mp4")[1]]
+    said = [ink for ink, _ in itertools.groupby(inked)]
+    assert [ink > 0 for ink in said[:4]] == [False, True, False, True]
+    assert said[3] > said[1]  # "Two" is shorter than the words for a stop
+
+
+def test_recorded_news_is_slow_enough_to_read_and_never_hides_a_stop():
+    def event(time, text, kind="command", command=None):
+        return Event(time, kind, text, round(10 * time), 0, command)
+
+    events = [
+        *(event(time, f"drag {time}") for time in (0.1, 0.5, 0.9)),
+        *(event(2.0, "STOP", command=EmergencyStop()), event(2.5, "later"), event(3.0, "chatter", "notice")),
+        *(event(10.0, "Told", "caption"), event(11.0, "under it"), event(20.0, "(no caption)", "caption")),
+        event(21.0, "two\nlines " + "x" * 400, "fault"),
+    ]
+    *cues, fault, end = [(cue.tick, cue.caption) for cue in recorded_captions(events, 0.1).cues]
+    assert cues == [(9, "drag 0.9"), (20, "STOP"), (60, ""), (100, "Told"), (110, "Told"), (150, "Told"), (200, "")]
+    assert (fault[1][:11], len(fault[1]), end) == ("two lines x", 301, (250, ""))
+
+
+def test_a_videos_view_draws_what_the_features_do_with_the_windows_camera(opened, tmp_path):
+    console = opened(FILM.replace("step = { shoulder_deg = 90 }", "add_wall = { distance_m = 0.1 }"))
+    console.stage.view.camera.orbit(100, 0)
+    studio = VideoStudio(console.host, shoot(read_scenario(tmp_path / "show.toml"), lambda share, stage: None))
+    console.light_theme.trigger()
+    studio.go_to(300)
+    assert studio.view.findChild(BallDrawing).wall
+    assert studio.view.picture().palette is console.stage.view.picture().palette
+    assert studio.view.camera.azimuth == console.stage.view.camera.azimuth
+    studio.close()
+
+
+@pytest.mark.parametrize(
+    ("unit", "value", "limit", "shown"),
+    [("m", 2.146e-4, 1, "0.2146 mm"), ("°", 9e-7, 1, "<0.001°"), ("N", 9e-7, 1e-9, "9e-7 N"), ("", 0, 1, "0")],
+)
+def test_a_verdicts_figure_is_short(unit, value, limit, shown):
+    verdict = Verdict(Requirement("x", "max", range(1), at_most=limit, unit=unit), 0.001)
+    verdict.take(0, np.array([value], float))
+    assert checks([verdict], 1)[0].value == shown
 
 
 def test_a_video_that_is_cancelled_or_refused_leaves_what_was_there(qtbot, opened, tmp_path, monkeypatch):

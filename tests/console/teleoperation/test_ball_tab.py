@@ -6,7 +6,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
 from met_gui.console.shown import Pace
-from met_gui.console.teleoperation.drawing import Drawing
+from met_gui.console.teleoperation.drawing import BallDrawing
 from met_gui.console.teleoperation.mouse_game import MouseGame
 from met_gui.console.teleoperation.playground import Playground
 from met_gui.scene.ball_room import _BALL
@@ -79,7 +79,7 @@ def test_a_replay_places_the_room_and_the_wall_as_the_tick_did(open_console, qtb
     with qtbot.waitSignal(console.tools.keeping.recording_saved, timeout=PATIENCE) as saved:
         press(console, "Ctrl+M")
     open_file(qtbot, console, saved.args[0])
-    drawing = console.findChild(Drawing)
+    drawing = console.findChild(BallDrawing)
     for tick, (room, plane) in reversed(live.items()):
         console.board.replay.seek(tick)
         assert (drawing.room is None, drawing.wall is None) == (room is None, plane is None)

@@ -62,7 +62,8 @@ def test_the_pad_presses_on_a_wall_and_the_clutch_holds_the_tool(operator):
     operator.connect("virtual-phantom")
     operator.engage()
     strip = console.findChild(LeadStrip)
-    assert (strip.tag.text(), strip.words.text) == ("EMULATED", "The emulated virtual-phantom leads the tool.")
+    assert (strip.tag.text(), strip.words.text) == ("EMULATED", "The emulated Phantom leads the tool.")
+    assert notice(console).startswith("Move the stylus")
     click(console.findChild(Playground).add_wall)
     first, start = console.engine.event_count, console.shown.pose()[:3, 3]
     operator.drag(panel.front, 0, 25)

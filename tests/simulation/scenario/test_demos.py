@@ -9,8 +9,10 @@ import pytest
 from met_gui.errors import MetError
 from met_gui.files.demos import DEMOS, demo_or_file, demos
 from met_gui.model.loading import bundled_arms, example_models
+from met_gui.scene.arm_scene import ArmScene
 from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
+from met_gui.world.clearance import Clearance
 
 WITH_EMULATORS = ("gpib", "teleoperation")
 # What to replace to spoil a demo, and a requirement that must then fail.
@@ -70,6 +72,17 @@ def test_a_demo_passes_but_not_without_its_point(name, tmp_path):
         re.sub(pattern, replacement, (DEMOS / f"{name}.toml").read_text("utf-8")), "utf-8"
     )
     assert requirement in failed(played(tmp_path / "spoiled.toml"))
+
+
+@pytest.mark.parametrize("name", ["recoil", "berthing"])
+def test_an_arm_that_works_near_its_vehicle_keeps_clear_of_it(name):
+    performance = Performance(read_scenario(DEMOS / f"{name}.toml"))
+    engine, scene = performance.engine, ArmScene(performance.scenario.model)
+    clearance = Clearance(scene.mechanism, scene.floor_height)
+    while not performance.finished:
+        engine.advance(1000)
+        performance.poll()
+        assert not clearance.warnings(scene.link_poses(engine.readback.positions))
 
 
 def test_the_demos_with_emulators_pass_but_not_without_them():
