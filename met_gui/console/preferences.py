@@ -12,7 +12,7 @@ from PySide6.QtCore import QByteArray
 
 from met_gui.files.writing import atomic_write
 
-_Value = TypeVar("_Value", bool, int, str)
+_Value = TypeVar("_Value", bool, str)
 
 
 def settings_folder() -> Path:
@@ -36,7 +36,7 @@ class Preferences:
         values = self._values.get(key)
         return [value for value in values if isinstance(value, str)] if isinstance(values, list) else []
 
-    def set(self, key: str, value: bool | int | str | list[str]) -> None:
+    def set(self, key: str, value: bool | str | list[str]) -> None:
         self._values[key] = value
 
     def blob(self, key: str) -> QByteArray:

@@ -2,9 +2,10 @@ import json
 import threading
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QAction, QTextDocumentFragment
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QComboBox, QDialog, QLabel, QLineEdit, QSlider, QToolButton
@@ -61,7 +62,7 @@ def test_layout_theme_and_units_are_remembered_and_the_layout_resets(open_consol
     assert not second.workspaces.docks["Joints"].isFloating()
 
 
-KEYS = ("layout.Drive", "geometry", "workspace", "plots", "recent", "light", "quality")
+KEYS = ("layout.Drive.1920x1080", "geometry", "workspace", "plots", "recent", "light", "quality")
 
 
 @pytest.mark.parametrize(
@@ -162,18 +163,17 @@ def test_a_change_of_theme_moves_nothing_and_recolours_the_text(console):
     assert theme.current().text in console.model_panel.text.text()
 
 
-def test_a_layout_from_a_taller_window_leaves_room_for_the_joints(open_console):
-    console = open_console("ssrms", "Drive")
-    console.resize(1900, 1040)
-    QApplication.processEvents()
-    console.resizeDocks([console.workspaces.docks["Plots"]], [400], Qt.Orientation.Vertical)
-    QApplication.processEvents()
-    console.workspaces.enter("Tune")
-    console.resize(1366, 740)
-    QApplication.processEvents()
+def test_each_size_of_screen_has_its_own_layout(open_console, monkeypatch):
+    console = open_console(workspace="Tune")
+    console.workspaces.docks["Plots"].close()
     console.workspaces.enter("Drive")
-    QApplication.processEvents()
-    assert console.joints.joint_list.verticalScrollBar().maximum() == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(console, "screen", lambda: SimpleNamespace(size=lambda: QSize(1111, 777)))
+        console.workspaces.enter("Tune")
+        assert console.workspaces.docks["Plots"].isVisible()
+        console.workspaces.enter("Drive")
+    console.workspaces.enter("Tune")
+    assert not console.workspaces.docks["Plots"].isVisible()
 
 
 def test_work_in_hand_stays_on_show_after_a_refusal_has_gone(console):

@@ -34,7 +34,7 @@ class EventsPanel(QTextEdit):
         self._marked: tuple[int, theme.Theme] | None = None
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setAcceptDrops(False)
-        self.setPlaceholderText("Commands and faults are listed here as they happen.")
+        self.setPlaceholderText("Commands and faults will be listed here.")
         self.document().setDocumentMargin(6)
         describe(self, "Event log", "Every command, fault and notice, with its simulated time")
         self._following = True

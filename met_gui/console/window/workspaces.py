@@ -121,10 +121,8 @@ class Workspaces(QObject):
         focused = self._window.focusWidget()
         self.current = name if name in self.choices else ORDER[0]
         self.choices[self.current].setChecked(True)
-        if not self._window.restoreState(self._preferences.blob(f"layout.{self.current}"), self._version()):
+        if not self._window.restoreState(self._preferences.blob(self._layout_key()), self._version()):
             self._arrange()
-        elif self._was_left_taller():
-            self._size_bottom()
         self._list_panels()
         if focused and not focused.hasFocus() and (centre := self._window.centralWidget()):
             centre.setFocus()  # Qt would hand it to the next button, which Space would then press
@@ -133,8 +131,7 @@ class Workspaces(QObject):
     def remember(self) -> None:
         if self.current:
             self._preferences.set("workspace", self.current)
-            self._preferences.set_blob(f"layout.{self.current}", self._window.saveState(self._version()))
-            self._preferences.set(f"height.{self.current}", self._window.height())
+            self._preferences.set_blob(self._layout_key(), self._window.saveState(self._version()))
 
     def reveal(self, title: str) -> None:
         dock = self.docks[title]
@@ -142,9 +139,10 @@ class Workspaces(QObject):
         dock.raise_()
         QTimer.singleShot(0, dock, dock.raise_)  # a hidden panel has no tab until the window is next laid out
 
-    def _was_left_taller(self) -> bool:
-        """Qt keeps the plots' height, which from a larger screen leaves too little for the rest."""
-        return self._preferences.get(f"height.{self.current}", 0) > 1.1 * self._window.height()
+    def _layout_key(self) -> str:
+        """Qt keeps panels' sizes in pixels, so a layout from a larger screen would leave the view no room."""
+        screen = self._window.screen().size()
+        return f"layout.{self.current}.{screen.width()}x{screen.height()}"
 
     def _list_panels(self) -> None:
         """All in one list, they would not fit a small screen."""
@@ -213,10 +211,5 @@ class Workspaces(QObject):
         if len(bottom) > 1:
             widths |= dict.fromkeys(bottom, window.width() // len(bottom))
         window.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
-        self._size_bottom()
-
-    def _size_bottom(self) -> None:
-        window, workspace = self._window, self._offered[self.current]
-        bottom = [self.docks[title] for title in workspace.bottom]
         height = min(round(workspace.plots_share * window.height()), window.height() - _ROOM_ABOVE_PLOTS)
         window.resizeDocks(bottom, [max(height, _LOWEST_PLOTS)] * len(bottom), Qt.Orientation.Vertical)
