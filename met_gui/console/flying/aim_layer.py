@@ -36,7 +36,9 @@ class AimLayer:
             return
         flight, proposal, target = cockpit.flight, self._preview.proposal, self._handles.target
         if flight.text and flight.reason != "out of reach":
-            picture.labels.append(Label(f"{theme.MARKS['warning']} {flight.text}", TOP_LEFT, picture.palette.ghost))
+            picture.labels.append(
+                Label(f"{theme.MARKS['warning']} {flight.text}", TOP_LEFT, picture.palette.constraint)
+            )
         q = proposal.q if proposal else flight.solution
         if q is None or target is None:
             return

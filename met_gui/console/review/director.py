@@ -35,6 +35,7 @@ class Director(QObject):
         host.shown.frame_due.connect(self.refresh)
         host.shown.readouts_due.connect(self.refresh)
         host.controls.acted.connect(self._note_pause)
+        host.tools.record.started.connect(lambda: setattr(self, "_logged", ""))  # it needs the caption on show
         for refusal in (host.files.failed, host.controls.refused):
             refusal.connect(self._forget_wanted)
 

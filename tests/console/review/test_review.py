@@ -21,6 +21,7 @@ from met_gui.console.teleoperation.drawing import BallDrawing
 from met_gui.files.demos import DEMOS, demos
 from met_gui.simulation.commands import EmergencyStop
 from met_gui.simulation.events import Event
+from met_gui.simulation.recording.reader import read_recording
 from met_gui.simulation.recording.recorder import Recorder
 from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
@@ -249,6 +250,18 @@ def test_a_recordings_video_has_the_captions_that_were_shown_and_otherwise_its_c
     said = [ink for ink, _ in itertools.groupby(inked)]
     assert [ink > 0 for ink in said[:4]] == [False, True, False, True]
     assert said[3] > said[1]  # "Two" is shorter than the words for a stop
+
+
+def test_a_recording_that_begins_under_a_caption_has_it(qtbot, opened):
+    console = opened(SHOW)
+    let_run(console, 1)
+    with qtbot.waitSignal(console.tools.record.started, timeout=30_000):
+        console.tools.record.action.trigger()
+    path = console.tools.record.recorder.path
+    console.feed.refresh()
+    let_run(console, 0.1)
+    console.tools.record.finish()
+    assert [cue.caption for cue in recorded_captions(read_recording(path).events, 0.001).cues] == ["<i>One</i>"]
 
 
 def test_recorded_news_is_slow_enough_to_read_and_never_hides_a_stop():
