@@ -12,9 +12,9 @@ from met_gui.console.documents.opening import OpenedArm, OpenedRecording
 from met_gui.console.hardware.status import engagements_in, live_statuses, recorded_statuses
 from met_gui.console.shown import Instant, Pace, Shown, Subject
 from met_gui.simulation.commands import Reset
-from met_gui.simulation.diagnosis import Diagnosis, is_runaway
+from met_gui.simulation.diagnosis import Diagnosis
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.routing.route import OUTPUT_UNKNOWN
+from met_gui.simulation.events import DeviceFault, Runaway
 
 _FRAME_MS, _PAUSED_FRAME_MS = 28, 250
 _READOUT_PERIOD, _DIAGNOSIS_PERIOD = 0.1, 0.3  # [s]
@@ -130,18 +130,18 @@ class LiveFeed(QObject):
         elapsed = now - readings[0][0]
         return (readings[-1][1] - readings[0][1]) / elapsed if elapsed > 0.25 else None
 
-    def _is_of_a_device(self, fault: str) -> bool:
-        titles = (route.title for route in self._engine.routes.all)
-        return fault.casefold().startswith(tuple(start.casefold() for start in (OUTPUT_UNKNOWN, *titles)))
-
     def _collect_events(self) -> None:
         events, self._next_event = self._engine.events_since(self._next_event)
         for event in events:
             if isinstance(event.command, Reset):
                 self._trail_start, self._diagnoses = event.tick, []
                 self._read_instant()
+            elif isinstance(event.facts, Runaway):
+                self.ran_away.emit(event.text)
+            elif isinstance(event.facts, DeviceFault):
+                if not event.facts.output_unknown:  # that has the alarm, which goes when the doubt does
+                    self.device_failed.emit(event.text)
             elif event.kind == "fault" and event.command is None:
-                other = self.device_failed if self._is_of_a_device(event.text) else self.mishap
-                (self.ran_away if is_runaway(event) else other).emit(event.text)
+                self.mishap.emit(event.text)
         if events:
             self.shown.events_arrived.emit(events)

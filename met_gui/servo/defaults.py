@@ -18,7 +18,7 @@ _FREEING_TIME = 0.7  # [s]
 _RATES = {"revolute": 1.0, "prismatic": 0.25}
 _ACCELERATIONS = {"revolute": 5.0, "prismatic": 1.0}
 _MOST_JOINTS_SURVEYED_FULLY = 200
-_SAGS = "so it may sag or stall"  # marks the note of an overload
+SAGS = "so it may sag or stall"  # marks the note of an overload
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class Overload:
         cause = "gravity and friction" if self.cured_by_weightlessness else "friction and gravity"
         return (
             f"{self.joint.name} needs {self.needed:.3g} {unit} against {cause}, but its effort limit is "
-            f"{limit:.3g} {unit}, {_SAGS}: raise the limit to {self.sufficient_limit:.3g} {unit}"
+            f"{limit:.3g} {unit}, {SAGS}: raise the limit to {self.sufficient_limit:.3g} {unit}"
             + (" or switch gravity off." if self.cured_by_weightlessness else " (switching gravity off is not enough).")
         )
 
@@ -204,4 +204,4 @@ def complete(manipulator: Manipulator) -> Manipulator:
 
 def storable(manipulator: Manipulator) -> Manipulator:
     """Return the model without its overload notes, which loading works out afresh."""
-    return replace(manipulator, notes=tuple(note for note in manipulator.notes if _SAGS not in note))
+    return replace(manipulator, notes=tuple(note for note in manipulator.notes if SAGS not in note))

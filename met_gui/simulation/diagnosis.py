@@ -10,7 +10,6 @@ from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.remarks import list_names
 from met_gui.servo.records import Status
-from met_gui.simulation.events import Event
 from met_gui.simulation.telemetry import Telemetry
 
 Severity = Literal["alarm", "warning", "info"]
@@ -136,11 +135,6 @@ class Diagnostician:
         return [
             Diagnosis(name, "info", "singularity", "is near a singularity: the tool cannot move in every direction")
         ]
-
-
-def is_runaway(event: Event) -> bool:
-    """Tell the state's ceasing to be finite from the other faults that no command asked for."""
-    return event.kind == "fault" and not event.command and _RAN_AWAY in event.text
 
 
 def runaway_message(model: Manipulator, telemetry: Telemetry, failed_rates: Array) -> str:

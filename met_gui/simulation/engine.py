@@ -28,7 +28,7 @@ from met_gui.simulation.commands import (
 from met_gui.simulation.commands.checks import checked_number, checked_position
 from met_gui.simulation.compiled.operations import pack
 from met_gui.simulation.diagnosis import runaway_message
-from met_gui.simulation.events import EngagedBefore, Event, EventLog, Facts
+from met_gui.simulation.events import EngagedBefore, Event, EventLog, Facts, Runaway
 from met_gui.simulation.journal import Journal
 from met_gui.simulation.machine import NEVER, Machine
 from met_gui.simulation.readback import Readback
@@ -357,4 +357,5 @@ class Engine:
 
     def report_runaway(self, rows: StoredRows | None = None) -> None:
         self._log_script()
-        self.note("fault", runaway_message(self.model, rows or self.telemetry, self.machine.failed_rates()))
+        text = runaway_message(self.model, rows or self.telemetry, self.machine.failed_rates())
+        self.note("fault", text, Runaway())

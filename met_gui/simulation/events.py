@@ -43,7 +43,18 @@ class CutOff:
     """The recording was never finished."""
 
 
-Facts = Judgement | EngagedBefore | CutOff
+@dataclass(frozen=True, slots=True)
+class DeviceFault:
+    joint: str | None  # None if it leads the tool
+    output_unknown: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Runaway:
+    """The state stopped being finite, so the run is paused."""
+
+
+Facts = Judgement | EngagedBefore | CutOff | DeviceFault | Runaway
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +62,7 @@ class Event:
     """The text is for people. Code reads ``command`` and ``facts``."""
 
     time: float  # [s]
-    kind: str  # "command", "fault", "notice" or "requirement"
+    kind: str  # "command", "fault", "notice", "requirement" or "caption"
     text: str
     tick: int = field(repr=False)
     order: int = field(repr=False)  # the run's count of operations, which orders events within a tick

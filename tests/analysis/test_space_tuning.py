@@ -70,6 +70,9 @@ def test_passive_joints_are_refused_or_skipped_by_name(tmp_path):
     for ask in (sim.loop_response, sim.autotune, lambda j: worst_case(point, j), lambda j: fit_joint(run, j)):
         with pytest.raises(met.MetError, match="wrist is passive"):
             ask("wrist")
+    for change in (lambda: sim.set_gains("wrist", kp=1.0), lambda: sim.set_effort_limit("wrist", 1.0)):
+        with pytest.raises(met.MetError, match="wrist is passive"):
+            change()
     result = sim.autotune()
     assert list(result.joints) == ["shoulder", "elbow"]
     assert "no servo to tune: wrist" in str(result)

@@ -91,8 +91,6 @@ def test_a_layer_draws_in_the_view_and_in_an_inset(console, qtbot):
     inset.show()
     assert is_red(inset.grab().toImage(), 100, 75)
     assert inset.camera.eye == pytest.approx(below[:3, 3])
-    view.remove_layer(layer)
-    assert not is_red(inset.grab().toImage(), 100, 75)
 
 
 def test_a_mouse_handler_is_asked_before_the_camera(console):

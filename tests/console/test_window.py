@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from collections import Counter
 from dataclasses import replace
@@ -94,6 +95,17 @@ def test_every_control_is_described_and_every_action_is_in_a_menu(console):
         each.shortcut().toString() for each in console.findChildren(QAction) if not each.shortcut().isEmpty()
     )
     assert max(keys.values()) == 1
+
+
+def test_no_menu_gives_two_entries_one_letter(console):
+    def clashes(menu):
+        entries = [each for each in menu.actions() if each.isVisible()]
+        letters = [(re.search(r"&([^&])", each.text().replace("&&", "").casefold()), each.text()) for each in entries]
+        counts = Counter(letter[1] for letter, _ in letters if letter)
+        own = [text for letter, text in letters if letter and counts[letter[1]] > 1]
+        return own + [text for each in entries if each.menu() for text in clashes(each.menu())]
+
+    assert clashes(console.menuBar()) == []
 
 
 def test_names_stay_plain_text(open_console):

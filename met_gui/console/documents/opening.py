@@ -11,7 +11,7 @@ from met_gui.files.kinds import toml_kind
 from met_gui.model.loading import model_path, read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.scene.arm_scene import ArmScene
-from met_gui.servo.defaults import Overload, complete, find_overloads
+from met_gui.servo.defaults import SAGS, Overload, complete, find_overloads
 from met_gui.simulation.diagnosis import Diagnostician
 from met_gui.simulation.engine import Engine
 from met_gui.simulation.recording.reader import read_recording
@@ -111,7 +111,7 @@ def _around_recorded(engine: Engine, recording: OpenedRecording) -> OpenedArm:
 
 def _around(engine: Engine, path: Path, progress: Progress) -> OpenedArm:
     model = engine.model
-    overloads = find_overloads(model) if any("may sag or stall" in note for note in model.notes) else []
+    overloads = find_overloads(model) if any(SAGS in note for note in model.notes) else []
     diagnostician = Diagnostician(engine.mechanism, engine.telemetry)
     return OpenedArm(path, engine, diagnostician, _scene(model, progress, 0.4), overloads, stamp=stamp_of(path))
 

@@ -17,7 +17,6 @@ from met_gui.console.switchboard import Switchboard
 from met_gui.console.widgets.parts import menu
 from met_gui.console.window.banner import Banner
 from met_gui.console.wording import sentence
-from met_gui.simulation.routing.route import OUTPUT_UNKNOWN
 
 
 class HardwareTools(QObject):
@@ -49,9 +48,8 @@ class HardwareTools(QObject):
         ]
 
     def _show_fault(self, text: str) -> None:
-        if not text.startswith(OUTPUT_UNKNOWN):  # that has the alarm, which goes when the doubt does
-            self._banner.show_notice("alarm", sentence(text))
-            self._fault = self._banner.message.text()
+        self._banner.show_notice("alarm", sentence(text))
+        self._fault = self._banner.message.text()
 
     def _drop_fault(self) -> None:
         if self._banner.tone == "alarm" and self._banner.message.text() == self._fault:

@@ -26,7 +26,7 @@ class Player(QObject):
         tip = "Play this motion from its start, in place of any others (Space on the timeline)"
         self.play = action(self, "&Play the motion", tip, self._play_alone)
         tip = "Fade every motion out, which takes the arm back to its rest pose"
-        self.end = action(self, "End ever&y motion", tip, lambda: self._send_alone(EndMotion()))
+        self.end = action(self, "End every motion", tip, lambda: self._send_alone(EndMotion()))
         tip = "End every motion, and keep the pose that the arm has now"
         self.hold = action(self, "&Hold the pose", tip, lambda: self._send_alone(HoldMotions()))
         short = {self.send_posture: "Send posture", self.play: "Play", self.end: "End all", self.hold: "Hold the pose"}

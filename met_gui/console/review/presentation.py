@@ -33,7 +33,7 @@ class Presentation(QObject):
         steps = (
             ("&Next caption", "Run on to the next caption", partial(caption, forward=True), ("Right", "PgDown")),
             ("P&revious caption", "Run again up to the one before", partial(caption, forward=False), ("Left", "PgUp")),
-            ("Next &demo", "Open the next demo", partial(demo, forward=True), ("Down",)),
+            ("Ne&xt demo", "Open the next demo", partial(demo, forward=True), ("Down",)),
             ("Previous de&mo", "Open the demo before", partial(demo, forward=False), ("Up",)),
         )
         self._keys = {action(self, text, tip, act): keys for text, tip, act, keys in steps}

@@ -114,10 +114,6 @@ class ArmView(QWidget):
         self._layers.append(layer)
         self.redraw()
 
-    def remove_layer(self, layer: Layer) -> None:
-        self._layers.remove(layer)
-        self.redraw()
-
     def add_mouse_handler(self, handler: MouseHandler) -> None:
         self._handlers.append(handler)
 

@@ -9,7 +9,7 @@ from met_gui.console.documents.opening import OpenedArm, OpenedRecording
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import action, button, describe
 from met_gui.console.widgets.strip import Strip
-from met_gui.simulation.diagnosis import is_runaway
+from met_gui.simulation.events import Runaway
 from met_gui.simulation.scenario.performance import Performance
 
 
@@ -82,7 +82,7 @@ class ScriptBar(Strip):
                 self.performance.poll()
             if arm.engine.tick >= self._ticks.stop:
                 self._end("finished")
-            elif not arm.engine.running and any(map(is_runaway, list(arm.engine.faults))):
+            elif not arm.engine.running and Runaway() in [fault.facts for fault in list(arm.engine.faults)]:
                 self._end("faulted")
         self.take_over.setEnabled(arm is not None and self.playing)
         self.again.setEnabled(arm is not None)

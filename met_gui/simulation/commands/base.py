@@ -39,10 +39,14 @@ class Context:
     def drive(self, joint: str) -> Drive:
         return self.changed_drives.get(joint) or self.drive_in_force(joint)
 
-    def commanded_joint(self, name: str) -> Joint:
+    def driven_joint(self, name: str) -> Joint:
         joint = self.model.joint(name)
         if joint.passive:
             raise MetError(f"{name} is passive: it has no motor to command")
+        return joint
+
+    def commanded_joint(self, name: str) -> Joint:
+        joint = self.driven_joint(name)
         if joint.mimic:
             raise MetError(f"{name} mimics {joint.mimic.leader}; command {joint.mimic.leader} instead")
         return joint

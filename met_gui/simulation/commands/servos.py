@@ -26,7 +26,7 @@ class SetServo(Command):
     settings: Mapping[str, float]
 
     def encode(self, context: Context) -> list[Operation]:
-        context.model.joint(self.joint)
+        context.driven_joint(self.joint)
         if not self.settings:
             raise MetError(f"give at least one setting for {self.joint}, such as kp")
         checked: dict[str, Any] = {}
@@ -54,7 +54,7 @@ class SetEffortLimit(Command):
     limit: float
 
     def encode(self, context: Context) -> list[Operation]:
-        unit = context.model.joint(self.joint).effort_unit
+        unit = context.driven_joint(self.joint).effort_unit
         limit = checked_number(f"the effort limit of {self.joint}", self.limit, 1e-12, LARGEST_VALUE, unit)
         return [context.set_setting(self.joint, "effort_limit", limit)]
 

@@ -15,7 +15,7 @@ from met_gui.dynamics.compiling import Records
 from met_gui.model.geometry import Array
 from met_gui.simulation import commands
 from met_gui.simulation.compiled.operations import OPERATION, SAMPLE
-from met_gui.simulation.events import CutOff, EngagedBefore, Event, Judgement
+from met_gui.simulation.events import CutOff, DeviceFault, EngagedBefore, Event, Judgement, Runaway
 from met_gui.simulation.stages.registry import stage_modules
 
 FORMAT = 1
@@ -47,7 +47,13 @@ _COMMANDS: dict[str, type[commands.Command]] = {
     "rates": commands.SetRates,
 }
 _COMMANDS |= {name: command for module in stage_modules("commands") for name, command in module.STORED.items()}
-_FACTS: dict[str, type] = {"judgement": Judgement, "engaged_before": EngagedBefore, "cut_off": CutOff}
+_FACTS: dict[str, type] = {
+    "judgement": Judgement,
+    "engaged_before": EngagedBefore,
+    "cut_off": CutOff,
+    "device_fault": DeviceFault,
+    "runaway": Runaway,
+}
 _STORED_NAMES = {kind: name for name, kind in (*_COMMANDS.items(), *_FACTS.items())}
 
 EVENT_SCHEMA = {

@@ -17,6 +17,7 @@ from met_gui.devices.hosting.process import DeviceProcess, Message
 from met_gui.errors import MetError
 from met_gui.simulation.commands import Command, Disengage
 from met_gui.simulation.engine import Engine
+from met_gui.simulation.events import DeviceFault
 from met_gui.simulation.readback import Readback
 from met_gui.simulation.stages.teleoperation.commands import DisengageTool
 
@@ -108,6 +109,9 @@ class Route:
     @property
     def title(self) -> str:
         return f"the {'emulated ' if self.emulated else ''}{self.device} on {self.spec.joint}"
+
+    def failure(self, *, output_unknown: bool = False) -> DeviceFault:
+        return DeviceFault(None if self.spec.joint == THE_TOOL else self.spec.joint, output_unknown)
 
     @property
     def output_warning(self) -> str:

@@ -106,12 +106,12 @@ class Supervisor(threading.Thread):
 
     def _fault(self, route: Route, cause: str, outcome: str = "") -> None:
         route.fault = cause
-        self._engine.note("fault", f"{_subject(route)}: {cause.rstrip('.')}. {outcome}".strip())
+        self._engine.note("fault", f"{_subject(route)}: {cause.rstrip('.')}. {outcome}".strip(), route.failure())
 
     def _declare_unknown(self, route: Route) -> None:
         if route.state != "unknown":
             route.state = "unknown"
-            self._engine.note("fault", route.output_warning)
+            self._engine.note("fault", route.output_warning, route.failure(output_unknown=True))
 
     def _hear(self, message: Message) -> None:
         route = next((each for each in list(self._routes.values()) if each.number == message["route"]), None)

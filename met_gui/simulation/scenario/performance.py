@@ -6,8 +6,8 @@ from collections import deque
 
 from met_gui.errors import MetError
 from met_gui.simulation.engine import Engine
-from met_gui.simulation.events import Event
-from met_gui.simulation.routing.route import OUTPUT_UNKNOWN, THE_TOOL
+from met_gui.simulation.events import DeviceFault, Event
+from met_gui.simulation.routing.route import THE_TOOL
 from met_gui.simulation.scenario.requirements import Verdict
 from met_gui.simulation.scenario.scenario import Scenario
 from met_gui.simulation.telemetry import Progress, no_progress
@@ -30,7 +30,7 @@ class Performance:
         self._engagements: deque[tuple[int, str]] = deque()
         self._cables: deque[tuple[int, str, bool]] = deque()
         self._pulled: dict[str, int] = {}  # the cables that are out, each since its tick
-        self._outages: list[tuple[str, range]] = []  # those that are in again, by their routes' titles
+        self._outages: list[tuple[str | None, range]] = []  # those that are in again, by joint
         self.engine.machine.keep_rows_from(self, 0)
 
     @property
@@ -46,8 +46,10 @@ class Performance:
         """Those that the scenario did not ask for. A device is meant to fail while its cable is pulled."""
 
         def rehearsed(fault: Event) -> bool:
-            text = fault.text.removeprefix(f"{OUTPUT_UNKNOWN}: ").casefold()
-            return any(text.startswith((f"{t}:", f"{t} ")) and fault.tick in ticks for t, ticks in self._outages)
+            facts = fault.facts
+            return isinstance(facts, DeviceFault) and any(
+                facts.joint == j and fault.tick in t for j, t in self._outages
+            )
 
         return [fault for fault in self.engine.faults if not rehearsed(fault)]
 
@@ -92,7 +94,7 @@ class Performance:
         if pulled:
             self._pulled[joint] = tick
         else:
-            self._outages.append((route.title.casefold(), range(self._pulled.pop(joint), self.engine.tick + 1)))
+            self._outages.append((route.failure().joint, range(self._pulled.pop(joint), self.engine.tick + 1)))
         self.engine.note("notice", f"The cable of {route.title} is {'pulled' if pulled else 'plugged in again'}")
 
     def _engage(self, joint: str) -> None:

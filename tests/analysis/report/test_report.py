@@ -16,7 +16,7 @@ from met_gui.analysis.report.page import write_report
 from met_gui.analysis.report.plot import extremes
 from met_gui.scene.portrait import SIZE, draw_portrait
 from met_gui.simulation.commands import Engage
-from met_gui.simulation.events import CutOff, EngagedBefore
+from met_gui.simulation.events import CutOff, DeviceFault, EngagedBefore, Runaway
 from met_gui.simulation.scenario.performance import Performance
 from met_gui.simulation.scenario.reader import read_scenario
 from met_gui.simulation.scenario.requirements import MEASURES
@@ -108,8 +108,9 @@ def test_every_measure_is_reported_from_its_stored_verdict_whatever_the_words(tm
 
 def test_the_facts_of_format_1_are_read_and_reported(tmp_path):
     run = met_gui.read_recording(SAMPLES / "recording_facts_v1.mcap")
-    engaged, judged, cut = (event.facts for event in run.events if event.facts)
+    engaged, judged, cut, *faults = (event.facts for event in run.events if event.facts)
     assert (engaged, cut) == (EngagedBefore("elbow", "follower", "bench", emulated=True), CutOff())
+    assert faults == [DeviceFault("elbow", output_unknown=True), Runaway()]
     assert (judged.channel, judged.measure, judged.at_most, judged.passed) == ("elbow.error", "peak", 0.5, True)
     write_report(run, tmp_path / "a.html", lambda *_: b"")
     for words in ("1 of 1 passed", "1 emulated", "The recording was cut off.</b>"):
