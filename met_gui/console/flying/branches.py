@@ -26,7 +26,7 @@ class Branches(QObject):
         tip = "Show both closed-form solutions for the tool's pose. Only a planar arm of three joints has them"
         self.action = switch(self, "Both &branches", tip, lambda _: cockpit.view.redraw())
         tip = "Move the joints to the other solution. The tool leaves its place on the way"
-        self.change = action(self, "Chan&ge branch", tip, self._change)
+        self.change = action(self, "Change branch", tip, self._change)
         cockpit.shown.subject_changed.connect(partial(setattr, self, "_planar", None))
         cockpit.changed.connect(self._refresh)
 
