@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from met_gui import paths
-from met_gui.doctor.finding import Finding, Status, ask_child, how_to_get
+from met_gui.doctor.finding import Finding, Status, ask_child
+from met_gui.extras import how_to_get
 from met_gui.version import __version__
 
 _REINSTALL = "Install MET again"

@@ -3,10 +3,9 @@
 import json
 import signal
 import subprocess
-import sys
 from typing import Literal, NamedTuple
 
-from met_gui.paths import IS_BUNDLE, own_command
+from met_gui.paths import own_command
 
 _PATIENCE = 60.0  # [s]
 _MARK = "finding: "  # a vendor's library may print too
@@ -19,13 +18,6 @@ class Finding(NamedTuple):
     status: Status
     text: str
     remedy: str = ""
-
-
-def how_to_get(requirement: str) -> str:
-    if IS_BUNDLE:
-        return f"A bundle cannot be added to; install MET with pip, and run: pip install {requirement}"
-    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable  # a bare pip may be another Python's
-    return f"Run: {python} -m pip install {requirement}"
 
 
 def hand_back(finding: Finding) -> None:

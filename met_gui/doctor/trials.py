@@ -6,9 +6,10 @@ import sys
 import tempfile
 from importlib.util import find_spec
 
-from met_gui.doctor.finding import Finding, hand_back, how_to_get
+from met_gui.doctor.finding import Finding, hand_back
 from met_gui.doctor.linux_libraries import LIBRARIES
 from met_gui.errors import MetError
+from met_gui.extras import how_to_get
 
 _NEEDED = (
     *("numpy", "numba", "scipy.linalg", "PySide6", "OpenGL", "PIL.Image", "collada", "jinja2", "mcap.writer"),

@@ -8,6 +8,7 @@ from typing import Any
 from met_gui.analysis.studies.case import Outcome, Plan, build_name, run_case
 from met_gui.analysis.studies.sampling import Case
 from met_gui.errors import MetError
+from met_gui.extras import how_to_get
 
 _CONNECTING_TIME = 10  # [s]
 _MOST_SUBMITTED = 2000  # at once, to spare the scheduler
@@ -23,7 +24,7 @@ def _connect(address: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise MetError("--scheduler needs Dask; install it with: pip install 'met-gui[cluster]'") from None
+        raise MetError(f"--scheduler needs Dask, which is not installed. {how_to_get('distributed')}") from None
     try:
         if not address.strip():  # Dask would start a cluster of its own
             raise ValueError("the address is empty")

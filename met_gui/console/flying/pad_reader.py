@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from met_gui.errors import MetError
+from met_gui.extras import how_to_get
 from met_gui.model.geometry import Array
 
-NOT_INSTALLED = "A gamepad needs pygame-ce, which is not installed: pip install pygame-ce"
+NOT_INSTALLED = f"A gamepad needs pygame-ce, which is not installed. {how_to_get('pygame-ce')}"
 _FULL = 32767
 # SDL only reports pads once it has a video driver. It must open no window, and leave Ctrl+C alone.
 _SETTINGS = {

@@ -20,6 +20,7 @@ from met_gui.console.review.studio import FRAME_SIZE, VideoStudio
 from met_gui.console.review.take import FRAME_RATE, Take, shoot
 from met_gui.console.widgets.parts import action
 from met_gui.errors import MetError
+from met_gui.extras import how_to_get
 from met_gui.files.writing import atomic_write
 from met_gui.simulation.scenario.scenario import Scenario
 
@@ -27,7 +28,7 @@ LONGEST = 600  # [s] of video
 _TOO_LONG = (
     f"A video lasts at most {LONGEST // 60} minutes; choose a shorter run, or give a scenario a cue with a speed"
 )
-_NO_EXTRA = "A video needs MET's video extra, which is not installed; add it with `pip install imageio-ffmpeg`"
+_NO_EXTRA = f"A video needs imageio-ffmpeg, which is not installed. {how_to_get('imageio-ffmpeg')}"
 _ENGAGED = "A video is not drawn while a device is engaged, since it slows the window; disengage first"
 
 

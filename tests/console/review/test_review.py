@@ -319,5 +319,5 @@ def test_a_video_that_is_cancelled_or_refused_leaves_what_was_there(qtbot, opene
     qtbot.waitUntil(lambda: "annot write" in notice(console), timeout=60_000)
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     maker.action.trigger()
-    assert "video extra" in notice(console)
+    assert "-m pip install imageio-ffmpeg" in notice(console)
     assert console.files.dialog is None
