@@ -116,7 +116,7 @@ def check_bundle(user: Stranger, bundle: Path) -> None:
 
 
 def check_commands(user: Stranger, data: Path) -> None:
-    user.met("doctor", says=r"ok +OpenGL", never="the trial")
+    user.met("doctor", says=r"ok +OpenGL", never="the trial|was frozen")
     user.met("console", "--quit-after", "2", "--screenshot", "console.png")
     demo = min((data / "resources/demos").glob("*.toml"))
     user.met("console", demo, "--quit-after", "2", "--screenshot", "demo.png")
@@ -142,8 +142,10 @@ def main(program: Path) -> int:
     if not (program.is_file() and data):
         sys.exit(f"{program} is not the `met` of a bundle or of an installed wheel")
     user = Stranger(program, Path(tempfile.mkdtemp(prefix="met-home-")))
-    if user.run("test", "-x", program).returncode:
-        sys.exit(f"the user nobody cannot run {program}; copy the installation to a place that all may read")
+    try:
+        user.run(program, "--version")
+    except OSError as error:
+        sys.exit(f"cannot run {program}: {error.strerror}. Put it, and the Python that it uses, where all may read")
     check_contents(user, installation, data)
     if is_bundle:
         check_bundle(user, installation)

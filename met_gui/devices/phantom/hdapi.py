@@ -134,18 +134,22 @@ def _decoded(text: bytes | None) -> str:
     return (text or b"").decode(errors="replace").strip()
 
 
+def _reason(error: OSError) -> BaseException:
+    return error.__cause__ or error  # a bundle's loader hides the system's reason behind a guess of its own
+
+
 def _find_library() -> ctypes.CDLL:
     if chosen := os.environ.get(LIBRARY_VARIABLE):
         try:
             return _open(chosen)
         except OSError as error:
-            raise DeviceError(f"cannot load the library that {LIBRARY_VARIABLE} names: {error}") from None
+            raise DeviceError(f"cannot load the library that {LIBRARY_VARIABLE} names: {_reason(error)}") from None
     problems = []
     for name in _USUAL_NAMES:
         try:
             return _open(name)
         except OSError as error:
-            problems.append(error)
+            problems.append(_reason(error))
     raise DeviceError(
         f"cannot load OpenHaptics ({problems[0]}); install it and the device's driver from 3D Systems, or set "
         f"{LIBRARY_VARIABLE} to the HD library's file. The emulator, virtual-phantom, needs neither"
