@@ -45,7 +45,9 @@ def main() -> None:
             shutil.copy(file, bundle)
     version = runpy.run_path(str(ROOT / "met_gui/version.py"))["__version__"]
     name = f"met-{version}-{platform.system()}-{platform.machine()}".lower()
-    archive = shutil.make_archive(str(DIST / name), "zip" if os.name == "nt" else "gztar", DIST, bundle.name)
+    kind = "zip" if os.name == "nt" else "gztar"
+    # When root unpacks it, the files would otherwise belong to whoever has the builder's user number there.
+    archive = shutil.make_archive(str(DIST / name), kind, DIST, bundle.name, owner="root", group="root")
     print(f"Built {bundle} and {archive}")
 
 

@@ -244,3 +244,14 @@ def test_a_missing_library_is_explained(monkeypatch, tmp_path):
     monkeypatch.setattr(hdapi, "_USUAL_NAMES", [str(tmp_path / "libHD.so")])
     with pytest.raises(DeviceError, match=r"cannot load OpenHaptics.*virtual-phantom"):
         make_axis("phantom").connect()
+
+
+@pytest.mark.parametrize("chosen", ["", "libHD.so"])
+def test_a_bundle_gives_the_systems_reason_too(monkeypatch, chosen):
+    def load_as_a_bundle_does(name):
+        raise OSError("not found when the application was frozen") from OSError("libncurses.so.5 is absent")
+
+    monkeypatch.setenv("MET_HD_LIBRARY", chosen)
+    monkeypatch.setattr(hdapi, "_open", load_as_a_bundle_does)
+    with pytest.raises(DeviceError, match=r"libncurses\.so\.5 is absent"):
+        hdapi.Hdapi()
