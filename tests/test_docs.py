@@ -1,14 +1,17 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its links lead somewhere, and the controls that it names exist."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+import typer
 
 import met_gui as met
 from met_gui.analysis.gains.sets import read_gain_sets, switch_commands
 from met_gui.analysis.studies.case import run_case
 from met_gui.analysis.studies.study import read_study
+from met_gui.cli import app
 from met_gui.files.kinds import toml_kind
 from met_gui.remote.server import Server
 from met_gui.simulation.scenario.performance import Performance
@@ -17,6 +20,7 @@ from support.arms import load
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
 XACRO = """<robot name="cell" xmlns:xacro="http://www.ros.org/wiki/xacro">
 <link name="$(arg prefix)base"/><xacro:include filename="$(find tools)/tool.xacro"/></robot>"""
 
@@ -99,15 +103,50 @@ def test_the_trajectory_plays(folder):
     assert sim.run(6.0)["waist.command"].max() == pytest.approx(0.349066)
 
 
+def test_the_command_line_takes_every_command_shown():
+    commands = typer.main.get_command(app).commands
+    shown = re.findall(r"(?:^| )met (\w.*)", "\n".join(examples("sh").values()), re.MULTILINE)
+    assert shown
+    for line in shown:
+        name, *arguments = shlex.split(line, comments=True)
+        commands[name].make_context(name, arguments)
+
+
+def test_no_example_escapes_these_tests():
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)
+    assert {language for language, _ in blocks} <= {"python", "toml", "csv", "sh", ""}
+    assert not [
+        text for language, text in blocks if not language and re.search(r"^(met|import|format) ", text, re.MULTILINE)
+    ]
+
+
+def test_menu_entries_and_the_controls_of_the_tour_exist():
+    sources = [*(ROOT / "met_gui/console").rglob("*.py"), *(ROOT / "resources/demos").glob("*.toml")]
+    words = "".join(path.read_text("utf-8") for path in sources).replace("&", "")
+    bold = re.findall(r"\*\*([^*]+)\*\*", " ".join(MANUAL.split()))
+    tour = re.findall(r"\*\*([^*]+)\*\*", " ".join((ROOT / "docs/tour.md").read_text("utf-8").split()))
+    named = [text for text in bold if "▸" in text] + [text for text in tour if not text.endswith(".")]
+    labels = {label for text in named for label in text.split(" ▸ ")} - {"PUMA 560", "Elbow", "Add held"}  # computed
+    assert {label for label in labels if not re.search(f'"{re.escape(label)}…?"', words)} == set()
+
+
+def test_every_picture_is_shown_and_small():
+    for picture in (ROOT / "docs/images").iterdir():
+        assert f"images/{picture.name})" in MANUAL
+        assert picture.stat().st_size < 300_000
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for name, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for name, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page
         assert target.exists(), name
         if heading:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
 
 
 def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(re.findall(r"docs/[\w-]+\.md", PAGES[0].read_text()))
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(
+        re.findall(r"docs/[\w-]+\.md", PAGES[0].read_text("utf-8"))
+    )
