@@ -32,7 +32,7 @@ from met_gui.dynamics.packed import (
     unpacked,
     weighted,
 )
-from met_gui.model.geometry import Vector
+from met_gui.model.geometry import ZERO, Vector
 
 
 @inlined
@@ -83,8 +83,8 @@ def _pass_inward(body: Record, w: Record, parent: Record) -> None:
 
 
 @inlined
-def _pass_outward(body: Record, w: Record, parent: Record) -> None:
-    angular, linear = vector(parent.response_angular), vector(parent.response_linear)
+def _pass_outward(body: Record, w: Record, angular: Vector, linear: Vector) -> tuple[Vector, Vector]:
+    """Write and return a body's response, from its parent's."""
     carried_effort = dot(vector(w.passed_moment), angular) + dot(vector(w.unit_force), linear)
     acceleration = w.free_acceleration - w.compliance * carried_effort
     w.acceleration = acceleration
@@ -96,6 +96,7 @@ def _pass_outward(body: Record, w: Record, parent: Record) -> None:
         angular = add(angular, scale(acceleration, vector(w.axis)))
     store(w.response_angular, angular)
     store(w.response_linear, linear)
+    return angular, linear
 
 
 @kernel
@@ -113,8 +114,12 @@ def articulate(bodies: Records, work: Records) -> None:
 @kernel
 def respond(bodies: Records, work: Records) -> None:
     """The outward pass: write every joint's acceleration and holding effort."""
+    angular = linear = ZERO
     for i in range(1, len(bodies)):
-        _pass_outward(bodies[i], work[i], work[bodies[i].parent])
+        if bodies[i].parent != i - 1:  # along a chain the response need not go through memory
+            parent = work[bodies[i].parent]
+            angular, linear = vector(parent.response_angular), vector(parent.response_linear)
+        angular, linear = _pass_outward(bodies[i], work[i], angular, linear)
 
 
 @inlined

@@ -15,13 +15,13 @@ from met_gui.dynamics.trigonometry import lanes_sin_cos
 from met_gui.model.geometry import Array, Vector
 
 RESULTS = 13
-_JOINT_ROWS, _BODY_ROWS = 2, 18
+_JOINT_ROWS, _BODY_ROWS = 4, 18
 
 
 class Batch(NamedTuple):
     """Each is (rows, LANES)."""
 
-    joints: Array  # each joint's position and rate
+    joints: Array  # each joint's position, rate, sine and cosine
     motions: Array  # each body's rotation, origin, spin and velocity
     results: Array  # the tool's place, then as find_totals
 
@@ -59,6 +59,10 @@ def _turned(row: Vector, sine: float, cosine: float) -> Vector:
 def find_batch(bodies: Records, tool: Record, gravity: Vector, batch: Batch) -> None:
     """Write the results. No joint may be a free rotation."""
     joints, motions, results = batch
+    for j in range(len(joints) // _JOINT_ROWS):  # apart, so that they overlap
+        sine, cosine = lanes_sin_cos(load_lanes(joints, _JOINT_ROWS * j))
+        store_lanes(joints, _JOINT_ROWS * j + 2, sine)
+        store_lanes(joints, _JOINT_ROWS * j + 3, cosine)
     momentum = angular_momentum = _load(motions, 9)  # the ground's origin: zero
     mass, twice_kinetic = bodies[0].mass, momentum[0]
     mass_moment = add(momentum, scale(mass, vector(bodies[0].com)))
@@ -74,7 +78,7 @@ def find_batch(bodies: Records, tool: Record, gravity: Vector, batch: Batch) -> 
             lever = add(lever, scale(load_lanes(joints, at), axis))
             velocity = add(add(velocity, cross(spin, lever)), motion)
         else:
-            sine, cosine = lanes_sin_cos(load_lanes(joints, at))
+            sine, cosine = load_lanes(joints, at + 2), load_lanes(joints, at + 3)
             R = _turned(R[0], sine, cosine), _turned(R[1], sine, cosine), _turned(R[2], sine, cosine)
             velocity, spin = add(velocity, cross(spin, lever)), add(spin, motion)
         origin = add(_load(motions, parent + 9), lever)

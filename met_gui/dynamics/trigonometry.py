@@ -37,7 +37,8 @@ def sin_cos(angle: float) -> tuple[float, float]:
 @inlined
 def _series(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
     a, b, c, d, e, f, g = coefficients
-    return a + x * (b + x * (c + x * (d + x * (e + x * (f + x * g)))))
+    xx = x * x  # in pairs, which halves the wait
+    return (a + x * b) + xx * (c + x * d) + (xx * xx) * ((e + x * f) + xx * g)
 
 
 @inlined
