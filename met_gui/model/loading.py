@@ -6,11 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from met_gui import paths
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.places import PathLike, is_file, is_folder, within
 from met_gui.model.manipulator import Manipulator
-from met_gui.model.mesh_files import STAND_IN, mesh_paths, require_within_limits
+from met_gui.model.mesh_files import PICK_PACKAGE, STAND_IN, mesh_paths, require_within_limits
 from met_gui.model.remarks import list_names
 from met_gui.model.toml.reader import read_model_toml
 from met_gui.model.urdf.reader import is_xacro, read_urdf
@@ -69,7 +71,7 @@ def read_model(
     is_toml = path.suffix.casefold() == ".toml"
     arm = read_model_toml(path) if is_toml else read_urdf(path, packages=folders, arguments=arguments)
     with within(path):
-        return _with_meshes_checked(arm, "correct the paths" if is_toml else "pick the folder of their package")
+        return _with_meshes_checked(arm, "correct the paths" if is_toml else PICK_PACKAGE)
 
 
 def _with_meshes_checked(arm: Manipulator, remedy: str) -> Manipulator:
@@ -90,7 +92,7 @@ def _with_meshes_checked(arm: Manipulator, remedy: str) -> Manipulator:
 
 
 def _package_folders(packages: Iterable[PathLike]) -> list[Path]:
-    entries = packages if isinstance(packages, Iterable) and not isinstance(packages, str) else [packages]
+    entries = packages if np.iterable(packages) and not isinstance(packages, str) else [packages]
     folders = [_absolute(_text(entry, "a package folder's path")) for entry in entries]
     for folder in folders:
         if not is_folder(folder):

@@ -5,6 +5,7 @@ Run: python tests/benchmarks/bench_tick.py
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import mujoco
@@ -69,15 +70,19 @@ def beside_mujoco(name, arm):
 
 
 def growth(few, many):
-    arms = [chain(few), chain(many)]
+    """Both run for 5 s. The small arm also runs for longer, so that the system must clear as much memory for each."""
+    arms, durations = [chain(few), chain(many), chain(few)], [5.0, 5.0, 5.0 * many / few]
     sims = [met.Simulation(arm) for arm in arms]
     times = []
     for targets in zip(*(swing(arm, ROUNDS) for arm in arms), strict=True):
         for sim, arm, target in zip(sims, arms, targets, strict=True):
             sim.move(dict(zip(arm.joints, target, strict=True)))
-        times.append([seconds(lambda sim=sim: sim.run(5.0)) / 5 for sim in sims])
-    short, long = np.median(times, axis=0) * 1e3
-    print(f"{few} links {short:.2f} µs, {many} links {long:.2f} µs: {long / short:.1f}× the time")
+        times.append([seconds(partial(sim.run, each)) / each for sim, each in zip(sims, durations, strict=True)])
+    short, long, alike = np.median(times, axis=0) * 1e3
+    print(
+        f"{few} links {short:.2f} µs, {many} links {long:.2f} µs: {long / short:.1f}× the time; "
+        f"{long / alike:.1f}× for results of one size"
+    )
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from met_gui.files.demos import DEMOS, demos
 from met_gui.files.kinds import toml_kind
 from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, example_models, model_path
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.mesh_files import PICK_PACKAGE
 from met_gui.model.remarks import list_names
 from met_gui.model.toml.writer import write_model_toml
 from met_gui.paths import MANIPULATORS
@@ -31,7 +32,6 @@ from met_gui.servo.defaults import storable
 from met_gui.simulation.scenario.scenario import ArmSource
 
 _MOST_RECENT = 8
-_WANTS_A_FOLDER = ("pick its folder", "pick the folder")  # the way out, in the readers' refusals
 _Button = QMessageBox.StandardButton
 _Then = Callable[[], object]
 
@@ -142,7 +142,7 @@ class ArmFiles(QObject):
 
     def _fail(self, source: ArmSource | None, reason: str) -> None:
         self.failed.emit(reason)
-        if source and not source.name_or_path.casefold().endswith(".toml") and any(map(reason.count, _WANTS_A_FOLDER)):
+        if source and not source.name_or_path.casefold().endswith(".toml") and PICK_PACKAGE in reason:
             self._refused = source
             self.packages_action.setEnabled(True)
             self.package_missing.emit(Path(source.name_or_path).name)

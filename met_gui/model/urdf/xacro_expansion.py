@@ -11,6 +11,7 @@ from xml.parsers.expat import ExpatError
 
 from met_gui.errors import MetError
 from met_gui.files.places import is_file
+from met_gui.model.mesh_files import PICK_PACKAGE
 from met_gui.model.remarks import Remarks, list_names
 from met_gui.model.urdf.document import malformed_xml, read_xml_bytes
 from met_gui.model.urdf.packages import FileFinder
@@ -134,7 +135,7 @@ class _Expansion:
         self._xacro.filestack.pop()
         reference = self._references.get(filename, filename)
         if package := self._finder.missing_package(reference):
-            advice = f"package {package!r} was not found; pick its folder, or add that to ROS_PACKAGE_PATH"
+            advice = f"package {package!r} was not found; {PICK_PACKAGE}, or add that to ROS_PACKAGE_PATH"
         else:
             advice = f"put it at {filename}, or correct the name"
         # In this wrapping, xacro lets an include that is marked optional pass.
@@ -181,5 +182,5 @@ def _explanation(error: BaseException) -> str:
     if isinstance(cause, RecursionError):
         return "macros or includes nest too deeply; check for one that calls or includes itself"
     if isinstance(cause, FileNotFoundError):
-        return f"{cause.filename} is missing; pick the folder of its package, or correct the name"
+        return f"{cause.filename} is missing; {PICK_PACKAGE}, or correct the name"
     return f"xacro cannot expand it: {' '.join(str(error).split()) or type(error).__name__}; correct that in the file"

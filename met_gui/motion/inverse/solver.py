@@ -108,6 +108,6 @@ class Solver:
 
 
 def locked_joints(mechanism: Mechanism, locked: Iterable[str]) -> list[int]:
-    if not isinstance(locked, Iterable):
+    if not np.iterable(locked):
         raise MetError(f"locked must be a list of joints' names, not {locked!r}")
     return [mechanism.manipulator.joint_index(name) for name in ([locked] if isinstance(locked, str) else locked)]
