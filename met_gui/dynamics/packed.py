@@ -49,11 +49,6 @@ def unpacked(v: Packed) -> Vector:
 
 
 @inlined
-def unpacked_rows(m: Rows) -> Matrix:
-    return unpacked(m[0]), unpacked(m[1]), unpacked(m[2])
-
-
-@inlined
 def inner(a: Packed, b: Packed) -> float:
     x, y, z = unpacked(a * b)
     return x + y + z

@@ -27,8 +27,6 @@ _DEVICE_TOP = 10.0  # [Hz] unless asked otherwise, real hardware is not shaken f
 @dataclass(frozen=True, slots=True, eq=False)
 class MeasuredLoop:
     source: str  # the channel
-    gain_error: float  # [dB] the most, within an octave of a predicted crossover; NaN with no coherent point there
-    phase_error: float  # [°]
     agrees: bool
     remark: str
     frequency: Array = field(repr=False)  # [Hz]
@@ -165,4 +163,4 @@ def _compare(
         remark = f"The coherence is low {where}: the joint did not follow the sweep in proportion."
     remark += "" if agrees else f" {likely_causes(channels, point, joint)}"
     source = reading_channel(point, joint) if joint in point.roles else f"{joint}.demand"
-    return MeasuredLoop(source, gain, phase, agrees, remark, frequency, open_loop, coherence, predicted)
+    return MeasuredLoop(source, agrees, remark, frequency, open_loop, coherence, predicted)

@@ -82,9 +82,6 @@ class Motion:
         postures = [*others, Posture(time, {**merged, **positions})]
         return replace(self, postures=tuple(sorted(postures, key=lambda posture: posture.time)))
 
-    def without_posture(self, index: int) -> "Motion":
-        return replace(self, postures=tuple(each for k, each in enumerate(self.postures) if k != index))
-
     def stretched(self, duration: float) -> "Motion":
         """Return the same shape, taking another time."""
         check_timing(duration, ())

@@ -80,7 +80,6 @@ def test_symmetry_repeats_a_joint_half_a_period_later(mirrored):
 def test_edits_return_new_motions():
     first = Motion().with_posture(2, {"a": 1}).with_posture(1, {"a": 0}).with_harmonics(1)
     assert first.with_posture(2, {"b": 3}).postures[1] == Posture(2, {"a": 1, "b": 3})
-    assert first.without_posture(0).postures == (Posture(2, {"a": 1}),)
     assert fit(first.stretched(8)).pattern.posture(3) == pytest.approx(fit(first).pattern.posture(1.5))
 
 
