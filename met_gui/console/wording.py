@@ -47,6 +47,10 @@ def rounded(value: float) -> str:
     return compact(float(f"{value:.3g}"))
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{1e3 * seconds:.{1 if seconds >= 1e-3 else 3}f} ms"
+
+
 def fixed(value: float, decimals: int) -> str:
     return f"{value:z.{decimals}f}" if abs(value) < 1e6 else f"{value:.2e}"
 

@@ -77,7 +77,7 @@ class JacobianPanel(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(12, 0, 10, 8)
         layout.setSpacing(5)
-        for widget in (self.tree, self.place, heading("Jacobian, a row for each joint"), self.table, self.singular):
+        for widget in (self.tree, self.place, heading("Jacobian, a row for each joint"), self.singular, self.table):
             layout.addWidget(widget, int(widget in (self.tree, self.table)))
         self.tree.currentItemChanged.connect(self._choose)
         cockpit.shown.subject_changed.connect(self._list_frames)

@@ -42,12 +42,13 @@ class SolverPanel(ScrollingPanel):
         layout = QVBoxLayout(self.body)
         layout.setContentsMargins(12, 0, 10, 8)
         layout.setSpacing(5)
-        for widget in (heading("Spend spare freedom on"), self.goal, self._goal_note, heading("Locked joints")):
+        for widget in (heading("Spend spare freedom on"), self.goal, self._goal_note):
             layout.addWidget(widget)
-        layout.addWidget(self.locks, 1)
         for widget in (heading("Method"), self.method, self._method_note, heading("Closed form, for a planar arm")):
             layout.addWidget(widget)
         layout.addLayout(button_row(desk.branches.action, desk.branches.change))
+        layout.addWidget(heading("Locked joints"))
+        layout.addWidget(self.locks, 1)
 
         self.goal.activated.connect(lambda index: cockpit.steer(goal=list(_GOALS)[index]))
         self.method.activated.connect(lambda index: cockpit.steer(method=list(_METHODS)[index]))

@@ -62,7 +62,7 @@ class BusMonitor(QWidget):
             self.reply.hide()
         off = route is not None and route.state == "connected" and not (route.token or route.maybe_on)
         self.line.setEnabled(off and self._desk.controls.available)
-        self.line.setPlaceholderText("A command, such as *IDN?" if off else "Commands need the output off")
+        self.line.setPlaceholderText("A command for an instrument" if off else "Commands need the output off")
         self.send.setEnabled(off and self._desk.ready)
         self.freeze.setEnabled(route is not None)
         if route and self.isVisible() and not self.freeze.isChecked():

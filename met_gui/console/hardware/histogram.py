@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from met_gui.console import theme
 from met_gui.console.widgets.parts import describe
-from met_gui.console.wording import round_down
+from met_gui.console.wording import milliseconds, round_down
 
 _BINS = 50
 _THINNEST_BAR = 2.0  # [pixels] so that one slow exchange among thousands shows
@@ -28,10 +28,10 @@ class DelayHistogram(QWidget):
         counts, summary = [], "Delay: no exchanges yet"
         if seconds:
             delays = 1e3 * np.array(seconds)
-            median, most, longest = np.percentile(delays, [50, 99, 100])
-            self._end = 5 * round_down(max(longest, 0.02) * 0.55)
+            median, most, longest = np.percentile(seconds, [50, 99, 100])
+            self._end = 5 * round_down(max(1e3 * longest, 0.02) * 0.55)
             counts = np.histogram(delays, _BINS, (0.0, self._end))[0].tolist()
-            summary = f"Delay: median {median:.1f} ms, 99 % within {most:.1f} ms, longest {longest:.1f} ms"
+            summary = "Delay: median {}, 99 % within {}, longest {}".format(*map(milliseconds, (median, most, longest)))
         if (counts, summary) != (self.counts, self.summary):
             self.counts, self.summary = counts, summary
             self.setAccessibleDescription(summary)

@@ -32,14 +32,14 @@ class LeaderControls(QWidget):
         self.force, self.force_field = Slider(), NumberField()
         self.hand, self.hand_field = Slider(), NumberField()
         tip = "How much of the joint's load the device feels. At 1, the joint's effort limit is its strongest push"
-        describe(self.force, "Force slider", tip)
-        describe(self.force_field, "Force", tip)
+        describe(self.force, "Force share slider", tip)
+        describe(self.force_field, "Force share", tip)
         tip = "Move the hand that holds the emulator. The ring is the hand and the bar the device"
         describe(self.hand, "Hand slider", tip)
         describe(self.hand_field, "Hand", tip)
         self.force.set_steps(_STEPS, 10, None)
         self.hand.set_steps(_STEPS, 10, _STEPS / 2)
-        self._force_row = label("Force", "muted"), self.force, self.force_field
+        self._force_row = label("Force share", "muted"), self.force, self.force_field
         self._hand_row = label("Emulated hand", "muted"), self.hand, self.hand_field
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)

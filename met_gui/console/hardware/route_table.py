@@ -8,7 +8,7 @@ from met_gui.console import theme
 from met_gui.console.hardware.status import DeviceStatus
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.parts import describe
-from met_gui.console.wording import spoken, tooltip
+from met_gui.console.wording import milliseconds, spoken, tooltip
 
 _USUAL_DEVICE = "emulated bench-servo"
 # Each title has a tip, and the widest text to make room for; with none, the column shares what is left.
@@ -30,7 +30,7 @@ def _cells(name: str, device: DeviceStatus | None) -> _Cells:
     if not device:
         return (spoken(name), "text"), ("simulated", "muted"), *(("", "text"),) * 4
     rate = "" if device.rate is None else f"{device.rate:.{1 if device.rate < 9.95 else 0}f} Hz"
-    delay = "" if device.delay is None else f"{device.delay * 1e3:.1f} ms"
+    delay = "" if device.delay is None else milliseconds(device.delay)
     plain = [(text, "text") for text in (spoken(name), device.name, device.role, rate, delay)]
     return *plain[:3], (device.state, device.tone), *plain[3:]
 

@@ -1,5 +1,6 @@
 """The Requirements panel: what a scenario asks, and whether it was met."""
 
+import re
 from html import escape
 
 from met_gui.console import theme
@@ -20,8 +21,10 @@ _LOOKS = {
 
 def _entry(state: str, judged: Judgement, found: str = "") -> str:
     mark, tone = _LOOKS[state]
-    demand = f"{judged.name}: {judged.demand}" if judged.name else judged.demand
-    return paragraph(f"<b>{mark} {state}</b>&emsp;{escape(found)}", 12, tone) + paragraph(escape(demand), 2)
+    verdict = paragraph(f"<b>{mark} {state}</b>&emsp;{escape(found)}", 12, tone)
+    name = paragraph(escape(judged.name), 2) if judged.name else ""
+    rule = re.sub(r"(\d) (?!to |and |at )", "\\1\N{NO-BREAK SPACE}", judged.demand)  # a unit stays with its number
+    return verdict + name + paragraph(escape(rule), 2, "muted" if name else "text")
 
 
 def _verdict(judged: Judgement) -> str:

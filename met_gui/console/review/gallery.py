@@ -33,7 +33,9 @@ class _Tiles(QListWidget):
         room = self.viewport().width() - 4
         width = room // max(1, room // _NARROWEST)
         picture = PICTURE_SIZE.scaled(width - _GAP, width, Qt.AspectRatioMode.KeepAspectRatio)
-        tile = QSize(width, picture.height() + 2 * self.fontMetrics().lineSpacing() + _GAP + 2)
+        titles = (self.item(row).text() for row in range(self.count()))
+        lines = 1 if all(self.fontMetrics().horizontalAdvance(title) < width - 2 * _GAP for title in titles) else 2
+        tile = QSize(width, picture.height() + lines * self.fontMetrics().lineSpacing() + _GAP + 2)
         self.setIconSize(picture)
         self.setGridSize(tile)
         for row in range(self.count()):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from met_gui.devices.driver import ADJUSTABLE, Demand, DeviceError, JointData, Monitor, Output, Sample
 from met_gui.devices.visa import replies
@@ -157,15 +157,26 @@ class Instrument:
         self._bus.energised.pop(self._key, None)
 
     def _set_up(self) -> None:
+        """Whatever a profile's own commands do, only ``enable`` leaves the output on."""
         self._drain_errors()  # older than this set-up
-        self._command(self._filled([*self.profile.set_up, *self.profile.gains]))
+        safe = self.profile.safe
+        try:
+            self._command(self._filled([*self.profile.set_up, *self.profile.gains]))
+            if safe and not replies.agrees(self._answer(safe.query), safe.expect):
+                raise DeviceError("its profile's set_up or gains switch the output on; leave that to enable")
+        except DeviceError:
+            with suppress(DeviceError):
+                self._channel.write_at_once(self._filled(safe.commands if safe else []))
+            raise
         for check in self.profile.checks:
-            (query,) = self._filled([check.query])
-            (answer,) = self._channel.ask(query, slow=True)
-            if not replies.agrees(answer, check.expect):
+            if not replies.agrees(answer := self._answer(check.query), check.expect):
                 self._channel.distrust()
+                query = self._filled([check.query])[0]
                 raise DeviceError(f"{query} gives {answer[:40]!r}, but the profile needs {check.expect}; change either")
         self._bus.set_up.add(self._key)
+
+    def _answer(self, query: str) -> str:
+        return self._channel.ask(*self._filled([query]), slow=True)[0]
 
     def _command(self, lines: list[str], *, slow: bool = True) -> None:
         """Send commands that have no reply, and raise if the instrument objects."""

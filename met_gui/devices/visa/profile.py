@@ -199,7 +199,10 @@ def _check_commands(profile: Profile) -> None:
 
 
 def _commands(*lines: str) -> set[str]:
-    return {"".join(command.upper().split()).lstrip(":") for line in lines for command in line.split(";")} - {""}
+    """Spell each one way, whatever SCPI's long forms, its optional STATe and its ON for 1."""
+    spelt = (re.sub(r":STATE?\b", "", command) for line in lines for command in line.upper().split(";"))
+    short = (re.sub(r"([A-Z]{3})[A-Z]+", r"\1", re.sub(r"\bON\b", "1", command)) for command in spelt)
+    return {"".join(command.split()).lstrip(":") for command in short} - {""}
 
 
 def _check_measures(profile: Profile) -> None:

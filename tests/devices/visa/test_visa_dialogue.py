@@ -29,7 +29,8 @@ def test_a_whole_life_in_the_instruments_units(scripted, slide):
     slide.make_safe()
     assert scripted.heard == [
         *("WHO?", "Y:STOP", "Y:POWER 0", "Y:POWER?", "ERR?"),
-        *("Y:SPEED 250.00", "Y:STOPS 80.0,150.0", "Y:GAIN 0.5", "Y:FORCE 20.0", "ERR?", "UNIT?", "Y:AT?", "ERR?"),
+        *("Y:SPEED 250.00", "Y:STOPS 80.0,150.0", "Y:GAIN 0.5", "Y:FORCE 20.0", "ERR?"),
+        *("Y:POWER?", "UNIT?", "Y:AT?", "ERR?"),
         *("Y:GO 90.000,0.0", "ERR?", "Y:POWER 1", "ERR?"),
         *("Y:GO 80.000,-5.0;Y:AT?", "Y:GO 0.000,-0.0;Y:AT?", "Y:GAIN 1.5"),
         *("Y:STOP", "Y:POWER 0", "Y:POWER?"),

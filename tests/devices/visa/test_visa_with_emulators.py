@@ -1,6 +1,7 @@
 """The driver, through PyVISA, against emulators in their own processes."""
 
 import math
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pytest
 
 from met_gui.devices.driver import Address, Demand, DeviceError
 from met_gui.errors import MetError
+from met_gui.paths import RESOURCES
 from support.emulators import emulator
 from support.waiting import wait_until
 
@@ -36,6 +38,22 @@ def servo(bench, driver_for):
     servo = driver_for(bench.address)
     servo.connect()
     return servo
+
+
+@pytest.mark.parametrize(
+    ("lines", "enabling", "message"),
+    [
+        (["Output:State on"], "OUTP 1", "which enables the output"),  # before it is sent
+        (["OUTP 1"], "OUTP 1;*CLS", "set_up or gains switch the output on"),
+        (["OUTP 1", "NONSENSE"], "OUTP 1;*CLS", "it reports the error"),
+    ],
+)
+def test_no_set_up_leaves_the_output_on(bench, driver_for, tmp_path, lines, enabling, message):
+    text = (RESOURCES / "devices" / "bench-servo.toml").read_text().replace("OUTP 1", enabling)
+    (tmp_path / "on.toml").write_text(re.sub(r"(?m)^set_up = .*", f"set_up = {['SYST:WATC 0', *lines]}", text))
+    with pytest.raises((MetError, DeviceError), match=message):
+        driver_for(replace(bench.address, profile=str(tmp_path / "on.toml"))).connect()
+    wait_until(lambda: not bench.state().on)  # with its own watchdog off
 
 
 def test_the_bench_is_off_until_enabled_and_then_follows(bench, driver_for):
