@@ -150,7 +150,7 @@ class Controls(QObject):
 
     def send(self, *commands: Command) -> bool:
         if not all(map(self.is_compiled, filter(None, map(stage_of, commands)))):  # or the window would freeze
-            self.refuse("MET is still compiling that, on this first start only; try again in a few seconds")
+            self.refuse("MET is still compiling that, on this first start only; try again in half a minute")
             return False
         return self._attempt(lambda engine: engine.submit(*commands))
 

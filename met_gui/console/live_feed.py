@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from met_gui.console.documents.opening import OpenedArm, OpenedRecording
-from met_gui.console.hardware.status import engagements_in, live_statuses, recorded_statuses
+from met_gui.console.hardware.status import engagements_in, live_statuses, recorded_statuses, route_title
 from met_gui.console.shown import Instant, Pace, Shown, Subject
 from met_gui.simulation.commands import Reset
 from met_gui.simulation.diagnosis import Diagnosis
@@ -119,6 +119,7 @@ class LiveFeed(QObject):
             self._timer.setInterval(interval)
         repeated = recorded_statuses(self._repeated, engine.tick, engine.readback.engaged) if self._repeated else {}
         self.shown.devices = {name: each for name, each in repeated.items() if each.engaged} | live_statuses(engine)
+        self.shown.outputs_on = [route_title(route).removeprefix("the ") for route in engine.engaged_routes]
         self._collect_events()
         self.shown.readouts_due.emit()
 

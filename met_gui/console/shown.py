@@ -77,6 +77,7 @@ class Shown(QObject):
         self.subject, self.instant, self.pace = subject, instant, Pace()
         self.radians = False
         self.devices: dict[str, DeviceStatus] = {}  # by joint; renewed with the readouts
+        self.outputs_on: list[str] = []  # in words: the live run's engaged devices, a stylus too
         self._ghost: Callable[[], Array] | None = None
         self._channel_names = {channel.name for channel in subject.telemetry.channels}
         # Gives the coordinates to draw in place of the true ones. Emit ``ghost_changed`` when they change.
@@ -131,7 +132,7 @@ class Shown(QObject):
 
     def set_subject(self, subject: Subject, instant: Instant) -> None:
         subject = replace(subject, continues=subject.continues or _same_arm(subject, self.subject))
-        self.subject, self.instant, self.devices = subject, instant, {}
+        self.subject, self.instant, self.devices, self.outputs_on = subject, instant, {}, []
         self._channel_names = {channel.name for channel in subject.telemetry.channels}
         before = self.joint.name if self.joint else None
         namesake = next((joint for joint in self.model.moving_joints if joint.name == before), None)

@@ -7,6 +7,7 @@ from met_gui.console import theme
 from met_gui.console.shown import Shown
 from met_gui.console.widgets.text_panel import TextPanel, paragraph
 from met_gui.console.window.script_bar import ScriptBar
+from met_gui.console.wording import compact
 from met_gui.simulation.events import Event, Judgement
 from met_gui.simulation.scenario.requirements import Verdict
 
@@ -27,8 +28,14 @@ def _entry(state: str, judged: Judgement, found: str = "") -> str:
     return verdict + name + paragraph(escape(rule), 2, "muted" if name else "text")
 
 
+def _shortened(judged: Judgement) -> str:
+    """A failure keeps every figure, since it may be by a hair."""
+    figure = re.match(r"-?[.\d]+(e[-+]\d+)?", judged.found) if judged.passed else None
+    return compact(float(figure[0])) + judged.found[figure.end() :] if figure else judged.found
+
+
 def _verdict(judged: Judgement) -> str:
-    return _entry("PASSED" if judged.passed else "FAILED", judged, judged.found)
+    return _entry("PASSED" if judged.passed else "FAILED", judged, _shortened(judged))
 
 
 class RequirementsPanel(TextPanel):

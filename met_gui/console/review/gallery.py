@@ -1,5 +1,6 @@
 """The Demos panel."""
 
+import math
 from collections.abc import Sequence
 
 from PySide6.QtCore import QSize, Qt
@@ -12,7 +13,7 @@ from met_gui.console.wording import tooltip
 from met_gui.files.demos import demos
 
 PICTURE_SIZE = QSize(400, 225)
-_NARROWEST, _GAP = 135, 8  # [pixels]
+_NARROWEST, _LOWEST, _GAP = 135, 56, 8  # [pixels]
 
 
 class _Tiles(QListWidget):
@@ -30,12 +31,12 @@ class _Tiles(QListWidget):
         self.setAccessibleName("Demos")
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        room = self.viewport().width() - 4
-        width = room // max(1, room // _NARROWEST)
-        picture = PICTURE_SIZE.scaled(width - _GAP, width, Qt.AspectRatioMode.KeepAspectRatio)
-        titles = (self.item(row).text() for row in range(self.count()))
-        lines = 1 if all(self.fontMetrics().horizontalAdvance(title) < width - 2 * _GAP for title in titles) else 2
-        tile = QSize(width, picture.height() + lines * self.fontMetrics().lineSpacing() + _GAP + 2)
+        room = self.viewport().size() - QSize(4, 4)
+        columns, words = max(1, room.width() // _NARROWEST), 2 * self.fontMetrics().lineSpacing() + _GAP + 2
+        width, to_fit = room.width() // columns, room.height() // math.ceil(max(1, self.count()) / columns) - words
+        height = to_fit if to_fit >= _LOWEST else width  # smaller pictures, if that saves scrolling
+        picture = PICTURE_SIZE.scaled(width - _GAP, height, Qt.AspectRatioMode.KeepAspectRatio)
+        tile = QSize(width, picture.height() + words)
         self.setIconSize(picture)
         self.setGridSize(tile)
         for row in range(self.count()):

@@ -17,7 +17,7 @@ _NEAR_LIMIT = 0.8
 _NOTE = (
     "Drive is the motor's effort at the joint. Bending is the moment that the bearing takes, and Force the whole "
     "force through the joint. A bar is the share of the limit; a load with no limit has none. Peaks are "
-    "held from when this panel was first opened, and that of Bending is an estimate while the joint's axis turns fast."
+    "held since they were last cleared, and that of Bending is an estimate while the joint's axis turns fast."
 )
 
 

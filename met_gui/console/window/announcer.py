@@ -8,9 +8,10 @@ from met_gui.console.window.hints import hint_for
 from met_gui.console.window.status_line import StatusLine
 from met_gui.console.window.workspaces import Workspaces
 from met_gui.console.wording import counted, sentence
-from met_gui.simulation.commands import Reset
+from met_gui.simulation.commands import Engage, Reset
 from met_gui.simulation.events import Event
 from met_gui.simulation.scenario.performance import Performance
+from met_gui.simulation.stages.teleoperation.commands import EngageTool
 
 
 class Announcer(QObject):
@@ -62,5 +63,7 @@ class Announcer(QObject):
         for event in events:
             if event.kind == "notice":
                 self._status.say(event.text)
+            elif isinstance(event.command, Engage | EngageTool):
+                self._status.say()  # it may still say that the output is off
             elif isinstance(event.command, Reset) and self._banner.tone == "alarm":
                 self._banner.dismiss.trigger()

@@ -64,8 +64,7 @@ class StatusLine(QStatusBar):
 
     def _outputs(self) -> str:
         """Not every workspace shows the joints, and an output that is on must not be out of sight."""
-        shown = self._shown
-        on = [f"{each.name} on {spoken(joint)}" for joint, each in shown.devices.items() if each.engaged and each.rate]
+        on = self._shown.outputs_on
         return f"● Engaged: {', '.join(on)}" if on else ""
 
     def _worst(self) -> tuple[str, str]:

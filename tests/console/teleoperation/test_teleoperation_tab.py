@@ -64,6 +64,8 @@ def test_the_pad_presses_on_a_wall_and_the_clutch_holds_the_tool(operator):
     strip = console.findChild(LeadStrip)
     assert (strip.tag.text(), strip.words.text) == ("EMULATED", "The emulated Phantom leads the tool.")
     assert notice(console).startswith("Move the stylus")
+    operator.wait(lambda: "Engaged: emulated" in console.status.diagnosis.text)
+    assert "output off" not in console.status.diagnosis.text
     click(console.findChild(Playground).add_wall)
     first, start = console.engine.event_count, console.shown.pose()[:3, 3]
     operator.drag(panel.front, 0, 25)
