@@ -142,7 +142,7 @@ def test_a_scenario_needs_leave_for_a_real_phantom_and_a_stylus_to_engage(tmp_pa
         (lambda sim: sim.route_tool("phantom", "emulator"), "virtual-phantom"),
         (lambda sim: sim.route("elbow", "virtual-phantom", "leader", axis="stylus"), "not a joint"),
         (lambda sim: sim.set_teleoperation(delay=0.6), "0 to 0.5 s"),
-        (lambda sim: sim.set_teleoperation(turns="no"), "true or false"),
+        (lambda sim: sim.set_teleoperation(turns="no"), "True or False"),
         (lambda sim: sim.move_hand((0, 0)), "hand's position"),
     ],
 )
