@@ -148,9 +148,14 @@ class Controls(QObject):
         self.refused.emit(reason)
         self.acted.emit()
 
+    def refuse_until_compiled(self, what: str, *features: str) -> bool:
+        """Return whether it has refused. To compile them here would freeze the window."""
+        if waits := not all(map(self.is_compiled, features)):
+            self.refuse(f"MET is still compiling {what}, on this first start only; try again in half a minute")
+        return waits
+
     def send(self, *commands: Command) -> bool:
-        if not all(map(self.is_compiled, filter(None, map(stage_of, commands)))):  # or the window would freeze
-            self.refuse("MET is still compiling that, on this first start only; try again in half a minute")
+        if self.refuse_until_compiled("that", *filter(None, map(stage_of, commands))):
             return False
         return self._attempt(lambda engine: engine.submit(*commands))
 

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication, QComboBox, QDialog, QLabel, QLineEdi
 from met_gui.console import theme
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Provenance
+from met_gui.simulation.stages.ball.commands import AddWall
 from support.console_user import LEFT, joint_row, notice, press, type_into
 
 
@@ -106,6 +107,16 @@ def test_no_menu_gives_two_entries_one_letter(console):
         return own + [text for each in entries if each.menu() for text in clashes(each.menu())]
 
     assert clashes(console.menuBar()) == []
+
+
+def test_a_command_is_refused_until_its_stage_is_compiled(console):
+    controls, refusals = console.controls, []
+    controls.refused.connect(refusals.append)
+    controls.is_compiled = lambda feature: feature != "ball"
+    assert not controls.send(AddWall())
+    controls.is_compiled = lambda feature: True
+    assert controls.send(AddWall())
+    assert ["still compiling" in text for text in refusals] == [True]
 
 
 def test_names_stay_plain_text(open_console):

@@ -81,8 +81,7 @@ class Handles(QObject):
         if not (plain and (handle := self._pick(event.position()))):
             return False
         cockpit, preview, joint = self._cockpit, self._preview, self._cockpit.shown.joint
-        if preview.on and not cockpit.controls.is_compiled("inverse kinematics"):  # or the window would freeze
-            cockpit.controls.refuse("MET is still compiling the preview, on this first start only; try again soon")
+        if preview.on and cockpit.controls.refuse_until_compiled("the preview", "inverse kinematics"):
             return True
         cockpit.let_go.emit()  # the keys would fight the mouse
         drag = Drag(handle, self._view.camera, *self._pointer)

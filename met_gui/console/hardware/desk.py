@@ -62,10 +62,8 @@ class Desk(QObject):
             engine.routes.tool.connect(spec)
             settle()
 
-        if all(map(self.controls.is_compiled, ("teleoperation", "ball"))):
+        if not self.controls.refuse_until_compiled("teleoperation", "teleoperation", "ball"):
             self._run(spec.joint, connect)
-        else:
-            self.controls.refuse("MET is still compiling teleoperation, on this first start only; try again soon")
 
     def engage(self, route: Route, *, override: bool) -> None:
         self._watch.beat()  # a device that has never heard from the window would not miss it

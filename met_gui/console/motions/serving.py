@@ -72,9 +72,9 @@ class Serving(QObject):
                 server.stop()
 
     def type(self, text: str) -> None:
-        if not self._host.controls.is_compiled("patterns"):  # or the window would freeze
-            self._host.controls.refuse("MET is still compiling HMDP, on this first start only; try again shortly")
-        elif self._host.controls.available and not self.starting:
+        if self._host.controls.refuse_until_compiled("HMDP", "patterns"):
+            return
+        if self._host.controls.available and not self.starting:
             try:
                 self._made().type(text)
             except MetError as error:
