@@ -14,6 +14,7 @@ from met_gui.engine.telemetry import Progress, Telemetry, no_progress
 from met_gui.errors import MetError
 from met_gui.files.spreadsheet import as_text_cell
 from met_gui.files.writing import atomic_write, check_writable
+from met_gui.model.geometry import Array
 from met_gui.recording.layout import plain_identifiers
 
 _MAT_LISTS = ("channel_names", "channel_units", "channel_variables", "event_times", "event_kinds", "event_texts")
@@ -58,7 +59,17 @@ def _write_csv(stream: BinaryIO, telemetry: Telemetry, progress: Progress) -> No
     csv.writer(header).writerow(as_text_cell(f"{c.name} [{_plain_unit(c) or '-'}]") for c in telemetry.channels)
     stream.write(header.getvalue().encode())
     for rows in telemetry.blocks(progress):
-        stream.write("".join(",".join(map(repr, row)) + "\r\n" for row in rows.tolist()).encode())
+        stream.write(b"\r\n".join([*_csv_lines(rows), b""]))
+
+
+def _csv_lines(rows: Array) -> list[bytes]:
+    """Write each number with the fewest digits that read back as the same double."""
+    import orjson
+
+    if not np.isfinite(rows).all():  # JSON has no way to write those
+        return [",".join(map(repr, row)).encode() for row in rows.tolist()]
+    # Without its brackets, a JSON list is a line of CSV.
+    return [orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] for row in np.ascontiguousarray(rows, float)]
 
 
 def _write_mat(stream: BinaryIO, telemetry: Telemetry, events: Sequence[Event], progress: Progress) -> None:

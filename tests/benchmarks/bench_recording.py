@@ -1,7 +1,7 @@
-"""A 30-minute recording of the SSRMS: memory while it is made, opening it, and scrubbing it. Linux only.
+"""A 30-minute recording of the SSRMS: memory while it is made, opening it, exporting it and scrubbing it.
 
-Run: xvfb-run -a -s "-screen 0 1600x900x24" python tests/benchmarks/bench_recording.py [--short]
-The file takes a gigabyte or so in TMPDIR.
+Run: xvfb-run -a -s "-screen 0 1600x900x24" python tests/benchmarks/bench_recording.py [--short | --seconds 1800]
+Linux only. The file takes a gigabyte or so in TMPDIR, and its export five more.
 """
 
 import argparse
@@ -21,6 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from met_gui.console.state.loading import prepare_recording
 from met_gui.engine.commands import SetServo, SetSignal
+from met_gui.files.writing import atomic_write
 from met_gui.model.loading import read_model
 from met_gui.recording import layout
 from met_gui.recording.reader import read_recording
@@ -68,22 +69,41 @@ def compare_readers(path):
     print(f"The mcap library reads its {count:,} messages, undecoded, in {time.perf_counter() - began:.2f} s")
 
 
+def compare_exports(path):
+    """Both write the same rows to the same disk, and wait for it."""
+    run, out = read_recording(path), path.with_suffix(".csv")
+    began = time.perf_counter()
+    run.export(out)
+    ours, size = time.perf_counter() - began, out.stat().st_size
+    out.unlink()
+    began = time.perf_counter()
+    with atomic_write(out, overwrite=False) as stream:
+        for rows in run.telemetry.blocks():
+            stream.write("".join(",".join(map(repr, row)) + "\r\n" for row in rows.tolist()).encode())
+    plain = time.perf_counter() - began
+    out.unlink()
+    print(
+        f"MET exports {size / 1e6:.0f} MB of CSV in {ours:.1f} s, and Python's repr of each cell takes {plain:.1f} s: "
+        f"{plain / ours:.1f} times as long"
+    )
+
+
 def scrub(path, frames):
     window = open_window("ssrms")
     recording, began = prepare_recording(path, lambda share, stage: None), time.perf_counter()
-    window.board.show_recording(recording)
+    window.runs.show_recording(recording)
     window.controls.set_running(False)
     QApplication.processEvents()
     print(f"The first frame of the replay takes {1000 * (time.perf_counter() - began):.0f} ms")
     spin(0.5)
-    scrubber, view = window.tools.replay.scrubber, window.stage.view
+    scrubber, view = window.tools.replay.scrubber, window.viewport.view
     sweep = np.linspace(1, scrubber.maximum(), frames).astype(int)
     for title, places in (("Dragging", sweep), ("Jumping at random", np.random.default_rng(0).permutation(sweep))):
         times, drawn = [], view.frames_drawn
         for place in places.tolist():
             began = time.perf_counter()
             scrubber.setValue(place)
-            while window.shown.instant.tick != place:
+            while window.display.instant.tick != place:
                 spin(0.001)
             QApplication.processEvents()  # the painting
             times.append(1000 * (time.perf_counter() - began))
@@ -98,12 +118,15 @@ def scrub(path, frames):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--short", action="store_true", help="only check that it works, on a one-minute run")
-    short = parser.parse_args().short
+    parser.add_argument("--seconds", type=float, default=1800, help="the length of the recording")
+    options = parser.parse_args()
+    short = options.short
     with tempfile.TemporaryDirectory() as folder:
         os.environ["MET_CONFIG_DIR"] = folder
         path = Path(folder, "run.mcap")
-        record(path, 60 if short else 1800)
+        record(path, 60 if short else options.seconds)
         compare_readers(path)
+        compare_exports(path)
         scrub(path, 30 if short else 300)
 
 

@@ -7,6 +7,9 @@ from numpy.testing import assert_array_equal
 from scipy.io import loadmat
 
 import met_gui as met
+from met_gui.engine.channels import Channel
+from met_gui.engine.telemetry import StoredRows
+from met_gui.recording.export import export_run
 from met_gui.scenario.trajectory_csv import read_trajectory
 from support.arms import load
 
@@ -28,6 +31,18 @@ def test_csv_has_units_exact_numbers_and_no_formula(run, tmp_path):
     assert {"<b>.torque [N*m]", 'a,"é.status [-]'} < set(header)
     assert not any(cell.startswith("=") for cell in header)
     assert_array_equal(np.array(rows, float)[:, header.index("'=1+1.position [rad]")], run["=1+1.position"])
+
+
+@pytest.mark.parametrize("finite", [True, False])
+def test_every_double_reads_back_bit_for_bit(tmp_path, finite):
+    rows = np.random.default_rng(0).integers(0, 2**64, (70_000, 2), np.uint64).view(float)  # more than one block
+    rows[~np.isfinite(rows)] = 0.0
+    rows[:3] = [[-0.0, 5e-324], [1.7976931348623157e308, 1e22], [0.1, 1e-7] if finite else [np.inf, np.nan]]
+    telemetry = StoredRows([Channel("time", "s"), Channel("a", "")], 0.001, 0, np.asfortranarray(rows))
+    export_run(tmp_path / "a.csv", telemetry, [])
+    header, *lines, end = (tmp_path / "a.csv").read_bytes().split(b"\r\n")
+    assert (header, end) == (b"time [s],a [-]", b"")
+    assert np.array([[float(cell) for cell in line.split(b",")] for line in lines]).tobytes() == rows.tobytes()
 
 
 def test_an_export_plays_as_a_trajectory(run, tmp_path):
