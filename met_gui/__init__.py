@@ -7,11 +7,12 @@ from met_gui.errors import MetError
 from met_gui.version import __version__
 
 if TYPE_CHECKING:
-    from met_gui.analysis.step_metrics import step_metrics
     from met_gui.api.arm import Arm, load
     from met_gui.api.hmdp import HmdpClient
+    from met_gui.api.judging import judge
     from met_gui.api.simulation import Simulation, read_recording
     from met_gui.recording.run import Run
+    from met_gui.servo.step_metrics import step_metrics
 
 __all__ = [
     "Arm",
@@ -20,6 +21,7 @@ __all__ = [
     "Run",
     "Simulation",
     "__version__",
+    "judge",
     "load",
     "read_recording",
     "step_metrics",
@@ -30,10 +32,11 @@ _HOMES = {
     "Arm": "api.arm",
     "load": "api.arm",
     "HmdpClient": "api.hmdp",
+    "judge": "api.judging",
     "Simulation": "api.simulation",
     "read_recording": "api.simulation",
     "Run": "recording.run",
-    "step_metrics": "analysis.step_metrics",
+    "step_metrics": "servo.step_metrics",
 }
 
 

@@ -10,6 +10,7 @@ import typer
 
 import met_gui as met
 from met_gui.analysis.gains import read_gain_sets, switch_commands
+from met_gui.analysis.stability.required import find_margin
 from met_gui.analysis.studies.case import run_case
 from met_gui.analysis.studies.study import read_study
 from met_gui.cli import app
@@ -95,7 +96,7 @@ def test_files_do_what_they_show(name, folder):
             allow_controllers(command for _, command in scenario.commands)
             player = ScenarioPlayer(scenario)
             player.connect(allow_hardware=False)
-            player.run()
+            player.run(find_margin=find_margin)
             assert not player.session.close()
             assert player.passed
             assert not (player.faults if name == "protection-1" else player.engine.log.faults)

@@ -74,6 +74,7 @@ def _print_stop(engine: "Engine") -> None:
 
 
 def _play(path: Path, record: Path | None, overwrite: bool, allow_hardware: bool, allow_code: bool) -> bool:
+    from met_gui.analysis.stability.required import find_margin
     from met_gui.scenario.player import ScenarioPlayer
     from met_gui.scenario.reader import read_scenario
 
@@ -86,7 +87,7 @@ def _play(path: Path, record: Path | None, overwrite: bool, allow_hardware: bool
         if record:
             player.session.record(record, overwrite=overwrite)
         with progress_bar(name) as show:
-            player.run(show)
+            player.run(show, find_margin)
     finally:
         for warning in player.session.close():
             print_err(warning)

@@ -225,8 +225,8 @@ class Engine:
         """Make a flat-out run wait rather than write over ``tick``; ``None`` lets go. Real time never waits."""
         self._runtime.keep_rows_from(reader, tick)
 
-    def samples_since(self, number: int) -> tuple[Records, int]:
-        """Return the devices' samples from that number on, and the next number."""
+    def samples_since(self, number: int | None) -> tuple[Records, int]:
+        """Return the devices' samples from that number on, or all that are kept, and the next number."""
         return self._runtime.samples_since(number)
 
     def stored_snapshots(self, after_tick: int, end_tick: int) -> list[Snapshot]:

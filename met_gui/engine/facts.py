@@ -8,17 +8,20 @@ class Judgement:
     """A requirement's verdict. Recordings store these fields by name."""
 
     name: str
-    channel: str
+    channel: str  # for a margin, the joint
     measure: str
     start: float  # [s]
     end: float
-    at_least: float | None  # SI
+    at_least: float | None  # SI, but for % and dB
     at_most: float | None
     value: float | None  # None if the interval was not covered and measured throughout, or the measure is not finite
     passed: bool
     in_degrees: bool  # as the bounds were given
     demand: str  # in words, without the name
     found: str  # the value in words, or why there is none
+    failure: str = ""  # why it failed whatever its bounds, if it did
+    loop: str = ""  # of a margin, if that was named
+    withdrawn: bool = False  # this takes back the same verdict given earlier, whose requirement was edited or removed
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,11 +4,7 @@ import threading
 import time
 from collections import deque
 from dataclasses import replace
-from itertools import islice
 
-import numpy as np
-
-from met_gui.engine.channels import Source
 from met_gui.engine.commands import Command
 from met_gui.engine.coupling import FIRST_ANSWER_TIME
 from met_gui.engine.engine import Engine
@@ -21,18 +17,13 @@ from met_gui.features.catalog import new_engine
 from met_gui.features.controller.commands import SetController
 from met_gui.features.controller.loading import is_allowed
 from met_gui.routing.route import THE_TOOL, Route, tell_emulator
+from met_gui.scenario.judge import Judge, MarginFinder
+from met_gui.scenario.measures import Finding
 from met_gui.scenario.requirements import Verdict
 from met_gui.scenario.scenario import Scenario
 from met_gui.session import Session
 
-# A joint's channels that are only the model's while a device has that role, and what to tell the user.
-_NOT_MEASURED_IN_ROLE = {
-    "joint": (
-        ("torque", "current", "demand", "integrator"),
-        "a device had {0}, so this is only the model's value; judge {0}.device_torque",
-    ),
-    "servo": (("demand", "integrator"), "a device's controller had {0}, so MET's own was idle; judge {0}.torque"),
-}
+_NOT_ANALYSED = Finding(None, "its loop was not analysed")
 
 
 class ScenarioPlayer:
@@ -46,26 +37,18 @@ class ScenarioPlayer:
         self.engine = new_engine(scenario.model, scenario.start, scenario.gravity, scenario.step)
         self.session = Session(self.engine)
         self.engine.schedule(scenario.commands)
-        self.verdicts = [Verdict(each, scenario.step, self._sources(each.channel)) for each in scenario.requirements]
+        self.judge = Judge(self.engine, ((route.spec.joint, route.spec.role) for route in scenario.routes))
+        self.judge.set_requirements(scenario.requirements)
         self.finished = False
-        self._columns = [self.engine.telemetry.column(name) for verdict in self.verdicts for name in verdict.channels]
-        self._judged = 0
+        self._reached_its_end = False
         self._engagements: deque[tuple[int, str]] = deque()
         self._cables: deque[tuple[int, str, bool]] = deque()
         self._pulled: dict[str, int] = {}  # the cables that are out, each since its tick
         self._outages: list[tuple[str | None, range]] = []  # those that are in again, by joint
-        self.engine.keep_rows_from(self, 0)
 
-    def _sources(self, name: str) -> list[Source]:
-        """Return all that must be there for a channel to measure what its name says."""
-        telemetry = self.engine.telemetry
-        sources = [source] if (source := telemetry.channels[telemetry.column(name)].source) else []
-        joint, _, quantity = name.rpartition(".")
-        for spec in (route.spec for route in self.scenario.routes if route.spec.joint == joint):
-            quantities, absence = _NOT_MEASURED_IN_ROLE.get(spec.role, ((), ""))
-            if quantity in quantities:
-                sources.append(Source((f"{joint}.routed",), np.logical_not, absence.format(joint)))
-        return sources
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return self.judge.verdicts
 
     @property
     def share_done(self) -> float:
@@ -73,7 +56,7 @@ class ScenarioPlayer:
 
     @property
     def passed(self) -> bool:
-        return self._judged >= self.scenario.ticks and all(verdict.passed for verdict in self.verdicts)
+        return self._reached_its_end and all(verdict.passed for verdict in self.verdicts)
 
     @property
     def faults(self) -> list[Event]:
@@ -153,13 +136,9 @@ class ScenarioPlayer:
             self._set_cable(*self._cables.popleft()[1:])
         while self._engagements and self._engagements[0][0] <= self.engine.tick and self.engine.running:
             threading.Thread(target=self._engage, args=(self._engagements.popleft()[1],), daemon=True).start()
-        first, rows = self.engine.telemetry.read(self._judged, self.scenario.ticks, self._columns)
-        columns = iter(rows.T)
-        for verdict in self.verdicts:
-            verdict.take(first, *islice(columns, len(verdict.channels)))
-        self._judged = first + len(rows)
-        self.engine.keep_rows_from(self, self._judged)
-        if self._judged >= self.scenario.ticks:
+        self._reached_its_end = self.engine.tick >= self.scenario.ticks
+        self.judge.poll()
+        if self._reached_its_end:
             self.finish()
 
     def finish(self) -> None:
@@ -170,12 +149,14 @@ class ScenarioPlayer:
             self.plug_in()
             for route in self.session.all_routes:
                 self.session.routes.switch_off(route, wait=False)
-            self.engine.keep_rows_from(self, None)
-            for verdict in self.verdicts:
-                self.engine.note("requirement", verdict.describe(), verdict.judgement())
+            self.judge.close()
+            self.judge.log()
 
-    def run(self, progress: Progress = no_progress) -> None:
-        """Play it all, as fast as possible, or in real time if devices are connected."""
+    def run(self, progress: Progress = no_progress, find_margin: MarginFinder | None = None) -> None:
+        """Play it all, as fast as possible, or in real time if devices are connected.
+
+        Margins are analysed afterwards, so that no device waits. Without ``find_margin`` they fail.
+        """
         sound = not self.session.all_routes
         if not sound:
             self.engine.start(self.scenario.ticks)
@@ -184,11 +165,18 @@ class ScenarioPlayer:
                 self.poll()
                 time.sleep(0.005)
             self.poll()
+        # Stopping at each margin's tick gives its state at no cost, and with no second run of a user's controller.
+        stops = {self.scenario.ticks, *(each.ticks.stop for each in self.scenario.requirements if each.is_margin)}
         while sound and not self.finished:
             progress(self.share_done)
-            sound = self.engine.advance(min(self.engine.ticks_kept // 12, self.scenario.ticks - self.engine.tick))
+            to_stop = min((stop - self.engine.tick for stop in stops if stop > self.engine.tick), default=0)
+            sound = self.engine.advance(min(self.engine.ticks_kept // 12, to_stop))
             self.poll()
         self.finish()
+        for subject, state in list(self.judge.unanalysed.items()):
+            progress(1.0)
+            self.judge.conclude(subject, find_margin(state, subject) if find_margin else _NOT_ANALYSED)
+        self.judge.log()
 
 
 def before_its_code(scenario: Scenario) -> Scenario:

@@ -22,7 +22,7 @@ from met_gui.model.geometry import Vector
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.routing.route import THE_TOOL
-from met_gui.scenario.requirements import MEASURES, Requirement
+from met_gui.scenario.requirement_tables import read_requirement
 from met_gui.scenario.route_tables import read_route, read_source, read_stylus
 from met_gui.scenario.scenario import OVERLAYS, ArmSource, CameraMove, Cue, Cues, PlannedRoute, Scenario
 from met_gui.scenario.schema import (
@@ -31,7 +31,6 @@ from met_gui.scenario.schema import (
     CameraTable,
     CommandTable,
     CueTable,
-    RequirementTable,
     ScenarioFile,
     StartTable,
 )
@@ -57,15 +56,15 @@ def read_scenario(path: Path) -> Scenario:
         commands, engagements = _commands(file, engine.context(), folder)
         units = {channel.name: channel.unit for channel in engine.telemetry.channels}
         cues = read_cues(file, model, units)
-        requirements = []
+        requirements, ticks = [], round(duration / engine.step)
         for number, table in enumerate(file.requirement, 1):
             with within(f"requirement {table.name!r}" if table.name else f"requirement number {number}"):
-                requirements.append(_requirement(table, units, duration, engine.step))
+                requirements.append(read_requirement(table, model, units, range(ticks), engine.step))
     return Scenario(
         name=path.stem if file.name is None else file.name,
         source=source,
         model=model,
-        ticks=round(duration / engine.step),
+        ticks=ticks,
         step=engine.step,
         start=start,
         gravity=gravity,
@@ -145,40 +144,6 @@ def _read_command(table: CommandTable, blueprint: Blueprint, folder: Path) -> li
 def _cables(file: ScenarioFile) -> tuple[tuple[int, str, bool], ...]:
     tables = sorted(file.command, key=lambda table: table.at_s)
     return tuple((round(each.at_s / file.step_s), each.cable.joint, each.cable.pulled) for each in tables if each.cable)
-
-
-def _requirement(table: RequirementTable, units: dict[str, str], duration: float, step: float) -> Requirement:
-    if table.channel not in units:
-        raise unknown_name("channel", table.channel, units)
-    if table.measure.casefold() not in MEASURES:
-        raise unknown_name("measure", table.measure, MEASURES)
-    end = round(checked_number("to_s", duration if table.to_s is None else table.to_s, step, duration, "s") / step)
-    start = round(checked_number("from_s", table.from_s, 0.0, duration, "s") / step)
-    if start >= end:
-        raise MetError(f"from_s is {table.from_s:g}, which leaves no sample before {end * step:g} s; lower it")
-
-    unit = units[table.channel]
-    suffixes = ("_deg", "_rad") if unit.startswith("rad") else ("",)
-    bounds, per_si = {}, 1.0
-    for key in sorted(key for key in table.given if key.startswith("at_")):
-        side = key.removesuffix("_deg").removesuffix("_rad")
-        if key.removeprefix(side) not in suffixes:
-            spellings = " or ".join(side + suffix for suffix in suffixes)
-            raise MetError(f"{key} does not suit {table.channel}, which is in {unit or 'no unit'}; write {spellings}")
-        if side in bounds:
-            raise MetError(f"{side} is given in two units; keep one")
-        bounds[side] = math.radians(getattr(table, key)) if key.endswith("_deg") else getattr(table, key)
-        if key.endswith("_deg"):
-            per_si = math.degrees(1.0)
-    if not bounds:
-        raise MetError(f"it has no bound; add at_most{suffixes[0]} or at_least{suffixes[0]}")
-    at_least, at_most = bounds.get("at_least", -math.inf), bounds.get("at_most", math.inf)
-    if at_least > at_most:
-        raise MetError("at_least is above at_most, so it could never pass; swap them")
-    shown_unit = unit if per_si == 1.0 else unit.replace("rad", "°")
-    return Requirement(
-        table.channel, table.measure.casefold(), range(start, end), at_least, at_most, table.name, shown_unit, per_si
-    )
 
 
 _MOST_CUES, _LONGEST_CAPTION = 500, 300

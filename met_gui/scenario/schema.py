@@ -68,9 +68,12 @@ class RouteTable(Table):
 @with_keys(measure("at_least_{}"), measure("at_most_{}"))
 class RequirementTable(Table):
     name: str = ""
-    channel: str
+    channel: str | None = None
+    joint: str | None = None  # this, the loop and at_s are for a margin
+    loop: str | None = None
     measure: str
-    from_s: Number = 0.0
+    at_s: Number | None = None
+    from_s: Number | None = None
     to_s: Number | None = None
     at_least: Number | None = None
     at_most: Number | None = None

@@ -1,4 +1,4 @@
-"""Saving an engine's commands, or taught waypoints, as a scenario."""
+"""Saving an engine's commands and requirements, or taught waypoints, as a scenario."""
 
 import math
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ from met_gui.files.toml_text import Inline, toml_text, write_toml_text
 from met_gui.model.loading import bundled_arms, example_models
 from met_gui.model.manipulator import Manipulator
 from met_gui.routing.route import THE_TOOL, Route
+from met_gui.scenario.requirement_tables import written_requirement
+from met_gui.scenario.requirements import Requirement
 from met_gui.scenario.route_tables import written_route, written_stylus
 from met_gui.scenario.scenario import ArmSource
 from met_gui.scenario.schema import LONGEST_DURATION
@@ -37,8 +39,18 @@ def _may_be_saved(command: Command, routes: list[Route]) -> bool:
     return any(route.spec.joint == joint and is_harmless(route.asked) for route in routes)
 
 
-def save_as_scenario(session: Session, source: ArmSource, path: Path, *, overwrite: bool = False) -> None:
-    """Write every command since the arm was opened or last reset, after the settings that were in force then."""
+def save_as_scenario(
+    session: Session,
+    source: ArmSource,
+    path: Path,
+    requirements: Sequence[Requirement] = (),
+    *,
+    overwrite: bool = False,
+) -> list[Requirement]:
+    """Write every command since the arm was opened or last reset, after the settings that were in force then.
+
+    Return the requirements that are left out, since they begin before that reset.
+    """
     engine, routes = session.engine, session.all_routes
     with engine.lock:
         engine.log.catch_up()
@@ -47,9 +59,12 @@ def save_as_scenario(session: Session, source: ArmSource, path: Path, *, overwri
         if journal.overflowed:
             raise MetError("there have been too many commands for one scenario; reset, and do the part to keep again")
     timed = [(tick, command) for tick, command in timed if _may_be_saved(command, routes)]
+    kept = [each for each in requirements if each.is_at_end or each.ticks.start >= origin]
+    spans = [each.ticks for each in kept if not each.is_at_end]
+    end = max([end, *(span.stop for span in spans)])
     if timed:
-        lead = round(_LONGEST_LEAD / engine.step)
-        origin += max(0, (timed[0][0] - origin) // lead - 1) * lead  # whole seconds keep slower servos in phase
+        lead, first = round(_LONGEST_LEAD / engine.step), min([timed[0][0], *(span.start for span in spans)])
+        origin += max(0, (first - origin) // lead - 1) * lead  # whole seconds keep slower servos in phase
     model, folder = engine.model, path.absolute().parent.resolve()
 
     def seconds(tick: int) -> float:
@@ -75,12 +90,14 @@ def save_as_scenario(session: Session, source: ArmSource, path: Path, *, overwri
             "stylus": next((written_stylus(route, folder) for route in routes if route.leads_tool), None),
             "route": [written_route(route, model, folder) for route in routes if not route.leads_tool] or None,
             "command": [{"at_s": seconds(tick), **c.written(engine.blueprint)} for tick, c in commands] or None,
+            "requirement": [written_requirement(each, engine.step, origin) for each in kept] or None,
         }
     )
     if len(text.encode(errors="replace")) > LARGEST_FILE:
         raise MetError(f"the scenario would be over {LARGEST_FILE // 10**6} MB; reset, and do a shorter part again")
     require_modest_shape(text)
     write_toml_text(text, path, overwrite=overwrite)
+    return [each for each in requirements if each not in kept]
 
 
 _LONGEST = 3600  # [s]

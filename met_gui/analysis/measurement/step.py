@@ -8,13 +8,13 @@ import numpy as np
 from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.measurement.capture import capture, likely_causes, reading_channel
 from met_gui.analysis.stability.loop import JointLoop
-from met_gui.analysis.step_metrics import StepMetrics, step_metrics
 from met_gui.engine.commands import Move, SetTarget
 from met_gui.engine.engine import Engine
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.files.parameters import checked_number
 from met_gui.model.geometry import Array
+from met_gui.servo.step_metrics import StepMetrics, step_metrics
 
 _AGREEMENT = 0.05  # of the step
 

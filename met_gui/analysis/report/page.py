@@ -20,7 +20,7 @@ from met_gui.analysis.report.protection import find_stops, monitor_rows
 from met_gui.analysis.report.templates import render
 from met_gui.analysis.stability.loop import JointLoop, LoopResponse, joint_loops
 from met_gui.engine.commands import EmergencyStop, SetServo
-from met_gui.engine.facts import CutOff, Judgement
+from met_gui.engine.facts import CutOff
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
@@ -36,6 +36,7 @@ from met_gui.model.structure import GRAPPLES, Payload
 from met_gui.model.toml.writer import model_hash
 from met_gui.recording.reader import recorded_version
 from met_gui.recording.run import Run, readback_at
+from met_gui.scenario.requirements import standing_judgements
 from met_gui.servo.records import BRAKE_MODE, TORQUE_MODE, VELOCITY_MODE, Status
 
 DrawArm = Callable[[Manipulator, Array, Mapping[str, Payload]], bytes]  # as scene.portrait.draw_portrait
@@ -93,7 +94,7 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
     idle = {*(controller.command.joints if controller else ()), *_with_external_controllers(run)}
 
     engagements, charts = find_engagements(run), []
-    judgements = [event.facts for event in run.events if isinstance(event.facts, Judgement)]
+    judgements = standing_judgements(run.events)
     for number, joint in enumerate(joints):
         progress(0.6 + 0.35 * number / len(joints))
         charts.append(chart_joint(run, joint, engagements[joint.name]))

@@ -17,12 +17,12 @@ from met_gui.analysis.stability.margins import Margins, decibels, find_margins, 
 from met_gui.analysis.stability.running_law import why_no_margins as why_no_margins
 from met_gui.analysis.stability.specification import loops_of as loops_of
 from met_gui.analysis.stability.swept import SweptLoop, sweep_loop
-from met_gui.analysis.step_metrics import StepMetrics, step_metrics
 from met_gui.errors import MetError, unknown_name
 from met_gui.model.drive import SERVO_SETTINGS
 from met_gui.model.geometry import Array
 from met_gui.model.notes import list_names
 from met_gui.servo.records import BRAKE_MODE, POSITION_MODE, VELOCITY_MODE
+from met_gui.servo.step_metrics import StepMetrics, step_metrics
 
 _PLANT_SETTINGS = ("sample_hz", "delay", "feedforward")
 _EVERY_SETTING = tuple("estimator" if name == "rate_source" else name for name in SERVO_SETTINGS)

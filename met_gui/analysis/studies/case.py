@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from met_gui.analysis.diagnostician import Diagnostician, Unstable
+from met_gui.analysis.stability.required import find_margin
 from met_gui.analysis.studies.controllers import ready_to_run
 from met_gui.analysis.studies.parameters import Variation, varied, varied_commands
 from met_gui.engine.engine import Engine
@@ -64,7 +65,7 @@ def run_case(plan: Plan, case: Case) -> Outcome:
     try:
         scenario = ready_to_run(plan.scenario_of(case), plan.binaries, plan.allow_code)
         player = ScenarioPlayer(scenario)
-        player.run()
+        player.run(find_margin=find_margin)
     except MetError as error:
         return Outcome.without_values(plan, "refused", str(error))
     except Exception as error:  # whatever one case meets, such as a lack of memory, must not cost the others
