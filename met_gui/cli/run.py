@@ -22,11 +22,12 @@ from met_gui.cli.common import (
     parse_arguments,
     progress_bar,
 )
-from met_gui.errors import unknown_name
+from met_gui.errors import MetError, unknown_name
 from met_gui.files.demos import demo_or_file, demos
 from met_gui.terminal import print_err, print_out
 
 if TYPE_CHECKING:
+    from met_gui.analysis.report.page import StudySection
     from met_gui.engine.engine import Engine
     from met_gui.engine.events import Event
 
@@ -191,6 +192,12 @@ def report(
     out: Annotated[Path, typer.Argument(help="The .html file to write.")],
     overwrite: Overwrite = False,
     allow_code: AllowCode = False,
+    study: Annotated[
+        Path | None, typer.Option(metavar="STUDY.toml", help="Include the findings of this study, once it has run.")
+    ] = None,
+    results: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Where the study's results are, if not in NAME.results.")
+    ] = None,
 ) -> None:
     """Write a self-contained page about a recording."""
     from met_gui.analysis.report.page import check_report_path, write_report
@@ -198,9 +205,26 @@ def report(
     from met_gui.scene.portrait import draw_portrait
 
     check_report_path(out, overwrite)
+    if results and not study:
+        raise MetError("--results names the folder of a study's results; give --study too")
     run = open_recording(recording)
     compile_with_progress()
+    section = _study_section(study, results) if study else None
     with progress_bar(f"Writing {out.name}") as show:
         allowed = controllers_among(event.command for event in run.events) if allow_code else []
-        write_report(run, out, draw_portrait, show, recording=recording, overwrite=overwrite, allowed=allowed)
+        write_report(
+            run, out, draw_portrait, show, recording=recording, overwrite=overwrite, allowed=allowed, study=section
+        )
     print_out(f"Wrote {out}")
+
+
+def _study_section(path: Path, folder: Path | None) -> "StudySection":
+    from met_gui.analysis.studies.findings import find_findings
+    from met_gui.analysis.studies.pages import report_section
+    from met_gui.analysis.studies.results import read_outcomes, results_folder
+    from met_gui.analysis.studies.study import read_study
+
+    study, folder = read_study(path), folder or results_folder(path)
+    if not (outcomes := read_outcomes(folder, study.fingerprint)):
+        raise MetError(f"{folder} has no results of {path.name} as it is now; run `met sweep {path}` first")
+    return report_section(find_findings(study, outcomes))

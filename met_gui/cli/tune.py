@@ -22,8 +22,7 @@ from met_gui.terminal import escape_controls, print_err, print_out
 
 if TYPE_CHECKING:
     from met_gui.analysis.autotune.result import JointTuning, TuningResult
-    from met_gui.analysis.studies.case import Outcome
-    from met_gui.analysis.studies.study import Study
+    from met_gui.analysis.studies.findings import Findings
 
 
 def tune(
@@ -161,7 +160,7 @@ def sweep(
     The study gives a grid or random draws. Run it again to resume.
     """
     from met_gui.analysis.studies.controllers import require_allowed
-    from met_gui.analysis.studies.results import HEAT_MAP, TABLE, Results
+    from met_gui.analysis.studies.results import FINDINGS, HEAT_MAP, TABLE, Results, results_folder
     from met_gui.analysis.studies.study import read_study, read_study_file
     from met_gui.analysis.studies.sweep import run_study
 
@@ -169,7 +168,7 @@ def sweep(
         raise MetError(f"--jobs is {jobs}; give 1 to {_MOST_JOBS}")
     read_study_file(study)  # refuse what can be refused before compiling
     compile_with_progress()
-    checked, folder = read_study(study, allow_code=allow_code), out or study.with_suffix(".results")
+    checked, folder = read_study(study, allow_code=allow_code), out or results_folder(study)
     require_allowed(checked.plan.scenario, checked.plan.allow_code)
     with closing(Results(folder, checked.fingerprint, overwrite=overwrite)) as results:
         try:
@@ -178,23 +177,28 @@ def sweep(
             if results.outcomes:
                 print_err(f"Resuming: {len(results.outcomes):,} of {len(checked.cases):,} cases are done already.")
             with progress_bar(checked.name) as show:
-                outcomes = run_study(checked, results, show, jobs=jobs, scheduler=scheduler, tell=print_err)
+                findings = run_study(checked, results, show, jobs=jobs, scheduler=scheduler, tell=print_err)
         except KeyboardInterrupt:
             print_err(
                 f"Interrupted after {len(results.outcomes):,} of {len(checked.cases):,} cases. Run it again to resume."
             )
             raise typer.Exit(_INTERRUPTED) from None
-    _print_outcomes(checked, outcomes)
-    print_out(f"Wrote {folder / TABLE} and {folder / HEAT_MAP}")
-    raise typer.Exit(0 if all(outcome.status == "passed" for outcome in outcomes) else 1)
+    _print_findings(findings)
+    print_out(f"Wrote {folder / TABLE}, {folder / FINDINGS} and {folder / HEAT_MAP}")
+    raise typer.Exit(0 if findings.passed else 1)
 
 
-def _print_outcomes(study: "Study", outcomes: list["Outcome"]) -> None:
-    from met_gui.analysis.studies.output import printed_table, summary
+def _print_findings(findings: "Findings") -> None:
+    from met_gui.analysis.studies.output import printed_table
 
+    study, outcomes = findings.study, list(findings.outcomes.values())
     print_table(*printed_table(study, outcomes[:_MOST_ROWS_PRINTED]))
     messages = [f"Case {n} {each.status}: {each.message}" for n, each in enumerate(outcomes, 1) if each.message]
     print_out("", *messages[:_MOST_MESSAGES_PRINTED])
     if len(outcomes) > _MOST_ROWS_PRINTED or len(messages) > _MOST_MESSAGES_PRINTED:
         print_out("The rest is in the CSV file.")
-    print_out(f"{study.name}: {summary(outcomes)}")
+    for finding in findings.requirements if len(study.plan.parameters) > 1 else ():
+        print_out(f"{finding.title}: {finding.ranking}")
+    if findings.worst is not None:
+        print_out(f"The worst is case {findings.worst + 1}: {study.describe_case(findings.worst)}")
+    print_out(f"{study.name}: {findings.summary}")

@@ -20,7 +20,7 @@ from met_gui.routing.route import THE_TOOL, Route, tell_emulator
 from met_gui.scenario.judge import Judge, MarginFinder
 from met_gui.scenario.measures import Finding
 from met_gui.scenario.requirements import Verdict
-from met_gui.scenario.scenario import Scenario
+from met_gui.scenario.scenario import SCENARIO_EVENT, Scenario
 from met_gui.session import Session
 
 _NOT_ANALYSED = Finding(None, "its loop was not analysed")
@@ -149,6 +149,7 @@ class ScenarioPlayer:
             self.plug_in()
             for route in self.session.all_routes:
                 self.session.routes.switch_off(route, wait=False)
+            self.engine.note(SCENARIO_EVENT, self.scenario.name)
             self.judge.close()
             self.judge.log()
 

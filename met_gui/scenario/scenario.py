@@ -14,6 +14,7 @@ from met_gui.model.geometry import Vector
 from met_gui.model.manipulator import Manipulator
 from met_gui.scenario.requirements import Requirement
 
+SCENARIO_EVENT = "scenario"  # the kind of the event at a scenario's end, whose text is its name
 OVERLAYS = ("ghost", "trail", "frames", "forces", "centre_of_mass", "inertia")
 
 

@@ -40,7 +40,7 @@ class GainTable:
     title: str
     gains: list[tuple[str, str]]  # each name and unit
     joints: list[Joint]
-    details: list[tuple[str, str, list[str]]]  # a joint's name, a heading, and settings in words
+    details: list[tuple[str, str, list[str]]]  # some joints' names, a heading, and settings in words
 
 
 def _unit(joint: Joint, setting: str) -> str:
@@ -83,15 +83,12 @@ def gain_tables(model: Manipulator, left_out: Collection[str] = ()) -> list[Gain
         joints = [joint for joint in model.moving_joints if joint.has_motor and joint.drive.servo.law == name]
         joints = [joint for joint in joints if joint.name not in left_out]
         units = [(gain, SERVO_SETTINGS[gain].unit.format("rad", effort="N·m")) for gain in LAW_GAINS[name]]
-        details = [
-            (joint.name, title, words)
-            for joint in joints
-            for title, words in (
-                ("Also", other_settings(joint)),
-                (PRESETS[joint.drive.servo.preset].title, gains_in_drive_units(joint)),
-            )
-            if words
-        ]
+        alike: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+        for joint in joints:
+            preset = PRESETS[joint.drive.servo.preset].title
+            for title, words in (("Also", other_settings(joint)), (preset, gains_in_drive_units(joint))):
+                alike.setdefault((title, tuple(words)), []).append(joint.name)
+        details = [(", ".join(names), title, list(words)) for (title, words), names in alike.items() if words]
         tables += [GainTable(law.title, units, joints, details)] if joints else []
     return tables
 

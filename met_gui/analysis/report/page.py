@@ -3,27 +3,26 @@
 import base64
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 
-from met_gui.analysis.conditions.idle_law import why_law_is_idle
-from met_gui.analysis.conditions.operating_point import MOST_COORDINATES, OperatingPoint, Posture
-from met_gui.analysis.conditions.running_controller import RunningController
-from met_gui.analysis.conditions.structure import Structure, readback_after, require_few_coordinates
+from met_gui.analysis.conditions.structure import Structure, readback_after
 from met_gui.analysis.progress import part_of
 from met_gui.analysis.report.charts import chart_joint, chart_requirement, chart_tool, find_engagements
 from met_gui.analysis.report.controllers import final_controller, find_tenures
+from met_gui.analysis.report.duty import drive_duties, structural_loads
 from met_gui.analysis.report.gains import follow_settings, gain_tables
+from met_gui.analysis.report.loops import bode_plots, final_loops, peak_sensitivity, with_external_controllers
 from met_gui.analysis.report.protection import find_stops, monitor_rows
 from met_gui.analysis.report.templates import render
-from met_gui.analysis.stability.loop import JointLoop, LoopResponse, joint_loops
+from met_gui.analysis.stability.specification import DEFAULT_SPECIFICATION
 from met_gui.engine.commands import EmergencyStop, SetServo
 from met_gui.engine.facts import CutOff
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
-from met_gui.features.catalog import new_engine
 from met_gui.features.controller import loading
 from met_gui.features.controller.code import Code
 from met_gui.features.controller.commands import SetParameter
@@ -37,10 +36,22 @@ from met_gui.model.toml.writer import model_hash
 from met_gui.recording.reader import recorded_version
 from met_gui.recording.run import Run, readback_at
 from met_gui.scenario.requirements import standing_judgements
-from met_gui.servo.records import BRAKE_MODE, TORQUE_MODE, VELOCITY_MODE, Status
+from met_gui.scenario.scenario import SCENARIO_EVENT
 
 DrawArm = Callable[[Manipulator, Array, Mapping[str, Payload]], bytes]  # as scene.portrait.draw_portrait
 _MOST_REQUIREMENTS_PLOTTED = 24
+_MOST_BODE_PLOTS = 48
+
+
+@dataclass(frozen=True, slots=True)
+class StudySection:
+    """A study's findings, ready for the page."""
+
+    html: str
+    verdict: str
+    passed: bool
+    scenario: str  # its name, and the hash of its model, by which the report says if it is of another
+    model_hash: str
 
 
 def check_report_path(path: Path, overwrite: bool) -> None:
@@ -59,11 +70,14 @@ def write_report(
     recording: Path | None = None,
     overwrite: bool = False,
     allowed: Iterable[Code] = (),
+    scenario: str = "",
+    study: StudySection | None = None,
 ) -> None:
     """Write the page, whole or not at all. Safe on any thread. ``recording`` is the file that the run was read from.
 
     A controller is run, for its margins, only if this process has allowed it, or if it is among those
-    that are ``allowed``, which is how a worker process is told.
+    that are ``allowed``, which is how a worker process is told. ``scenario`` names one that has not ended yet, and
+    so is not among the events.
     """
     for code in allowed:
         if code.source or code.kind != "python":  # a mere hash cannot come from another process
@@ -71,7 +85,9 @@ def write_report(
     check_report_path(path, overwrite)
     if not run.telemetry.ticks:
         raise MetError("the run has no samples, so there is nothing to report; it never ran, or its file was cut off")
-    page = render("report.html", **_facts(run, draw_arm, progress, recording))
+    played = [event.text for event in run.events if event.kind == SCENARIO_EVENT]
+    facts = _facts(run, draw_arm, progress, recording)
+    page = render("report.html", scenario=played[-1] if played else scenario, study=study, **facts)
     with atomic_write(path, overwrite=overwrite) as stream:
         stream.write(page)
     progress(1.0)
@@ -82,7 +98,7 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
     progress(0.0)
     final, changes = follow_settings(run)
     q = np.array([telemetry.rows[-1, telemetry.column(f"{joint.name}.position")] for joint in joints])
-    at_end = readback_after(run, telemetry.ticks.stop - 1, part_of(progress, 0.1, 0.3))
+    at_end = readback_after(run, telemetry.ticks.stop - 1, part_of(progress, 0.05, 0.15))
     coordinates = np.append(q, structure_of(at_end).coordinates[len(q) :])
     drawable = bool((np.abs(coordinates) < 1e6).all())
     payloads = {frame: each.payload for frame, each in structure_of(at_end).payloads.items() if drawable}
@@ -90,13 +106,14 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
     structure = Structure.of(at_end, gravity=final.gravity)
     tenures = find_tenures(run)
     controller = final_controller(run, tenures)
-    loops, without_loops, why_no_loops = final_loops(run, final, structure, q, controller, part_of(progress, 0.3, 0.6))
-    idle = {*(controller.command.joints if controller else ()), *_with_external_controllers(run)}
+    found = final_loops(run, final, structure, q, controller, part_of(progress, 0.15, 0.75))
+    loads, load_plots = structural_loads(run, part_of(progress, 0.75, 0.8))
+    idle = {*(controller.command.joints if controller else ()), *with_external_controllers(run)}
 
     engagements, charts = find_engagements(run), []
     judgements = standing_judgements(run.events)
     for number, joint in enumerate(joints):
-        progress(0.6 + 0.35 * number / len(joints))
+        progress(0.8 + 0.15 * number / len(joints))
         charts.append(chart_joint(run, joint, engagements[joint.name]))
     plottable = [(number, each) for number, each in enumerate(judgements, 1) if each.channel in run]
     plotted = sorted(sorted(plottable, key=lambda entry: entry[1].passed)[:_MOST_REQUIREMENTS_PLOTTED])
@@ -127,18 +144,34 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
         "tenures": tenures,
         "monitors": monitor_rows(final),
         "stops": find_stops(run),
-        "without_loops": without_loops,
+        "without_loops": found.without,
         "changes": changes,
-        "loops": [loop for loop in loops if loop.loop == "torque"],
-        "every_loop": loops,
-        "why_no_loops": why_no_loops,
+        "loops": found.at_the_demand,
+        "every_loop": found.loops,
+        "why_no_loops": found.why_none,
+        "peak_sensitivity": peak_sensitivity,
+        "bode": [
+            (loop, bode_plots(loop, found.worst.get(loop.joint) if loop.loop == "torque" else None))
+            for loop in (
+                found.loops if len(found.loops) <= _MOST_BODE_PLOTS else found.at_the_demand[:_MOST_BODE_PLOTS]
+            )
+        ],
+        "worst_cases": found.worst,
+        "without_worst": found.without_worst,
+        "why_one_pose": found.why_one_pose,
+        "specification": DEFAULT_SPECIFICATION,
+        "duties": drive_duties(run, final),
+        "loads": loads,
+        "load_plots": load_plots,
         "charts": charts,
         "tool_plots": chart_tool(run),
         "faults": faults,
         "faults_at_start": _faults_at_start(run),
         "cut_off": any(isinstance(event.facts, CutOff) for event in run.events),
         "log": [
-            e for e in run.events if e.kind != "requirement" and not isinstance(e.command, SetServo | SetParameter)
+            e
+            for e in run.events
+            if e.kind not in ("requirement", SCENARIO_EVENT) and not isinstance(e.command, SetServo | SetParameter)
         ],
     }
 
@@ -167,60 +200,3 @@ def _faults_at_start(run: Run) -> list[str]:
     for joint in run.model.moving_joints:
         found += [f"{joint.name} has a fault: {fault.replace('_', ' ')}" for fault in start.faults(joint.name)]
     return found
-
-
-def _with_external_controllers(run: Run) -> list[str]:
-    """Return the joints that end the run with a device in the role "servo"."""
-    roles = {joint: own[-1].role for joint, own in find_engagements(run).items() if own}
-    return [joint for joint, role in roles.items() if role == "servo" and run[f"{joint}.routed"][-1]]
-
-
-def _as_the_run_ends(
-    run: Run, point: OperatingPoint, controller: RunningController | None
-) -> tuple[OperatingPoint, dict[str, str]]:
-    """Return the point with the laws that run at the end, and why some joints then have no margins."""
-    external, reasons = _with_external_controllers(run), {}
-    for index, joint in ((point.model.joint_index(name), name) for name in point.driven):
-        status = int(run[f"{joint}.status"][-1])
-        mode = "torque" if status & Status.TORQUE_MODE else "velocity" if status & Status.VELOCITY_MODE else ""
-        if why := why_law_is_idle(joint, mode, "servo" if joint in external else None):
-            reasons[joint] = why.partition(";")[0]
-        if mode:
-            point = point.with_modes([index], TORQUE_MODE if mode == "torque" else VELOCITY_MODE)
-    if not controller:
-        return point, reasons
-    point = point.with_controller(controller)
-    if controller.allowed:
-        return point, reasons
-    why = (
-        f"a controller, {controller.command.code.name}, has the joint, and its code was not allowed to run for this "
-        "report; the other joints' margins take it as braked"
-    )
-    return point.with_modes(point.controlled, BRAKE_MODE), reasons | dict.fromkeys(controller.command.joints, why)
-
-
-def final_loops(
-    run: Run,
-    model: Manipulator,
-    structure: Structure,
-    q: Array,
-    controller: RunningController | None,
-    progress: Progress,
-) -> tuple[list[LoopResponse], dict[str, str], str]:
-    """Return the loops without faults, why some joints have none, and why all have none. A report stands without."""
-    loops: list[LoopResponse] = []
-    if not any(joint.has_motor for joint in model.moving_joints):
-        return [], {}, "no joint has a servo"
-    try:
-        point = OperatingPoint.of(new_engine(model, step=run.telemetry.step))
-        require_few_coordinates(structure, MOST_COORDINATES, "the loop analysis")
-        point, reasons = _as_the_run_ends(run, point.in_posture(Posture(structure, q, structure.at_tool)), controller)
-        for number, joint in enumerate(joints := [joint for joint in point.driven if joint not in reasons]):
-            progress(number / len(joints))
-            with np.errstate(all="ignore"):  # a run that ran away ends in a wild pose, with wild gains
-                analysed = JointLoop(point, joint)
-                names = ("torque",) if analysed.is_swept else joint_loops(point, model.joint_index(joint))
-                loops += [analysed.response(loop=name) for name in names]
-    except (MetError, ValueError, ArithmeticError) as error:
-        return [], {}, str(error)
-    return loops, reasons, ""

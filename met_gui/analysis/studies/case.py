@@ -10,6 +10,7 @@ from met_gui.analysis.diagnostician import Diagnostician, Unstable
 from met_gui.analysis.stability.required import find_margin
 from met_gui.analysis.studies.controllers import ready_to_run
 from met_gui.analysis.studies.parameters import Variation, varied, varied_commands
+from met_gui.analysis.studies.responses import ResponseCollector, Sampling
 from met_gui.engine.engine import Engine
 from met_gui.engine.loop import advance
 from met_gui.errors import MetError
@@ -34,6 +35,7 @@ class Plan:
     parameters: tuple[Variation, ...]
     allow_code: bool = False  # the user's word that the scenario's controllers may run
     binaries: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # their libraries and FMUs, by hash
+    sampling: Sampling = field(default_factory=Sampling)
 
     def scenario_of(self, case: Case) -> Scenario:
         """Return the scenario with a case's values, or refuse a model that they make impossible."""
@@ -48,6 +50,7 @@ class Outcome:
     status: Status
     values: tuple[float | None, ...]  # of each requirement, in SI units; None where the run did not cover it
     message: str = ""
+    responses: bytes = field(default=b"", repr=False)  # as the plan's sampling packs them
 
     @classmethod
     def without_values(cls, plan: Plan, status: Status, message: str) -> "Outcome":
@@ -65,16 +68,18 @@ def run_case(plan: Plan, case: Case) -> Outcome:
     try:
         scenario = ready_to_run(plan.scenario_of(case), plan.binaries, plan.allow_code)
         player = ScenarioPlayer(scenario)
-        player.run(find_margin=find_margin)
+        collector = ResponseCollector(plan.sampling, player.engine.telemetry)
+        player.run(lambda share: collector.collect(), find_margin)
     except MetError as error:
         return Outcome.without_values(plan, "refused", str(error))
     except Exception as error:  # whatever one case meets, such as a lack of memory, must not cost the others
         return Outcome.without_values(plan, "crashed", f"{type(error).__name__}: {error}")
     found = (verdict.value for verdict in player.verdicts)
     values = tuple(None if value is None or math.isnan(value) else value for value in found)
+    responses = collector.packed({each.requirement.channel for each in player.verdicts if each.value is not None})
     if faults := player.faults:
-        return Outcome("faulted", values, f"at {faults[0].time:g} s: {faults[0].text}")
-    return Outcome("passed" if player.passed else "failed", values, _remarks(player.engine))
+        return Outcome("faulted", values, f"at {faults[0].time:g} s: {faults[0].text}", responses)
+    return Outcome("passed" if player.passed else "failed", values, _remarks(player.engine), responses)
 
 
 def _remarks(engine: Engine) -> str:

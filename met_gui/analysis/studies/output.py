@@ -26,7 +26,7 @@ def titles(study: Study) -> list[str]:
 def margin(requirement: Requirement, value: float) -> float:
     """Return how far within its bounds a value lies; it has failed if that is below zero."""
     gaps = (value - requirement.at_least, requirement.at_most - value)
-    return min(gap for gap in gaps if gap == gap)  # ∞ − ∞ is no bound
+    return min((gap for gap in gaps if gap == gap), default=math.inf)  # ∞ − ∞ is no bound
 
 
 def _verdict(requirement: Requirement, value: float | None) -> str:
@@ -144,11 +144,13 @@ def _requirement_map(study: Study, index: int, groups: Mapping[Place, Sequence[O
     requirement = study.plan.scenario.requirements[index]
     cells, worst = {}, {}
     for place, outcomes in groups.items():
-        values = [value for each in outcomes if (value := each.values[index]) is not None and math.isfinite(value)]
+        values = [value for each in outcomes if (value := each.values[index]) is not None]
         if len(values) < len(outcomes):
             cells[place] = Cell(_NO_VALUE, "–", True)
+        elif math.isinf(least := min(values, key=lambda value: margin(requirement, value))):
+            cells[place] = Cell(_NO_VALUE, figure(least), margin(requirement, least) < 0.0)
         else:
-            worst[place] = min(values, key=lambda value: margin(requirement, value))
+            worst[place] = least
     low, high = min(worst.values(), default=0.0), max(worst.values(), default=0.0)
     logarithmic = low > 0.0 and high > 30 * low  # one unstable case must not wash out the rest
     # Enough digits that cells of clearly different colours do not read the same.
@@ -163,20 +165,30 @@ def _requirement_map(study: Study, index: int, groups: Mapping[Place, Sequence[O
     return HeatMap(titles(study)[index], caption, cells, scale if worst else (), logarithmic)
 
 
-def heat_map_page(study: Study, outcomes: Sequence[Outcome]) -> bytes:
+@dataclass(frozen=True, slots=True)
+class HeatMaps:
+    across: Axis
+    up: Axis
+    shared: bool  # some cell has several cases
+    maps: list[HeatMap]
+    ramp: list[str]
+
+
+def heat_maps(study: Study, outcomes: Sequence[Outcome]) -> HeatMaps:
     across, up = _axis(study, 0), _axis(study, 1)
     groups = defaultdict(list)
     for column, row, outcome in zip(across.places, up.places, outcomes, strict=True):
         groups[column, row].append(outcome)
     maps = [_requirement_map(study, index, groups) for index in range(len(study.plan.scenario.requirements))]
+    ramp = [_colour(step / 39) for step in range(40)]
+    return HeatMaps(across, up, len(groups) < len(outcomes), [_overall(groups), *maps], ramp)
+
+
+def heat_map_page(study: Study, outcomes: Sequence[Outcome]) -> bytes:
     return render(
         "heat_map.html",
         study=study,
         summary=summary(outcomes),
         model_hash=model_hash(study.plan.scenario.model),
-        across=across,
-        up=up,
-        shared=len(groups) < len(outcomes),
-        maps=[_overall(groups), *maps],
-        ramp=[_colour(step / 39) for step in range(40)],
+        heat=heat_maps(study, outcomes),
     )

@@ -4,19 +4,21 @@ A line of the journal is a CRC and some JSON. The first names the study; the res
 files that were written, by which MET tells its own from those that someone has edited.
 """
 
+import base64
 import hashlib
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from met_gui.analysis.studies.case import Outcome
-from met_gui.errors import MetError
+from met_gui.errors import ErrorCode, MetError
+from met_gui.files.places import is_file
 from met_gui.files.writing import FileInUseError, atomic_write, open_locked, write_failure
 
-JOURNAL, TABLE, HEAT_MAP = "cases.journal", "table.csv", "heat_map.html"
+JOURNAL, TABLE, HEAT_MAP, FINDINGS = "cases.journal", "table.csv", "heat_map.html", "findings.html"
 _WAY_OUT = "choose another folder with --out, or add --overwrite"
 
 
@@ -29,6 +31,33 @@ def _entry(line: bytes) -> dict[str, Any]:
     """Return nothing for a torn or damaged line. Its case is run again."""
     checksum, _, text = line.strip().partition(b" ")
     return dict(json.loads(text)) if text and checksum == b"%08x" % zlib.crc32(text) else {}
+
+
+def _heading(fingerprint: str) -> bytes:
+    return _line({"format": 1, "study": fingerprint})
+
+
+def _outcomes(entries: Iterable[Mapping[str, Any]]) -> dict[int, Outcome]:
+    return {
+        each["case"]: Outcome(
+            each["status"], tuple(each["values"]), each["message"], base64.b64decode(each.get("responses", ""))
+        )
+        for each in entries
+        if "case" in each
+    }
+
+
+def results_folder(study: Path) -> Path:
+    return study.with_suffix(".results")
+
+
+def read_outcomes(folder: Path, fingerprint: str) -> dict[int, Outcome]:
+    """Return those that a folder holds of this very study, and change nothing. A sweep may be writing there."""
+    try:
+        content = (folder / JOURNAL).read_bytes() if is_file(folder / JOURNAL) else b""
+    except OSError as error:
+        raise MetError(f"cannot read {folder / JOURNAL}: {error.strerror}; check the folder") from error
+    return _outcomes(map(_entry, content.splitlines())) if content.startswith(_heading(fingerprint)) else {}
 
 
 class Results:
@@ -58,19 +87,17 @@ class Results:
 
     def _resume(self, fingerprint: str) -> None:
         self._journal.seek(0)
-        content, heading = self._journal.readall(), _line({"format": 1, "study": fingerprint})
+        content, heading = self._journal.readall(), _heading(fingerprint)
         ours = content.startswith(heading)
         if not (ours or heading.startswith(content) or self._overwrite):
             raise MetError(
                 f"{self.folder} holds other results: the study, its scenario, its model, its controller or MET has "
-                f"changed; {_WAY_OUT}"
+                f"changed; {_WAY_OUT}",
+                ErrorCode.FILE_EXISTS,
             )
-        for entry in map(_entry, content.splitlines() if ours else ()):
-            if "case" in entry:
-                self.outcomes[entry["case"]] = Outcome(entry["status"], tuple(entry["values"]), entry["message"])
-            elif "wrote" in entry:
-                self._written.add(entry["wrote"])
-        for name in (TABLE, HEAT_MAP):
+        entries = [_entry(line) for line in content.splitlines()] if ours else []
+        self.outcomes, self._written = _outcomes(entries), {entry["wrote"] for entry in entries if "wrote" in entry}
+        for name in (TABLE, HEAT_MAP, FINDINGS):
             self._check_replaceable(name)
             if not ours:  # or an interruption would leave the old table beside the new journal
                 (self.folder / name).unlink(missing_ok=True)
@@ -83,7 +110,7 @@ class Results:
         if self._overwrite or not os.path.lexists(path):
             return
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() not in self._written:
-            raise MetError(f"{path} is not as this study left it; move it, {_WAY_OUT}")
+            raise MetError(f"{path} is not as this study left it; move it, {_WAY_OUT}", ErrorCode.FILE_EXISTS)
 
     def _append(self, line: bytes) -> None:
         try:
@@ -96,7 +123,7 @@ class Results:
         self.outcomes[number] = outcome
         if outcome.status != "crashed":  # that may be the computer's doing, so the next run tries again
             entry = {"case": number, "status": outcome.status, "values": outcome.values, "message": outcome.message}
-            self._append(_line(entry))
+            self._append(_line(entry | {"responses": base64.b64encode(outcome.responses).decode()}))
 
     def write(self, name: str, content: bytes) -> None:
         self._check_replaceable(name)

@@ -7,18 +7,30 @@ import hashlib
 import itertools
 import math
 import random
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from statistics import NormalDist
 
 from met_gui.analysis.studies.case import Case, Plan, build_name
 from met_gui.analysis.studies.controllers import binaries_of, controllers_of, with_code
-from met_gui.analysis.studies.parameters import AMPLITUDE, Variation, VaryTable, find_variation, takes_whole_numbers
+from met_gui.analysis.studies.parameters import (
+    AMPLITUDE,
+    NormalTable,
+    Variation,
+    VaryTable,
+    find_variation,
+    takes_whole_numbers,
+)
+from met_gui.analysis.studies.responses import Sampling
 from met_gui.engine.commands import Command, SetEffortLimit, SetServo
 from met_gui.errors import MetError, within
+from met_gui.features.catalog import new_blueprint
 from met_gui.features.controller.commands import SetController, SetParameter
 from met_gui.features.controller.loading import is_allowed
 from met_gui.features.harmonic.commands import PlayMotion, SetAmplitudes
+from met_gui.files.demos import demo_or_file
 from met_gui.files.places import resolve
 from met_gui.files.toml_file import Table, read_toml, shown, toml_kind
 from met_gui.model.drive import LAW_GAINS
@@ -39,7 +51,8 @@ class StudyFile(Table):
     vary: list[VaryTable]
 
 
-_WAYS = ("values", "factors", "value_range", "factor_range")
+WAYS = ("values", "factors", "value_range", "factor_range", "value_normal", "factor_normal")
+_NOTABLE_CUT = 0.001  # of a normal distribution
 
 
 def place(number: int, table: VaryTable) -> str:
@@ -51,8 +64,8 @@ def _listed(table: VaryTable) -> list[float] | None:
 
 
 def _check(table: VaryTable, drawn: bool) -> None:
-    if len(table.given.intersection(_WAYS)) != 1:
-        raise MetError(f"give exactly one of {', '.join(_WAYS)}")
+    if len(table.given.intersection(WAYS)) != 1:
+        raise MetError(f"give exactly one of {', '.join(WAYS)}")
     if ends := table.value_range or table.factor_range:
         if not 0.0 < ends[1] - ends[0] < math.inf:
             raise MetError(f"the range from {ends[0]:g} to {ends[1]:g} will not do; give a lower number, then a higher")
@@ -64,18 +77,49 @@ def _check(table: VaryTable, drawn: bool) -> None:
             raise MetError(f"a range in a grid needs steps, from 2 to {MOST_CASES:,}, the limit on cases")
     elif table.given & {"steps", "spacing"}:
         raise MetError("steps and spacing belong to a range; remove them, or give a range")
+    elif normal := table.value_normal or table.factor_normal:
+        if not drawn:
+            raise MetError("a normal distribution is drawn from; add draws to the study, or give a range")
+        if not 0.0 < normal.sd < 1e300 or abs(normal.mean) > 1e300:
+            raise MetError(f"a mean of {normal.mean:g} with an sd of {normal.sd:g} will not do; give an sd above zero")
     elif not (listed := _listed(table)):
         raise MetError("the list is empty; give at least one number")
     elif len(set(listed)) < len(listed):
         raise MetError("a number is listed twice; keep one")
 
 
+def _rounded(table: VaryTable, value: float) -> float:
+    if not table.is_factor and takes_whole_numbers(table.parameter):
+        return float(round(value))
+    return float(f"{value:.12g}")  # 0.3, not 0.30000000000000004; and the same from any maths library
+
+
+def _truncation(normal: NormalTable, limits: tuple[float, float]) -> tuple[float, float]:
+    """Return the ends of the distribution: those that the file gives, within those that the parameter can take."""
+    low, high = -math.inf if normal.min is None else normal.min, math.inf if normal.max is None else normal.max
+    return max(low, limits[0]), min(high, limits[1])
+
+
+def _share_kept(normal: NormalTable, limits: tuple[float, float]) -> float:
+    low, high = map(NormalDist(normal.mean, normal.sd).cdf, _truncation(normal, limits))
+    return high - low
+
+
+def _truncation_notes(table: VaryTable, parameter: Variation) -> list[str]:
+    if not (normal := table.value_normal or table.factor_normal):
+        return []
+    (low, high), kept = _truncation(normal, parameter.limits), _share_kept(normal, parameter.limits)
+    if kept < _NOTABLE_CUT:
+        raise MetError(f"next to none of the distribution lies from {low:g} to {high:g}; move its mean, min or max")
+    cut = 1.0 - kept / _share_kept(normal, (-math.inf, math.inf))
+    words = f"{100 * cut:.2g} % of the normal distribution of {parameter.label} is beyond what that can be"
+    return [f"{words}, so it is truncated there."] if cut > _NOTABLE_CUT else []
+
+
 def _along(table: VaryTable, share: float) -> float:
     low, high = table.value_range or table.factor_range or (0.0, 0.0)
     value = low ** (1 - share) * high**share if table.spacing == "log" else low * (1 - share) + high * share
-    if table.value_range and takes_whole_numbers(table.parameter):
-        return float(round(value))
-    return float(f"{value:.12g}")  # 0.3, not 0.30000000000000004; and the same from any maths library
+    return _rounded(table, value)
 
 
 def _levels(table: VaryTable) -> list[float]:
@@ -83,10 +127,15 @@ def _levels(table: VaryTable) -> list[float]:
     return _listed(table) or list(dict.fromkeys(_along(table, step / (steps - 1)) for step in range(steps)))
 
 
-def _draws(table: VaryTable, seed: str, count: int) -> list[float]:
+def _draws(table: VaryTable, seed: str, count: int, limits: tuple[float, float]) -> list[float]:
     """Each parameter has a stream of its own, of the one function that Python promises never to change."""
     stream, listed = random.Random(seed), _listed(table)
     shares = (stream.random() for _ in range(count))
+    if normal := table.value_normal or table.factor_normal:
+        curve, (low, high) = NormalDist(normal.mean, normal.sd), _truncation(normal, limits)
+        below, kept = curve.cdf(low), _share_kept(normal, limits)
+        quantiles = (min(max(below + share * kept, 1e-16), 1.0 - 1e-16) for share in shares)
+        return [_rounded(table, min(max(curve.inv_cdf(each), low), high)) for each in quantiles]
     return [listed[int(share * len(listed))] if listed else _along(table, share) for share in shares]
 
 
@@ -108,11 +157,14 @@ def _check_numbers(file: StudyFile) -> None:
         raise MetError(f"the grid has {count:,} cases, over the limit of {MOST_CASES:,}; take fewer steps, or draws")
 
 
-def make_cases(file: StudyFile) -> tuple[Case, ...]:
+def make_cases(file: StudyFile, parameters: Sequence[Variation]) -> tuple[Case, ...]:
     """Return the cases of a checked study. In a grid the last parameter changes fastest."""
     if file.draws is None:
         return tuple(itertools.product(*map(_levels, file.vary)))
-    columns = [_draws(table, f"{file.seed}/{number}", file.draws) for number, table in enumerate(file.vary)]
+    columns = [
+        _draws(table, f"{file.seed}/{number}", file.draws, parameters[number].limits)
+        for number, table in enumerate(file.vary)
+    ]
     return tuple(zip(*columns, strict=True))
 
 
@@ -126,7 +178,20 @@ class Study:
     cases: tuple[Case, ...]
     seed: int | None  # None for a grid
     logarithmic: tuple[bool, ...]  # for each parameter
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    spreads: tuple[str, ...]  # each parameter's numbers, in words
+    scenario: Scenario  # as it was read; the plan's has no meshes
+    units: Mapping[str, str]  # of the channels that the requirements judge
+
+    def case_scenario(self, number: int) -> Scenario:
+        """Return one case, counted from 0, as a scenario to watch."""
+        name = f"{self.scenario.name}, case {number + 1} of {self.name}"
+        played = replace(self.plan, scenario=self.scenario).scenario_of(self.cases[number])
+        return replace(played, name=name, description=f"{self.describe_case(number)}.")
+
+    def describe_case(self, number: int) -> str:
+        pairs = zip(self.plan.parameters, self.cases[number], strict=True)
+        return "; ".join(f"{parameter.title} {parameter.show(value)}" for parameter, value in pairs)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -134,7 +199,7 @@ class Study:
         s = self.plan.scenario
         s = with_code(s, {code.digest: replace(code, path="") for code in controllers_of(s)})
         playing = s.ticks, s.step, s.start, s.gravity, s.commands, s.requirements
-        everything = build_name(), model_hash(s.model), playing, self.plan.parameters, self.cases
+        everything = build_name(), model_hash(s.model), playing, self.plan.parameters, self.cases, self.plan.sampling
         return hashlib.sha256(ascii(everything).encode()).hexdigest()
 
     def describe(self) -> str:
@@ -152,36 +217,72 @@ def read_study_file(path: Path) -> StudyFile:
     return file
 
 
+def describe_spread(table: VaryTable, unit: str) -> str:
+    """Return a [[vary]] table's numbers in words."""
+    before, after = ("× ", "") if table.is_factor else ("", f"{' ' * (unit[:1] != '°')}{unit}".rstrip())
+    if normal := table.value_normal or table.factor_normal:
+        ends = "".join(f", {end} {at:g}" for end, at in (("min", normal.min), ("max", normal.max)) if at is not None)
+        return f"{before}normal, mean {normal.mean:g}{after}, sd {normal.sd:g}{ends}"
+    if span := table.value_range or table.factor_range:
+        steps = f" in {table.steps} steps" if table.steps else ""
+        return f"{before}{span[0]:g} to {span[1]:g}{after}{steps}{', log' * (table.spacing == 'log')}"
+    listed = _listed(table) or []
+    return f"{before}{', '.join(f'{each:g}' for each in listed[:8])}{', …' * (len(listed) > 8)}{after}"
+
+
+def scenario_path(file: StudyFile, folder: Path) -> Path:
+    """Return the scenario of a study that is in ``folder``."""
+    path = resolve(file.scenario, folder)
+    return path if path.suffix else resolve(demo_or_file(file.scenario), folder)
+
+
+def require_fit_for_study(scenario: Scenario) -> None:
+    if scenario.routes:
+        raise MetError(f"its scenario routes {scenario.routes[0].spec.joint} to a device; remove the [[route]]s")
+    if not scenario.requirements:
+        raise MetError("its scenario has no requirement, so the cases could not be compared; add a [[requirement]]")
+
+
 def read_study(path: Path, *, allow_code: bool = False) -> Study:
     """Runs no code. The cases will run a controller only with ``allow_code``, or if it is allowed already."""
     file = read_study_file(path)
     with within(path):
-        scenario = read_scenario(resolve(file.scenario, path.absolute().parent))
-        if scenario.routes:
-            raise MetError(f"its scenario routes {scenario.routes[0].spec.joint} to a device; remove the [[route]]s")
-        if not scenario.requirements:
-            raise MetError("its scenario has no requirement, so the cases could not be compared; add a [[requirement]]")
-        parameters: list[Variation] = []
-        notes: list[str] = []
-        for number, table in enumerate(file.vary, 1):
-            with within(place(number, table)):
-                parameter = find_variation(table, scenario)
-                for other in parameters:
-                    shared = {*other.targets, *other.commands} & {*parameter.targets, *parameter.commands}
-                    if shared and set(other.fields) & set(parameter.fields):
-                        raise MetError(f"{other.label} varies it already; keep one")
-                notes += _overrides(scenario, parameter)
-                parameters.append(parameter)
-        binaries, allow_code = binaries_of(scenario), allow_code or all(map(is_allowed, controllers_of(scenario)))
+        scenario = read_scenario(scenario_path(file, path.absolute().parent))
+        return make_study(file, scenario, path.stem, allow_code=allow_code)
+
+
+def make_study(file: StudyFile, scenario: Scenario, default_name: str, *, allow_code: bool = False) -> Study:
+    """Check all of a study against its scenario, and make its cases."""
+    _check_numbers(file)
+    require_fit_for_study(scenario)
+    parameters: list[Variation] = []
+    notes: list[str] = []
+    for number, table in enumerate(file.vary, 1):
+        with within(place(number, table)):
+            parameter = find_variation(table, scenario)
+            for other in parameters:
+                shared = {*other.targets, *other.commands} & {*parameter.targets, *parameter.commands}
+                if shared and set(other.fields) & set(parameter.fields):
+                    raise MetError(f"{other.label} varies it already; keep one")
+            notes += _overrides(scenario, parameter) + _truncation_notes(table, parameter)
+            parameters.append(parameter)
+    binaries, allow_code = binaries_of(scenario), allow_code or all(map(is_allowed, controllers_of(scenario)))
     portable = replace(scenario, model=without_files(scenario.model), source=ArmSource(scenario.model.name))
+    cases = make_cases(file, parameters)
+    sampling = Sampling.of(scenario, len(cases))
+    blueprint = new_blueprint(scenario.model)
+    channels = itertools.chain(blueprint.plain_channels, *blueprint.feature_channels.values())
     return Study(
-        path.stem if file.name is None else file.name,
+        default_name if file.name is None else file.name,
         file.description,
-        Plan(portable, tuple(parameters), allow_code, binaries),
-        make_cases(file),
+        Plan(portable, tuple(parameters), allow_code, binaries, sampling),
+        cases,
         None if file.draws is None else file.seed,
         tuple(table.spacing == "log" for table in file.vary),
         tuple(notes),
+        tuple(describe_spread(table, each.unit) for table, each in zip(file.vary, parameters, strict=True)),
+        scenario,
+        {each.name: each.unit for each in channels if each.name in sampling.channels},
     )
 
 

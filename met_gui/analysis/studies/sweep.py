@@ -18,8 +18,10 @@ from typing import Any
 
 from met_gui.analysis.studies.case import Case, Outcome, Plan, build_name, run_case
 from met_gui.analysis.studies.controllers import require_allowed
+from met_gui.analysis.studies.findings import Findings, find_findings
 from met_gui.analysis.studies.output import csv_table, heat_map_page
-from met_gui.analysis.studies.results import HEAT_MAP, TABLE, Results
+from met_gui.analysis.studies.pages import findings_page
+from met_gui.analysis.studies.results import FINDINGS, HEAT_MAP, TABLE, Results
 from met_gui.analysis.studies.study import Study
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError, one_line
@@ -112,8 +114,10 @@ class _Worker:
             self._end()
 
 
-def run_locally(plan: Plan, cases: Mapping[int, Case], jobs: int | None = None) -> Generator[tuple[int, Outcome]]:
-    """Yield each case's number and outcome as it ends. Closing the generator ends the workers."""
+def run_locally(
+    plan: Plan, cases: Mapping[int, Case], jobs: int | None = None, while_waiting: Callable[[], object] = lambda: None
+) -> Generator[tuple[int, Outcome]]:
+    """Yield each case's number and outcome as it ends. Closing the generator ends the workers, as does an error."""
     waiting = deque(cases.items())
     done: queue.Queue[tuple[int, Outcome] | Exception] = queue.Queue()
     # A worker is killed at the end, so it cannot clear away its own copies of a controller's files.
@@ -127,6 +131,7 @@ def run_locally(plan: Plan, cases: Mapping[int, Case], jobs: int | None = None) 
         for _ in cases:
             result = None
             while result is None:
+                while_waiting()
                 with suppress(queue.Empty):
                     result = done.get(timeout=0.2)  # on Windows, Ctrl-C does not end a wait
             if isinstance(result, Exception):
@@ -209,21 +214,27 @@ def run_study(
     jobs: int | None = None,
     scheduler: str | None = None,
     tell: Callable[[str], None] = lambda news: None,
-) -> list[Outcome]:
-    """Return the outcome of every case, in order. Those that ``results`` holds already are not run again."""
+) -> Findings:
+    """Run the cases that ``results`` does not hold yet, and write the result files."""
     require_allowed(study.plan.scenario, study.plan.allow_code)
     left = {number: case for number, case in enumerate(study.cases) if number not in results.outcomes}
-    progress(len(results.outcomes) / len(study.cases))
+
+    def show_progress() -> None:
+        progress(len(results.outcomes) / len(study.cases))
+
+    show_progress()
     if left:
         if scheduler is None:
-            running = run_locally(study.plan, left, jobs)
+            running = run_locally(study.plan, left, jobs, show_progress)  # which may cancel in the midst of a case
         else:
             running = run_on_cluster(study.plan, left, scheduler, jobs, tell)
         with closing(running):
             for number, outcome in running:
                 results.add(number, outcome)
-                progress(len(results.outcomes) / len(study.cases))
+                show_progress()
     outcomes = [results.outcomes[number] for number in range(len(study.cases))]
     results.write(TABLE, csv_table(study, outcomes))
     results.write(HEAT_MAP, heat_map_page(study, outcomes))
-    return outcomes
+    findings = find_findings(study, results.outcomes)
+    results.write(FINDINGS, findings_page(findings))
+    return findings

@@ -10,9 +10,10 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import met_gui
-from met_gui.analysis.report.charts import extremes, find_engagements, lay_out
+from met_gui.analysis.report.charts import find_engagements
 from met_gui.analysis.report.gains import follow_settings
 from met_gui.analysis.report.page import write_report
+from met_gui.analysis.report.svg import extremes, lay_out
 from met_gui.cli import app
 from met_gui.engine.commands import Engage
 from met_gui.engine.facts import CutOff, DeviceFault, EngagedBefore, Runaway

@@ -116,6 +116,8 @@ def test_a_cluster_gives_the_same_table_without_the_files_not_even_the_controlle
         for name in ("local", "dask"):  # meanwhile the cluster starts
             place = {"jobs": 1} if name == "local" else {"scheduler": cluster.stdout.readline().strip()}
             with closing(Results(tmp_path / name, study.fingerprint)) as results:
-                first, second, third = (outcome.values[0] for outcome in run_study(study, results, **place))
+                first, second, third = (
+                    outcome.values[0] for outcome in run_study(study, results, **place).outcomes.values()
+                )
                 assert first > second > third > 0
     assert (tmp_path / "dask" / TABLE).read_bytes() == (tmp_path / "local" / TABLE).read_bytes()
