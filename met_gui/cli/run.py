@@ -219,12 +219,12 @@ def report(
 
 
 def _study_section(path: Path, folder: Path | None) -> "StudySection":
-    from met_gui.analysis.studies.findings import find_findings
+    from met_gui.analysis.studies.findings import read_findings
     from met_gui.analysis.studies.pages import report_section
-    from met_gui.analysis.studies.results import read_outcomes, results_folder
+    from met_gui.analysis.studies.results import results_folder
     from met_gui.analysis.studies.study import read_study
 
     study, folder = read_study(path), folder or results_folder(path)
-    if not (outcomes := read_outcomes(folder, study.fingerprint)):
+    if not (findings := read_findings(study, folder)):
         raise MetError(f"{folder} has no results of {path.name} as it is now; run `met sweep {path}` first")
-    return report_section(find_findings(study, outcomes))
+    return report_section(findings)

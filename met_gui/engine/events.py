@@ -11,7 +11,7 @@ class Event:
     """The text is for people. Code reads ``command`` and ``facts``."""
 
     time: float  # [s]
-    kind: str  # "command", "fault", "notice", "owner", "requirement" or "caption"
+    kind: str  # "command", "fault", "notice", "owner", "requirement", "scenario" or "caption"
     text: str
     tick: int = field(repr=False)
     order: int = field(repr=False)  # the run's count of operations, which orders events within a tick

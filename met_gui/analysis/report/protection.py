@@ -24,12 +24,15 @@ class Stop:
 
 
 def monitor_rows(model: Manipulator) -> list[tuple[str, str, str, float, str]]:
-    """Return each monitor's joint, kind, threshold in words, persistence [s] and response."""
+    """Return each monitor's joints, kind, threshold in words, persistence [s] and response. Like ones share a row."""
+    rows: dict[tuple[str, str, float, str], list[str]] = {}
+    for joint in model.moving_joints:
+        for each in (each for each in joint.drive.monitors if each.threshold):
+            settings = each.kind, show_reading(joint, each.kind, each.threshold), each.persistence, each.response
+            rows.setdefault(settings, []).append(joint.name)
     return [
-        (joint.name, each.kind, show_reading(joint, each.kind, each.threshold), each.persistence, each.response)
-        for joint in model.moving_joints
-        for each in joint.drive.monitors
-        if each.threshold
+        ("Every joint" if 1 < len(joints) == len(model.moving_joints) else ", ".join(joints), *settings)
+        for settings, joints in rows.items()
     ]
 
 

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from met_gui.analysis.studies.case import Outcome
 from met_gui.analysis.studies.output import margin, summary, titles
 from met_gui.analysis.studies.responses import Envelope
+from met_gui.analysis.studies.results import read_outcomes
 from met_gui.analysis.studies.sensitivity import Sensitivity, first_order_indices
 from met_gui.analysis.studies.study import Study
 from met_gui.model.geometry import Array
@@ -191,13 +193,12 @@ def _finding(study: Study, outcomes: Mapping[int, Outcome], place: int, title: s
 
 
 def _worst(outcomes: Mapping[int, Outcome], findings: list[Finding]) -> int | None:
-    """A fault is worst, then a requirement with no value, and then the least margin as a share of its bound."""
+    """A fault is worst, then a requirement with no value, and then the least margin as a share of what is allowed."""
 
     def scale(finding: Finding) -> float:
-        bounds = [abs(bound) / finding.requirement.per_si for bound in finding.bounds]
-        return min(
-            filter(None, bounds), default=float(np.abs(finding.values[np.isfinite(finding.values)]).max(initial=0))
-        )
+        bounds = [bound / finding.requirement.per_si for bound in finding.bounds]
+        allowed = (bounds[1] - bounds[0]) / 2 if len(bounds) == 2 else abs(sum(bounds))
+        return allowed or float(np.abs(finding.values[np.isfinite(finding.values)]).max(initial=0))
 
     scales = [scale(each) or 1.0 for each in findings]
 
@@ -221,6 +222,12 @@ def _summary(study: Study, outcomes: Mapping[int, Outcome]) -> str:
         rate = f"{math.floor(1000 * low) / 10:g} to {math.ceil(1000 * high) / 10:g} %"
         said.append(f"With 95 % confidence, {rate} of all such cases {'that run ' * (len(ran) < len(outcomes))}pass.")
     return " ".join(said)
+
+
+def read_findings(study: Study, folder: Path) -> Findings | None:
+    """Return those of the cases that a folder holds of this very study, if it holds any."""
+    outcomes = read_outcomes(folder, study.fingerprint)
+    return find_findings(study, outcomes) if outcomes else None
 
 
 def find_findings(study: Study, outcomes: Mapping[int, Outcome]) -> Findings:

@@ -53,7 +53,7 @@ def printed_table(study: Study, outcomes: Sequence[Outcome]) -> tuple[list[str],
     return ["case", *(parameter.label for parameter in study.plan.parameters), "result", *titles(study)], rows
 
 
-def csv_table(study: Study, outcomes: Sequence[Outcome]) -> bytes:
+def csv_table(study: Study, outcomes: Mapping[int, Outcome]) -> bytes:
     """Values have every digit, in the unit of their requirement's bounds."""
     requirements, text = study.plan.scenario.requirements, io.StringIO()
     header = ["case", *(parameter.label for parameter in study.plan.parameters), "result"]
@@ -62,8 +62,8 @@ def csv_table(study: Study, outcomes: Sequence[Outcome]) -> bytes:
         header += [f"{title} [{unit or '-'}]", f"{title} verdict"]
     writer = csv.writer(text)
     writer.writerow(map(as_text_cell, [*header, "message"]))
-    for number, (case, outcome) in enumerate(zip(study.cases, outcomes, strict=True), 1):
-        row: list[object] = [number, *case, outcome.status]
+    for number, outcome in sorted(outcomes.items()):
+        row: list[object] = [number + 1, *study.cases[number], outcome.status]
         for requirement, value in zip(requirements, outcome.values, strict=True):
             row += ["" if value is None else value * requirement.per_si, _verdict(requirement, value)]
         writer.writerow([*row, as_text_cell(outcome.message)])

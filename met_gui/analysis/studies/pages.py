@@ -1,6 +1,7 @@
 """A study's findings as HTML: a page of their own, and a section of a run's report."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from met_gui.analysis.report.page import StudySection
 from met_gui.analysis.report.svg import Axes, Plot, with_room
 from met_gui.analysis.report.templates import render
 from met_gui.analysis.studies.findings import Finding, Findings
-from met_gui.analysis.studies.output import heat_maps
+from met_gui.analysis.studies.output import csv_table, heat_maps
+from met_gui.errors import MetError
+from met_gui.files.writing import atomic_write
 from met_gui.model.toml.writer import model_hash
 
 _WIDTH = 360
@@ -87,6 +90,15 @@ def _render(template: str, findings: Findings) -> bytes:
 
 def findings_page(findings: Findings) -> bytes:
     return _render("findings.html", findings)
+
+
+def export_findings(findings: Findings, path: Path, *, overwrite: bool) -> None:
+    """Write the page, or for a name that ends in .csv the table of the cases that have run."""
+    if (suffix := path.suffix.casefold()) not in (".html", ".htm", ".csv"):
+        raise MetError(f"cannot write a study's results to {path}: end the name in .html or .csv")
+    content = csv_table(findings.study, findings.outcomes) if suffix == ".csv" else findings_page(findings)
+    with atomic_write(path, overwrite=overwrite) as stream:
+        stream.write(content)
 
 
 def report_section(findings: Findings) -> StudySection:

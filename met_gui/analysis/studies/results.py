@@ -10,6 +10,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,16 @@ def _outcomes(entries: Iterable[Mapping[str, Any]]) -> dict[int, Outcome]:
 
 def results_folder(study: Path) -> Path:
     return study.with_suffix(".results")
+
+
+def has_results(folder: Path, fingerprint: str) -> bool:
+    """Return whether a folder's journal is of this very study, without reading it all."""
+    heading = _heading(fingerprint)
+    with suppress(OSError):
+        if is_file(folder / JOURNAL):
+            with (folder / JOURNAL).open("rb") as journal:
+                return journal.read(len(heading)) == heading
+    return False
 
 
 def read_outcomes(folder: Path, fingerprint: str) -> dict[int, Outcome]:

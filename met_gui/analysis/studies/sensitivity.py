@@ -56,12 +56,12 @@ def _groups(values: Array, most: int) -> NDArray[np.intp]:
     return groups
 
 
-def _needs_ranks(results: Array) -> bool:
-    """Whether a few cases, such as unstable ones, would be all that a variance sees."""
+def _has_outliers(results: Array, share: float) -> bool:
+    """Whether that share of the cases, such as the unstable ones, would be most of what a variance sees."""
     if not (np.abs(results) < 1e100).all():
         return True
     squares = np.sort(np.square(results - results.mean()))
-    return len(results) >= FEWEST_DRAWS and squares[-math.ceil(len(results) / 100) :].sum() > 0.5 * squares.sum()
+    return len(results) >= FEWEST_DRAWS and squares[-math.ceil(share * len(results)) :].sum() > 0.5 * squares.sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +149,11 @@ def first_order_indices(cases: Array, results: Array, *, drawn: bool) -> Sensiti
     least, greatest = float(results.min()), float(results.max())
     if least == greatest or greatest - least <= _ROUNDING * min(abs(least), abs(greatest)):
         return Sensitivity(why_none="every case gave the same value")
-    of_ranks = _needs_ranks(results)
-    scores = np.asarray(rankdata(results)) if of_ranks else (results - least) / (greatest - least)
-    effects = (_from_draws if drawn else _on_a_grid)(cases, scores)
+    find, of_ranks = _from_draws if drawn else _on_a_grid, _has_outliers(results, 0.01)
+    if not of_ranks:
+        effects = find(cases, (results - least) / (greatest - least))
+        # A long tail leaves every share too uncertain to name.
+        of_ranks = drawn and not any(each.clear for each in effects) and _has_outliers(results, 0.05)
+    if of_ranks:
+        effects = find(cases, np.asarray(rankdata(results)))
     return Sensitivity(tuple(sorted(effects, key=lambda each: -each.index)), "", of_ranks, drawn)

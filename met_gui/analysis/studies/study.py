@@ -236,6 +236,13 @@ def scenario_path(file: StudyFile, folder: Path) -> Path:
     return path if path.suffix else resolve(demo_or_file(file.scenario), folder)
 
 
+def read_scenario_of(path: Path) -> Scenario:
+    """Return a study's scenario, whatever may be wrong with what it varies."""
+    file = read_toml(path, StudyFile, kind="study")
+    with within(path):
+        return read_scenario(scenario_path(file, path.absolute().parent))
+
+
 def require_fit_for_study(scenario: Scenario) -> None:
     if scenario.routes:
         raise MetError(f"its scenario routes {scenario.routes[0].spec.joint} to a device; remove the [[route]]s")
@@ -273,7 +280,7 @@ def make_study(file: StudyFile, scenario: Scenario, default_name: str, *, allow_
     blueprint = new_blueprint(scenario.model)
     channels = itertools.chain(blueprint.plain_channels, *blueprint.feature_channels.values())
     return Study(
-        default_name if file.name is None else file.name,
+        file.name or default_name,
         file.description,
         Plan(portable, tuple(parameters), allow_code, binaries, sampling),
         cases,

@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing, suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from met_gui.analysis.studies.case import Case, Outcome, Plan, build_name, run_case
@@ -233,8 +234,13 @@ def run_study(
                 results.add(number, outcome)
                 show_progress()
     outcomes = [results.outcomes[number] for number in range(len(study.cases))]
-    results.write(TABLE, csv_table(study, outcomes))
+    results.write(TABLE, csv_table(study, results.outcomes))
     results.write(HEAT_MAP, heat_map_page(study, outcomes))
     findings = find_findings(study, results.outcomes)
     results.write(FINDINGS, findings_page(findings))
     return findings
+
+
+def run_in_folder(study: Study, folder: Path, progress: Progress, *, jobs: int, overwrite: bool) -> Findings:
+    with closing(Results(folder, study.fingerprint, overwrite=overwrite)) as results:
+        return run_study(study, results, progress, jobs=jobs)

@@ -46,7 +46,8 @@ def _as_read(keys: _Keys) -> dict[str, Any]:
 def _in_place(earlier: str, head: _Keys, tables: list[_Keys]) -> str:
     first, *blocks = re.split(rf"(?m)(?<=\n\n)(?=(?:[ \t]*#.*\n)+{_HEADING})|(?<!\A)(?=^{_HEADING})", earlier)
     while any(lone := [not re.search(f"(?m)^{_HEADING}", block) for block in blocks]):  # the comments above a heading
-        blocks[(at := lone.index(True)) : at + 2] = ["".join(blocks[at : at + 2])]
+        at = lone.index(True)
+        blocks[at : at + 2] = ["".join(blocks[at : at + 2])]
     old_head = tomllib.loads(earlier)
     old_tables = old_head.pop("vary")
     written = [_edited(first, old_head, {"format": old_head["format"], **head})]
@@ -59,7 +60,8 @@ def _in_place(earlier: str, head: _Keys, tables: list[_Keys]) -> str:
     for _, a, b, c, d in SequenceMatcher(None, identities(old_tables), identities(tables), False).get_opcodes():
         for old, table in zip_longest(zip(blocks[a:b], old_tables[a:b], strict=True), tables[c:d]):
             if table is not None:
-                written.append(_edited(*(old or ("[[vary]]", {})), table))
+                block, keys = old or ("[[vary]]", {})
+                written.append(_edited(block, keys, table))
     return "\n".join(written)
 
 

@@ -71,7 +71,7 @@ def test_an_interrupted_study_leaves_no_worker_and_resumes(tmp_path, how, monkey
     kept = journal.read_bytes()
     journal.write_bytes(kept + b'12345678 {"case": 11, "sta')
     # The cases that are left run in this process, which spares starting another worker.
-    monkeypatch.setattr(sweep, "run_locally", lambda plan, cases, _: ((n, run_case(plan, cases[n])) for n in cases))
+    monkeypatch.setattr(sweep, "run_locally", lambda plan, cases, *_: ((n, run_case(plan, cases[n])) for n in cases))
     assert "Resuming" in CliRunner().invoke(app, ["sweep", str(study), "--jobs", "1"]).output
     assert journal.read_bytes().startswith(kept)
     assert journal.read_bytes().count(b'"case"') == len(rows(study)) - 1 == 12
