@@ -16,13 +16,14 @@ from met_gui.engine.events import Event
 from met_gui.engine.facts import EngagedBefore, Judgement
 from met_gui.engine.feature import Blueprint
 from met_gui.engine.run_data import RunData
-from met_gui.engine.telemetry import Progress, StoredRows, no_progress
+from met_gui.engine.telemetry import Progress, StoredRows, Telemetry, no_progress
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
 from met_gui.features.controller import loading
 from met_gui.features.controller.code import Code
 from met_gui.features.controller.commands import SetController, controller_key, controllers_among
 from met_gui.model.linkages import motor_joint
+from met_gui.model.manipulator import Manipulator
 from met_gui.recording.run import engine_to_repeat
 from met_gui.scenario.measures import Finding
 from met_gui.scenario.requirements import STEP_MEASURES, Requirement, Verdict
@@ -40,21 +41,26 @@ _NOT_MEASURED_IN_ROLE = {
 _STRIDE = 2000  # ticks between reports of progress
 
 
+def stepped_joints(model: Manipulator, channel: str) -> list[str]:
+    """Return the joints whose commands make a channel's step: its own motor's, or for the tool and the like, all."""
+    joint = channel.rpartition(".")[0]
+    if any(each.name == joint for each in model.moving_joints) and motor_joint(model, joint).has_motor:
+        return [motor_joint(model, joint).name]
+    return [each.name for each in model.moving_joints if each.has_motor]
+
+
 def new_verdict(requirement: Requirement, blueprint: Blueprint, step: float, roles: Roles = ()) -> Verdict:
     """Return a verdict that knows all that must be there for its channel to measure what its name says."""
     if requirement.is_margin:
         return Verdict(requirement, step)
     known = {channel.name: channel.source for channel in (*blueprint.channels, *blueprint.published)}
     joint, _, quantity = requirement.channel.rpartition(".")
-    sources, model, stepped = [known.get(requirement.channel)], blueprint.arm, []
+    sources = [known.get(requirement.channel)]
     for quantities, absence in (_NOT_MEASURED_IN_ROLE.get(role, ((), "")) for name, role in {*roles} if name == joint):
         if quantity in quantities:
             sources.append(Source((f"{joint}.routed",), np.logical_not, absence.format(joint)))
-    if requirement.measure in STEP_MEASURES:
-        stepped = [each.name for each in model.moving_joints if each.has_motor]
-        if any(each.name == joint for each in model.moving_joints) and motor_joint(model, joint).has_motor:
-            stepped = [motor_joint(model, joint).name]
-            sources.append(known[f"{stepped[0]}.command"])
+    stepped = stepped_joints(blueprint.arm, requirement.channel) if requirement.measure in STEP_MEASURES else []
+    sources += [known[f"{each}.command"] for each in stepped]  # or a move that a stop cut short could seem to settle
     return Verdict(requirement, step, list(filter(None, sources)), stepped)
 
 
@@ -123,10 +129,13 @@ def recorded_roles(events: Iterable[Event]) -> list[tuple[str, str]]:
     return [(each.joint, each.role) for each in told if isinstance(each, Engage | EngagedBefore) and each.joint]
 
 
-def verdict_event(verdict: Verdict, run: RunData) -> Event:
-    """Return the event with which a verdict would have been logged at the end of a finished run."""
-    tick, order = run.telemetry.ticks.stop, max((event.order for event in run.events), default=0)
-    return Event(tick * run.telemetry.step, "requirement", verdict.describe(), tick, order, facts=verdict.judgement())
+def withdrawal(judged: Judgement) -> tuple[str, Judgement]:
+    """Return the text and the facts of the event that takes a verdict back."""
+    return f"Withdrawn: {judged.name or judged.demand}", replace(judged, withdrawn=True)
+
+
+def _measured(verdicts: Iterable[Verdict], wanted: Requirement) -> Verdict | None:
+    return next((v for v in verdicts if v.requirement.subject == wanted.subject and v.decided and v.reached), None)
 
 
 class Judge:
@@ -139,9 +148,11 @@ class Judge:
         self._start = engine.snapshot()
         self._logged: dict[Verdict, Judgement] = {}
 
-    def trial(self, requirement: Requirement) -> tuple[Verdict, PastState | None]:
+    def trial(self, requirement: Requirement, earlier: Telemetry | None = None) -> tuple[Verdict, PastState | None]:
         """Return a verdict on what has been run so far, and for a margin the state to analyse. It is not kept."""
-        verdict = self._new_verdict(requirement)
+        if known := _measured(self.verdicts, requirement):
+            return known.rebound(requirement), None
+        verdict = self._new_verdict(requirement, earlier)
         verdict.read(self.engine.telemetry)
         return verdict, self._state_for(verdict) if requirement.is_margin else None
 
@@ -166,16 +177,18 @@ class Judge:
         no_rows = StoredRows((), self.engine.step, now.tick, np.zeros((0, 0)))
         return PastState.of(RunData(no_rows, self.engine.log.in_force_before(now), self.engine.model, [now]), now.tick)
 
-    def set_requirements(self, requirements: Iterable[Requirement]) -> None:
-        """Replace the requirements, keeping what has been measured. A logged verdict that has gone is withdrawn."""
+    def set_requirements(self, requirements: Iterable[Requirement], earlier: Telemetry | None = None) -> None:
+        """Replace the requirements, keeping what has been measured. A logged verdict that has gone is withdrawn.
+
+        ``earlier`` is a copy of rows that the engine may have written over since.
+        """
         old, self.verdicts = self.verdicts, []
         for wanted in requirements:
-            alike = [each for each in old if each.requirement.subject == wanted.subject]
-            if same := next((each for each in alike if each.requirement == wanted), None):
+            if same := next((each for each in old if each.requirement == wanted), None):
                 old.remove(same)
-            elif known := next((each for each in alike if each.decided and each.reached), None):
+            elif known := _measured(old, wanted):
                 same = known.rebound(wanted)
-            self.verdicts.append(same or self._new_verdict(wanted))
+            self.verdicts.append(same or self._new_verdict(wanted, earlier))
         for verdict in old:
             self._withdraw(verdict)
         subjects = {verdict.requirement.subject for verdict in self.verdicts}
@@ -220,13 +233,15 @@ class Judge:
                 self._logged[verdict] = verdict.judgement()
                 self.engine.note("requirement", verdict.describe(), self._logged[verdict])
 
-    def _new_verdict(self, requirement: Requirement) -> Verdict:
-        return new_verdict(requirement, self.engine.blueprint, self.engine.step, self._roles)
+    def _new_verdict(self, requirement: Requirement, earlier: Telemetry | None = None) -> Verdict:
+        verdict = new_verdict(requirement, self.engine.blueprint, self.engine.step, self._roles)
+        if earlier and requirement.ticks.start in earlier.ticks:
+            verdict.read(earlier)
+        return verdict
 
     def _withdraw(self, verdict: Verdict) -> None:
         if judged := self._logged.pop(verdict, None):
-            text = f"Withdrawn: {verdict.requirement.describe(self.engine.step)}"
-            self.engine.note("requirement", text, replace(judged, withdrawn=True))
+            self.engine.note("requirement", *withdrawal(judged))
 
     def _state_for(self, verdict: Verdict) -> PastState | None:
         engine, tick = self.engine, verdict.requirement.ticks.stop

@@ -56,6 +56,16 @@ class Statistics:
         return Finding(float(values[self._measure]) + 0.0)  # never −0
 
 
+def command_moves(first_tick: int, changes: Array, step: float, moved_at: int | None) -> tuple[list[int], int | None]:
+    """Return the ticks at which a step or a move begins, and the last at which a command changed.
+
+    ``changes`` has a row for each joint. ``moved_at`` is the last such tick before them, if there was one.
+    """
+    moved = first_tick + np.flatnonzero((np.abs(changes) > 0.01 * _SMALLEST_STEP).any(axis=0))
+    pauses = np.diff(moved, prepend=-math.inf if moved_at is None else moved_at)
+    return moved[pauses > max(1.0, _PAUSE / step)].tolist(), int(moved[-1]) if moved.size else moved_at
+
+
 class StepResponse:
     """A measure of ``step_metrics``, which holds only if one step was commanded and the response came to rest there."""
 
@@ -68,7 +78,7 @@ class StepResponse:
         self._before: Array | None = None
         self._last = np.zeros((2, len(joints)))
         self._moved_at: int | None = None  # the last tick at which a command changed
-        self._second_step: int | None = None
+        self._steps: list[int] = []  # the ticks at which the first two begin
 
     def take(self, skipped: int, *columns: Array) -> None:
         """The first ``skipped`` samples come before the interval."""
@@ -82,12 +92,8 @@ class StepResponse:
             self._before = joints[[1, 1], :, 0]
         earlier = self._last if self._blocks else self._before
         changes = np.diff(joints[0, :, skipped:], prepend=earlier[0][:, None])
-        moved = self._tick + np.flatnonzero((np.abs(changes) > 0.01 * _SMALLEST_STEP).any(axis=0))
-        if moved.size:
-            pauses = np.diff(moved, prepend=moved[0] if self._moved_at is None else self._moved_at)
-            again = moved[pauses > max(1.0, _PAUSE / self._step)]
-            self._second_step = self._second_step or (int(again[0]) if again.size else None)
-            self._moved_at = int(moved[-1])
+        begun, self._moved_at = command_moves(self._tick, changes, self._step, self._moved_at)
+        self._steps = [*self._steps, *begun][:2]
         self._blocks.append(response.copy())
         self._tick, self._last = self._tick + response.size, joints[..., -1].copy()
 
@@ -96,8 +102,8 @@ class StepResponse:
         response, self._blocks = np.concatenate(self._blocks), []
         if not np.isfinite(response).all():
             return Finding(None, "it was not finite")
-        if self._second_step:
-            return Finding(None, f"a second step was commanded at {self._second_step * self._step:g} s; end it by then")
+        for second in self._steps[1:]:
+            return Finding(None, f"a second step was commanded at {second * self._step:g} s; end it by then")
         sent, went = self._last - self._before
         if self._joints and np.abs(sent).max() < _SMALLEST_STEP:
             return Finding(None, "no step was commanded in that time")

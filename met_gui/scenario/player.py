@@ -36,7 +36,9 @@ class ScenarioPlayer:
         self.scenario = scenario
         self.engine = new_engine(scenario.model, scenario.start, scenario.gravity, scenario.step)
         self.session = Session(self.engine)
-        self.engine.schedule(scenario.commands)
+        if scenario.retuning.drives:
+            self.engine.submit(*scenario.retuning.drives)
+        self.engine.schedule([(tick, scenario.retuning.applied_to(command)) for tick, command in scenario.commands])
         self.judge = Judge(self.engine, ((route.spec.joint, route.spec.role) for route in scenario.routes))
         self.judge.set_requirements(scenario.requirements)
         self.finished = False
@@ -49,6 +51,11 @@ class ScenarioPlayer:
     @property
     def verdicts(self) -> list[Verdict]:
         return self.judge.verdicts
+
+    @property
+    def as_played(self) -> Scenario:
+        """The scenario with the requirements that it has now."""
+        return replace(self.scenario, requirements=tuple(verdict.requirement for verdict in self.verdicts))
 
     @property
     def share_done(self) -> float:

@@ -13,6 +13,7 @@ from met_gui.engine.commands import Command
 from met_gui.model.geometry import Vector
 from met_gui.model.manipulator import Manipulator
 from met_gui.scenario.requirements import Requirement
+from met_gui.scenario.retuning import Retuning
 
 SCENARIO_EVENT = "scenario"  # the kind of the event at a scenario's end, whose text is its name
 OVERLAYS = ("ghost", "trail", "frames", "forces", "centre_of_mass", "inertia")
@@ -137,6 +138,7 @@ class Scenario:
     engagements: tuple[tuple[int, str], ...] = ()  # each joint, or THE_TOOL, with its tick, in order
     cables: tuple[tuple[int, str, bool], ...] = ()  # each tick, emulated joint, and whether its cable is then pulled
     cues: Cues = field(default_factory=Cues)
+    retuning: Retuning = field(default_factory=Retuning)  # never from a file
 
     @property
     def hardware(self) -> list[RouteSpec]:

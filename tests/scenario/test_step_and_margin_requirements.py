@@ -42,7 +42,7 @@ def stepped(sim, seconds, size=0.1):
 
 
 def of_step(run, measure, **keys):
-    return met.judge(run, channel="axle.position", measure=measure, **ANY | keys)
+    return met.judge(run, measure=measure, **{"channel": "axle.position"} | ANY | keys)
 
 
 def of_loop(run, measure, joint="axle", **keys):
@@ -141,6 +141,17 @@ def test_a_step_that_never_happened_or_never_settled_is_not_met(damping, make, w
     for measure in STEP_MEASURES:
         found = of_step(run, measure)
         assert (found.passed, why in found.found) == (False, True), found
+
+
+def test_a_move_of_the_tool_has_settled_only_if_no_stop_cut_it_short():
+    sim = met.Simulation(load("planar3"))
+    sim.move({"elbow": 0.0})
+    assert of_step(sim.run(3), "settling_time", channel="tool.z").passed
+    sim.move({"elbow": 1.0})
+    sim._engine.advance(400)
+    sim.emergency_stop()
+    sim._engine.advance(3000)
+    assert not of_step(last_minute(sim._engine), "settling_time", channel="tool.z").passed
 
 
 @pytest.mark.parametrize(

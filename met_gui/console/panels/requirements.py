@@ -1,71 +1,88 @@
-"""The Requirements panel: what a scenario asks, and whether it was met."""
+"""The Requirements panel: what is asked of the run, and whether it was met."""
 
 import re
 from html import escape
 
+from PySide6.QtCore import Qt
+
 from met_gui.console import theme
-from met_gui.console.formatting import compact
-from met_gui.console.runs.run_actions import ScriptBar
-from met_gui.console.state.display import DisplayState
+from met_gui.console.formatting import compact, with_unit
+from met_gui.console.runs.requirement_actions import RequirementActions
+from met_gui.console.runs.requirement_set import RequirementSet
+from met_gui.console.state.run_manager import RunManager
 from met_gui.console.widgets.pages import TextPanel, paragraph
-from met_gui.engine.events import Event
-from met_gui.engine.facts import Judgement
+from met_gui.console.widgets.parts import button_row
+from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.requirements import Verdict
 
-_NONE = "Open a scenario that has requirements, and each is judged here as it runs."
+_NONE = "There are no requirements. Press Add, or right-click a plot, and each is judged here."
+_STALE = "The tuning has changed since this run. Run again judges it."
+_IN_REPLAY = "These changes last until you leave the replay. Save keeps them in a copy of the recording."
 _LOOKS = {
     "PASSED": ("✔", "accent"),
     "FAILED": (theme.MARKS["alarm"], "alarm"),
     "WAITING": ("○", "muted"),
+    "JUDGING": ("○", "muted"),
     "NOT REACHED": ("○", "warning"),
 }
 
 
-def _entry(state: str, judged: Judgement, found: str = "") -> str:
-    mark, tone = _LOOKS[state]
-    verdict = paragraph(f"<b>{mark} {state}</b>&emsp;{escape(found)}", 12, tone)
-    name = paragraph(escape(judged.name), 2) if judged.name else ""
-    rule = re.sub(r"(\d) (?!to |and |at )", "\\1\N{NO-BREAK SPACE}", judged.demand)  # a unit stays with its number
-    return verdict + name + paragraph(escape(rule), 2, "muted" if name else "text")
-
-
-def _shortened(judged: Judgement) -> str:
+def _shortened(verdict: Verdict) -> str:
     """A failure keeps every figure, since it may be by a hair."""
-    figure = re.match(r"-?[.\d]+(e[-+]\d+)?", judged.found) if judged.passed else None
-    return compact(float(figure[0])) + judged.found[figure.end() :] if figure else judged.found
-
-
-def _verdict(judged: Judgement) -> str:
-    return _entry("PASSED" if judged.passed else "FAILED", judged, _shortened(judged))
+    wanted, value = verdict.requirement, verdict.value
+    if value is None or not verdict.passed:
+        return verdict.judgement().found
+    return with_unit(compact(value * wanted.per_si).replace("inf", "∞"), wanted.unit)
 
 
 class RequirementsPanel(TextPanel):
-    def __init__(self, display: DisplayState, script: ScriptBar) -> None:
+    def __init__(self, runs: RunManager, requirements: RequirementSet, actions: RequirementActions) -> None:
         super().__init__("Requirements")
-        self._display, self._script = display, script
-        self._recorded: list[Event] = []
-        display.run_changed.connect(self._note_recorded)
-        display.readouts_due.connect(self.write_text)
+        self._runs, self._requirements, self._actions = runs, requirements, actions
+        self._listed: list[Verdict] = []  # as their links number them
+        self._only_words: list[str] = []  # the verdicts of a recording that has no facts about them
+        self.column.insertLayout(0, button_row(actions.add, actions.save))
+        self.column.insertSpacing(0, 4)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextBrowserInteraction)
+        self.text.linkActivated.connect(self._follow_link)
+        runs.display.run_changed.connect(self._note_recorded)
+        runs.display.readouts_due.connect(self.write_text)
 
     def compose(self) -> list[str]:
-        parts, player = [], self._script.player
-        if self._display.run.recorded:
-            for event in self._recorded:
-                judged = event.facts
-                parts.append(_verdict(judged) if isinstance(judged, Judgement) else paragraph(escape(event.text), 12))
-        elif player:
-            scenario = player.scenario
-            parts.append(paragraph(f"<big><b>{escape(scenario.name)}</b></big>", 0))
-            if scenario.description:
-                parts.append(paragraph(escape(scenario.description), 3, "muted"))
-            entries = [self._judged(verdict) for verdict in player.verdicts]
-            parts += entries or [paragraph("It has no requirements.", 12, "muted")]
-        return parts or [paragraph(_NONE, 0, "muted")]
+        parts, script, self._listed = [], self._runs.arm.script, list(self._requirements.verdicts)
+        if isinstance(script, ScenarioPlayer) and not self._runs.replay:
+            parts.append(paragraph(f"<big><b>{escape(script.scenario.name)}</b></big>", 0))
+            if script.scenario.description:
+                parts.append(paragraph(escape(script.scenario.description), 3, "muted"))
+        for applies, words in (
+            (self._requirements.is_stale, _STALE),
+            (self._requirements.replay_is_edited, _IN_REPLAY),
+        ):
+            if applies:
+                parts.append(paragraph(f"{theme.MARKS['warning']} {words}", 8, "warning"))
+        entries = [paragraph(escape(text), 12) for text in self._only_words]
+        entries += [self._entry(place, verdict) for place, verdict in enumerate(self._listed)]
+        return parts + (entries or [paragraph(_NONE, 12, "muted")])
 
     def _note_recorded(self) -> None:
-        self._recorded = [event for event in self._display.run.earlier_events if event.kind == "requirement"]
+        events = self._runs.display.run.earlier_events if self._runs.replay else ()
+        self._only_words = [event.text for event in events if event.kind == "requirement" and not event.facts]
 
-    def _judged(self, verdict: Verdict) -> str:
-        if verdict.value is None:
-            return _entry("WAITING" if self._script.playing else "NOT REACHED", verdict.judgement())
-        return _verdict(verdict.judgement())
+    def _state(self, verdict: Verdict) -> str:
+        if not verdict.decided:
+            return "JUDGING" if self._requirements.is_analysing(verdict) else "WAITING"
+        return "PASSED" if verdict.passed else "FAILED" if verdict.reached else "NOT REACHED"
+
+    def _entry(self, place: int, verdict: Verdict) -> str:
+        state, judged = self._state(verdict), verdict.judgement()
+        (mark, tone), found = _LOOKS[state], _shortened(verdict) if state in ("PASSED", "FAILED") else ""
+        heading = paragraph(f"<b>{mark} {state}</b>&emsp;{escape(found)}", 12, tone)
+        name = paragraph(escape(judged.name), 2) if judged.name else ""
+        rule = re.sub(r"(\d) (?!to |and |at )", "\\1\N{NO-BREAK SPACE}", judged.demand)  # a unit stays with its number
+        style = f"color: {theme.current().colour('muted').name()}"
+        links = "&nbsp;&nbsp;".join(f'<a href="{to} {place}" style="{style}">{to}</a>' for to in ("Edit", "Remove"))
+        return heading + name + paragraph(f"{escape(rule)}&ensp; {links}", 2, "muted" if name else "text")
+
+    def _follow_link(self, link: str) -> None:
+        verb, place = link.split()
+        (self._actions.edit if verb == "Edit" else self._actions.remove)(self._listed[int(place)].requirement)

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QAction
@@ -23,6 +24,7 @@ from met_gui.console.state.loading import (
     prepare_file,
     prepare_model,
     prepare_repeat,
+    prepare_rerun,
     stamp_of,
 )
 from met_gui.console.state.run_manager import RunManager
@@ -32,6 +34,7 @@ from met_gui.console.widgets.parts import action, menu
 from met_gui.console.worker import Progress
 from met_gui.errors import ErrorCode, MetError
 from met_gui.features.controller.code import KINDS
+from met_gui.features.controller.commands import controller_in_force, controllers_among
 from met_gui.files.demos import DEMOS, demos
 from met_gui.files.places import is_file
 from met_gui.files.toml_file import toml_kind
@@ -40,11 +43,20 @@ from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import MeshNote, list_names
 from met_gui.model.toml.writer import write_model_toml
 from met_gui.paths import MANIPULATORS
+from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.scenario import ArmSource
 
 _MOST_RECENT = 8
 _Then = Callable[[], object]
 _Opened = OpenedArm | OpenedRecording | WaitingCode
+
+
+class Unsaved(NamedTuple):
+    """Work that opening another arm, or quitting, would lose."""
+
+    title: str
+    question: str
+    save: Callable[[_Then], object]  # calls back once it is saved
 
 
 def _bundled_title(name: str) -> tuple[str, str]:
@@ -80,6 +92,7 @@ class ArmFiles(QObject):
         self._slot = JobSlot(runs.controls.jobs)
         self._refused: ArmSource | None = None  # for want of a package
         self._arguments: dict[str, Mapping[str, str]] = {}  # xacro's, by file
+        self.unsaved_checks: list[Callable[[], Unsaved | None]] = [self._unsaved_gains]
         self.dialogs = Dialogs(window)
         self.code_prompt = CodePrompt(self.dialogs)
         tip = "Open a model, a scenario or a recording"
@@ -134,6 +147,22 @@ class ArmFiles(QObject):
             names = (joint.name for joint in arm.engine.model.moving_joints)
             pose = dict(zip(names, arm.engine.readback.positions.tolist(), strict=True))
             self._begin(partial(prepare_model, source, pose=pose), f"Reloading {arm.path.name}", source)
+
+    def run_again(self) -> None:
+        """Run a scenario with the present tuning and requirements. Ask first if a run cannot have the present law."""
+        arm, retuning = self._runs.arm, self._controls.retuning
+        if not isinstance(player := arm.script, ScenarioPlayer):
+            again, lost = self.reload, "A repeat runs the recorded gains, not the present ones." if retuning else ""
+        else:
+            again = partial(self._begin, partial(prepare_rerun, arm, retuning), f"Opening {arm.path.name}", None)
+            own = controllers_among(command for _, command in player.scenario.commands)
+            running = controller_in_force(arm.engine.readback.parts)
+            foreign = running and running.code not in own
+            lost = f"The scenario runs its own servos, not {running.code.name}." if running and foreign else ""
+        if lost:
+            self.dialogs.ask_to_go_on("Run again", f"{lost} Run it again anyway?", again)
+        else:
+            again()
 
     def repeat(self, recording: OpenedRecording) -> None:
         self._begin(partial(prepare_repeat, recording), f"Setting up {recording.path.name}", None)
@@ -194,12 +223,20 @@ class ArmFiles(QObject):
         return True
 
     def settle_unsaved(self, then: _Then) -> None:
-        """Call ``then`` once the tuning is saved or given up, and never if the user cancels."""
+        """Call ``then`` once all unsaved work is saved or given up, and never if the user cancels."""
+        for each in reversed(self.unsaved):
+            then = partial(self.dialogs.ask_about_unsaved, each.title, each.question, partial(each.save, then), then)
+        then()
+
+    @property
+    def unsaved(self) -> list[Unsaved]:
+        return [found for check in self.unsaved_checks if (found := check())]
+
+    def _unsaved_gains(self) -> Unsaved | None:
         if not (joints := self._controls.unsaved_joints):
-            then()
-            return
+            return None
         text = f"The tuning of {list_names(map(spoken, joints))} has not been saved. Save the arm first?"
-        self.dialogs.ask_about_unsaved("Unsaved gains", text, partial(self._ask_where_to_save, then), then)
+        return Unsaved("Unsaved gains", text, self._ask_where_to_save)
 
     def _offer(self, opened: _Opened) -> None:
         if isinstance(opened, WaitingCode):
@@ -207,6 +244,8 @@ class ArmFiles(QObject):
         elif isinstance(opened, OpenedRecording):  # the live arm waits behind a replay, so nothing is lost
             self.add_recent(opened.path)
             self.recording_opened.emit(opened)
+        elif opened.rerun:
+            self.opened.emit(opened)
         else:
             self.settle_unsaved(partial(self.opened.emit, opened))
 

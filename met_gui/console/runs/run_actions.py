@@ -81,11 +81,11 @@ class ScriptBar(Strip):
         super().__init__("Scenario")
         self._display, self._controls = display, controls
         self._arm: OpenedArm | None = None
-        self._name, self._ticks, self._outcome, self._tone = "", range(1), "", "text"
-        self.playing = self.failed = False
+        self._name, self._ticks, self._ending = "", range(1), ""
+        self.playing = self._completed = False
         tip = "Drop the commands that are still to come, and go on by hand from here"
         self.take_over = action(self, "Take &over", tip, self._take_over, "Ctrl+T")
-        tip = "Run it again from its start. A scenario is read from its file afresh"
+        tip = "Run it again from its start. A scenario is read from its file afresh, and keeps your tuning"
         self.again = action(self, "Run &again", tip, again, "Ctrl+F5")
         self.progress = QProgressBar(textVisible=False, maximum=1000)
         self.progress.setFixedWidth(90)
@@ -98,9 +98,14 @@ class ScriptBar(Strip):
     def player(self) -> ScenarioPlayer | None:
         return self._arm.script if self._arm and isinstance(self._arm.script, ScenarioPlayer) else None
 
+    @property
+    def failed(self) -> bool:
+        """Whether a scenario has run to its end and not met its requirements."""
+        return self._completed and self.player is not None and not self.player.passed
+
     def follow(self, arm: OpenedArm) -> None:
         script = arm.script
-        self._arm, self.playing, self.failed = arm if script else None, script is not None, False
+        self._arm, self.playing, self._completed = arm if script else None, script is not None, False
         if isinstance(script, OpenedRecording):
             self._name, self._ticks = script.path.name, script.run.telemetry.ticks
         elif script:
@@ -123,18 +128,22 @@ class ScriptBar(Strip):
         if not self.playing or not self._arm:
             return
         engine, self.playing = self._arm.engine, False
-        self._outcome, self._tone = f"{how} at {engine.time:.1f} s", "text"
+        self._ending, self._completed = f"{how.capitalize()} at {engine.time:.1f} s", engine.tick >= self._ticks.stop
         if player := self.player:
             player.poll()
             player.finish()
-            if engine.tick >= self._ticks.stop and (verdicts := player.verdicts):
-                self.failed = not player.passed
-                met = sum(verdict.passed for verdict in verdicts)
-                self._outcome = f"{theme.MARKS['alarm'] if self.failed else '✔'} {met} of {len(verdicts)} met"
-                self._tone = "alarm" if self.failed else "accent"
         else:
             engine.schedule([])
         self._controls.set_script_end(None)
+
+    def _outcome(self) -> tuple[str, str]:
+        """Return its words and its tone."""
+        if not (self._completed and self.player and (verdicts := self.player.verdicts)):
+            return self._ending, "text"
+        if not all(verdict.decided for verdict in verdicts):
+            return "Judging…", "text"
+        met = f"{sum(verdict.passed for verdict in verdicts)} of {len(verdicts)} met"
+        return (f"{theme.MARKS['alarm']} {met}", "alarm") if self.failed else (f"✔ {met}", "accent")
 
     def _refresh(self) -> None:
         arm = None if self._display.run.recorded else self._arm
@@ -148,11 +157,13 @@ class ScriptBar(Strip):
         self.take_over.setEnabled(arm is not None and self.playing)
         self.again.setEnabled(arm is not None)
         self.progress.setVisible(self.playing)
+        subject = f"{' with your tuning' if self.player and self.player.scenario.retuning else ''} · {self._name}"
         if arm is None:
             self.hide()
         elif self.playing:
             done, step = arm.engine.tick - self._ticks.start, arm.engine.step
             self.progress.setValue(1000 * done // len(self._ticks))
-            self.say(f"{int(done * step)} of {len(self._ticks) * step:g} s · {self._name}", str(arm.path))
+            self.say(f"{int(done * step)} of {len(self._ticks) * step:g} s{subject}", str(arm.path))
         else:
-            self.say(f"{self._outcome[0].upper()}{self._outcome[1:]} · {self._name}", str(arm.path), self._tone)
+            outcome, tone = self._outcome()
+            self.say(outcome + subject, str(arm.path), tone)

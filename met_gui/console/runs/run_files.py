@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from met_gui.console.runs.recording import RecordingNames, file_stem
+from met_gui.console.runs.requirement_set import RequirementSet
 from met_gui.console.state.controls import Controls
 from met_gui.console.state.display import DisplayState
 from met_gui.console.state.run_manager import RunManager, displayed_run
@@ -17,9 +18,12 @@ from met_gui.engine.commands import PlayTrajectory
 from met_gui.errors import MetError
 from met_gui.files.places import is_file
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.notes import list_names
 from met_gui.recording.export import export_run, spreadsheet_warning
 from met_gui.recording.run import Run
 from met_gui.recording.writer import write_recording
+from met_gui.scenario.requirement_edits import RequirementEdits
+from met_gui.scenario.requirements import Requirement
 from met_gui.scenario.trajectory_csv import read_trajectory
 from met_gui.scenario.writer import save_as_scenario
 
@@ -30,14 +34,14 @@ class RunFiles(QObject):
     saved = Signal(Path)  # a recording or a scenario
     exported = Signal(str)
 
-    def __init__(self, runs: RunManager, dialogs: Dialogs, names: RecordingNames) -> None:
+    def __init__(self, runs: RunManager, dialogs: Dialogs, names: RecordingNames, requirements: RequirementSet) -> None:
         super().__init__(runs)
         self._runs, self._dialogs, self._names = runs, dialogs, names
-        self._jobs = runs.controls.jobs
+        self._jobs, self._requirements = runs.controls.jobs, requirements
         tip = "Keep the last minute as a recording, whether or not Record was on"
         self.last_minute = action(self, "Save the &last minute", tip, self._save_last_minute, "Ctrl+M")
-        tip = "Write every command since the arm was opened or reset as a scenario"
-        self.scenario = action(self, "Save as sc&enario…", tip, self._ask_for_scenario)
+        tip = "Write every command since the arm was opened or reset, and the requirements, as a scenario"
+        self.scenario = action(self, "Save as sc&enario…", tip, self.ask_for_scenario)
         tip = "Write every channel of the replay, or of the live arm's last minute"
         self.exports = {
             suffix: action(self, text, tip, partial(self._ask_for_export, suffix, kind))
@@ -83,7 +87,7 @@ class RunFiles(QObject):
 
         self._jobs.start(work, self.exported.emit, title=f"Exporting {path.name}")
 
-    def _ask_for_scenario(self) -> None:
+    def ask_for_scenario(self, then: Callable[[], object] = lambda: None) -> None:
         session, source = self._runs.arm.session, self._runs.arm.source
         if source is None:
             self._runs.controls.refuse(
@@ -95,8 +99,18 @@ class RunFiles(QObject):
             if path.suffix.casefold() != ".toml":
                 self._runs.controls.refuse(f"Cannot save {path}: a scenario is TOML, so end the name with .toml")
                 return
-            write = partial(save_as_scenario, session, source, path, overwrite=is_file(path))
-            self._jobs.start(lambda _: write(), lambda _: self.saved.emit(path), title=f"Saving {path.name}")
+            edits, wanted = self._requirements.edits, self._requirements.live
+            write = partial(save_as_scenario, session, source, path, wanted, overwrite=is_file(path))
+            self._jobs.start(lambda _: write(), partial(announce, path, edits), title=f"Saving {path.name}")
+
+        def announce(path: Path, edits: RequirementEdits, left_out: list[Requirement]) -> None:
+            self.saved.emit(path)
+            if left_out:
+                names = list_names(each.title for each in left_out)
+                self._runs.controls.refuse(f"{path.name} starts at the last reset, so it leaves out {names}")
+            else:
+                self._requirements.mark_saved(edits)
+                then()
 
         self._dialogs.ask_to_save("Save as a scenario", "Scenarios", self._offered("-scenario.toml"), save)
 

@@ -8,6 +8,8 @@ from met_gui.console.preferences import Preferences
 from met_gui.console.runs.arm_files import ArmFiles, FileOffers
 from met_gui.console.runs.recording import RecordingNames, RecordSwitch
 from met_gui.console.runs.replay_bars import OverlayBar, ReplayBar
+from met_gui.console.runs.requirement_actions import RequirementActions
+from met_gui.console.runs.requirement_set import RequirementSet
 from met_gui.console.runs.run_actions import RunActions, ScriptBar
 from met_gui.console.runs.run_files import RunFiles, Trajectories
 from met_gui.console.state.run_manager import RunManager
@@ -22,11 +24,13 @@ class RunTools(QObject):
         display, controls, dialogs = runs.display, runs.controls, files.dialogs
         self.names = RecordingNames(preferences)
         self.record = RecordSwitch(display, controls, self.names, self)
-        self.run_files = RunFiles(runs, dialogs, self.names)
+        self.requirements = RequirementSet(runs)
+        self.run_files = RunFiles(runs, dialogs, self.names, self.requirements)
+        self.requirement_actions = RequirementActions(runs, self.requirements, files, self.run_files)
         self.trajectories = Trajectories(display, controls, dialogs)
         self.overlay = OverlayBar(runs, plots, dialogs, self.names)
         self.replay = ReplayBar(runs, run, self.overlay.choose, files.repeat)
-        self.script = ScriptBar(display, controls, files.reload)
+        self.script = ScriptBar(display, controls, files.run_again)
         self.offers = FileOffers(runs, files)
         self.strips: list[QWidget] = [*self.offers.strips, self.record.strip, self.overlay, self.script, self.replay]
 

@@ -125,7 +125,7 @@ class MainWindow(QMainWindow):
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.controls.unsaved_joints and not self._may_close:
+        if self.files.unsaved and not self._may_close:
             event.ignore()
             for route in self.session.engaged_routes:  # not left on behind a question
                 self.session.routes.switch_off(route, wait=False)
@@ -173,7 +173,7 @@ class MainWindow(QMainWindow):
         self.viewport.view.set_dark(not self._preferences.get("light", False))
         self.run_actions = RunActions(display, controls, self)
         self.tools = RunTools(self.runs, self.files, self.run_actions, self.plots, self._preferences)
-        self.requirements = RequirementsPanel(display, self.tools.script)
+        self.requirements = RequirementsPanel(self.runs, self.tools.requirements, self.tools.requirement_actions)
         self.hardware = HardwareTools(self.runs, self.files.dialogs, self.banner)
         self.tuning = TuningTools(self.runs, self.files, self.servo, self.tools.names)
         panels: dict[str, QWidget] = {
@@ -191,6 +191,7 @@ class MainWindow(QMainWindow):
         self.tuning.settle_in(self.workspaces)
         self.servo.controller_wanted.connect(lambda: self.workspaces.reveal("Controller"))
         self.disturb.protection_wanted.connect(lambda: self.workspaces.reveal("Protection"))
+        self.tools.requirement_actions.added.connect(lambda: self.workspaces.reveal("Requirements"))
         self.status = StatusLine(display)
 
     def _install_plugins(self) -> None:
@@ -305,6 +306,7 @@ def _fill_menu_bar(window: MainWindow) -> None:
         "&Simulation",
         *(run.run, run.step, run.reset, menu("Spee&d", window, *run.speeds.values()), None),
         *(tools.script.take_over, tools.script.again, tools.trajectories.action, None),
+        *(tools.requirement_actions.add, tools.requirement_actions.save, None),
         *(disturb.gravity, disturb.push, disturb.release, None, run.stop, run.clear_stop),
     )
     add(

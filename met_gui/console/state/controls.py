@@ -35,8 +35,9 @@ from met_gui.features.controller.commands import (
     controllers_among,
 )
 from met_gui.files.parameters import Parameter, parameters_of
-from met_gui.model.drive import SERVO_SETTINGS, Drive, Servo
+from met_gui.model.drive import LAW_GAINS, SERVO_SETTINGS, Drive, Servo
 from met_gui.model.geometry import ZERO
+from met_gui.scenario.retuning import Retuning
 from met_gui.session import Session
 
 DriveTuning = SetServo | SetEffortLimit | SetMonitor
@@ -114,6 +115,26 @@ class History:
             change = replace(change, back=self.done.pop().back)
         if change.forward != change.back:
             self.done.append(change)
+
+    def retuning(self, drive_of: Callable[[str], Drive]) -> Retuning:
+        """Return the net effect of the changes. A joint with any change to its servo has its law and gains in it."""
+        first: dict[tuple[str, str], object] = {}  # by joint and servo setting, the value before any change
+        spans: dict[object, tuple[Tuning, Tuning]] = {}  # of anything else: that, and the latest
+        for forward, back in (pair for change in self.done for pair in zip(change.forward, change.back, strict=True)):
+            if isinstance(back, SetServo):
+                first = {(back.joint, name): old for name, old in back.settings.items()} | first
+            else:
+                key = back.name if isinstance(back, SetParameter) else (back.joint, getattr(back, "kind", ""))
+                spans[key] = spans[key][0] if key in spans else back, forward
+        drives: list[DriveTuning] = []
+        for joint in dict.fromkeys(joint for joint, _ in first):
+            servo = drive_of(joint).servo
+            now = settings_of(servo)
+            if changed := [name for name, value in now.items() if first.get((joint, name), value) != value]:
+                drives.append(SetServo(joint, {name: now[name] for name in ("law", *LAW_GAINS[servo.law], *changed)}))
+        others = [last for before, last in spans.values() if last != before]
+        drives += [each for each in others if not isinstance(each, SetParameter)]
+        return Retuning(tuple(drives), {each.name: each.value for each in others if isinstance(each, SetParameter)})
 
     def keep_parameters(self, names: Collection[str]) -> None:
         """Forget the changes to any other parameters, whose controller has gone."""
@@ -225,12 +246,18 @@ class Controls(QObject):
         saved = self._saved_drives
         return [name for name in saved if engine and not same_tuning(engine.readback.drive(name), saved[name])]
 
-    def attach(self, session: Session | None) -> None:
-        """Pause the present session and take another, or none."""
+    @property
+    def retuning(self) -> Retuning:
+        """What the user has tuned and not taken back, as it is now."""
+        return self.history.retuning(self.engine.readback.drive) if self.engine else Retuning()
+
+    def attach(self, session: Session | None, *, keep_history: bool = False) -> None:
+        """Pause the present session and take another, or none. One that has the same tuning can ``keep_history``."""
         if self.engine:
             self.engine.pause()
-        self.session, self.history, self._saved_drives = session, History(), {}
-        self._question, self.held = None, ""
+        if not keep_history:
+            self.history, self._saved_drives = History(), {}
+        self.session, self._question, self.held = session, None, ""
 
     def set_playback(self, playback: ReplayFeed | None) -> None:
         """The engine waits, paused, with its tuning and its history."""

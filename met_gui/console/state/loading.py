@@ -32,6 +32,7 @@ from met_gui.recording.reader import read_recording
 from met_gui.recording.run import Run, engine_to_repeat
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.reader import read_scenario
+from met_gui.scenario.retuning import Retuning
 from met_gui.scenario.scenario import ArmSource, Scenario
 from met_gui.scene.arm_scene import ArmScene
 from met_gui.servo.defaults import Overload, complete, find_overloads
@@ -159,6 +160,7 @@ class OpenedArm:
     stamp: Stamp = None  # of the file, as it was read
     script: ScenarioPlayer | OpenedRecording | None = None  # what gives the commands, if not the user
     reloaded: bool = False
+    rerun: bool = False  # the same scenario again, with the user's tuning and requirements
 
     @property
     def engine(self) -> Engine:
@@ -230,6 +232,25 @@ def prepare_scenario(path: Path, progress: Progress) -> OpenedArm | WaitingCode:
         return replace(_around(player.session, path, progress), source=scenario.source, script=player, stamp=stamp)
 
     return _unless_it_runs_code(WaitingCode(path, codes, prepare, scenario), progress)
+
+
+def prepare_rerun(arm: OpenedArm, retuning: Retuning, progress: Progress) -> OpenedArm | WaitingCode:
+    """Prepare the arm's scenario again, read afresh if a file holds it."""
+    assert isinstance(arm.script, ScenarioPlayer)
+    progress(0.1, "Checking the scenario")
+    stamp = stamp_of(arm.path)
+    scenario = replace(read_scenario(arm.path) if arm.source else arm.script.scenario, retuning=retuning)
+    codes, play = controllers_among(command for _, command in scenario.commands), partial(ScenarioPlayer, scenario)
+
+    def prepare(progress: Progress) -> OpenedArm:
+        try:
+            player = load_code(progress, play) if codes else play()
+        except MetError as error:
+            raise error.with_hint("File ▸ Reload runs it without your tuning") if retuning else error from None
+        opened = _around(player.session, arm.path, progress)
+        return replace(opened, source=arm.source and scenario.source, script=player, stamp=stamp, rerun=True)
+
+    return _unless_it_runs_code(WaitingCode(arm.path, codes, prepare, scenario), progress)
 
 
 def prepare_repeat(recording: OpenedRecording, progress: Progress) -> OpenedArm | WaitingCode:

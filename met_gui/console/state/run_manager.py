@@ -61,7 +61,7 @@ class RunManager(QObject):
         running = not arm.reloaded or self.arm.engine.running
         self._leave()
         self.arm = arm
-        controls.attach(arm.session)
+        controls.attach(arm.session, keep_history=arm.rerun)
         if stopped:
             arm.engine.submit(EmergencyStop())
         self.arm_taken.emit(arm)

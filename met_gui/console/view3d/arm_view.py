@@ -224,6 +224,12 @@ class ArmView(QWidget):
         self._text_scale = scale
         self.redraw()
 
+    def keep_clear(self, right: int, bottom: int) -> None:
+        """Leave so many pixels at those sides to others, and draw the arm in the rest."""
+        self.setContentsMargins(0, 0, right, bottom)
+        self._match_camera_to_size()
+        self.redraw()
+
     def keep_frames_short(self, short: bool) -> None:
         """A slow frame holds up the window, and an engaged device takes a window that is held up for dead."""
         if self.surface and short != self.surface.hurried:
@@ -323,7 +329,8 @@ class ArmView(QWidget):
         self.redraw()
 
     def _match_camera_to_size(self) -> None:
-        self.camera.width, self.camera.height = max(self.width(), 1), max(self.height(), 1)
+        room = self.contentsRect()
+        self.camera.width, self.camera.height = max(room.width(), 1), max(room.height(), 1)
         if self._fitted_points is not None:
             self.camera.fit(self._fitted_points)
 

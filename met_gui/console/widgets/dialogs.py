@@ -95,6 +95,12 @@ class Dialogs(QObject):
         box.finished.connect(lambda answer: answers[answer]() if answer in answers else None)
         return box
 
+    def ask_to_go_on(self, title: str, text: str, then: Callable[[], object]) -> None:
+        box = QMessageBox(QMessageBox.Icon.NoIcon, title, text, _Button.Yes | _Button.Cancel, self.window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        self.show(box)
+        box.finished.connect(lambda answer: then() if answer == _Button.Yes.value else None)
+
     def show(self, dialog: QDialog) -> None:
         self.close()
         self.current = dialog

@@ -1,12 +1,12 @@
-"""Captions and the checklist of requirements over the 3D view, and the captions of a recording."""
+"""Captions and the checklist of requirements beside the 3D view, and the captions of a recording."""
 
-from bisect import bisect_left
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 
-from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPixmap
+from PySide6.QtCore import QEvent, QMargins, QObject, QRect, QSize, Qt
+from PySide6.QtGui import QFont, QFontInfo, QFontMetrics, QPainter, QPixmap
 from PySide6.QtWidgets import QLabel
 
 from met_gui.console import theme
@@ -49,10 +49,9 @@ def _line(event: Event) -> str:
     return words if len(words) <= _LONGEST else f"{words[:_LONGEST]}…"
 
 
-_WRAPPED = Qt.TextFlag.TextWordWrap.value | Qt.AlignmentFlag.AlignHCenter.value
-_MARGIN, _ABOVE_NOTES = 10, 32  # [pixels]; the view's own notes lie along its bottom
-_BESIDE_AXES = 72  # [pixels]
-_MOST_CHECKS = 8
+_WRAPPED = Qt.TextFlag.TextWordWrap.value | Qt.AlignmentFlag.AlignCenter.value
+_CAPTION_SHARE, _CHECKLIST_SHARE = 0.22, 0.3  # the most of the view's height, and of its width
+_SMALLEST_TYPE = 12  # [pixels]
 _SMALL = 0.001
 _LARGE_LABELS = 1.45
 
@@ -63,50 +62,75 @@ class Check:
     tone: str
     name: str
     value: str
+    bound: str = ""
 
 
-def _figure(wanted: Requirement, value: float, passed: bool) -> str:
-    """To be read across a room: small lengths are in millimetres, and a trace that passes is only called small."""
-    value, unit = value * wanted.per_si, wanted.unit
-    if unit == "m" and abs(value) < 0.1:
-        value, unit = 1e3 * value, "mm"
-    return with_unit(f"<{_SMALL}" if passed and 0 < abs(value) < _SMALL else compact(value), unit)
+def _figures(wanted: Requirement, value: float | None, passed: bool) -> tuple[str, str]:
+    """Return the value and the bound, to be read across a room.
+
+    Small lengths are in millimetres, a trace that passes is only called small, and a near miss has figures enough.
+    """
+    bounds = [each for each in (wanted.at_least, wanted.at_most) if math.isfinite(each)]
+    in_mm = wanted.unit == "m" and max(map(abs, bounds), default=0.0) < 0.1
+    scale, unit = (1e3, "mm") if in_mm else (wanted.per_si, wanted.unit)
+    exact = [f"{each * scale:.6g}" for each in bounds]
+    ends = [compact(float(each)) if float(compact(float(each))) == float(each) else each for each in exact]
+    bound = " to ".join(ends) if len(ends) != 1 else f"{'≤' if math.isfinite(wanted.at_most) else '≥'} {ends[0]}"
+    if value is None:
+        return "", with_unit(bound, unit)
+    figure = f"<{_SMALL}" if passed and 0 < abs(value * scale) < _SMALL else compact(value * scale).replace("inf", "∞")
+    if not passed and figure in map(compact, (each * scale for each in bounds)):
+        figure = f"{value * scale:.8g}"
+    return with_unit(figure, unit), with_unit(bound, unit)
 
 
 def checks(verdicts: Sequence[Verdict], tick: int) -> tuple[Check, ...]:
     """Return the verdicts as they stood at a tick."""
 
     def check(verdict: Verdict) -> Check:
-        wanted, value = verdict.requirement, verdict.value
-        name = " ".join(wanted.name.split()) or f"{wanted.measure} of {wanted.channel}"
-        if value is None or tick < wanted.ticks.stop:
-            return Check("○", "muted", name, "")
+        wanted = verdict.requirement
+        value, bound = _figures(wanted, verdict.value, verdict.passed)
+        if not verdict.decided or tick < wanted.ticks.stop:
+            return Check("○", "muted", wanted.title, "", bound)
         mark, tone = ("✔", "accent") if verdict.passed else (theme.MARKS["alarm"], "alarm")
-        return Check(mark, tone, name, _figure(wanted, value, verdict.passed))
+        return Check(mark, tone, wanted.title, value or "no value", bound)
 
-    found = [check(verdict) for verdict in verdicts]
-    if len(found) > _MOST_CHECKS:
-        rest = found[_MOST_CHECKS - 1 :]
-        failed = sum(each.tone == "alarm" for each in rest)
-        mark, tone = (theme.MARKS["alarm"], "alarm") if failed else ("…", "muted")
-        found[_MOST_CHECKS - 1 :] = [Check(mark, tone, f"{len(rest)} more", f"{failed} failed" if failed else "")]
-    return tuple(found)
+    return tuple(map(check, verdicts))
 
 
-class CaptionOverlay(QObject):
-    """The caption and the checklist over a 3D view. Each is drawn once, and its text is never read as markup."""
+def _at_most(count: int, checks: tuple[Check, ...]) -> tuple[Check, ...]:
+    """The last then stands for all that have no room, and never hides a failure."""
+    if len(checks) <= count:
+        return checks
+    rest = checks[count - 1 :]
+    failed = sum(each.tone == "alarm" for each in rest)
+    mark, tone = (theme.MARKS["alarm"], "alarm") if failed else ("…", "muted")
+    return (*checks[: count - 1], Check(mark, tone, f"{len(rest)} more", f"{failed} failed" if failed else ""))
+
+
+def _wrapped(font: QFont, text: str, width: int) -> tuple[int, int]:
+    """Return a text's height, and the flags with which it keeps to the width."""
+    for flags in (_WRAPPED, _WRAPPED | Qt.TextFlag.TextWrapAnywhere.value):  # for one long word
+        box = QFontMetrics(font).boundingRect(QRect(0, 0, width, 0), flags, text)
+        if box.width() <= width:
+            break
+    return box.height(), flags
+
+
+class CaptionCards(QObject):
+    """The caption below a 3D view and the checklist beside it. The view draws the arm in the room that they leave.
+
+    Each is drawn once, and its text is never read as markup.
+    """
 
     def __init__(self, view: ArmView) -> None:
         super().__init__(view)
         self._view = view
         self.caption, self.checklist = QLabel(view), QLabel(view)
         for card in (self.caption, self.checklist):
-            card.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-            card.setStyleSheet("background: transparent")
             card.hide()
         self.large = False
-        self._text = ""
-        self._checks: tuple[Check, ...] = ()
+        self._shown: tuple[str, tuple[Check, ...], Cues | None] = "", (), None
         self._drawn: object = None
         view.installEventFilter(self)
 
@@ -115,82 +139,86 @@ class CaptionOverlay(QObject):
         self.large = large
         self._view.set_text_scale(_LARGE_LABELS if large else 1.0)
 
-    def show(self, caption: str, checks: tuple[Check, ...] = ()) -> None:
-        self._text, self._checks = caption, checks
-        size = self._view.size()
-        if (state := (caption, checks, size, self.large, theme.current())) == self._drawn:
+    def show(self, caption: str, checks: tuple[Check, ...] = (), cues: Cues | None = None) -> None:
+        """Room is kept for the longest caption of the ``cues``, so that the arm does not jump as they change."""
+        self._shown, size = (caption, checks, cues), self._view.size()
+        if (state := (*self._shown, size, self.large, theme.current())) == self._drawn:
             return
         self._drawn, font = state, theme.text_font(1.25)
-        if self.large:
-            font.setPixelSize(max(18, min(size.width() // 52, size.height() // 16)))
+        large = max(18, min(size.width() // 48, size.height() // 18))
+        font.setPixelSize(large if self.large else QFontInfo(font).pixelSize())
+        captions = {caption, *(cue.caption for cue in (cues.cues if cues else ()))} - {""}
+        bottom = self._draw_caption(QFont(font), size, caption, captions) if captions else 0
+        right = self._draw_checks(font, size - QSize(0, bottom), checks) if checks else 0
         self.caption.setAccessibleName(caption)
-        self.caption.setVisible(bool(caption))
+        self.caption.setVisible(bool(captions))
         self.checklist.setVisible(bool(checks))
-        if caption:
-            self._draw_caption(font, size)
-        if checks:
-            font.setPixelSize(max(12, round(0.7 * QFontMetrics(font).ascent())))
-            self._draw_checks(font, size)
+        if QMargins(0, 0, right, bottom) != self._view.contentsMargins():
+            self._view.keep_clear(right, bottom)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
-            self.show(self._text, self._checks)
+            self.show(*self._shown)
         return False
 
-    def _blank(self, size: QSize) -> QPixmap:
-        ratio, colour = self._view.devicePixelRatioF(), QColor(theme.current().bar)
-        card = QPixmap(size * ratio)
+    def _blank(self, width: int, height: int) -> QPixmap:
+        ratio = self._view.devicePixelRatioF()
+        card = QPixmap(QSize(width, height) * ratio)
         card.setDevicePixelRatio(ratio)
-        colour.setAlpha(215)
-        card.fill(Qt.GlobalColor.transparent)
-        with QPainter(card) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(colour)
-            painter.drawRoundedRect(0, 0, size.width(), size.height(), 6, 6)
+        card.fill(theme.current().colour("bar"))
         return card
 
-    def _draw_caption(self, font: QFont, room: QSize) -> None:
-        metrics = QFontMetrics(font)
-        pad = metrics.height() // 3
-        beside = min(_BESIDE_AXES, room.width() // 10)
-        widest = min(room.width() - 2 * beside - 4 * pad, 90 * metrics.averageCharWidth())
-        flags = _WRAPPED
-
-        def wrapped(width: int) -> QSize:
-            return metrics.boundingRect(QRect(0, 0, width, 0), flags, self._text).size()
-
-        if wrapped(widest).width() > widest:  # one long word
-            flags = Qt.TextFlag.TextWrapAnywhere.value
-        # The least width that takes no more lines, so that they come out even and hide less.
-        height = wrapped(widest).height()
-        text = wrapped(bisect_left(range(widest), True, lo=1, key=lambda width: wrapped(width).height() <= height))
-        size = text + QSize(4 * pad, 2 * pad)
-        card = self._blank(size)
+    def _draw_caption(self, font: QFont, room: QSize, caption: str, captions: set[str]) -> int:
+        """Return its height."""
+        for pixels in range(max(font.pixelSize(), _SMALLEST_TYPE), _SMALLEST_TYPE - 1, -1):
+            font.setPixelSize(pixels)
+            pad = pixels // 3
+            width = max(room.width() - 6 * pad, 1)
+            height = 2 * pad + max(_wrapped(font, each, width)[0] for each in captions)
+            if height <= _CAPTION_SHARE * room.height():
+                break
+        height = min(height, room.height() // 2)
+        card = self._blank(room.width(), height)
         with QPainter(card) as painter:
             painter.setFont(font)
             painter.setPen(theme.current().colour("text"))
-            painter.drawText(QRect(2 * pad - 1, pad, text.width() + 2, text.height()), flags, self._text)
+            painter.drawText(QRect(3 * pad, 0, width, height), _wrapped(font, caption, width)[1], caption)
         self.caption.setPixmap(card)
-        left, top = (room.width() - size.width()) // 2, room.height() - size.height() - _ABOVE_NOTES
-        self.caption.setGeometry(left, max(top, 0), size.width(), size.height())
+        self.caption.setGeometry(0, room.height() - height, room.width(), height)
+        return height
 
-    def _draw_checks(self, font: QFont, room: QSize) -> None:
-        metrics = QFontMetrics(font)
-        line, pad = round(1.15 * metrics.height()), metrics.height() // 2
-        names = [metrics.elidedText(each.name, Qt.TextElideMode.ElideRight, room.width() // 4) for each in self._checks]
-        values = ["0.0000 N·m", *(each.value for each in self._checks)]
-        width = 3 * pad + line + sum(max(map(metrics.horizontalAdvance, column)) for column in (names, values))
-        size = QSize(width, line * len(names) + pad)
-        card = self._blank(size)
+    def _draw_checks(self, font: QFont, room: QSize, checks: tuple[Check, ...]) -> int:
+        """Each has its name, and under that its value and its bound. Return the width."""
+        widest = round(_CHECKLIST_SHARE * room.width())
+        for pixels in range(max(round(0.8 * font.pixelSize()), _SMALLEST_TYPE), _SMALLEST_TYPE - 1, -1):
+            font.setPixelSize(pixels)
+            metrics, pad = QFontMetrics(font), pixels * 2 // 3
+            advance, indent = metrics.horizontalAdvance, pad + metrics.height()
+            # The width does not depend on the values, which come later.
+            width = indent + pad + max(advance(f"0.00000 N·m   {each.bound}") for each in checks)
+            names = [_wrapped(font, each.name, widest - indent - pad)[0] > metrics.height() for each in checks]
+            heights = [(2 + wraps) * metrics.height() + pad for wraps in names]
+            if width <= widest and pad + sum(heights) <= room.height():
+                break
+        width = min(widest, max(width, indent + pad + 2 + max(advance(each.name) for each in checks)))
+        fitting = sum(bottom <= room.height() for bottom in accumulate(heights))
+        card, top, text_width = self._blank(width, room.height()), pad, width - indent - pad
         with QPainter(card) as painter:
             painter.setFont(font)
-            for number, (each, name) in enumerate(zip(self._checks, names, strict=True)):
-                baseline = pad * 2 // 3 + number * line + metrics.ascent()
-                painter.setPen(theme.current().colour(each.tone))
-                painter.drawText(pad, baseline, each.mark)
-                painter.drawText(width - pad - metrics.horizontalAdvance(each.value), baseline, each.value)
-                painter.setPen(theme.current().colour("text" if each.value else "muted"))
-                painter.drawText(pad + line, baseline, name)
+            for each, height in zip(_at_most(max(fitting, 1), checks), heights, strict=False):
+                name = QRect(indent, top, text_width, height - pad - metrics.height())
+                figures = QRect(indent, name.bottom() + 1, text_width, metrics.height())
+                words = metrics.elidedText(each.name, Qt.TextElideMode.ElideRight, round(1.7 * text_width))
+                for tone, box, flags, text in (
+                    (each.tone, QRect(pad, top, indent, metrics.height()), 0, each.mark),
+                    ("text" if each.value else "muted", name, Qt.TextFlag.TextWordWrap.value, words),
+                    (each.tone, figures, 0, each.value),
+                    ("muted", figures, Qt.AlignmentFlag.AlignRight.value, each.bound),
+                ):
+                    painter.setPen(theme.current().colour(tone))
+                    painter.drawText(box, flags, text)
+                top += height
         self.checklist.setPixmap(card)
-        self.checklist.setGeometry(room.width() - width - _MARGIN, _MARGIN, width, size.height())
+        self.checklist.setAccessibleName("; ".join(f"{c.mark} {c.name}: {c.value} {c.bound}" for c in checks))
+        self.checklist.setGeometry(room.width() - width, 0, width, room.height())
+        return width

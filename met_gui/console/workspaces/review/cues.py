@@ -12,7 +12,7 @@ from met_gui.console.state.display import DisplayState
 from met_gui.console.view3d.arm_view import ArmView
 from met_gui.console.view3d.viewport import Viewport
 from met_gui.console.workspaces.plugin import WindowContext
-from met_gui.console.workspaces.review.captions import CaptionOverlay, checks, log_caption
+from met_gui.console.workspaces.review.captions import CaptionCards, checks, log_caption
 from met_gui.console.workspaces.space.drawing import SpaceDrawing
 from met_gui.files.demos import demos
 from met_gui.scenario.player import ScenarioPlayer
@@ -126,7 +126,7 @@ class CuePlayer(QObject):
     def __init__(self, context: WindowContext) -> None:
         super().__init__(context.window)
         self._context, self._controls, self._script = context, context.controls, context.tools.script
-        self.cards = CaptionOverlay(context.view)
+        self.cards = CaptionCards(context.view)
         self._applier: CueApplier | None = None
         self._player: ScenarioPlayer | None = None
         self._interrupted: ScenarioPlayer | None = None
@@ -162,7 +162,7 @@ class CuePlayer(QObject):
             earlier = [tick for tick in ticks if tick < now - lately]
             if earlier and not (scenario.routes and now * scenario.step < _JUST_BEGUN):
                 self._wanted = self._context.runs.arm.path, 0 if scenario.routes else earlier[-1]
-                self._context.files.reload()
+                self._context.files.run_again()
             else:
                 self.step_demo(forward=False)
         elif not self._script.playing:
@@ -212,7 +212,7 @@ class CuePlayer(QObject):
             self._logged = told
             log_caption(player.engine, told)
         listed = checks(player.verdicts, tick) if self.cards.large and self.directing else ()
-        self.cards.show(caption, listed)
+        self.cards.show(caption, listed, player.scenario.cues if self.directing else None)
 
     def _begin(self) -> None:
         context, wanted, self._wanted = self._context, self._wanted, None

@@ -14,6 +14,7 @@ from PySide6.QtCore import QObject, QPoint, QRect, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QMainWindow
 
+from met_gui.analysis.stability.required import find_margin
 from met_gui.console import theme
 from met_gui.console.charts.plots_panel import LivePlots
 from met_gui.console.jobs import Job
@@ -28,7 +29,7 @@ from met_gui.console.widgets.parts import action
 from met_gui.console.worker import Progress
 from met_gui.console.workspaces.common import reporting
 from met_gui.console.workspaces.plugin import WindowContext
-from met_gui.console.workspaces.review.captions import CaptionOverlay, checks, recorded_captions
+from met_gui.console.workspaces.review.captions import CaptionCards, checks, recorded_captions
 from met_gui.console.workspaces.review.cues import CueApplier, shot_of, space_drawing
 from met_gui.console.workspaces.review.presentation import tell_saved
 from met_gui.errors import MetError
@@ -72,7 +73,7 @@ def run_for_video(scenario: Scenario, progress: Progress) -> VideoSource:
         with player.session as session:
             player.connect(allow_hardware=False)
             recorder = session.record(path, overwrite=True)
-            player.run(lambda share: progress(0.8 * share, "Running"))
+            player.run(lambda share: progress(0.8 * share, "Running"), find_margin)
         if recorder.error:  # or the video would end early, unexplained
             raise recorder.error
         recording = prepare_recording(path, lambda share, stage="": progress(0.8 + 0.2 * share, stage))
@@ -99,7 +100,7 @@ class VideoRenderer:
             raise MetError("A video needs the 3D view, and this display does not offer OpenGL 3.3")
         for add_drawing in context.view.run_drawings:
             add_drawing(display, view, preferences)
-        self._cards = CaptionOverlay(view)
+        self._cards = CaptionCards(view)
         self._cards.set_large(True)
         self._set_up_plots(context.plots.save_state())
         self._feed = ReplayFeed(source.recording, display, self._owner)
@@ -122,7 +123,7 @@ class VideoRenderer:
         source, (width, height) = self._source, (FRAME_SIZE.width(), FRAME_SIZE.height())
         cue, telemetry = self.go_to(tick), self._display.run.telemetry
         is_last = tick == telemetry.ticks[-1]
-        self._cards.show(cue.caption, checks(source.verdicts, tick + is_last))
+        self._cards.show(cue.caption, checks(source.verdicts, tick + is_last), source.cues)
         image = QImage(FRAME_SIZE, QImage.Format.Format_RGB32)
         image.fill(theme.current().colour("bar"))
         with QPainter(image) as painter:
@@ -244,7 +245,7 @@ class VideoMaker(QObject):
             seconds = script.scenario.cues.seconds_to_watch(script.scenario.ticks, script.scenario.step)
         if seconds > LONGEST:
             raise MetError(_TOO_LONG)
-        return script if isinstance(script, OpenedRecording) else script.scenario
+        return script if isinstance(script, OpenedRecording) else script.as_played
 
     def _ask(self) -> None:
         with reporting(self._context.report):

@@ -174,6 +174,10 @@ def test_presenting_steps_by_the_arrows_keeps_stop_and_gives_the_layout_back(qtb
     key("F11")
     assert (visible(), console.isFullScreen(), presentation.stop.isVisible()) == ({"Plots"}, True, True)
     assert cards.caption.height() > small
+    picture = console.viewport.view.surface.geometry()
+    assert not any(card.geometry().intersects(picture) for card in (cards.caption, cards.checklist))
+    assert (console.viewport.view.camera.width, console.viewport.view.camera.height) == picture.size().toTuple()
+    assert "≥ 60°" in cards.checklist.accessibleName()
     assert console.viewport.view.picture().text_scale > 1
     assert console.plots.plots[0].drawing.legend.keys[0].width > 3
     for name, words, met in (("Right", "Two", False), ("Right", "Three", True), ("Left", "Two", False)):
@@ -223,7 +227,7 @@ def test_a_video_keeps_the_cues_pace_and_leaves_the_live_arm_alone(qtbot, opened
         maker.save(tmp_path / "film.mp4")
     rate, frames = frames_of(tmp_path / "film.mp4")
     assert (rate, len(frames)) == (25, 5 + 3 + 50)
-    captioned = [(frame[460:490, 440:840] > 200).mean() > 0.1 for frame in frames[:8]]
+    captioned = [(frame[492:522, 440:840] > 200).mean() > 0.1 for frame in frames[:8]]
     assert captioned == [False] * 5 + [True] * 3
     assert (np.abs(frames[0][40:440].astype(int) - frames[4][40:440]) > 50).sum() > 1000  # the arm has moved
     assert (console.engine, console.engine.tick) == (engine, tick)
@@ -246,7 +250,7 @@ def test_a_recordings_video_has_the_captions_that_were_shown_and_otherwise_its_c
     maker = console.findChild(VideoMaker)
     with qtbot.waitSignal(maker.saved, timeout=120_000):
         maker.save(tmp_path / "film.mp4")
-    inked = [int((frame[465:488, 400:880] > 200).sum()) // 100 for frame in frames_of(tmp_path / "film.mp4")[1]]
+    inked = [int((frame[497:522, 400:880] > 200).sum()) // 100 for frame in frames_of(tmp_path / "film.mp4")[1]]
     said = [ink for ink, _ in itertools.groupby(inked)]
     assert [ink > 0 for ink in said[:4]] == [False, True, False, True]
     assert said[3] > said[1]  # "Two" is shorter than the words for a stop
@@ -295,12 +299,19 @@ def test_a_videos_view_draws_what_the_features_do_with_the_windows_camera(opened
 
 @pytest.mark.parametrize(
     ("unit", "value", "limit", "shown"),
-    [("m", 2.146e-4, 1, "0.2146 mm"), ("°", 9e-7, 1, "<0.001°"), ("N", 9e-7, 1e-9, "9e-7 N"), ("", 0, 1, "0")],
+    [
+        ("m", 2.146e-4, 0.001, ("0.2146 mm", "≤ 1 mm")),
+        ("°", 9e-7, 1, ("<0.001°", "≤ 1°")),
+        ("N", 9e-7, 1e-9, ("9e-7 N", "≤ 1e-9 N")),
+        ("s", 2.00001, 2, ("2.00001 s", "≤ 2 s")),
+        ("", 0, 1, ("0", "≤ 1")),
+    ],
 )
-def test_a_verdicts_figure_is_short(unit, value, limit, shown):
+def test_a_verdicts_figure_is_short_and_has_its_bound(unit, value, limit, shown):
     verdict = Verdict(Requirement("x", "max", range(1), at_most=limit, unit=unit), 0.001)
     verdict.take(0, np.array([value], float))
-    assert checks([verdict], 1)[0].value == shown
+    [check] = checks([verdict], 1)
+    assert (check.value, check.bound) == shown
 
 
 def test_a_video_that_is_cancelled_or_refused_leaves_what_was_there(qtbot, opened, tmp_path, monkeypatch):

@@ -1,0 +1,71 @@
+"""A requirement as lines on its channel's plot, and the interval of a step that a user has pointed at."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from met_gui.engine.telemetry import Telemetry
+from met_gui.scenario.measures import SETTLING_BAND, command_moves
+from met_gui.scenario.requirements import STEP_MEASURES, Requirement
+from met_gui.servo.step_metrics import step_metrics
+
+_LOOK_BACK = 0.05  # of the interval; a cursor is never placed exactly
+
+
+class Limits(NamedTuple):
+    """The levels that a channel must keep between over some ticks, in SI. A side that is free is infinite."""
+
+    ticks: range
+    low: float
+    high: float
+
+
+def needs_samples(requirement: Requirement) -> bool:
+    """Whether its limits depend on where the channel went."""
+    return requirement.measure == "range" or requirement.measure in STEP_MEASURES
+
+
+def limits_of(requirement: Requirement, telemetry: Telemetry) -> list[Limits]:
+    """Those of a mean or an RMS bound that figure, and not every sample. A margin has none."""
+    measure, ticks, least, most = requirement.measure, requirement.ticks, requirement.at_least, requirement.at_most
+    if requirement.is_margin:
+        return []
+    if measure in ("peak", "rms"):
+        return [Limits(ticks, -most, most) if math.isfinite(most) else Limits(ticks, least, math.inf)]
+    if not needs_samples(requirement):
+        return [Limits(ticks[-1:] if measure == "final" else ticks, least, most)]
+    if not any(channel.name == requirement.channel for channel in telemetry.channels):
+        return []
+    values = telemetry.read(ticks.start, ticks.stop, [telemetry.column(requirement.channel)])[1][:, 0]
+    if len(values) < len(ticks) or not np.isfinite(values).all():
+        return []
+    if measure == "range":
+        middle, width = 0.5 * float(values.min() + values.max()), most if math.isfinite(most) else least
+        return [Limits(ticks, middle - 0.5 * width, middle + 0.5 * width)]
+    first, final = float(values[0]), step_metrics(np.arange(len(values)), values).final_value
+    size = final - first
+    if not (size and math.isfinite(most)):
+        return []
+
+    def beyond(ticks: range, share: float, *, allowed: bool) -> Limits:
+        level = first + share * size
+        return Limits(ticks, level, math.inf) if allowed == (size > 0.0) else Limits(ticks, -math.inf, level)
+
+    if measure == "overshoot":
+        return [beyond(ticks, 1.0 + most / 100.0, allowed=False)]
+    allowed_ticks = round(min(max(most / telemetry.step, 0), len(ticks) - 1))
+    if measure == "settling_time":
+        band = SETTLING_BAND * abs(size)
+        return [Limits(ticks[allowed_ticks:], final - band, final + band)]
+    due = min(int(np.argmax((values - first) / size >= 0.1)) + allowed_ticks, len(ticks) - 1)
+    return [beyond(ticks[due : due + 1], 0.9, allowed=True)]
+
+
+def step_within(telemetry: Telemetry, joints: Sequence[str], ticks: range) -> range | None:
+    """Return the part of an interval from the first step of these joints' commands up to the next, if it has one."""
+    columns = [telemetry.column(f"{joint}.command") for joint in joints]
+    first, rows = telemetry.read(max(0, ticks.start - 1 - round(_LOOK_BACK * len(ticks))), ticks.stop, columns)
+    begun = command_moves(first + 1, np.diff(rows.T), telemetry.step, None)[0] if len(rows) > 1 else []
+    return range(begun[0], begun[1] if len(begun) > 1 else ticks.stop) if begun else None
