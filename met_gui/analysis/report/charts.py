@@ -15,6 +15,8 @@ from met_gui.features.measurement.readback import measured
 from met_gui.features.teleoperation.commands import EngageTool
 from met_gui.model.manipulator import Joint
 from met_gui.recording.run import Run, readback_at
+from met_gui.scenario.bounds import limits_of
+from met_gui.scenario.requirements import STEP_MEASURES, Requirement
 from met_gui.servo.records import Status
 
 _TOOL = "the tool"
@@ -76,7 +78,7 @@ def find_engagements(run: Run) -> dict[str, list[Engagement]]:
 
 
 _DEGREES = math.degrees(1.0)
-_BOUND_SIGNS = {"peak": (1, -1), "final": (1,), "min": (1,), "max": (1,)}  # the other measures do not bound the curve
+
 _LIMITS = {
     Status.EFFORT_LIMIT: "at the effort limit",
     Status.VOLTAGE_LIMIT: "at the voltage limit",
@@ -156,10 +158,11 @@ def chart_tool(run: Run) -> list[Plot]:
 @np.errstate(over="ignore")
 def chart_requirement(run: Run, judgement: Judgement) -> Plot:
     channel, measure, unit, scale = judgement.channel, judgement.measure, run.units[judgement.channel], 1.0
-    if judgement.in_degrees:
+    if judgement.in_degrees or (measure in STEP_MEASURES and unit == "rad"):
         unit, scale = unit.replace("rad", "°"), _DEGREES
-    signs = _BOUND_SIGNS.get(measure, ())
-    levels = [sign * scale * at for at in (judgement.at_least, judgement.at_most) if at is not None for sign in signs]
+    asked = Requirement.of(judgement, run.telemetry.step, run.units)
+    limits = [] if measure in ("mean", "rms", "range", "rise_time") else limits_of(asked, run.telemetry)
+    levels = [scale * at for each in limits for at in (each.low, each.high) if np.isfinite(at)]
     judged = judgement.end if measure == "final" else judgement.start, judgement.end
     values = measured(run.telemetry, channel) if is_device_reading(channel) else run[channel]
     traces = {} if values is None else {channel: scale * values}

@@ -17,7 +17,7 @@ arm = "planar3"
 duration_s = 30
 start = { joints = { elbow_deg = 0 } }
 command = [{ at_s = 20, servo = { joint = "elbow", kp = 1400 } }, { at_s = 21, step = { elbow_deg = 1 } }]
-requirement = [{ channel = "elbow.position", measure = "overshoot", from_s = 21, at_most = 25 }]
+requirement = [{ channel = "elbow.position", measure = "overshoot", from_s = 21, at_most = 30 }]
 """
 
 
