@@ -22,6 +22,9 @@ class Unstable(Diagnosis):
     """A servo that feeds its own oscillation."""
 
 
+_MOVED_LATELY, _AT_REST = 4.0, 5e-3  # [s], and [rad or m] of movement in that time
+
+
 def _swings(signals: Array) -> Array:
     """Count how often each column crosses the middle half of its own range."""
     low, span = signals.min(axis=0), np.ptp(signals, axis=0)
@@ -120,8 +123,10 @@ class Diagnostician:
         self._singular_below = _SINGULAR_SHARE * best[self._rank - 1]
 
     def _singularity(self, end_tick: int) -> list[Diagnosis]:
+        """Only a moving arm is told: many rest at a singular zero, where the notice would never leave."""
+        path = self._recent("position", end_tick, _MOVED_LATELY, max(1, round(0.1 / self._telemetry.step)))
         q = self._recent("position", end_tick, 0.0, 1)
-        if self._rank < 2 or not len(q):
+        if self._rank < 2 or not (len(q) and len(path)) or np.abs(path - q).max() < _AT_REST:
             return []
         jacobian = self._mechanism.jacobian(q[-1]) * self._row_scale
         if np.linalg.svd(jacobian, compute_uv=False)[self._rank - 1] > self._singular_below:

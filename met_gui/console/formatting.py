@@ -29,6 +29,13 @@ def menu_text(text: str) -> str:
     return " ".join(text.replace("&", "&&").split())
 
 
+def cut_at_word(text: str, letters: int) -> str:
+    """Shorten a text to that many letters and an ellipsis. Only a word that would leave nothing is cut."""
+    if len(text) <= letters:
+        return text
+    return f"{text[: letters + 1].rpartition(' ')[0].rstrip(' ,;:') or text[:letters]}…"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

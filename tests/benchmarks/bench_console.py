@@ -14,10 +14,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from PySide6.QtCore import QEventLoop
+from PySide6.QtCore import QEvent, QEventLoop, QObject
 from PySide6.QtWidgets import QApplication
 
-from met_gui.console.charts.timeline import Trace, write_arrangement
+from met_gui.console.live_plots.arrangement import Arrangement
 from met_gui.console.workspaces.review.presentation import Presentation
 from met_gui.engine.commands import SetServo, SetSignal
 from met_gui.model.drive import LAW_GAINS
@@ -73,9 +73,8 @@ def measure_presentation(seconds):
     window = open_window(example_urdf("panda"))
     joints = [joint.name for joint in window.display.model.moving_joints if joint.kind == "revolute"]
     window.controls.send(*(SetSignal(name, "sine", 0.2, 0.1 + 0.02 * at) for at, name in enumerate(joints)))
-    plots = [[Trace(f"{name}.{what}", False, at) for at, name in enumerate(joints)] for what in ("position", "torque")]
-    before = window.plots.save_state()
-    window.plots.restore_state(write_arrangement(plots, 10.0))
+    before = window.plots.arrangement
+    window.plots.arrange(Arrangement.of(*([f"{name}.{what}" for name in joints] for what in ("position", "torque"))))
     window.findChild(Presentation).set_presenting(True)
     spin(min(seconds, 10.0))  # until the traces span the plots
     view, traces = window.viewport.view, sum(len(plot.content.curves) for plot in window.plots.plots)
@@ -86,8 +85,19 @@ def measure_presentation(seconds):
         f"Panda presented at {window.width()}x{window.height()} with {traces} traces: {frames / elapsed:.1f} frames/s, "
         f"{1e3 * used / max(frames, 1):.1f} ms of CPU a frame"
     )
-    window.plots.restore_state(before)
+    window.plots.arrange(before)
     window.close_without_asking()
+
+
+class PaintWatch(QObject):
+    def __init__(self, widget):
+        super().__init__(widget)
+        self.painted = False
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched, event):
+        self.painted |= event.type() == QEvent.Type.Paint
+        return False
 
 
 def seconds_to_drawn_margins(window, slider, stop):
@@ -97,9 +107,10 @@ def seconds_to_drawn_margins(window, slider, stop):
     slider.setValue(stop)
     while predictor.previous is old:  # it changes with the settings, and not with the pose
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
-    drawn = chart.times_drawn
-    while chart.times_drawn == drawn:
+    watch = PaintWatch(chart.canvas.viewport())
+    while not watch.painted:
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    watch.setParent(None)
     return time.perf_counter() - began
 
 

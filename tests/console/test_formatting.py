@@ -1,6 +1,8 @@
 import pytest
+from PySide6.QtGui import QFont
 
 from met_gui.console.formatting import DEGREE, compact, parse_number, round_down, spoken
+from met_gui.console.widgets.parts import Readout
 from met_gui.errors import MetError
 
 
@@ -36,3 +38,14 @@ def test_only_plain_words_are_respelt():
         "panda_joint1",
         "LF_HAA",
     ]
+
+
+def test_a_line_that_does_not_fit_is_cut_between_words(qtbot):
+    text = "Elbow keeps oscillating and may be unstable: lower its gains"
+    qtbot.addWidget(line := Readout("Line", "A line", QFont()))
+    line.show_text(text)
+    for width in range(80, line.fontMetrics().horizontalAdvance(text) - 5, 7):
+        line.resize(width, 20)
+        words = line.shown_text.removesuffix("…").split()
+        assert words == text.replace(":", ":" * (len(words) > 7)).split()[: len(words)]
+        assert line.fontMetrics().horizontalAdvance(line.shown_text) <= width

@@ -159,6 +159,13 @@ class OperatingPoint:
         _refresh(tunings)
         return replace(self, model=self.model.with_drives({joint: drive}), tunings=tunings)
 
+    def with_parameters(self, parameters: Mapping[str, float]) -> "OperatingPoint":
+        """Return the point with other values for the parameters of a user's controller, if it has one."""
+        if not self.controller:
+            return self
+        command = replace(self.controller.command, parameters={**self.controller.command.parameters, **parameters})
+        return replace(self, controller=replace(self.controller, command=command))
+
     def with_modes(self, joints: Sequence[int], mode: int) -> "OperatingPoint":
         modes = self.modes.copy()
         modes[list(joints)] = mode

@@ -39,6 +39,7 @@ class Cycle:
     link: Array  # (2, instants, columns): its position and its rate, evenly through the period
     others_drift: bool  # some motion has nothing to bring it back, whatever this joint's gains
     junction: Junction | None  # in place of the joint's own law, if a user's controller has it
+    loaded: bool  # the last column is a load on the link, and the set point is zero
 
     def closed(self, controller: Controller) -> tuple[Array, Array]:
         """Return the closed loop's transition, and what the loop controls: the link's position or its rate.
@@ -47,26 +48,29 @@ class Cycle:
         """
         plant, is_rate = len(self.transition), controller.mode == VELOCITY_MODE
         states = np.eye(plant + controller.size + 1)
-        position, rate = (0.0 * states[-1], states[-1]) if is_rate else (states[-1], 0.0 * states[-1])
+        position, rate = states[-1] * (not (is_rate or self.loaded)), states[-1] * (is_rate and not self.loaded)
         sensors = self.sensors @ states[:plant]
         inputs = position - sensors[SENSED], rate, sensors[RATE], sensors[READING]
         servo = controller.matrix @ np.concatenate([states[plant:-1], inputs])
-        columns = np.vstack([states[:plant], servo[-1], position])
+        columns = np.vstack([states[:plant], servo[-1], states[-1] if self.loaded else position])
         return np.vstack([self.transition @ columns, servo[:-1], states[-1]]), self.link[int(is_rate)] @ columns
 
-    def is_stable(self, controller: Controller) -> bool:
-        """Return whether no pole of the whole arm grows, with this loop closed too."""
+    def closed_poles(self, controller: Controller) -> Complex:
+        """Return the poles [1/s] of the whole arm, with this loop closed too."""
         with np.errstate(over="ignore", invalid="ignore"):
             transition = self.closed(controller)[0][:-1, :-1]
         if not np.isfinite(transition).all():
-            return False
-        changes = np.linalg.eigvals(transition - np.eye(len(transition))).astype(np.complex128)
+            return np.array([complex(math.inf)])
+        return self.continuous(np.linalg.eigvals(transition - np.eye(len(transition))).astype(np.complex128))
+
+    def is_stable(self, controller: Controller) -> bool:
+        """Return whether no pole of the whole arm grows, with this loop closed too."""
         # A limp joint stays wherever it is put, which is no fault of this loop. Rounding splits its double pole.
         if controller.mode == VELOCITY_MODE:
             tolerated = 1e-7 if controller.matrix.any() else -1e-12
         else:
             tolerated = -1e-12 if not controller.holds_position else 1e-7 if self.others_drift else 1e-11
-        return bool(self.continuous(changes).real.max() * self.period < tolerated)
+        return bool(self.closed_poles(controller).real.max() * self.period < tolerated)
 
     def continuous(self, changes: Complex) -> Complex:
         """Return the poles [1/s] for values of z − 1."""
@@ -160,11 +164,13 @@ class _Network:
         return np.asarray(otherwise + self._feedforward[j])
 
 
-def _continuous_part(mechanics: Mechanics, servos: list[_Servo], law: _UserLaw | None, opened: int, size: int) -> Array:
+def _continuous_part(
+    mechanics: Mechanics, servos: list[_Servo], law: _UserLaw | None, opened: int, size: int, loaded: bool
+) -> Array:
     """Return the rates of change of the states, and of the sampled servos' held demands and the set point."""
     moving, sampled = len(mechanics.dynamics), [servo for servo in servos if servo.is_sampled]
     rows = np.eye(size + len(sampled) + 1)
-    network, held = _Network(rows, mechanics, moving, opened, rows[-1]), iter(rows[size:])
+    network, held = _Network(rows, mechanics, moving, opened, rows[-1] * (not loaded)), iter(rows[size:])
     if law and not law.is_sampled:
         network.run_law(law)
     efforts = []
@@ -178,6 +184,7 @@ def _continuous_part(mechanics: Mechanics, servos: list[_Servo], law: _UserLaw |
         efforts.append(network.through(servo.lag, demand))
     inputs = mechanics.effort_input[:, [servo.index for servo in servos]]
     network.next[:moving] = mechanics.dynamics @ rows[:moving] + inputs @ efforts
+    network.next[:moving, -1] += loaded * mechanics.load_input[:, opened]
     return network.next
 
 
@@ -195,7 +202,7 @@ def _others_drift(point: OperatingPoint, law: _UserLaw | None, opened: int) -> b
     return not np.delete(held, opened).all() or bool(point.posture.structure.constraints and integrates)
 
 
-def open_cycle(point: OperatingPoint, opened: int) -> Cycle:
+def open_cycle(point: OperatingPoint, opened: int, *, loaded: bool = False) -> Cycle:
     mechanics, period = linear_mechanics(point), float(point.tunings["period"][opened])
     if np.abs(mechanics.effort_input[:, opened]).max(initial=0.0) < 1e-18:
         raise MetError(
@@ -215,7 +222,7 @@ def open_cycle(point: OperatingPoint, opened: int) -> Cycle:
         )
 
     rows = np.eye(size + 2)
-    network = _Network(rows, mechanics, flowing, opened, rows[-1])
+    network = _Network(rows, mechanics, flowing, opened, rows[-1] * (not loaded))
     if law and law.is_sampled:
         network.run_law(law)
     new = [network.through(servo.delays[0], network.demand(servo, rows[-2])) for servo in sampled]
@@ -223,7 +230,7 @@ def open_cycle(point: OperatingPoint, opened: int) -> Cycle:
     old = [network.through(servo.delays[1], demand) for servo, demand in zip(sampled, new, strict=True)]
 
     rates, count = (
-        _continuous_part(mechanics, servos, law, opened, flowing),
+        _continuous_part(mechanics, servos, law, opened, flowing, loaded),
         min(math.ceil(period / _DETAIL), _MOST_DETAILS),
     )
     shown, link = {k / count for k in range(count)}, np.array([mechanics.link_position, mechanics.link_rate])[:, opened]
@@ -249,7 +256,9 @@ def open_cycle(point: OperatingPoint, opened: int) -> Cycle:
         scale = float(np.abs(demand[:size]).max()) or 1.0
         padded[SENSED], padded[READING] = 0.0, demand[:size] / scale
         junction = Junction(point.tunings[opened], POSITION_MODE, np.array([[demand[-1], 0.0, 0.0, scale]]))
-    return Cycle(period, transition, padded, np.stack(links, axis=1), _others_drift(point, law, opened), junction)
+    return Cycle(
+        period, transition, padded, np.stack(links, axis=1), _others_drift(point, law, opened), junction, loaded
+    )
 
 
 def other_rates_are_stable(point: OperatingPoint, index: int) -> bool:

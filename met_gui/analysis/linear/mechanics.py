@@ -23,6 +23,7 @@ class Mechanics:
 
     dynamics: Array  # the state's rate of change
     effort_input: Array  # a column for each motor
+    load_input: Array  # a column for a load on each joint, on the link's side of its gear
     link_position: Array
     link_rate: Array
     sensed_position: Array  # what the servo takes from its set point to find its error
@@ -47,7 +48,7 @@ def linear_mechanics(point: OperatingPoint) -> Mechanics:
     inertia = bodies.T @ links.inertia @ bodies + (motor.T * s["rotor_inertia"]) @ motor
     inertia += _SHORTEST_TIME**2 * springs + _LEAST_DAMPING_TIME * damping
     try:
-        acceleration = np.linalg.solve(inertia, np.hstack([-stiffness, -damping, motor.T]))
+        acceleration = np.linalg.solve(inertia, np.hstack([-stiffness, -damping, motor.T, link.T]))
     except np.linalg.LinAlgError:
         raise MetError("a joint moves no inertia in this pose; give its motor an inertia, or its link a mass") from None
 
@@ -66,7 +67,8 @@ def linear_mechanics(point: OperatingPoint) -> Mechanics:
     set_points = links.structure.transmission * ((point.modes == POSITION_MODE) | np.eye(len(s), dtype=bool))
     return Mechanics(
         dynamics=np.vstack([rate(np.eye(size)), acceleration[:, : 2 * size]]),
-        effort_input=rate(acceleration[:, 2 * size :].T).T,
+        effort_input=rate(acceleration[:, 2 * size : -len(link)].T).T,
+        load_input=rate(acceleration[:, -len(link) :].T).T,
         link_position=position(link),
         link_rate=rate(link),
         sensed_position=set_points @ links.structure.motions @ sensed,

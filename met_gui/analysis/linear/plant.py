@@ -1,4 +1,4 @@
-"""The plant of one joint's controller, prepared so that trying other gains is cheap, and its step response."""
+"""The plant of one joint's controller, prepared so that trying other gains is cheap."""
 
 import math
 from collections.abc import Callable
@@ -37,6 +37,23 @@ def fed_back(gains: Complex, sensors: Complex) -> Complex:
     )
 
 
+def loop_responses(
+    controller: Controller, inner: Controller | None, frequency: Array, sensors: Complex, shared: Complex | None
+) -> Complex:
+    """Return the open and the closed loop of a controller on a plant, or on several side by side."""
+    gains = controller.response(frequency)
+    open_loop = fed_back(gains, sensors)
+    if controller.mode == VELOCITY_MODE:
+        return np.array([open_loop, gains[COMMAND_RATE] * sensors[LINK_RATE] / (1.0 + open_loop)])
+    closed_loop = gains[ERROR] * sensors[LINK] / (1.0 + open_loop)
+    if shared is not None:
+        closed_loop += shared[LINK] - fed_back(gains, shared) * sensors[LINK] / (1.0 + open_loop)
+    if inner:
+        inner_gains = inner.response(frequency)
+        open_loop = fed_back(gains - inner_gains, sensors) / (1.0 + fed_back(inner_gains, sensors))
+    return np.array([open_loop, closed_loop])
+
+
 class Plant:
     """From a joint's controller output to its sensors. Its delay, lag and feed-forward of gravity are part of this."""
 
@@ -72,18 +89,11 @@ class Plant:
         """
         sensors = self.sensors if frequency is None else self.response(frequency)
         frequency = self.frequency if frequency is None else frequency
-        gains = controller.response(frequency)
-        open_loop = fed_back(gains, sensors)
-        if controller.mode == VELOCITY_MODE:
-            return np.array([open_loop, gains[COMMAND_RATE] * sensors[LINK_RATE] / (1.0 + open_loop)])
-        closed_loop = gains[ERROR] * sensors[LINK] / (1.0 + open_loop)
-        if self._shares_set_point:  # through a transmission, other motors follow this set point too
-            shared = self._form.response(2 * np.pi * self.period * frequency, 1)
-            closed_loop += shared[LINK] - fed_back(gains, shared) * sensors[LINK] / (1.0 + open_loop)
-        if inner:
-            inner_gains = inner.response(frequency)
-            open_loop = fed_back(gains - inner_gains, sensors) / (1.0 + fed_back(inner_gains, sensors))
-        return np.array([open_loop, closed_loop])
+        return loop_responses(controller, inner, frequency, sensors, self.shared_response(frequency))
+
+    def shared_response(self, frequency: Array) -> Complex | None:
+        """Return what the sensors see of the set point, if through a transmission other motors follow it too."""
+        return self._form.response(2 * np.pi * self.period * frequency, 1) if self._shares_set_point else None
 
     def is_stable(self, controller: Controller) -> bool:
         return self.cycle.is_stable(controller)
@@ -124,42 +134,3 @@ class Plant:
         linear = np.linspace(0.0, min(nyquist, self._followed_to), 4 * _TURNS_FOLLOWED, endpoint=False)
         added = np.concatenate([clusters, linear])
         return np.unique(np.concatenate([even, added[(added > lowest) & (added < nyquist)]]))
-
-
-_BLOCK = 1024  # samples at full resolution; after them each doubling of the time adds half as many points
-_MOST_INSTANTS = 16_384
-_LONGEST = 3600.0  # [s]
-_RUNAWAY = 5.0  # times the step
-
-
-def step_response(plant: Plant, controller: Controller, final: float) -> tuple[Array, Array]:
-    """Return times and the response until well after it settles at ``final``, or until it has clearly run away."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        time, response = _until_decided(plant, controller, final)
-    wild = np.flatnonzero(~(np.abs(response) < _RUNAWAY))
-    if wild.size:
-        end = max(2, int(wild[0]) + 1)
-        return time[:end], np.nan_to_num(response[:end])
-    unsettled = np.flatnonzero(np.abs(response - final) > 0.02 * abs(final))
-    end = max(20, int(np.searchsorted(time, 2.0 * time[unsettled[-1]])) + 2) if unsettled.size else len(time)
-    return time[:end], response[:end]
-
-
-def _until_decided(plant: Plant, controller: Controller, final: float) -> tuple[Array, Array]:
-    leap, position = plant.cycle.closed(controller)
-    states = np.eye(len(leap))[:, -1:]
-    while states.shape[1] < _BLOCK:
-        states, leap = np.hstack([states, leap @ states]), leap @ leap
-
-    instants = len(position)
-    detailed = min(_BLOCK, _MOST_INSTANTS // instants)
-    cycles = [np.arange(detailed * instants) / instants, np.arange(detailed, _BLOCK)]
-    responses = [(position @ states[:, :detailed]).T.ravel(), position[0] @ states[:, detailed:]]
-    latest, span = position[0] @ states[:, _BLOCK // 2 :], _BLOCK
-    while 0.005 * abs(final) < np.abs(latest - final).max() < _RUNAWAY and span * plant.period < _LONGEST:
-        later = leap @ states[:, ::2]
-        latest = position[0] @ later
-        cycles.append(np.linspace(span, 2 * span, _BLOCK // 2, endpoint=False))
-        responses.append(latest)
-        states, leap, span = np.hstack([states[:, ::2], later]), leap @ leap, 2 * span
-    return plant.period * np.concatenate(cycles), np.concatenate(responses)

@@ -58,7 +58,7 @@ def measure_step(
     """Step a joint that is at rest, wait, and send it back. Blocks, so call it off the window's thread."""
     point = OperatingPoint.of(engine)
     source, analysed = reading_channel(point, joint), JointLoop(point, joint)
-    loop = analysed.response()
+    loop = analysed.response(whole=False)
     size = (
         default_step(point, joint, analysed.stiffness) if size is None else checked_number("the size of the step", size)
     )

@@ -29,6 +29,7 @@ from met_gui.model.linkages import coupled_joints
 TRUSTED_COHERENCE = 0.9
 _BAND_SHARE, _FEWEST_LINES = 0.03, 5  # a point is the mean over this much of its frequency, and this many FFT lines
 _AGREEMENT = 1.0, 5.0  # [dB], [°]
+_LOWEST, _NARROWEST = 0.0001, 2.0  # [Hz], and the least ratio of the band's ends
 _MOST_AGES = 10_000
 _DEVICE_TOP = 10.0  # [Hz] unless asked otherwise, real hardware is not shaken faster
 
@@ -46,26 +47,47 @@ class MeasuredLoop:
     predicted: Complex = field(repr=False)
 
 
-def plan_sweep(point: OperatingPoint, joint: str) -> Sweep:
-    """Return a sweep across the predicted crossovers. Change it with ``dataclasses.replace``."""
+def plan_sweep(point: OperatingPoint, joint: str, low: float = 0.0, high: float = 0.0, amplitude: float = 0.0) -> Sweep:
+    """Return a sweep from ``low`` to ``high`` [Hz]. What is left at zero is chosen, to span the predicted crossovers.
+
+    The amplitude is of the effort, or of the set point if a device has the joint.
+    """
     reading_channel(point, joint)
     index, found, analysed = point.model.joint_index(joint), point.model.joint(joint), JointLoop(point, joint)
-    loop = analysed.response()
+    loop = analysed.response(whole=False)
     if not loop.stable and joint not in point.roles:
         raise MetError(f"the loop of {joint} is unstable, so a sweep would measure nothing; lower its gains first")
     stiffness = analysed.stiffness
     nyquist = min(float(loop.frequency[-1]), 0.5 / point.step)  # telemetry has a row for each tick
     crossovers = loop.crossovers or (loop.bandwidth if loop.bandwidth > 0.0 else 1.0,)
-    high = min(8.0 * max(crossovers), 0.9 * nyquist, _DEVICE_TOP if joint in point.roles else math.inf)
-    low = min(max(min(crossovers) / 8.0, 0.02), high / 30.0)
-    duration = min(max(12.0 / low, 10.0), 120.0)
+    top = min(0.9 * nyquist, _DEVICE_TOP if joint in point.roles else math.inf)
+    high = high or min(max(8.0 * max(crossovers), 10.0 * low), top)
+    low = low or min(max(min(crossovers) / 8.0, 0.02), high / 30.0)
+    if high > nyquist:
+        raise MetError(
+            f"a sweep of {joint} can reach {nyquist:g} Hz, half the rate of its samples; lower the end of the band"
+        )
+    if not _LOWEST <= low <= high / _NARROWEST:
+        raise MetError(
+            f"a sweep cannot go from {low:g} to {high:g} Hz; start at {_LOWEST:g} Hz or more, and end at least "
+            f"{_NARROWEST:g} times as high"
+        )
+    duration = min(max(12.0 / low, 10.0), max(120.0, 2.0 / low))
     small = 0.01 if found.kind == "revolute" else 0.002
     if joint in point.roles:
-        amplitude = min(small, 0.8 * (found.drive.rate_limit or math.inf) / (math.tau * high))
-        return Sweep(joint, amplitude, low, high, duration, "command")
+        most = (found.drive.rate_limit or math.inf) / (math.tau * high)
+        if amplitude > most:
+            raise MetError(
+                f"at {high:g} Hz that amplitude is {amplitude / most:.3g} times too fast for {joint}; lower either"
+            )
+        return Sweep(joint, amplitude or min(small, 0.8 * most), low, high, duration, "command")
     if (spare := point.spare_effort(index)) <= 0.0:
         raise MetError(f"{joint} has no effort to spare in this pose; raise its effort limit, or move the arm")
-    return Sweep(joint, float(min(0.4 * spare, 0.5 * small * stiffness)), low, high, duration, "effort")
+    if amplitude > spare:
+        raise MetError(
+            f"{joint} has {spare:.4g} {found.effort_unit} to spare in this pose; lower the sweep's amplitude"
+        )
+    return Sweep(joint, amplitude or float(min(0.4 * spare, 0.5 * small * stiffness)), low, high, duration, "effort")
 
 
 def measure_sweep(engine: Engine, sweep: Sweep, progress: Progress = no_progress) -> MeasuredLoop:

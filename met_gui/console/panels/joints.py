@@ -345,6 +345,7 @@ class JointsPanel(QWidget):
         top = row(button(self.home), self._pose_button, None, margins=(12, 0, 10, 4), spacing=4)
         foot = vbox(None, heading("Tool"), self.tool_pose, margins=(12, 0, 10, 6), spacing=3)
         vbox(self, top, (self.joint_list, 1), foot, spacing=0)
+        self.setMinimumWidth(self.fontMetrics().horizontalAdvance("0" * 33))  # a name, a slider and a field, in full
         display.run_changed.connect(self._list_poses)
         display.readouts_due.connect(self._refresh)
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QProgressBar
+from PySide6.QtWidgets import QApplication, QDialog, QProgressBar, QWidget
 
 from met_gui.console import theme
 from met_gui.console.state.controls import Controls
@@ -59,19 +59,32 @@ class RunActions(QObject):
 
 
 class StopKey(QObject):
-    """An application-wide event filter that makes Escape a STOP in every panel, field, menu and dialog.
+    """An application-wide event filter that makes Escape a STOP in every panel and field.
 
-    The key goes on to its widget, so a menu still closes.
+    The key goes on to its widget. While no device is engaged, an Escape that closes a menu or a dialog does only that.
     """
 
     def __init__(self, controls: Controls, parent: QObject) -> None:
         super().__init__(parent)
         self._controls = controls
+        # One press passes here several times, the last perhaps after its menu has closed.
+        self._closing = QTimer(self, singleShot=True, interval=0)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape and event.type() != QEvent.Type.KeyRelease:
+        if not (isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape):
+            return False
+        if event.type() == QEvent.Type.KeyRelease:
+            self._closing.stop()
+        elif self._controls.engaged or not (self._closing.isActive() or _has_something_to_close(watched)):
             self._controls.stop()
+        else:
+            self._closing.start()
         return False
+
+
+def _has_something_to_close(receiver: QObject) -> bool:
+    window = receiver.window() if isinstance(receiver, QWidget) else QApplication.activeWindow()
+    return QApplication.activePopupWidget() is not None or isinstance(window, QDialog)
 
 
 class ScriptBar(Strip):

@@ -15,7 +15,6 @@ from met_gui.console.widgets.dialogs import Dialogs, file_kind
 from met_gui.console.widgets.parts import action, enable
 from met_gui.console.worker import Progress, in_worker
 from met_gui.engine.commands import PlayTrajectory
-from met_gui.errors import MetError
 from met_gui.files.places import is_file
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
@@ -53,7 +52,7 @@ class RunFiles(QObject):
     def _refresh(self) -> None:
         enable(not self._runs.display.run.recorded, self.last_minute, self.scenario)
 
-    def _offered(self, ending: str) -> Path:
+    def offered(self, ending: str) -> Path:
         return self._names.nearest_folder() / f"{file_stem(self._runs.display.model.name)}{ending}"
 
     def _save_last_minute(self) -> None:
@@ -74,7 +73,7 @@ class RunFiles(QObject):
             offered = replay.recording.path.with_suffix(suffix)
             ask(replay.recording.run)
         else:  # taken now, or the minute would slip away while the user finds a name
-            offered = self._offered(suffix)
+            offered = self.offered(suffix)
             self._jobs.start(displayed_run(self._runs), ask, title="Taking the last minute")
 
     def _export(self, run: Run, path: Path) -> None:
@@ -112,21 +111,7 @@ class RunFiles(QObject):
                 self._requirements.mark_saved(edits)
                 then()
 
-        self._dialogs.ask_to_save("Save as a scenario", "Scenarios", self._offered("-scenario.toml"), save)
-
-    def ask_for_picture(self, export: Callable[[Path], object]) -> None:
-        """``export`` writes the plots."""
-
-        def save(path: Path) -> None:
-            try:
-                export(path)
-            except MetError as error:
-                self._runs.controls.refuse(str(error))
-            else:
-                self.exported.emit(f"Exported the plots to {path}")
-
-        offered = self._offered("-plots.png")
-        self._dialogs.ask_to_save("Export the plots", "PNG pictures", offered, save, ("SVG drawings", ".svg"))
+        self._dialogs.ask_to_save("Save as a scenario", "Scenarios", self.offered("-scenario.toml"), save)
 
     def _ask_for_folder(self) -> None:
         self._dialogs.ask_for_folder("The folder for recordings", self._names.nearest_folder(), self._names.set_folder)

@@ -3,17 +3,18 @@
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QWidget
 
-from met_gui.console.charts.plots_panel import LivePlots
+from met_gui.console.charts.export import ChartFiles
+from met_gui.console.live_plots.panel import LivePlots
 from met_gui.console.preferences import Preferences
 from met_gui.console.runs.arm_files import ArmFiles, FileOffers
+from met_gui.console.runs.overlays import OverlayBar
 from met_gui.console.runs.recording import RecordingNames, RecordSwitch
-from met_gui.console.runs.replay_bars import OverlayBar, ReplayBar
+from met_gui.console.runs.replay_bars import ReplayBar
 from met_gui.console.runs.requirement_actions import RequirementActions
 from met_gui.console.runs.requirement_set import RequirementSet
 from met_gui.console.runs.run_actions import RunActions, ScriptBar
 from met_gui.console.runs.run_files import RunFiles, Trajectories
 from met_gui.console.state.run_manager import RunManager
-from met_gui.files.places import is_file
 
 
 class RunTools(QObject):
@@ -27,6 +28,7 @@ class RunTools(QObject):
         self.requirements = RequirementSet(runs)
         self.run_files = RunFiles(runs, dialogs, self.names, self.requirements)
         self.requirement_actions = RequirementActions(runs, self.requirements, files, self.run_files)
+        self.chart_files = ChartFiles(dialogs, controls.jobs, self.run_files.offered)
         self.trajectories = Trajectories(display, controls, dialogs)
         self.overlay = OverlayBar(runs, plots, dialogs, self.names)
         self.replay = ReplayBar(runs, run, self.overlay.choose, files.repeat)
@@ -36,9 +38,6 @@ class RunTools(QObject):
 
         runs.leaving.connect(self.record.finish)
         runs.arm_taken.connect(self.script.follow)
-        plots.controls.export_requested.connect(
-            lambda: self.run_files.ask_for_picture(lambda path: plots.export(path, overwrite=is_file(path)))
-        )
         files.trajectory_chosen.connect(self.trajectories.play)
         self.record.started.connect(self.offers.saved.hide)
         for saved in (self.record.saved, self.run_files.saved):

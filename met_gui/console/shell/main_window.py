@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtCore import QMimeData, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QMimeData, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
 
 from met_gui.console import theme
-from met_gui.console.charts.plots_panel import LivePlots
+from met_gui.console.live_plots.panel import LivePlots
 from met_gui.console.panels.disturb import DisturbPanel
 from met_gui.console.panels.events import EventsPanel
 from met_gui.console.panels.joints import JointsPanel
@@ -98,7 +98,6 @@ class MainWindow(QMainWindow):
         if not self.restoreGeometry(preferences.blob("geometry")):
             self._take_first_size()
         self.workspaces.enter(preferences.get("workspace", ""))
-        self.plots.restore_state(preferences.get("plots", ""))
         self.runs.start(recording)
         if arm.session.recorder:
             self.tools.record.show_started()
@@ -124,6 +123,14 @@ class MainWindow(QMainWindow):
         self._may_close = True
         self.close()
 
+    def event(self, event: QEvent) -> bool:
+        """Qt paints all of the window's widgets within an update request."""
+        if event.type() != QEvent.Type.UpdateRequest or not hasattr(self, "display"):
+            return super().event(event)
+        self.display.pacer.refresh_rate = self.screen().refreshRate()
+        with self.display.pacer.working():
+            return super().event(event)
+
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.files.unsaved and not self._may_close:
             event.ignore()
@@ -137,12 +144,11 @@ class MainWindow(QMainWindow):
             plugin.close()
         self.files.give_up()
         self.controls.jobs.cancel_titled()
-        self.plots.restore_live_span()
         self.runs.close()
         self._application.removeEventFilter(self._stop_key)
         self.workspaces.remember()
         self._preferences.set_blob("geometry", self.saveGeometry())
-        self._preferences.set("plots", self.plots.save_state())
+        self.plots.remember()
         try:
             self._preferences.save()
         except (OSError, MetError) as error:
@@ -169,7 +175,7 @@ class MainWindow(QMainWindow):
         self.viewport, self.banner = Viewport(display, self._preferences, self), Banner()
         self.joints, self.servo = JointsPanel(display, controls), ServoPanel(display, controls)
         self.model_panel, self.disturb = ModelPanel(display, controls), DisturbPanel(display, controls)
-        self.events, self.plots = EventsPanel(display), LivePlots(display)
+        self.events, self.plots = EventsPanel(display), LivePlots(display, self._preferences)
         self.viewport.view.set_dark(not self._preferences.get("light", False))
         self.run_actions = RunActions(display, controls, self)
         self.tools = RunTools(self.runs, self.files, self.run_actions, self.plots, self._preferences)
@@ -188,6 +194,7 @@ class MainWindow(QMainWindow):
             "Plots": self.plots,
         }
         self.workspaces = Workspaces(self, panels, self._preferences)
+        self.workspaces.entered.connect(lambda name: self.plots.enter(name, self.workspaces.offered[name].plots))
         self.tuning.settle_in(self.workspaces)
         self.servo.controller_wanted.connect(lambda: self.workspaces.reveal("Controller"))
         self.disturb.protection_wanted.connect(lambda: self.workspaces.reveal("Protection"))
@@ -242,7 +249,13 @@ class MainWindow(QMainWindow):
         tools.record.failed.connect(self._notifier.show_fault)
         for refusal in (self.files.failed, tools.trajectories.too_fast):
             refusal.connect(self.report)
-        for news in (self.files.saved, self.plots.message, tools.run_files.exported, tools.trajectories.playing):
+        for news in (
+            self.files.saved,
+            self.plots.message,
+            tools.run_files.exported,
+            tools.chart_files.exported,
+            tools.trajectories.playing,
+        ):
             news.connect(self.status.say)
 
     def _take_first_size(self) -> None:
@@ -313,7 +326,7 @@ def _fill_menu_bar(window: MainWindow) -> None:
         "&Recording",
         *(tools.record.action, run_files.last_minute, run_files.folder, None),
         *(replay.step_back, replay.previous_event, replay.next_event, replay.repeat, replay.leave, None),
-        *(overlay.choose, overlay.start_now, overlay.remove),
+        *(overlay.choose, overlay.keep, overlay.start_now, overlay.remove),
     )
     add(
         "&Joint",

@@ -9,6 +9,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from met_gui.console.formatting import DEGREE, RADIAN, Unit, position_unit, spoken
+from met_gui.console.state.frame_pacer import FramePacer
 from met_gui.devices.driver import EMULATOR
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.engine.commands import ClearStop, Engage, Reset
@@ -211,6 +212,7 @@ class DisplayState(QObject):
     def __init__(self, run: DisplayedRun, instant: Instant, parent: QObject) -> None:
         super().__init__(parent)
         self.run, self.instant, self.pace = run, instant, Pace()
+        self.pacer = FramePacer()
         self.radians = False
         self.devices: dict[str, DeviceStatus] = {}  # by joint; renewed with the readouts
         self.owners = run.readback.owners  # of each driven joint's set point, in words; likewise

@@ -25,7 +25,7 @@ from met_gui.engine.explanations import Diagnosis
 from met_gui.engine.facts import DeviceFault, Runaway
 from met_gui.features.structure.readback import structure_of
 
-_FRAME_MS, _PAUSED_FRAME_MS = 28, 250
+_FIRST_FRAME_MS, _PAUSED_FRAME_MS = 16, 250
 _READOUT_PERIOD, _DIAGNOSIS_PERIOD = 0.1, 0.3  # [s]
 _DIAGNOSIS_SHARE = 0.04  # of the GUI thread's time, however many joints there are
 _SPEED_WINDOW = 1.0  # [s]
@@ -56,7 +56,7 @@ class LiveFeed(QObject):
     def __init__(self, arm: OpenedArm, parent: QObject) -> None:
         super().__init__(parent)
         self.display = DisplayState(*_first_view(arm), self)
-        self._timer = QTimer(self, timerType=Qt.TimerType.PreciseTimer, interval=_FRAME_MS)
+        self._timer = QTimer(self, timerType=Qt.TimerType.PreciseTimer, interval=_FIRST_FRAME_MS)
         self._timer.timeout.connect(self._show_frame)
         self._begin(arm)
 
@@ -102,11 +102,18 @@ class LiveFeed(QObject):
     def _show_frame(self) -> None:
         if self._is_dozing():
             return
-        self._diagnose()
-        self._read_instant()
-        self.display.frame_due.emit()
-        if time.monotonic() >= self._readouts_at:
-            self._show_readouts()
+        if self.display.pace.running:
+            self._set_interval(self.display.pacer.begin_frame())
+        with self.display.pacer.working():
+            self._diagnose()
+            self._read_instant()
+            self.display.frame_due.emit()
+            if time.monotonic() >= self._readouts_at:
+                self._show_readouts()
+
+    def _set_interval(self, interval: int) -> None:
+        if interval != self._timer.interval():  # setting it starts the wait afresh
+            self._timer.setInterval(interval)
 
     def _read_instant(self) -> None:
         self.display.instant = _instant(self._engine, self._diagnoses, self._trail_start)
@@ -124,10 +131,9 @@ class LiveFeed(QObject):
         running, session = engine.running, self._arm.session
         if (running, engine.speed) != (self.display.pace.running, self.display.pace.asked):
             self._clock_readings.clear()
+        if not (running and self.display.pace.running):
+            self._set_interval(_FIRST_FRAME_MS if running else _PAUSED_FRAME_MS)
         self.display.pace = Pace(running, engine.speed, self._measure_speed(now), *engine.pacing)
-        interval = _FRAME_MS if running else _PAUSED_FRAME_MS
-        if interval != self._timer.interval():
-            self._timer.setInterval(interval)
         repeated = recorded_statuses(self._repeated, engine.tick, engine.readback.engaged) if self._repeated else {}
         self.display.devices = {name: each for name, each in repeated.items() if each.engaged} | live_statuses(session)
         self.display.owners = engine.readback.owners

@@ -11,7 +11,7 @@ from met_gui.engine.explanations import Diagnosis
 from met_gui.engine.facts import OwnerChanged
 from met_gui.errors import MetError
 
-_FRAME_MS = 28
+_FIRST_FRAME_MS = 16
 _READOUT_PERIOD = 0.1  # [s]
 _SLOWEST, _FASTEST = 0.001, 1000.0  # × real time
 
@@ -32,7 +32,7 @@ class ReplayFeed(QObject):
         self._playing, self._speed = False, 1.0
         self._moved_at = self._readouts_at = -math.inf
         self._diagnoses: list[Diagnosis] = []
-        self._timer = QTimer(self, timerType=Qt.TimerType.PreciseTimer, interval=_FRAME_MS)
+        self._timer = QTimer(self, timerType=Qt.TimerType.PreciseTimer, interval=_FIRST_FRAME_MS)
         self._timer.timeout.connect(self._show_frame)
         self._drawn = self.tick
 
@@ -100,7 +100,9 @@ class ReplayFeed(QObject):
             if self._place >= self.ticks[-1]:
                 self._place, self._playing = self.ticks[-1], False
         if self._playing or self.tick != self._drawn:
-            self._show()
+            self._timer.setInterval(self._display.pacer.begin_frame())
+            with self._display.pacer.working():
+                self._show()
         else:
             self._timer.stop()
             self.refresh()

@@ -7,7 +7,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
 
 from met_gui.console import theme
-from met_gui.console.formatting import tooltip
+from met_gui.console.formatting import cut_at_word, tooltip
 from met_gui.console.jobs import Job
 from met_gui.console.widgets.parts import (
     Readout,
@@ -65,7 +65,7 @@ class Banner(QWidget):
         self.tone = tone
         self._mark.setText(theme.MARKS[tone])
         set_tone(self._mark, "accent" if tone == "info" else tone)
-        self.message.setText(text if len(text) <= _LONGEST_NOTICE else f"{text[:_LONGEST_NOTICE]}…")
+        self.message.setText(cut_at_word(text, _LONGEST_NOTICE))
         self.message.setToolTip(tooltip(text))
         self.setVisible(bool(text))
 
@@ -131,7 +131,7 @@ class Prompt(QFrame):
 
     def say(self, title: str, text: str) -> None:
         self.title.setText(title)
-        self.message.setText(text if len(text) <= _LONGEST_PROMPT else f"{text[:_LONGEST_PROMPT]}…")
+        self.message.setText(cut_at_word(text, _LONGEST_PROMPT))
         self.message.setToolTip(tooltip(text) if len(text) > _LONGEST_PROMPT else "")
         self.show()
 

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
 )
 
 from met_gui.console import theme
-from met_gui.console.formatting import tooltip
+from met_gui.console.formatting import cut_at_word, tooltip
 
 _ICON_NAME = "icon_name"
 # Of a row or a vbox. A pair has a share of the spare room, a number is a gap, and ``None`` is a stretch.
@@ -331,8 +331,12 @@ class Readout(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(self.fontMetrics().horizontalAdvance(self._sample) + 2, self.fontMetrics().height())
 
+    @property
+    def shown_text(self) -> str:
+        text = self.fontMetrics().elidedText(self.text, self._elision, self.width())
+        return text if self._sample or text in (self.text, "") else cut_at_word(self.text, len(text) - 1)
+
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.setPen(theme.current().colour(self._tone))
-            text = self.fontMetrics().elidedText(self.text, self._elision, self.width())
-            painter.drawText(self.rect(), self._alignment | Qt.AlignmentFlag.AlignVCenter, text)
+            painter.drawText(self.rect(), self._alignment | Qt.AlignmentFlag.AlignVCenter, self.shown_text)

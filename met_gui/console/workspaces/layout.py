@@ -10,6 +10,7 @@ from PySide6.QtGui import QAction, QActionGroup, QShowEvent
 from PySide6.QtWidgets import QAbstractButton, QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from met_gui.console.formatting import tooltip
+from met_gui.console.live_plots.arrangement import SERVO_PLOTS, Arrangement
 from met_gui.console.preferences import Preferences
 from met_gui.console.widgets.parts import action, describe, menu, option, vbox
 
@@ -19,7 +20,8 @@ _Area = Qt.DockWidgetArea
 _ROOM_ABOVE_PLOTS, _LOWEST_PLOTS = 555, 150  # [pixels] the bars and seven joints come first
 _JOINTS_WIDTH = 46  # in average characters, as below, so that it follows the font
 _CHARACTERS_ACROSS = 230  # in a wider window the panels grow too, by up to a quarter
-_LIFT = 30  # [pixels]
+_LIFT, _SEPARATORS, _BARS = 30, 4, 150  # [pixels]
+_JOINTS_LINES, _JOINTS_SHARE = 32, 0.65  # under the view they get room for seven, up to this share of the window
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Workspace:
     joints_width: int = _JOINTS_WIDTH
     left: tuple[str, ...] = ("Joints",)  # as tabs
     bottom: tuple[str, ...] = ("Plots",)  # side by side, in equal shares
+    plots: Arrangement = SERVO_PLOTS
+    # The inner panels get the room: the left ones go under the view, and the bottom ones, as tabs, beside them.
+    small_view: bool = False
 
     @property
     def panels(self) -> tuple[str, ...]:
@@ -43,16 +48,24 @@ class Workspace:
 
 
 WORKSPACES = {
-    "Drive": Workspace("Move the arm, and disturb it", ("Model", "Disturb", "Events"), 44, False, 0.22),
+    "Drive": Workspace(
+        "Move the arm, and disturb it",
+        ("Model", "Disturb", "Events"),
+        44,
+        False,
+        0.22,
+        plots=Arrangement.of((".position", ".command"), (".rate",), (".torque",)),
+    ),
     "Tune": Workspace(
         "Tune the selected joint's servo",
         ("Servo", "Controller", "Disturb", "Events"),
         49,
-        False,
-        0.24,
+        True,
+        0.22,
         inner=("Response", "Diagram", "Worst case", "Autotune", "Fit"),
-        inner_width=47,
-        joints_width=38,
+        joints_width=40,
+        bottom=("Plots", "Designs"),
+        small_view=True,
     ),
     "Hardware": Workspace("Hand joints to devices", ("Hardware", "Servo", "Events"), 75, True, 0.27),
 }
@@ -88,7 +101,7 @@ class Workspaces(QObject):
         self.current = ""
         self.docks = {title: self._dock(title, panel) for title, panel in panels.items()}
         self.choices: dict[str, QAction] = {}
-        self._offered: dict[str, Workspace] = {}
+        self.offered: dict[str, Workspace] = {}
         tip = "Put this workspace's panels back as they were at first"
         self.reset = action(self, "&Reset the layout", tip, self._arrange)
         self._other_panels = menu("&Others", window)
@@ -102,7 +115,7 @@ class Workspaces(QObject):
 
     def offer(self, workspaces: Mapping[str, Workspace]) -> None:
         """Settle which workspaces there are, once every panel has been added."""
-        self._offered, group = dict(workspaces), QActionGroup(self)
+        self.offered, group = dict(workspaces), QActionGroup(self)
         self.choices = {
             name: group.addAction(option(self, name, workspaces[name].tip, partial(self.enter, name), f"Ctrl+{key}"))
             for key, name in enumerate(ORDER, start=1)
@@ -141,6 +154,11 @@ class Workspaces(QObject):
         dock.raise_()
         QTimer.singleShot(0, dock, dock.raise_)  # a hidden panel has no tab until the window is next laid out
 
+    def reveal_if_own(self, title: str, *_: object) -> None:
+        """For news that the user did not just ask for, which must not cover another workspace's panels."""
+        if title in self.offered[self.current].panels and self.choices[self.current].isEnabled():
+            self.reveal(title)
+
     def _layout_key(self) -> str:
         """Qt keeps panels' sizes in pixels, so a layout from a larger screen would leave the view no room."""
         screen = self._window.screen().size()
@@ -148,7 +166,7 @@ class Workspaces(QObject):
 
     def _list_panels(self) -> None:
         """All in one list, they would not fit a small screen."""
-        own = self._offered[self.current].panels
+        own = self.offered[self.current].panels
         for listing in (self.panels_menu, self._other_panels):
             listing.clear()
         for title in (*own, *sorted(self.docks.keys() - own)):
@@ -164,7 +182,7 @@ class Workspaces(QObject):
 
     def _version(self) -> int:
         """A layout that was saved with other panels is not restored."""
-        return zlib.crc32(repr((sorted(self.docks), self._offered[self.current])).encode()) >> 1
+        return zlib.crc32(repr((sorted(self.docks), self.offered[self.current])).encode()) >> 1
 
     def _dock(self, title: str, panel: QWidget) -> QDockWidget:
         dock = QDockWidget(title, self._window)
@@ -182,36 +200,49 @@ class Workspaces(QObject):
         return dock
 
     def _arrange(self) -> None:
-        window, docks, workspace = self._window, self.docks, self._offered[self.current]
+        window, docks, workspace = self._window, self.docks, self.offered[self.current]
         for dock in docks.values():
             dock.setFloating(False)
             window.removeDockWidget(dock)
         corner = _Area.RightDockWidgetArea if workspace.right_is_tall else _Area.BottomDockWidgetArea
         window.setCorner(Qt.Corner.BottomRightCorner, corner)
-        left, bottom = ([docks[title] for title in titles] for titles in (workspace.left, workspace.bottom))
+        left, bottom, inner = ([docks[t] for t in each] for each in (workspace.left, workspace.bottom, workspace.inner))
+        top, small = docks[workspace.right[0]], workspace.small_view
+        placed = [top, *inner[:1], *left[:1], *bottom[: 1 if small else None]]
         for dock in left[:1]:
-            window.addDockWidget(_Area.LeftDockWidgetArea, dock)
-        for dock in bottom:
-            window.addDockWidget(_Area.BottomDockWidgetArea, dock, Qt.Orientation.Horizontal)
-        top = docks[workspace.right[0]]
-        inner = [docks[title] for title in workspace.inner]
-        for dock in (*inner[:1], top):
-            window.addDockWidget(_Area.RightDockWidgetArea, dock, Qt.Orientation.Horizontal)
+            window.addDockWidget(_Area.BottomDockWidgetArea if small else _Area.LeftDockWidgetArea, dock)
+        if small:
+            for dock in (inner[0], bottom[0]):
+                window.addDockWidget(_Area.RightDockWidgetArea, dock, Qt.Orientation.Vertical)
+            window.splitDockWidget(inner[0], top, Qt.Orientation.Horizontal)
+        else:
+            for dock in (*inner[:1], top):
+                window.addDockWidget(_Area.RightDockWidgetArea, dock, Qt.Orientation.Horizontal)
+            for dock in bottom:
+                window.addDockWidget(_Area.BottomDockWidgetArea, dock, Qt.Orientation.Horizontal)
         visible = workspace.panels
         for title in dict.fromkeys((*visible, *docks)):  # the hidden ones too, so that they open as tabs
-            dock = docks[title]
-            if dock not in (top, *inner[:1], *left[:1], *bottom):
-                beside = inner if dock in inner else left if dock in left else bottom if title == "Plots" else []
-                window.tabifyDockWidget(beside[0] if beside else top, dock)
+            if (dock := docks[title]) not in placed:
+                tabs = next((each for each in (inner, left, bottom) if dock in each), bottom * (title == "Plots"))
+                window.tabifyDockWidget(tabs[0] if tabs else top, dock)
             dock.setVisible(title in visible)
-        for dock in (top, *inner[:1], *left[:1]):
+        for dock in placed:
             dock.raise_()
         character = window.fontMetrics().horizontalAdvance("abcdefghijklmnopqrstuvwxyz") / 26
         character = min(max(character, window.width() / _CHARACTERS_ACROSS), 1.25 * character)
         columns = (left, workspace.joints_width), ([top], workspace.right_width), (inner, workspace.inner_width)
         widths = {tabs[0]: round(character * count) for tabs, count in columns if tabs}
-        if len(bottom) > 1:
+        if small:
+            widths[bottom[0]] = window.width() - widths.pop(left[0]) - _SEPARATORS
+            widths[inner[0]] = widths[bottom[0]] - widths[top] - _SEPARATORS
+        elif len(bottom) > 1:
             widths |= dict.fromkeys(bottom, window.width() // len(bottom))
         window.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
-        height = min(round(workspace.plots_share * window.height()), window.height() - _ROOM_ABOVE_PLOTS)
-        window.resizeDocks(bottom, [max(height, _LOWEST_PLOTS)] * len(bottom), Qt.Orientation.Vertical)
+        low = max(
+            min(round(workspace.plots_share * window.height()), window.height() - _ROOM_ABOVE_PLOTS), _LOWEST_PLOTS
+        )
+        heights = {dock: low for dock in bottom if dock in placed}
+        if small:
+            joints = min(_JOINTS_LINES * window.fontMetrics().height(), round(_JOINTS_SHARE * window.height()))
+            heights |= {inner[0]: window.height() - _BARS - low, left[0]: joints}
+        window.resizeDocks(list(heights), list(heights.values()), Qt.Orientation.Vertical)

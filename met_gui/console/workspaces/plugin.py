@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
 
-from met_gui.console.charts.plots_panel import LivePlots
 from met_gui.console.jobs import JobRunner
+from met_gui.console.live_plots.panel import LivePlots
 from met_gui.console.preferences import Preferences
 from met_gui.console.runs.arm_files import ArmFiles
 from met_gui.console.runs.tools import RunTools

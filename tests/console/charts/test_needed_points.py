@@ -1,6 +1,6 @@
 import numpy as np
 
-from met_gui.console.charts.style import needed_points
+from met_gui.console.charts.curve_item import needed_points
 
 
 def test_straight_stretches_lose_their_points_but_no_spike_gap_or_noise_does():

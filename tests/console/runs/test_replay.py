@@ -129,14 +129,28 @@ def test_an_overlay_on_a_live_run_is_aligned_shifted_and_removed(console, qtbot,
     overlay.choose.trigger()
     choose_file(console, recording)
     qtbot.waitUntil(overlay.isVisible, timeout=PATIENCE)
-    assert (console.display.ghost[1], console.plots.timeline.overlay.tick_offset) == (theirs[now], -1000)
+    assert (console.display.ghost[1], console.plots.timeline.overlays[0].tick_offset) == (theirs[now], -1000)
     type_into(overlay.shift, "0.25")
-    assert (console.display.ghost[1], console.plots.timeline.overlay.tick_offset) == (theirs[now - 250], -750)
+    assert (console.display.ghost[1], console.plots.timeline.overlays[0].tick_offset) == (theirs[now - 250], -750)
     click(overlay.start_now)
     assert console.display.ghost[1] == theirs[0]
     click(overlay.remove)
-    assert console.plots.timeline.overlay is None
+    assert console.plots.timeline.overlays == []
     assert_array_equal(console.display.ghost, console.display.instant.targets)
+
+
+def test_up_to_four_runs_are_kept_as_overlays(console, qtbot):
+    overlay, plot = console.tools.overlay, console.plots.plots[1]
+    let_run(console, 0.5)
+    for count in range(1, 5):
+        overlay.keep.trigger()
+        qtbot.waitUntil(lambda count=count: len(console.plots.timeline.overlays) == count)
+    assert plot.legend == ["Run 1", "Run 2", "Run 3", "Run 4", "error (°)"]
+    assert len({curve.look for curve in plot.data.curves if curve.name}) == 5
+    with qtbot.waitSignal(console.controls.refused):
+        overlay.keep.trigger()
+    click(overlay.remove)
+    assert overlay.words.text == "Run 3 and 2 more"
 
 
 def test_a_damaged_or_empty_recording_is_named_and_the_arm_stays(console, qtbot, tmp_path):

@@ -27,7 +27,12 @@ def test_stop_brakes_every_joint_until_it_is_cleared(console):
     assert row.slider.isEnabled()
 
 
-def test_escape_stops_from_everywhere(console, qtbot):
+@pytest.mark.parametrize("engaged", [[], ["elbow"]])
+def test_escape_stops_from_everywhere_unless_it_closes_something_with_no_device_engaged(
+    console, qtbot, monkeypatch, engaged
+):
+    monkeypatch.setattr(type(console.controls), "engaged", engaged)
+
     def view():
         return console.viewport.view
 
@@ -56,7 +61,8 @@ def test_escape_stops_from_everywhere(console, qtbot):
     before = target_of(console)
     for place in (view, half_typed_field, menu, drop_down, dialog, floating_panel):
         QTest.keyClick(place(), Qt.Key.Key_Escape)
-        assert console.engine.readback.stopped, place.__name__
+        only_closes = place in (menu, drop_down, dialog) and not engaged
+        assert console.engine.readback.stopped != only_closes, place.__name__
         qtbot.waitUntil(lambda: QApplication.activePopupWidget() is None)
         console.run_actions.clear_stop.trigger()
         assert not console.engine.readback.stopped

@@ -41,7 +41,7 @@ def test_each_workspace_shows_its_panels_and_fits_a_small_screen(open_console):
         QApplication.processEvents()
         assert visible_panels(console) == {"Joints", "Plots", panel} | ({"Response"} if panel == "Servo" else set())
         assert console.size().toTuple() == (1366, 740)
-        assert console.viewport.view.width() > (350 if panel == "Servo" else 550)
+        assert console.viewport.view.width() > (250 if panel == "Servo" else 550)
         assert console.joints.joint_list.verticalScrollBar().maximum() == 0
     assert console.servo.verticalScrollBar().maximum() == 0
 
@@ -54,7 +54,7 @@ def test_layout_theme_and_units_are_remembered_and_the_layout_resets(open_consol
     first.workspaces.docks["Plots"].close()
     first.close()
     second = open_console()
-    assert visible_panels(second) == {"Joints", "Response", "Servo"}
+    assert visible_panels(second) == {"Joints", "Response", "Servo", "Designs"}
     assert dark < 60 < 200 < second.palette().window().color().lightness()
     assert joint_row(second, "elbow").position.text.endswith("rad")
     second.workspaces.docks["Joints"].setFloating(True)

@@ -1,10 +1,13 @@
 """The Fly workspace: moving the tool rather than the joints."""
 
+from met_gui.console.live_plots.arrangement import Arrangement
 from met_gui.console.workspaces.fly.panels import HandPanel, JacobianPanel, SolverPanel
 from met_gui.console.workspaces.fly.path_panel import PathPanel
 from met_gui.console.workspaces.fly.tools import FlyTools
 from met_gui.console.workspaces.layout import PanelMaker, Workspace
 from met_gui.console.workspaces.plugin import Plugin, WindowContext
+
+_PLOTS = Arrangement.of(("tool.x",), ("tool.y",), ("tool.z",), (".rate",))
 
 
 def install(context: WindowContext) -> Plugin:
@@ -16,5 +19,5 @@ def install(context: WindowContext) -> Plugin:
         "Jacobian": lambda: JacobianPanel(tools.cartesian),
     }
     tip = "Move the tool: drag it, fly it, or teach it a path"
-    workspace = Workspace(tip, tuple(panels), 52, True, 0.23, joints_width=38, left=("Joints", "Events"))
+    workspace = Workspace(tip, tuple(panels), 52, True, 0.23, joints_width=38, left=("Joints", "Events"), plots=_PLOTS)
     return Plugin(panels, workspace, menus={"Fly": tools.menu_entries()}, close=tools.close)

@@ -4,61 +4,44 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QAction, QPainter, QPaintEvent
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
 from met_gui.console import theme
+from met_gui.console.charts.chart import Chart
+from met_gui.console.charts.data import Axis, Bars, ChartData, Interval, round_step
 from met_gui.console.formatting import compact, milliseconds, round_down, sentence, tooltip
 from met_gui.console.state.display import is_emulated
-from met_gui.console.widgets.parts import Readout, action, button, describe, label, row, vbox, wrapped_label
+from met_gui.console.widgets.parts import Readout, action, button, label, row, vbox, wrapped_label
 from met_gui.console.workspaces.hardware.controller import RouteController
 from met_gui.console.workspaces.hardware.device_controls import BusMonitor, FaultRehearsal, LeaderControls
 from met_gui.console.workspaces.hardware.route_form import ROLES
 from met_gui.routing.route import Route
 
 _BINS = 50
-_THINNEST_BAR = 2.0  # [pixels] so that one slow exchange among thousands shows
 
 
-class DelayHistogram(QWidget):
+class DelayHistogram(Chart):
     def __init__(self) -> None:
-        super().__init__(font=theme.text_font(0.85))
+        super().__init__("Delay histogram", "How long the latest exchanges took, from asking to the answer")
         self.counts: list[int] = []
-        self.summary, self._end = "", 1.0
-        self.setFixedHeight(2 * self.fontMetrics().height() + 36)
-        describe(self, "Delay histogram", "How long the latest exchanges took, from asking to the answer")
+        self.summary = ""
+        self.setFixedHeight(2 * self.fontMetrics().height() + 50)
 
     def show_delays(self, seconds: Sequence[float]) -> None:
-        counts, summary = [], "Delay: no exchanges yet"
+        counts, summary, end = [], "Delay: no exchanges yet", 1.0
         if seconds:
-            delays = 1e3 * np.array(seconds)
             median, most, longest = np.percentile(seconds, [50, 99, 100])
-            self._end = 5 * round_down(max(1e3 * longest, 0.02) * 0.55)
-            counts = np.histogram(delays, _BINS, (0.0, self._end))[0].tolist()
+            end = 5 * round_down(max(1e3 * longest, 0.02) * 0.55)
+            counts = np.histogram(1e3 * np.array(seconds), _BINS, (0.0, end))[0].tolist()
             summary = "Delay: median {}, 99 % within {}, longest {}".format(*map(milliseconds, (median, most, longest)))
         if (counts, summary) != (self.counts, self.summary):
             self.counts, self.summary = counts, summary
-            self.setAccessibleDescription(summary)
-            self.update()
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        colours, line, align = theme.current(), self.fontMetrics().height(), Qt.AlignmentFlag
-        bars = QRectF(0, line + 2, self.width(), self.height() - 2 * line - 3)
-        with QPainter(self) as painter:
-            painter.setPen(colours.colour("muted"))
-            painter.drawText(self.rect(), align.AlignLeft | align.AlignTop, self.summary)
-            painter.fillRect(bars, colours.colour("base"))
-            if not self.counts:
-                return
-            for share, side in ((0.0, align.AlignLeft), (0.5, align.AlignHCenter), (1.0, align.AlignRight)):
-                painter.drawText(self.rect(), side | align.AlignBottom, f"{share * self._end:g} ms")
-            width, tallest = bars.width() / _BINS, max(self.counts)
-            for place, count in enumerate(self.counts):
-                if count:
-                    height = max(_THINNEST_BAR, (bars.height() - 2) * count / tallest)
-                    bar = QRectF(place * width, bars.bottom() - height, width - 1, height)
-                    painter.fillRect(bar, colours.colour("accent"))
+            edges, heights = np.linspace(0.0, end, _BINS + 1), np.array(counts, float)
+            kept = np.flatnonzero(heights)  # the outline of a bar shows one slow exchange among thousands
+            bars = Bars("", edges[kept], edges[kept + 1], np.zeros(len(kept)), heights[kept], "accent")
+            y = Axis("Exchanges", "", Interval(0.0, round_step(max(counts, default=1))), titled=False)
+            self.show_data(ChartData(summary, Axis("Delay", "ms", Interval(0.0, end), titled=False), y, bars=[bars]))
 
 
 _LONGEST_FAULT = 200  # characters; the Events panel has the rest

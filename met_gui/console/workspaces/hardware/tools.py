@@ -15,6 +15,9 @@ from met_gui.console.workspaces.hardware.controller import OutputWatchdog, Route
 from met_gui.console.workspaces.hardware.prompts import ConfirmPrompt, EngagePrompt, OutputAlarm, ScenarioRoutes
 from met_gui.console.workspaces.hardware.route_details import RouteDetails
 from met_gui.console.workspaces.hardware.route_form import RouteForm
+from met_gui.engine.events import Event
+from met_gui.engine.facts import DeviceFault
+from met_gui.routing.route import THE_TOOL, Route
 
 _USUAL_DEVICE = "emulated bench-servo"
 # Each title has a tip, and the widest text to make room for; with none, the column shares what is left.
@@ -152,7 +155,8 @@ class HardwarePanel(ScrollingPanel):
 class HardwareTools(QObject):
     def __init__(self, runs: RunManager, dialogs: Dialogs, banner: Banner) -> None:
         super().__init__(runs)
-        self._banner, self._fault = banner, ""
+        self._runs, self._banner, self._fault = runs, banner, ""
+        self._faulty: list[Route] = []  # the one whose fault the banner has
         self.watchdog = OutputWatchdog(runs)  # first, so that an old arm's devices go before a new one's come
         self.routing = RouteController(runs, self.watchdog)
         self.alarm, self.question = OutputAlarm(self.watchdog), ConfirmPrompt(runs.display, runs.controls)
@@ -161,6 +165,8 @@ class HardwareTools(QObject):
         self.prompts: list[QWidget] = [self.question, self.scenario, self.engagement]
         runs.live.device_failed.connect(self._show_fault)
         self.routing.engaging.connect(self._drop_fault)
+        runs.display.events_arrived.connect(self._note_faulty_route)
+        runs.display.readouts_due.connect(self._follow_faulty_route)
 
     def menu_entries(self) -> list[QAction | QMenu | None]:
         form, details, engagement = self.panel.form, self.panel.details, self.engagement
@@ -179,6 +185,17 @@ class HardwareTools(QObject):
     def _show_fault(self, text: str) -> None:
         self._banner.show_notice("alarm", sentence(text))
         self._fault = self._banner.message.text()
+
+    def _note_faulty_route(self, events: list[Event]) -> None:
+        for event in events:
+            if isinstance(event.facts, DeviceFault) and not event.facts.output_unknown:
+                joint = event.facts.joint or THE_TOOL
+                self._faulty = [route for route in self._runs.arm.session.all_routes if route.spec.joint == joint]
+
+    def _follow_faulty_route(self) -> None:
+        if self._faulty and self._faulty[0] not in self._runs.arm.session.all_routes:
+            self._faulty = []
+            self._drop_fault()
 
     def _drop_fault(self) -> None:
         if self._banner.tone == "alarm" and self._banner.message.text() == self._fault:

@@ -7,7 +7,7 @@ from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from met_gui.console import theme
-from met_gui.console.charts.style import Theme
+from met_gui.console.charts.style import ChartStyle
 from met_gui.console.formatting import spoken
 from met_gui.console.widgets.fields import number_field
 from met_gui.console.widgets.parts import (
@@ -58,7 +58,7 @@ class Legend(QWidget):
                 self._editor.display.select(name)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        editor, look = self._editor, Theme(self.palette(), self.font())
+        editor, look = self._editor, ChartStyle(self.palette(), self.font())
         warned = {each.joint for each in editor.excesses}
         with QPainter(self) as painter:
             for k, (name, joint) in enumerate(editor.joints.items()):

@@ -1,124 +1,86 @@
-"""The timeline widget: editing postures by mouse and keyboard."""
+"""The timeline: a chart of the motion's curves, on which its postures are edited by mouse and keyboard."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
+import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
-from PySide6.QtGui import (
-    QAction,
-    QKeyEvent,
-    QKeySequence,
-    QMouseEvent,
-    QPainter,
-    QPaintEvent,
-    QResizeEvent,
-    QWheelEvent,
-)
-from PySide6.QtWidgets import QWidget
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 
-from met_gui.console.charts.scales import round_step
-from met_gui.console.widgets.parts import describe
+from met_gui.console import theme
+from met_gui.console.charts.chart import Chart, Drag
+from met_gui.console.charts.data import (
+    DASHES,
+    Axis,
+    ChartData,
+    Curve,
+    Handle,
+    Interval,
+    Line,
+    Look,
+    Note,
+    fitted_range,
+    round_step,
+    time_axis,
+)
+from met_gui.console.formatting import spoken
 from met_gui.console.workspaces.motion.actions import MotionPlayer
-from met_gui.console.workspaces.motion.curves import RULER, Curves, Zoom
-from met_gui.console.workspaces.motion.documents import room_of, with_point_moved
+from met_gui.console.workspaces.motion.documents import room_of, source_of, with_point_moved
 from met_gui.console.workspaces.motion.editor import MotionEditor
 from met_gui.model.manipulator import Joint
 
-_REACH, _SLACK = 9, 4  # [px] of a click, and of a hand that means to stay still
+_SLACK = 4  # [px] of a hand that means to stay still
+_SAMPLES = 1201
+_ENDS = 0.012  # of the duration, left free so that the first and last points show whole
 _TIP = (
     "Drag a point, or a posture's diamond; Shift keeps its time. Double-click adds a point; right-click deletes. "
     "Drag anywhere else to scrub. The arrows nudge, and Page Up and Page Down choose a posture. "
-    "Scroll, + and − zoom; Shift-scroll pans, and Home shows it all"
+    "The wheel zooms, a drag of the time axis pans, and Home shows it all"
 )
+_EMPTY = "Pose the arm and press Capture, or double-click here to give {} a point."
+_WORDS = {"position": "out of range", "rate": "too fast", "effort": "too much effort"}
 _Key = Qt.Key
-_NOTCH = 1.3  # of zoom
-_ZOOM_KEYS: dict[int, float] = {_Key.Key_Plus: _NOTCH, _Key.Key_Equal: _NOTCH, _Key.Key_Minus: 1 / _NOTCH}
 
 
-@dataclass
-class _Drag:
-    index: int
-    pressed: QPointF
-    time: float
-    value: float | None  # None for a whole posture
-    begun: bool = False
+class Timeline(Chart):
+    """Each joint's curve has a scale of its own, and the axis is the selected joint's."""
 
-
-class Timeline(QWidget):
     def __init__(self, editor: MotionEditor, player: MotionPlayer, keys: Mapping[str, QAction]) -> None:
-        super().__init__(focusPolicy=Qt.FocusPolicy.StrongFocus, mouseTracking=True)
+        super().__init__("Timeline", _TIP, with_help=False)
         self._editor, self._player, self._keys = editor, player, keys
-        self.zoom = Zoom(self)
-        self.curves = Curves(editor, self, self.zoom)
-        self._drag: _Drag | None = None
-        self._scrubbing = False
+        self._ranges: dict[str, Interval] = {}  # in SI
+        self._curves: list[Curve] = []
         self._document = editor.document
         self._playhead: float | None = None
-        self.setMinimumSize(300, 180)
-        describe(self, "Timeline", _TIP)
+        self.setMinimumSize(300, 160)
+        self.reads_pointer, self.box.wheel_zooms_x_only, self.box.take_drag = False, True, self._scrub_by_drag
+        self.clicked.connect(self._scrub_to)
+        self.dragged.connect(self._move)
+        self.handle_clicked.connect(self._click_point)
         editor.changed.connect(self._refresh)
         editor.cursor_moved.connect(self._follow_cursor)
-        self.zoom.changed.connect(self._refresh)
         player.read.connect(self._follow_play)
         self._refresh()
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            self.curves.paint(painter, self._playhead)
+    @property
+    def span(self) -> Interval:
+        """The times that are in sight [s]."""
+        return self.box.ranges()[0]
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        area = self.curves.area.toRect()
-        self.zoom.setGeometry(area.adjusted(1, area.height() - self.zoom.sizeHint().height(), 0, 0))
+    def fit(self) -> None:
+        super().fit()
+        self._refresh()
 
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        across, up = event.angleDelta().x() / 120, event.angleDelta().y() / 120
-        if self._drag:
-            return
-        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier or abs(across) > abs(up):
-            self.zoom.pan(-0.1 * (across + up))
-        else:
-            self._magnify(_NOTCH**up, self.curves.time_at(event.position().x()))
+    def zoom_by_hand(self, axes: Sequence[bool]) -> None:
+        super().zoom_by_hand(axes)
+        self._refresh()
 
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        editor, at = self._editor, event.position()
-        index, whole = self._hit(at)
-        if not editor.editable or self._drag:
-            return
-        if event.button() == Qt.MouseButton.RightButton and index is not None:
-            editor.choose(index, whole=whole)
-            editor.delete_chosen()
-        elif event.button() == Qt.MouseButton.LeftButton:
-            editor.choose(index, whole=whole)
-            if index is None:
-                self._scrubbing = True
-                editor.scrub(self._time_at(at.x()))
-            else:
-                posture, joint = editor.motion.postures[index], None if whole else editor.joint
-                self._drag = _Drag(index, at, posture.time, posture.positions[joint.name] if joint else None)
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._drag:
-            self._move(self._drag, event)
-        elif self._scrubbing:
-            self._editor.scrub(self._time_at(event.position().x()))
-        else:
-            held = self._editor.editable and self._hit(event.position())[0] is not None
-            self.setCursor(Qt.CursorShape.OpenHandCursor if held else Qt.CursorShape.ArrowCursor)
-
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton:
-            self._drag, self._scrubbing = None, False
-            self._follow_cursor()
-            self._refresh()
-
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        editor, at = self._editor, event.position()
-        if event.button() != Qt.MouseButton.LeftButton or at.y() < RULER or self._hit(at)[0] is not None:
-            self.mousePressEvent(event)
-        elif joint := editor.joint:
-            value = self._rounded(joint, self.curves.value_at(joint.name, at.y()))
-            editor.put("adding a point", self._time_at(at.x()), {joint.name: value})
+    def double_click(self, place: QPointF) -> None:
+        editor = self._editor
+        if (joint := editor.joint) and editor.editable:
+            editor.put("adding a point", self._time_near(place.x()), {joint.name: self._rounded(joint, place.y())})
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride and self._action_for(event):
@@ -131,16 +93,12 @@ class Timeline(QWidget):
         across, up = (key == _Key.Key_Right) - (key == _Key.Key_Left), (key == _Key.Key_Up) - (key == _Key.Key_Down)
         if act := self._action_for(event):
             act.trigger()
-        elif key in _ZOOM_KEYS:
-            self._magnify(_ZOOM_KEYS[key], editor.cursor)
-        elif key == _Key.Key_Home:
-            self.zoom.show_all()
         elif key in (_Key.Key_PageUp, _Key.Key_PageDown) and editor.editable:
             times = [posture.time for posture in editor.motion.postures]
             later = [k for k, time in enumerate(times) if time > editor.cursor]
             earlier = [k for k, time in enumerate(times) if time < editor.cursor]
             for index in later[:1] if key == _Key.Key_PageDown else earlier[-1:]:
-                editor.choose(index, whole=not (editor.joint and index in self.curves.points(editor.joint.name)))
+                editor.choose(index, whole=not (editor.joint and index in self._points(editor.joint.name)))
         elif (across or up) and editor.editable:
             self._nudge(across, up)
         else:
@@ -149,53 +107,63 @@ class Timeline(QWidget):
     def _action_for(self, event: QKeyEvent) -> QAction | None:
         return self._keys.get(QKeySequence(event.keyCombination()).toString())
 
-    def _magnify(self, factor: float, about: float) -> None:
-        self.zoom.magnify(factor, min(max(self.curves.span.share(about), 0.0), 1.0))
+    def _points(self, joint: str) -> dict[int, float]:
+        """Return a joint's positions by posture. One that repeats another has none in force."""
+        postures = () if source_of(self._editor.motion, joint) else self._editor.motion.postures
+        return {k: posture.positions[joint] for k, posture in enumerate(postures) if joint in posture.positions}
 
-    def _hit(self, at: QPointF) -> tuple[int | None, bool]:
-        """Return the posture under the mouse, and whether by its diamond."""
-        editor, whole = self._editor, at.y() < RULER
-        if whole:
-            postures = editor.motion.postures if at.y() > RULER / 2 else ()
-            gaps = {k: abs(self.curves.x_of(posture.time) - at.x()) for k, posture in enumerate(postures)}
-        else:
-            points = self.curves.points(editor.joint.name) if editor.joint else {}
-            gaps = {k: max(abs(each.x() - at.x()), abs(each.y() - at.y())) for k, each in points.items()}
-        gaps = {k: gap for k, gap in gaps.items() if self.curves.shows(editor.motion.postures[k].time)}
-        nearest = min(gaps, key=gaps.__getitem__, default=None)
-        return nearest if nearest is not None and gaps[nearest] <= _REACH else None, whole
+    def _choose(self, key: str) -> bool:
+        kind, index = key.split()
+        if self._editor.editable:
+            self._editor.choose(int(index), whole=kind == "posture")
+        return self._editor.editable
+
+    def _click_point(self, key: str, by_right_button: bool) -> None:
+        if self._choose(key) and by_right_button:
+            self._editor.delete_chosen()
+
+    def _scrub_to(self, time: float) -> None:
+        if self._editor.editable:
+            self._editor.choose(None, whole=False)
+            self._editor.scrub(self._time_near(time))
+
+    def _scrub_by_drag(self, event: Any) -> bool:
+        if scrubs := event.button() == Qt.MouseButton.LeftButton and not event.modifiers():
+            self._scrub_to(self.box.mapToView(event.pos()).x())
+        return bool(scrubs)
+
+    def _move(self, drag: Drag) -> None:
+        editor = self._editor
+        if drag.is_first and not self._choose(drag.key):
+            return
+        kind, index = drag.key.split()
+        if editor.chosen == int(index):
+            stays, joint = drag.shift or abs(drag.pixels.x()) <= _SLACK, editor.joint if kind == "point" else None
+            time = drag.start.x() if stays else self._round_time(drag.place.x())
+            positions = {joint.name: self._rounded(joint, drag.place.y())} if joint and drag.pixels.y() else {}
+            self._place(int(index), time, positions, drag)
+        if drag.finished:
+            self._refresh()
 
     def _time_step(self) -> float:
-        return round_step(self.curves.span.span / 200)
+        return round_step(self.span.span / 210)
 
     def _round_time(self, time: float) -> float:
         step = self._time_step()
         return min(max(round(round(time / step) * step, 9), 0.0), self._editor.motion.duration)
 
-    def _time_at(self, x: float) -> float:
+    def _time_near(self, time: float) -> float:
         """A posture's time if one is near, and otherwise a round one."""
-        near = (each.time for each in self._editor.motion.postures if abs(self.curves.x_of(each.time) - x) <= _SLACK)
-        return next(near, self._round_time(self.curves.time_at(x)))
+        reach = _SLACK * self.span.span / self.box.width()
+        near = (each.time for each in self._editor.motion.postures if abs(each.time - time) <= reach)
+        return next(near, self._round_time(time))
 
     def _value_step(self, joint: Joint) -> float:
-        size = self._editor.display.unit(joint).size
-        return size * round_step(self.curves.ranges[joint.name].span / size / 200)
+        return self._editor.display.unit(joint).size * round_step(self.box.ranges()[1].span / 200)
 
-    def _rounded(self, joint: Joint, value: float) -> float:
-        return joint.clamp(round(value / self._value_step(joint)) * self._value_step(joint))
-
-    def _move(self, drag: _Drag, event: QMouseEvent) -> None:
-        shift, curves, joint = event.position() - drag.pressed, self.curves, self._editor.joint
-        drag.begun |= shift.manhattanLength() > _SLACK
-        if not drag.begun or self._editor.chosen != drag.index:
-            return
-        time, positions = drag.time, {}
-        if abs(shift.x()) > _SLACK and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            time = self._round_time(curves.time_at(curves.x_of(time) + shift.x()))
-        if joint and drag.value is not None:
-            moved = curves.value_at(joint.name, curves.place(joint.name, time, drag.value).y() + shift.y())
-            positions[joint.name] = self._rounded(joint, moved) if shift.y() else drag.value
-        self._place(drag.index, time, positions, drag)
+    def _rounded(self, joint: Joint, figure: float) -> float:
+        step = self._value_step(joint)
+        return joint.clamp(round(figure * self._editor.display.unit(joint).size / step) * step)
 
     def _nudge(self, across: int, up: int) -> None:
         editor, joint = self._editor, self._editor.joint
@@ -218,17 +186,105 @@ class Timeline(QWidget):
             self._editor.scrub(time)
 
     def _refresh(self) -> None:
-        if self._document is not self._editor.document:
-            self._document, self._drag = self._editor.document, None
-            self.curves.ranges.clear()
-            self.zoom.show_all()
-        self.curves.resample(keep_scales=self._drag is not None)
-        self.update()
+        editor, pattern, duration = self._editor, self._editor.pattern, self._editor.motion.duration
+        if self._document is not editor.document:
+            self._document, self.zoomed = editor.document, [False, False]
+            self._ranges.clear()
+        self.box.setLimits(xMin=-_ENDS * duration, xMax=(1 + _ENDS) * duration, minXRange=duration / 500)
+        low, high = self.span if self.zoomed[0] else (0.0, duration)
+        times = np.linspace(max(low, 0.0), min(high, duration), _SAMPLES)
+        self._fit_scales()
+        self._curves, joint = [], editor.joint
+        shown = self._shown_range()
+        for name, values in zip(pattern.joints, pattern.sample(times).T, strict=True):
+            own, is_selected = self._ranges[name], joint is not None and name == joint.name
+            dashes = DASHES[1 if source_of(editor.motion, name) else 0]
+            look = Look(editor.model.joint_index(name), dashes, 2.0 if is_selected else 1.0, faint=not is_selected)
+            y = shown.low + (values - own.low) * shown.span / own.span
+            curve = Curve(spoken(name) * is_selected, times, y, look, in_legend=False)
+            self._curves.insert(len(self._curves) * is_selected, curve)
+        self._draw()
+
+    def _fit_scales(self) -> None:
+        """They hold the whole motion, so that panning keeps them, and they stand still during a drag."""
+        editor, pattern = self._editor, self._editor.pattern
+        whole = dict(zip(pattern.joints, pattern.sample(pattern.times(_SAMPLES)).T, strict=True))
+        now = editor.context.runs.arm.engine.readback.targets
+        for name in {*pattern.joints, *([editor.joint.name] if editor.joint else [])}:
+            if self.is_dragging and name in self._ranges:
+                continue
+            joint = editor.model.joint(name)
+            values = [each.positions[name] for each in editor.motion.postures if name in each.positions]
+            values += [float(whole[name].min()), float(whole[name].max())] if name in whole else []
+            values = values or [
+                float(now[editor.model.joint_index(name)]) if len(now) == len(editor.model.moving_joints) else 0.0
+            ]
+            least = min(0.2 if joint.kind == "prismatic" else math.radians(60), joint.limits[1] - joint.limits[0])
+            self._ranges[name] = fitted_range(self._ranges.get(name), Interval(min(values), max(values)), least or 1e-3)
+
+    def _shown_range(self) -> Interval:
+        if not (joint := self._editor.joint) or joint.name not in self._ranges:
+            return Interval(-1.0, 1.0)
+        return Interval(*(end / self._editor.display.unit(joint).size for end in self._ranges[joint.name]))
+
+    def _draw(self) -> None:
+        editor, joint, postures, values = (
+            self._editor,
+            self._editor.joint,
+            self._editor.motion.postures,
+            self._shown_range(),
+        )
+        selected, unit = joint.name if joint else "", editor.display.unit(joint) if joint else editor.display.angle_unit
+        top = (self.box.ranges()[1] if self.zoomed[1] else values).at(0.955)
+        handles = [
+            Handle(f"posture {k}", each.time, top, "", "text", "d", filled=k == editor.chosen and editor.whole)
+            for k, each in enumerate(postures)
+        ]
+        for k, value in self._points(selected).items():
+            ink = editor.model.joint_index(selected)
+            handles.append(
+                Handle(f"point {k}", postures[k].time, value / unit.size, "", ink, filled=k == editor.chosen)
+            )
+        bands = [
+            Curve(
+                "",
+                np.array(span),
+                np.full(2, values.high),
+                Look("warning", faint=each.joint != selected),
+                np.full(2, values.low),
+            )
+            for each in editor.excesses
+            for span in each.spans
+        ]
+        told = [each for each in editor.excesses if each.joint == selected] or editor.excesses[:1]
+        notes = [
+            Note(
+                f"{theme.MARKS['warning']} {spoken(each.joint)}: {_WORDS[each.quantity]}",
+                start,
+                values.at(0.9),
+                "warning",
+                (float(start > 0.7 * editor.motion.duration), -0.8 * line),
+            )
+            for line, each in enumerate(told)
+            for start, _ in each.spans[:1]
+        ]
+        lines = [Line(editor.cursor, True, Look("accent", width=1.5))]
+        lines += [] if self._playhead is None else [Line(self._playhead, True, Look("text", DASHES[1], 1.0))]
+        times = time_axis(Interval(-_ENDS * editor.motion.duration, (1 + _ENDS) * editor.motion.duration))
+        remark = _EMPTY.format(spoken(selected)) if joint and not postures and editor.editable else ""
+        axis = Axis(spoken(selected), unit.symbol, values, titled=False)
+        self.show_data(
+            ChartData(spoken(selected), times, axis, [*bands, *self._curves], lines, notes, handles, remark=remark)
+        )
 
     def _follow_cursor(self) -> None:
-        if not self._drag:  # whose point would run away from the pointer
-            self.zoom.reveal(self._editor.cursor / self._editor.motion.duration)
-        self.update()
+        """Pan no further than is needed to show it, and never in a drag, whose point would run from the pointer."""
+        span, cursor = self.span, self._editor.cursor
+        if self.zoomed[0] and not self.is_dragging and (beyond := cursor - min(max(cursor, span.low), span.high)):
+            self.box.translateBy(x=beyond)
+            self._refresh()
+        else:
+            self._draw()
 
     def _follow_play(self) -> None:
         motion = self._editor.motion
@@ -236,4 +292,4 @@ class Timeline(QWidget):
         times = (each.time / each.duration * motion.duration for each in playing if each.name == motion.name)
         if (time := next(times, None)) != self._playhead:
             self._playhead = time
-            self.update()
+            self._draw()

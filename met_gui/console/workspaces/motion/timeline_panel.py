@@ -2,67 +2,46 @@
 
 import math
 
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+import numpy as np
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
 from met_gui.console import theme
-from met_gui.console.charts.scales import round_step
-from met_gui.console.charts.style import Theme
+from met_gui.console.charts.chart import Chart, Drag
+from met_gui.console.charts.data import Axis, ChartData, Curve, Handle, Interval, Look
 from met_gui.console.formatting import spoken
 from met_gui.console.widgets.fields import number_field
-from met_gui.console.widgets.parts import Readout, button, describe, label, row, vbox
+from met_gui.console.widgets.parts import Readout, button, label, row, vbox
 from met_gui.console.workspaces.motion.actions import EditActions, MotionPlayer
-from met_gui.console.workspaces.motion.curves import LEFT, RIGHT
 from met_gui.console.workspaces.motion.documents import has_marker, with_marker, with_point_moved
 from met_gui.console.workspaces.motion.editor import MotionEditor
 from met_gui.console.workspaces.motion.motion_files import MotionFiles
 from met_gui.console.workspaces.motion.timeline import Timeline
 from met_gui.motion.harmonic.pattern import MOST_FREQUENCIES
 
-_REACH, _HEIGHT, _BASE = 9, 46, 29  # [px]
+_HEIGHT = 76  # [px]
 _TIP = (
     "Click to place a frequency, drag to move it and right-click to remove it. They snap to the multiples that suit "
     "the motion, unless Shift is held. A marker's height is its share in the selected joint's curve"
 )
 
 
-class Markers(QWidget):
+class Markers(Chart):
     def __init__(self, editor: MotionEditor) -> None:
-        super().__init__(focusPolicy=Qt.FocusPolicy.StrongFocus)
+        super().__init__("Frequency markers", _TIP, with_help=False)
         self._editor = editor
         self._chosen: int | None = None
-        self._gesture: object = None
-        self._multiples = MOST_FREQUENCIES + 1  # across the strip
         self.setFixedHeight(_HEIGHT)
-        describe(self, "Frequency markers", _TIP)
+        self.reads_pointer, self.box.wheel_zooms_x_only = False, True
+        self.clicked.connect(self._add)
+        self.dragged.connect(self._move)
+        self.handle_clicked.connect(self._click_marker)
         editor.changed.connect(self._refresh)
         self._refresh()
 
-    def x_of(self, frequency: float) -> float:
-        return LEFT + (self.width() - LEFT - RIGHT) * frequency / self._editor.motion.fundamental / self._multiples
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        motion, x = self._editor.motion, event.position().x()
-        gaps = [abs(self.x_of(each) - x) for each in motion.frequencies]
-        taken = gaps and (min(gaps) <= _REACH or has_marker(motion, self._frequency_at(event)))
-        self._chosen = gaps.index(min(gaps)) if taken else None
-        if event.button() == Qt.MouseButton.RightButton:
-            self._set(None)
-        elif event.button() == Qt.MouseButton.LeftButton:
-            self._gesture = object()
-            if self._chosen is None:
-                self._chosen = len(gaps)
-                self._set(self._frequency_at(event))
-        self._refresh()
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._gesture:
-            self._set(self._frequency_at(event))
-
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        self._gesture = None
-        self._refresh()
+    def double_click(self, place: QPointF) -> None:
+        """Its first click has placed a marker."""
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         motion, key = self._editor.motion, event.key()
@@ -77,31 +56,28 @@ class Markers(QWidget):
                 self._set(multiple * motion.fundamental)
         elif key in (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown) and motion.frequencies:
             self._chosen = ((self._chosen or 0) + (1 if key == Qt.Key.Key_PageDown else -1)) % len(motion.frequencies)
-            self.update()
+            self._refresh()
         else:
             super().keyPressEvent(event)
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        motion = self._editor.motion
-        look, accent = Theme(self.palette(), self.font()), theme.current().colour("accent")
-        with QPainter(self) as painter:
-            painter.setFont(look.figures)
-            painter.setPen(look.quiet_text)
-            painter.drawText(QRectF(0, _BASE, LEFT - 18, 17), Qt.AlignmentFlag.AlignRight, "Hz")
-            stride = max(1, round(round_step(self._multiples * 52 / max(self.width() - LEFT - RIGHT, 1))))
-            for frequency in (k * motion.fundamental for k in range(stride, self._multiples, stride)):
-                x = self.x_of(frequency)
-                painter.drawLine(QPointF(x, _BASE - 3), QPointF(x, _BASE + 2))
-                painter.drawText(QRectF(x - 40, _BASE + 2, 80, 15), Qt.AlignmentFlag.AlignCenter, f"{frequency:.3g}")
-            painter.setPen(accent if self.hasFocus() else look.frame)
-            painter.drawLine(LEFT, _BASE, self.width() - RIGHT, _BASE)
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for k, frequency in enumerate(motion.frequencies):
-                top = QPointF(self.x_of(frequency), _BASE - 7 - 15 * self._share(frequency))
-                painter.setPen(QPen(accent, 2))
-                painter.drawLine(top, QPointF(top.x(), _BASE))
-                painter.setBrush(look.text if k == self._chosen and self.hasFocus() else accent)
-                painter.drawEllipse(top, 4.5, 4.5)
+    def _add(self, place: float, _height: float, shift: bool) -> None:
+        frequencies, frequency = self._editor.motion.frequencies, self._snapped(place, free=shift)
+        if has_marker(self._editor.motion, frequency):
+            self._chosen = int(np.abs(np.subtract(frequencies, frequency)).argmin())
+        else:
+            self._chosen = len(frequencies)
+            self._set(frequency)
+        self._refresh()
+
+    def _click_marker(self, key: str, by_right_button: bool) -> None:
+        self._chosen = int(key)
+        if by_right_button:
+            self._set(None)
+        self._refresh()
+
+    def _move(self, drag: Drag) -> None:
+        self._chosen = int(drag.key)
+        self._set(self._snapped(drag.place.x(), free=drag.shift), drag)
 
     def _share(self, frequency: float) -> float:
         pattern, joint = self._editor.pattern, self._editor.joint
@@ -111,27 +87,39 @@ class Markers(QWidget):
             return 0.0
         return sizes[min(sizes, key=lambda each: abs(each - frequency))] / max(sizes.values())
 
-    def _frequency_at(self, event: QMouseEvent) -> float:
-        multiple = min((event.position().x() - LEFT) / (self.width() - LEFT - RIGHT), 1.0) * self._multiples
-        free = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
-        return self._editor.motion.fundamental * (max(round(multiple, 2), 0.05) if free else max(round(multiple), 1))
+    def _snapped(self, frequency: float, *, free: bool) -> float:
+        fundamental = self._editor.motion.fundamental
+        multiple = min(frequency, self.box.ranges()[0].high) / fundamental
+        return fundamental * (max(round(multiple, 2), 0.05) if free else max(round(multiple), 1))
 
-    def _set(self, frequency: float | None) -> None:
+    def _set(self, frequency: float | None, gesture: object = None) -> None:
         index, editor = self._chosen, self._editor
         if index is not None and (frequency is None or not has_marker(editor.motion, frequency)):
             if frequency is None:
                 self._chosen = None
             title = "removing a marker" if frequency is None else "a marker"
-            editor.edit(title, lambda motion: with_marker(motion, index, frequency), self._gesture)
+            editor.edit(title, lambda motion: with_marker(motion, index, frequency), gesture)
 
     def _refresh(self) -> None:
         motion = self._editor.motion
         if self._chosen is not None and self._chosen >= len(motion.frequencies):
             self._chosen = None
-        if not self._gesture:
-            highest = round(max(motion.frequencies, default=0.0) / motion.fundamental)
-            self._multiples = max(MOST_FREQUENCIES, highest + 1) + 1
-        self.update()
+        highest = max(MOST_FREQUENCIES, round(max(motion.frequencies, default=0.0) / motion.fundamental) + 1) + 1
+        x = Axis("Frequency", "Hz", Interval(0.0, highest * motion.fundamental), titled=False)
+        y = Axis("Share", "", Interval(-0.3, 1.3), titled=False, ticks={})
+        shares = [self._share(frequency) for frequency in motion.frequencies]
+        tops = list(zip(motion.frequencies, shares, strict=True))
+        stems = [Curve("", np.full(2, at), np.array([-1.0, share]), Look("accent")) for at, share in tops]
+        handles = [Handle(str(k), *top, "", "accent", filled=k == self._chosen) for k, top in enumerate(tops)]
+        order = np.argsort(motion.frequencies)
+        points = Curve(
+            "markers",
+            np.array(motion.frequencies)[order],
+            np.array(shares)[order],
+            Look("accent", symbol="o"),
+            in_legend=False,
+        )
+        self.show_data(ChartData("Frequencies", x, y, [*stems, points], handles=handles))
 
 
 class TimelinePanel(QWidget):
@@ -157,7 +145,7 @@ class TimelinePanel(QWidget):
             *(self._joint, self.value, self._unit, label("at"), self.time, label("s", "muted")),
             spacing=4,
         )
-        under = row(label("Frequencies", "muted"), button(editing.smoother), button(editing.closer), self.error)
+        under = row(button(editing.smoother), button(editing.closer), self.error)
         vbox(self, top, (self.timeline, 1), self.markers, under, margins=(6, 4, 6, 4), spacing=2)
         editor.changed.connect(self._refresh)
         editor.cursor_moved.connect(self._refresh)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QObject
 
-from met_gui.console.charts.plots_panel import LivePlots
-from met_gui.console.charts.timeline import SPANS, Trace, write_arrangement
+from met_gui.console.live_plots.arrangement import SPANS, Arrangement
+from met_gui.console.live_plots.panel import LivePlots
 from met_gui.console.state.display import DisplayState
 from met_gui.console.view3d.arm_view import ArmView
 from met_gui.console.view3d.viewport import Viewport
@@ -42,7 +42,7 @@ class CueApplier:
         self._cues, self._display, self._view, self._plots, self._drawing = cues, display, viewport.view, plots, drawing
         self._viewport_overlays, self._overlays = viewport.overlays, viewport.overlays | drawing.overlays
         self._cue = Cue()
-        self._plots_before, self._exaggeration_before = plots.save_state(), drawing.exaggeration
+        self._exaggeration_before = drawing.exaggeration
         self._overlays_before = {name: switch.isChecked() for name, switch in self._overlays.items()}
         self._first_shot = shot_of(self._view.camera)
         self._moves_begun = 0
@@ -64,7 +64,7 @@ class CueApplier:
 
     def restore_view(self) -> None:
         if self._cue.plots or self._cue.plot_span:
-            self._plots.restore_state(self._plots_before)
+            self._plots.direct(None)
         for name in self._cue.overlays:
             self._set_overlay(name, self._overlays_before[name])
         if self._cue.exaggeration:
@@ -97,15 +97,9 @@ class CueApplier:
     def _arrange_plots(self, cue: Cue, before: Cue) -> None:
         if (cue.plots, cue.plot_span) == (before.plots, before.plot_span):
             return
-        plots = [plot.content.traces for plot in self._plots.plots]
-        if cue.plots and cue.plots != before.plots:
-            counts = np.cumsum([0, *map(len, cue.plots)]).tolist()
-            plots = [
-                tuple(Trace(name, False, colour) for colour, name in enumerate(names, first))
-                for names, first in zip(cue.plots, counts, strict=False)
-            ]
-        wanted = cue.plot_span or self._plots.timeline.chosen_span
-        self._plots.restore_state(write_arrangement(plots, min(span for span in SPANS if span >= wanted)))
+        shown = self._plots.arrangement
+        plots = Arrangement.of(*cue.plots).plots if cue.plots and cue.plots != before.plots else shown.plots
+        self._plots.direct(Arrangement(plots, min(span for span in SPANS if span >= (cue.plot_span or shown.span))))
 
     def _set_overlay(self, name: str, on: bool) -> None:
         """The user's preference is left as it is."""

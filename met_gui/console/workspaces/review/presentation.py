@@ -1,7 +1,7 @@
 """The Demos panel, screenshots, and presentation mode, in which the view and the plots fill the screen."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from met_gui.console.widgets.parts import Readout, StopButton, action, button, b
 from met_gui.console.workspaces.common import reporting, wide
 from met_gui.console.workspaces.plugin import WindowContext
 from met_gui.console.workspaces.review.cues import CuePlayer
+from met_gui.engine.commands import SetServo
 from met_gui.files.demos import demos
 
 _TOLD_FOR_MS = 5000
@@ -106,8 +107,9 @@ class Gallery(QWidget):
         self.tiles.setCurrentRow(paths.index(now) if now in paths else -1)
 
 
-_KEYS = "← → captions     ↑ ↓ demos     Space pauses\nF11 leaves     Esc is STOP"
+_KEYS = "← → captions     ↑ ↓ demos     Space pauses\nB Bode plot     F11 leaves     Esc is STOP"
 _PLOTS_SHARE, _PLOTS_SCALE = 0.3, 1.6
+_BODE_SHARE, _BODE_SCALE = 0.3, 1.35
 _ANY_HEIGHT = 2**24 - 1  # Qt's own
 
 
@@ -119,18 +121,20 @@ class Presentation(QObject):
         assert run
         self._run = run
         self._before: tuple[QByteArray, Qt.WindowState] | None = None
-        self._had_joints = False
+        self._had_joints = self._keeps_bode = False
+        self._wants_bode: bool | None = None  # once the presenter has chosen
         tip = "Fill the screen with the view and the plots, in large type"
         self.present = switch(self, "&Present", tip, self.set_presenting, "F11")
         caption, demo = cue_player.step_caption, cue_player.step_demo
-        steps = (
+        steps: tuple[tuple[str, str, Callable[[], object], tuple[str, ...]], ...] = (
             ("&Next caption", "Run on to the next caption", partial(caption, forward=True), ("Right", "PgDown")),
             ("P&revious caption", "Run again up to the one before", partial(caption, forward=False), ("Left", "PgUp")),
             ("Ne&xt demo", "Open the next demo", partial(demo, forward=True), ("Down",)),
             ("Previous de&mo", "Open the demo before", partial(demo, forward=False), ("Up",)),
         )
+        steps += (("&Bode plot", "Show or hide the Bode plot and the margins", self._switch_bode, ("B",)),)
         self._keys = {action(self, text, tip, act): keys for text, tip, act, keys in steps}
-        self.steps = list(self._keys)
+        self.steps = list(self._keys)[:-1]
         self._keys[action(self, "Run or pause", "Run or pause", run.run.trigger)] = ("Space",)
         for each in self._keys:
             each.setAutoRepeat(False)
@@ -149,6 +153,7 @@ class Presentation(QObject):
         self.present.setChecked(on)
         if on == self.presenting:
             return
+        self._keeps_bode, self._wants_bode = not context.tuning.response.visibleRegion().isEmpty(), None
         self._before = (window.saveState(), window.windowState()) if on else None
         for each, keys in self._keys.items():
             each.setShortcuts([QKeySequence(key) for key in keys] if on else [])
@@ -158,6 +163,7 @@ class Presentation(QObject):
         window.statusBar().setVisible(not on)
         context.plots.set_scale(_PLOTS_SCALE if on else 1.0)
         context.plots.controls.setVisible(not on)
+        context.tuning.response.set_presenting(on, _BODE_SCALE if on else 1.0)
         self._cue_player.cards.set_large(on)
         if before:
             window.removeToolBar(self.bar)
@@ -189,11 +195,12 @@ class Presentation(QObject):
 
     def _lay_out(self) -> None:
         window, plots = self._window, self._context.workspaces.docks["Plots"]
-        for title, area in (("Joints", "LeftDockWidgetArea"), ("Plots", "BottomDockWidgetArea")):
+        for title, area in (("Joints", "Left"), ("Response", "Right"), ("Plots", "Bottom")):
             dock = self._context.workspaces.docks[title]
             dock.setFloating(False)
             window.removeDockWidget(dock)
-            window.addDockWidget(Qt.DockWidgetArea[area], dock)
+            window.addDockWidget(Qt.DockWidgetArea[f"{area}DockWidgetArea"], dock)
+        window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         self._show_panels()
         window.resizeDocks([plots], [round(_PLOTS_SHARE * window.screen().size().height())], Qt.Orientation.Vertical)
 
@@ -201,10 +208,26 @@ class Presentation(QObject):
         """The sliders are there while the arm is in the user's hands."""
         return self._context.controls.available and not self._cue_player.directing
 
+    def _shows_bode(self) -> bool:
+        """It stays if it was in sight, and comes with a scenario that tunes a servo."""
+        if self._wants_bode is not None:
+            return self._wants_bode
+        player = self._context.tools.script.player
+        tunes = player is not None and any(isinstance(command, SetServo) for _, command in player.scenario.commands)
+        return not self._context.runs.replay and (self._keeps_bode or tunes)
+
+    def _switch_bode(self) -> None:
+        self._wants_bode = not self._shows_bode()
+        self._show_panels()
+
     def _show_panels(self) -> None:
         if self.presenting:
-            for title, dock in self._context.workspaces.docks.items():
-                dock.setVisible(title == "Plots" or (title == "Joints" and self._wants_joints()))
+            window, docks = self._window, self._context.workspaces.docks
+            wanted = {"Plots": True, "Joints": self._wants_joints(), "Response": self._shows_bode()}
+            for title, dock in docks.items():
+                dock.setVisible(wanted.get(title, False))
+            width = round(_BODE_SHARE * window.screen().size().width())
+            window.resizeDocks([docks["Response"]], [width], Qt.Orientation.Horizontal)
             self._had_joints = self._wants_joints()
 
     def _refresh(self) -> None:

@@ -16,8 +16,9 @@ from PySide6.QtWidgets import QMainWindow
 
 from met_gui.analysis.stability.required import find_margin
 from met_gui.console import theme
-from met_gui.console.charts.plots_panel import LivePlots
 from met_gui.console.jobs import Job
+from met_gui.console.live_plots.arrangement import Arrangement
+from met_gui.console.live_plots.panel import LivePlots
 from met_gui.console.runs.recording import file_stem
 from met_gui.console.runs.run_actions import speed_name
 from met_gui.console.state.display import DisplayState
@@ -102,7 +103,7 @@ class VideoRenderer:
             add_drawing(display, view, preferences)
         self._cards = CaptionCards(view)
         self._cards.set_large(True)
-        self._set_up_plots(context.plots.save_state())
+        self._set_up_plots(context.plots.arrangement)
         self._feed = ReplayFeed(source.recording, display, self._owner)
         self._feed.begin()
         self._applier = CueApplier(source.cues, display, viewport, self._plots)
@@ -145,9 +146,9 @@ class VideoRenderer:
         self._plots.deleteLater()
         self._owner.deleteLater()
 
-    def _set_up_plots(self, state: str) -> None:
+    def _set_up_plots(self, arrangement: Arrangement) -> None:
         plots = self._plots
-        plots.restore_state(state)
+        plots.arrange(arrangement)
         plots.controls.hide()
         plots.set_scale(1.3)
         plots.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
@@ -156,12 +157,10 @@ class VideoRenderer:
         plots.show()  # only then does it lay itself out
 
     def _draw_plots(self, painter: QPainter) -> None:
-        for plot in self._plots.plots:
-            plot.show()  # one that a cue has just added
         if layout := self._plots.layout():
             layout.activate()
         for plot in self._plots.plots:
-            plot.draw_into(painter, vector=False)
+            plot.draw_into(painter)
             painter.translate(plot.width(), 0)
 
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from met_gui.console.live_plots.arrangement import Arrangement
 from met_gui.console.widgets.parts import action, menu
 from met_gui.console.workspaces.layout import PanelMaker, Workspace
 from met_gui.console.workspaces.plugin import Plugin, WindowContext
@@ -14,6 +15,8 @@ from met_gui.console.workspaces.space.loads_panel import LoadsPanel
 from met_gui.console.workspaces.space.structure import StructureActions
 
 _TIP = "Float the base, carry payloads, make contact and let the links bend"
+
+_PLOTS = Arrangement.of(*([f"{what}.{axis}" for axis in "xyz"] for what in (".force", ".moment", "system.momentum")))
 
 
 def install(context: WindowContext) -> Plugin:
@@ -35,7 +38,7 @@ def install(context: WindowContext) -> Plugin:
     }
     return Plugin(
         panels,
-        Workspace(_TIP, (*panels, "Events"), 56, True, 0.22, joints_width=38),
+        Workspace(_TIP, (*panels, "Events"), 56, True, 0.22, joints_width=38, plots=_PLOTS),
         tabs=dict.fromkeys(("Drive", "Tune"), ("Payloads",)),
         menus={"Simulation": [payload_menu, *switches.menu_entries()], "View": list(drawing.overlays.values())},
         strips=[switches.offer, known.offer],

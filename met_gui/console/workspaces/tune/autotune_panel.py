@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from met_gui.analysis.gains import GainSet, switch_commands
 from met_gui.analysis.stability.specification import HasMargins, loops_of
-from met_gui.console.charts.chart import Chart, ChartData, Curve, thinned
-from met_gui.console.charts.scales import Interval
+from met_gui.console.charts.chart import Chart
+from met_gui.console.charts.data import Axis, ChartData, Curve, Interval, Line, Look, time_axis
 from met_gui.console.formatting import counted, spoken
 from met_gui.console.panels.servo_settings import Scale, is_offered, scale_of
 from met_gui.console.state.run_manager import RunManager
@@ -28,7 +28,7 @@ _INVITATION = (
     "Autotune finds the fastest gains of the joint's law that keep these margins and this overshoot in the worst pose, "
     "with the model's payloads too. It proves them on the full simulation, and applies them. One undo takes them back."
 )
-_ROWS = ("Notch", "Least phase margin", "Gain margin ↑", "Gain margin ↓", "Full simulation", "Large step overshoots")
+_ROWS = ("Notch", "Least phase margin", "Gain margin", "Lower gain margin", "Full simulation", "Large step overshoots")
 
 
 def _phase_margin(least: HasMargins) -> str:
@@ -55,16 +55,23 @@ def _trial_chart(joint: str, tuning: "JointTuning") -> ChartData | None:
         if len(trace.time) > 1 and (size := trace.command[-1] - trace.position[0]):
             response = np.nan_to_num((trace.position - trace.position[0]) / size).clip(-1.0, 3.0)
             end = max(end, 1.5 * float(trace.time[np.abs(response - 1.0) > 0.02].max(initial=trace.time[1])))
-            curves.append(Curve(name, *thinned(trace.time, response), faint=name == "before"))
+            curves.append(Curve(name, trace.time, response, Look(faint=name == "before")))
     if not curves:
         return None
     times = Interval(0.0, min(end, max(float(curve.x[-1]) for curve in curves)))
     values = Interval(-0.08, max(1.15, *(float(curve.y.max()) + 0.1 for curve in curves)))
-    return ChartData(f"{spoken(joint)[:18]}: large step", times, values, curves, "s", levels=(1.0,))
+    return ChartData(
+        f"{spoken(joint)}: large step",
+        time_axis(times),
+        Axis("Share of the step", "", values, titled=False),
+        curves,
+        [Line(1.0)],
+    )
 
 
 class AutotunePanel(Page):
     wanted = Signal()
+    finished = Signal()
 
     def __init__(self, runs: RunManager, goal: TuningGoal) -> None:
         super().__init__()
@@ -88,7 +95,7 @@ class AutotunePanel(Page):
         self.reasons = Remark("What was not met, and why")
         self.table = Table("Before and after", "Before", "After")
         self.chart = Chart("Before and after", "A step that saturates the motor, on the full simulation")
-        self.chart.setMinimumHeight(100)
+        self.chart.setMinimumHeight(140)
         stack(
             self.column,
             *(self.fields, button_row(self.one, self.every), self.verdict, self.covers, self._others),
@@ -152,7 +159,7 @@ class AutotunePanel(Page):
             next(iter(result.other_sets), ""),
         )
         self._show()
-        self.wanted.emit()
+        self.finished.emit()
         if result.usable:  # the search ran on a copy, so only now can a device be affected
             self._apply(result.gains, f"autotune of {subject}", f"Apply the gains that autotune found for {subject}")
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 
-from met_gui.console.charts.chart import MEASURED, Chart, ChartData, Curve, thinned
-from met_gui.console.charts.scales import Interval, fitted_range
+from met_gui.console.charts.chart import Chart
+from met_gui.console.charts.data import DASHES, MEASURED, Axis, ChartData, Curve, Look, time_axis
 from met_gui.console.formatting import inertia_unit, spoken
 from met_gui.console.runs.arm_files import ArmFiles, write_arm
 from met_gui.console.runs.recording import RecordingNames, file_stem
@@ -50,12 +50,10 @@ def _rows(joint: Joint, fit: "JointFit") -> dict[str, tuple[str, ...]]:
 
 def _fit_chart(joint: Joint, fit: "JointFit") -> ChartData:
     curves = [
-        Curve("run", *thinned(fit.time, fit.effort), MEASURED, dots=True),
-        Curve("fit", *thinned(fit.time, fit.fitted_effort)),
+        Curve("run", fit.time, fit.effort, Look(MEASURED)),
+        Curve("fit", fit.time, fit.fitted_effort, Look(dashes=DASHES[1])),
     ]
-    efforts = fitted_range(None, Interval(float(fit.effort.min()), float(fit.effort.max())), 1e-3)
-    times = Interval(float(fit.time[0]), float(fit.time[-1]))
-    return ChartData(f"Drive's own effort ({joint.effort_unit})", times, efforts, curves, "s")
+    return ChartData("Drive's own effort", time_axis(), Axis("Effort", joint.effort_unit, titled=False), curves)
 
 
 class FitPanel(Page):
@@ -76,7 +74,7 @@ class FitPanel(Page):
         self.use = action(self, "&Use the fit in the model…", tip, self._ask_where_to_save, short="Use in the model…")
         self.remark, self.table = Remark("Outcome of the fit"), Table("Fitted values", "Model", "Fit", "±")
         self.chart = Chart("The fit", "The motor's effort less what the links took, and what the fit makes of it")
-        self.chart.setMinimumHeight(110)
+        self.chart.setMinimumHeight(140)
         stack(
             self.column,
             *(button_row(self.from_run, self.from_file), self.remark, self.table, (self.chart, 1), None),

@@ -21,6 +21,7 @@ from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.structure import Payload
 
 if TYPE_CHECKING:
+    from met_gui.analysis.stability.loop import LoopResponse
     from met_gui.analysis.stability.specification import HasMargins
 
 NOTHING = "–"
@@ -40,6 +41,30 @@ def duration(seconds: float) -> str:
     if math.isinf(seconds):
         return "never"
     return amount(1e3 * seconds, "ms") if seconds < 0.9995 else amount(seconds, "s")
+
+
+FIGURES = {
+    "Gain margin": "How far the gain of this loop may rise",
+    "Lower gain margin": "How far the gain of this loop may fall",
+    "Phase margin": "The least distance from −180° at any crossover",
+    "Crossover": "Where the open loop's gain is 0 dB. Of several, the one with the least phase margin",
+    "Peak sensitivity": "The greatest size of 1/(1 + L), as a ratio. Under 2 is usual",
+    "Bandwidth": "Where the response from the set point to the link first falls by 3 dB",
+    "Overshoot": "Of the predicted step",
+    "Rise time": "From 10 to 90 % of the predicted step",
+    "Settling time": "Until the predicted step stays within 2 %",
+}
+
+
+def loop_figures(loop: "LoopResponse") -> list[str]:
+    """Return the texts of ``FIGURES``."""
+    gains = margin(loop.gain_margin, "dB"), margin(loop.lower_gain_margin, "dB")
+    margins = [*gains, margin(loop.phase_margin, "°"), amount(loop.phase_margin_frequency, "Hz")]
+    if not loop.stable:
+        return [*margins, NOTHING, NOTHING, NOTHING, NOTHING, "never"]
+    step, peak = loop.step, f"{loop.peak_sensitivity:.2f}"
+    times = duration(step.rise_time), duration(step.settling_time)
+    return [*margins, peak, amount(loop.bandwidth, "Hz"), margin(step.overshoot, "%"), *times]
 
 
 def all_margins(margins: "HasMargins") -> str:

@@ -20,6 +20,7 @@ from met_gui.console.state.display import DisplayState
 from met_gui.console.worker import Progress, in_worker
 from met_gui.engine.engine import Engine
 from met_gui.features.controller.commands import controller_in_force
+from met_gui.model.drive import Servo
 from met_gui.model.geometry import Array
 
 if TYPE_CHECKING:
@@ -41,34 +42,39 @@ def controller_parameters(engine: Engine) -> dict[str, float]:
 
 
 @dataclass(frozen=True)
-class _Conditions:
+class Question:
+    """All that a prediction depends on, but for the pose."""
+
     engine: Engine
     joint: str
+    servo: Servo
     settings: dict[str, float | str]
     parameters: dict[str, float]  # of a user's controller
     loops: tuple[str, ...]
     loop: str
+    whole: bool  # with the poles and the response to a load
     surroundings: tuple[object, ...]  # all else that shapes the loop, but for the pose
 
     @classmethod
-    def of(cls, engine: Engine, joint: str, loop: str) -> "_Conditions":
+    def of(cls, engine: Engine, joint: str, loop: str, whole: bool) -> "Question":
         readback, index = engine.readback, engine.model.joint_index(joint)
-        state, settings = readback.state, servo_settings(engine, joint)
+        state, servo = readback.state, readback.drive(joint).servo
         others = state.tunings[:index].tobytes(), state.tunings[index + 1 :].tobytes()
         plant = state.settings.tobytes(), state.drives["mode"].tobytes(), readback.gravity, structure_key(readback)
-        loops = loops_of(str(settings["law"]))[: 1 if state.tunings["controller_hz"][index] else None]
+        loops = loops_of(servo.law)[: 1 if state.tunings["controller_hz"][index] else None]
         parameters, loop = controller_parameters(engine), loop if loop in loops else loops[0]
-        return cls(engine, joint, settings, parameters, loops, loop, (others, plant, readback.engaged, parameters))
+        surroundings = others, plant, readback.engaged, parameters
+        return cls(engine, joint, servo, settings_of(servo), parameters, loops, loop, whole, surroundings)
 
-    def is_tuned_like(self, other: "_Conditions") -> bool:
+    def is_tuned_like(self, other: "Question") -> bool:
         return (self.settings, self.parameters) == (other.settings, other.parameters)
 
 
 @dataclass
-class _Prediction:
+class Prediction:
     """One request and its answer. Requests that share a ``key`` differ only in the joint's own settings."""
 
-    question: _Conditions
+    question: Question
     gesture: object
     key: object
     point: "OperatingPoint | None"
@@ -78,11 +84,11 @@ class _Prediction:
         from met_gui.analysis.conditions.operating_point import OperatingPoint
         from met_gui.console.workspaces.tune.loop_cache import predict_again, predict_first
 
-        asked = self.question
-        answer = in_worker(progress, predict_again, self.key, asked.settings, asked.loop) if self.point else None
+        asked = self.question.settings, self.question.loop, self.question.whole
+        answer = in_worker(progress, predict_again, self.key, *asked) if self.point else None
         if not answer:
-            self.point = self.point or OperatingPoint.of(asked.engine)
-            answer = in_worker(progress, predict_first, self.key, self.point, asked.joint, asked.settings, asked.loop)
+            self.point = self.point or OperatingPoint.of(self.question.engine)
+            answer = in_worker(progress, predict_first, self.key, self.point, self.question.joint, *asked)
         response, self.cost = answer
         return response
 
@@ -97,9 +103,9 @@ class Predictor(QObject):
         self.previous: LoopResponse | None = None  # before the last change of settings; a drag is one change
         self.absence = ""  # why there is no response
         self._wanted_loop = "torque"  # which the law may lack
-        self._watched = False
+        self._watched = self._whole = False
         self._slot = JobSlot(controls.jobs)
-        self._answered: _Prediction | None = None
+        self.answered: Prediction | None = None
         self._pose: Array = np.zeros(0)
         self._next_look = 0.0
         self._laws: object = None  # that the response is of
@@ -114,11 +120,11 @@ class Predictor(QObject):
     @property
     def loops(self) -> tuple[str, ...]:
         """Those of the law that was last analysed."""
-        return self._answered.question.loops if self._answered else ()
+        return self.answered.question.loops if self.answered else ()
 
     @property
     def loop(self) -> str:
-        return self._answered.question.loop if self._answered else self._wanted_loop
+        return self.answered.question.loop if self.answered else self._wanted_loop
 
     def set_watched(self, watched: bool) -> None:
         self._watched = watched
@@ -128,8 +134,13 @@ class Predictor(QObject):
         self._wanted_loop = loop
         self._ask()
 
+    def set_whole(self, whole: bool) -> None:
+        """The poles and the response to a load would slow a slider down, so they are found only while on show."""
+        self._whole = whole
+        self._ask()
+
     def _forget(self) -> None:
-        self.response = self.previous = self._answered = None
+        self.response = self.previous = self.answered = None
         if self._display.run.recorded:
             self.absence = "The prediction is of the live arm, and this is a recording."
         elif (joint := self._display.joint) and not joint.has_motor:
@@ -140,10 +151,10 @@ class Predictor(QObject):
             self.absence = "Working out the loop…" if self._display.joint else "This model has no moving joints."
         self.changed.emit()
 
-    def _question(self) -> _Conditions | None:
+    def _question(self) -> Question | None:
         engine, joint = self._controls.engine, self._display.joint
         if joint and joint.has_motor and engine and engine.readback is self._display.readback:
-            return _Conditions.of(engine, joint.name, self._wanted_loop)
+            return Question.of(engine, joint.name, self._wanted_loop, self._whole)
         return None
 
     def _follow_laws(self) -> None:
@@ -159,7 +170,7 @@ class Predictor(QObject):
         self._follow_laws()
         if not self._watched or self.busy or self._obstacle or not (question := self._question()):
             return
-        last, pose, now = self._answered, question.engine.readback.positions, time.monotonic()
+        last, pose, now = self.answered, question.engine.readback.positions, time.monotonic()
         base = last if last and last.question.surroundings == question.surroundings else None
         if last and now >= self._next_look and np.abs(pose - self._pose).max() > _POSE_STEP:
             base = None
@@ -169,21 +180,21 @@ class Predictor(QObject):
             self._pose, self._next_look = pose, now + max(_POSE_PERIOD, last.cost / _POSE_SHARE if last else 0.0)
         done = self._controls.history.done
         key, point = (base.key, base.point) if base else (uuid.uuid4(), None)
-        asked = _Prediction(question, done[-1].gesture if done else None, key, point)
+        asked = Prediction(question, done[-1].gesture if done else None, key, point)
         job = self._slot.start(
             asked.compute, partial(self._take, asked), failed=lambda reason: self._take(asked, None, sentence(reason))
         )
         if last and last.cost < _PATIENCE and last.question.settings != question.settings:
             job.wait(_PATIENCE)
 
-    def _take(self, done: _Prediction, response: "LoopResponse | None", failure: str = "") -> None:
-        asked, wanted, last = done.question, self._question(), self._answered
+    def _take(self, done: Prediction, response: "LoopResponse | None", failure: str = "") -> None:
+        asked, wanted, last = done.question, self._question(), self.answered
         if wanted and (wanted.engine, wanted.joint, self._display.laws) == (asked.engine, asked.joint, self._laws):
             same_drag = last and done.gesture is not None and done.gesture is last.gesture
             if last and last.question.loop != asked.loop:
                 self.previous = None
             elif last and not last.question.is_tuned_like(asked) and not same_drag:
                 self.previous = self.response
-            self._answered, self.response, self.absence = done, response, failure
+            self.answered, self.response, self.absence = done, response, failure
             self.changed.emit()
         self._ask()

@@ -1,174 +1,65 @@
-"""The Response panel: the selected joint's predicted step, Bode plot and margins, and what was measured."""
+"""The Response panel: the selected joint's loop in the frequency domain, its step, its margins, and measurements."""
 
-import math
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from met_gui.console import theme
-from met_gui.console.charts.chart import MEASURED, Chart, ChartData, Curve, Span, thinned
-from met_gui.console.charts.scales import Interval, Marks, round_step
-from met_gui.console.formatting import minus_signs, spoken, tooltip
-from met_gui.console.widgets.pages import Page, Remark
-from met_gui.console.widgets.parts import Readout, button_row, label, option, row, stack, vbox
-from met_gui.console.workspaces.tune.goal import NOTHING, amount, duration, margin
-from met_gui.console.workspaces.tune.measuring import MeasurementActions
+from met_gui.console.charts.chart import Chart
+from met_gui.console.formatting import compact, shown_unit, spoken, tooltip
+from met_gui.console.runs.recording import file_stem
+from met_gui.console.state.run_manager import RunManager
+from met_gui.console.widgets.dialogs import Dialogs
+from met_gui.console.widgets.fields import number_field
+from met_gui.console.widgets.pages import Remark
+from met_gui.console.widgets.parts import Choice, Readout, action, button, fill_choice, label, option, row, vbox
+from met_gui.console.workspaces.common import reporting
+from met_gui.console.workspaces.tune.designs import PinnedDesigns, WorstCaseBand
+from met_gui.console.workspaces.tune.goal import FIGURES, NOTHING, loop_figures, margin
+from met_gui.console.workspaces.tune.loop_charts import (
+    BODE_TITLES,
+    LoopView,
+    bode_charts,
+    coherence_chart,
+    load_chart,
+    nichols_chart,
+    nyquist_chart,
+    pole_chart,
+    step_chart,
+)
+from met_gui.console.workspaces.tune.measuring import AUTOMATIC, MeasurementActions
 from met_gui.console.workspaces.tune.predictor import Predictor
-from met_gui.model.geometry import Array
+from met_gui.console.workspaces.tune.shaping import LoopShaper
+from met_gui.errors import MetError
+from met_gui.files.places import is_file
+from met_gui.model.notes import list_names
 
 if TYPE_CHECKING:
-    from met_gui.analysis.measurement.step import MeasuredStep
-    from met_gui.analysis.measurement.sweep import MeasuredLoop
+    from PySide6.QtCore import SignalInstance
+
     from met_gui.analysis.stability.loop import LoopResponse
 
-_GAINS = Interval(-60.0, 60.0)  # [dB]
-_HIGHEST_STEP = 2.5  # steps; an unstable response leaves the chart
-
-
-def step_chart(loop: "LoopResponse", previous: "LoopResponse | None", measured: "MeasuredStep | None") -> ChartData:
-    curves = [Curve("predicted", *thinned(loop.step_time, loop.step_response))]
-    if measured:
-        curves.append(Curve("measured", *thinned(measured.time, measured.response), MEASURED, dashed=True))
-    if previous:
-        name = "" if measured else "before"
-        curves.insert(0, Curve(name, *thinned(previous.step_time, previous.step_response), faint=True))
-    settling = [each.step.settling_time for each in (loop, previous) if each and 0 < each.step.settling_time < math.inf]
-    own = loop.step.settling_time if 0 < loop.step.settling_time < math.inf else float(loop.step_time[-1]) / 1.2
-    end = round_step(max(1.2 * min(max([own, *settling]), 4 * own), 1e-6))
-    if loop.stable and loop.step.settled:  # it stays where it has settled
-        at = curves[1 if previous else 0]
-        curves[curves.index(at)] = Curve(at.name, np.append(at.x, max(end, at.x[-1])), np.append(at.y, at.y[-1]))
-    peak = max(float(np.nan_to_num(curve.y).max()) for curve in curves)
-    top = min(math.ceil(4 * max(peak + 0.05, 1.2)) / 4, _HIGHEST_STEP) if peak < _HIGHEST_STEP else _HIGHEST_STEP
-    return ChartData(
-        "Rate step" if loop.loop == "velocity" else "Step",
-        Interval(0.0, end),
-        Interval(-0.08, top),
-        curves,
-        "s",
-        levels=(1.0,),
-    )
-
-
-def bode_charts(
-    loop: "LoopResponse", previous: "LoopResponse | None", measured: "MeasuredLoop | None"
-) -> tuple[ChartData, ChartData, ChartData | None]:
-    """Return the gain, the phase and, with a measurement, its coherence."""
-    frequency, gain, phase = loop.frequency, _gain(loop), _phase(loop)
-    gains, phases = [Curve("", frequency, gain)], [Curve("", frequency, phase)]
-    if previous:
-        gains.insert(0, Curve("", previous.frequency, _gain(previous), faint=True))
-        phases.insert(0, Curve("", previous.frequency, _phase(previous), faint=True))
-    band, coherence = _band(loop), None
-    if measured:
-        from met_gui.analysis.measurement.sweep import TRUSTED_COHERENCE
-
-        at, guide = measured.frequency, np.interp(measured.frequency, frequency, phase)
-        seen_phase = guide + (np.degrees(np.angle(measured.open_loop)) - guide + 180.0) % 360.0 - 180.0
-        trusted = measured.coherence >= TRUSTED_COHERENCE
-        for chosen, name, faint in ((trusted, "measured", False), (~trusted, "doubtful", True)):
-            if chosen.any():
-                gains.append(Curve(name, at[chosen], _gain(measured)[chosen], MEASURED, faint, dots=True))
-                phases.append(Curve("", at[chosen], seen_phase[chosen], MEASURED, faint, dots=True))
-        curves, marks = [Curve("", at, measured.coherence, MEASURED)], Marks([0.0, 1.0], ["0", "1"])
-        shares = Interval(0.0, 1.25)
-        coherence = ChartData("Coherence", band, shares, curves, "Hz", True, (TRUSTED_COHERENCE,), (), marks)
-
-    gain_spans = [
-        Span(at, 0.0, sign * value, f"{margin(value, 'dB')} {way}")
-        for value, at, sign, way in (
-            (loop.gain_margin, loop.gain_margin_frequency, -1.0, "up"),
-            (loop.lower_gain_margin, loop.lower_gain_margin_frequency, 1.0, "down"),
-        )
-        if loop.stable and math.isfinite(value) and math.isfinite(at)
-    ]
-    phase_spans = []
-    if math.isfinite(loop.phase_margin) and math.isfinite(crossover := loop.phase_margin_frequency):
-        there = float(np.interp(crossover, frequency, phase))
-        critical = 360.0 * math.floor(there / 360.0) + 180.0
-        phase_spans.append(Span(crossover, critical, there, margin(loop.phase_margin, "°")))
-    angles = Interval(-315.0, 100.0 if phase.max() > 20.0 else 20.0)
-    gain_marks, phase_marks = _marks(-40.0, 0.0, 40.0), _marks(-270.0, -180.0, -90.0, 0.0)
-    unit = "" if coherence else "Hz"
-    return (
-        ChartData("Open loop (dB)", band, _GAINS, gains, "", True, (0.0,), gain_spans, gain_marks),
-        ChartData("Phase (°)", band, angles, phases, unit, True, (-180.0,), phase_spans, phase_marks),
-        coherence,
-    )
-
-
-def measured_charts(measured: "MeasuredLoop") -> tuple[ChartData, ChartData, ChartData]:
-    """Return the gain, phase and coherence of a sweep of a law that has no prediction."""
-    from met_gui.analysis.measurement.sweep import TRUSTED_COHERENCE
-
-    at, trusted = measured.frequency, measured.coherence >= TRUSTED_COHERENCE
-    band, phase = Interval(0.8 * float(at[0]), 1.25 * float(at[-1])), np.degrees(np.angle(measured.open_loop))
-    parts = [each for each in ((trusted, "measured", False), (~trusted, "doubtful", True)) if each[0].any()]
-    gains = [Curve(name, at[part], _gain(measured)[part], MEASURED, faint, dots=True) for part, name, faint in parts]
-    phases = [
-        Curve("", at[part], (phase[part] - 20.0) % -360.0 + 20.0, MEASURED, faint, dots=True)
-        for part, _, faint in parts
-    ]
-    coherence, angles = [Curve("", at, measured.coherence, MEASURED)], _marks(-270.0, -180.0, -90.0, 0.0)
-    return (
-        ChartData("Open loop (dB)", band, _GAINS, gains, "", True, (0.0,), (), _marks(-40.0, 0.0, 40.0)),
-        ChartData("Phase (°)", band, Interval(-340.0, 20.0), phases, "", True, (-180.0,), (), angles),
-        ChartData(
-            "Coherence", band, Interval(0.0, 1.25), coherence, "Hz", True, (TRUSTED_COHERENCE,), (), _marks(0, 1)
-        ),
-    )
-
-
-def _marks(*values: float) -> Marks:
-    return Marks(list(values), [minus_signs(f"{value:g}") for value in values])
-
-
-def _band(loop: "LoopResponse") -> Interval:
-    high = float(loop.frequency[-1])
-    return Interval(min(10.0 ** math.floor(math.log10(max(3.0 * loop.frequency[0], 1e-9 * high))), high / 100), high)
-
-
-def _gain(loop: "LoopResponse | MeasuredLoop") -> Array:
-    return np.asarray(20.0 * np.log10(np.abs(loop.open_loop) + 1e-300))
-
-
-def _phase(loop: "LoopResponse") -> Array:
-    """Return the phase [°], on the turn that has −180° as its nearest danger at the crossover."""
-    phase = np.degrees(np.unwrap(np.nan_to_num(np.angle(loop.open_loop))))
-    at = loop.phase_margin_frequency
-    anchor = np.interp(at, loop.frequency, phase) if math.isfinite(at) else phase[0] - 1.0
-    return np.asarray(phase - 360.0 * math.ceil(anchor / 360.0))
-
-
-_LINES_FOR_FOUR_CHARTS = 36
-_FIGURES = {
-    "Phase margin": "The least distance from −180° at any crossover",
-    "Gain margin ↑": "Gain margin: how far the gain of this loop may rise",
-    "Gain margin ↓": "Lower gain margin: how far the gain of this loop may fall",
-    "Bandwidth": "Where the response from the set point to the link first falls by 3 dB",
-    "Overshoot": "Of the predicted step",
-    "Rise": "From 10 to 90 % of the predicted step",
-    "Settling": "Until the predicted step stays within 2 %",
+_VIEWS = {
+    "open_loop": "The Bode plot of the open loop, with its margins",
+    "closed_loop": "The Bode plot from the set point to the link",
+    "plant": "The Bode plot of what this loop controls",
+    "sensitivity": "The Bode plot of 1/(1 + L): what the loop leaves of a disturbance",
+    "nyquist": "The open loop in the complex plane, and its distance from −1",
+    "nichols": "The open loop's gain against its phase",
+    "poles": "The poles of the whole arm, with this loop closed",
 }
-
-
+_PLANES = {"nyquist": nyquist_chart, "nichols": nichols_chart, "poles": pole_chart}
+_INPUTS = {"step": "The link's response to a step of the set point", "load": "The link's response to a step of load"}
 _LOOPS = {
     "torque": "Open the whole servo at its torque demand",
     "velocity": "Show the velocity loop alone, with the position loop open",
     "position": "Show the position loop, round the closed velocity loop",
 }
-
-
-def _figures(loop: "LoopResponse") -> list[str]:
-    margins = [margin(loop.phase_margin, "°"), margin(loop.gain_margin, "dB"), margin(loop.lower_gain_margin, "dB")]
-    if not loop.stable:
-        return [*margins, NOTHING, NOTHING, NOTHING, "never"]
-    step = loop.step
-    times = duration(step.rise_time), duration(step.settling_time)
-    return [*margins, amount(loop.bandwidth, "Hz"), margin(step.overshoot, "%"), *times]
+_PRESENTED = ("Gain margin", "Phase margin", "Crossover", "Peak sensitivity")
+_SIDE_WIDTH = 31  # [characters] at least
 
 
 def _instability(loop: "LoopResponse") -> str:
@@ -181,106 +72,271 @@ def _instability(loop: "LoopResponse") -> str:
     return f"Unstable: the gains are {margin(-loop.lower_gain_margin, 'dB')} too low."
 
 
-class ResponsePanel(Page):
-    def __init__(self, predictor: Predictor, measuring: MeasurementActions) -> None:
+class SweepFields(QWidget):
+    """The band and the amplitude of the next sweep."""
+
+    def __init__(self, runs: RunManager, measuring: MeasurementActions) -> None:
         super().__init__()
-        self._predictor, self._measuring = predictor, measuring
-        self.figures = {name: Readout(name, tip, theme.figure_font(0.95), right=True) for name, tip in _FIGURES.items()}
-        self.verdict = Readout("Stability", "From the poles of the whole arm", theme.text_font(0.95, bold=True))
-        self.remark = Remark("Remark")
-        self.step = Chart("Predicted step", "The link's response to a unit step; faint, before the last change")
-        self.gain = Chart("Bode gain", "The open loop's gain, with the gain margins marked")
-        self.phase = Chart("Bode phase", "The open loop's phase, with the phase margin marked")
-        self.coherence = Chart("Coherence", "Believe the measured points only where this is above the dashed line")
-        self.coherence.hide()
+        self._measuring, self._unit = measuring, label(role="muted")
+        tips = {
+            "low": ("Start of the sweep", "Its lowest frequency. A low one makes a long sweep"),
+            "high": ("End of the sweep", "Its highest frequency"),
+            "amplitude": ("Amplitude of the sweep", "Of the torque, or of the set point if a device has the joint"),
+        }
+        self.fields = {
+            name: number_field(
+                title,
+                f"{tip}. With {AUTOMATIC}, MET chooses",
+                partial(self._enter, name),
+                runs.controls.refuse,
+                "Hz",
+                5,
+            )
+            for name, (title, tip) in tips.items()
+        }
+        for field in self.fields.values():
+            field.word_for_zero = AUTOMATIC
+        low, high, amplitude = self.fields.values()
+        vbox(self, row(low, label("to", "muted"), high, label("Hz, ±", "muted"), amplitude, self._unit, spacing=3))
+        measuring.commit_typing = self._commit
+        measuring.changed.connect(self._show)
+        runs.display.units_changed.connect(self._show)
+
+    def _commit(self) -> None:
+        for field in self.fields.values():
+            field.editingFinished.emit()
+
+    def _size(self, name: str) -> float:
+        unit = self._measuring.amplitude_unit
+        return unit.size if unit and name == "amplitude" else 1.0
+
+    def _enter(self, name: str, value: float) -> None:
+        self._measuring.set_plan(name, value * self._size(name))
+
+    def _show(self) -> None:
+        unit = self._measuring.amplitude_unit
+        self.fields["amplitude"].unit = unit.symbol if unit else ""
+        self._unit.setText(self.fields["amplitude"].unit)
+        for name, value in self._measuring.plan._asdict().items():
+            self.fields[name].show_figure(compact(value / self._size(name)) if value else AUTOMATIC)
+
+
+class ResponsePanel(QWidget):
+    def __init__(
+        self,
+        runs: RunManager,
+        dialogs: Dialogs,
+        saved: "SignalInstance",
+        predictor: Predictor,
+        measuring: MeasurementActions,
+        pins: PinnedDesigns,
+        band: WorstCaseBand,
+    ) -> None:
+        super().__init__()
+        self._display, self._controls, self._dialogs, self._saved = runs.display, runs.controls, dialogs, saved
+        self._predictor, self._measuring, self._pins, self._band = predictor, measuring, pins, band
+        self._presenting, self._could_shape = False, False
+        self.views, self.inputs = self._options(_VIEWS), self._options(_INPUTS)
         self.loops = {
             name: option(self, f"{name.capitalize()} loop", tip, partial(self._choose_loop, name))
             for name, tip in _LOOPS.items()
         }
-        for name, choice in self.loops.items():
-            choice.setIconText(name.capitalize())
-        self._loop_row = QWidget()
-        vbox(self._loop_row, row(label("Loop", "muted"), (button_row(*self.loops.values(), role="small"), 1)))
+        self.loop_choice = Choice("Loop on show", "Which of the law's loops is opened")
+        self.loop_choice.setMinimumContentsLength(9)
+        self.loop_choice.activated.connect(lambda _: self._choose_loop(self.loop_choice.currentData()))
+        tip = "Write this loop and its plant as state-space models, for python-control or MATLAB"
+        self.export = action(self, "Export the linear model…", tip, self._ask_where_to_export, short="Export…")
 
-        grid = QGridLayout()
+        self.gain = Chart("Bode gain", "Drag the circle to move the crossover. A right click adds a notch")
+        self.phase = Chart("Bode phase", "The open loop's has the phase margin marked")
+        self.coherence = Chart("Coherence", "Believe the measured points only where this is above the dashed line")
+        self.plane = Chart("Nyquist, Nichols or poles", "The small circle is the peak sensitivity")
+        self.step = Chart("Time response", "Faint, it is that before the last change")
+        self.gain.link_x(self.phase, self.coherence)
+        self.shaper = LoopShaper(self.gain, predictor, runs.display, runs.controls)
+        self.verdict = Readout("Stability", "From the poles of the whole arm", theme.text_font(bold=True))
+        self.figures = {name: Readout(name, tip, theme.figure_font(), right=True) for name, tip in FIGURES.items()}
+        self._titles = {name: label(name, "muted") for name in FIGURES}
+        self.remark, self.sweep_fields = Remark("Remark"), SweepFields(runs, measuring)
+        self._lay_out()
+        self.set_presenting(False)
+        for change in (pins.changed, measuring.changed, band.changed, runs.display.units_changed):
+            change.connect(self._show)  # the pins pass the predictor's changes on
+        measuring.measured.connect(self._show_measurement)
+        runs.display.readouts_due.connect(self._follow_controls)
+
+    @property
+    def view(self) -> str:
+        return "open_loop" if self._presenting else next(name for name, each in self.views.items() if each.isChecked())
+
+    def set_presenting(self, presenting: bool, scale: float = 1.0) -> None:
+        """Leave only the open loop's Bode plot and the margins, in large type."""
+        self._presenting = presenting
+        for each in self._working_parts:
+            each.setVisible(not presenting)
+        for chart in (self.gain, self.phase):
+            chart.set_scale(scale)
+        self.verdict.setFont(theme.text_font(0.95 * scale, bold=True))
+        for name in FIGURES:
+            self._titles[name].setFont(theme.text_font(0.9 * scale))
+            self.figures[name].setFont(theme.figure_font(0.95 * scale))
+            for part in (self._titles[name], self.figures[name]):
+                part.setVisible(not presenting or name in _PRESENTED)
+        self._main.setDirection(self._main.Direction.TopToBottom if presenting else self._main.Direction.LeftToRight)
+        self._main.setStretch(1, 0 if presenting else 3)
+        self._show()
+
+    def _options(self, tips: dict[str, str]) -> dict[str, QAction]:
+        group = QActionGroup(self)
+        made = {name: group.addAction(option(self, spoken(name), tip, self._choose_view)) for name, tip in tips.items()}
+        group.actions()[0].setChecked(True)
+        return made
+
+    def _lay_out(self) -> None:
+        grid, side, measuring = QGridLayout(), QWidget(), self._measuring
         grid.setVerticalSpacing(0)
+        grid.setColumnStretch(1, 1)
         grid.addWidget(self.verdict, 0, 0, 1, 2)
-        for place, (name, figure) in enumerate(self.figures.items(), start=1):
-            title, (side, line) = label(name, "muted"), divmod(place, 4)
-            title.setFont(theme.text_font(0.9))
-            grid.addWidget(title, line, 3 * side)
-            grid.addWidget(figure, line, 3 * side + 1)
-        grid.setColumnMinimumWidth(2, 6)
-        charts = vbox(None, (self.step, 11), (self.gain, 9), (self.phase, 10), (self.coherence, 6), spacing=0)
-        stack(
-            self.column,
-            self._loop_row,
-            grid,
-            (charts, 1),
-            self.remark,
-            button_row(measuring.step_action, measuring.sweep_action),
+        for line, name in enumerate(FIGURES, start=1):
+            grid.addWidget(self._titles[name], line, 0)
+            grid.addWidget(self.figures[name], line, 1)
+        top, inputs, bottom = QWidget(), QWidget(), QWidget()
+        vbox(
+            top,
+            row(
+                *(button(each, "small") for each in self.views.values()),
+                None,
+                button(self._band.shown, "small"),
+                spacing=2,
+            ),
         )
-        predictor.changed.connect(self._show)
-        measuring.changed.connect(self._show)
-        measuring.measured.connect(lambda: predictor.choose_loop("torque"))
-        self._show_loops()
+        vbox(inputs, row(None, *(button(each, "small") for each in self.inputs.values()), spacing=2))
+        tests = button(measuring.step_action), button(measuring.sweep_action), self.sweep_fields
+        vbox(bottom, row(*tests, None, self.loop_choice, *map(button, (self._pins.pin, self.export)), spacing=3))
+        vbox(side, grid, inputs, (self.step, 1), spacing=2)
+        side.setMinimumWidth(_SIDE_WIDTH * self.fontMetrics().averageCharWidth())
+        charts = vbox(None, (self.gain, 11), (self.phase, 9), (self.coherence, 4), (self.plane, 1), spacing=0)
+        self._main = row((charts, 7), (side, 3), spacing=8)
+        vbox(self, top, (self._main, 1), self.remark, bottom, margins=(6, 0, 6, 4), spacing=3)
+        self.setMinimumWidth(2 * side.minimumWidth())  # in a small window the buttons give way
+        self._working_parts = top, inputs, bottom, self.step
+
+    def _choose_view(self) -> None:
+        self._predictor.set_whole(self.views["poles"].isChecked() or self.inputs["load"].isChecked())
+        self._show()
 
     def _choose_loop(self, loop: str) -> None:
         self._predictor.choose_loop(loop)
         self._show_loops()
 
+    def _show_measurement(self) -> None:
+        if self._measuring.latest == "step":
+            self.inputs["step"].setChecked(True)
+        elif self.view in ("closed_loop", "plant", "poles"):
+            self.views["open_loop"].setChecked(True)
+        self._predictor.choose_loop("torque")
+        self._choose_view()
+
+    def _follow_controls(self) -> None:
+        """The handles go while a script has the arm."""
+        if self._controls.available != self._could_shape:
+            self._could_shape = self._controls.available
+            self._show()
+
     def _show_loops(self) -> None:
         """The one that is marked is the one that is drawn."""
-        self._loop_row.setVisible(len(self._predictor.loops) > 1)
+        loops = self._predictor.loops
+        self.loop_choice.setVisible(len(loops) > 1)
+        fill_choice(self.loop_choice, {name: self.loops[name].text() for name in loops}, self._predictor.loop)
         for name, choice in self.loops.items():
-            choice.setEnabled(name in self._predictor.loops)
+            choice.setEnabled(name in loops)
             choice.setChecked(name == self._predictor.loop)
 
-    def _measured(self) -> "tuple[MeasuredStep | None, MeasuredLoop | None]":
+    def _conditions(self, joint: str) -> str:
+        """Say how the arm of the prediction differs from one whose joints are all under their servos."""
+        readback, joints = self._display.readback, self._display.model.moving_joints
+        if readback.stopped:
+            return "The arm is stopped. This is predicted with this joint’s servo on and the others braked."
+        modes = {each.name: readback.mode(each.name) for each in joints if each.has_motor}
+        words = [f"This joint is not under its servo ({modes[joint]} mode), but is predicted so."] * (
+            modes[joint] in ("brake", "limp")
+        )
+        for mode, state in (("brake", "braked"), ("limp", "limp")):
+            if others := [spoken(name) for name in modes if name != joint and modes[name] == mode]:
+                words.append(f"With {list_names(others)} {state}.")
+        return " ".join(words)
+
+    def _gather(self) -> LoopView:
         """A measured step is of the position, and a sweep is of the torque loop, so neither suits every loop."""
-        measuring, loop = self._measuring, self._predictor.loop
-        return measuring.step if loop != "velocity" else None, measuring.sweep if loop == "torque" else None
+        predictor, measuring, loop = self._predictor, self._measuring, self._predictor.response
+        return LoopView(
+            loop,
+            predictor.previous,
+            self._pins.drawn,
+            self._band.family,
+            measuring.step if predictor.loop != "velocity" else None,
+            measuring.sweep if predictor.loop == "torque" else None,
+            self._conditions(loop.joint) if loop else "",
+            self.shaper.notches,
+        )
 
     def _show(self) -> None:
-        loop, previous, (step, sweep) = self._predictor.response, self._predictor.previous, self._measured()
+        shown, view = self._gather(), self.view
         self._show_loops()
-        tone = "alarm" if loop and not loop.stable else "text"
-        for figure, text in zip(self.figures.values(), _figures(loop) if loop else [NOTHING] * 7, strict=True):
+        self._show_words(shown)
+        self.export.setEnabled(shown.loop is not None)
+        (moved, effort), is_bode = self._units(), view in BODE_TITLES
+        if is_bode:
+            gain, phase = bode_charts(shown, view, "" if self._predictor.loop == "position" else f"{moved}/{effort}")
+            self.gain.show_data(gain)
+            self.phase.show_data(phase)
+            self.coherence.show_data(coherence_chart(shown))
+        else:
+            self.plane.show_data(_PLANES[view](shown))
+        for chart, in_use in ((self.gain, is_bode), (self.phase, is_bode), (self.plane, not is_bode)):
+            chart.setVisible(in_use)
+        self.coherence.setVisible(view in ("open_loop", "sensitivity") and bool(shown.sweep) and not self._presenting)
+        unit, factor = shown_unit(moved, self._display.radians)
+        is_load = self.inputs["load"].isChecked()
+        self.step.show_data(load_chart(shown, f"{unit} for 1 {effort}", factor) if is_load else step_chart(shown))
+
+    def _units(self) -> tuple[str, str]:
+        """Return those of what the loop moves, and of the joint's effort, in SI."""
+        joint = self._display.joint
+        moved = "m" if joint and joint.kind == "prismatic" else "rad"
+        return moved + "/s" * (self._predictor.loop == "velocity"), joint.effort_unit if joint else ""
+
+    def _show_words(self, shown: LoopView) -> None:
+        loop, tone = shown.loop, "alarm" if shown.loop and not shown.loop.stable else "text"
+        texts = loop_figures(loop) if loop else [NOTHING] * len(FIGURES)
+        for figure, text in zip(self.figures.values(), texts, strict=True):
             figure.show_text(text, tone)
         if not loop:
             self.verdict.show_text("")
             self.remark.say(self._predictor.absence, "muted")
-            self._share_room()
-            self.step.show_data(None)
-            alone = measured_charts(sweep) if sweep else (None, None, None)
-            for chart, picture in zip((self.gain, self.phase, self.coherence), alone, strict=True):
-                chart.show_data(picture)
             return
-        self.verdict.show_text("Stable" if loop.stable else f"{theme.MARKS['alarm']} Unstable", tone)
-        self.verdict.setToolTip(tooltip(f"From the poles of the whole arm, in this pose. {loop.caveat}"))
-        conditions = f" With {loop.conditions}." if loop.conditions else ""
-        conditions += f" From {loop.method}."
+        verdict = f"{spoken(loop.joint)}: {'stable' if loop.stable else 'unstable'}"
+        tip = f"From the poles of the whole arm, in this pose. {loop.caveat}"
+        self.verdict.show_text(verdict if loop.stable else f"{theme.MARKS['alarm']} {verdict}", tone, tip)
+        conditions = f"{f' With {loop.conditions}.' if loop.conditions else ''} From {loop.method}."
+        latest = shown.step if self._measuring.latest == "step" else shown.sweep
         if not loop.stable:
             self.remark.say(_instability(loop) + conditions, "alarm")
-        elif (latest := self._measuring.latest) and (latest is step or latest is sweep):
-            self.remark.say(latest.remark + conditions, "info" if latest.agrees else "warning")
+        elif latest and not latest.stale:
+            self.remark.say(latest.result.remark + conditions, "info" if latest.result.agrees else "warning")
         else:
-            self.remark.say("Small moves at this pose, with no friction or limits." + conditions, "muted")
-            self.remark.setToolTip(self.verdict.toolTip())
-        self.step.show_data(step_chart(loop, previous, step))
-        pictures = bode_charts(loop, previous, sweep)
-        for chart, data in zip((self.gain, self.phase, self.coherence), pictures, strict=True):
-            chart.show_data(data)
-        self._share_room()
+            self.remark.say("Predicted for small moves at this pose, with no friction or limits." + conditions, "muted")
+            self.remark.setToolTip(tooltip(tip))
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self._share_room()
+    def _ask_where_to_export(self) -> None:
+        def write(path: Path) -> None:
+            with reporting(self._controls.refuse):
+                if not (loop := self._predictor.response):  # it is read now, as the gains can change meanwhile
+                    raise MetError(f"there is no loop to export. {self._predictor.absence}")
+                loop.export(path, overwrite=is_file(path))
+                self._saved.emit(f"Saved {path}")
 
-    def _share_room(self) -> None:
-        """In a short panel, the step gives way to a sweep that has just been measured."""
-        sweep = self._measured()[1]
-        roomy = self.height() >= _LINES_FOR_FOUR_CHARTS * self.fontMetrics().height()
-        sweep_is_latest = sweep is not None and sweep is self._measuring.latest
-        self.step.setVisible(roomy or not sweep_is_latest)
-        self.coherence.setVisible(sweep is not None)
+        if loop := self._predictor.response:
+            stem = file_stem(f"{self._display.model.name} {loop.joint} {loop.loop} loop").replace("-", "_")
+            offered, other = Path.home() / f"{stem}.py", ("MATLAB files", ".mat")
+            self._dialogs.ask_to_save("Export the linear model", "python-control modules", offered, write, other)

@@ -30,6 +30,7 @@ from met_gui.console.widgets.parts import action, button, describe, menu, menu_b
 from met_gui.console.workspaces.common import reporting
 from met_gui.console.workspaces.layout import Workspaces
 from met_gui.console.workspaces.tune.autotune_panel import AutotunePanel
+from met_gui.console.workspaces.tune.designs import DesignsPanel, PinnedDesigns, WorstCaseBand
 from met_gui.console.workspaces.tune.diagram_panel import DiagramPanel
 from met_gui.console.workspaces.tune.fit_panel import FitPanel
 from met_gui.console.workspaces.tune.goal import TuningGoal
@@ -222,7 +223,10 @@ class TuningTools(QObject):
         self.goal, self.predictor = TuningGoal(runs.controls), Predictor(runs.display, runs.controls, self)
         runs.display.run_changed.connect(lambda: self.goal.offer(runs.display.model.payloads))
         self.measuring = MeasurementActions(runs, servo.signals.size_for)
-        self.response = ResponsePanel(self.predictor, self.measuring)
+        self.pins, self.band = PinnedDesigns(runs, self.predictor), WorstCaseBand(runs, self.predictor, self.goal)
+        parts = self.predictor, self.measuring, self.pins, self.band
+        self.response = ResponsePanel(runs, files.dialogs, files.saved, *parts)
+        self.designs = DesignsPanel(runs, self.pins, self.predictor)
         self.diagram = DiagramPanel(runs.display)
         self.worst_case = WorstCasePanel(runs, self.goal)
         self.autotune = AutotunePanel(runs, self.goal)
@@ -230,6 +234,7 @@ class TuningTools(QObject):
         self.gain_sets, self.reporting = GainSetMenu(runs, files.dialogs), ReportActions(runs, names)
         self.panels: dict[str, QWidget] = {
             "Response": self.response,
+            "Designs": self.designs,
             "Diagram": self.diagram,
             "Worst case": self.worst_case,
             "Autotune": self.autotune,
@@ -248,16 +253,23 @@ class TuningTools(QObject):
     def settle_in(self, workspaces: Workspaces) -> None:
         """Predict only while the Response panel can be seen, and bring each panel forward with its news."""
         workspaces.docks["Response"].visibilityChanged.connect(self.predictor.set_watched)
+        workspaces.docks["Designs"].visibilityChanged.connect(self.designs.set_in_sight)
         workspaces.docks["Diagram"].visibilityChanged.connect(lambda seen: self.diagram.refresh() if seen else None)
         for title, news in (
-            ("Response", self.measuring.measured),
             ("Worst case", self.worst_case.wanted),
             ("Autotune", self.autotune.wanted),
             ("Fit", self.fit.wanted),
         ):
             news.connect(partial(workspaces.reveal, title))
+        for title, news in (
+            ("Response", self.measuring.measured),
+            ("Autotune", self.autotune.finished),
+            ("Designs", self.pins.pin.triggered),
+        ):
+            news.connect(partial(workspaces.reveal_if_own, title))
 
     def menu_entries(self) -> list[QAction | QMenu | None]:
+        response = self.response
         return [
             menu("S&ervo settings", self._servo, *self._servo.pages.values()),
             *(
@@ -269,7 +281,17 @@ class TuningTools(QObject):
                 self.autotune.apply,
                 None,
             ),
-            menu("Loop on show", self._servo, *self.response.loops.values()),
+            menu(
+                "Loop on show",
+                self._servo,
+                *response.loops.values(),
+                None,
+                *response.views.values(),
+                None,
+                *response.inputs.values(),
+            ),
+            menu("Designs", self._servo, self.pins.pin, self.designs.apply, self.designs.remove),
+            *(response.export, None, self.band.shown),
             *(self.worst_case.compute, self.worst_case.go, None),
             *(self.measuring.step_action, self.measuring.sweep_action, None),
             *(self.fit.from_run, self.fit.from_file, self.fit.use, None),

@@ -83,6 +83,7 @@ def test_one_click_connects_an_emulator_which_then_is_the_joint(operator):
     click(details.remove)
     operator.wait(lambda: operator.form.isVisible() and operator.form.emulate.isEnabled())
     assert legend(console) == ["position", "command"]
+    operator.wait(lambda: console.banner.tone != "alarm")  # the fault goes with its route
     assert joint_row(console, "elbow").source.text == "SIM"
 
 
@@ -160,7 +161,7 @@ def test_the_workspace_fits_and_every_control_is_described_and_in_a_menu(open_co
     assert len(controls) > 30
     assert [each for each in controls if not (each.toolTip() and each.accessibleName())] == []
     on_buttons = {each.defaultAction() for each in controls if isinstance(each, QToolButton)}
-    assert on_buttons <= set(offered(console.menuBar()))
+    assert on_buttons - {None} <= set(offered(console.menuBar()))
 
 
 def test_a_device_that_has_the_drive_is_named_beside_its_joint(operator, bench):

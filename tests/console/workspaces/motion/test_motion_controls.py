@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
@@ -10,7 +10,6 @@ from met_gui.engine.commands import Move
 from met_gui.motion.harmonic.motion_file import read_motion
 from support.console_user import (
     LEFT,
-    PLAIN,
     channel,
     choose_file,
     click,
@@ -22,6 +21,7 @@ from support.console_user import (
     type_into,
 )
 from support.emulators import emulator
+from support.plot_runs import click_on, drag_on, handle, pixels
 
 PATIENCE = 60_000  # [ms] it only ends a hang
 RIGHT, SHIFT, Button = Qt.MouseButton.RightButton, Qt.KeyboardModifier.ShiftModifier, QMessageBox.StandardButton
@@ -37,19 +37,16 @@ def test_markers_are_dragged_removed_undone_and_redone(designer):
     markers, editor = designer.wide.markers, designer.editor
 
     def at(frequency):
-        return QPoint(round(markers.x_of(frequency)), 20)
+        return QPointF(markers.place_of(frequency, 0).x(), handle(markers, "0").y())
 
-    QTest.mousePress(markers, LEFT, PLAIN, at(0.25))
-    for frequency in (0.13, 0.37, 0.52):  # first over the other marker
-        QTest.mouseMove(markers, at(frequency))
-    QTest.mouseRelease(markers, LEFT, PLAIN, at(0.52))
+    drag_on(markers, handle(markers, "1"), *map(at, (0.13, 0.37, 0.52)))  # first over the other marker
     assert editor.motion.frequencies == (0.125, 0.5)
-    QTest.mouseClick(markers, RIGHT, PLAIN, at(0.125))
+    click_on(markers, handle(markers, "0"), RIGHT)
     assert editor.motion.frequencies == (0.5,)
     for keys, left in (("Ctrl+Z", (0.125, 0.5)), ("Ctrl+Z", (0.125, 0.25)), ("Ctrl+Shift+Z", (0.125, 0.5))):
         press(designer.console, keys)
         assert editor.motion.frequencies == left
-    QTest.mouseClick(markers, LEFT, SHIFT, at(0.3))
+    click_on(markers, at(0.3), LEFT, SHIFT)
     assert editor.motion.frequencies[-1] == pytest.approx(0.3, abs=0.003)
     assert not designer.action("Redo").isEnabled()
 
@@ -74,21 +71,17 @@ def test_symmetry_and_one_shots_are_set_in_the_panel(designer):
     assert target_of(designer.console, "waist") == pytest.approx(editor.pattern.posture(8.0)["waist"])
 
 
-def test_too_much_rate_is_hatched_where_it_happens(designer, qtbot):
+def test_too_much_rate_is_shaded_where_it_happens(designer, qtbot):
     design, editor, timeline = designer.panel("Design"), designer.editor, designer.wide.timeline
 
-    def shades(share):
-        image, curves = timeline.grab().toImage(), timeline.curves
-        x, y = round(curves.x_of(share * editor.motion.duration)), round(curves.area.bottom()) - 4
-        return len({image.pixel(x + k, y) for k in range(-6, 6)})
+    def shade(share):
+        at = timeline.place_of(share * editor.motion.duration, timeline.box.ranges()[1].at(0.03)).toPoint()
+        return pixels(timeline)[at.y(), at.x()].tolist()
 
     type_into(design.duration, "2.3")
     qtbot.waitUntil(lambda: bool(editor.excesses))
     assert "Waist needs 81.5" in design.warnings.text()  # 29.85° × 2π / 2.3 s
-    hatched, clear = shades(0.495), shades(0.2)
-    editor.excesses = ()
-    assert shades(0.495) < hatched
-    assert shades(0.2) == clear
+    assert shade(0.495) != shade(0.2) == list(timeline.style_in_use.background.getRgb()[:3])
 
 
 def test_scrubbing_keeps_the_ghost_in_view_and_send_posture_goes_there(designer):

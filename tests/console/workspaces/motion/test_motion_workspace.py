@@ -2,7 +2,7 @@ import os
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -15,8 +15,6 @@ from met_gui.hmdp.wire import Traffic
 from met_gui.paths import MANIPULATORS
 from support.arms import load
 from support.console_user import (
-    LEFT,
-    PLAIN,
     channel,
     choose_file,
     click,
@@ -25,10 +23,10 @@ from support.console_user import (
     let_run,
     open_file,
     press,
-    scroll,
     start_typing,
     type_into,
 )
+from support.plot_runs import click_on, drag_on, handle, turn_wheel
 
 COUNT = np.pi / 2048
 
@@ -39,51 +37,45 @@ def panel(console, title):
     return console.workspaces.panel(title)
 
 
+def at_time(timeline, time, rise=0):
+    QApplication.processEvents()
+    return QPointF(timeline.place_of(time, 0).x(), timeline.canvas.area.center().y() + rise)
+
+
 def design(console):
     wide = panel(console, "Timeline")
-    curves = wide.timeline.curves
     for time, rise in ((0, 0), (2, -30), (3, -35), (5, 20), (7, 25)):
-        at = QPoint(round(curves.x_of(time)), round(curves.area.center().y()) + rise)
-        QTest.mouseDClick(wide.timeline, LEFT, PLAIN, at)
+        click_on(wide.timeline, at_time(wide.timeline, time, rise), double=True)
     return wide, wide._editor
 
 
 def test_the_timeline_zooms_about_the_pointer_and_edits_more_finely_there(designer):
     timeline, editor = designer.wide.timeline, designer.editor
-    curves, middle = timeline.curves, timeline.rect().center().x()
-    under_pointer = curves.time_at(middle)
-    for _ in range(9):
-        QTest.keyClick(timeline, Qt.Key.Key_Plus)
-    assert curves.span == pytest.approx((0, 8 / 1.3**9), abs=1e-3)  # about the cursor
-    QTest.keyClick(timeline, Qt.Key.Key_Home)
-    assert (curves.span, timeline.zoom.isVisible()) == ((0, 8), False)
-    timeline.zoom.magnify(13, curves.span.share(under_pointer))
-    scroll(timeline)
-    assert (curves.span.span, curves.time_at(middle)) == pytest.approx((0.8, under_pointer), abs=1e-3)
-    assert timeline.zoom.isVisible()
-    QTest.mouseDClick(timeline, LEFT, PLAIN, QPoint(round(curves.x_of(3.735)), round(curves.area.center().y())))
+    under_pointer, whole = at_time(timeline, 3.7).toPoint(), timeline.span
+    turn_wheel(timeline, under_pointer, 8)
+    assert timeline.span.span < 0.9
+    assert at_time(timeline, 3.7).x() == pytest.approx(under_pointer.x(), abs=12)
+    click_on(timeline, at_time(timeline, 3.735), double=True)
     assert editor.motion.postures[editor.chosen].time == 3.735
     QTest.keyClick(timeline, Qt.Key.Key_PageUp)
-    assert (editor.cursor, curves.shows(3), curves.shows(4)) == (3, True, False)
+    assert editor.cursor == 3
+    assert timeline.span.low - 1e-9 <= 3 < timeline.span.high < 4
     designer.open("stir")
-    assert not timeline.zoom.isVisible()
+    assert timeline.span.share(editor.motion.duration) == pytest.approx(whole.share(8))
 
 
 def test_points_and_markers_are_edited_and_undone(open_console):
     console = open_console("planar3", "Motion")
     wide, editor = design(console)
-    before, start = editor.motion, wide.timeline.curves.points("elbow")[1].toPoint()
+    before, start = editor.motion, handle(wide.timeline, "point 1")
     assert [each.time for each in before.postures] == [0, 2, 3, 5, 7]
-    QTest.mousePress(wide.timeline, LEFT, PLAIN, start)
-    for shift in (QPoint(-20, -10), QPoint(-60, -25)):
-        QTest.mouseMove(wide.timeline, start + shift)
-    QTest.mouseRelease(wide.timeline, LEFT, PLAIN, start + shift)
+    drag_on(wide.timeline, start, start + QPointF(-20, -10), start + QPointF(-60, -25))
     moved = editor.motion.postures[1]
     assert moved.time < 2
     assert moved.positions["elbow"] > before.postures[1].positions["elbow"]
     assert console.display.ghost[1] == pytest.approx(editor.pattern.posture(moved.time)["elbow"])
     assert editor.document.fit.rms_errors["elbow"] > 0.01
-    QTest.mouseClick(wide.markers, LEFT, PLAIN, QPoint(round(wide.markers.x_of(0.25)), 20))
+    click_on(wide.markers, at_time(wide.markers, 0.25))
     assert editor.document.fit.rms_errors["elbow"] < 1e-9
     wide.timeline.setFocus()
     QTest.keyClick(wide.timeline, Qt.Key.Key_Delete)

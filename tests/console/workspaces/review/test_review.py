@@ -63,7 +63,7 @@ cue = [{ at_s = 0.2, caption = "WWWW WWWW WWWW WWWW", speed = 2 }]
 def opened(qtbot, open_console, tmp_path):
     def open_(text):
         console = open_console("planar3", "Review")
-        console.plots_before = console.plots.save_state()
+        console.plots_before = console.plots.arrangement
         (tmp_path / "show.toml").write_text(text)
         open_file(qtbot, console, tmp_path / "show.toml")
         return console
@@ -100,7 +100,7 @@ def test_cues_are_carried_out_and_then_undone(qtbot, opened):
     assert (console.engine.speed, azimuth(console)) == (2, pytest.approx(30))
     with qtbot.waitSignal(console.runs.switched, timeout=30_000):
         console.files.open("planar3")
-    assert (caption(console), console.plots.save_state()) == ("", console.plots_before)
+    assert (caption(console), console.plots.arrangement) == ("", console.plots_before)
     assert (console.viewport.overlays["frames"].isChecked(), console.findChild(SpaceDrawing).exaggeration) == (False, 1)
 
 
@@ -179,7 +179,7 @@ def test_presenting_steps_by_the_arrows_keeps_stop_and_gives_the_layout_back(qtb
     assert (console.viewport.view.camera.width, console.viewport.view.camera.height) == picture.size().toTuple()
     assert "≥ 60°" in cards.checklist.accessibleName()
     assert console.viewport.view.picture().text_scale > 1
-    assert console.plots.plots[0].drawing.legend.keys[0].width > 3
+    assert console.plots.plots[0].style_in_use.scale > 1.5
     for name, words, met in (("Right", "Two", False), ("Right", "Three", True), ("Left", "Two", False)):
         key(name)
         qtbot.waitUntil(lambda w=words: caption(console) == w and console.engine.speed == 2, timeout=30_000)
@@ -193,13 +193,29 @@ def test_presenting_steps_by_the_arrows_keeps_stop_and_gives_the_layout_back(qtb
     assert not presentation.bar.isVisible()
 
 
+def test_presenting_from_tune_keeps_the_bode_plot_and_the_margins(console, qtbot):
+    response = console.tuning.response
+    qtbot.waitUntil(lambda: console.tuning.predictor.response is not None)
+    response.views["poles"].trigger()
+    press(console, "F11")
+    before = response.figures["Phase margin"].text
+    console.controls.tune("elbow", {"kd": 10.0}, "kd")
+    qtbot.waitUntil(lambda: response.figures["Phase margin"].text != before)
+    assert all(each.isVisible() for each in (response.gain, response.phase, response.figures["Gain margin"]))
+    qtbot.waitUntil(console.isActiveWindow)
+    press(console, "B")
+    assert not response.isVisible()
+    press(console, "F11")
+    assert (response.plane.isVisible(), response.step.isVisible()) == (True, True)
+
+
 def test_closing_while_presenting_a_demo_remembers_neither(opened, open_console):
     console = opened(SHOW)
     press(console, "F11")
     console.close()
     again = open_console()
     assert (again.toolbar.isVisible(), again.workspaces.docks["Demos"].isVisible()) == (True, True)
-    assert (again.plots.save_state(), again.viewport.overlays["frames"].isChecked()) == (console.plots_before, False)
+    assert (again.plots.arrangement, again.viewport.overlays["frames"].isChecked()) == (console.plots_before, False)
 
 
 def test_a_screenshot_has_the_caption(opened, tmp_path):

@@ -17,17 +17,17 @@ def test_a_measured_step_and_sweep_lie_over_the_prediction(console, bench, finis
     click(measuring.step_action)
     finish(measuring.job)
     assert console.engine.readback.signal("elbow").shape == "off"
-    assert measuring.step.size == pytest.approx(math.radians(0.5))
+    assert measuring.step.result.size == pytest.approx(math.radians(0.5))
     assert target_of(console) == start
     assert [curve.name for curve in panel.step.data.curves] == ["predicted", "measured"]
-    assert measuring.step.remark in panel.remark.text()
+    assert measuring.step.result.remark in panel.remark.text()
     click(measuring.sweep_action)
     finish(measuring.job)
-    assert measuring.sweep.remark in panel.remark.text()
+    assert measuring.sweep.result.remark in panel.remark.text()
     assert panel.coherence.isVisible()
     assert "measured" in [curve.name for curve in panel.gain.data.curves]
     drag(console.servo.rows["kp"].slider, -5)
-    assert measuring.step is measuring.sweep is None
+    assert measuring.step.stale == measuring.sweep.stale == "the servo’s settings have changed"
     assert panel.step.isVisible()
 
 

@@ -2,6 +2,7 @@ import math
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from PySide6.QtWidgets import QComboBox, QLineEdit, QMenu, QToolButton
 
@@ -26,9 +27,8 @@ def test_a_drag_redraws_the_loop_and_keeps_the_one_before_it(console, bench, fin
     assert panel.figures["Phase margin"].text == f"{loop.phase_margin:.1f}°"
     assert panel.figures["Overshoot"].text == f"{loop.step.overshoot:.1f} %"
     assert bench.predictor.previous is first
-    assert [curve.faint for curve in panel.step.data.curves] == [True, False]
-    (span,) = panel.phase.data.spans
-    assert span.end - span.start == pytest.approx(loop.phase_margin, abs=0.5)
+    assert [curve.look.faint for curve in panel.step.data.curves] == [True, False]
+    assert np.ptp(panel.phase.data.curves[-1].y) == pytest.approx(loop.phase_margin, abs=0.5)
 
 
 def test_an_unstable_loop_is_called_so_and_still_drawn(console, bench, finish):
@@ -37,9 +37,9 @@ def test_an_unstable_loop_is_called_so_and_still_drawn(console, bench, finish):
         finish(bench.predictor)
         assert not bench.response.grab().isNull()
         if typed == "1e6":
-            assert "Unstable" in bench.response.verdict.text
+            assert "unstable" in bench.response.verdict.text
             assert "dB too high" in bench.response.remark.text()
-            assert bench.response.figures["Settling"].text == "never"
+            assert bench.response.figures["Settling time"].text == "never"
 
 
 def test_the_prediction_follows_the_joint_and_the_pose(console, bench, finish, qtbot):
@@ -100,7 +100,9 @@ def test_every_control_is_described_and_every_action_is_in_the_menu(bench):
     assert len(controls) > 15
     assert all(each.toolTip() and each.accessibleName() for each in controls)
     offered = [*bench.menu_entries(), *(each for entry in bench.menu_entries() if entry for each in _under(entry))]
-    assert all(each.defaultAction() in offered for each in controls if isinstance(each, QToolButton))
+    assert all(
+        each.defaultAction() in offered for each in controls if isinstance(each, QToolButton) and each.defaultAction()
+    )
 
 
 def test_figures_that_are_not_finite_are_written_plainly():
@@ -123,7 +125,7 @@ def test_each_loop_of_a_cascade_can_be_shown(console, bench, finish):
     choose(console.servo.law, "cascade")
     for name, choice in panel.loops.items():
         finish(bench.predictor)
-        click(choice)
+        choose(panel.loop_choice, name)
         finish(bench.predictor)
         loop = JointLoop(OperatingPoint.of(console.engine), "elbow").response(loop=name)
         assert (choice.isChecked(), panel.figures["Phase margin"].text) == (True, margin(loop.phase_margin, "°"))

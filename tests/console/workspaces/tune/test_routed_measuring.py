@@ -25,6 +25,6 @@ def test_a_routed_joint_is_measured_from_its_device_once_the_user_agrees(open_co
         console.controls.answer(yes=True)
         finish(measuring.job)
         assert measuring.step, notice(console)
-        assert measuring.step.source == "elbow.device_position"
-        assert 0.8 < measuring.step.response[-1] < 1.2
+        assert measuring.step.result.source == "elbow.device_position"
+        assert 0.8 < measuring.step.result.response[-1] < 1.2
         console.close_without_asking()

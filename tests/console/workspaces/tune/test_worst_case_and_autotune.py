@@ -14,8 +14,6 @@ from met_gui.console.workspaces.tune.goal import parse_payloads
 from met_gui.errors import MetError
 from met_gui.recording.run import last_minute
 from support.console_user import (
-    LEFT,
-    PLAIN,
     choose,
     choose_file,
     click,
@@ -27,6 +25,7 @@ from support.console_user import (
     start_typing,
     type_into,
 )
+from support.plot_runs import click_on
 
 
 def all_servos(console):
@@ -56,16 +55,17 @@ def test_clicking_the_map_takes_the_arm_there(console, bench, finish):
     picture = panel.map_view
     assert not picture.grab().isNull()
     corners = picture.view.cases[0][0], picture.view.cases[-1][-1]
-    far = max(
-        corners,
-        key=lambda case: (picture.place_of(case.pose) - picture.place_of(picture.view.worst.pose)).manhattanLength(),
-    )
+
+    def place(case):
+        return picture.place_of(*picture.view.place(case.pose))
+
+    far = max(corners, key=lambda case: (place(case) - place(picture.view.worst)).manhattanLength())
     for case in (panel.map.overall.worst, far):
-        QTest.mouseClick(picture, LEFT, PLAIN, picture.place_of(case.pose).toPoint())
+        click_on(picture, place(case))
         assert console.engine.readback.targets.tolist() == pytest.approx(list(case.pose.values()))
-    for place, name in enumerate(("phase_margin", "gain_margin", "lower_gain_margin")):
-        panel.margin.setCurrentIndex(place)
-        panel.margin.activated.emit(place)
+    for index, name in enumerate(("phase_margin", "gain_margin", "lower_gain_margin")):
+        panel.margin.setCurrentIndex(index)
+        panel.margin.activated.emit(index)
         assert getattr(picture.view.worst.margins, name) == getattr(panel.map.overall, name)
     type_into(console.servo.rows["kp"].field, "50")
     assert "map it again" in panel.remark.text()
@@ -211,3 +211,11 @@ def test_one_click_makes_the_report_of_the_run_on_show(console, bench, finish, q
     click(reporting.make)
     finish(reporting.job)
     assert "earlier.mcap" in reporting.path.read_text("utf-8")
+
+
+def test_a_finished_autotune_leaves_another_workspace_as_it_is(console, bench, finish):
+    click(bench.autotune.one)
+    console.workspaces.enter("Drive")
+    finish(bench.autotune.job)
+    assert bench.autotune.result.usable
+    assert not console.workspaces.docks["Autotune"].isVisible()

@@ -7,9 +7,11 @@ from PySide6.QtCore import QModelIndex, QPoint, QStringListModel, Qt, Signal
 from PySide6.QtGui import QAction, QActionGroup, QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QFrame, QLineEdit, QListView, QSizePolicy, QWidget
 
-from met_gui.console.charts.content import PlotContext
-from met_gui.console.charts.timeline import SPANS, WHOLE_RUN, Timeline
-from met_gui.console.formatting import named_with_unit, printable, shown_unit
+from met_gui.console.formatting import named_with_unit, shown_unit
+from met_gui.console.live_plots.arrangement import SPANS, WHOLE_RUN
+from met_gui.console.live_plots.content import PlotContext
+from met_gui.console.live_plots.labels import channel_in_words, owner_and_quantity
+from met_gui.console.live_plots.timeline import Timeline
 from met_gui.console.widgets.parts import Choice, action, button, describe, label, menu, option, switch, vbox
 
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
@@ -26,10 +28,11 @@ def _list_choices(context: PlotContext) -> list[_Choice]:
     telemetry = context.timeline.telemetry
     for channel in (telemetry.channels[column] for column in telemetry.columns_in_use[1:]):  # time is the other axis
         unit = shown_unit(channel.unit, context.radians)[0]
-        fixed.append(_Choice(named_with_unit(printable(channel.name), unit), channel.name, False))
+        fixed.append(_Choice(named_with_unit(channel_in_words(channel.name, channel.unit), unit), channel.name, False))
         if context.joint is not None and channel.name.startswith(prefix):
             quantity = channel.name.removeprefix(prefix)
-            following.append(_Choice(named_with_unit(f"Selected joint: {printable(quantity)}", unit), quantity, True))
+            words = owner_and_quantity(channel.name, channel.unit)[1]
+            following.append(_Choice(named_with_unit(f"Selected joint: {words}", unit), quantity, True))
     return following + fixed
 
 
@@ -83,7 +86,7 @@ class ChannelChooser(QFrame):
         words = text.casefold().split()
         self._matches = self._choices
         for word in words:
-            self._matches = [choice for choice in self._matches if word in choice.text.casefold()]
+            self._matches = [choice for choice in self._matches if word in f"{choice.text} {choice.name}".casefold()]
         self._texts.setStringList([choice.text for choice in self._matches])
         self.list.setCurrentIndex(self._texts.index(0))
         self._count.setText(f"{len(self._matches)} of {len(self._choices)}" if self._matches else "No channel matches")
@@ -108,6 +111,7 @@ class PlotControls(QWidget):
     plot_requested = Signal()
     defaults_requested = Signal()
     export_requested = Signal()
+    cursors_requested = Signal(bool)
 
     def __init__(self, timeline: Timeline) -> None:
         super().__init__()
@@ -116,24 +120,41 @@ class PlotControls(QWidget):
         self.pause = switch(self, "&Pause plots", tip, self.set_paused, "Ctrl+Shift+P")
         home = action(self, "Reset plot &zoom", "End the pause and fit every plot", self.home_requested.emit)
         add = action(self, "&Add a plot…", "Plot any channel in a new plot", self.plot_requested.emit)
-        tip = "Go back to position, error and torque"
+        tip = "Go back to the plots that this workspace starts with"
         defaults = action(self, "&Default plots", tip, self.defaults_requested.emit)
-        tip = "Save the plots as a PNG picture or an SVG drawing"
+        tip = "Save the plots as a PNG picture, an SVG drawing or a CSV table"
         self.export = action(self, "&Export plots…", tip, self.export_requested.emit)
+        tip = "Measure between two times. They also set the stretch for a spectrum, a table or a requirement"
+        self.cursors = switch(self, "Two &cursors", tip, self.cursors_requested.emit)
+        self.marks = switch(self, "Event &marks", "Mark commands and faults along the top", self._show_marks)
         tip, group = "How much time the plots show", QActionGroup(self)
         self._spans = {
             span: group.addAction(option(self, _span_name(span), tip, partial(self.choose_span, span)))
             for span in SPANS
         }
         spans = menu("Plot time &span", self, *self._spans.values())
-        self.menu_entries: list[QAction] = [self.pause, home, spans.menuAction(), add, defaults, self.export]
+        self.menu_entries: list[QAction] = [
+            self.pause,
+            home,
+            spans.menuAction(),
+            self.cursors,
+            self.marks,
+            add,
+            defaults,
+            self.export,
+        ]
         self.span_box = Choice("Time span", tip)
         self.span_box.setPlaceholderText("Zoomed")
         self.span_box.setMinimumWidth(self.span_box.fontMetrics().horizontalAdvance(_span_name(WHOLE_RUN)) + 40)
         self.span_box.addItems([_span_name(span) for span in SPANS])
         self.span_box.activated.connect(lambda place: self.choose_span(SPANS[place]))
-        layout = vbox(self, self.span_box, margins=(6, 4, 6, 4), spacing=4)
-        for source, short in ((self.pause, "Pause"), (add, "Add plot"), (self.export, "Export")):
+        layout = vbox(self, self.span_box, margins=(6, 2, 6, 2), spacing=2)
+        for source, short in (
+            (self.pause, "Pause"),
+            (self.cursors, "Cursors"),
+            (add, "Add plot"),
+            (self.export, "Export"),
+        ):
             made = button(source)  # first, so that its accessible name is the long one
             made.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
             source.setIconText(short)
@@ -148,6 +169,10 @@ class PlotControls(QWidget):
         (self._timeline.pause if paused else self._timeline.resume)()
         self.moved.emit()
 
+    def _show_marks(self, shown: bool) -> None:
+        self._timeline.shows_marks = shown
+        self.moved.emit()
+
     def show_timeline(self) -> None:
         timeline, offered = self._timeline, len(SPANS) - self._timeline.live
         if self.span_box.count() > offered:
@@ -158,6 +183,8 @@ class PlotControls(QWidget):
         self._spans[timeline.span].setChecked(True)
         self._spans[WHOLE_RUN].setEnabled(not timeline.live)
         self.pause.setChecked(timeline.paused)
+        self.cursors.setChecked(timeline.cursors is not None)
+        self.marks.setChecked(timeline.shows_marks)
         if self.pause.iconText() != (on_button := "Resume" if timeline.paused else "Pause"):
             self.pause.setIconText(on_button)
             self.said.emit("Plots paused; double-click one to resume" if timeline.paused else "Plots resumed")

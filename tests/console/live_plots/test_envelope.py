@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from met_gui.console.charts.content import Envelope
+from met_gui.console.live_plots.envelope import Envelope
 from support.plot_runs import stored_run
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from met_gui.console.charts.plots_panel import PlotsPanel
+from met_gui.console.live_plots.panel import PlotsPanel
 from met_gui.model.loading import read_model
 from support.plot_runs import servo_run
 
