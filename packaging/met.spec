@@ -23,7 +23,7 @@ QT_PLUGINS = (
     *("libqxcb", "libqwayland", "libqoffscreen", "libxdg-shell", "libqt-plugin-wayland-egl", "libbradient"),
     *("libqsvg", "libqjpeg", "libcompose", "libibus", "libqxdgdesktopportal"),
 )
-QT_LIBRARIES = ("Core", "DBus", "Gui", "OpenGL", "Svg", "WaylandClient", "Widgets", "XcbQpa")
+QT_LIBRARIES = ("Core", "DBus", "Gui", "OpenGL", "OpenGLWidgets", "Svg", "WaylandClient", "Widgets", "XcbQpa")
 
 
 def is_wanted(name):
@@ -45,7 +45,7 @@ analysis = Analysis(
     [str(HERE / "entry.py")],
     hiddenimports=[*own_modules, "xacro", "collada", *collect_submodules("pyvisa_py"), *collect_submodules("serial")],
     datas=[(str(PACKAGE / "_data"), "met_gui/_data"), *collect_data_files("trimesh"), *collect_data_files("collada")],
-    excludes=[*EXCLUDED, "PySide6.QtNetwork"],
+    excludes=[*EXCLUDED, "PySide6.QtNetwork", "PySide6.QtTest"],
     # As source files: the kernels' cache is named by a hash of them, and numba caches nothing that has none.
     module_collection_mode={"met_gui": "py"},
 )

@@ -13,7 +13,7 @@ from met_gui.extras import how_to_get
 _NEEDED = (
     *("numpy", "numba", "scipy.linalg", "PySide6", "OpenGL", "PIL.Image", "collada", "jinja2", "mcap.writer"),
     *("platformdirs", "pydantic", "pyvisa", "pyvisa_py", "rich", "serial", "threadpoolctl", "trimesh", "xacro"),
-    *("orjson", "tomlkit"),
+    *("orjson", "pyqtgraph", "tomlkit"),
 )
 
 

@@ -57,7 +57,8 @@ def test_limits_and_stops_are_named():
 def test_a_wrist_singularity_names_the_joint_that_leads_out_of_it():
     q = load("puma560").home
     q[4] = 0.0
-    assert labels("puma560", q=q) == {("wrist_bend", "singularity")}
+    assert labels("puma560", q=q) == set()  # at rest it would never leave
+    assert ("wrist_bend", "singularity") in labels("puma560", commands.Move({"waist": 0.3}), q=q)
 
 
 def test_a_sweep_is_not_taken_for_instability():
