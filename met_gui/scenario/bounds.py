@@ -28,11 +28,11 @@ def needs_samples(requirement: Requirement) -> bool:
 
 
 def limits_of(requirement: Requirement, telemetry: Telemetry) -> list[Limits]:
-    """Those of a mean or an RMS bound that figure, and not every sample. A margin has none."""
+    """A margin, a mean and an RMS have none, since they do not bound the curve."""
     measure, ticks, least, most = requirement.measure, requirement.ticks, requirement.at_least, requirement.at_most
-    if requirement.is_margin:
+    if requirement.is_margin or measure in ("mean", "rms"):
         return []
-    if measure in ("peak", "rms"):
+    if measure == "peak":
         return [Limits(ticks, -most, most) if math.isfinite(most) else Limits(ticks, least, math.inf)]
     if not needs_samples(requirement):
         return [Limits(ticks[-1:] if measure == "final" else ticks, least, most)]

@@ -17,7 +17,7 @@ from met_gui.scenario.measures import Finding, Statistics, StepResponse
 
 MEASURES = ("peak", "rms", "final", "min", "max", "mean", "range")  # of any channel, in its own unit
 STEP_MEASURES = {"overshoot": "%", "settling_time": "s", "rise_time": "s"}  # of a position, each with its unit
-MARGINS = {"phase_margin": "rad", "gain_margin": "dB", "lower_gain_margin": "dB"}  # of a joint's loop
+MARGINS = {"phase_margin": "rad", "gain_margin": "dB", "lower_gain_margin": "dB", "peak_sensitivity": ""}  # of a loop
 LOOPS = ("torque", "velocity", "position")
 DEGREES = math.degrees(1.0)
 _SETTLING_TIME, _SETTLED = 0.1, 1.001  # [s] in which a measure of a stop may still grow by this factor

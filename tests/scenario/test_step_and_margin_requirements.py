@@ -77,7 +77,7 @@ def test_margins_are_those_that_python_control_finds():
     gain, phase, distance, *_ = control.stability_margins(control.frd(response, frequency))
     assert math.degrees(of_loop(run, "phase_margin").value) == pytest.approx(phase, abs=0.05)
     assert of_loop(run, "gain_margin").value == pytest.approx(20 * math.log10(gain), abs=0.05)
-    assert distance < 1
+    assert of_loop(run, "peak_sensitivity").value == pytest.approx(1 / distance, rel=0.002)
 
 
 def test_the_lower_gain_margin_of_a_pid_is_where_routh_says():

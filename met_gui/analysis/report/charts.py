@@ -161,7 +161,7 @@ def chart_requirement(run: Run, judgement: Judgement) -> Plot:
     if judgement.in_degrees or (measure in STEP_MEASURES and unit == "rad"):
         unit, scale = unit.replace("rad", "°"), _DEGREES
     asked = Requirement.of(judgement, run.telemetry.step, run.units)
-    limits = [] if measure in ("mean", "rms", "range", "rise_time") else limits_of(asked, run.telemetry)
+    limits = [] if measure in ("range", "rise_time") else limits_of(asked, run.telemetry)
     levels = [scale * at for each in limits for at in (each.low, each.high) if np.isfinite(at)]
     judged = judgement.end if measure == "final" else judgement.start, judgement.end
     values = measured(run.telemetry, channel) if is_device_reading(channel) else run[channel]

@@ -45,7 +45,8 @@ def find_margin(state: PastState, requirement: Requirement, progress: Progress =
         if why := _why_not_running(engine.readback, joint, loop):
             return Finding(None, f"that loop was not running: {why}")
         with np.errstate(all="ignore"):  # a run that is running away has a wild pose
-            margins = JointLoop(point, joint).margins(loop)
+            model, needs_curve = JointLoop(point, joint), requirement.measure == "peak_sensitivity"
+            margins = model.response(loop=loop, whole=False) if needs_curve else model.margins(loop)
     except (MetError, ValueError, ArithmeticError) as error:
         return Finding(None, f"the loop could not be analysed: {error}")
     value = float(getattr(margins, requirement.measure))

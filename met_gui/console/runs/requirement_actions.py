@@ -1,4 +1,4 @@
-"""Adding, editing, removing and saving requirements."""
+"""Adding, editing, removing and saving requirements, and drawing their bounds on the plots."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,13 +6,15 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from met_gui.console.live_plots.panel import LivePlots
+from met_gui.console.live_plots.timeline import Bound
 from met_gui.console.runs.arm_files import ArmFiles, Unsaved
 from met_gui.console.runs.requirement_form import RequirementForm
 from met_gui.console.runs.requirement_set import RequirementSet
 from met_gui.console.runs.run_files import RunFiles
 from met_gui.console.state.run_manager import RunManager
 from met_gui.console.widgets.parts import action
-from met_gui.engine.telemetry import Ring, StoredRows, Telemetry
+from met_gui.engine.telemetry import Ring, StoredRows
 from met_gui.files.demos import DEMOS
 from met_gui.files.places import is_file
 from met_gui.recording.writer import write_recording
@@ -26,16 +28,18 @@ _Then = Callable[[], object]
 class RequirementActions(QObject):
     added = Signal()
 
-    def __init__(self, runs: RunManager, requirements: RequirementSet, files: ArmFiles, run_files: RunFiles) -> None:
+    def __init__(
+        self, runs: RunManager, requirements: RequirementSet, files: ArmFiles, run_files: RunFiles, plots: LivePlots
+    ) -> None:
         super().__init__(runs)
         self._runs, self._requirements, self._files, self._run_files = runs, requirements, files, run_files
-        self._jobs, self._dialogs = runs.controls.jobs, files.dialogs
-        self.rows_on_show: Callable[[], Telemetry] = lambda: runs.display.run.telemetry  # paused plots have a copy
+        self._jobs, self._dialogs, self._plots = runs.controls.jobs, files.dialogs, plots
         tip = "Bound a channel, a step response or a margin. A plot's own menu fills in its channel and cursors"
         self.add = action(self, "Add a re&quirement…", tip, self._add_any, short="Add…")
         tip = "Write them into the scenario, or with none open into a new one. A replay's go into a new recording"
         self.save = action(self, "Save the requirements", tip, self._save, short="Save")
         files.unsaved_checks += [self._unsaved_in_replay, self._unsaved]
+        plots.requirement_requested.connect(self.add_on_channel)
         runs.leaving.connect(self._close_form)
         runs.display.run_changed.connect(self._close_form)
         runs.display.readouts_due.connect(self._refresh)
@@ -56,11 +60,11 @@ class RequirementActions(QObject):
     def _add_any(self) -> None:
         display = self._runs.display
         channel = f"{display.joint.name}.position" if display.joint else "tool.x"
-        first = 0 if self._runs.arm.script and not self._runs.replay else self.rows_on_show().ticks.start
+        first = 0 if self._runs.arm.script and not self._runs.replay else self._plots.timeline.telemetry.ticks.start
         self.add_on_channel(channel, first, max(self._requirements.end - 1, first))
 
     def _open(self, start: Requirement, old: Requirement | None) -> None:
-        rows = self.rows_on_show()
+        rows = self._plots.timeline.telemetry  # paused plots have a copy
         if isinstance(rows, Ring):  # it would be written over while the user types
             rows = StoredRows(rows.channels, rows.step, *rows.read(rows.ticks.start, rows.ticks.stop))
         form = RequirementForm(self._dialogs.window, self._runs.display, self._requirements, rows, start, old)
@@ -74,6 +78,7 @@ class RequirementActions(QObject):
     def _refresh(self) -> None:
         requirements = self._requirements
         self.save.setEnabled(requirements.replay_is_edited if self._runs.replay else requirements.unsaved)
+        self._plots.set_bounds([Bound(each.channel, *limits, each.title) for each, limits in requirements.limits()])
 
     def _unsaved(self) -> Unsaved | None:
         text = "The requirements have changed. Save them with a scenario first?"

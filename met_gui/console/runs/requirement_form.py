@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLabel, QLineEdit, QWid
 
 from met_gui.console import theme
 from met_gui.console.formatting import parse_number, printable, sentence, shown_unit, spoken
+from met_gui.console.live_plots.labels import channel_in_words
 from met_gui.console.runs.requirement_set import RequirementSet
 from met_gui.console.state.display import DisplayState
 from met_gui.console.widgets.forms import settings_grid
@@ -43,8 +44,14 @@ _MEASURES = {
     "phase_margin": "Phase margin",
     "gain_margin": "Gain margin",
     "lower_gain_margin": "Lower gain margin",
+    "peak_sensitivity": "Peak sensitivity",
 }
-_USUAL_BOUNDS = {"phase_margin": ("45", ""), "gain_margin": ("6", ""), "lower_gain_margin": ("6", "")}
+_USUAL_BOUNDS = {
+    "phase_margin": ("45", ""),
+    "gain_margin": ("6", ""),
+    "lower_gain_margin": ("6", ""),
+    "peak_sensitivity": ("", "2"),
+}
 _FIELD_OF_KEY = {"from_s": "From", "to_s": "To", "at_s": "At", "at_least": "At least", "at_most": "At most"}
 _EVERY_TICK = range(2**40)
 
@@ -135,7 +142,7 @@ class RequirementForm(QDialog):
         joint = start.channel if start.is_margin else start.channel.rpartition(".")[0]
         joints = {each.name: printable(spoken(each.name)) for each in model.moving_joints if not each.passive}
         fill_choice(self.joint, joints, joint if joint in joints or not selected else selected.name)
-        channels = {name: printable(name) for name in self._units}
+        channels = {name: channel_in_words(name, unit) for name, unit in self._units.items()}
         fill_choice(self.channel, channels, f"{joint}.position" if start.is_margin else start.channel)
         fill_choice(
             self.measure, {k: text for k, text in _MEASURES.items() if joints or k not in MARGINS}, start.measure

@@ -198,6 +198,7 @@ class MainWindow(QMainWindow):
         self.tuning.settle_in(self.workspaces)
         self.servo.controller_wanted.connect(lambda: self.workspaces.reveal("Controller"))
         self.disturb.protection_wanted.connect(lambda: self.workspaces.reveal("Protection"))
+        self.tuning.response.requirement_requested.connect(self.tools.requirement_actions.add_on_margin)
         self.tools.requirement_actions.added.connect(lambda: self.workspaces.reveal("Requirements"))
         self.status = StatusLine(display)
 

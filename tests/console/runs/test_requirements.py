@@ -3,7 +3,7 @@ import math
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QMenu, QMessageBox
 
 from met_gui.engine.commands import SetTarget
 from met_gui.recording.reader import read_recording
@@ -33,6 +33,10 @@ def verdicts(console):
     return console.tools.requirements.verdicts
 
 
+def text_of(entry):
+    return entry.title() if isinstance(entry, QMenu) else entry.text()
+
+
 def confirm(form):
     QTest.keyClick(form, Qt.Key.Key_Return)
 
@@ -48,7 +52,7 @@ def test_a_step_between_the_cursors_is_bounded_edited_and_saved_in_a_new_scenari
     let_run(console, 0.5)
     console.controls.send(SetTarget("elbow", target_of(console) + 0.01))
     step = let_run(console, 2)
-    console.tools.requirement_actions.add_on_channel("elbow.position", step - 200, step + 1899)
+    console.plots.requirement_requested.emit("elbow.position", step - 200, step + 1899)
     form = console.files.dialog
     assert (float(form.start.text()), float(form.end.text())) == pytest.approx((step / 1e3 - 0.2, step / 1e3 + 1.9))
     let_run(console, 70)  # the live rows are written over while the form is open
@@ -65,6 +69,9 @@ def test_a_step_between_the_cursors_is_bounded_edited_and_saved_in_a_new_scenari
     confirm(console.files.dialog)
     [met] = verdicts(console)
     assert (failed.passed, met.passed, met.value) == (False, True, failed.value)
+    [band] = console.plots.timeline.bounds
+    assert (band.channel, band.ticks.start) == ("elbow.position", step + 1000)
+    assert (band.low, band.high) == pytest.approx((target_of(console) - 2e-4, target_of(console) + 2e-4), abs=2e-5)
     assert [each.passed for each in standing_judgements(last_minute(console.engine).events)] == [True]
 
     console.close()
@@ -76,7 +83,13 @@ def test_a_step_between_the_cursors_is_bounded_edited_and_saved_in_a_new_scenari
 
 
 def test_a_margin_of_the_live_arm_follows_its_gains(console, qtbot):
-    console.tools.requirement_actions.add_on_margin("elbow")
+    chart = console.tuning.response.gain
+
+    def offered():
+        return [each for each in chart.menu_entries(QMenu(chart)) if each and "quirement" in text_of(each)]
+
+    qtbot.waitUntil(lambda: bool(offered()))
+    offered()[0].trigger()
     form = console.files.dialog
     qtbot.waitUntil(lambda: "Met" in form.remark.text())
     confirm(form)

@@ -4,8 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction, QActionGroup
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QMenu, QWidget
 
 from met_gui.console import theme
 from met_gui.console.charts.chart import Chart
@@ -122,6 +123,8 @@ class SweepFields(QWidget):
 
 
 class ResponsePanel(QWidget):
+    requirement_requested = Signal(str, str)  # a joint, and its loop
+
     def __init__(
         self,
         runs: RunManager,
@@ -154,6 +157,8 @@ class ResponsePanel(QWidget):
         self.step = Chart("Time response", "Faint, it is that before the last change")
         self.gain.link_x(self.phase, self.coherence)
         self.shaper = LoopShaper(self.gain, predictor, runs.display, runs.controls)
+        for chart in (self.gain, self.phase, self.plane):
+            chart.more_entries.append(self._requirement_entry)
         self.verdict = Readout("Stability", "From the poles of the whole arm", theme.text_font(bold=True))
         self.figures = {name: Readout(name, tip, theme.figure_font(), right=True) for name, tip in FIGURES.items()}
         self._titles = {name: label(name, "muted") for name in FIGURES}
@@ -185,6 +190,12 @@ class ResponsePanel(QWidget):
         self._main.setDirection(self._main.Direction.TopToBottom if presenting else self._main.Direction.LeftToRight)
         self._main.setStretch(1, 0 if presenting else 3)
         self._show()
+
+    def _requirement_entry(self, owner: QMenu) -> list[QAction | QMenu | None]:
+        if not (shown := self._predictor.response):
+            return []
+        ask = partial(self.requirement_requested.emit, shown.joint, shown.loop)
+        return [action(owner, "Add a re&quirement on a margin…", "Bound a margin of this loop", ask)]
 
     def _options(self, tips: dict[str, str]) -> dict[str, QAction]:
         group = QActionGroup(self)
