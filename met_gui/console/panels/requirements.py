@@ -17,6 +17,7 @@ from met_gui.scenario.requirements import Verdict
 
 _NONE = "There are no requirements. Press Add, or right-click a plot, and each is judged here."
 _STALE = "The tuning has changed since this run. Run again judges it."
+_RETUNED = "This run has your tuning, which is not in the file. File ▸ Reload runs it without."
 _IN_REPLAY = "These changes last until you leave the replay. Save keeps them in a copy of the recording."
 _LOOKS = {
     "PASSED": ("✔", "accent"),
@@ -54,6 +55,8 @@ class RequirementsPanel(TextPanel):
             parts.append(paragraph(f"<big><b>{escape(script.scenario.name)}</b></big>", 0))
             if script.scenario.description:
                 parts.append(paragraph(escape(script.scenario.description), 3, "muted"))
+            if script.scenario.retuning:
+                parts.append(paragraph(_RETUNED, 8, "accent"))
         for applies, words in (
             (self._requirements.is_stale, _STALE),
             (self._requirements.replay_is_edited, _IN_REPLAY),

@@ -119,7 +119,7 @@ class RequirementForm(QDialog):
         self.time = _number_field("At", "The time whose gains, pose and payload count", "the end of the run")
         self.at_least = _number_field("At least", "The lower bound", "no bound")
         self.at_most = _number_field("At most", "The upper bound", "no bound")
-        self.channel.setMinimumContentsLength(28)
+        self.measure.setMinimumContentsLength(28)
         self.channel.setStyleSheet("combobox-popup: 0")  # a list with a scroll bar, not one as tall as the screen
         self.channel.setMaxVisibleItems(20)
         page, self.remark = QWidget(), Remark("Verdict")

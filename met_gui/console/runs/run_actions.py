@@ -13,7 +13,7 @@ from met_gui.console.state.controls import Controls
 from met_gui.console.state.display import DisplayState
 from met_gui.console.state.loading import OpenedArm, OpenedRecording
 from met_gui.console.widgets.notices import Strip
-from met_gui.console.widgets.parts import action, button, describe, enable, option, set_icon
+from met_gui.console.widgets.parts import action, button, describe, enable, option, set_icon, set_shown
 from met_gui.engine.facts import Runaway
 from met_gui.scenario.player import ScenarioPlayer
 
@@ -101,9 +101,10 @@ class ScriptBar(Strip):
         tip = "Run it again from its start. A scenario is read from its file afresh, and keeps your tuning"
         self.again = action(self, "Run &again", tip, again, "Ctrl+F5")
         self.progress = QProgressBar(textVisible=False, maximum=1000)
-        self.progress.setFixedWidth(90)
+        self.progress.setFixedWidth(60)
         describe(self.progress, "Scenario progress", "How much of it has run")
-        self.add(self.progress, button(self.take_over), button(self.again))
+        self._take_over_button = button(self.take_over)
+        self.add(self.progress, self._take_over_button, button(self.again))
         controls.interrupting.connect(self._end_on_stop)
         display.readouts_due.connect(self._refresh)
 
@@ -169,7 +170,8 @@ class ScriptBar(Strip):
                 self._end("faulted")
         self.take_over.setEnabled(arm is not None and self.playing)
         self.again.setEnabled(arm is not None)
-        self.progress.setVisible(self.playing)
+        for each in (self.progress, self._take_over_button):  # a small view needs their room for the outcome
+            set_shown(each, self.playing)
         subject = f"{' with your tuning' if self.player and self.player.scenario.retuning else ''} · {self._name}"
         if arm is None:
             self.hide()

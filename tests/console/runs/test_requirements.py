@@ -64,14 +64,14 @@ def test_a_step_between_the_cursors_is_bounded_edited_and_saved_in_a_new_scenari
     assert "Not met: it is 0." in form.remark.text()
     confirm(form)
     [failed] = verdicts(console)
+    [band] = console.plots.timeline.bounds
+    assert (band.channel, band.ticks.start) == ("elbow.position", step + 10)
+    assert (band.low, band.high) == pytest.approx((target_of(console) - 2e-4, target_of(console) + 2e-4), abs=2e-5)
     console.requirements.text.linkActivated.emit("Edit 0")
     start_typing(console.files.dialog.at_most, "1")
     confirm(console.files.dialog)
     [met] = verdicts(console)
     assert (failed.passed, met.passed, met.value) == (False, True, failed.value)
-    [band] = console.plots.timeline.bounds
-    assert (band.channel, band.ticks.start) == ("elbow.position", step + 1000)
-    assert (band.low, band.high) == pytest.approx((target_of(console) - 2e-4, target_of(console) + 2e-4), abs=2e-5)
     assert [each.passed for each in standing_judgements(last_minute(console.engine).events)] == [True]
 
     console.close()

@@ -196,7 +196,7 @@ class CaptionCards(QObject):
             advance, indent = metrics.horizontalAdvance, pad + metrics.height()
             # The width does not depend on the values, which come later.
             width = indent + pad + max(advance(f"0.00000 N·m   {each.bound}") for each in checks)
-            names = [_wrapped(font, each.name, widest - indent - pad)[0] > metrics.height() for each in checks]
+            names = [advance(each.name) > widest - indent - pad - 2 for each in checks]
             heights = [(2 + wraps) * metrics.height() + pad for wraps in names]
             if width <= widest and pad + sum(heights) <= room.height():
                 break
