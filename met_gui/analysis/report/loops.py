@@ -27,7 +27,8 @@ from met_gui.servo.records import BRAKE_MODE, TORQUE_MODE, VELOCITY_MODE, Status
 
 _MOST_SEARCHED = 16  # joints; the search for worst cases grows with their cube
 _FAILURES = (MetError, ValueError, ArithmeticError)
-_GAIN_SHOWN = 60.0  # [dB] either way
+_GAIN_SHOWN = 65.0  # [dB] either way
+_LOWEST_PHASE = -270.0  # [°] three integrators; a structure's resonances lift it by up to a turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ class JointWorstCase:
     payload: str
     pose: str
     met: bool  # the default specification
-    open_loop: np.ndarray = field(repr=False)  # there, at the frequencies of the final pose's loop
+    loop: LoopResponse = field(repr=False)  # there
 
 
 @dataclass
@@ -103,7 +104,7 @@ def _worst_case(point: OperatingPoint, workspace: Workspace, loop: LoopResponse,
         payload + ", the other joints braked" * worst.braked,
         ", ".join(pose).replace("-", "−"),
         DEFAULT_SPECIFICATION.share_met(found) >= 1.0,
-        JointLoop(there, loop.joint, may_sweep=False).open_loop(loop.frequency),
+        JointLoop(there, loop.joint, may_sweep=False).response(whole=False),
     )
 
 
@@ -144,62 +145,54 @@ def final_loops(
             progress(0.2 * number / len(joints))
             analysed = JointLoop(point, joint)
             names = ("torque",) if analysed.is_swept else joint_loops(point, model.joint_index(joint))
-            found.loops += [analysed.response(loop=name) for name in names]
+            found.loops += [analysed.response(loop=name, whole=False) for name in names]
     except _FAILURES as error:
         return FinalLoops(why_none=str(error))
     _add_worst_cases(found, point, part_of(progress, 0.2, 1.0))
     return found
 
 
-def peak_sensitivity(loop: LoopResponse) -> float:
-    """Return the greatest of 1 / |1 + L| [dB]."""
-    return float(-decibels(1.0 + loop.open_loop).min())
+def _phase(response: np.ndarray) -> Array:
+    """Return it in degrees, within one turn. Unwrapping would guess the way past each undamped resonance."""
+    return np.asarray((np.degrees(np.angle(response)) - _LOWEST_PHASE) % 360.0 + _LOWEST_PHASE)
 
 
-def _phase(frequency: Array, response: np.ndarray, at: float) -> Array:
-    """Return it in degrees, without jumps, and within −360 to 0 at one frequency."""
-    phase = np.degrees(np.unwrap(np.angle(response)))
-    return np.asarray(phase - 360.0 * np.ceil(np.interp(at, frequency, phase) / 360.0))
+def _trace(axes: Axes, frequency: Array, values: Array, longest_step: float = math.inf) -> str:
+    """Return the path, with a gap where it wraps round."""
+    frequency, values = frequency[frequency > 0.0], values[frequency > 0.0]
+    wraps = np.flatnonzero(np.abs(np.diff(values)) > longest_step) + 1
+    return axes.line(np.insert(frequency, wraps, frequency[wraps]), np.insert(values, wraps, np.nan))
 
 
 @np.errstate(all="ignore")
 def bode_plots(loop: LoopResponse, worst: JointWorstCase | None) -> list[Plot]:
     """Return the gain and the phase, with each margin as an upright bar."""
-    frequency = loop.frequency[shown := loop.frequency > 0.0]
-    if len(frequency) < 2 or not np.isfinite(loop.open_loop).all():
+    if np.count_nonzero(loop.frequency) < 2 or not np.isfinite(loop.open_loop).all():
         return []
-    loops = {"open loop": loop.open_loop[shown]} | ({"at its worst": worst.open_loop[shown]} if worst else {})
-    crossover = loop.phase_margin_frequency if math.isfinite(loop.phase_margin_frequency) else float(frequency[0])
-    gains = {name: decibels(each) for name, each in loops.items()}
-    phases = {name: _phase(frequency, each, crossover) for name, each in loops.items()}
-    closed = [("closed loop", decibels(loop.closed_loop[shown]))] if loop.stable else []
+    loops = {"open loop": loop} | ({"at its worst": worst.loop} if worst else {})
+    every = np.concatenate([each.frequency for each in loops.values()])
+    band = float(every[every > 0.0].min()), float(every.max())
+    gain = Axes(band, (-_GAIN_SHOWN, _GAIN_SHOWN), "Hz", 360, logarithmic=True, y_spacing=20.0)
+    phase = Axes(band, (_LOWEST_PHASE - 15.0, _LOWEST_PHASE + 375.0), "Hz", 360, logarithmic=True, y_spacing=90.0)
 
-    def within(values: Array, low: float, high: float) -> Array:
-        return np.where((low <= values) & (values <= high), values, np.nan)
+    def gain_trace(frequency: Array, response: np.ndarray) -> str:
+        size = decibels(response)
+        return _trace(gain, frequency, np.where(np.abs(size) <= _GAIN_SHOWN, size, np.nan))
 
-    band = float(frequency[0]), float(frequency[-1])
-    limits = -_GAIN_SHOWN - 5.0, _GAIN_SHOWN + 5.0
-    gain = Axes(band, limits, "Hz", 360, logarithmic=True, y_spacing=20.0)
-    phase = Axes(band, (-375.0, 15.0), "Hz", 360, logarithmic=True, y_spacing=90.0)
+    gains = [(name, gain_trace(each.frequency, each.open_loop)) for name, each in loops.items()]
+    gains += [("", "")] * (not worst)  # so that the closed loop keeps its colour
+    gains += [("closed loop", gain_trace(loop.frequency, loop.closed_loop))] * loop.stable
+    phases = [(name, _trace(phase, each.frequency, _phase(each.open_loop), 300.0)) for name, each in loops.items()]
     gain_margins = (
         (loop.gain_margin_frequency, -loop.gain_margin),
         (loop.lower_gain_margin_frequency, loop.lower_gain_margin),
     )
-    at_crossover = float(np.interp(crossover, frequency, phases["open loop"]))
-    traces = [(name, gain.line(frequency, within(each, *limits))) for name, each in gains.items()]
-    traces += [("", "")] * (not worst)  # so that the closed loop keeps its colour
-    traces += [(name, gain.line(frequency, within(each, *limits))) for name, each in closed]
+    gain_bars = [(gain.across(at), gain.down(0.0), gain.down(size)) for at, size in gain_margins if at >= band[0]]
+    phase_bars = []
+    if loop.crossovers and math.isfinite(crossover := loop.phase_margin_frequency):
+        reached = float(_phase(np.asarray(np.interp(crossover, loop.frequency, loop.open_loop))))
+        phase_bars = [(phase.across(crossover), phase.down(-180.0), phase.down(reached))]
     return [
-        replace(
-            gain.plot("Gain", "dB", "frequency"),
-            traces=traces,
-            guides=[gain.down(0.0)],
-            spans=[(gain.across(at), gain.down(0.0), gain.down(size)) for at, size in gain_margins if at >= band[0]],
-        ),
-        replace(
-            phase.plot("Phase", "°", "frequency"),
-            traces=[(name, phase.line(frequency, within(each, -375.0, 15.0))) for name, each in phases.items()],
-            guides=[phase.down(-180.0)],
-            spans=[(phase.across(crossover), phase.down(-180.0), phase.down(at_crossover))] if loop.crossovers else [],
-        ),
+        replace(gain.plot("Gain", "dB", "frequency"), traces=gains, guides=[gain.down(0.0)], spans=gain_bars),
+        replace(phase.plot("Phase", "°", "frequency"), traces=phases, guides=[phase.down(-180.0)], spans=phase_bars),
     ]

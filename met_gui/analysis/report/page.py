@@ -15,7 +15,7 @@ from met_gui.analysis.report.charts import chart_joint, chart_requirement, chart
 from met_gui.analysis.report.controllers import final_controller, find_tenures
 from met_gui.analysis.report.duty import drive_duties, structural_loads
 from met_gui.analysis.report.gains import follow_settings, gain_tables
-from met_gui.analysis.report.loops import bode_plots, final_loops, peak_sensitivity, with_external_controllers
+from met_gui.analysis.report.loops import bode_plots, final_loops, with_external_controllers
 from met_gui.analysis.report.protection import find_stops, monitor_rows
 from met_gui.analysis.report.templates import render
 from met_gui.analysis.stability.specification import DEFAULT_SPECIFICATION
@@ -149,7 +149,6 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
         "loops": found.at_the_demand,
         "every_loop": found.loops,
         "why_no_loops": found.why_none,
-        "peak_sensitivity": peak_sensitivity,
         "bode": [
             (loop, bode_plots(loop, found.worst.get(loop.joint) if loop.loop == "torque" else None))
             for loop in (

@@ -69,6 +69,13 @@ def test_the_bode_plot_crosses_0_db_where_the_phase_margin_is_marked():
     assert 90 * (start - end) / (marks["−180"] - marks["−90"]) == pytest.approx(loop.phase_margin, abs=0.5)
 
 
+def test_the_phase_of_an_elastic_joint_stays_on_its_axis_past_the_resonance():
+    loop = met.Simulation(load("ssrms")).loop_response("elbow")
+    phase = bode_plots(loop, None)[1]
+    assert np.angle(loop.open_loop).max() > 1.0
+    assert phase.traces[0][1].count("M") == 1
+
+
 def test_a_crank_bends_its_joint_by_what_its_drive_does_not_bear():
     """A mass of 2 kg lies 1 m from a level axis, and 0.3 m along it. The axis is on a turntable."""
     drive = Drive(motor=Motor(inertia=1e-5, torque_constant=0.5), gearbox=Gearbox(ratio=10.0))
