@@ -3,7 +3,6 @@
 import math
 import textwrap
 from dataclasses import replace
-from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -156,7 +155,7 @@ def _check_cases(study: "Study") -> None:
     from met_gui.scenario.player import ScenarioPlayer, before_its_code
 
     parameters = study.plan.parameters
-    extremes = {pick(study.cases, key=itemgetter(k)) for k in range(len(parameters)) for pick in (min, max)}
+    extremes = study.extreme_cases
     with progress_bar(f"Checking the cases of {study.name}") as show:
         for number, case in enumerate(study.cases):
             show(number / len(study.cases))

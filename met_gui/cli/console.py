@@ -30,10 +30,16 @@ def _commands_in(path: Path) -> Iterator[object]:
         yield from (event.command for event in open_recording(path).events)
     elif toml_kind(path) == "scenario":
         yield from (command for _, command in read_scenario(path).commands)
+    elif toml_kind(path) == "study":
+        from met_gui.analysis.studies.study import read_scenario_of
+
+        yield from (command for _, command in read_scenario_of(path).commands)
 
 
 def console(
-    file: Annotated[str, typer.Argument(help="An arm's or a demo's name; a model, scenario or recording.")] = "ssrms",
+    file: Annotated[
+        str, typer.Argument(help="An arm's or a demo's name; a model, scenario, study or recording.")
+    ] = "ssrms",
     quit_after: Annotated[float | None, typer.Option(metavar="SECONDS", help="Quit after running this long.")] = None,
     screenshot: Annotated[Path | None, typer.Option(metavar="OUT.png", help="Save the window on quitting.")] = None,
     record: Record = None,

@@ -25,7 +25,7 @@ Subject = tuple[tuple[str, str], ...]  # the keys of a [[vary]] table that say w
 _SUBJECT_KEYS = ("monitor", "command", "motion", "payload", "link", "joint")
 _PATTERNS = {
     "monitor": "{} monitor",
-    "command": "command {}",
+    "command": "the {} command",
     "motion": "motion {}",
     "payload": "payload {}",
     "link": "link {}",

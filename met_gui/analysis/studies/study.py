@@ -10,6 +10,7 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from statistics import NormalDist
 
@@ -189,6 +190,12 @@ class Study:
         played = replace(self.plan, scenario=self.scenario).scenario_of(self.cases[number])
         return replace(played, name=name, description=f"{self.describe_case(number)}.")
 
+    @property
+    def extreme_cases(self) -> set[Case]:
+        """Those with the least and the greatest of each parameter."""
+        places = range(len(self.plan.parameters))
+        return {pick(self.cases, key=itemgetter(place)) for place in places for pick in (min, max)}
+
     def describe_case(self, number: int) -> str:
         pairs = zip(self.plan.parameters, self.cases[number], strict=True)
         return "; ".join(f"{parameter.title} {parameter.show(value)}" for parameter, value in pairs)
@@ -199,8 +206,11 @@ class Study:
         s = self.plan.scenario
         s = with_code(s, {code.digest: replace(code, path="") for code in controllers_of(s)})
         playing = s.ticks, s.step, s.start, s.gravity, s.commands, s.requirements
-        everything = build_name(), model_hash(s.model), playing, self.plan.parameters, self.cases, self.plan.sampling
-        return hashlib.sha256(ascii(everything).encode()).hexdigest()
+        everything = build_name(), model_hash(s.model), playing, self.plan.parameters, self.plan.sampling
+        digest = hashlib.sha256(ascii(everything).encode())
+        for case in self.cases:  # one long call would hold up the window's thread
+            digest.update(ascii(case).encode())
+        return digest.hexdigest()
 
     def describe(self) -> str:
         way = "on a grid" if self.seed is None else f"drawn with seed {self.seed}"
@@ -222,7 +232,7 @@ def describe_spread(table: VaryTable, unit: str) -> str:
     before, after = ("× ", "") if table.is_factor else ("", f"{' ' * (unit[:1] != '°')}{unit}".rstrip())
     if normal := table.value_normal or table.factor_normal:
         ends = "".join(f", {end} {at:g}" for end, at in (("min", normal.min), ("max", normal.max)) if at is not None)
-        return f"{before}normal, mean {normal.mean:g}{after}, sd {normal.sd:g}{ends}"
+        return f"{before}{normal.mean:g}{after}, normal, sd {normal.sd:g}{ends}"
     if span := table.value_range or table.factor_range:
         steps = f" in {table.steps} steps" if table.steps else ""
         return f"{before}{span[0]:g} to {span[1]:g}{after}{steps}{', log' * (table.spacing == 'log')}"

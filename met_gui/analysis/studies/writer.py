@@ -69,7 +69,7 @@ def study_text(file: StudyFile, earlier: str = "") -> str:
     """Return the text of a study. ``earlier`` is that of the file which it was read from."""
     keys = file.model_dump(exclude_unset=True, exclude_none=True)
     tables: list[_Keys] = [_as_read(table) for table in keys.pop("vary")]
-    head = _as_read(keys)
+    head = _as_read(keys if tables else keys | {"vary": []})
     fresh = "\n".join([toml_text(head), *(_edited("[[vary]]", {}, table) for table in tables)])
     earlier = earlier.replace("\r\n", "\n").replace("\r", "\n")
     if not earlier or tomllib.loads(earlier) == (wanted := tomllib.loads(fresh)):

@@ -78,6 +78,7 @@ class ArmFiles(QObject):
     recording_opened = Signal(OpenedRecording)
     trajectory_chosen = Signal(Path)
     motion_chosen = Signal(Path)
+    study_chosen = Signal(Path)
     controller_chosen = Signal(Path)
     package_missing = Signal(str)
     wrote = Signal(Path)
@@ -95,7 +96,7 @@ class ArmFiles(QObject):
         self.unsaved_checks: list[Callable[[], Unsaved | None]] = [self._unsaved_gains]
         self.dialogs = Dialogs(window)
         self.code_prompt = CodePrompt(self.dialogs)
-        tip = "Open a model, a scenario or a recording"
+        tip = "Open a model, a scenario, a study or a recording"
         self.open_action = action(self, "&Open…", tip, self._ask_what_to_open, "Ctrl+O")
         tip = "Read the arm's file again, keeping the pose and the camera"
         self.reload_action = action(self, "Reloa&d", tip, self.reload, "Ctrl+Shift+L")
@@ -125,8 +126,8 @@ class ArmFiles(QObject):
             self.controller_chosen.emit(Path(file))
             return
         with contextlib.suppress(MetError):  # opening it below says what is wrong with it
-            if toml_kind(Path(file).expanduser()) == "motion":
-                self.motion_chosen.emit(Path(file))
+            if (kind := toml_kind(Path(file).expanduser())) in ("motion", "study"):
+                (self.motion_chosen if kind == "motion" else self.study_chosen).emit(Path(file))
                 return
         source = self._source(file)
         self._begin(partial(prepare_file, source), f"Opening {Path(file).name}", source)
@@ -170,6 +171,10 @@ class ArmFiles(QObject):
     def ask_to_run(self, waiting: WaitingCode) -> None:
         go_on = partial(self._begin, waiting.allow_and_prepare, f"Loading the code of {waiting.path.name}", None)
         self.code_prompt.ask(waiting.path.name, waiting.codes, go_on)
+
+    def open_prepared(self, prepare: Callable[[Progress], _Opened], title: str) -> None:
+        """Open what another part of the window makes, as a file would be."""
+        self._begin(prepare, title, None)
 
     def give_up(self) -> None:
         """Cancel any opening, and close any dialog."""
@@ -264,7 +269,7 @@ class ArmFiles(QObject):
 
     def _ask_what_to_open(self) -> None:
         kinds = [
-            file_kind("Models, scenarios and recordings", *MODEL_SUFFIXES, ".mcap"),
+            file_kind("Models, scenarios, studies and recordings", *MODEL_SUFFIXES, ".mcap"),
             file_kind("Recordings", ".mcap"),
         ]
         folder = None if self._path.parent in (MANIPULATORS, DEMOS) else self._path.parent

@@ -90,7 +90,7 @@ class RunFiles(QObject):
         session, source = self._runs.arm.session, self._runs.arm.source
         if source is None:
             self._runs.controls.refuse(
-                "A scenario names its arm's file, and this arm came from a recording; save it and open it"
+                "A scenario names its arm's file, and this arm came from a recording or a study; save it and open it"
             )
             return
 

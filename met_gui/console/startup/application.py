@@ -169,6 +169,8 @@ class Application:
         self._window.closing.connect(self._finish)
         if waiting:
             self._window.files.ask_to_run(waiting)
+        if self._first.study:
+            self._window.files.open(str(self._first.study))
         self._window.show()
         self._splash.hide()
         collect_between_arms(self._window.runs)

@@ -23,6 +23,7 @@ class FirstFile:
         self.is_recording = self._path.suffix.casefold() == ".mcap"
         if self.is_recording and not is_file(self._path):
             raise MetError(f"{self._path} does not exist; check the path")
+        self.study: Path | None = None  # the file, if it is one
         self._model = None if self.is_recording else self._read_model()
         if arguments and self._model is None:
             raise MetError(f"{self._path} is not a xacro file, so it takes no arguments; leave them out")
@@ -39,6 +40,12 @@ class FirstFile:
         if self.is_recording:
             recording = opening.prepare_recording(self._path, progress)
             return opening.prepare_recorded_arm(recording), recording
+        if self.study:
+            from met_gui.analysis.studies.study import read_scenario_of
+
+            scenario = read_scenario_of(self.study)
+            arm = model_path(scenario.source.name_or_path)
+            return opening.prepare_arm(arm, scenario.model, progress, scenario.source), None
         opened = opening.prepare_scenario(self._path, progress)
         if isinstance(opened, opening.OpenedArm):
             return opened, None
@@ -47,7 +54,7 @@ class FirstFile:
         return opening.prepare_arm(model_path(source.name_or_path), model, progress, source), opened
 
     def _read_model(self) -> Manipulator | None:
-        """Return None for a scenario. Asking first would bring in numba, and hold up every start."""
+        """Return None for a scenario or a study. Asking first would bring in numba, and hold up every start."""
         try:
             return read_model(self._file, packages=self._folders, arguments=self._arguments)
         except MetError:
@@ -55,7 +62,8 @@ class FirstFile:
                 from met_gui.files.toml_file import toml_kind
 
                 kind = toml_kind(self._path)
-                if kind == "scenario":
+                if kind in ("scenario", "study"):
+                    self.study = self._path if kind == "study" else None
                     return None
                 if kind == "motion":
                     raise MetError(f"{self._path} is a motion; start on its arm, then use File ▸ Open") from None

@@ -225,11 +225,18 @@ def prepare_scenario(path: Path, progress: Progress) -> OpenedArm | WaitingCode:
     progress = _after_compiling(progress)
     progress(0.1, "Checking the scenario")
     stamp, scenario = stamp_of(path), read_scenario(path)
+    return prepare_playing(scenario, path, progress, scenario.source, stamp)
+
+
+def prepare_playing(
+    scenario: Scenario, path: Path, progress: Progress, source: ArmSource | None = None, stamp: Stamp = None
+) -> OpenedArm | WaitingCode:
+    """With no ``source``, no file holds the scenario or its arm, as for a study's case."""
     codes, play = controllers_among(command for _, command in scenario.commands), partial(ScenarioPlayer, scenario)
 
     def prepare(progress: Progress) -> OpenedArm:
         player = load_code(progress, play) if codes else play()
-        return replace(_around(player.session, path, progress), source=scenario.source, script=player, stamp=stamp)
+        return replace(_around(player.session, path, progress), source=source, script=player, stamp=stamp)
 
     return _unless_it_runs_code(WaitingCode(path, codes, prepare, scenario), progress)
 

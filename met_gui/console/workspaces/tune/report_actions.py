@@ -1,6 +1,8 @@
 """The actions that write the report of the displayed run, and open it in the browser."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QDesktopServices
@@ -10,6 +12,10 @@ from met_gui.console.state.run_manager import RunManager, displayed_run
 from met_gui.console.widgets.notices import Offer
 from met_gui.console.widgets.parts import action
 from met_gui.console.worker import Progress, in_worker
+from met_gui.scenario.player import ScenarioPlayer
+
+if TYPE_CHECKING:
+    from met_gui.analysis.studies.findings import Findings
 
 
 class ReportActions(QObject):
@@ -18,7 +24,8 @@ class ReportActions(QObject):
         self._runs, self._names = runs, names
         self.job = runs.job_slot()
         self.path: Path | None = None
-        tip = "Write one HTML page about the last minute, or about the recording in replay"
+        self.findings: Callable[[], Findings | None] = lambda: None  # of the study that is open
+        tip = "Write one HTML page about the last minute, or the recording in replay, with any study of that arm"
         self.make = action(self, "Make a &report", tip, self._begin, "Ctrl+Shift+M", short="Report")
         self.open = action(self, "&Open the report", "Show the last report in the browser", self._open, short="Open")
         self.open.setEnabled(False)
@@ -29,13 +36,30 @@ class ReportActions(QObject):
         runs = self._runs
         fetch, arm = displayed_run(runs), runs.display.model.name
         recording = runs.replay.recording.path if runs.replay else None
+        player = None if runs.replay else runs.arm.script
+        playing = player.scenario.name if isinstance(player, ScenarioPlayer) and not player.finished else ""
+        findings = self.findings()
 
         def work(progress: Progress) -> Path:
             from met_gui.analysis.report.page import write_report
+            from met_gui.analysis.studies.pages import report_section
+            from met_gui.features.controller import loading
+            from met_gui.features.controller.commands import controllers_among
             from met_gui.scene.portrait import draw_portrait
 
             run, path = fetch(progress), self._names.fresh_path(arm, "-report", ".html")
-            in_worker(progress, write_report, run, path, draw_portrait, progress, recording=recording, overwrite=False)
+            allowed = list(filter(loading.is_allowed, controllers_among(event.command for event in run.events)))
+            of_this_arm = findings and findings.study.scenario.model.name == arm
+            study = in_worker(progress, report_section, findings) if findings and of_this_arm else None
+            in_worker(
+                progress,
+                write_report,
+                *(run, path, draw_portrait, progress),
+                recording=recording,
+                allowed=allowed,
+                scenario=playing,
+                study=study,
+            )
             return path
 
         self.job.start(work, self._offer, title="Writing the report")
