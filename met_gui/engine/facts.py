@@ -25,6 +25,13 @@ class Judgement:
 
 
 @dataclass(frozen=True, slots=True)
+class Awaited:
+    """A margin that is still to be analysed. This failure stands unless its verdict follows."""
+
+    judgement: Judgement
+
+
+@dataclass(frozen=True, slots=True)
 class EngagedBefore:
     """A device that a run began with, whose command came earlier."""
 
@@ -91,6 +98,7 @@ Facts = (
     | ControllerFailed
     | GivenBefore
     | Judgement
+    | Awaited
     | EngagedBefore
     | CutOff
     | DeviceFault

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from met_gui.devices.mailbox import TOOL_SLOTS, slot_count
 from met_gui.engine.events import Event
 from met_gui.engine.facts import (
+    Awaited,
     ControllerFailed,
     CutOff,
     DeviceFault,
@@ -42,6 +43,7 @@ _COMMANDS = {command.key: command for command in COMMANDS}
 # These names are stored in files, so they stay whatever the classes come to be called.
 _FACTS: dict[str, type] = {
     "judgement": Judgement,
+    "awaited": Awaited,
     "engaged_before": EngagedBefore,
     "cut_off": CutOff,
     "device_fault": DeviceFault,

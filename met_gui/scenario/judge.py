@@ -13,7 +13,7 @@ from met_gui.engine.channels import Source
 from met_gui.engine.commands import Engage
 from met_gui.engine.engine import Engine
 from met_gui.engine.events import Event
-from met_gui.engine.facts import EngagedBefore, Judgement
+from met_gui.engine.facts import Awaited, EngagedBefore, Judgement
 from met_gui.engine.feature import Blueprint
 from met_gui.engine.run_data import RunData
 from met_gui.engine.telemetry import Progress, StoredRows, Telemetry, no_progress
@@ -26,7 +26,7 @@ from met_gui.model.linkages import motor_joint
 from met_gui.model.manipulator import Manipulator
 from met_gui.recording.run import engine_to_repeat
 from met_gui.scenario.measures import Finding
-from met_gui.scenario.requirements import STEP_MEASURES, Requirement, Verdict
+from met_gui.scenario.requirements import STEP_MEASURES, Requirement, Verdict, awaiting
 
 Roles = Iterable[tuple[str, str]]  # each routed joint, with its device's role
 
@@ -147,6 +147,7 @@ class Judge:
         self.unanalysed: dict[Requirement, PastState] = {}  # by the ``subject`` of each margin whose time has come
         self._start = engine.snapshot()
         self._logged: dict[Verdict, Judgement] = {}
+        self._awaited: dict[Verdict, Judgement] = {}
 
     def trial(self, requirement: Requirement, earlier: Telemetry | None = None) -> tuple[Verdict, PastState | None]:
         """Return a verdict on what has been run so far, and for a margin the state to analyse. It is not kept."""
@@ -220,10 +221,13 @@ class Judge:
                 verdict.conclude(finding)
 
     def close(self) -> None:
-        """Fail the requirements that the run has not covered by now."""
+        """Fail the requirements that the run has not covered by now, and note the margins that are still awaited."""
         self.poll()
         for verdict in self.undecided:
             verdict.close()
+        for verdict in (each for each in self.verdicts if not each.decided):  # or a record cut here could seem to pass
+            self._awaited[verdict] = judged = awaiting(verdict.judgement())
+            self.engine.note("notice", f"Analysing the {verdict.requirement.demand(self.engine.step)}", Awaited(judged))
         self.engine.keep_rows_from(self, None)
 
     def log(self) -> None:
@@ -240,7 +244,7 @@ class Judge:
         return verdict
 
     def _withdraw(self, verdict: Verdict) -> None:
-        if judged := self._logged.pop(verdict, None):
+        if judged := self._logged.pop(verdict, self._awaited.pop(verdict, None)):
             self.engine.note("requirement", *withdrawal(judged))
 
     def _state_for(self, verdict: Verdict) -> PastState | None:

@@ -19,11 +19,9 @@ from met_gui.features.controller.loading import is_allowed
 from met_gui.routing.route import THE_TOOL, Route, tell_emulator
 from met_gui.scenario.judge import Judge, MarginFinder
 from met_gui.scenario.measures import Finding
-from met_gui.scenario.requirements import Verdict
+from met_gui.scenario.requirements import NOT_ANALYSED, Verdict
 from met_gui.scenario.scenario import SCENARIO_EVENT, Scenario
 from met_gui.session import Session
-
-_NOT_ANALYSED = Finding(None, "its loop was not analysed")
 
 
 class ScenarioPlayer:
@@ -183,7 +181,7 @@ class ScenarioPlayer:
         self.finish()
         for subject, state in list(self.judge.unanalysed.items()):
             progress(1.0)
-            self.judge.conclude(subject, find_margin(state, subject) if find_margin else _NOT_ANALYSED)
+            self.judge.conclude(subject, find_margin(state, subject) if find_margin else Finding(None, NOT_ANALYSED))
         self.judge.log()
 
 

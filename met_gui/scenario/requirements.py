@@ -9,7 +9,7 @@ import numpy as np
 
 from met_gui.engine.channels import Source
 from met_gui.engine.events import Event
-from met_gui.engine.facts import Judgement
+from met_gui.engine.facts import Awaited, Judgement
 from met_gui.engine.telemetry import Progress, Telemetry, no_progress
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
@@ -23,6 +23,7 @@ DEGREES = math.degrees(1.0)
 _SETTLING_TIME, _SETTLED = 0.1, 1.001  # [s] in which a measure of a stop may still grow by this factor
 _LONGEST_STEP = 10_000_000  # samples, all of which are kept
 _BLOCK = 2**16  # rows
+NOT_ANALYSED = "its loop was not analysed"
 _NOT_COVERED = "the run did not cover it"
 
 
@@ -277,9 +278,18 @@ def _if_finite(value: float | None) -> float | None:
 def standing_judgements(events: Iterable[Event]) -> list[Judgement]:
     """Return a run's verdicts, without those on requirements that were later edited or removed."""
     standing: list[Judgement] = []
-    for judged in (event.facts for event in events if isinstance(event.facts, Judgement)):
-        if not judged.withdrawn:
-            standing.append(judged)
-        elif (given := replace(judged, withdrawn=False)) in standing:
+    for facts in (event.facts for event in events):
+        if isinstance(facts, Awaited):
+            standing.append(facts.judgement)
+        elif isinstance(facts, Judgement) and not facts.withdrawn:
+            if (awaited := awaiting(facts)) in standing:
+                standing.remove(awaited)
+            standing.append(facts)
+        elif isinstance(facts, Judgement) and (given := replace(facts, withdrawn=False)) in standing:
             standing.remove(given)
     return standing
+
+
+def awaiting(judged: Judgement) -> Judgement:
+    """Return the verdict that a margin has until its loop is analysed."""
+    return replace(judged, value=None, passed=False, found=NOT_ANALYSED, failure=NOT_ANALYSED)

@@ -220,6 +220,16 @@ def test_the_sample_is_judged_alike_in_a_scenario_a_recording_a_study_and_a_save
     assert not any(value is not None and asked.allows(value) for asked, value in judged)
 
 
+def test_a_recording_that_ends_before_its_margins_are_analysed_has_not_met_them(tmp_path):
+    player = ScenarioPlayer(read_scenario(SAMPLE))
+    player.engine.advance(player.scenario.ticks)
+    player.poll()
+    last_minute(player.engine).save(tmp_path / "run.mcap")
+    judged = standing_judgements(met.read_recording(tmp_path / "run.mcap").events)
+    assert {each.measure for each in judged if not each.passed} == {"phase_margin", "gain_margin", "peak_sensitivity"}
+    assert not player.passed
+
+
 def test_a_step_is_measured_the_same_however_its_rows_arrive():
     player = played(SAMPLE)
     for whole in player.verdicts[:3]:
