@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from met_gui.api.arm import Arm, load
     from met_gui.api.hmdp import HmdpClient
     from met_gui.api.judging import judge
+    from met_gui.api.logs import read_log
     from met_gui.api.simulation import Simulation, read_recording
     from met_gui.recording.run import Run
     from met_gui.servo.step_metrics import step_metrics
@@ -23,6 +24,7 @@ __all__ = [
     "__version__",
     "judge",
     "load",
+    "read_log",
     "read_recording",
     "step_metrics",
 ]
@@ -33,6 +35,7 @@ _HOMES = {
     "load": "api.arm",
     "HmdpClient": "api.hmdp",
     "judge": "api.judging",
+    "read_log": "api.logs",
     "Simulation": "api.simulation",
     "read_recording": "api.simulation",
     "Run": "recording.run",

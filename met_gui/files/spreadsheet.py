@@ -27,7 +27,7 @@ def as_text_cell(text: str) -> str:
     return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
 
 
-def _from_text_cell(cell: str) -> str:
+def from_text_cell(cell: str) -> str:
     return cell[1:] if as_text_cell(cell[1:]) == cell else cell
 
 
@@ -76,7 +76,7 @@ def read_sheet(path: Path, is_key_heading: Callable[[str], bool], key_example: s
         rows = ([cell.strip() for cell in row] for row in reader)
         try:
             for header in islice(filter(any, rows), _MOST_ROWS_ABOVE_HEADER):
-                headings = {column: _from_text_cell(cell) for column, cell in enumerate(header) if cell}
+                headings = {column: from_text_cell(cell) for column, cell in enumerate(header) if cell}
                 if len(headings) > 1 and any(map(is_key_heading, headings.values())):
                     body = [(reader.line_num, row) for row in rows if any(row) and not _is_comment(row)]
                     return _checked(Sheet(headings, [row for _, row in body], [n for n, _ in body], separator), path)

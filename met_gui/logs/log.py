@@ -1,0 +1,82 @@
+"""A log: what a rig's joints did, evenly sampled, in SI units and at the joints."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from met_gui.engine.channels import Channel
+from met_gui.engine.telemetry import StoredRows
+from met_gui.errors import MetError
+from met_gui.logs.files import LogFiles
+from met_gui.logs.mapping import LogMapping
+from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Link, Manipulator
+from met_gui.recording.run import Run
+
+CHANNELS = ("position", "torque", "command", "rate")  # that a joint may have
+# Where a joint's numbers come from. An export does not say whether its "device" was hardware or an emulator.
+Origin = Literal["measured", "simulated", "emulated", "device"]
+NO_ARM = Manipulator("no arm", (Link("base"),), (), "base")  # the model of a log that was read without one
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Log(Run):
+    """A run that was read from a log. A joint has those of position, torque, command and rate that the log has.
+
+    A channel is NaN wherever the log has no samples of it.
+    """
+
+    source: LogFiles
+    origins: dict[str, Origin]  # by joint
+    notes: list[str]  # everything that was assumed, repaired or left out, each as a sentence
+    doubts: list[str] = field(default_factory=list)  # those of the notes which say that something may be wrong
+    mapping: LogMapping = field(default_factory=LogMapping)  # as it was used
+    channels_given: Mapping[str, object] | LogMapping | None = None  # as it was asked for
+
+    @property
+    def name(self) -> str:
+        """The names of its files."""
+        return self.source.name
+
+    @property
+    def files(self) -> list[str]:
+        return [path.name for path in self.source.paths]
+
+    @property
+    def joints(self) -> list[str]:
+        """Those that have any channel."""
+        return list(self.origins)
+
+    @property
+    def simulated(self) -> bool:
+        """Whether it is MET's own simulation or emulators throughout, with nothing measured."""
+        return all(origin in ("simulated", "emulated") for origin in self.origins.values())
+
+    @property
+    def recording(self) -> Run | None:
+        """The whole run, if the log is one of MET's recordings."""
+        return self.source.recording
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        raise MetError("a log has no commands or state to make a recording of; write it with export")
+
+    def repeat(self, *, allow_code: bool = False) -> Run:
+        raise MetError("a log has no commands or state to repeat; play it as a trajectory")
+
+    def __repr__(self) -> str:
+        return f"<Log {self.name!r} of {len(self.telemetry.ticks) * self.telemetry.step:g} s>"
+
+
+def stored_rows(channels: Mapping[Channel, Array], step: float, first_tick: int = 0) -> StoredRows:
+    """Return the channels as telemetry, after a column of time."""
+    times = (first_tick + np.arange(len(next(iter(channels.values()))))) * step
+    return StoredRows([Channel("time", "s"), *channels], step, first_tick, np.array([times, *channels.values()]).T)
+
+
+def channel_unit(quantity: str, position_unit: str) -> str:
+    """Return the SI unit of a channel of a joint that moves in rad or m. It is empty if that is not known."""
+    units = {"rate": f"{position_unit}/s", "torque": "N" if position_unit == "m" else "N·m"}
+    return position_unit and units.get(quantity, position_unit)
