@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,7 @@ _SIGNS_OF_BOUNDS: dict[str, tuple[int, ...]] = {
     "min": (1,),
     "max": (1,),
 }  # others bound no whole curve
-_TRENDS = {1: "the result rises with it", -1: "the result falls as it rises", 0: "not in one direction"}
+_TRENDS = {1: "the result rises with it", -1: "the result falls as it rises", 0: "its effect goes both ways"}
 HAS_RUN = ("passed", "failed", "faulted")  # the others never became a run
 
 
@@ -48,7 +48,14 @@ class Histogram:
         bins, logarithmic = min(max(math.ceil(math.sqrt(len(values))), 5), _MOST_BINS), high > _WIDE * low > 0.0
         if high - low <= 1e-9 * abs(high):
             low, high, bins = low - 0.01 * (abs(low) or 1.0), high + 0.01 * (abs(high) or 1.0), 1
-        edges = np.geomspace(low, high, bins + 1) if logarithmic else np.linspace(low, high, bins + 1)
+        bounds = (bound * requirement.per_si for bound in (requirement.at_most, requirement.at_least))
+        bound = next((each for each in bounds if low < each < high), low) if bins > 1 else low
+        ends = np.log([low, bound, high]) if logarithmic else np.array([low, bound, high])
+        width = (ends[2] - ends[0]) / bins
+        below, above = np.ceil(np.diff(ends) / width - 1e-9)
+        edges = ends[1] + width * np.arange(-below, above + 1.0)  # with one at the bound
+        edges = np.exp(edges) if logarithmic else edges
+        edges[0], edges[-1] = min(edges[0], low), max(edges[-1], high)
         good, bad = (np.histogram(values[chosen], edges)[0].astype(float) for chosen in (passed, ~passed))
         return cls(edges, good, bad, logarithmic)
 
@@ -144,10 +151,10 @@ def _ranking(study: Study, sensitivity: Sensitivity, with_values: int) -> str:
     names = [study.plan.parameters[each.parameter].title for each in leaders]
     if len(leaders) == 1:
         share = f"{'about ' * sensitivity.estimated}{100 * leaders[0].index:.0f} %"
-        said = [f"{names[0]} matters most, with {share} of the variance; {_TRENDS[leaders[0].trend]}."]
+        said = [f"What matters most: {names[0]}, with {share} of the variance; {_TRENDS[leaders[0].trend]}."]
     elif leaders:
         doubt = "; there are too few cases to tell them apart" if sensitivity.estimated else ", equally"
-        said = [f"{list_names(names)} matter most{doubt}."]
+        said = [f"What matters most: {list_names(names)}{doubt}."]
     elif sensitivity.estimated:
         said = ["No parameter stands out by itself; there may be too few cases to tell."]
     else:
@@ -155,7 +162,7 @@ def _ranking(study: Study, sensitivity: Sensitivity, with_values: int) -> str:
     if (rest := 1.0 - sum(each.high for each in sensitivity.effects)) > 0.1:
         said.append(f"{'At least ' * sensitivity.estimated}{100 * rest:.0f} % comes from parameters acting together.")
     if sensitivity.of_ranks:
-        said.append("The results were ranked first, since some are infinite or far out.")
+        said.append("Ranks stand in for the values, since some are infinite or far out.")
     if missing := len(study.cases) - with_values:
         said.append(f"It leaves out {_cases(missing)} with no value, which may bias it.")
     return " ".join(said)
@@ -183,7 +190,7 @@ def _finding(study: Study, outcomes: Mapping[int, Outcome], place: int, title: s
         sum(each < 0.0 for each in margins),
         numbers[int(np.argmin(margins))] if numbers else None,
         histogram,
-        f"Not shown: {lacking}." if lacking else "",
+        f"Not in the histogram: {lacking}." if lacking else "",
         sensitivity,
         _ranking(study, sensitivity, len(found)),
         Envelope.of(plan.sampling.times(plan.scenario.step), kept) if kept else None,
@@ -202,10 +209,10 @@ def _worst(outcomes: Mapping[int, Outcome], findings: list[Finding]) -> int | No
 
     scales = [scale(each) or 1.0 for each in findings]
 
-    def soundness(number: int) -> tuple[bool, float]:
+    def soundness(number: int) -> tuple[bool, list[float]]:
         judged = zip(findings, outcomes[number].values, scales, strict=True)
         shares = (-math.inf if value is None else margin(each.requirement, value) / by for each, value, by in judged)
-        return outcomes[number].status != "faulted", min(shares)
+        return outcomes[number].status != "faulted", sorted(shares)  # the next least decides a tie, as of infinities
 
     return min((number for number, each in outcomes.items() if each.status in HAS_RUN), key=soundness, default=None)
 
@@ -233,4 +240,8 @@ def read_findings(study: Study, folder: Path) -> Findings | None:
 def find_findings(study: Study, outcomes: Mapping[int, Outcome]) -> Findings:
     outcomes = dict(sorted(outcomes.items()))
     each = [_finding(study, outcomes, place, title) for place, title in enumerate(titles(study))]
-    return Findings(study, outcomes, each, _worst(outcomes, each), _summary(study, outcomes))
+    worst = _worst(outcomes, each)
+    for place, finding in enumerate(each):
+        if worst is not None and outcomes[worst].values[place] == finding.worst_value:
+            each[place] = replace(finding, worst=worst)
+    return Findings(study, outcomes, each, worst, _summary(study, outcomes))

@@ -19,7 +19,9 @@ from met_gui.scenario.requirements import Requirement
 
 def titles(study: Study) -> list[str]:
     """Return a distinct title for each requirement."""
-    names = [each.name or f"{each.measure} of {each.channel}" for each in study.plan.scenario.requirements]
+    names = [
+        each.name or f"{each.measure.replace('_', ' ')} of {each.channel}" for each in study.plan.scenario.requirements
+    ]
     return [f"{name} ({number})" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
 
 
@@ -116,7 +118,8 @@ class HeatMap:
 def _axis(study: Study, index: int) -> Axis:
     if index >= len(study.plan.parameters):
         return Axis("", [""], [0] * len(study.cases))
-    title, values = study.plan.parameters[index].label, np.array([case[index] for case in study.cases])
+    parameter, values = study.plan.parameters[index], np.array([case[index] for case in study.cases])
+    title = f"{parameter.title} ({parameter.unit})" if parameter.unit else parameter.title
     levels, places = np.unique(values, return_inverse=True)
     bins = _MOST_LEVELS if study.seed is None else min(max(math.isqrt(len(values) // 4), 2), 16)
     if len(levels) <= bins or (len(levels) <= 16 and len(levels) < len(values)):

@@ -7,7 +7,7 @@ import pytest
 
 import met_gui as met
 from met_gui.analysis.studies.case import Outcome, run_case
-from met_gui.analysis.studies.findings import find_findings
+from met_gui.analysis.studies.findings import Histogram, find_findings
 from met_gui.analysis.studies.pages import export_findings
 from met_gui.analysis.studies.sensitivity import first_order_indices
 from met_gui.analysis.studies.study import read_study
@@ -87,6 +87,19 @@ def test_a_narrow_band_far_from_zero_does_not_hide_the_worst_case(study):
     assert find_findings(study, {k: Outcome("passed", each) for k, each in enumerate(values)}).worst == 1
 
 
+def test_of_cases_that_are_infinitely_bad_the_worst_fails_the_rest_most(study):
+    values = [(math.inf, 10.01), (math.inf, 9.0), (math.inf, 9.9), (0.002, 10.01)]
+    findings = find_findings(study, {k: Outcome("failed", each) for k, each in enumerate(values)})
+    assert findings.worst == findings.requirements[0].worst == 1
+
+
+@pytest.mark.parametrize("values", [np.linspace(0.003, 0.0137, 50), np.geomspace(1e-5, 7.0, 50), np.full(3, 0.02)])
+def test_no_bin_holds_both_passes_and_failures_and_none_loses_a_case(study, values):
+    bins = Histogram.of(study.scenario.requirements[0], values)
+    assert not (bins.passed * bins.failed).any()
+    assert (bins.passed.sum(), bins.failed.sum()) == ((values <= 0.01).sum(), (values > 0.01).sum())
+
+
 def test_infinite_and_missing_values_are_counted_and_never_pass(study, tmp_path):
     outcomes = {
         0: Outcome("passed", (0.005, 10.01)),
@@ -96,7 +109,7 @@ def test_infinite_and_missing_values_are_counted_and_never_pass(study, tmp_path)
     findings = find_findings(study, outcomes)
     finding = findings.requirements[0]
     assert (findings.passed, findings.worst, finding.failures, finding.histogram.passed.sum()) == (False, 1, 1, 1)
-    assert finding.left_out == "Not shown: 1 case with an infinite value and 1 case with no value."
+    assert finding.left_out == "Not in the histogram: 1 case with an infinite value and 1 case with no value."
     assert "1 more is still to run" in findings.summary
     export_findings(findings, tmp_path / "a.html", overwrite=False)
     page = (tmp_path / "a.html").read_text()

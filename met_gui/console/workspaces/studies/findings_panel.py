@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _BOUND = Look("alarm", LIMIT_DASHES, 1.5)
 _CHOSEN: Ink = "text"  # a colour of the palette would be too near that of a failure
 _MOST_EFFECTS, _FEWEST_ROWS = 6, 4
-_MOST_DOTS, _MOST_LISTED = 5000, 12
+_MOST_DOTS, _MOST_SIGNS, _MOST_LISTED = 5000, 40, 12
 _STALE = "These are from before the study was changed. Run it again."
 
 
@@ -124,6 +124,16 @@ def scatter_points(findings: "Findings", finding: "Finding", parameter: int) -> 
     return numbers, np.array([findings.study.cases[n][parameter] for n in numbers]), finding.values[finite]
 
 
+def _infinities(finding: "Finding", places: Array) -> list[Note]:
+    """Return signs along the top and the bottom, where cases have values that no axis could hold."""
+    asked, values, notes = finding.requirement, finding.values, []
+    shown = np.append(asked.per_si * values[np.abs(values) < 1e100], finding.bounds_near_histogram)
+    for sign, text, edge, anchor in ((1.0, "∞", shown.max(), 1.0), (-1.0, "−∞", shown.min(), 0.0)):
+        beyond, ink = np.unique(places[sign * values >= 1e100]), _ink("alarm", asked.allows(sign * np.inf))
+        notes += [Note(text, x, edge, ink, (0.5, anchor)) for x in beyond[:: 1 + len(beyond) // _MOST_SIGNS].tolist()]
+    return notes
+
+
 def scatter_data(findings: "Findings", finding: "Finding", parameter: int, case: int, stale: bool) -> ChartData:
     study, asked = findings.study, finding.requirement
     numbers, x, y = scatter_points(findings, finding, parameter)
@@ -143,7 +153,8 @@ def scatter_data(findings: "Findings", finding: "Finding", parameter: int, case:
         )
     by_ratio = bool(finding.histogram and finding.histogram.logarithmic)
     across = Axis(varied.title, varied.unit, logarithmic=study.logarithmic[parameter])
-    if x.size and (low := float(x.min())) < (high := float(x.max())):  # with room, or the end points would be cut
+    every = np.array([study.cases[number][parameter] for number in finding.numbers])
+    if x.size and (low := float(every.min())) < (high := float(every.max())):  # with room, or the ends would be cut
         room = (high / low) ** 0.04 if across.logarithmic else 0.04 * (high - low)
         ends = (low / room, high * room) if across.logarithmic else (low - room, high + room)
         across = across._replace(range=Interval(*ends))
@@ -153,6 +164,7 @@ def scatter_data(findings: "Findings", finding: "Finding", parameter: int, case:
         Axis(_measure(finding), asked.unit, logarithmic=by_ratio, titled=False),
         curves,
         [Line(bound, look=_BOUND) for bound in finding.bounds_near_histogram],
+        _infinities(finding, every) if x.size else [],
         along=Axis("Case"),
     )
 

@@ -205,6 +205,7 @@ def test_infinite_and_missing_values_are_shown_and_sorted(bench, tmp_path, in_pr
         choose(bench.findings.requirement, str(place))
         bench.window.grab()
     assert "1 case with an infinite value and 1 case with no value" in bench.findings.ranking.text()
+    assert [(each.text, each.x) for each in bench.findings.scatter.data.notes] == [("∞", 5.0)]
     table = bench.cases.cases
     bench.cases.table.sortByColumn(3, Qt.SortOrder.AscendingOrder)
     assert [table.index(row, 3).data() for row in range(3)] == ["0.0572958", "✖ ∞", "–"]
