@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from met_gui.api.judging import judge
     from met_gui.api.logs import read_log
     from met_gui.api.simulation import Simulation, read_recording
+    from met_gui.api.tuning import measure_plant
     from met_gui.recording.run import Run
     from met_gui.servo.step_metrics import step_metrics
 
@@ -24,6 +25,7 @@ __all__ = [
     "__version__",
     "judge",
     "load",
+    "measure_plant",
     "read_log",
     "read_recording",
     "step_metrics",
@@ -33,6 +35,7 @@ __all__ = [
 _HOMES = {
     "Arm": "api.arm",
     "load": "api.arm",
+    "measure_plant": "api.tuning",
     "HmdpClient": "api.hmdp",
     "judge": "api.judging",
     "read_log": "api.logs",

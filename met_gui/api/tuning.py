@@ -8,11 +8,23 @@ from numpy.typing import ArrayLike
 
 from met_gui.api.arguments import named
 from met_gui.engine.engine import Engine
+from met_gui.engine.telemetry import Telemetry
+from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 
 if TYPE_CHECKING:
     from met_gui.analysis.autotune.result import TuningResult
+    from met_gui.analysis.measurement.plant import MeasuredPlant
     from met_gui.analysis.stability.loop import LoopResponse
+
+
+def measure_plant(log: object, joint: str) -> "MeasuredPlant":
+    """Return a joint's response from torque to position, fitted with two masses and a delay, from a chirp in a log."""
+    from met_gui.analysis.measurement.plant import plant_of_log
+
+    if not isinstance(telemetry := getattr(log, "telemetry", None), Telemetry):
+        raise MetError(f"the log cannot be a {type(log).__name__}; give what met.read_log or Simulation.run returns")
+    return plant_of_log(telemetry, named("joint", joint), "the log")
 
 
 class TuningMixin:
@@ -21,7 +33,13 @@ class TuningMixin:
     _engine: Engine
 
     def loop_response(
-        self, joint: str, loop: str = "torque", *, q: ArrayLike | None = None, payload: float | str | None = None
+        self,
+        joint: str,
+        loop: str = "torque",
+        *,
+        q: ArrayLike | None = None,
+        payload: float | str | None = None,
+        plant: "MeasuredPlant | None" = None,
     ) -> "LoopResponse":
         """Return a joint's sampled loop with the others closed, at the present pose or at ``q``.
 
@@ -29,13 +47,22 @@ class TuningMixin:
         "position", round its closed velocity loop. The base, beams, payloads and constraints are those in force.
         ``payload`` takes the place of what the tool holds, unknown to the controller: a point mass [kg], or the name
         of one that the model offers. A controller of your own is linearised, or else swept; ``method`` says which.
+        With a ``plant`` from ``met.measure_plant``, the joint's built-in servo is put on that instead of on the model.
         """
         from met_gui.analysis.conditions.operating_point import OperatingPoint
         from met_gui.analysis.stability.loop import JointLoop
 
         point = OperatingPoint.of(self._engine)
         point.require_running_law(joint, loop)
-        return JointLoop(point.at(q, payload), joint).response(loop=loop)
+        if plant is None:
+            return JointLoop(point.at(q, payload), joint).response(loop=loop)
+        if q is not None or payload is not None or point.servo_index(joint) in point.controlled:
+            raise MetError(
+                "a measured plant has its own pose and payload, and takes only a built-in law; leave one out"
+            )
+        if plant.joint != joint:
+            raise MetError(f"that plant is of {plant.joint}, not of {joint}; measure {joint}")
+        return JointLoop(plant.operating_point(point.model.joint(joint)), joint).response(loop=loop)
 
     def natural_frequencies(self, held_by: Literal["brakes", "servos"] = "brakes") -> Array:
         """Return the undamped frequencies [Hz] in rising order, with the pose, base, payloads and constraints in force.

@@ -59,7 +59,7 @@ def test_a_device_is_measured_from_its_own_reading():
     assert (sweep.into, sweep.high_hz) == ("command", 10.0)
     sim._engine.submit(sweep)
     run = sim.run(1.25 * sweep.duration)
-    # A device that closes a hundredth of its error each tick: its open loop is 0.01 / (z − 1).
+    # A device that closes a hundredth of its error each tick: its closed loop is 0.01 / (z − 0.99).
     reading = np.zeros(len(run.time))
     for k, command in enumerate(run["loop.injection"][:-1]):
         reading[k + 1] = reading[k] + 0.01 * (command - reading[k])
@@ -67,8 +67,9 @@ def test_a_device_is_measured_from_its_own_reading():
     channels |= {"elbow.device_position": 0.3 + reading, "elbow.routed": np.ones(len(reading))}
     measured = analyse_sweep(channels, point, sweep)
     assert measured.source == "elbow.device_position"
-    assert measured.open_loop == pytest.approx(0.01 / np.expm1(2e-3j * math.pi * measured.frequency), rel=0.02)
-    assert "device" in measured.remark
+    assert measured.closed_loop == pytest.approx(0.01 / (np.exp(2e-3j * math.pi * measured.frequency) - 0.99), rel=0.02)
+    assert "does not report its torque" in measured.remark
+    assert np.isnan(measured.open_loop).all()
     with pytest.raises(met.MetError, match='into="command"'):
         analyse_sweep(channels, point, replace(sweep, into="effort"))
 

@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,12 @@ def measure(frames):
     application, rng, t = QApplication([]), np.random.default_rng(0), np.arange(30_000) / 1000
     panel = show([np.sin((1 + 0.3 * k) * t + k) + 0.01 * rng.normal(size=len(t)) for k in range(12)], 4)
     time.sleep(0.3)
-    costs = cost_of(lambda k=k: panel.refresh(11_000 + 33 * k) for k in range(20 + frames))[20:]
+    costs = {  # a plot moves by a pixel in about 33 ticks
+        f"frame, {ticks} ms apart": statistics.mean(
+            cost_of(partial(panel.refresh, 11_000 + ticks * k) for k in range(20 + frames))[20:]
+        )
+        for ticks in (33, 17)
+    }
     panel.close()
 
     t = np.arange(1_000_000) / 1000
@@ -87,7 +93,7 @@ def measure(frames):
     zooms = cost_of(lambda notches=notches: zoom(notches) for notches in [1] * 25)
     assert panel.timeline.window.span < 2000
     zooms += cost_of(lambda notches=notches: zoom(notches) for notches in [-1] * 25)
-    return {"frame": statistics.mean(costs), "zoom": statistics.median(zooms), "slowest zoom": max(zooms)}
+    return {**costs, "zoom": statistics.median(zooms), "slowest zoom": max(zooms)}
 
 
 def main():
@@ -101,7 +107,7 @@ def main():
         return
     command = [sys.executable, Path(__file__).absolute(), "--frames", "5" if options.short else "300"]
     rounds = {tree: [] for tree in (ROOT, *filter(None, [options.beside]))}
-    for _ in range(1 if options.short else 3):
+    for _ in range(1 if options.short else 5):
         for tree, found in rounds.items():
             environment = os.environ | {"PYTHONPATH": str(tree.absolute())}
             found.append(json.loads(subprocess.check_output(command, cwd=tree, env=environment)))

@@ -1,6 +1,7 @@
 """Measuring a live joint's open-loop frequency response with a swept sine."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -17,6 +18,8 @@ from met_gui.analysis.measurement.capture import (
     reading_channel,
     require_undisturbed,
 )
+from met_gui.analysis.measurement.frequency_response import TRUSTED_COHERENCE, estimate_response
+from met_gui.analysis.measurement.plant import MeasuredPlant, fit_plant
 from met_gui.analysis.stability.loop import JointLoop
 from met_gui.analysis.stability.margins import decibels
 from met_gui.engine.commands import Sweep
@@ -25,11 +28,11 @@ from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import coupled_joints
+from met_gui.servo.laws.catalog import equivalent_pid
 
-TRUSTED_COHERENCE = 0.9
-_BAND_SHARE, _FEWEST_LINES = 0.03, 5  # a point is the mean over this much of its frequency, and this many FFT lines
 _AGREEMENT = 1.0, 5.0  # [dB], [°]
 _LOWEST, _NARROWEST = 0.0001, 2.0  # [Hz], and the least ratio of the band's ends
+_FEWEST_EXCHANGES = 8.0  # in a period of a device's crossover. With 9 its inertia is 3 % out, and with 4 it is 20 %
 _MOST_AGES = 10_000
 _DEVICE_TOP = 10.0  # [Hz] unless asked otherwise, real hardware is not shaken faster
 
@@ -42,9 +45,13 @@ class MeasuredLoop:
     agrees: bool
     remark: str
     frequency: Array = field(repr=False)  # [Hz]
-    open_loop: Complex = field(repr=False)  # NaN where nothing moved
+    open_loop: Complex = field(repr=False)  # NaN where nothing moved, and if a device's own loop cannot be seen
     coherence: Array = field(repr=False)  # 0 to 1; do not believe points under TRUSTED_COHERENCE
     predicted: Complex = field(repr=False)
+    plant: MeasuredPlant | str  # or why there is none
+    closed_loop: Complex | None = field(
+        default=None, repr=False
+    )  # of a device, from MET and back, with the bus's delay
 
 
 def plan_sweep(point: OperatingPoint, joint: str, low: float = 0.0, high: float = 0.0, amplitude: float = 0.0) -> Sweep:
@@ -95,7 +102,8 @@ def measure_sweep(engine: Engine, sweep: Sweep, progress: Progress = no_progress
     point, joint = OperatingPoint.of(engine), sweep.joint
     _require_measurable(point, sweep)
     sweep.encode(engine.context())
-    names = ["loop.injection", f"{joint}.demand", reading_channel(point, joint)]
+    names = ["loop.injection", f"{joint}.demand", reading_channel(point, joint), f"{joint}.encoder"]
+    names += {f"{joint}.device_torque"} & {channel.name for channel in engine.telemetry.channels}
     names += [f"{name}.{quantity}" for name in point.joints for quantity in ("position", "rate")]
     try:
         channels = capture(engine, point, joint, sweep, 1.25 * sweep.duration, names, progress)
@@ -125,27 +133,13 @@ def _hold(frequency: Array, period: float, step: float) -> Complex:
     return np.asarray(np.exp(-1j * turn * (1.0 - 1.0 / ages)) * np.sin(turn) / (ages * np.sin(turn / ages)))
 
 
-def _spectra(channels: Channels, point: OperatingPoint, sweep: Sweep) -> tuple[Array, Complex, Complex, Complex]:
-    """Return frequencies and three spectra: what was put in, what went round the loop, and what came back."""
-    joint, index, injection = sweep.joint, point.model.joint_index(sweep.joint), channels["loop.injection"]
-    frequency, tuning = np.fft.rfftfreq(len(injection) - 1, point.step).astype(np.float64), point.tunings[index]
-    swept = (frequency >= 1.2 * sweep.low_hz) & (frequency <= 0.85 * sweep.high_hz)
-    swept &= (joint in point.roles) | (frequency < 0.5 * tuning["sample_hz"])
-
-    def spectrum(signal: Array) -> Complex:
-        # Differences end at zero even if friction leaves the joint somewhere else, so nothing leaks between lines.
-        return np.fft.rfft(np.diff(signal))[swept]
-
-    frequency, put_in = frequency[swept], spectrum(injection)
-    if joint in point.roles:  # all that is known of a device is where it went, so its feedback is taken as unity
-        seen = spectrum(channels[reading_channel(point, joint)])
-        return frequency, put_in, put_in - seen, seen
-    seen = spectrum(channels[f"{joint}.demand"]) / _hold(frequency, tuning["period"], point.step)
-    seen -= spectrum(feedforward_changes(channels.__getitem__, point, index))
-    if sweep.into == "command":
-        gains = Controller.of(tuning).response(frequency)
-        put_in = put_in * (gains[ERROR] + 2j * np.pi * frequency * gains[COMMAND_RATE])
-    return frequency, put_in, seen, put_in - seen
+def _spectra(channels: Channels, point: OperatingPoint, sweep: Sweep) -> tuple[Array, Callable[[Array], Complex]]:
+    """Return the frequencies that were swept, and a function that gives a signal's spectrum at them."""
+    lines = np.fft.rfftfreq(len(channels["loop.injection"]) - 1, point.step).astype(np.float64)
+    swept = (lines >= 1.2 * sweep.low_hz) & (lines <= 0.85 * sweep.high_hz)
+    swept &= (sweep.joint in point.roles) | (lines < 0.5 * point.servo(point.servo_index(sweep.joint)).sample_hz)
+    # Differences end at zero even if friction leaves the joint somewhere else, so nothing leaks between lines.
+    return lines[swept], lambda signal: np.fft.rfft(np.diff(signal))[swept]
 
 
 def analyse_sweep(channels: Channels, point: OperatingPoint, sweep: Sweep) -> MeasuredLoop:
@@ -154,31 +148,92 @@ def analyse_sweep(channels: Channels, point: OperatingPoint, sweep: Sweep) -> Me
     require_undisturbed(channels, point, sweep.joint)
     if not channels["loop.injection"].any():
         raise MetError("there is no sweep in this run")
-    lines, put_in, *signals = _spectra(channels, point, sweep)
-    edges = [0]
-    while (end := edges[-1]) < len(lines):
-        edges.append(max(end + _FEWEST_LINES, int(np.searchsorted(lines, (1.0 + _BAND_SHARE) * lines[end]))))
-    edges = [edge for edge in edges if edge <= len(lines)]
-    if len(edges) < 4:
-        raise MetError("the sweep is too short or too narrow to measure anything; lengthen it, or widen its range")
+    if sweep.joint in point.roles:
+        return _device_loop(channels, point, sweep)
+    joint, index = sweep.joint, point.model.joint_index(sweep.joint)
+    (lines, spectrum), tuning = _spectra(channels, point, sweep), point.tunings[index]
+    put_in, hold = spectrum(channels["loop.injection"]), _hold(lines, tuning["period"], point.step)
+    demand = spectrum(channels[f"{joint}.demand"]) / hold
+    demand -= spectrum(feedforward_changes(channels.__getitem__, point, index))
+    if sweep.into == "command":
+        gains = Controller.of(tuning).response(lines)
+        put_in = put_in * (gains[ERROR] + 2j * np.pi * lines * gains[COMMAND_RATE])
+    measured = estimate_response(lines, put_in, demand, put_in - demand)
+    try:
+        position = spectrum(channels[f"{joint}.encoder"]) / hold
+        plant: MeasuredPlant | str = fit_plant(joint, "a sweep of the simulation", lines, put_in, demand, position)
+    except MetError as error:
+        plant = str(error)
+    return _compare(channels, point, joint, plant, *measured)
 
-    def in_bands(values: Complex | Array) -> Complex:
-        return np.asarray(np.add.reduceat(values[: edges[-1]], edges[:-1]), np.complex128)
 
-    power = in_bands(np.abs(put_in) ** 2).real
-    frequency = in_bands(lines * np.abs(put_in) ** 2).real / power
-    round_loop, back = (in_bands(signal * put_in.conj()) for signal in signals)
-    shares = [
-        np.abs(cross) ** 2 / (power * in_bands(np.abs(signal) ** 2).real + 1e-300)
-        for cross, signal in zip((round_loop, back), signals, strict=True)
-    ]
-    moved = np.minimum(np.abs(back), np.abs(round_loop)) > 1e-9 * power
-    open_loop = np.where(moved, back / np.where(moved, round_loop, 1.0), np.nan)
-    return _compare(channels, point, sweep.joint, frequency, open_loop, moved * np.minimum(*shares).clip(0.0, 1.0))
+def _device_loop(channels: Channels, point: OperatingPoint, sweep: Sweep) -> MeasuredLoop:
+    """Seen from MET, a device's response has the bus's delay in it, which its own loop has not."""
+    joint, source, (lines, spectrum) = (
+        sweep.joint,
+        reading_channel(point, sweep.joint),
+        _spectra(channels, point, sweep),
+    )
+    put_in, position = spectrum(channels["loop.injection"]), spectrum(channels[source])
+    frequency, closed_loop, coherence = estimate_response(lines, put_in, put_in, position)
+    try:
+        torque, period = _mean_torque(channels, point, joint, lines, spectrum, position)
+        plant = fit_plant(joint, "a sweep of the device", lines, put_in, torque, position)
+        own = JointLoop(plant.operating_point(point.model.joint(joint)), joint)
+        if max((margins := own.margins()).crossovers, default=0.0) * period > 1.0 / _FEWEST_EXCHANGES:
+            raise MetError(
+                f"{1.0 / period:.0f} exchanges a second can show a loop that crosses over at up to "
+                f"{1.0 / (_FEWEST_EXCHANGES * period):.1f} Hz, and this one is faster; sweep it with lower gains"
+            )
+    except MetError as error:
+        remark = (
+            f"This is the closed loop through the bus, with its delay. The device's own margins are unknown: {error}."
+        )
+        unknown = np.full_like(closed_loop, np.nan)
+        return MeasuredLoop(source, False, remark, frequency, unknown, coherence, unknown, str(error), closed_loop)
+    fitted = own.open_loop(plant.frequency)
+    open_loop = fitted * plant.response / plant.model.response(plant.frequency)
+    remark = (
+        f"The device's own loop, without the bus, has a phase margin of {margins.phase_margin:.0f}° at "
+        f"{margins.phase_margin_frequency:.3g} Hz, taking its timing to be the model's."
+    )
+    return MeasuredLoop(source, True, remark, frequency, open_loop, plant.coherence, fitted, plant, closed_loop)
+
+
+def _mean_torque(
+    channels: Channels,
+    point: OperatingPoint,
+    joint: str,
+    lines: Array,
+    spectrum: Callable[[Array], Complex],
+    position: Complex,
+) -> tuple[Complex, float]:
+    """Return the spectrum of the torque that moved a device, and the time between its exchanges.
+
+    Its set point is a staircase, and it is read at the end of each stair, where its torque is not the mean. The
+    reading and its PID tell which set point it had, and so what the torque was in between.
+    """
+    try:
+        reading = channels[f"{joint}.device_torque"]
+    except (KeyError, MetError):
+        reading = np.zeros(2)
+    if len(changes := np.flatnonzero(np.diff(reading))) < 10:
+        raise MetError("it does not report its torque")
+    servo, s = point.servo(point.servo_index(joint)), 2j * np.pi * lines
+    (kp, ki, kd), period = equivalent_pid(servo), point.step * float(np.median(np.diff(changes)))
+    law, direct, ahead = kp + kd * s + ki / s, kp + servo.rate_feedforward * kd * s, np.expm1(s * period) / (s * period)
+    set_point = (spectrum(reading) + law * position) / (direct + ahead * ki / s)
+    return (direct + ki / s) * ahead * set_point - law * position, period
 
 
 def _compare(
-    channels: Channels, point: OperatingPoint, joint: str, frequency: Array, open_loop: Complex, coherence: Array
+    channels: Channels,
+    point: OperatingPoint,
+    joint: str,
+    plant: MeasuredPlant | str,
+    frequency: Array,
+    open_loop: Complex,
+    coherence: Array,
 ) -> MeasuredLoop:
     loop = JointLoop(point, joint)
     predicted, crossovers = loop.open_loop(frequency), np.array(loop.margins().crossovers)
@@ -199,5 +254,4 @@ def _compare(
     else:
         remark = f"The coherence is low {where}: the joint did not follow the sweep in proportion."
     remark += "" if agrees else f" {likely_causes(channels, point, joint)}"
-    source = reading_channel(point, joint) if joint in point.roles else f"{joint}.demand"
-    return MeasuredLoop(source, agrees, remark, frequency, open_loop, coherence, predicted)
+    return MeasuredLoop(f"{joint}.demand", agrees, remark, frequency, open_loop, coherence, predicted, plant)

@@ -139,6 +139,16 @@ class ViewBox(pg.ViewBox):
         return Interval(*x), Interval(*y)
 
 
+class _Sample(pg.ItemSample):
+    """A legend's sample. pyqtgraph's own, for bars, is taller than a line of text."""
+
+    def paint(self, painter: QPainter, *rest: Any) -> None:
+        if isinstance(self.item, pg.BarGraphItem) and self.item.isVisible():
+            painter.fillRect(QRectF(2, 6, 18, 10), self.item.opts["brush"])
+        else:
+            super().paint(painter, *rest)
+
+
 class Canvas(pg.GraphicsView):
     """It does without pyqtgraph's PlotItem, which makes a menu of a hundred widgets for each chart."""
 
@@ -160,12 +170,13 @@ class Canvas(pg.GraphicsView):
             axis.linkToView(self.box)
             axis.setGrid(110)
         self.title = QGraphicsSimpleTextItem(self.sheet)
-        self.legend = pg.LegendItem(frame=False, horSpacing=3)
+        self.legend = pg.LegendItem(frame=False, horSpacing=3, sampleType=_Sample)
         self.legend.layout.setContentsMargins(0, 0, 0, 0)
         self.legend.setParentItem(self.sheet)
         self.heading_height = self.least_heading = 0
         for item in (self.sheet, self.box):
             item.setFlag(_UNPAINTED)
+        self.setOptimizationFlag(QGraphicsView.OptimizationFlag.DontAdjustForAntialiasing)
         self.setCacheMode(QGraphicsView.CacheModeFlag.CacheBackground)
         self.box.sigYRangeChanged.connect(self.fit_figures)
 

@@ -43,6 +43,10 @@ def readout_rows(first: Sequence[Reading], second: Sequence[Reading] | None) -> 
     return rows
 
 
+def _texts(rows: list[tuple[Reading, list[str]]]) -> list[object]:
+    return [(reading.name, reading.ink, cells) for reading, cells in rows]
+
+
 class _Readout(pg.TextItem):
     """The box of readings, which can be dragged off what it hides."""
 
@@ -117,7 +121,7 @@ class Cursors(QObject):
             self._pointer.setPos(pointer)
         rows = readout_rows(first, second) if first else []
         self._readout.setVisible(bool(rows))
-        if [each[1] for each in rows] != [each[1] for each in self.rows] or remark != self._remark:
+        if _texts(rows) != _texts(self.rows) or remark != self._remark:
             self._readout.setHtml(
                 self._table(rows) + (f"<p>{html.escape(remark)}</p>".replace("\n", "<br>") if remark else "")
             )

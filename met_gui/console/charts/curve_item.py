@@ -1,7 +1,7 @@
 """The pyqtgraph item that draws a curve. pyqtgraph's own takes three times as long over lines that are 2 px wide."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -65,6 +65,7 @@ class CurveItem(pg.GraphicsObject):
     def shape(self) -> QPainterPath:
         return QPainterPath()
 
+    @np.errstate(over="ignore")
     def paint(self, painter: QPainter, *_: object) -> None:
         to_pixels, x, y = painter.worldTransform(), self.x_values, self.y_values
         pixels = self._bounds.width() * to_pixels.m11()
@@ -115,11 +116,11 @@ class CurveItem(pg.GraphicsObject):
             painter.drawPolygon(_polygon(np.hstack([low[:, known], high[:, known][:, ::-1]])))
 
 
-@np.errstate(over="ignore")
 def _in_pixels(x: Array, y: Array, to_pixels: QTransform) -> Array:
     """Return a row of x and a row of y."""
-    points = np.array([x * to_pixels.m11() + to_pixels.dx(), y * to_pixels.m22() + to_pixels.dy()])
-    return np.asarray(np.minimum(np.maximum(points, -_FARTHEST), _FARTHEST))
+    points: Array = np.array([x * to_pixels.m11() + to_pixels.dx(), y * to_pixels.m22() + to_pixels.dy()])
+    np.minimum(np.maximum(points, -_FARTHEST, out=points), _FARTHEST, out=points)
+    return points
 
 
 def thinned(x: Array, y: Array, start: float, end: float, pixels: float) -> tuple[Array, Array]:
@@ -188,9 +189,9 @@ def _stroke(
     across, down = np.add.reduce(steps, 1).tolist()
     if math.isnan(down) or not steps.size:
         bounds = np.flatnonzero(np.diff(np.isnan(points[1]), prepend=True, append=True)).reshape(-1, 2)
-        pieces, down = [_polygon(points[:, start:stop]) for start, stop in bounds], float(np.nansum(steps[1]))
+        pieces, down = [points[:, start:stop] for start, stop in bounds], float(np.nansum(steps[1]))
     else:
-        pieces = [_polygon(points)]
+        pieces = [points]
     dense, ratio = down > _DENSE_TRAVEL * max(across, 100.0), painter.device().devicePixelRatioF()
     pen = QPen(colour, width if vector else 0.0)
     pen.setCapStyle(Qt.PenCapStyle.FlatCap)
@@ -200,32 +201,41 @@ def _stroke(
         pen.setDashOffset(phase % sum(dashes) * scale)
     painter.setPen(pen)
     painter.setRenderHint(_SMOOTH, not dense)
-    for shift in (_UNCHANGED,) if vector else _hairline_shifts(width, ratio, dense):
-        painter.setWorldTransform(shift)
-        for piece in pieces:
-            painter.drawPolyline(piece)
+    for polygon in map(_polygon, pieces):
+        for shift in (_UNCHANGED,) if vector else _hairline_shifts(width, ratio, dense, bool(dashes)):
+            painter.setWorldTransform(shift)
+            painter.drawPolyline(polygon)
 
 
 @cache
-def _hairline_shifts(width: float, ratio: float, dense: bool) -> list[QTransform]:
-    return [QTransform.fromTranslate(*offset) for offset in _hairline_offsets(width, ratio, dense)]
+def _hairline_shifts(width: float, ratio: float, dense: bool, dashed: bool) -> list[QTransform]:
+    return [QTransform.fromTranslate(*offset) for offset in _hairline_offsets(width, ratio, dense, dashed)]
 
 
-def _hairline_offsets(width: float, ratio: float, dense: bool) -> tuple[tuple[float, float], ...]:
+def _hairline_offsets(width: float, ratio: float, dense: bool, dashed: bool) -> tuple[tuple[float, float], ...]:
     radius = max(width * ratio - 1.0, 0.0) / 2.0  # [device px]
     if dense:
         return tuple((step / ratio, step / ratio) for step in range(-round(radius), math.ceil(radius) + 1))
-    count = 3 if radius < 0.7 else 3 + int(2.5 * radius)
     if not radius:
         return ((0.0, 0.0),)
+    count = 3 + int(2.5 * radius)
+    if dashed and radius < 0.7:  # short dashes do not show the unevenness of one line fewer
+        count, radius = 3, 0.8 * radius
     angles = [math.tau * (place + 0.5) / count for place in range(count)]
     ring = tuple((radius / ratio * math.cos(angle), radius / ratio * math.sin(angle)) for angle in angles)
     return ring if radius < 0.7 else (*ring, (0.0, 0.0))
 
 
 def _polygon(points: Array) -> QPolygonF:
+    """The next call may write over it."""
     if points.shape[1] == 1:  # a lone point would not show
         points = points + np.array([[-0.75, 0.75], [0.0, 0.0]])
-    polygon: QPolygonF = pg.functions.create_qpolygonf(points.shape[1])
-    pg.functions.ndarray_from_qpolygonf(polygon)[:] = points.T
+    polygon, values = _spare_polygon(points.shape[1])
+    values[:] = points.T
     return polygon
+
+
+@lru_cache(maxsize=32)
+def _spare_polygon(count: int) -> tuple[QPolygonF, Array]:
+    polygon = pg.functions.create_qpolygonf(count)
+    return polygon, pg.functions.ndarray_from_qpolygonf(polygon)

@@ -89,7 +89,7 @@ class Look(NamedTuple):
 PLAIN, GUIDE = Look(), Look("muted", LIMIT_DASHES, 1.0)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # not frozen, which is slower to make
 class Curve:
     """A line through points, with a gap at each NaN in ``y``. Give it every point: it is thinned as it is drawn."""
 

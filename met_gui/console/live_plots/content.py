@@ -40,7 +40,7 @@ _NEAR_LIMIT = 0.5  # the share of a limit or a bound from which the axis makes r
 _MODELLED = ("position", "rate", "torque", "current", "encoder", "motor_position")  # could be taken for a device's
 _LEAST_SPANS = {"rad": 1e-4, "m": 1e-5, "s": 1e-4}  # by SI unit; anything finer is drawn flat unless zoomed into
 _LEAST_OTHER_SPAN = 1e-3
-_LIMIT, _BOUND = Look("text", LIMIT_DASHES, 1.0), Look("warning", (8.0, 3.0), 1.0)
+_LIMIT, _BOUND = Look("text", LIMIT_DASHES, 1.0), Look("alarm", (12.0, 2.0), 1.0)
 _MARKS = {False: Look("muted", width=7.0, symbol="t"), True: Look("alarm", width=10.0, symbol="x")}
 _MARK_SPACING = 6  # [px]
 _OVERLAY_INKS = (6, 5, 4, 3)
@@ -317,9 +317,9 @@ class PlotContent:
         return found
 
     def _fit(self, limits: list[Curve]) -> Interval:
-        drawn = [layer.values for layer in self.layers if layer.values.size]
-        lows = [low for values in drawn if not math.isnan(low := float(np.fmin.reduce(values, axis=None)))]
-        highs = [high for values in drawn if not math.isnan(high := float(np.fmax.reduce(values, axis=None)))]
+        drawn = [layer.values.ravel() for layer in self.layers if layer.values.size]
+        lows = [low for values in drawn if not math.isnan(low := float(np.fmin.reduce(values)))]
+        highs = [high for values in drawn if not math.isnan(high := float(np.fmax.reduce(values)))]
         if not lows:
             return self.range or Interval(-1.0, 1.0)
         low, high = min(lows), max(highs)
@@ -341,6 +341,8 @@ class PlotContent:
 
     def _mark_curves(self, values: Interval, ticks_a_pixel: float) -> list[Curve]:
         """A drag makes a command at every frame, so each few pixels get one mark."""
+        if not self.context.timeline.marks:
+            return []
         found, step = [], self.context.timeline.telemetry.step
         marks = self._marks_within(Interval(self.window.low, min(self.window.high, self.context.timeline.stop)))
         for is_trouble, look in _MARKS.items():

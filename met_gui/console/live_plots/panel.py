@@ -40,7 +40,8 @@ _MOST_LIVE_MARKS = 20_000
 
 
 def is_trouble(event: Event) -> bool:
-    return event.kind == "fault" or (isinstance(event.facts, Judgement) and not event.facts.passed)
+    facts = event.facts
+    return not (facts.passed or facts.withdrawn) if isinstance(facts, Judgement) else event.kind == "fault"
 
 
 class PlotsPanel(QWidget):

@@ -57,6 +57,7 @@ class Timeline:
 
     def set_source(self, source: Telemetry) -> None:
         self._source = self.telemetry = source  # while it holds still, ``telemetry`` is a copy of a live source
+        self.live = isinstance(source, Ring)
         self._paused_window: Interval | None = None
         self.now = self._latest = self._rows_end = self._searched = source.ticks.stop
         self._first = source.first_tick if isinstance(source, Ring) else source.ticks.start
@@ -64,10 +65,6 @@ class Timeline:
         self.cursors: tuple[float, float] | None = None
         self.trigger: Trigger | None = None
         self.triggered_at: int | None = None
-
-    @property
-    def live(self) -> bool:
-        return isinstance(self._source, Ring)
 
     @property
     def paused(self) -> bool:

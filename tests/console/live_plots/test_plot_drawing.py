@@ -207,7 +207,7 @@ def test_a_short_run_fills_its_axis(panel):
 def test_a_requirements_bound_is_drawn_over_its_own_time(panel):
     panel.set_bounds([Bound("elbow.torque", range(7500, 10_000), -math.inf, 1.2)])
     plot = panel.plots[2]
-    rows, columns = np.nonzero(painted_in(plot, "warning"))
+    rows, columns = np.nonzero(painted_in(plot, "alarm"))
     assert plot.legend[-1] == "required ≤ 1.2 N·m"
     assert rows.mean() + plot.canvas.area.top() == pytest.approx(plot.place_of(0, 1.2).y(), abs=1.5)
     assert np.array([columns.min(), columns.max()]) / plot.canvas.area.width() == pytest.approx((0.25, 0.5), abs=0.02)

@@ -109,7 +109,7 @@ class PinnedDesigns(QObject):
             def work(progress: Progress) -> "list[LoopResponse | None]":
                 from met_gui.console.workspaces.tune.loop_cache import predict_designs
 
-                pairs = [(each.settings, each.parameters) for each in designs.values()]
+                pairs = [(question.analysed(each.settings), each.parameters) for each in designs.values()]
                 return in_worker(progress, predict_designs, point, question.joint, pairs, question.loop)
 
             self.job.start(work, partial(self._take, list(designs)))
@@ -212,7 +212,14 @@ class WorstCaseBand(QObject):
 
     def _follow(self) -> None:
         answered, asked = self._predictor.answered, None
-        if self.shown.isChecked() and answered and answered.point and self._predictor.response:
+        self.shown.setEnabled(not (answered and answered.question.plant))  # that was measured in one pose
+        if (
+            self.shown.isChecked()
+            and self.shown.isEnabled()
+            and answered
+            and answered.point
+            and self._predictor.response
+        ):
             question = answered.question
             # A built-in law is applied to the plants afterwards, so its gains can change under the same band.
             names = question.settings if self._display.other_law(question.joint) else _PLANT_SETTINGS

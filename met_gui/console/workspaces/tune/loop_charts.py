@@ -33,6 +33,7 @@ from met_gui.console.workspaces.tune.goal import margin
 from met_gui.model.geometry import Array
 
 if TYPE_CHECKING:
+    from met_gui.analysis.measurement.plant import MeasuredPlant
     from met_gui.analysis.measurement.step import MeasuredStep
     from met_gui.analysis.measurement.sweep import MeasuredLoop
     from met_gui.analysis.stability.loop import LoopResponse
@@ -72,6 +73,7 @@ class LoopView:
     sweep: "Taken[MeasuredLoop] | None" = None
     conditions: str = ""  # under which the prediction holds, if they are not the arm's present ones
     notches: Mapping[str, float] | None = None  # [Hz] those that can be dragged; None if not even the crossover can
+    plant: "MeasuredPlant | None" = None  # that the loop is on
 
     @property
     def drawn(self) -> list[Drawn]:
@@ -115,17 +117,53 @@ def _phase_near(values: Complex, frequency: Array, loop: "LoopResponse | None", 
     return np.asarray(guide + (np.degrees(np.angle(values)) - guide + 180.0) % 360.0 - 180.0)
 
 
-def _measured_points(view: LoopView, part: str) -> list[tuple[str, Look, Array, Complex]]:
-    """Return a sweep's trusted and doubtful points. It measures the open loop, from which the sensitivity follows."""
-    if not view.sweep or part not in ("open_loop", "sensitivity"):
-        return []
-    from met_gui.analysis.measurement.sweep import TRUSTED_COHERENCE
+def _measured_values(view: LoopView, part: str) -> tuple[str, Array, Complex, Array] | None:
+    """Return a name, frequencies, values and their coherence. A measured plant's points follow the gains."""
+    loop, plant, sweep = view.loop, view.plant, view.sweep.result if view.sweep else None
+    earlier = " earlier" * bool(view.sweep and view.sweep.stale)
+    if part == "closed_loop":
+        seen = sweep.closed_loop if sweep else None
+        return (
+            (f"measured{earlier}, with the bus", sweep.frequency, seen, sweep.coherence)
+            if sweep and seen is not None
+            else None
+        )
+    if plant and loop and loop.loop != "position":
+        fitted = np.interp(
+            plant.frequency, loop.frequency, loop.plant if part == "plant" else loop.open_loop, np.nan, np.nan
+        )
+        found = (
+            "measured",
+            plant.frequency,
+            fitted * plant.response / plant.model.response(plant.frequency),
+            plant.coherence,
+        )
+    elif sweep and part == "plant" and not isinstance(sweep.plant, str):
+        found = f"measured{earlier}", sweep.plant.frequency, sweep.plant.response, sweep.plant.coherence
+    elif sweep and part != "plant":
+        found = f"measured{earlier}", sweep.frequency, sweep.open_loop, sweep.coherence
+    else:
+        return None
+    name, frequency, values, coherence = found
+    return name, frequency, 1.0 / (1.0 + values) if part == "sensitivity" else values, coherence
 
-    sweep, look = view.sweep.result, _DOT._replace(ink="muted") if view.sweep.stale else _DOT
-    values = sweep.open_loop if part == "open_loop" else 1.0 / (1.0 + sweep.open_loop)
-    trusted, name = sweep.coherence >= TRUSTED_COHERENCE, "measured earlier" if view.sweep.stale else "measured"
+
+@np.errstate(invalid="ignore")
+def _measured_points(view: LoopView, part: str) -> list[tuple[str, Look, Array, Complex]]:
+    """Return the trusted points and the doubtful ones."""
+    if not (found := _measured_values(view, part)):
+        return []
+    from met_gui.analysis.measurement.frequency_response import TRUSTED_COHERENCE
+
+    name, frequency, values, coherence = found
+    look, trusted = _DOT._replace(ink="muted") if "earlier" in name else _DOT, coherence >= TRUSTED_COHERENCE
     groups = (name, look, trusted), ("doubtful", look._replace(faint=True), ~trusted)
-    return [(name, look, sweep.frequency[kept], values[kept]) for name, look, kept in groups if kept.any()]
+    known = np.isfinite(values)
+    return [
+        (name, look, frequency[kept & known], values[kept & known])
+        for name, look, kept in groups
+        if (kept & known).any()
+    ]
 
 
 def _band(view: LoopView) -> Interval | None:
@@ -212,13 +250,13 @@ def _with_phase_margin(chart: ChartData, loop: "LoopResponse") -> ChartData:
 
 
 def coherence_chart(view: LoopView) -> ChartData | None:
-    if not view.sweep:
+    if not (measured := view.plant or (view.sweep.result if view.sweep else None)):
         return None
-    from met_gui.analysis.measurement.sweep import TRUSTED_COHERENCE
+    from met_gui.analysis.measurement.frequency_response import TRUSTED_COHERENCE
 
-    sweep, look = view.sweep.result, Look("muted" if view.sweep.stale else MEASURED)
+    look = Look("muted" if not view.plant and view.sweep and view.sweep.stale else MEASURED)
     shares = Axis("Coherence", "", Interval(-0.1, 1.2), titled=False, ticks={0.0: "    0", 1.0: "1"})
-    curve = Curve("measured", sweep.frequency, sweep.coherence, look, in_legend=False)
+    curve = Curve("measured", measured.frequency, measured.coherence, look, in_legend=False)
     return ChartData("Coherence", frequency_axis(_band(view)), shares, [curve], [Line(TRUSTED_COHERENCE)])
 
 

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -25,6 +26,7 @@ from met_gui.model.geometry import Array
 
 if TYPE_CHECKING:
     from met_gui.analysis.conditions.operating_point import OperatingPoint
+    from met_gui.analysis.measurement.plant import MeasuredPlant
     from met_gui.analysis.stability.loop import LoopResponse
 
 _PATIENCE = 0.015  # [s] waiting this long for a quick answer draws it in the same frame as the slider
@@ -54,17 +56,29 @@ class Question:
     loop: str
     whole: bool  # with the poles and the response to a load
     surroundings: tuple[object, ...]  # all else that shapes the loop, but for the pose
+    plant: "MeasuredPlant | None"  # in place of the model
 
     @classmethod
-    def of(cls, engine: Engine, joint: str, loop: str, whole: bool) -> "Question":
+    def of(cls, engine: Engine, joint: str, loop: str, whole: bool, measured: "MeasuredPlant | None") -> "Question":
         readback, index = engine.readback, engine.model.joint_index(joint)
         state, servo = readback.state, readback.drive(joint).servo
         others = state.tunings[:index].tobytes(), state.tunings[index + 1 :].tobytes()
         plant = state.settings.tobytes(), state.drives["mode"].tobytes(), readback.gravity, structure_key(readback)
         loops = loops_of(servo.law)[: 1 if state.tunings["controller_hz"][index] else None]
         parameters, loop = controller_parameters(engine), loop if loop in loops else loops[0]
-        surroundings = others, plant, readback.engaged, parameters
-        return cls(engine, joint, servo, settings_of(servo), parameters, loops, loop, whole, surroundings)
+        surroundings = (measured,) if measured else (others, plant, readback.engaged, parameters)
+        return cls(engine, joint, servo, settings_of(servo), parameters, loops, loop, whole, surroundings, measured)
+
+    def operating_point(self) -> "OperatingPoint":
+        from met_gui.analysis.conditions.operating_point import OperatingPoint
+
+        if not self.plant:
+            return OperatingPoint.of(self.engine)
+        return self.plant.operating_point(self.engine.readback.tuned_model().joint(self.joint))
+
+    def analysed(self, settings: Mapping[str, float | str]) -> Mapping[str, float | str]:
+        """Return a servo's settings for the ``operating_point``."""
+        return self.plant.settings(settings, self.engine.model.joint(self.joint).drive) if self.plant else settings
 
     def is_tuned_like(self, other: "Question") -> bool:
         return (self.settings, self.parameters) == (other.settings, other.parameters)
@@ -81,13 +95,12 @@ class Prediction:
     cost: float = 0.0  # [s]
 
     def compute(self, progress: Progress) -> "LoopResponse":
-        from met_gui.analysis.conditions.operating_point import OperatingPoint
         from met_gui.console.workspaces.tune.loop_cache import predict_again, predict_first
 
-        asked = self.question.settings, self.question.loop, self.question.whole
+        asked = self.question.analysed(self.question.settings), self.question.loop, self.question.whole
         answer = in_worker(progress, predict_again, self.key, *asked) if self.point else None
         if not answer:
-            self.point = self.point or OperatingPoint.of(self.question.engine)
+            self.point = self.point or self.question.operating_point()
             answer = in_worker(progress, predict_first, self.key, self.point, self.question.joint, *asked)
         response, self.cost = answer
         return response
@@ -104,6 +117,7 @@ class Predictor(QObject):
         self.absence = ""  # why there is no response
         self._wanted_loop = "torque"  # which the law may lack
         self._watched = self._whole = False
+        self._plant: MeasuredPlant | None = None
         self._slot = JobSlot(controls.jobs)
         self.answered: Prediction | None = None
         self._pose: Array = np.zeros(0)
@@ -139,6 +153,11 @@ class Predictor(QObject):
         self._whole = whole
         self._ask()
 
+    def set_plant(self, plant: "MeasuredPlant | None") -> None:
+        if plant is not self._plant:
+            self._plant = plant
+            self._ask()
+
     def _forget(self) -> None:
         self.response = self.previous = self.answered = None
         if self._display.run.recorded:
@@ -154,7 +173,8 @@ class Predictor(QObject):
     def _question(self) -> Question | None:
         engine, joint = self._controls.engine, self._display.joint
         if joint and joint.has_motor and engine and engine.readback is self._display.readback:
-            return Question.of(engine, joint.name, self._wanted_loop, self._whole)
+            plant = self._plant if self._plant and self._plant.joint == joint.name else None
+            return Question.of(engine, joint.name, self._wanted_loop, self._whole, plant)
         return None
 
     def _follow_laws(self) -> None:
@@ -172,7 +192,7 @@ class Predictor(QObject):
             return
         last, pose, now = self.answered, question.engine.readback.positions, time.monotonic()
         base = last if last and last.question.surroundings == question.surroundings else None
-        if last and now >= self._next_look and np.abs(pose - self._pose).max() > _POSE_STEP:
+        if last and not question.plant and now >= self._next_look and np.abs(pose - self._pose).max() > _POSE_STEP:
             base = None
         elif last and last.question == question:
             return
@@ -191,7 +211,7 @@ class Predictor(QObject):
         asked, wanted, last = done.question, self._question(), self.answered
         if wanted and (wanted.engine, wanted.joint, self._display.laws) == (asked.engine, asked.joint, self._laws):
             same_drag = last and done.gesture is not None and done.gesture is last.gesture
-            if last and last.question.loop != asked.loop:
+            if last and (last.question.loop, last.question.plant) != (asked.loop, asked.plant):
                 self.previous = None
             elif last and not last.question.is_tuned_like(asked) and not same_drag:
                 self.previous = self.response

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QGridLayout, QMenu, QWidget
@@ -31,6 +32,7 @@ from met_gui.console.workspaces.tune.loop_charts import (
     pole_chart,
     step_chart,
 )
+from met_gui.console.workspaces.tune.measured_plants import MeasuredPlants
 from met_gui.console.workspaces.tune.measuring import AUTOMATIC, MeasurementActions
 from met_gui.console.workspaces.tune.predictor import Predictor
 from met_gui.console.workspaces.tune.shaping import LoopShaper
@@ -134,10 +136,12 @@ class ResponsePanel(QWidget):
         measuring: MeasurementActions,
         pins: PinnedDesigns,
         band: WorstCaseBand,
+        plants: MeasuredPlants,
     ) -> None:
         super().__init__()
         self._display, self._controls, self._dialogs, self._saved = runs.display, runs.controls, dialogs, saved
         self._predictor, self._measuring, self._pins, self._band = predictor, measuring, pins, band
+        self._plants = plants
         self._presenting, self._could_shape = False, False
         self.views, self.inputs = self._options(_VIEWS), self._options(_INPUTS)
         self.loops = {
@@ -221,7 +225,15 @@ class ResponsePanel(QWidget):
                 spacing=2,
             ),
         )
-        vbox(inputs, row(None, *(button(each, "small") for each in self.inputs.values()), spacing=2))
+        vbox(
+            inputs,
+            row(
+                button(self._plants.use, "small"),
+                None,
+                *(button(each, "small") for each in self.inputs.values()),
+                spacing=2,
+            ),
+        )
         tests = button(measuring.step_action), button(measuring.sweep_action), self.sweep_fields
         vbox(bottom, row(*tests, None, self.loop_choice, *map(button, (self._pins.pin, self.export)), spacing=3))
         vbox(side, grid, inputs, (self.step, 1), spacing=2)
@@ -243,7 +255,9 @@ class ResponsePanel(QWidget):
     def _show_measurement(self) -> None:
         if self._measuring.latest == "step":
             self.inputs["step"].setChecked(True)
-        elif self.view in ("closed_loop", "plant", "poles"):
+        elif (sweep := self._measuring.sweep) and np.isnan(sweep.result.open_loop).all():
+            self.views["open_loop" if sweep.result.closed_loop is None else "closed_loop"].setChecked(True)
+        elif self.view in ("closed_loop", "poles"):
             self.views["open_loop"].setChecked(True)
         self._predictor.choose_loop("torque")
         self._choose_view()
@@ -280,15 +294,19 @@ class ResponsePanel(QWidget):
     def _gather(self) -> LoopView:
         """A measured step is of the position, and a sweep is of the torque loop, so neither suits every loop."""
         predictor, measuring, loop = self._predictor, self._measuring, self._predictor.response
+        plant = predictor.answered.question.plant if predictor.answered else None
         return LoopView(
             loop,
             predictor.previous,
             self._pins.drawn,
             self._band.family,
             measuring.step if predictor.loop != "velocity" else None,
-            measuring.sweep if predictor.loop == "torque" else None,
-            self._conditions(loop.joint) if loop else "",
+            measuring.sweep
+            if predictor.loop == "torque" and not (plant and measuring.sweep and measuring.sweep.stale)
+            else None,
+            self._conditions(loop.joint) if loop and not plant else "",
             self.shaper.notches,
+            plant,
         )
 
     def _show(self) -> None:
@@ -306,7 +324,7 @@ class ResponsePanel(QWidget):
             self.plane.show_data(_PLANES[view](shown))
         for chart, in_use in ((self.gain, is_bode), (self.phase, is_bode), (self.plane, not is_bode)):
             chart.setVisible(in_use)
-        self.coherence.setVisible(view in ("open_loop", "sensitivity") and bool(shown.sweep) and not self._presenting)
+        self.coherence.setVisible(is_bode and bool(shown.sweep or shown.plant) and not self._presenting)
         unit, factor = shown_unit(moved, self._display.radians)
         is_load = self.inputs["load"].isChecked()
         self.step.show_data(load_chart(shown, f"{unit} for 1 {effort}", factor) if is_load else step_chart(shown))
@@ -330,11 +348,15 @@ class ResponsePanel(QWidget):
         tip = f"From the poles of the whole arm, in this pose. {loop.caveat}"
         self.verdict.show_text(verdict if loop.stable else f"{theme.MARKS['alarm']} {verdict}", tone, tip)
         conditions = f"{f' With {loop.conditions}.' if loop.conditions else ''} From {loop.method}."
+        if shown.plant:
+            conditions = f" {shown.plant.describe(self._display.model.joint(loop.joint))}"
         latest = shown.step if self._measuring.latest == "step" else shown.sweep
         if not loop.stable:
             self.remark.say(_instability(loop) + conditions, "alarm")
-        elif latest and not latest.stale:
+        elif latest and not latest.stale and not shown.plant:
             self.remark.say(latest.result.remark + conditions, "info" if latest.result.agrees else "warning")
+        elif shown.plant:
+            self.remark.say(conditions.strip(), "info")
         else:
             self.remark.say("Predicted for small moves at this pose, with no friction or limits." + conditions, "muted")
             self.remark.setToolTip(tooltip(tip))

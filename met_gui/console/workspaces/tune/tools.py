@@ -34,6 +34,7 @@ from met_gui.console.workspaces.tune.designs import DesignsPanel, PinnedDesigns,
 from met_gui.console.workspaces.tune.diagram_panel import DiagramPanel
 from met_gui.console.workspaces.tune.fit_panel import FitPanel
 from met_gui.console.workspaces.tune.goal import TuningGoal
+from met_gui.console.workspaces.tune.measured_plants import MeasuredPlants
 from met_gui.console.workspaces.tune.measuring import MeasurementActions
 from met_gui.console.workspaces.tune.predictor import Predictor
 from met_gui.console.workspaces.tune.report_actions import ReportActions
@@ -224,7 +225,8 @@ class TuningTools(QObject):
         runs.display.run_changed.connect(lambda: self.goal.offer(runs.display.model.payloads))
         self.measuring = MeasurementActions(runs, servo.signals.size_for)
         self.pins, self.band = PinnedDesigns(runs, self.predictor), WorstCaseBand(runs, self.predictor, self.goal)
-        parts = self.predictor, self.measuring, self.pins, self.band
+        self.plants = MeasuredPlants(runs, self.predictor, self.measuring)
+        parts = self.predictor, self.measuring, self.pins, self.band, self.plants
         self.response = ResponsePanel(runs, files.dialogs, files.saved, *parts)
         self.designs = DesignsPanel(runs, self.pins, self.predictor)
         self.diagram = DiagramPanel(runs.display)
@@ -253,6 +255,8 @@ class TuningTools(QObject):
     def settle_in(self, workspaces: Workspaces) -> None:
         """Predict only while the Response panel can be seen, and bring each panel forward with its news."""
         workspaces.docks["Response"].visibilityChanged.connect(self.predictor.set_watched)
+        for show in (partial(workspaces.enter, "Tune"), partial(workspaces.reveal, "Response")):
+            self.plants.taken.connect(show)
         workspaces.docks["Designs"].visibilityChanged.connect(self.designs.set_in_sight)
         workspaces.docks["Diagram"].visibilityChanged.connect(lambda seen: self.diagram.refresh() if seen else None)
         for title, news in (
@@ -293,7 +297,7 @@ class TuningTools(QObject):
             menu("Designs", self._servo, self.pins.pin, self.designs.apply, self.designs.remove),
             *(response.export, None, self.band.shown),
             *(self.worst_case.compute, self.worst_case.go, None),
-            *(self.measuring.step_action, self.measuring.sweep_action, None),
+            *(self.measuring.step_action, self.measuring.sweep_action, self.plants.from_log, self.plants.use, None),
             *(self.fit.from_run, self.fit.from_file, self.fit.use, None),
             *(self.reporting.make, self.reporting.open),
         ]

@@ -90,7 +90,7 @@ class WorstCasePanel(Page):
         tunable = joint is not None and joint.has_motor and not obstacle
         self.compute.setEnabled(tunable and not display.run.recorded and not self.job.busy)
         self.go.setEnabled(self.map is not None and self._controls.can_move)
-        if self.map and not self.map_view.visibleRegion().isEmpty():
+        if self.map and not self.body.visibleRegion().isEmpty():
             names = (joint.name for joint in display.model.moving_joints)
             self.map_view.show_pose(dict(zip(names, display.instant.positions.tolist(), strict=True)))
             if self._stale != (self._inputs() != self._made_from):

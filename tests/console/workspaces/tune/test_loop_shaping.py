@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
 
+import met_gui as met
 from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.stability.loop import JointLoop
 from met_gui.console.workspaces.tune.goal import FIGURES, loop_figures
-from met_gui.engine.commands import SetMode, SetServo, SetTarget
-from support.console_user import choose, choose_file, click, let_run, notice, press, servo_of, type_into
+from met_gui.engine.commands import SetMode, SetServo, SetTarget, Sweep
+from support.console_user import choose, choose_file, click, let_run, notice, open_file, press, servo_of, type_into
 from support.plot_runs import drag_on, from_menu, handle, painted_in
 
 
@@ -168,3 +169,30 @@ def test_widening_the_response_leaves_the_joints_whole(console, bench, qtbot):
     row = console.joints.joint_list.row(0)
     assert row.field.mapTo(console.joints, row.field.rect().topRight()).x() < console.joints.width()
     assert row.slider.width() >= 100
+
+
+def test_the_loop_is_shaped_on_the_plant_of_a_recorded_chirp(console, bench, finish, qtbot, tmp_path):
+    heavy = met.Simulation(met.load("planar3"))  # the rig has a payload and a delay that the model lacks
+    heavy.set_gains("elbow", delay=0.003)
+    heavy.add_payload(0.5, [1e-3] * 3, held=True)
+    heavy.run(1.0)
+    heavy._engine.submit(Sweep("elbow", 5.0, 15.0, 200.0, 5.0))
+    heavy.run(5.5).save(tmp_path / "rig.mcap")
+    open_file(qtbot, console, tmp_path / "rig.mcap")
+    console.display.select("elbow")
+    console.feed.refresh()
+    bench.plants.from_log.trigger()
+    qtbot.waitUntil(lambda: bool(bench.predictor.answered and bench.predictor.answered.question.plant))
+    console.controls.set_running(False)
+    chart, loop = bench.response.gain, bench.predictor.response
+    assert "On the plant from rig.mcap" in bench.response.remark.text()
+    assert loop.gain_margin == pytest.approx(heavy.loop_response("elbow").gain_margin, abs=1.0)
+    assert abs(loop.gain_margin - true_loop(console).gain_margin) > 5.0
+    before = curve(chart, "measured").y
+    servo = servo_of(console)
+    console.controls.tune("elbow", {name: getattr(servo, name) / 2 for name in ("kp", "ki", "kd")}, "gains")
+    finish(bench.predictor)
+    assert curve(chart, "measured").y == pytest.approx(before - 6.02, abs=0.1)
+    click(bench.plants.use)
+    finish(bench.predictor)
+    assert bench.predictor.response.gain_margin == pytest.approx(true_loop(console).gain_margin)

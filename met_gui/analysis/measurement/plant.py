@@ -1,0 +1,230 @@
+"""A joint's measured plant: its response from torque to position, and the two masses and the delay that fit it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.signal.windows import tukey
+
+from met_gui.analysis.conditions.operating_point import OperatingPoint
+from met_gui.analysis.linear.controller import Complex
+from met_gui.analysis.measurement.frequency_response import TRUSTED_COHERENCE, estimate_response
+from met_gui.engine.telemetry import Telemetry
+from met_gui.errors import MetError
+from met_gui.features.catalog import new_engine
+from met_gui.model.drive import Drive, Gearbox, Motor
+from met_gui.model.geometry import ZERO, Array
+from met_gui.model.limits import LONGEST_DELAY
+from met_gui.model.manipulator import Joint, Link, Manipulator
+from met_gui.servo.defaults import complete
+
+_FEWEST_POINTS, _NARROWEST = 12, 3.0  # that are trusted, and the least ratio of their highest frequency to the lowest
+_WORST_FIT = 0.25  # RMS of the complex logarithm: about 2 dB or 14°
+_WORTH_A_RESONANCE = 0.4  # of the rigid fit's error
+_QUIETEST = 1e-3  # of the excitation's greatest power in a share of a decade; lines with less are noise
+_SHORTEST = 256  # samples
+
+
+class TwoMasses(NamedTuple):
+    """A rotor and a link joined by a gear, all as felt at the joint. With infinite stiffness they are one body."""
+
+    rotor: float  # [kg·m² or kg]
+    link: float
+    viscous: float  # with what dry friction amounts to at the amplitude that was measured
+    delay: float  # [s]
+    spring: float = 0.0  # to the ground, such as gravity's
+    stiffness: float = math.inf
+    damping: float = 0.0
+    feedback: str = "motor"  # the side that the position is of
+
+    def response(self, frequency: Array) -> Complex:
+        s = 1j * math.tau * frequency
+        rotor, link = self.rotor * s**2 + self.viscous * s, self.link * s**2 + self.spring
+        yielding = 1.0 / (self.stiffness + self.damping * s) if math.isfinite(self.stiffness) else 0.0 * s
+        seen = 1.0 + link * yielding * (self.feedback == "motor")
+        return np.asarray(np.exp(-s * self.delay) * seen / (rotor + link + rotor * link * yielding))
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredPlant:
+    """A joint's response from torque to position, in SI, with a fitted model of it."""
+
+    joint: str
+    source: str  # in words
+    frequency: Array = field(repr=False)  # [Hz]
+    response: Complex = field(repr=False)
+    coherence: Array = field(repr=False)  # only points from 0.9 up were fitted
+    model: TwoMasses
+    error: float  # RMS, of the complex logarithm of the trusted points over the model
+
+    @property
+    def inertia(self) -> float:
+        return self.model.rotor + self.model.link
+
+    @property
+    def viscous(self) -> float:
+        return self.model.viscous
+
+    @property
+    def delay(self) -> float:
+        """All that lies between the torque and the position as they were logged [s], a skew of the two included."""
+        return self.model.delay
+
+    @property
+    def resonance(self) -> float:
+        """[Hz]; infinite if the measured band shows none."""
+        return math.sqrt(self.model.stiffness * (1.0 / self.model.rotor + 1.0 / self.model.link)) / math.tau
+
+    @property
+    def antiresonance(self) -> float:
+        """[Hz]; infinite too if the position is the link's."""
+        has_one = self.model.feedback == "motor"
+        return math.sqrt(self.model.stiffness / self.model.link) / math.tau if has_one else math.inf
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """The lowest and the highest frequency that is trusted. Beyond them the model is an extrapolation."""
+        trusted = self.frequency[self.coherence >= TRUSTED_COHERENCE]
+        return float(trusted[0]), float(trusted[-1])
+
+    def describe(self, joint: Joint) -> str:
+        low, high = self.band
+        inertia = f"{self.inertia:.3g} {'kg' if joint.kind == 'prismatic' else 'kg·m²'}"
+        gear = f"a resonance at {self.resonance:.3g} Hz" if math.isfinite(self.resonance) else "no resonance"
+        return (
+            f"On the plant from {self.source}: {inertia}, {gear} and {1e3 * self.delay:z.1f} ms of delay. It fits "
+            f"within {100 * self.error:.1f} % from {low:.3g} to {high:.3g} Hz, and is an estimate beyond."
+        )
+
+    def settings(self, settings: Mapping[str, float | str], drive: Drive) -> dict[str, float | str]:
+        """Return a servo's settings as they act on the axis of ``operating_point``, with the measured delay.
+
+        A torque may be logged after the servo's own delay, so a shorter measured one never takes that away.
+        """
+        measured = self.delay - 0.5 / float(settings["sample_hz"]) - drive.motor.current_lag
+        delay = min(max(float(settings["delay"]), measured), LONGEST_DELAY)
+        return {**settings, "delay": delay, "preset": "none"}
+
+    def operating_point(self, joint: Joint) -> OperatingPoint:
+        """Return an axis that has the fitted plant and the joint's servo, for the loop analysis."""
+        fit, servo = self.model, joint.drive.servo
+        delay = float(self.settings({"delay": servo.delay, "sample_hz": servo.sample_hz}, joint.drive)["delay"])
+        drive = Drive(
+            effort_limit=joint.drive.peak_effort,
+            motor=Motor(fit.rotor, fit.viscous, current_lag=joint.drive.motor.current_lag),
+            gearbox=Gearbox(stiffness=fit.stiffness, damping=fit.damping),
+            servo=replace(servo, feedback=fit.feedback, delay=delay, preset="none"),
+        )
+        links = Link("base"), Link("load", fit.link, inertia=(fit.link, fit.link, fit.link, 0.0, 0.0, 0.0))
+        axis = Joint(joint.name, joint.kind, "base", "load", drive=drive)
+        return OperatingPoint.of(
+            new_engine(complete(Manipulator("Measured plant", links, (axis,), "load")), gravity=ZERO)
+        )
+
+
+def fit_plant(
+    joint: str, source: str, lines: Array, excitation: Complex, torque: Complex, position: Complex
+) -> MeasuredPlant:
+    """Estimate a plant from spectra at ``lines`` [Hz] and fit it, or refuse with the cause."""
+    # As an acceleration the response is level, so a mean over neighbouring lines has no bias.
+    frequency, response, coherence = estimate_response(lines, excitation, torque, position * lines**2)
+    response, trusted = response / frequency**2, coherence >= TRUSTED_COHERENCE
+    at, seen = frequency[trusted], response[trusted]
+    if len(at) < _FEWEST_POINTS or at[-1] < _NARROWEST * at[0]:
+        raise MetError(
+            f"{source} does not show the plant of {joint}: only {len(at)} of {len(frequency)} frequencies are "
+            "coherent, or they lie too close together; use a wider or longer chirp, well above the friction"
+        )
+    weights = np.sqrt(coherence[trusted] / (1.02 - coherence[trusted]))
+    model, error = _best_fit(at, seen, weights / math.sqrt(float(np.mean(weights**2))))
+    if error > _WORST_FIT:
+        raise MetError(
+            f"two masses and a delay miss the plant of {joint} by {100 * error:.0f} %; check the torque's sign, "
+            "and sweep well above the friction and below the second resonance"
+        )
+    if (model.rotor + model.link) * math.tau * at[-1] < 2.0 * model.viscous:
+        raise MetError(f"friction hides the inertia of {joint} up to {at[-1]:.3g} Hz; sweep faster or harder")
+    return MeasuredPlant(joint, source, frequency, response, coherence, model, error)
+
+
+def _best_fit(at: Array, seen: Complex, weights: Array) -> tuple[TwoMasses, float]:
+    """A resonance is taken only if it lies in the band and explains most of what one body does not."""
+    masses = 1.0 / np.abs(seen * (math.tau * at) ** 2)
+    inertia, low, high = float(np.median(masses)), math.tau * float(at[0]), math.tau * float(at[-1])
+
+    def fit(feedback: str, *start: float) -> tuple[TwoMasses, float]:
+        def model_of(values: Array) -> TwoMasses:
+            whole, viscous, delay, spring, *gear = values.tolist()
+            whole = inertia * math.exp(whole)
+            rigid = TwoMasses(whole / 2, whole / 2, viscous * inertia * low, delay / high, spring * inertia * low**2)
+            if not gear:
+                return rigid
+            rate, ratio, share = math.exp(gear[0]), math.exp(gear[1]), gear[2] if feedback == "motor" else 0.5
+            reduced = whole * share * (1.0 - share)
+            parts = {"stiffness": reduced * rate**2, "damping": 2.0 * ratio * rate * reduced}
+            return rigid._replace(rotor=share * whole, link=(1.0 - share) * whole, feedback=feedback, **parts)
+
+        def misses(values: Array) -> Array:
+            logarithms = weights * np.log(model_of(values).response(at) / seen)
+            return np.concatenate([logarithms.real, logarithms.imag])
+
+        lowest = [-9.0, 0.0, -math.pi, -np.inf, math.log(low), -7.0, 1e-3][: 4 + len(start)]
+        highest = [9.0, np.inf, 10.0, np.inf, math.log(2.0 * high), 0.0, 0.999][: 4 + len(start)]
+        found = least_squares(
+            misses, [0.0, 0.1, 0.1, 0.0, *start], bounds=(lowest, highest), loss="soft_l1", f_scale=0.1, max_nfev=60
+        )
+        return model_of(found.x), math.sqrt(2.0 * float(np.mean(found.fun**2)))
+
+    rigid = fit("motor")
+    peak, dip = (math.tau * float(at[k]) for k in (masses.argmin(), masses.argmax()))
+    starts = [("motor", peak, min(max((dip / peak) ** 2, 0.01), 0.9)), ("joint", peak, 0.5)]
+    starts += [(side, rate, 0.4) for rate in np.geomspace(3.0 * low, high, 4) for side in ("motor", "joint")]
+    fits = (fit(side, math.log(1.001 * rate), -3.0, share) for side, rate, share in starts)
+    elastic = min(fits, key=lambda each: each[1])
+    return elastic if elastic[1] < _WORTH_A_RESONANCE * rigid[1] and rigid[1] > 0.02 else rigid
+
+
+def plant_of_log(telemetry: Telemetry, joint: str, source: str) -> MeasuredPlant:
+    """Return the plant that a chirp, or any other broad excitation, shows in the longest stretch with no gap."""
+    names = {channel.name for channel in telemetry.channels}
+
+    def read(*choices: str) -> Array | None:
+        name = next((each for each in choices if each in names), None)
+        ticks = telemetry.ticks
+        return telemetry.read(ticks.start, ticks.stop, [telemetry.column(name)])[1][:, 0] if name else None
+
+    position, torque = read(f"{joint}.encoder", f"{joint}.position"), read(f"{joint}.demand", f"{joint}.torque")
+    if position is None or torque is None:
+        raise MetError(
+            f"{source} has no {'position' if position is None else 'torque'} of {joint}, so it shows no plant"
+        )
+    if (routed := read(f"{joint}.routed")) is not None and routed.any():
+        raise MetError(
+            f"a device had {joint} in {source}; measure a sweep while it is engaged, which allows for the bus"
+        )
+    edges = np.flatnonzero(np.diff(np.isfinite(position + torque), prepend=False, append=False)).reshape(-1, 2)
+    kept = slice(*max(edges.tolist(), key=lambda edge: edge[1] - edge[0], default=(0, 0)))
+    if kept.stop - kept.start < _SHORTEST or not (np.ptp(position[kept]) and np.ptp(torque[kept])):
+        raise MetError(f"{source} has no stretch of {_SHORTEST} samples in which {joint} moves under a changing torque")
+    lines, window = np.fft.rfftfreq(kept.stop - kept.start - 2, telemetry.step), tukey(kept.stop - kept.start - 2, 0.1)
+
+    def acceleration(signal: Array) -> Complex:
+        """Second differences, centred on the torque's samples. The window would smear a position's low frequencies."""
+        return np.fft.rfft(np.diff(signal[kept], 2) * window)
+
+    efforts = np.fft.rfft((torque[kept][1:-1] - torque[kept].mean()) * window)
+    injection, command = read("loop.injection"), read(f"{joint}.command")
+    if injection is not None and injection[kept].any():
+        excitation = np.fft.rfft(injection[kept][1:-1] * window)
+    elif command is not None and np.isfinite(command[kept]).all() and np.ptp(command[kept]):
+        excitation = acceleration(command)
+    else:
+        excitation = efforts
+    # Where nothing was put in, a closed loop is coherent too, but shows its controller and not its plant.
+    power = np.convolve(np.abs(excitation) ** 2, np.ones(9), "same") * lines
+    used = (power >= _QUIETEST * power.max()) & (np.arange(len(lines)) >= 4) & (lines < 0.4 / telemetry.step)
+    places = acceleration(position)[used] / -((2.0 * np.sin(math.pi * lines[used] * telemetry.step)) ** 2)
+    return fit_plant(joint, source, lines[used].astype(np.float64), excitation[used], efforts[used], places)
