@@ -1,4 +1,9 @@
 import compileall
+import os
+import runpy
+import shutil
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -28,6 +33,18 @@ REAL_TIME = [
 ]
 
 
+HAS_VIRTUAL_SCREENS = sys.platform == "linux" and shutil.which("Xvfb") is not None
+
+
+def pytest_configure(config):
+    """Windows on one screen would take each other's keyboard, so each worker gets its own, or else one has them all."""
+    if hasattr(config, "workerinput") and HAS_VIRTUAL_SCREENS:
+        screens = ExitStack()
+        config.add_cleanup(screens.close)
+        virtual_screen = runpy.run_path(str(Path(__file__).parents[1] / "packaging/bootstrap.py"))["virtual_screen"]
+        os.environ["DISPLAY"] = screens.enter_context(virtual_screen())
+
+
 def pytest_sessionstart(session):
     """Compile once, on two cores, rather than in every worker."""
     if getattr(session.config.option, "numprocesses", None):
@@ -46,7 +63,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if any(map(item.path.is_relative_to, REAL_TIME)):
             item.add_marker(pytest.mark.real_time)
-        if "console" in item.path.parts:  # windows share one screen and its keyboard, so they stay on one worker
+        if "console" in item.path.parts and not HAS_VIRTUAL_SCREENS:
             item.add_marker(pytest.mark.xdist_group("screen"))
 
 

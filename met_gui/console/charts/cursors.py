@@ -69,24 +69,31 @@ class Cursors(QObject):
         self.shown = False
         self.rows: list[tuple[Reading, list[str]]] = []
         self._remark = ""
-        self._pointer = pg.InfiniteLine()
+        self._has_items = False
+
+    def _make_items(self) -> None:
+        """They take as long to make as the rest of a chart, and most charts never need them."""
+        self._has_items, self._pointer = True, pg.InfiniteLine()
         self._lines = [pg.InfiniteLine(movable=True, label=name, labelOpts={"position": 0.07}) for name in "AB"]
         self._points = [pg.TargetItem(size=14, label=name) for name in "AB"]
         for item in (self._pointer, *self._lines, *self._points):
             item.setZValue(50)
             item.hide()
-            box.addItem(item, ignoreBounds=True)
+            self._box.addItem(item, ignoreBounds=True)
         for line in self._lines:
             line.sigDragged.connect(self.moved)
         for point in self._points:
             point.sigPositionChanged.connect(self._note_drag)
         self._readout = _Readout()
-        self._readout.setParentItem(box)
+        self._readout.setParentItem(self._box)
         self._readout.setZValue(100)
         self._readout.hide()
+        self.set_style(self._style)
 
     def set_style(self, style: ChartStyle) -> None:
         self._style, self.rows = style, []
+        if not self._has_items:
+            return
         self._pointer.setPen(style.pen(GUIDE))
         for item in (*self._lines, *self._points):
             item.setPen(style.pen(_LOOK))
@@ -100,10 +107,14 @@ class Cursors(QObject):
     @property
     def places(self) -> list[QPointF]:
         """In the view's coordinates."""
-        return [QPointF(item.pos()) for item in (self._points if self._on_path else self._lines)]
+        return [QPointF(item.pos()) for item in (self._points if self._on_path else self._lines)] if self.shown else []
 
     def place(self, places: Sequence[QPointF] | None, *, on_path: bool) -> None:
         self.shown, self._on_path = places is not None, on_path
+        if not (self._has_items or places):
+            return
+        if not self._has_items:
+            self._make_items()
         for items, in_use in ((self._lines, not on_path), (self._points, on_path)):
             for number, item in enumerate(items):
                 item.setVisible(self.shown and in_use)
@@ -116,6 +127,8 @@ class Cursors(QObject):
         self, first: Sequence[Reading], second: Sequence[Reading] | None, pointer: float | None, remark: str = ""
     ) -> None:
         """The box keeps to the side that the pointer is not on."""
+        if not self._has_items:
+            self._make_items()
         self._pointer.setVisible(pointer is not None and not self._on_path)
         if pointer is not None:
             self._pointer.setPos(pointer)

@@ -73,8 +73,8 @@ class LivePlot(Chart):
         if not self.content.is_against_time:
             super().follow_cursors()
             return
-        first, second = (self._tick_at(place.x()) for place in self.cursors.places)
-        self._timeline.cursors = (first, second) if self.cursors.shown else None
+        ticks = [self._tick_at(place.x()) for place in self.cursors.places]
+        self._timeline.cursors = (ticks[0], ticks[1]) if ticks else None
         self.moved.emit()
 
     def read_out(self) -> None:
