@@ -92,3 +92,11 @@ def test_a_log_that_shows_no_plant_gives_no_number():
     ):
         with pytest.raises(met.MetError, match=words):
             met.measure_plant(Log(**columns), "axle")
+
+
+def test_dry_friction_does_not_flatter_the_margins():
+    sim = met.Simulation(flywheel(2.0, motor={"coulomb": (3.0, 3.0)}, **GAINS))
+    plant = measure_sweep(sim._engine, Sweep("axle", 20.0, 1.0, 60.0, 8.0)).plant
+    assert plant.viscous > 5.0
+    found, true = sim.loop_response("axle", plant=plant), sim.loop_response("axle")
+    assert found.phase_margin == pytest.approx(true.phase_margin, abs=3.0)

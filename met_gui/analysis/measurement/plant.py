@@ -97,7 +97,17 @@ class MeasuredPlant:
         return (
             f"On the plant from {self.source}: {inertia}, {gear} and {1e3 * self.delay:z.1f} ms of delay. It fits "
             f"within {100 * self.error:.1f} % from {low:.3g} to {high:.3g} Hz, and is an estimate beyond."
+            + " The damping of dry friction is left out."
+            * (self.analysed(joint.drive) != self.model)
         )
+
+    def analysed(self, drive: Drive) -> TwoMasses:
+        """Return the model that margins are found on.
+
+        Dry friction damps a small chirp but not a large move, so a drive that has it keeps only its own viscous friction.
+        """
+        own = drive.motor.viscous * drive.gearbox.ratio**2 if any(drive.motor.coulomb) else math.inf
+        return self.model._replace(viscous=min(self.viscous, own))
 
     def settings(self, settings: Mapping[str, float | str], drive: Drive) -> dict[str, float | str]:
         """Return a servo's settings as they act on the axis of ``operating_point``, with the measured delay.
@@ -110,7 +120,7 @@ class MeasuredPlant:
 
     def operating_point(self, joint: Joint) -> OperatingPoint:
         """Return an axis that has the fitted plant and the joint's servo, for the loop analysis."""
-        fit, servo = self.model, joint.drive.servo
+        fit, servo = self.analysed(joint.drive), joint.drive.servo
         delay = float(self.settings({"delay": servo.delay, "sample_hz": servo.sample_hz}, joint.drive)["delay"])
         drive = Drive(
             effort_limit=joint.drive.peak_effort,

@@ -192,7 +192,7 @@ def _device_loop(channels: Channels, point: OperatingPoint, sweep: Sweep) -> Mea
         unknown = np.full_like(closed_loop, np.nan)
         return MeasuredLoop(source, False, remark, frequency, unknown, coherence, unknown, str(error), closed_loop)
     fitted = own.open_loop(plant.frequency)
-    open_loop = fitted * plant.response / plant.model.response(plant.frequency)
+    open_loop = fitted * plant.response / plant.analysed(point.model.joint(joint).drive).response(plant.frequency)
     remark = (
         f"The device's own loop, without the bus, has a phase margin of {margins.phase_margin:.0f}° at "
         f"{margins.phase_margin_frequency:.3g} Hz, taking its timing to be the model's."

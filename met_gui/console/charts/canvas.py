@@ -64,8 +64,8 @@ class AxisItem(pg.AxisItem):
         return max(("0" * _LEAST_LETTERS, *self.tickStrings(values, 1.0, spacing)), key=len)
 
     def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
-        room = QFontMetrics(self.style["tickFont"]).height() * (4.0 if self.orientation == "bottom" else 1.8)
-        most = max(size / room, 2.5)
+        room = QFontMetrics(self.style["tickFont"]).height() * (3.3 if self.orientation == "bottom" else 1.8)
+        most = max(size / room, 3.0)
         if self.axis.spacing and 2.0 < (high - low) / self.axis.spacing < 30.0:
             return [(self.axis.spacing * math.ceil((high - low) / self.axis.spacing / (1.6 * most)), 0.0)]
         return [(round_step((high - low) / most), 0.0)] if high > low else []

@@ -103,7 +103,7 @@ class Chart(QWidget):
         self._drag: Drag | None = None
         self._partners: list[Chart] = []
         self._scale = 1.0
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumHeight(64)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         describe(self, name, f"{tip}. {_HELP}" if with_help else tip)

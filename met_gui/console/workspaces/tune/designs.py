@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
 from met_gui.console import theme
@@ -135,7 +135,6 @@ class DesignsPanel(QWidget):
         for header in (self.table.horizontalHeader(), self.table.verticalHeader()):
             header.setFont(theme.text_font(0.9))
             header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.table.horizontalHeader().setStretchLastSection(True)
         self.table.itemSelectionChanged.connect(self._enable)
         tip = "Put the selected design in force. Undo takes it back"
         self.apply = action(self, "&Apply the selected design", tip, lambda: pins.apply(self._chosen), short="Apply")
@@ -175,7 +174,7 @@ class DesignsPanel(QWidget):
         table.setHorizontalHeaderLabels([*(name.replace(" ", "\n", 1) for name in FIGURES), "Settings"] * bool(designs))
         for line, (name, design) in enumerate(designs.items()):
             figures = loop_figures(each) if (each := responses.get(name)) else [NOTHING] * len(FIGURES)
-            for place, text in zip(count(), (*figures, _differences(design, list(designs.values())))):
+            for place, text in zip(count(), (*figures, f"  {_differences(design, list(designs.values()))}")):
                 cell = QTableWidgetItem(text)
                 cell.setToolTip(tooltip(text))
                 side = Qt.AlignmentFlag.AlignRight if place < len(FIGURES) else Qt.AlignmentFlag.AlignLeft
@@ -240,7 +239,7 @@ class WorstCaseBand(QObject):
                 )
 
             job = self.job.start(work, self._take, title=f"Finding the worst case of {spoken(joint)}")
-            job.ended.connect(partial(self._end, asked))
+            job.ended.connect(lambda: QTimer.singleShot(0, self, partial(self._end, asked)))  # after its result
         self.changed.emit()
 
     def _take(self, family: "PlantFamily") -> None:

@@ -33,7 +33,7 @@ from met_gui.console.workspaces.tune.goal import margin
 from met_gui.model.geometry import Array
 
 if TYPE_CHECKING:
-    from met_gui.analysis.measurement.plant import MeasuredPlant
+    from met_gui.analysis.measurement.plant import MeasuredPlant, TwoMasses
     from met_gui.analysis.measurement.step import MeasuredStep
     from met_gui.analysis.measurement.sweep import MeasuredLoop
     from met_gui.analysis.stability.loop import LoopResponse
@@ -73,7 +73,8 @@ class LoopView:
     sweep: "Taken[MeasuredLoop] | None" = None
     conditions: str = ""  # under which the prediction holds, if they are not the arm's present ones
     notches: Mapping[str, float] | None = None  # [Hz] those that can be dragged; None if not even the crossover can
-    plant: "MeasuredPlant | None" = None  # that the loop is on
+    plant: "MeasuredPlant | None" = None  # that the loop is on,
+    plant_model: "TwoMasses | None" = None  # as this
 
     @property
     def drawn(self) -> list[Drawn]:
@@ -128,14 +129,14 @@ def _measured_values(view: LoopView, part: str) -> tuple[str, Array, Complex, Ar
             if sweep and seen is not None
             else None
         )
-    if plant and loop and loop.loop != "position":
+    if plant and view.plant_model and loop and loop.loop != "position":
         fitted = np.interp(
             plant.frequency, loop.frequency, loop.plant if part == "plant" else loop.open_loop, np.nan, np.nan
         )
         found = (
             "measured",
             plant.frequency,
-            fitted * plant.response / plant.model.response(plant.frequency),
+            fitted * plant.response / view.plant_model.response(plant.frequency),
             plant.coherence,
         )
     elif sweep and part == "plant" and not isinstance(sweep.plant, str):

@@ -100,7 +100,9 @@ class SweepFields(QWidget):
         for field in self.fields.values():
             field.word_for_zero = AUTOMATIC
         low, high, amplitude = self.fields.values()
-        vbox(self, row(low, label("to", "muted"), high, label("Hz, ±", "muted"), amplitude, self._unit, spacing=3))
+        vbox(
+            self, row(low, label("to", "muted"), high, label("Hz, ±", "muted"), amplitude, self._unit, None, spacing=3)
+        )
         measuring.commit_typing = self._commit
         measuring.changed.connect(self._show)
         runs.display.units_changed.connect(self._show)
@@ -307,6 +309,7 @@ class ResponsePanel(QWidget):
             self._conditions(loop.joint) if loop and not plant else "",
             self.shaper.notches,
             plant,
+            plant.analysed(self._display.model.joint(plant.joint).drive) if plant else None,
         )
 
     def _show(self) -> None:

@@ -36,6 +36,8 @@ def pick(choice, text):
 def test_markers_are_dragged_removed_undone_and_redone(designer):
     markers, editor = designer.wide.markers, designer.editor
 
+    assert markers.geometry().bottom() < designer.wide.error.geometry().top()
+
     def at(frequency):
         return QPointF(markers.place_of(frequency, 0).x(), handle(markers, "0").y())
 

@@ -98,7 +98,7 @@ def test_pinned_designs_are_compared_on_the_present_plant_and_can_be_applied(con
         loop_figures(true_loop(console)),
         loop_figures(true_loop(console, kd=first.kd)),
     ]
-    assert rows[1][-1] == f"kd {first.kd:.4g}"
+    assert rows[1][-1].strip() == f"kd {first.kd:.4g}"
     assert bench.response.gain.legend == ["design 1", "predicted"]
     assert "Wrist braked" in bench.response.gain.data.remark
     table.selectRow(1)
@@ -124,6 +124,9 @@ def test_the_band_holds_the_loop_in_other_poses_and_follows_the_gains(console, b
         gain = 20 * np.log10(np.abs(JointLoop(point.at([0.3, elbow, 0.5]), "shoulder").open_loop(band.x[near])))
         assert (gain > band.low[near] - 0.1).all()
         assert (gain < band.y[near] + 0.1).all()
+    assert bench.band.shown.isChecked()
+    click(bench.band.shown)
+    assert "worst case" not in bench.response.gain.legend
 
 
 def test_a_sweep_keeps_to_its_band_and_goes_grey_when_the_conditions_change(console, bench, finish):
