@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from met_gui.api.arguments import named
 from met_gui.engine.engine import Engine
-from met_gui.engine.telemetry import Telemetry
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
+from met_gui.recording.run import Run
 
 if TYPE_CHECKING:
     from met_gui.analysis.autotune.result import TuningResult
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from met_gui.analysis.stability.loop import LoopResponse
 
 
-def measure_plant(log: object, joint: str) -> "MeasuredPlant":
+def measure_plant(log: Run, joint: str) -> "MeasuredPlant":
     """Return a joint's response from torque to position, fitted with two masses and a delay, from a chirp in a log."""
     from met_gui.analysis.measurement.plant import plant_of_log
 
-    if not isinstance(telemetry := getattr(log, "telemetry", None), Telemetry):
+    if not isinstance(log, Run):
         raise MetError(f"the log cannot be a {type(log).__name__}; give what met.read_log or Simulation.run returns")
-    return plant_of_log(telemetry, named("joint", joint), "the log")
+    return plant_of_log(log, named("joint", joint), "the log")
 
 
 class TuningMixin:

@@ -10,9 +10,7 @@ from scipy.signal import chirp, lsim
 import met_gui as met
 from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.measurement.sweep import measure_sweep
-from met_gui.engine.channels import Channel
 from met_gui.engine.commands import Sweep
-from met_gui.engine.telemetry import StoredRows
 from support.arms import flywheel
 
 ROTOR, LINK, STIFFNESS, DAMPING, VISCOUS, STEP = 0.8, 1.2, 30_000.0, 8.0, 2.0, 0.001
@@ -26,10 +24,16 @@ def two_masses(side):
     return a, np.array([[0], [0], [1 / ROTOR], [0]]), np.eye(4)[[int(side == "joint")]], np.zeros((1, 1))
 
 
-class Log:
-    def __init__(self, **columns):
-        channels = [Channel(f"axle.{name}", "") for name in columns]
-        self.telemetry = StoredRows(channels, STEP, 0, np.column_stack(list(columns.values())))
+@pytest.fixture
+def logged(tmp_path):
+    def read(**columns):
+        units = {"position": "rad", "command": "rad", "torque": "N*m"}
+        header = ",".join(["time [s]", *(f"axle.{name} [{units[name]}]" for name in columns)])
+        table = np.column_stack([np.arange(len(columns["position"])) * STEP, *columns.values()])
+        np.savetxt(tmp_path / "rig.csv", table, delimiter=",", header=header, comments="")
+        return met.read_log(tmp_path / "rig.csv")
+
+    return read
 
 
 def chirped(side="motor", late=3, seed=0):
@@ -41,10 +45,10 @@ def chirped(side="motor", late=3, seed=0):
 
 
 @pytest.mark.parametrize("side", ["motor", "joint"])
-def test_a_chirp_gives_the_inertia_the_resonance_the_delay_and_the_margins(side):
+def test_a_chirp_gives_the_inertia_the_resonance_the_delay_and_the_margins(logged, side):
     position, torque = chirped(side)
-    position[500] = np.nan
-    plant = met.measure_plant(Log(position=position, torque=torque), "axle")
+    position[500:520] = np.nan
+    plant = met.measure_plant(logged(position=position, torque=torque), "axle")
     assert (plant.inertia, plant.resonance) == pytest.approx((ROTOR + LINK, RESONANCE), rel=0.02)
     assert plant.antiresonance == pytest.approx(
         math.sqrt(STIFFNESS / LINK) / math.tau if side == "motor" else math.inf, rel=0.02
@@ -62,7 +66,7 @@ def test_a_chirp_gives_the_inertia_the_resonance_the_delay_and_the_margins(side)
 
 
 @pytest.mark.parametrize("into", ["effort", "command"])
-def test_a_closed_loop_is_no_bias_whether_swept_or_read_from_its_log(into):
+def test_a_closed_loop_is_no_bias_whether_swept_or_read_from_its_log(logged, into):
     gear, motor = {"stiffness": STIFFNESS, "damping": DAMPING}, {"inertia": ROTOR, "viscous": VISCOUS}
     sim = met.Simulation(flywheel(LINK, motor=motor, gearbox=gear, delay=0.002, encoder_step=1e-6, **GAINS))
     sweep = Sweep("axle", 20.0 if into == "effort" else 0.003, 1.0, 120.0, 10.0, into)
@@ -70,8 +74,10 @@ def test_a_closed_loop_is_no_bias_whether_swept_or_read_from_its_log(into):
     sim._engine.submit(sweep)
     run = sim.run(11.0)
     command = run["axle.command"] + run["loop.injection"] * (into == "command")
-    logged = met.measure_plant(Log(position=run["axle.encoder"], torque=run["axle.demand"], command=command), "axle")
-    for plant in (swept, logged):
+    from_log = met.measure_plant(
+        logged(position=run["axle.encoder"], torque=run["axle.demand"], command=command), "axle"
+    )
+    for plant in (swept, from_log):
         assert (plant.inertia, plant.resonance, plant.delay) == pytest.approx((2.0, RESONANCE, 0.0025), rel=0.05)
         assert sim.loop_response("axle", plant=plant).phase_margin == pytest.approx(
             sim.loop_response("axle").phase_margin, abs=2.0
@@ -79,24 +85,24 @@ def test_a_closed_loop_is_no_bias_whether_swept_or_read_from_its_log(into):
     assert OperatingPoint.of(sim._engine).model.joint("axle").drive.servo.delay == 0.002
 
 
-def test_a_log_that_shows_no_plant_gives_no_number():
+def test_a_log_that_shows_no_plant_gives_no_number(logged):
     (position, torque), t = chirped(), np.arange(12_000) * STEP
     noise = np.random.default_rng(1).normal(size=len(t))
     for words, columns in (
         ("no torque", {"position": position}),
         ("moves", {"position": 0 * position, "torque": torque}),
-        ("moves", {"position": np.where(np.arange(len(t)) % 100, position, np.nan), "torque": torque}),
+        ("moves", {"position": np.where(np.arange(len(t)) % 200 > 20, position, np.nan), "torque": torque}),
         ("coherent", {"position": noise, "torque": torque}),
         ("narrow|close together", {"position": -np.sin(20 * t), "torque": np.sin(20 * t)}),
         ("sign", {"position": position, "torque": -torque}),
     ):
         with pytest.raises(met.MetError, match=words):
-            met.measure_plant(Log(**columns), "axle")
+            met.measure_plant(logged(**columns), "axle")
 
 
 def test_dry_friction_does_not_flatter_the_margins():
     sim = met.Simulation(flywheel(2.0, motor={"coulomb": (3.0, 3.0)}, **GAINS))
     plant = measure_sweep(sim._engine, Sweep("axle", 20.0, 1.0, 60.0, 8.0)).plant
-    assert plant.viscous > 5.0
+    assert plant.inertia == pytest.approx(2.0, rel=0.03)
     found, true = sim.loop_response("axle", plant=plant), sim.loop_response("axle")
-    assert found.phase_margin == pytest.approx(true.phase_margin, abs=3.0)
+    assert found.phase_margin == pytest.approx(true.phase_margin, abs=1.0)

@@ -12,17 +12,18 @@ from scipy.signal.windows import tukey
 from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.linear.controller import Complex
 from met_gui.analysis.measurement.frequency_response import TRUSTED_COHERENCE, estimate_response
-from met_gui.engine.telemetry import Telemetry
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
+from met_gui.logs.log import Log
 from met_gui.model.drive import Drive, Gearbox, Motor
 from met_gui.model.geometry import ZERO, Array
 from met_gui.model.limits import LONGEST_DELAY
 from met_gui.model.manipulator import Joint, Link, Manipulator
+from met_gui.recording.run import Run
 from met_gui.servo.defaults import complete
 
 _FEWEST_POINTS, _NARROWEST = 12, 3.0  # that are trusted, and the least ratio of their highest frequency to the lowest
-_WORST_FIT = 0.25  # RMS of the complex logarithm: about 2 dB or 14°
+_WORST_FIT = 0.1  # RMS of the complex logarithm: about 0.9 dB or 6°
 _WORTH_A_RESONANCE = 0.4  # of the rigid fit's error
 _QUIETEST = 1e-3  # of the excitation's greatest power in a share of a decade; lines with less are noise
 _SHORTEST = 256  # samples
@@ -33,12 +34,16 @@ class TwoMasses(NamedTuple):
 
     rotor: float  # [kg·m² or kg]
     link: float
-    viscous: float  # with what dry friction amounts to at the amplitude that was measured
+    viscous: float  # of a device, with what dry friction amounts to at the amplitude that was measured
     delay: float  # [s]
     spring: float = 0.0  # to the ground, such as gravity's
     stiffness: float = math.inf
     damping: float = 0.0
     feedback: str = "motor"  # the side that the position is of
+
+    @property
+    def resonance(self) -> float:
+        return math.sqrt(self.stiffness * (1.0 / self.rotor + 1.0 / self.link)) / math.tau
 
     def response(self, frequency: Array) -> Complex:
         s = 1j * math.tau * frequency
@@ -59,6 +64,7 @@ class MeasuredPlant:
     coherence: Array = field(repr=False)  # only points from 0.9 up were fitted
     model: TwoMasses
     error: float  # RMS, of the complex logarithm of the trusted points over the model
+    separates_friction: bool  # if not, dry friction is in the viscous
 
     @property
     def inertia(self) -> float:
@@ -76,7 +82,7 @@ class MeasuredPlant:
     @property
     def resonance(self) -> float:
         """[Hz]; infinite if the measured band shows none."""
-        return math.sqrt(self.model.stiffness * (1.0 / self.model.rotor + 1.0 / self.model.link)) / math.tau
+        return self.model.resonance
 
     @property
     def antiresonance(self) -> float:
@@ -96,18 +102,17 @@ class MeasuredPlant:
         gear = f"a resonance at {self.resonance:.3g} Hz" if math.isfinite(self.resonance) else "no resonance"
         return (
             f"On the plant from {self.source}: {inertia}, {gear} and {1e3 * self.delay:z.1f} ms of delay. It fits "
-            f"within {100 * self.error:.1f} % from {low:.3g} to {high:.3g} Hz, and is an estimate beyond."
-            + " The damping of dry friction is left out."
-            * (self.analysed(joint.drive) != self.model)
+            f"within {100 * self.error:.1f} % from {low:.3g} to {high:.3g} Hz, and is an estimate beyond. "
+            "Dry friction is left out."
         )
 
     def analysed(self, drive: Drive) -> TwoMasses:
         """Return the model that margins are found on.
 
-        Dry friction damps a small chirp but not a large move, so a drive that has it keeps only its own viscous friction.
+        Dry friction damps a small chirp but not a large move. If it was fitted as viscous, the drive's own is the most.
         """
         own = drive.motor.viscous * drive.gearbox.ratio**2 if any(drive.motor.coulomb) else math.inf
-        return self.model._replace(viscous=min(self.viscous, own))
+        return self.model if self.separates_friction else self.model._replace(viscous=min(self.viscous, own))
 
     def settings(self, settings: Mapping[str, float | str], drive: Drive) -> dict[str, float | str]:
         """Return a servo's settings as they act on the axis of ``operating_point``, with the measured delay.
@@ -136,9 +141,18 @@ class MeasuredPlant:
 
 
 def fit_plant(
-    joint: str, source: str, lines: Array, excitation: Complex, torque: Complex, position: Complex
+    joint: str,
+    source: str,
+    lines: Array,
+    excitation: Complex,
+    torque: Complex,
+    position: Complex,
+    direction: Complex | None = None,
 ) -> MeasuredPlant:
-    """Estimate a plant from spectra at ``lines`` [Hz] and fit it, or refuse with the cause."""
+    """Estimate a plant from spectra at ``lines`` [Hz] and fit it, or refuse with the cause.
+
+    With the spectrum of the ``direction`` of motion, dry friction is fitted too, so that it is not taken for the plant.
+    """
     # As an acceleration the response is level, so a mean over neighbouring lines has no bias.
     frequency, response, coherence = estimate_response(lines, excitation, torque, position * lines**2)
     response, trusted = response / frequency**2, coherence >= TRUSTED_COHERENCE
@@ -149,7 +163,11 @@ def fit_plant(
             "coherent, or they lie too close together; use a wider or longer chirp, well above the friction"
         )
     weights = np.sqrt(coherence[trusted] / (1.02 - coherence[trusted]))
-    model, error = _best_fit(at, seen, weights / math.sqrt(float(np.mean(weights**2))))
+    rubbing = 0.0 * seen
+    if direction is not None:
+        per_acceleration = estimate_response(lines, excitation, position * lines**2, direction)[1]
+        rubbing = np.nan_to_num(per_acceleration[trusted]) * at**2
+    model, error = _best_fit(at, seen, rubbing, weights / math.sqrt(float(np.mean(weights**2))))
     if error > _WORST_FIT:
         raise MetError(
             f"two masses and a delay miss the plant of {joint} by {100 * error:.0f} %; check the torque's sign, "
@@ -157,17 +175,21 @@ def fit_plant(
         )
     if (model.rotor + model.link) * math.tau * at[-1] < 2.0 * model.viscous:
         raise MetError(f"friction hides the inertia of {joint} up to {at[-1]:.3g} Hz; sweep faster or harder")
-    return MeasuredPlant(joint, source, frequency, response, coherence, model, error)
+    return MeasuredPlant(joint, source, frequency, response, coherence, model, error, direction is not None)
 
 
-def _best_fit(at: Array, seen: Complex, weights: Array) -> tuple[TwoMasses, float]:
-    """A resonance is taken only if it lies in the band and explains most of what one body does not."""
+def _best_fit(at: Array, seen: Complex, rubbing: Complex, weights: Array) -> tuple[TwoMasses, float]:
+    """A resonance is taken only if it lies in the band and explains most of what one body does not.
+
+    ``rubbing`` is the direction of motion over the position, which a unit of dry friction adds to torque over position.
+    """
+    friction_size = 1.0 / max(float(np.abs(rubbing * seen).max()), 1e-9 * float(np.abs(seen).min()))
     masses = 1.0 / np.abs(seen * (math.tau * at) ** 2)
     inertia, low, high = float(np.median(masses)), math.tau * float(at[0]), math.tau * float(at[-1])
 
     def fit(feedback: str, *start: float) -> tuple[TwoMasses, float]:
         def model_of(values: Array) -> TwoMasses:
-            whole, viscous, delay, spring, *gear = values.tolist()
+            whole, viscous, delay, spring, _, *gear = values.tolist()
             whole = inertia * math.exp(whole)
             rigid = TwoMasses(whole / 2, whole / 2, viscous * inertia * low, delay / high, spring * inertia * low**2)
             if not gear:
@@ -178,13 +200,20 @@ def _best_fit(at: Array, seen: Complex, weights: Array) -> tuple[TwoMasses, floa
             return rigid._replace(rotor=share * whole, link=(1.0 - share) * whole, feedback=feedback, **parts)
 
         def misses(values: Array) -> Array:
-            logarithms = weights * np.log(model_of(values).response(at) / seen)
+            model = model_of(values)
+            friction = values[4] * friction_size * rubbing * np.exp(1j * math.tau * at * model.delay)
+            logarithms = -weights * np.log(seen * (1.0 / model.response(at) + friction))
             return np.concatenate([logarithms.real, logarithms.imag])
 
-        lowest = [-9.0, 0.0, -math.pi, -np.inf, math.log(low), -7.0, 1e-3][: 4 + len(start)]
-        highest = [9.0, np.inf, 10.0, np.inf, math.log(2.0 * high), 0.0, 0.999][: 4 + len(start)]
+        lowest = [-9.0, 0.0, -math.pi, -np.inf, 0.0, math.log(low), -7.0, 1e-3][: 5 + len(start)]
+        highest = [9.0, np.inf, 10.0, np.inf, 2.0, math.log(1.5 * high), 0.0, 0.999][: 5 + len(start)]
         found = least_squares(
-            misses, [0.0, 0.1, 0.1, 0.0, *start], bounds=(lowest, highest), loss="soft_l1", f_scale=0.1, max_nfev=60
+            misses,
+            [0.0, 0.1, 0.1, 0.0, 0.05, *start],
+            bounds=(lowest, highest),
+            loss="soft_l1",
+            f_scale=0.1,
+            max_nfev=60,
         )
         return model_of(found.x), math.sqrt(2.0 * float(np.mean(found.fun**2)))
 
@@ -194,11 +223,13 @@ def _best_fit(at: Array, seen: Complex, weights: Array) -> tuple[TwoMasses, floa
     starts += [(side, rate, 0.4) for rate in np.geomspace(3.0 * low, high, 4) for side in ("motor", "joint")]
     fits = (fit(side, math.log(1.001 * rate), -3.0, share) for side, rate, share in starts)
     elastic = min(fits, key=lambda each: each[1])
-    return elastic if elastic[1] < _WORTH_A_RESONANCE * rigid[1] and rigid[1] > 0.02 else rigid
+    is_needed = rigid[1] > 0.02 and elastic[1] < _WORTH_A_RESONANCE * rigid[1]
+    return elastic if is_needed and elastic[0].resonance <= at[-1] else rigid
 
 
-def plant_of_log(telemetry: Telemetry, joint: str, source: str) -> MeasuredPlant:
+def plant_of_log(log: Run, joint: str, source: str) -> MeasuredPlant:
     """Return the plant that a chirp, or any other broad excitation, shows in the longest stretch with no gap."""
+    telemetry = (log.recording or log if isinstance(log, Log) else log).telemetry
     names = {channel.name for channel in telemetry.channels}
 
     def read(*choices: str) -> Array | None:
@@ -237,4 +268,5 @@ def plant_of_log(telemetry: Telemetry, joint: str, source: str) -> MeasuredPlant
     power = np.convolve(np.abs(excitation) ** 2, np.ones(9), "same") * lines
     used = (power >= _QUIETEST * power.max()) & (np.arange(len(lines)) >= 4) & (lines < 0.4 / telemetry.step)
     places = acceleration(position)[used] / -((2.0 * np.sin(math.pi * lines[used] * telemetry.step)) ** 2)
-    return fit_plant(joint, source, lines[used].astype(np.float64), excitation[used], efforts[used], places)
+    direction = np.fft.rfft(np.sign(np.gradient(position[kept]))[1:-1] * window)[used]
+    return fit_plant(joint, source, lines[used].astype(np.float64), excitation[used], efforts[used], places, direction)

@@ -160,8 +160,11 @@ def analyse_sweep(channels: Channels, point: OperatingPoint, sweep: Sweep) -> Me
         put_in = put_in * (gains[ERROR] + 2j * np.pi * lines * gains[COMMAND_RATE])
     measured = estimate_response(lines, put_in, demand, put_in - demand)
     try:
+        direction = spectrum(np.sign(channels[f"{joint}.rate"]))
         position = spectrum(channels[f"{joint}.encoder"]) / hold
-        plant: MeasuredPlant | str = fit_plant(joint, "a sweep of the simulation", lines, put_in, demand, position)
+        plant: MeasuredPlant | str = fit_plant(
+            joint, "a sweep of the simulation", lines, put_in, demand, position, direction
+        )
     except MetError as error:
         plant = str(error)
     return _compare(channels, point, joint, plant, *measured)

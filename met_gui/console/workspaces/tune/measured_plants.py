@@ -70,7 +70,7 @@ class MeasuredPlants(QObject):
         def work(progress: Progress) -> "MeasuredPlant":
             from met_gui.analysis.measurement.plant import plant_of_log
 
-            return plant_of_log(fetch(progress).telemetry, joint.name, source)
+            return plant_of_log(fetch(progress), joint.name, source)
 
         if any(each.name == joint.name and each.has_motor for each in self._runs.arm.engine.model.moving_joints):
             self.job.start(work, partial(self._take, joint.name), title=f"Measuring the plant of {spoken(joint.name)}")
