@@ -151,7 +151,10 @@ def canonical(name: str) -> str:
 
 
 def read_pins(path: Path) -> dict[str, str]:
-    lines = (line.partition("#")[0].strip() for line in path.read_text(encoding="utf-8").splitlines())
+    """Return the pins that hold for every Python."""
+    lines = (
+        line.partition("#")[0].strip() for line in path.read_text(encoding="utf-8").splitlines() if ";" not in line
+    )
     return {canonical(name): version for name, _, version in (line.partition("==") for line in lines if line)}
 
 

@@ -109,6 +109,12 @@ def test_files_do_what_they_show(name, folder):
             assert sim.gains("shoulder")["kp"] == 4000
         case "device profile":
             assert check_profile(str(path)).driver == "visa"
+        case "log mapping":
+            for file in ("angles.csv", "currents.csv"):
+                Path(file).write_text("Joint_2\n45\n45.001\n")
+            log = met.read_log(["angles.csv", "currents.csv"], load("planar3"), path)
+            assert log["elbow.position"][0] == pytest.approx(1 - 1.5708)
+            assert log["elbow.torque"][0] == pytest.approx(45 * 0.11 * 0.45)
         case "motion":
             assert met.Simulation(load("puma560")).play_motion(path) == "wave"
         case _:

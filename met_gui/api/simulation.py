@@ -123,7 +123,7 @@ class Simulation(
 
     def play_trajectory(self, trajectory: PathLike) -> None:
         """Go to the first row of a CSV file of joint positions against time, then follow the rest."""
-        from met_gui.scenario.trajectory_csv import read_trajectory
+        from met_gui.logs.trajectory import read_trajectory
 
         self._engine.submit(read_trajectory(checked_path(trajectory), self._engine.model))
 

@@ -19,6 +19,7 @@ from met_gui.cli.common import (
     print_table,
     progress_bar,
 )
+from met_gui.cli.logs import MappingFile, MoreFiles, open_log, print_log
 from met_gui.errors import MetError, within
 from met_gui.files.places import checked_path
 from met_gui.terminal import print_out
@@ -37,9 +38,12 @@ def check(
     package: Packages = None,
     arg: XacroArguments = None,
     arm: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="The arm that a trajectory, a motion or gain sets are for.")
+        str | None,
+        typer.Option(metavar="MODEL", help="The arm that a trajectory, a log, a motion or gain sets are for."),
     ] = None,
     allow_code: AllowCode = False,
+    mapping: MappingFile = None,
+    more: MoreFiles = None,
 ) -> None:
     """Read any of MET's files, and say what it holds.
 
@@ -60,7 +64,9 @@ def check(
     def model_of(name: str) -> "Manipulator":
         return read_model(name, packages=package or [], arguments=parse_arguments(arg))
 
-    if path.suffix.casefold() == ".mcap":
+    if mapping or more or _is_log(path):
+        _check_log([path, *(more or [])], model_of(arm) if arm else None, mapping)
+    elif path.suffix.casefold() == ".mcap":
         _check_recording(path, allow_code)
     elif kind == "study":
         _check_study(path, allow_code)
@@ -72,10 +78,8 @@ def check(
         _check_gain_sets(path, model_of(arm) if arm else None)
     elif kind == "device profile":
         _check_profile(file)
-    elif path.suffix.casefold() == ".csv":
-        if arm is None:
-            raise MetError(f"{path} is a trajectory; say which arm it is for with --arm")
-        _check_trajectory(path, model_of(arm))
+    elif kind == "log mapping":
+        _check_mapping(path)
     else:
         model = model_of(file)
         print_model(_startable(model.with_notes(mesh_notes(model))).model)
@@ -236,9 +240,41 @@ def _check_profile(name_or_path: str) -> None:
     print_out(f"A device profile for the {heading.driver} driver: {heading.description}", "Nothing was contacted.")
 
 
+def _is_log(path: Path) -> bool:
+    from met_gui.logs.files import is_log
+
+    return is_log(path)
+
+
+def _check_log(paths: list[Path], model: "Manipulator | None", mapping: Path | None) -> None:
+    """A CSV file that has nothing but positions is checked as a trajectory."""
+    from met_gui.logs.files import open_files
+    from met_gui.logs.trajectory import is_only_a_trajectory
+
+    if len(paths) == 1 and not mapping and paths[0].suffix.casefold() == ".csv":
+        if model is None:
+            raise MetError(f"{paths[0]} is a trajectory or a log; say which arm it is for with --arm")
+        if is_only_a_trajectory(open_files(paths), model):
+            _check_trajectory(paths[0], model)
+            return
+    log = open_log(paths, model, mapping)
+    print_log(log)
+    _print_list("Notes", log.notes)
+
+
+def _check_mapping(path: Path) -> None:
+    from met_gui.logs.mapping import read_mapping
+
+    rows = [
+        [a.heading, a.file, a.holds, a.unit, f"{a.scale:g}", f"{a.offset:g}"] for a in read_mapping(path).assignments
+    ]
+    print_out("A log's mapping. To try it, run: met check LOG --arm MODEL --mapping FILE", "")
+    print_table(["Column", "File", "Holds", "Unit", "Scale", "Offset"], rows)
+
+
 def _check_trajectory(path: Path, model: "Manipulator") -> None:
     from met_gui.engine.commands.base import show_position
-    from met_gui.scenario.trajectory_csv import read_trajectory
+    from met_gui.logs.trajectory import read_trajectory
 
     trajectory = read_trajectory(path, model)
     with within(path):
@@ -251,6 +287,7 @@ def _check_trajectory(path: Path, model: "Manipulator") -> None:
         for name, values in sorted(trajectory.positions.items(), key=lambda entry: model.joint_index(entry[0]))
     ]
     print_table(["Joint", "First", "Last", "Lowest", "Highest"], rows)
+    _print_list("Notes", list(trajectory.notes))
 
 
 def _joint_row(joint: "Joint") -> list[str]:

@@ -22,6 +22,7 @@ from met_gui.cli.common import (
     parse_arguments,
     progress_bar,
 )
+from met_gui.cli.logs import MappingFile, MoreFiles, open_log
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.demos import demo_or_file, demos
 from met_gui.terminal import print_err, print_out
@@ -171,18 +172,36 @@ def hmdp(
 
 
 def export(
-    recording: Annotated[Path, typer.Argument(help="An MCAP recording.")],
-    out: Annotated[Path, typer.Argument(help="A .csv or .mat file.")],
+    recording: Annotated[Path, typer.Argument(help="An MCAP recording, or a log.")],
+    out: Annotated[Path, typer.Argument(help="A .csv or .mat file, or a ROS 2 .mcap or ROS 1 .bag of JointState.")],
     overwrite: Overwrite = False,
+    arm: Annotated[str | None, typer.Option(metavar="MODEL", help="The arm that a log is of.")] = None,
+    mapping: MappingFile = None,
+    more: MoreFiles = None,
+    package: Packages = None,
+    arg: XacroArguments = None,
 ) -> None:
-    """Write a recording's channels for a spreadsheet or MATLAB."""
+    """Write a recording or a log as CSV, MATLAB or a ROS bag."""
+    from met_gui.logs.files import is_log
+    from met_gui.model.loading import read_model
     from met_gui.recording.export import check_export_path, export_run, spreadsheet_warning
 
     check_export_path(out, overwrite=overwrite)
-    run = open_recording(recording)
+    sources, log = [recording, *(more or [])], None
+    if is_log(recording) or arm or mapping or more:
+        if out.exists() and any(each.exists() and out.samefile(each) for each in sources):
+            raise MetError(f"cannot export to {out}: it is the log itself; choose another name")
+        model = read_model(arm, packages=package or [], arguments=parse_arguments(arg)) if arm else None
+        log = open_log(sources, model, mapping)
+        for note in log.notes:
+            print_err(note)
+    run = log or open_recording(recording)
     with progress_bar(f"Writing {out.name}") as show:
-        export_run(out, run.telemetry, run.events, show, overwrite=overwrite)
-    print_out(f"Wrote {len(run.telemetry.ticks)} samples of {len(run.channels)} channels to {out}")
+        export_run(out, run.telemetry, run.events, show, overwrite=overwrite, origins=log.origins if log else None)
+    what = (
+        f"{len(run.channels)} channels" if out.suffix.casefold() in (".csv", ".mat") else "the joints, as JointState,"
+    )
+    print_out(f"Wrote {len(run.telemetry.ticks)} samples of {what} to {out}")
     if warning := spreadsheet_warning(out, run.telemetry):
         print_err(warning)
 

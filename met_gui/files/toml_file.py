@@ -355,10 +355,11 @@ def _each(convert: Callable[[float], float], value: float | tuple[float, ...]) -
     return tuple(map(convert, value)) if isinstance(value, tuple) else convert(value)
 
 
-Kind = Literal["model", "study", "gain sets", "scenario", "device profile", "motion"]
+Kind = Literal["model", "study", "gain sets", "scenario", "device profile", "motion", "log mapping"]
 
 _TELLING_LINES: list[tuple[Kind, str]] = [
     ("motion", r"\[\[ *posture *\]\]"),
+    ("log mapping", r"\[\[ *column *\]\]"),
     ("study", r"""scenario *= *["']|\[\[ *vary *\]\]"""),
     ("gain sets", r"\[ *set *[.\]]|set\."),
     ("scenario", r"""duration_s *=|arm *= *["'][^#]|\[\[(command|requirement)\]\]"""),  # arm = "#…" is a colour

@@ -9,11 +9,11 @@ import numpy as np
 
 from met_gui.engine.telemetry import Progress
 from met_gui.errors import CancelledError, MetError, one_line
-from met_gui.extras import how_to_get
 from met_gui.logs.table import Column, Table, require_modest_size
 from met_gui.model.notes import list_names
+from met_gui.recording.joint_channels import ORIGINS_TOPIC, Origin, origins_in
+from met_gui.recording.joint_states import JOINT_STATE, require_rosbags
 
-JOINT_STATE = "sensor_msgs/msg/JointState"
 MOST_MESSAGES = 5_000_000
 _FIELDS = ("position", "velocity", "effort")
 
@@ -43,7 +43,7 @@ class _Topic:
         self._stamps.append(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)
         self._arrivals.append(arrival)
 
-    def table(self, path: Path, simulated: bool) -> Table:
+    def table(self, path: Path, origins: dict[str, Origin]) -> Table:
         stamps, notes = np.array(self._stamps), []
         if np.count_nonzero(stamps == 0) > 1 or (len(stamps) > 1 and stamps.min() == stamps.max()):
             stamps = np.array(self._arrivals)
@@ -57,7 +57,7 @@ class _Topic:
                 column = columns.setdefault(f"{self.name}/{joint}/{field}", np.full(len(stamps), np.nan))
                 column[np.array(rows)] = np.where(np.isinf(values), np.nan, values)
         found = [Column(name, values, unit="" if at else "s") for at, (name, values) in enumerate(columns.items())]
-        return Table(path, found, notes=notes, simulated=simulated)
+        return Table(path, found, notes=notes, origins=origins)
 
 
 def _read(path: Path, progress: Progress) -> list[Table]:
@@ -67,21 +67,25 @@ def _read(path: Path, progress: Progress) -> list[Table]:
     # A ROS 2 bag from before Iron does not hold its messages' definitions.
     with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as bag:
         connections = [each for each in bag.connections if each.msgtype == JOINT_STATE]
-        others = sorted({each.topic for each in bag.connections if each.msgtype != JOINT_STATE})
+        others = sorted({each.topic for each in bag.connections if each.msgtype != JOINT_STATE} - {ORIGINS_TOPIC})
         if not (total := sum(each.msgcount for each in connections)):
             has = f", only {list_names(others)}" if others else ""
             raise MetError(f"it has no JointState messages{has}; record a topic such as /joint_states")
         if total > MOST_MESSAGES:
             raise MetError(f"it has {total:,} JointState messages, over the limit of {MOST_MESSAGES:,}; split the bag")
         topics = {each.topic: _Topic(each.topic) for each in connections}
-        simulated = False
+        labels = [each for each in bag.connections if each.topic == ORIGINS_TOPIC]
+        told: list[Any] = (
+            [bag.deserialize(data, each.msgtype) for each, _, data in bag.messages(labels)] if labels else []
+        )
+        origins = origins_in(told[0].data) if told else {}
         for number, (connection, arrival, data) in enumerate(bag.messages(connections)):
             message: Any = bag.deserialize(data, connection.msgtype)
             topics[connection.topic].add(message, arrival)
             if not number % 5000:
                 progress(number / total)
                 require_modest_size(sum(topic.count for topic in topics.values()), 1)
-    tables = [topic.table(path, simulated) for topic in topics.values()]
+    tables = [topic.table(path, origins) for topic in topics.values()]
     if others:
         tables[0].notes.append(f"Not JointState, so left out: {list_names(others)}.")
     return tables
@@ -89,10 +93,7 @@ def _read(path: Path, progress: Progress) -> list[Table]:
 
 def read_bag(path: Path, progress: Progress) -> list[Table]:
     """Return a table for each JointState topic. The path is a .bag, .mcap or .db3 file, or a ROS 2 bag's folder."""
-    try:
-        import rosbags  # noqa: F401
-    except ImportError:
-        raise MetError(f"reading a ROS bag needs the rosbags package. {how_to_get('rosbags')}") from None
+    require_rosbags("reading a ROS bag")
     try:
         return _read(path, progress)
     except (MetError, CancelledError):

@@ -20,6 +20,7 @@ from met_gui.logs.headings import time_rank
 from met_gui.logs.table import SIMULATED_MARK, Column, Table, require_modest_size
 from met_gui.logs.units import known_unit, name_and_unit, si_unit_of
 from met_gui.model.geometry import Array
+from met_gui.recording.joint_channels import origins_in
 
 _SEPARATORS = ",;\t| "
 _MOST_ROWS_ABOVE_HEADER = 100
@@ -68,7 +69,7 @@ def _split_header(line: str, separator: str) -> list[str]:
         return [from_text_cell(cell) for cell in _split(line, separator)]
     if other := next((each for each in ",;\t" if each in line), ""):  # NumPy writes the header as it is given
         return _split(line, other)
-    return re.split(r"\s+(?![\s\[(])", line.strip())
+    return re.findall(r"[^\s\[(]+(?:\s*[\[(][^\])]{0,40}[\])])?\S*", line)
 
 
 def _seconds(cell: str) -> float | None:
@@ -298,4 +299,5 @@ def read_csv(path: Path, progress: Progress) -> Table:
         notes=notes + table.notes,
         has_header=bool(layout.headings),
         simulated=any(SIMULATED_MARK.casefold() in line.casefold() for line in above),
+        origins=origins_in("".join(above)),
     )

@@ -1,7 +1,6 @@
 """Opening a log's files, each by its kind."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,8 @@ from met_gui.logs.bag_table import read_bag
 from met_gui.logs.csv_table import read_csv
 from met_gui.logs.mat_table import read_mat
 from met_gui.logs.table import Table
-from met_gui.recording.reader import is_recording, read_recording
+from met_gui.recording.layout import is_recording
+from met_gui.recording.reader import read_recording
 from met_gui.recording.run import Run
 
 LARGEST_CSV, LARGEST_MAT = 200_000_000, 800_000_000  # [bytes]
@@ -38,8 +38,7 @@ class LogFiles:
 def is_log(path: Path) -> bool:
     """Whether a path is of a kind that can only be a log or a trajectory. MET's own recording is not."""
     if path.suffix.casefold() == ".mcap":
-        with suppress(OSError):
-            return is_file(path) and not is_recording(path)
+        return is_file(path) and not is_recording(path)
     kinds = (*TEXT_SUFFIXES, ".mat", ".bag", ".db3")
     return path.suffix.casefold() in kinds or path.name == _BAG_INDEX or is_file(path / _BAG_INDEX)
 

@@ -3,22 +3,22 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
 from met_gui.engine.channels import Channel
 from met_gui.engine.telemetry import StoredRows
 from met_gui.errors import MetError
+from met_gui.files.places import checked_path
 from met_gui.logs.files import LogFiles
 from met_gui.logs.mapping import LogMapping
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Link, Manipulator
+from met_gui.model.notes import list_names
+from met_gui.recording.export import export_run
+from met_gui.recording.joint_channels import Origin
 from met_gui.recording.run import Run
 
-CHANNELS = ("position", "torque", "command", "rate")  # that a joint may have
-# Where a joint's numbers come from. An export does not say whether its "device" was hardware or an emulator.
-Origin = Literal["measured", "simulated", "emulated", "device"]
 NO_ARM = Manipulator("no arm", (Link("base"),), (), "base")  # the model of a log that was read without one
 
 
@@ -63,11 +63,30 @@ class Log(Run):
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         raise MetError("a log has no commands or state to make a recording of; write it with export")
 
+    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        export_run(checked_path(path), self.telemetry, self.events, overwrite=overwrite, origins=self.origins)
+
     def repeat(self, *, allow_code: bool = False) -> Run:
         raise MetError("a log has no commands or state to repeat; play it as a trajectory")
 
     def __repr__(self) -> str:
         return f"<Log {self.name!r} of {len(self.telemetry.ticks) * self.telemetry.step:g} s>"
+
+
+_SOURCES = {
+    "simulated": "MET's own simulation, not a measurement",
+    "emulated": "what an emulator gave, not hardware",
+    "device": "what a device read, and the file does not say whether that was hardware or an emulator",
+    "measured": "measured",
+}
+
+
+def origin_notes(origins: Mapping[str, Origin]) -> list[str]:
+    """Say what is not a measurement."""
+    kinds = {kind: [joint for joint in origins if origins[joint] == kind] for kind in dict.fromkeys(origins.values())}
+    if len(kinds) == 1:
+        return [f"This is {_SOURCES[kind]}." for kind in kinds if kind != "measured"]
+    return [f"For {list_names(joints)}, the log is {_SOURCES[kind]}." for kind, joints in kinds.items()]
 
 
 def stored_rows(channels: Mapping[Channel, Array], step: float, first_tick: int = 0) -> StoredRows:

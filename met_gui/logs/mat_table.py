@@ -11,6 +11,7 @@ from met_gui.errors import MetError, one_line
 from met_gui.logs.table import SIMULATED_MARK, Column, Table, require_modest_size
 from met_gui.model.geometry import Array
 from met_gui.model.notes import list_names
+from met_gui.recording.joint_channels import origins_in
 
 _EXPORT_LISTS = ("channel_names", "channel_units", "channel_variables")
 
@@ -49,7 +50,7 @@ def _vectors(name: str, value: object, others: list[str]) -> Iterator[tuple[str,
 def read_mat(path: Path) -> list[Table]:
     """Return a table for each length of vector, the longest first."""
     variables = {name: value for name, value in _load(path).items() if not name.startswith("__")}
-    headings, simulated = {}, SIMULATED_MARK in str(variables.get("title", ""))
+    headings, title = {}, str(variables.get("title", ""))
     if all(name in variables for name in _EXPORT_LISTS):  # MET's own export
         names, units, keys = (np.atleast_1d(variables[name]) for name in _EXPORT_LISTS)
         spelt = zip(names, units, keys, strict=False)
@@ -62,7 +63,10 @@ def read_mat(path: Path) -> list[Table]:
             by_length.setdefault(len(values), []).append(Column(name, np.where(np.isinf(values), np.nan, values)))
     if not by_length:
         raise MetError("it holds no vector of numbers; save each signal as one, and not as a table or a timeseries")
-    tables = [Table(path, by_length[length], simulated=simulated) for length in sorted(by_length, reverse=True)]
+    tables = [
+        Table(path, by_length[length], simulated=SIMULATED_MARK in title, origins=origins_in(title))
+        for length in sorted(by_length, reverse=True)
+    ]
     if others:
         tables[0].notes.append(f"Not vectors of numbers, so left out: {list_names(others)}.")
     return tables

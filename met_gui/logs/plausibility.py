@@ -10,6 +10,7 @@ from met_gui.model.notes import list_names
 
 _FAR_PAST_RANGE = 3.0  # times a joint's whole range
 _FAR_PAST_RATE, _PAST_RATING = 25.0, 3.0  # times a joint's limit
+_TINY_TORQUE = 0.001  # of the limit: what a thousand times too small a unit gives at most
 _NEVER_SO_FAST = {"rad": 100.0, "m": 20.0}  # a second. A model's rate limit alone may be a placeholder
 
 
@@ -18,8 +19,8 @@ def _known(values: Array) -> Array:
 
 
 def _peak_rate(positions: Array, step: float) -> float:
-    """Over 10 ms or so, and leaving out the highest few, so that noise and glitches do not count."""
-    apart = max(1, round(0.01 / step))
+    """Over a few samples, and leaving out the highest few, so that noise and glitches do not count."""
+    apart = min(max(1, round(0.01 / step)), 5)
     moves = _known(np.abs(positions[apart:] - positions[:-apart]))
     return float(np.quantile(moves, 0.99)) / (apart * step) if len(moves) else 0.0
 
@@ -50,8 +51,9 @@ def _check_joint(log: Log, joint: Joint) -> list[str]:
             doubts.append(f"{found}. Check the units of its position and of the time.")
     if f"{joint.name}.torque" in log:
         peak = float(np.quantile(np.abs(_known(log[f"{joint.name}.torque"])), 0.99))
-        if peak > _PAST_RATING * drive.effort_limit:
-            times = f"{peak / drive.effort_limit:.3g} times its limit"
+        share = peak / drive.effort_limit
+        if share > _PAST_RATING or (0.0 < share < _TINY_TORQUE and log.origins[joint.name] != "simulated"):
+            times = f"{share:.3g} times its limit"
             doubts.append(f"{joint.name}.torque reaches {peak:.3g} {joint.effort_unit}, {times}. Check its unit.")
     return doubts
 

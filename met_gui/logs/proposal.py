@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from met_gui.logs import headings
-from met_gui.logs.headings import JointNames, Meaning
+from met_gui.logs.headings import JointNames, Meaning, words_of
 from met_gui.logs.mapping import QUANTITIES, TIME, Assignment
 from met_gui.logs.table import Column, Table
 from met_gui.logs.units import SI, name_and_unit, si_unit_of
@@ -27,7 +27,7 @@ class Proposal:
     table: Table
     column: Column
     assignment: Assignment
-    assumption: str = ""  # a sentence, if the unit is not stated
+    assumption: str = ""  # a sentence, if the heading leaves something open
     is_guess: bool = False  # of the joint or the quantity. Only a person may accept it
 
 
@@ -87,24 +87,24 @@ def _guesses(table: Table, model: Manipulator, taken: set[Column]) -> Iterator[P
         if column in numbered and numbered[column][0] - first < len(joints):
             meaning = Meaning(joints[numbered[column][0] - first], numbered[column][1], unit)
             yield _proposal(table, column, meaning, is_guess=True)
-        elif len(joints) == 1 and (quantity := headings.quantity_of(headings.words_of(name), unit)):
+        elif len(joints) == 1 and (quantity := headings.quantity_of(words_of(name), unit)):
             yield _proposal(table, column, Meaning(joints[0], quantity, unit), is_guess=True)
 
 
 def _by_file_name(proposal: Proposal) -> Proposal:
     """Where a heading only names the joint, a file such as torques.csv may name the quantity."""
     assignment = proposal.assignment
-    words = [word for word in headings.words_of(proposal.table.path.stem) if headings.names_a_quantity(word)]
+    words = [word for word in words_of(proposal.table.path.stem) if headings.names_a_quantity(word)]
     if assignment.unit or headings.names_a_quantity(assignment.heading) or not words:
         return proposal
     quantity = headings.quantity_of(words, "") or assignment.quantity
     return replace(proposal, assignment=replace(assignment, quantity=quantity), is_guess=True)
 
 
-def _plainness(proposal: Proposal) -> tuple[bool, bool, bool, bool]:
+def plainness(proposal: Proposal) -> tuple[bool, bool, bool, bool]:
     """Order rivals for one channel: the lowest is taken."""
     each = proposal.assignment
-    is_met_name = name_and_unit(each.heading)[0] in (each.holds, each.joint)
+    is_met_name = words_of(name_and_unit(each.heading)[0]) in (words_of(each.holds), words_of(each.joint))
     return not each.unit, proposal.is_guess, QUANTITIES[each.quantity] != each.quantity, not is_met_name
 
 
@@ -119,7 +119,10 @@ def propose(tables: Sequence[Table], model: Manipulator | None, *, guess: bool =
         rivals += named
         times += [time] if time else []
     best: dict[tuple[str, str], Proposal] = {}
-    for each in sorted(rivals, key=_plainness):
-        best.setdefault((each.assignment.joint, QUANTITIES[each.assignment.quantity]), each)
-    chosen = set(best.values())
-    return times + [each for each in rivals if each in chosen]
+    for each in sorted(rivals, key=plainness):
+        channel = each.assignment.joint, QUANTITIES[each.assignment.quantity]
+        first = best.setdefault(channel, each)
+        if first is not each and plainness(first) == plainness(each):
+            both = f"{first.column.heading!r} and {each.column.heading!r} could both be {'.'.join(channel)}"
+            best[channel] = replace(first, assumption=f"{first.assumption} {both}; the first was taken.".strip())
+    return times + list(best.values())

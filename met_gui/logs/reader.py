@@ -11,7 +11,7 @@ from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError, within
 from met_gui.logs import gearing, sampling
 from met_gui.logs.files import LogFiles, open_files
-from met_gui.logs.log import CHANNELS, NO_ARM, Log, Origin, channel_unit, stored_rows
+from met_gui.logs.log import NO_ARM, Log, channel_unit, origin_notes, stored_rows
 from met_gui.logs.mapping import QUANTITIES, TIME, Assignment, LogMapping, find_column, mapping_from_channels
 from met_gui.logs.plausibility import doubts_about
 from met_gui.logs.proposal import BY_JOINT_STATE, propose
@@ -22,6 +22,7 @@ from met_gui.logs.units import SI, si_unit_of, size_in_si
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
+from met_gui.recording.joint_channels import CHANNELS, Origin
 
 Channels = Mapping[str, object] | LogMapping | None
 _AT_THE_MOTOR = {"motor_angle": "rad", "motor_command": "rad", "motor_speed": "rad/s", "motor_torque": "N·m"}
@@ -123,6 +124,7 @@ def _signals(
 ) -> dict[_Mapped, Signal]:
     """Return a table's columns against time, in order, without repeats and unwrapped."""
     rows = sampling.rows_in_order(table, times, notes)
+    rows = rows[np.any([~np.isnan(each.values[rows]) for each in columns], axis=0)]  # other rows are of other topics
     times, values = times[rows] - origin, np.array([each.values[rows] for each in columns])
     same = (values[:, 1:] == values[:, :-1]) | (np.isnan(values[:, 1:]) & np.isnan(values[:, :-1]))
     repeats = np.append(False, (np.diff(times) == 0.0) & same.all(axis=0))
@@ -250,6 +252,18 @@ def _joint_unit(joint: str, mapping: LogMapping, model: Manipulator | None) -> s
     return "rad" if turns else "m" if slides else ""
 
 
+def _origin(columns: Sequence[_Mapped]) -> Origin:
+    """Return where a joint's columns come from. They are taken for measurements unless their file says otherwise."""
+    for each in columns:
+        told = each.table.origins
+        if told:  # by the joint's name in the file, which a mapping may have changed
+            name = max((name for name in told if name in each.column.heading), key=len, default="")
+            return told.get(name) or ("simulated" if set(told.values()) == {"simulated"} else "device")
+        if is_export(each.table) or each.table.simulated:
+            return "device" if ".device_" in each.column.heading else "simulated"
+    return "measured"
+
+
 def _mapped_log(source: LogFiles, model: Manipulator | None, mapping: LogMapping, notes: list[str]) -> Log:
     tables = source.tables
     for name in (*mapping.torque_constants, *(name for row in mapping.ratios.values() for name in row)):
@@ -293,10 +307,8 @@ def _mapped_log(source: LogFiles, model: Manipulator | None, mapping: LogMapping
         for name in CHANNELS
         if (joint, name) in found
     }
-    origins: dict[str, Origin] = dict.fromkeys(joints, "measured")
-    if any(table.simulated or is_export(table) for table in used):
-        origins = dict.fromkeys(joints, "simulated")
-        notes.insert(0, "This is MET's own simulation, not a measurement.")
+    origins = {joint: _origin([each for each in columns if each.assignment.joint == joint]) for joint in joints}
+    notes[:0] = origin_notes(origins)
     rows_kept = stored_rows(channels, step)
     return Log(rows_kept, [], model or NO_ARM, [], source=source, origins=origins, notes=notes, mapping=mapping)
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
+from met_gui.recording.joint_channels import Origin
 
 MOST_COLUMNS = 20_000
 MOST_VALUES = 100_000_000  # in a file, and in a log once it is evenly sampled
@@ -43,6 +44,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     has_header: bool = True
     simulated: bool = False  # the file says so
+    origins: dict[str, Origin] = field(default_factory=dict)  # by joint, if it is the export of a log or a bag by MET
 
     @property
     def rows(self) -> int:

@@ -1,8 +1,8 @@
-"""Exporting a run's channels as CSV or for MATLAB, in SI units."""
+"""Exporting a run's channels as CSV or for MATLAB, or its joints as a ROS bag, in SI units."""
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,18 +12,26 @@ from met_gui.engine.channels import Channel
 from met_gui.engine.events import Event
 from met_gui.engine.telemetry import Progress, Telemetry, no_progress
 from met_gui.errors import MetError
+from met_gui.files.places import is_file
 from met_gui.files.spreadsheet import as_text_cell
 from met_gui.files.writing import atomic_write, check_writable
 from met_gui.model.geometry import Array
-from met_gui.recording.layout import plain_identifiers
+from met_gui.recording.joint_channels import Origin, joint_channels, origins_text
+from met_gui.recording.joint_states import require_rosbags, write_ros1_bag, write_ros2_bag
+from met_gui.recording.layout import is_recording, plain_identifiers
 
+_BAG_WRITERS = {".mcap": write_ros2_bag, ".bag": write_ros1_bag}
 _MAT_LISTS = ("channel_names", "channel_units", "channel_variables", "event_times", "event_kinds", "event_texts")
 
 
 def check_export_path(path: Path, *, overwrite: bool = False) -> None:
     """Refuse before the slow work what would be refused after it."""
-    if path.suffix.casefold() not in (".csv", ".mat"):
-        raise MetError(f"cannot export to {path}: end the name in .csv or .mat")
+    if path.suffix.casefold() not in (".csv", ".mat", *_BAG_WRITERS):
+        raise MetError(f"cannot export to {path}: end the name in .csv or .mat, or for a ROS bag in .mcap or .bag")
+    if path.suffix.casefold() == ".mcap" and is_file(path) and is_recording(path):
+        raise MetError(f"cannot export to {path}: it is a recording, which holds more than a bag; choose another name")
+    if path.suffix.casefold() == ".bag":
+        require_rosbags("writing a ROS 1 bag")
     check_writable(path, overwrite=overwrite)
 
 
@@ -41,13 +49,22 @@ def export_run(
     progress: Progress = no_progress,
     *,
     overwrite: bool = False,
+    origins: Mapping[str, Origin] | None = None,
 ) -> None:
+    """``origins`` are a log's. Unless all of it is measured, the file says so."""
     check_export_path(path, overwrite=overwrite)
+    suffix = path.suffix.casefold()
+    title = origins_text(origins) if origins and set(origins.values()) != {"measured"} else ""
     with atomic_write(path, overwrite=overwrite) as stream:
-        if path.suffix.casefold() == ".csv":
+        if suffix == ".csv":
+            stream.write(f"# {title}\r\n".encode() * bool(title))
             _write_csv(stream, telemetry, progress)
+        elif suffix == ".mat":
+            _write_mat(stream, telemetry, events, title, progress)
+        elif joints := joint_channels(telemetry, events, origins) if telemetry.ticks else {}:
+            _BAG_WRITERS[suffix](stream, joints, telemetry, progress)
         else:
-            _write_mat(stream, telemetry, events, progress)
+            raise MetError(f"cannot export to {path}: the run has no samples of any joint; export it as .csv or .mat")
 
 
 def _plain_unit(channel: Channel) -> str:
@@ -72,7 +89,7 @@ def _csv_lines(rows: Array) -> list[bytes]:
     return [orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] for row in np.ascontiguousarray(rows, float)]
 
 
-def _write_mat(stream: BinaryIO, telemetry: Telemetry, events: Sequence[Event], progress: Progress) -> None:
+def _write_mat(stream: BinaryIO, telemetry: Telemetry, events: Sequence[Event], title: str, progress: Progress) -> None:
     from scipy.io import savemat
 
     channels, ticks = telemetry.channels, telemetry.ticks
@@ -85,7 +102,7 @@ def _write_mat(stream: BinaryIO, telemetry: Telemetry, events: Sequence[Event], 
         np.array([event.kind for event in events], object),
         np.array([event.text for event in events], object),
     )
-    savemat(stream, dict(zip(_MAT_LISTS, lists, strict=True)), oned_as="column")
+    savemat(stream, dict(zip(_MAT_LISTS, lists, strict=True)) | ({"title": title} if title else {}), oned_as="column")
     for column, variable in enumerate(variables):  # a channel at a time, since all of them may not fit in memory
         progress(column / len(variables))
         savemat(stream, {variable: telemetry.read(ticks.start, ticks.stop, [column])[1]})

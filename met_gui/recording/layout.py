@@ -1,13 +1,18 @@
 """The names and encodings inside a recording, which its writer and reader share."""
 
+import io
 import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mcap.data_stream import ReadDataStream
+from mcap.records import Header
+from mcap.writer import MCAP0_MAGIC
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from met_gui.devices.mailbox import TOOL_SLOTS, slot_count
@@ -38,6 +43,9 @@ NOMINAL_MODEL = "nominal.toml"  # the controller's, if that is another
 SNAPSHOTS, TABLES, MESHES = "snapshots/", "tables/", "meshes/"
 LATER_CHANNELS = "channels/"  # the Contents of each topic under TELEMETRY_TOPIC, for channels that began during the run
 CDR_HEADER = b"\x00\x01\x00\x00"  # little-endian
+PROFILE = "ros2"  # of MCAP. ROS's tools want it, and every message in CDR
+STRING, STRING_DEFINITION = "std_msgs/msg/String", b"string data\n"
+_HEADER_AT = len(MCAP0_MAGIC) + 9  # after its opcode and length
 
 _COMMANDS = {command.key: command for command in COMMANDS}
 # These names are stored in files, so they stay whatever the classes come to be called.
@@ -56,9 +64,7 @@ _FACTS: dict[str, type] = {
 }
 _STORED_NAMES = {kind: name for name, kind in (*_COMMANDS.items(), *_FACTS.items())}
 
-_PLAIN_FIELDS = {"time": "number", "kind": "string", "text": "string", "tick": "integer", "order": "integer"}
-_EVENT_FIELDS = _PLAIN_FIELDS | {"command": "object", "facts": "object"}
-EVENT_SCHEMA = {"type": "object", "properties": {name: {"type": kind} for name, kind in _EVENT_FIELDS.items()}}
+_PLAIN_FIELDS = ("time", "kind", "text", "tick", "order")
 
 
 class _Stored(BaseModel):
@@ -91,6 +97,17 @@ class _StoredEvent(_Stored):
     facts: dict[str, Any] | None = None
 
 
+def is_recording(path: Path) -> bool:
+    """Whether an MCAP file is MET's own recording, and not a bag. One too damaged to tell counts as a recording."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(4096)
+        header = Header.read(ReadDataStream(io.BytesIO(start[_HEADER_AT:])))
+    except Exception:  # whatever the damage leads the decoder to
+        return True
+    return not start.startswith(MCAP0_MAGIC) or bool(re.fullmatch(r"MET \S+", header.library))
+
+
 def plain_identifiers(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
     """Return distinct names that both ROS and MATLAB accept."""
     used, identifiers = set(taken), []
@@ -106,12 +123,17 @@ def plain_identifiers(names: Sequence[str], taken: Sequence[str] = ()) -> list[s
     return identifiers
 
 
+def as_string(text: bytes) -> bytes:
+    """Return a std_msgs/String in CDR."""
+    return CDR_HEADER + (len(text) + 1).to_bytes(4, "little") + text + b"\0"
+
+
 def encode_event(event: Event) -> bytes:
     stored: dict[str, object] = {name: getattr(event, name) for name in _PLAIN_FIELDS}
     for key in ("command", "facts"):
         if part := getattr(event, key):
             stored[key] = {"type": _STORED_NAMES[type(part)], **asdict(part)}
-    return json.dumps(stored, default=float).encode()
+    return as_string(json.dumps(stored, default=float).encode())
 
 
 _adapter = cache(TypeAdapter)
@@ -122,7 +144,8 @@ def _decoded(stored: dict[str, Any] | None, kinds: Mapping[str, type]) -> Any:
 
 
 def decode_event(data: bytes) -> Event:
-    stored = _StoredEvent.model_validate(json.loads(data))
+    text = data[len(CDR_HEADER) + 4 : -1] if data.startswith(CDR_HEADER) else data  # format 1 has bare JSON
+    stored = _StoredEvent.model_validate(json.loads(text))
     command, facts = _decoded(stored.command, _COMMANDS), _decoded(stored.facts, _FACTS)
     return Event(stored.time, stored.kind, stored.text, stored.tick, stored.order, command, facts)
 

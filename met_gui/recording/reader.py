@@ -7,7 +7,6 @@ a fixed stride, so they are taken here as one array.
 import io
 import json
 import math
-import re
 import struct
 import tempfile
 import zlib
@@ -20,7 +19,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
-from mcap.records import Attachment, Chunk, Header, Statistics
+from mcap.records import Attachment, Chunk, Statistics
 from mcap.records import Channel as Topic
 from mcap.stream_reader import get_chunk_data_stream
 from mcap.writer import MCAP0_MAGIC
@@ -284,17 +283,6 @@ def _read(file: BinaryIO, progress: Progress) -> Run:
     snapshots = [unpack_snapshot(attachments, tick, model, contents.format) for tick in ticks if tick <= end_tick]
     heard = layout.decode_samples(np.vstack(samples), len(model.moving_joints))
     return Run(StoredRows(channels, contents.step, contents.first_tick, rows), events, model, snapshots, heard)
-
-
-def is_recording(path: Path) -> bool:
-    """Whether an MCAP file is MET's own, and not some other program's bag. One too damaged to tell counts as MET's."""
-    with path.open("rb") as file:
-        start = file.read(4096)
-    try:
-        header = Header.read(_fields(start[len(MCAP0_MAGIC) + RECORD_HEAD :]))
-    except Exception:  # whatever the damage leads the decoder to
-        return True
-    return not start.startswith(MCAP0_MAGIC) or bool(re.fullmatch(r"MET \S+", header.library))
 
 
 def recorded_version(recording: Path) -> str:

@@ -25,7 +25,10 @@ class Run(RunData):
         write_recording(checked_path(path, ".mcap"), self, overwrite=overwrite)
 
     def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the channels as .csv or MATLAB .mat, whole or not at all. A file that exists is kept unless you say."""
+        """Write the channels as .csv or MATLAB .mat, or the joints as a ROS 2 (.mcap) or ROS 1 (.bag) bag.
+
+        It is written whole or not at all. A file that exists is kept unless you say.
+        """
         from met_gui.recording.export import export_run
 
         export_run(checked_path(path), self.telemetry, self.events, overwrite=overwrite)

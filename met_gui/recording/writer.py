@@ -41,13 +41,13 @@ class RecordingWriter:
         self._later: dict[str, int] = {}
         fields, contents = self._contents(channels)
 
-        self._writer.start(library=f"MET {__version__}")
+        self._writer.start(layout.PROFILE, f"MET {__version__}")
         self._attach({layout.CONTENTS: contents, **model}, start.tick)
         self.write_snapshot(start)
         self._telemetry = self._register_numbers(layout.TELEMETRY_TOPIC, "Telemetry", fields)
         self._samples: int | None = None
-        schema = self._writer.register_schema("met.Event", "jsonschema", json.dumps(layout.EVENT_SCHEMA).encode())
-        self._events = self._writer.register_channel(layout.EVENTS_TOPIC, "json", schema)
+        schema = self._writer.register_schema(layout.STRING, "ros2msg", layout.STRING_DEFINITION)
+        self._events = self._writer.register_channel(layout.EVENTS_TOPIC, "cdr", schema)
 
     def write_rows(self, rows: Array) -> None:
         for row in rows.astype("<f8", order="C", copy=False):
@@ -59,7 +59,8 @@ class RecordingWriter:
         if name not in self._later:
             fields, contents = self._contents(channels)
             self._attach({f"{layout.LATER_CHANNELS}{name}.json": contents}, self.next_tick)
-            self._later[name] = self._register_numbers(f"{layout.TELEMETRY_TOPIC}/{name}", name.capitalize(), fields)
+            kind = name.title().replace("_", "")  # as ROS wants a type's name
+            self._later[name] = self._register_numbers(f"{layout.TELEMETRY_TOPIC}/{name}", kind, fields)
         for tick, row in enumerate(rows.astype("<f8", order="C", copy=False), self.next_tick):
             self._add(self._later[name], tick, layout.CDR_HEADER + row.tobytes())
 

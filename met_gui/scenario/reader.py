@@ -18,6 +18,7 @@ from met_gui.features.structure.commands import with_switches
 from met_gui.files.parameters import checked_number
 from met_gui.files.places import is_file, resolve
 from met_gui.files.toml_file import read_measure, read_toml, toml_kind
+from met_gui.logs.trajectory import read_trajectory
 from met_gui.model.geometry import Vector
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Manipulator
@@ -34,7 +35,6 @@ from met_gui.scenario.schema import (
     ScenarioFile,
     StartTable,
 )
-from met_gui.scenario.trajectory_csv import read_trajectory
 from met_gui.servo.defaults import complete
 
 

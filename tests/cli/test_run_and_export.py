@@ -76,3 +76,14 @@ def test_check_reads_scenarios_and_trajectories():
 def test_bad_input_gives_status_2(arguments, message, tmp_path):
     result = met(*arguments, cwd=tmp_path)
     assert (result.returncode, message in result.stderr) == (2, True)
+
+
+def test_a_log_is_checked_and_exported_through_a_mapping(tmp_path):
+    for name in ("angles.csv", "amps.csv"):
+        (tmp_path / name).write_text("M2,M3\n0,0\n0.01,0.02\n0.02,0.04\n")
+    log = tmp_path / "angles.csv"
+    options = "--with", tmp_path / "amps.csv", "--arm", "planar3", "--mapping", SAMPLES / "log_mapping_v1.toml"
+    assert "elbow.position" in met("check", log, *options).stdout
+    assert "JointState" in met("export", log, tmp_path / "out.mcap", *options).stdout
+    assert met_gui.read_log(tmp_path / "out.mcap")["wrist.torque"][-1] == pytest.approx(40 * 0.05 * 0.04e-3)
+    assert "the log itself" in met("export", log, log, "--overwrite", *options).stderr

@@ -7,6 +7,7 @@ from importlib.metadata import requires
 from pathlib import Path
 
 import pytest
+from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -15,7 +16,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 
 
 def pin_lines(name):
-    return [line for line in (ROOT / "packaging" / name).read_text().splitlines() if not line.startswith("#")]
+    lines = [line.partition(";") for line in (ROOT / "packaging" / name).read_text().splitlines() if line[0] != "#"]
+    return [pin for pin, _, marker in lines if not marker or Marker(marker).evaluate()]
 
 
 RUN = dict(line.split("==") for line in pin_lines("requirements.txt"))

@@ -9,8 +9,8 @@ from scipy.io import loadmat
 import met_gui as met
 from met_gui.engine.channels import Channel
 from met_gui.engine.telemetry import StoredRows
+from met_gui.logs.trajectory import read_trajectory
 from met_gui.recording.export import export_run
-from met_gui.scenario.trajectory_csv import read_trajectory
 from support.arms import load
 
 

@@ -116,7 +116,7 @@ def test_an_independent_reader_decodes_the_same_numbers(sim, path):
         mcap = make_reader(file, validate_crcs=True, decoder_factories=[DecoderFactory()])
         stored = next(json.loads(each.data) for each in mcap.iter_attachments() if each.name == "recording.json")
         decoded = list(mcap.iter_decoded_messages(topics=["/met/telemetry"]))
-        events = [json.loads(message.data) for _, _, message in mcap.iter_messages(topics=["/met/events"])]
+        events = [json.loads(each.decoded_message.data) for each in mcap.iter_decoded_messages(topics=["/met/events"])]
     assert [channel["name"] for channel in stored["channels"]] == ["time", *run.channels]
     for channel in stored["channels"]:
         assert_array_equal([getattr(each.decoded_message, channel["field"]) for each in decoded], run[channel["name"]])

@@ -57,6 +57,7 @@ class PlotContext:
     effort_limit: float = math.inf
     radians: bool = False
     devices: Mapping[str, bool] = field(default_factory=dict)  # the joints that have one, and whether it is an emulator
+    origins: Mapping[str, str] = field(default_factory=dict)  # in a log: of each joint, such as "measured"
 
 
 @dataclass(frozen=True)
@@ -176,6 +177,8 @@ class PlotContent:
         )
         if is_device_reading(trace.channel):
             words = words.replace("device", "emulated" if self.context.devices.get(joint) else "measured")
+        elif joint in self.context.origins and quantity in _MODELLED:
+            words = f"{self.context.origins[joint]} {words}"
         elif joint in self.context.devices and quantity in _MODELLED:
             words = f"model {words}"
         return words if owner in (self.title, "") else f"{owner} {words}"

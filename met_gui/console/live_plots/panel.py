@@ -389,7 +389,7 @@ class LivePlots(PlotsPanel):
         super()._set_up(plot, _with_device(setup, self._laid_over))
 
     def _follow_run(self) -> None:
-        self._recorded_readings = {}
+        self._recorded_readings, self._focus.origins = {}, self._display.run.origins
         self.set_source(self._display.run.telemetry, self._display.model)
         self.mark_events(self._display.run.earlier_events)
         if self._display.run.recorded and self._live_span is None:

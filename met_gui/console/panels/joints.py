@@ -76,6 +76,13 @@ class ToolPose(QWidget):
 
 
 _LINEAR_STEPS = 1000  # steps over a prismatic joint's travel
+_IN_A_LOG = {
+    "measured": ("LOG", "accent", "Measured, as the log has it"),
+    "simulated": ("SIM", "muted", "The log is of MET's own simulation"),
+    "emulated": ("EMULATED", "accent", "The log is of an emulator, not of hardware"),
+    "device": ("DEVICE", "accent", "The log is of a device, which may have been an emulator"),
+    "": ("NO DATA", "muted", "The log has nothing for this joint"),
+}
 _OWNER_LETTERS = 9  # for which the joint's name gives way
 _TRIPS = {"following_error": "error trip", "encoder_disagreement": "encoder trip", "torque_limit": "limit trip"}
 _FINEST_ANGLE = 0.1 * DEGREE.size
@@ -187,7 +194,9 @@ class JointRow(QWidget):
 
     def _show_device(self) -> None:
         text, tone, tip = "SIM", "muted", "Simulated, with no device"
-        if device := self._display.devices.get(self.joint.name):
+        if origins := self._display.run.origins:
+            text, tone, tip = _IN_A_LOG[origins.get(self.joint.name, "")]
+        elif device := self._display.devices.get(self.joint.name):
             text, tone = f"{device.mark} {device.tag}", device.tone
             tip = f"Its {device.role} is the {device.name}: {device.state}"
         if self.source.show_text(text, tone, tip):

@@ -38,6 +38,7 @@ from met_gui.features.controller.commands import controller_in_force, controller
 from met_gui.files.demos import DEMOS, demos
 from met_gui.files.places import is_file
 from met_gui.files.toml_file import toml_kind
+from met_gui.logs.files import BAG_SUFFIXES, is_log
 from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, example_models, model_path
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import MeshNote, list_names
@@ -76,6 +77,7 @@ class ArmFiles(QObject):
     opening = Signal()
     opened = Signal(OpenedArm)
     recording_opened = Signal(OpenedRecording)
+    logs_chosen = Signal(list)  # or a trajectory, which only reading the file tells
     trajectory_chosen = Signal(Path)
     motion_chosen = Signal(Path)
     study_chosen = Signal(Path)
@@ -96,7 +98,7 @@ class ArmFiles(QObject):
         self.unsaved_checks: list[Callable[[], Unsaved | None]] = [self._unsaved_gains]
         self.dialogs = Dialogs(window)
         self.code_prompt = CodePrompt(self.dialogs)
-        tip = "Open a model, a scenario, a study or a recording"
+        tip = "Open a model, a scenario, a study, a recording or a log"
         self.open_action = action(self, "&Open…", tip, self._ask_what_to_open, "Ctrl+O")
         tip = "Read the arm's file again, keeping the pose and the camera"
         self.reload_action = action(self, "Reloa&d", tip, self.reload, "Ctrl+Shift+L")
@@ -119,8 +121,8 @@ class ArmFiles(QObject):
 
     def open(self, file: str) -> None:
         """Read a file off the GUI thread. The present arm runs on until the new one is ready and may replace it."""
-        if Path(file).suffix.casefold() == ".csv":
-            self.trajectory_chosen.emit(Path(file))
+        if is_log(Path(file).expanduser()):
+            self.logs_chosen.emit([Path(file)])
             return
         if Path(file).suffix.casefold() in KINDS:
             self.controller_chosen.emit(Path(file))
@@ -269,7 +271,9 @@ class ArmFiles(QObject):
 
     def _ask_what_to_open(self) -> None:
         kinds = [
-            file_kind("Models, scenarios, studies and recordings", *MODEL_SUFFIXES, ".mcap"),
+            file_kind(
+                "Models, scenarios, studies, recordings and logs", *MODEL_SUFFIXES, *BAG_SUFFIXES, ".csv", ".mat"
+            ),
             file_kind("Recordings", ".mcap"),
         ]
         folder = None if self._path.parent in (MANIPULATORS, DEMOS) else self._path.parent

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from met_gui.console.live_plots.panel import PlotsPanel
 from met_gui.console.live_plots.timeline import Overlay
 from met_gui.console.runs.recording import RecordingNames
@@ -78,14 +80,13 @@ class OverlayBar(Strip):
 
     def _keep(self) -> None:
         self._kept += 1
-        name = self._runs.replay.recording.path.name if self._runs.replay else f"Run {self._kept}"
+        name = self._runs.replay.recording.name if self._runs.replay else f"Run {self._kept}"
         self._controls.jobs.start(displayed_run(self._runs), partial(self.lay_over, name=name))
 
     def _shared_joints(self, run: Run) -> dict[int, int]:
         """Return the overlay's column for each joint that it has, by the joint's place."""
-        theirs = {joint.name for joint in run.model.moving_joints}
         names = enumerate(joint.name for joint in self._display.model.moving_joints)
-        return {place: run.telemetry.column(f"{name}.position") for place, name in names if name in theirs}
+        return {place: run.telemetry.column(f"{name}.position") for place, name in names if f"{name}.position" in run}
 
     def _follow_run(self) -> None:
         if self._others:
@@ -136,4 +137,4 @@ class OverlayBar(Strip):
         tick = theirs.ticks[min(max(round(seconds / theirs.step), 0), len(theirs.ticks) - 1)]
         pose = display.instant.positions.copy()
         pose[list(columns)] = theirs.read(tick, tick + 1, list(columns.values()))[1][0]
-        return pose
+        return np.where(np.isnan(pose), display.instant.positions, pose)  # a log may have gaps

@@ -93,7 +93,12 @@ class Scrubber(Slider):
 
 class ReplayBar(Strip):
     def __init__(
-        self, runs: RunManager, run: RunActions, overlay: QAction, repeat: Callable[[OpenedRecording], object]
+        self,
+        runs: RunManager,
+        run: RunActions,
+        overlay: QAction,
+        remap: QAction,
+        repeat: Callable[[OpenedRecording], object],
     ) -> None:
         super().__init__("Replay")
         self._runs, controls = runs, runs.controls
@@ -114,7 +119,8 @@ class ReplayBar(Strip):
         self.scrubber, tip = Scrubber(), "Any speed from 0.001 to 1000 times real time"
         self.speed = number_field("Replay speed", tip, controls.set_speed, controls.refuse, "×", 6)
         self.clock = Readout("Replay time", "The time shown, and the end", theme.figure_font(), "0000.000 / 0000.0 s")
-        self.add(button(overlay), button(self.repeat), button(self.leave))
+        self._repeat_button, self._remap_button = button(self.repeat), button(remap)
+        self.add(button(overlay), self._remap_button, self._repeat_button, button(self.leave))
         self.rows.addWidget(self.scrubber)
         transport = (self.previous_event, self.step_back, run.run, run.step, self.next_event)
         buttons = (button(each, "flat") for each in transport)
@@ -126,13 +132,16 @@ class ReplayBar(Strip):
 
     def _follow(self) -> None:
         feed = self._runs.replay
-        enable(feed is not None, self.leave, self.repeat, self.step_back, self.previous_event, self.next_event)
+        enable(feed is not None, self.leave, self.step_back, self.previous_event, self.next_event)
+        self.repeat.setEnabled(feed is not None and self._runs.log is None)
+        self._repeat_button.setVisible(self._runs.log is None)
+        self._remap_button.setVisible(self._runs.log is not None)
         if not feed:
             self.hide()
             return
         path, run = feed.recording.path, feed.recording.run
         self.scrubber.show_run(feed.ticks, run.telemetry.step, feed.marked_events)
-        self.say(path.name, str(path))
+        self.say(feed.recording.name, str(path))
 
     def _refresh(self) -> None:
         if feed := self._runs.replay:

@@ -64,6 +64,9 @@ class RequirementActions(QObject):
         self.add_on_channel(channel, first, max(self._requirements.end - 1, first))
 
     def _open(self, start: Requirement, old: Requirement | None) -> None:
+        if self._runs.log:
+            self._runs.controls.refuse("Requirements are judged on MET's own runs, and this is a log; leave the replay")
+            return
         rows = self._plots.timeline.telemetry  # paused plots have a copy
         if isinstance(rows, Ring):  # it would be written over while the user types
             rows = StoredRows(rows.channels, rows.step, *rows.read(rows.ticks.start, rows.ticks.stop))

@@ -16,6 +16,8 @@ from met_gui.console.widgets.parts import action, enable
 from met_gui.console.worker import Progress, in_worker
 from met_gui.engine.commands import PlayTrajectory
 from met_gui.files.places import is_file
+from met_gui.logs.log import Log
+from met_gui.logs.trajectory import read_trajectory
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
 from met_gui.recording.export import export_run, spreadsheet_warning
@@ -23,10 +25,14 @@ from met_gui.recording.run import Run
 from met_gui.recording.writer import write_recording
 from met_gui.scenario.requirement_edits import RequirementEdits
 from met_gui.scenario.requirements import Requirement
-from met_gui.scenario.trajectory_csv import read_trajectory
 from met_gui.scenario.writer import save_as_scenario
 
-_EXPORTS = {".csv": ("Export as CS&V…", "CSV files"), ".mat": ("Export as &MATLAB…", "MATLAB files")}
+_EVERY_CHANNEL = "Write every channel of the replay, or of the live arm's last minute"
+_EXPORTS = {
+    ".csv": ("Export as CS&V…", "CSV files", _EVERY_CHANNEL),
+    ".mat": ("Export as &MATLAB…", "MATLAB files", _EVERY_CHANNEL),
+    ".mcap": ("Export as a ROS b&ag…", "ROS 2 bags", "Write the joints of the replay or the last minute as JointState"),
+}
 
 
 class RunFiles(QObject):
@@ -41,10 +47,9 @@ class RunFiles(QObject):
         self.last_minute = action(self, "Save the &last minute", tip, self._save_last_minute, "Ctrl+M")
         tip = "Write every command since the arm was opened or reset, and the requirements, as a scenario"
         self.scenario = action(self, "Save as sc&enario…", tip, self.ask_for_scenario)
-        tip = "Write every channel of the replay, or of the live arm's last minute"
         self.exports = {
             suffix: action(self, text, tip, partial(self._ask_for_export, suffix, kind))
-            for suffix, (text, kind) in _EXPORTS.items()
+            for suffix, (text, kind, tip) in _EXPORTS.items()
         }
         self.folder = action(self, "Recordings &folder…", "Choose where new recordings go", self._ask_for_folder)
         runs.display.run_changed.connect(self._refresh)
@@ -67,20 +72,24 @@ class RunFiles(QObject):
 
     def _ask_for_export(self, suffix: str, kind: str) -> None:
         def ask(run: Run) -> None:
-            self._dialogs.ask_to_save("Export the channels", kind, offered, partial(self._export, run))
+            others = [("ROS 1 bags", ".bag")] if suffix == ".mcap" else []
+            self._dialogs.ask_to_save("Export the channels", kind, offered, partial(self._export, run), *others)
 
+        # The name offered must not be that of the recording or the log itself.
+        ending = "-joint-states" * (suffix == ".mcap") + "-export" * bool(self._runs.log and suffix != ".mcap") + suffix
         if replay := self._runs.replay:
-            offered = replay.recording.path.with_suffix(suffix)
+            offered = replay.recording.path.with_name(replay.recording.path.stem + ending)
             ask(replay.recording.run)
         else:  # taken now, or the minute would slip away while the user finds a name
-            offered = self.offered(suffix)
+            offered = self.offered(ending)
             self._jobs.start(displayed_run(self._runs), ask, title="Taking the last minute")
 
     def _export(self, run: Run, path: Path) -> None:
         overwrite = is_file(path)  # the dialog has just asked
 
         def work(progress: Progress) -> str:
-            in_worker(progress, export_run, path, run.telemetry, run.events, progress, overwrite=overwrite)
+            write = partial(export_run, overwrite=overwrite, origins=run.origins if isinstance(run, Log) else None)
+            in_worker(progress, write, path, run.telemetry, run.events, progress)
             seconds = len(run.telemetry.ticks) * run.telemetry.step
             return f"Exported {seconds:g} s to {path}. {spreadsheet_warning(path, run.telemetry)}".strip()
 
@@ -119,7 +128,7 @@ class RunFiles(QObject):
 
 class Trajectories(QObject):
     playing = Signal(str)
-    too_fast = Signal(str)
+    remarked = Signal(str)
 
     def __init__(self, display: DisplayState, controls: Controls, dialogs: Dialogs) -> None:
         super().__init__(controls)
@@ -145,5 +154,8 @@ class Trajectories(QObject):
         elif self._controls.send(trajectory):
             self._controls.set_running(True)
             self.playing.emit(f"Playing {name}")
-            if remarks := trajectory.remarks(model):
-                self.too_fast.emit(f"{name} is too fast for the arm, which will fall behind. {'. '.join(remarks)}")
+            remarks = [f"{name}: {' '.join(trajectory.notes)}"] if trajectory.notes else []
+            if excesses := trajectory.too_fast(model):
+                remarks.insert(0, f"{name} is too fast for the arm, which will fall behind. {'. '.join(excesses)}")
+            if remarks:
+                self.remarked.emit(". ".join(remarks))

@@ -7,6 +7,7 @@ from met_gui.console.charts.export import ChartFiles
 from met_gui.console.live_plots.panel import LivePlots
 from met_gui.console.preferences import Preferences
 from met_gui.console.runs.arm_files import ArmFiles, FileOffers
+from met_gui.console.runs.log_files import LogOpener
 from met_gui.console.runs.overlays import OverlayBar
 from met_gui.console.runs.recording import RecordingNames, RecordSwitch
 from met_gui.console.runs.replay_bars import ReplayBar
@@ -31,7 +32,8 @@ class RunTools(QObject):
         self.chart_files = ChartFiles(dialogs, controls.jobs, self.run_files.offered)
         self.trajectories = Trajectories(display, controls, dialogs)
         self.overlay = OverlayBar(runs, plots, dialogs, self.names)
-        self.replay = ReplayBar(runs, run, self.overlay.choose, files.repeat)
+        self.logs = LogOpener(runs, files)
+        self.replay = ReplayBar(runs, run, self.overlay.choose, self.logs.remap, files.repeat)
         self.script = ScriptBar(display, controls, files.run_again)
         self.offers = FileOffers(runs, files)
         self.strips: list[QWidget] = [*self.offers.strips, self.record.strip, self.overlay, self.script, self.replay]

@@ -35,6 +35,7 @@ from met_gui.console.workspaces.plugin import Plugin, WindowContext
 from met_gui.console.workspaces.tune.tools import TuningTools
 from met_gui.engine.engine import Engine
 from met_gui.errors import MetError
+from met_gui.logs.files import is_log
 from met_gui.routing.route import OUTPUT_UNKNOWN
 from met_gui.session import Session
 from met_gui.terminal import print_err
@@ -163,13 +164,16 @@ class MainWindow(QMainWindow):
         self.controls.jobs.close()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if _dropped_file(event.mimeData()):
+        if _dropped_files(event.mimeData()):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if file := _dropped_file(event.mimeData()):
+        if files := _dropped_files(event.mimeData()):
             event.acceptProposedAction()
-            self.files.open(file)
+            if len(files) > 1 and all(is_log(Path(file)) for file in files):
+                self.tools.logs.open([Path(file) for file in files])
+            else:
+                self.files.open(files[0])
 
     def _make_panels(self) -> None:
         display, controls = self.display, self.controls
@@ -249,7 +253,7 @@ class MainWindow(QMainWindow):
         self.files.recording_opened.connect(self.runs.show_recording)
         tools = self.tools
         tools.record.failed.connect(self._notifier.show_fault)
-        for refusal in (self.files.failed, tools.trajectories.too_fast):
+        for refusal in (self.files.failed, tools.trajectories.remarked):
             refusal.connect(self.report)
         for news in (
             self.files.saved,
@@ -269,7 +273,7 @@ class MainWindow(QMainWindow):
     def _show_title(self) -> None:
         unsaved = " (unsaved gains)" if self.controls.unsaved_joints else ""
         replay = self.runs.replay
-        subject = f"{replay.recording.path.name} (replay)" if replay else f"{self.display.model.name}{unsaved}"
+        subject = f"{replay.recording.name} (replay)" if replay else f"{self.display.model.name}{unsaved}"
         self.setWindowTitle(f"{subject.replace('[*]', '[*][*]')} – MET")
 
     def _set_light(self, light: bool) -> None:
@@ -284,8 +288,8 @@ class MainWindow(QMainWindow):
         self.display.set_radians(radians)
 
 
-def _dropped_file(data: QMimeData) -> str | None:
-    return next((url.toLocalFile() for url in data.urls() if url.isLocalFile()), None)
+def _dropped_files(data: QMimeData) -> list[str]:
+    return [url.toLocalFile() for url in data.urls() if url.isLocalFile()]
 
 
 _LATER_MENUS = ("View", "Plots", "Window", "Help")
@@ -311,7 +315,7 @@ def _fill_menu_bar(window: MainWindow) -> None:
     bundled = menu("Open a &bundled arm", window, *files.bundled.values(), files.examples)
     add(
         "&File",
-        *(files.open_action, bundled, files.recent),
+        *(files.open_action, tools.logs.action, bundled, files.recent),
         *(tools.offers.open_saved, files.reload_action, files.packages_action, window.banner.cancel, None),
         *(files.save_action, run_files.scenario, *run_files.exports.values()),
         last=(None, action(window, "&Quit", "Close the console", window.close, "Ctrl+Q")),
@@ -327,7 +331,15 @@ def _fill_menu_bar(window: MainWindow) -> None:
     add(
         "&Recording",
         *(tools.record.action, run_files.last_minute, run_files.folder, None),
-        *(replay.step_back, replay.previous_event, replay.next_event, replay.repeat, replay.leave, None),
+        *(
+            replay.step_back,
+            replay.previous_event,
+            replay.next_event,
+            replay.repeat,
+            tools.logs.remap,
+            replay.leave,
+            None,
+        ),
         *(overlay.choose, overlay.keep, overlay.start_now, overlay.remove),
     )
     add(

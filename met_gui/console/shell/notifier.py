@@ -15,6 +15,7 @@ from met_gui.routing.route import THE_TOOL
 from met_gui.scenario.player import ScenarioPlayer
 
 _FOR_A_REPLAY = "This is a recording, so the controls are read-only. Drag the timeline, or click an event."
+_FOR_A_LOG = "This is a log, so the controls are read-only. Events lists what was assumed or left out."
 _FOR_A_DRIVEN_ARM = {
     "Drive": "Drag a joint's slider to move the arm. Then open Tune, press Square and drag a gain.",
     "Fly": "Drag the handles on the tool, or a hand controller's knob.",
@@ -35,6 +36,8 @@ def _for_hardware(runs: RunManager) -> str:
 
 def hint_for(runs: RunManager, workspace: str) -> str:
     model = runs.display.model
+    if runs.log:
+        return _FOR_A_LOG
     if runs.replay:
         return _FOR_A_REPLAY
     if runs.arm.script:

@@ -58,6 +58,12 @@ class FirstFile:
         try:
             return read_model(self._file, packages=self._folders, arguments=self._arguments)
         except MetError:
+            from met_gui.logs.files import is_log
+
+            if is_log(self._path):
+                raise MetError(
+                    f"{self._path} is a log or a trajectory; start on its arm, then use File ▸ Open"
+                ) from None
             if self._path.suffix.casefold() == ".toml":
                 from met_gui.files.toml_file import toml_kind
 

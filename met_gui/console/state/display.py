@@ -162,6 +162,7 @@ class DisplayedRun:
     earlier_events: Sequence[Event] = ()  # those that will not come by ``events_arrived``
     recorded: bool = False
     continues: bool = False  # the same arm as before: the camera and the selection stay
+    origins: Mapping[str, str] = field(default_factory=dict)  # in a log: of each joint that it has, such as "measured"
 
     @property
     def first_tick(self) -> int:
@@ -354,6 +355,8 @@ class DisplayState(QObject):
         before = self.joint.name if self.joint else None
         namesake = next((joint for joint in self.model.moving_joints if joint.name == before), None)
         self.joint = namesake if namesake and run.continues else self._first_choice()
+        if run.origins and not (self.joint and self.joint.name in run.origins):
+            self.joint = self.model.joint(next(iter(run.origins)))
         self.announce()
 
     def announce(self) -> None:

@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from met_gui.analysis.diagnostician import Diagnostician
+from met_gui.console.state.log_replay import LogState
 from met_gui.console.state.user_code import load_code
 from met_gui.console.worker import Progress
 from met_gui.engine.commands import Command, EmergencyStop, Reset, SetMode
 from met_gui.engine.engine import Engine
 from met_gui.engine.events import Event
 from met_gui.engine.facts import ControllerFailed, OwnerChanged, Tripped
+from met_gui.engine.telemetry import Telemetry
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
 from met_gui.features.controller import loading
@@ -24,6 +26,7 @@ from met_gui.features.controller.commands import ClearController, SetController,
 from met_gui.features.structure.channels import coordinate_channels
 from met_gui.features.warm_up import compile_kernels, is_compiled
 from met_gui.files.toml_file import toml_kind
+from met_gui.logs.log import Log
 from met_gui.model.geometry import Array
 from met_gui.model.loading import model_path, read_model
 from met_gui.model.manipulator import Manipulator
@@ -138,13 +141,22 @@ class ReplayState:
 
 @dataclass(frozen=True)
 class OpenedRecording:
-    """A loaded recording that is ready to be replayed."""
+    """A loaded recording or log that is ready to be replayed."""
 
     path: Path
     run: Run
-    replay_state: ReplayState
-    diagnostician: Diagnostician
+    replay_state: ReplayState | LogState
+    diagnostician: Diagnostician | None  # a log has no status to diagnose
     scene: ArmScene
+
+    @property
+    def name(self) -> str:
+        return self.run.name if isinstance(self.run, Log) else self.path.name
+
+    @property
+    def telemetry(self) -> Telemetry:
+        """What the views show: for a log, with the channels that follow from its own."""
+        return self.replay_state.telemetry if isinstance(self.replay_state, LogState) else self.run.telemetry
 
 
 @dataclass(frozen=True)
@@ -273,6 +285,11 @@ def prepare_recording(path: Path, progress: Progress) -> OpenedRecording:
     replay_state = ReplayState(run, path.name)
     scene = _scene(run.model, progress, 0.8)
     return OpenedRecording(path, run, replay_state, Diagnostician(replay_state.mechanism, run.telemetry), scene)
+
+
+def prepare_log(log: Log, scene: ArmScene) -> OpenedRecording:
+    """``scene`` is that of the arm for which the log was read."""
+    return OpenedRecording(log.source.paths[0], log, LogState(log), None, scene)
 
 
 def prepare_recorded_arm(recording: OpenedRecording, *, repeat: bool = False) -> OpenedArm:

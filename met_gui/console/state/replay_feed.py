@@ -2,11 +2,13 @@
 
 import math
 import time
+from dataclasses import replace
 
 from PySide6.QtCore import QObject, Qt, QTimer
 
 from met_gui.console.state.display import DisplayedRun, DisplayState, Instant, Pace, engagements_in, recorded_statuses
 from met_gui.console.state.loading import OpenedRecording
+from met_gui.console.state.log_replay import LogState
 from met_gui.engine.explanations import Diagnosis
 from met_gui.engine.facts import OwnerChanged
 from met_gui.errors import MetError
@@ -22,7 +24,7 @@ class ReplayFeed(QObject):
     def __init__(self, recording: OpenedRecording, display: DisplayState, parent: QObject) -> None:
         super().__init__(parent)
         self.recording, self._display = recording, display
-        self._telemetry = recording.run.telemetry
+        self._telemetry = recording.telemetry
         self.ticks = self._telemetry.ticks
         # These have a mark on the timeline. Changes of owner would crowd it, and the Events panel has them.
         self.marked_events = [event for event in recording.run.events if not isinstance(event.facts, OwnerChanged)]
@@ -44,6 +46,8 @@ class ReplayFeed(QObject):
         state, scene, events = self.recording.replay_state, self.recording.scene, self.recording.run.events
         state.seek(self.tick)
         run = DisplayedRun(state.mechanism, scene, self._telemetry, state.readback, [], events, recorded=True)
+        if isinstance(state, LogState):
+            run = replace(run, earlier_events=[*state.notes, *events], origins=state.origins)
         self._display.pace = Pace()
         self._display.set_run(run, self._instant())
 
@@ -112,7 +116,8 @@ class ReplayFeed(QObject):
         readouts_due = time.monotonic() >= self._readouts_at
         if readouts_due:
             self.recording.replay_state.seek(self.tick)
-            self._diagnoses = self.recording.diagnostician.diagnose(self.tick + 1)
+            if self.recording.diagnostician:
+                self._diagnoses = self.recording.diagnostician.diagnose(self.tick + 1)
             display.owners = self.recording.replay_state.owners(self.tick)
             display.devices = recorded_statuses(self._engagements, self.tick, display.readback.engaged)
             self._readouts_at = time.monotonic() + _READOUT_PERIOD

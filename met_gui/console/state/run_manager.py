@@ -11,6 +11,7 @@ from met_gui.console.state.loading import OpenedArm, OpenedRecording
 from met_gui.console.state.replay_feed import ReplayFeed
 from met_gui.engine.commands import EmergencyStop
 from met_gui.errors import MetError
+from met_gui.logs.log import Log
 from met_gui.recording.run import Run, last_minute
 
 
@@ -42,6 +43,11 @@ class RunManager(QObject):
             self._was_running = True
         else:
             self._go_live(running=True)
+
+    @property
+    def log(self) -> Log | None:
+        """The log in replay, if that is what is on show."""
+        return run if self.replay and isinstance(run := self.replay.recording.run, Log) else None
 
     def refresh(self) -> None:
         (self.replay or self.live).refresh()
@@ -112,7 +118,7 @@ class RunManager(QObject):
 
 
 def displayed_run(runs: RunManager) -> Callable[[object], Run]:
-    """Return the work that fetches the recording in replay, or else the live arm's last minute."""
+    """Return the work that fetches the recording or the log in replay, or else the live arm's last minute."""
     recorded, engine = runs.replay.recording.run if runs.replay else None, runs.arm.engine
 
     def fetch(_progress: object) -> Run:

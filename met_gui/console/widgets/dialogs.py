@@ -61,6 +61,14 @@ class Dialogs(QObject):
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
         self.show(dialog)
 
+    def ask_to_open_several(
+        self, title: str, kinds: list[str], folder: Path | None, then: Callable[[list[Path]], object]
+    ) -> None:
+        dialog = self._file_dialog(title, [*kinds, "All files (*)"], folder, lambda _: None)
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+        dialog.filesSelected.connect(lambda files: QTimer.singleShot(0, self, partial(then, list(map(Path, files)))))
+        self.show(dialog)
+
     def ask_for_folder(self, title: str, folder: Path, then: _Chosen) -> None:
         dialog = self._file_dialog(title, [], folder, then)
         dialog.setFileMode(QFileDialog.FileMode.Directory)

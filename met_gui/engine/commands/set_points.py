@@ -1,7 +1,7 @@
 """Commands that say where joints are to go."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -220,6 +220,7 @@ class PlayTrajectory(Command):
 
     times: tuple[float, ...]
     positions: Mapping[str, tuple[float, ...]]
+    notes: tuple[str, ...] = field(default=(), compare=False)  # on what reading its file assumed or left out
     refused_while_stopped = shown_by_channels = True
     key = "trajectory"
 
@@ -255,6 +256,9 @@ class PlayTrajectory(Command):
         return list(self.positions)
 
     def remarks(self, model: Manipulator) -> list[str]:
+        return [*self.notes, *self.too_fast(model)]
+
+    def too_fast(self, model: Manipulator) -> list[str]:
         remarks = []
         for name, positions in self.positions.items():
             needed = float(np.abs(np.diff(positions) / np.diff(self.times)).max())

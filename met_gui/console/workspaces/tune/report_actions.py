@@ -30,7 +30,7 @@ class ReportActions(QObject):
         self.open = action(self, "&Open the report", "Show the last report in the browser", self._open, short="Open")
         self.open.setEnabled(False)
         self.offer = Offer("Report", self.open)
-        runs.display.readouts_due.connect(lambda: self.make.setEnabled(not self.job.busy))
+        runs.display.readouts_due.connect(lambda: self.make.setEnabled(not (self.job.busy or runs.log)))
 
     def _begin(self) -> None:
         runs = self._runs
