@@ -12,7 +12,13 @@ from met_gui.engine.engine import Engine
 from met_gui.errors import MetError
 from met_gui.features.controller import loading
 from met_gui.features.controller.code import code_of_file, code_of_function
-from met_gui.features.controller.commands import ClearController, SetController, SetParameter, controller_in_force
+from met_gui.features.controller.commands import (
+    ClearController,
+    Programs,
+    SetController,
+    SetParameter,
+    controller_in_force,
+)
 from met_gui.files.places import PathLike, checked_path
 from met_gui.jit.user_code import plain_function
 from met_gui.terminal import escape_controls
@@ -51,6 +57,7 @@ class ControllerMixin:
         running = controller_in_force(self._engine.readback.parts)
         reloads = bool(running and code.path and (running.code.path, running.joints) == (code.path, command.joints))
         loading.allow(code, function, anew=True)
+        self._engine.blueprint.kept(Programs).calls_originals = True
         command = replace(command, reload=reloads)
         self._engine.submit(command)
         for notice in command.prepare(self._engine.blueprint, paced=False):

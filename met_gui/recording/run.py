@@ -10,9 +10,19 @@ from met_gui.engine.readback import Readback
 from met_gui.engine.run_data import RunData
 from met_gui.engine.snapshot import Snapshot
 from met_gui.engine.telemetry import Progress, no_progress
+from met_gui.errors import MetError
 from met_gui.features.catalog import new_blueprint, new_engine
-from met_gui.features.controller.commands import SetController, allow_controllers, controller_key
+from met_gui.features.controller.commands import (
+    Programs,
+    SetController,
+    allow_controllers,
+    controller_key,
+    controller_with,
+)
 from met_gui.files.places import checked_path
+from met_gui.model.notes import list_names
+
+_ROUNDING = 1e-6  # of a joint's largest demand: what another computer's arithmetic may change
 
 
 class Run(RunData):
@@ -63,7 +73,28 @@ def readback_at(run: Run, snapshot: Snapshot) -> Readback:
 
 
 def engine_to_repeat(run: RunData) -> Engine:
-    """Return a paused engine at the run's start, with all its commands scheduled."""
+    """Return a paused engine at the run's start, with all its commands scheduled.
+
+    A library or plain Python may have changed its global variables before that start, and no snapshot holds those. Such
+    a run is first tried on another engine, and is refused if its controller does not do what it did.
+    """
+    engine = _scheduled_engine(run)
+    programs = engine.blueprint.kept(Programs).loaded
+    suspects = [controller_with(key) for key, program in programs.items() if program.has_own_globals]
+    if not (suspects and run.snapshots[0].tick):
+        return engine
+    differences = largest_differences(run, engine)
+    demands = (name for name in differences if name.endswith(".demand"))
+    if any(differences[name] > _ROUNDING * (1.0 + np.abs(run[name]).max()) for name in demands):
+        names = list_names(sorted({command.code.name for command in suspects if command}))
+        raise MetError(
+            f"this run cannot be repeated: {names} does not give the recorded efforts. A run that begins part-way "
+            "lacks a controller's global variables; keep them in io.state, or record from before it is loaded"
+        )
+    return _scheduled_engine(run)
+
+
+def _scheduled_engine(run: RunData) -> Engine:
     start = run.snapshots[0]
     engine = new_engine(run.model, step=run.telemetry.step, resume=start)
     controllers = [e.command for e in run.events if isinstance(e.command, SetController) and e.order <= start.order]

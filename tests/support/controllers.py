@@ -60,6 +60,13 @@ int met_control(MetControl *io) {
     return 0;
 }
 """
+READS_DATA = """from pathlib import Path
+K = float(Path(__file__).with_name("k.txt").read_text())
+SAMPLE_HZ: float = 200
+
+def law(io):
+    io.effort[0] = K + io.period
+"""
 SCENARIO = """format = 1
 arm = "planar3"
 duration_s = 0.3

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from met_gui.analysis.conditions.operating_point import OperatingPoint
-from met_gui.analysis.conditions.running_controller import private_code
 from met_gui.analysis.conditions.structure import with_payload
 from met_gui.engine.engine import Engine
 from met_gui.features.catalog import new_engine
@@ -29,5 +28,5 @@ def private_engine(point: OperatingPoint, payload: Payload, constraints: tuple[C
     start = [joint.clamp(float(at)) for joint, at in zip(point.model.moving_joints, point.posture.q, strict=True)]
     engine = new_engine(_loaded(point, payload, constraints), start, step=point.step)
     if point.controller:
-        engine.submit(replace(point.controller.command, code=private_code(point.controller.code)))
+        engine.submit(replace(point.controller.command, code=point.controller.code))
     return engine

@@ -1,6 +1,5 @@
-"""A user's controller as an analysis has it: a copy of its state, and instances of its code that no run shares."""
+"""A user's controller as an analysis has it: its command, and a copy of its state."""
 
-import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +7,9 @@ import numpy as np
 from met_gui.engine.feature import Parts
 from met_gui.errors import MetError
 from met_gui.features.controller import loading
-from met_gui.features.controller.code import Code, code_of_source
+from met_gui.features.controller.code import Code
 from met_gui.features.controller.commands import SetController, controller_key
 from met_gui.model.geometry import Array
-
-_copies = itertools.count(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,25 +42,13 @@ class RunningController:
 
     @property
     def code(self) -> Code:
-        """Its code, ready to load in this process. It is refused unless it was allowed."""
+        """Its code, ready to load in this process. It is refused unless it was allowed and can be copied."""
         if self.allowed:
             loading.allow(self.command.code)
-        return loading.allowed_code(self.command.code)
-
-
-def private_code(code: Code, *, fresh: bool = True) -> Code:
-    """Return allowed code in a form whose global variables nothing else has.
-
-    Only plain Python needs a copy. Unless that must be ``fresh``, it may be one that an earlier analysis has used.
-    """
-    code = loading.allowed_code(code)
-    if code.kind != "python" or not loading.load(code).too_slow:
+        code = loading.allowed_code(self.command.code)
+        if code.kind == "python" and not code.source and loading.load(code).too_slow:
+            raise MetError(
+                f"the controller {code.name} uses objects of the program that it is in, so no copy can be made of it "
+                "to analyse; put it in a file of its own"
+            )
         return code
-    if not code.source:
-        raise MetError(
-            f"the controller {code.name} uses objects of the program that it is in, so no copy can be made of it "
-            "to analyse; put it in a file of its own"
-        )
-    copy = code_of_source(f"{code.source}\n# Copy {next(_copies) if fresh else 0}\n", code.name, code.path)
-    loading.allow(copy)
-    return copy

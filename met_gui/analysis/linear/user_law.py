@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from met_gui.analysis.conditions.operating_point import OperatingPoint, Posture
-from met_gui.analysis.conditions.running_controller import RunningController, private_code
+from met_gui.analysis.conditions.running_controller import RunningController
 from met_gui.analysis.linear.controller import rate_estimator, states_in_use
 from met_gui.engine.user_calls import ABANDONED, CALLS, IN_PROGRESS, in_use_for_good, supervise
 from met_gui.errors import MetError
@@ -136,10 +136,10 @@ def _linearised(sample: _Sampler, rest: Array, later: int, samples: int) -> Arra
 
 def _watched(running: RunningController, work: Callable[[_Sampler], tuple[Array, Array]]) -> tuple[Array, Array]:
     """Do some work with a private instance, on a thread that is given up if a call does not return."""
-    key, name = (running.command.code.digest, *running.command.parameters.values()), running.command.code.name
+    key, name = (running.command.key_number, *running.command.parameters.values()), running.command.code.name
     words, results = np.zeros(3, np.int64), list[tuple[Array, Array]]()
 
-    program = loading.load(private_code(running.code, fresh=False))
+    program = loading.load(running.code)
     sample = _Sampler(running, program.address, words)
 
     def run() -> bool:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from met_gui.analysis.conditions.running_controller import private_code
 from met_gui.errors import ErrorCode, MetError
 from met_gui.features.controller import loading
 from met_gui.features.controller.code import LARGEST_BINARY, Code, digest_of, read_bytes
@@ -19,10 +18,10 @@ def controllers_of(scenario: Scenario) -> list[Code]:
     return controllers_among(command for _, command in scenario.commands)
 
 
-def with_code(scenario: Scenario, codes: Mapping[str, Code]) -> Scenario:
-    """Return the scenario with each controller's code replaced, by its hash."""
+def without_paths(scenario: Scenario) -> Scenario:
+    """Return the scenario as it is wherever its controllers' files lie."""
     commands = (
-        (tick, replace(each, code=codes[each.code.digest]) if isinstance(each, SetController) else each)
+        (tick, replace(each, code=replace(each.code, path="")) if isinstance(each, SetController) else each)
         for tick, each in scenario.commands
     )
     return replace(scenario, commands=tuple(commands))
@@ -52,14 +51,12 @@ def _folder() -> tempfile.TemporaryDirectory[str]:
 
 
 def ready_to_run(scenario: Scenario, binaries: Mapping[str, bytes], allowed: bool) -> Scenario:
-    """Return the scenario with new instances of its controllers, so that no case finds what another has left."""
+    """Return the scenario, once this process may load its controllers. It may be on a computer without their files."""
     require_allowed(scenario, allowed)
-    codes = {}
     for code in controllers_of(scenario):
         if code.digest in binaries and not loading.is_allowed(code):
             path = Path(tempfile.mkdtemp(dir=_folder().name), Path(code.path).name)
             path.write_bytes(binaries[code.digest])
             loading.allow(replace(code, path=str(path)))
         loading.allow(code)
-        codes[code.digest] = private_code(code)
-    return with_code(scenario, codes)
+    return scenario

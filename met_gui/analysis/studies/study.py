@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import NormalDist
 
 from met_gui.analysis.studies.case import Case, Plan, build_name
-from met_gui.analysis.studies.controllers import binaries_of, controllers_of, with_code
+from met_gui.analysis.studies.controllers import binaries_of, controllers_of, without_paths
 from met_gui.analysis.studies.parameters import (
     AMPLITUDE,
     NormalTable,
@@ -203,8 +203,7 @@ class Study:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that the results depend on, and not with comments or where the files lie."""
-        s = self.plan.scenario
-        s = with_code(s, {code.digest: replace(code, path="") for code in controllers_of(s)})
+        s = without_paths(self.plan.scenario)
         playing = s.ticks, s.step, s.start, s.gravity, s.commands, s.requirements
         everything = build_name(), model_hash(s.model), playing, self.plan.parameters, self.plan.sampling
         digest = hashlib.sha256(ascii(everything).encode())

@@ -42,6 +42,7 @@ class Programs:
         self.table, self.loaded = np.zeros(codes.MOST_PROGRAMS, codes.PROGRAM), dict[float, Program]()
         self.blocks: list[tuple[Block, Block]] = []  # the last is in use: the controller's, and a failed sample's
         self.lock, self._added, self._retired = threading.Lock(), 0, list[Program]()
+        self.calls_originals = False  # whether a script gave this run its functions, and may look at what they change
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         """A run's blueprint goes to worker processes, and the code that it has loaded stays behind."""
@@ -193,26 +194,28 @@ class SetController(Command):
 
     def prepare(self, blueprint: Blueprint, *, paced: bool) -> list[str]:
         self._check(blueprint.arm)
-        programs = blueprint.kept(Programs)
+        programs, key = blueprint.kept(Programs), self.key_number
+        program = programs.loaded.get(key)
+        # The same source may now read other data.
+        renews = program is not None and self.reload and self.code.kind == "python" and not program.too_slow
+        if program is None or renews:
+            program = self.load(programs.calls_originals)  # the user's code may never return, so no lock is held
+        if paced and program.too_slow:
+            raise MetError(f"{program.too_slow}; as plain Python it cannot run in real time, so rewrite that line")
         with programs.lock:
-            program = programs.loaded.get(self.key_number) or self.load()
-            if self.reload and self.code.kind == "python" and not program.too_slow:
-                program = self.load()  # the same source may now read other data
-            if paced and program.too_slow:
-                raise MetError(f"{program.too_slow}; as plain Python it cannot run in real time, so rewrite that line")
-            if self.key_number not in programs.table["key"]:
-                programs.add(self.key_number, program, self._publish(blueprint))
-            elif programs.loaded[self.key_number] is not program:
-                programs.swap(self.key_number, program)
+            if key not in programs.table["key"]:
+                programs.add(key, programs.loaded.get(key, program), self._publish(blueprint))
+            if renews and programs.loaded[key] is not program:
+                programs.swap(key, program)
         _BY_KEY[self.key_number] = self
         return [f"{program.too_slow}. It runs as plain Python, which is slow, and never in real time"] * bool(
             program.too_slow
         )
 
-    def load(self) -> Program:
+    def load(self, original: bool = False) -> Program:
         """Return its code, ready to call. An FMU is a new instance each time."""
         if self.code.kind != "fmu":
-            return loading.load(self.code)
+            return loading.load(self.code, original=original)
         from met_gui.features.controller import fmu_loading
 
         return fmu_loading.load(self.code, self.joints, self.sample_hz, self.variables, self.parameters, self.channels)

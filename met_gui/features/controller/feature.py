@@ -51,8 +51,8 @@ def _explain(blueprint: Blueprint, notice: Notice) -> Explanation:
         return Explanation(f"a device's controller has {joint}; disengage it first")
     programs, command = blueprint.kept(Programs), controller_with(key)
     program = programs.loaded.get(key)
-    find_loop = program.find_loop if program and notice.code == codes.NEVER_RETURNED else None
-    line, error = (find_loop or program.diagnose)(programs.blocks[-1][1]) if program else (None, "")
+    hung = notice.code == codes.NEVER_RETURNED
+    line, error = program.diagnose(programs.blocks[-1][1], hung) if program else (None, "")
     is_python = command is not None and command.code.kind == "python"
     what = {
         codes.FAILED: f"failed with {error}"

@@ -262,7 +262,7 @@ def load(
 
     kernel.renew(instance, wiring, True)
     keeps = room, callbacks, fmi2_callbacks, strings
-    program = Program(callbacks.run, keeps, lambda block: _diagnose(instance, wiring, block))
+    program = Program(callbacks.run, keeps, lambda block, hung: _diagnose(instance, wiring, block))
     weakref.finalize(program, _release, instance, wiring, library, unpacked, keeps).atexit = False
     if not instance["component"][0]:
         raise MetError(f"{code.name} refused to be instantiated{_message(wiring.log)}")

@@ -14,7 +14,7 @@ import uuid
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from types import FrameType, FunctionType
@@ -40,9 +40,10 @@ class Program:
 
     address: int  # of ``int met_control(MetControl *)``
     keeps: object  # whatever that address depends on
-    diagnose: Callable[[Block], Finding] = lambda block: (None, "")  # after a failed sample, from that sample's inputs
+    # What went wrong in a failed sample, from its inputs and whether it never returned.
+    diagnose: Callable[[Block, bool], Finding] = lambda block, hung: (None, "")
     too_slow: str = ""  # why it cannot run in real time; empty if it can
-    find_loop: Callable[[Block], Finding] | None = None  # in place of ``diagnose``, after a sample that never returned
+    has_own_globals: bool = False  # which it may change, and which no snapshot holds
 
 
 @dataclass
@@ -90,22 +91,26 @@ def allowed_code(code: Code) -> Code:
     return _allowed[code.identity].code
 
 
-def load(code: Code) -> Program:
+def load(code: Code, *, original: bool = False) -> Program:
     """Return Python or a library, ready to call. Python is compiled at the first call, which takes a second or so.
 
-    A library or a file of plain Python is a new instance each time, so no two runs share its global variables. Keep
-    it while it may be called.
+    A library or plain Python is a new instance each time, so no two runs share its global variables. Keep it while it
+    may be called. A script's function is itself called only if the ``original`` is asked for, or if it has no source.
     """
     code = allowed_code(code)
     if code.kind == "library":
         return _load_library(code)
     entry = _allowed[code.identity]
     with entry.lock:
+        is_first = entry.program is None
         if entry.program is None:
-            entry.program = _load_python(code, _run_source(code) if entry.function is None else entry.function)
-        elif entry.program.too_slow and entry.function is None:
-            return _plain_program(_run_source(code), entry.program.too_slow)
-        return entry.program
+            entry.program = _load_python(code, entry.function or _run_source(code))
+    program = entry.program
+    if not program.too_slow or (entry.function and (original or not code.source)):
+        return program
+    if entry.function or not is_first:
+        program = _plain_program(_run_source(code), program.too_slow)
+    return replace(program, has_own_globals=True)
 
 
 @cache
@@ -131,7 +136,7 @@ def _load_library(code: Code) -> Program:
     copy = Path(shutil.copy(checked, checked.with_stem(uuid.uuid4().hex)))  # a loader gives each file its own variables
     try:
         library = ctypes.CDLL(str(copy))
-        program = Program(ctypes.cast(library.met_control, ctypes.c_void_p).value or 0, library)
+        program = Program(ctypes.cast(library.met_control, ctypes.c_void_p).value or 0, library, has_own_globals=True)
     except OSError as error:
         raise MetError(f"cannot load {code.path}: {one_line(error).replace(f'{copy}: ', '')}") from None
     except AttributeError:
@@ -194,8 +199,7 @@ def _load_python(code: Code, function: FunctionType) -> Program:
         compiled = _compile(function)
     except CompileError as error:
         return _plain_program(function, f"{code.name}, line {error.line}: numba cannot compile this ({error})")
-    find_loop = partial(_trace, function, most_lines=_LINES_TO_FIND_A_LOOP)
-    return Program(compiled.address, compiled, partial(_trace, function), find_loop=find_loop)
+    return Program(compiled.address, compiled, partial(_trace, function))
 
 
 def _plain_program(function: FunctionType, reason: str) -> Program:
@@ -211,16 +215,17 @@ def _plain_program(function: FunctionType, reason: str) -> Program:
 
     callback = LawFunction(call)
     address = ctypes.cast(callback, ctypes.c_void_p).value or 0
-    return Program(address, callback, lambda block: raised[0] if raised else (None, ""), reason)
+    return Program(address, callback, lambda block, hung: raised[0] if raised else (None, ""), reason)
 
 
 class _TraceEndsError(BaseException):
     """Raised into a traced function, which cannot catch it as an Exception."""
 
 
-def _trace(function: FunctionType, block: Block, most_lines: int = _MOST_LINES_TRACED) -> Finding:
+def _trace(function: FunctionType, block: Block, hung: bool) -> Finding:
     """Run the failed sample again as plain Python, to find its line. Compiled code keeps no record of lines."""
     filename, last_line, count = function.__code__.co_filename, None, 0
+    most_lines = _LINES_TO_FIND_A_LOOP if hung else _MOST_LINES_TRACED
 
     def is_finite() -> bool:
         return all(np.isfinite(each).all() for each in (block.effort, block.channels, io.state))

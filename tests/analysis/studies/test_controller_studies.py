@@ -7,7 +7,7 @@ import met_gui as met
 from met_gui.analysis.studies.case import run_case
 from met_gui.analysis.studies.study import read_study
 from met_gui.cli import app
-from support.controllers import built, controller_study
+from support.controllers import READS_DATA, built, controller_study
 
 VARY_KP = 'command = "controller"\nparameter = "kp"\nvalues = [300, 900]'
 
@@ -64,3 +64,27 @@ def test_a_monitors_threshold_is_varied_in_the_model_and_in_commands(tmp_path):
 def test_what_would_change_nothing_is_refused(tmp_path, vary, words):
     with pytest.raises(met.MetError, match=words):
         read_study(controller_study(tmp_path, f"{vary}\nvalues = [1, 2]"))
+
+
+def test_the_same_python_in_two_folders_reads_the_data_of_each(tmp_path):
+    for folder, effort in (("a", 1.0), ("b", 2.0)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "law.py").write_text(READS_DATA)
+        (tmp_path / folder / "k.txt").write_text(str(effort))
+    (tmp_path / "scenario.toml").write_text(
+        """format = 1
+        arm = "planar3"
+        duration_s = 0.2
+        command = [
+            { at_s = 0, controller = { file = "a/law.py", joints = ["elbow"] } },
+            { at_s = 0.1, controller = { file = "b/law.py", joints = ["elbow"] } },
+        ]
+        requirement = [
+            { channel = "elbow.demand", measure = "final", to_s = 0.09, at_most = 9 },
+            { channel = "elbow.demand", measure = "final", at_most = 9 },
+        ]"""
+    )
+    vary = 'parameter = "kp"\njoint = "wrist"\nvalues = [50, 60]'
+    (tmp_path / "study.toml").write_text(f'format = 1\nscenario = "scenario.toml"\n[[vary]]\n{vary}\n')
+    study = read_study(tmp_path / "study.toml", allow_code=True)
+    assert run_case(study.plan, study.cases[0]).values == pytest.approx((1.005, 2.005))

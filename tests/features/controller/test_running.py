@@ -9,13 +9,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 import met_gui as met
-from met_gui.features.controller.commands import allow_controllers
+from met_gui.analysis.conditions.operating_point import OperatingPoint
+from met_gui.analysis.conditions.private_run import private_engine
+from met_gui.features.controller import loading
+from met_gui.features.controller.commands import Programs, allow_controllers
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.reader import read_scenario
 from met_gui.scenario.scenario import ArmSource
 from met_gui.scenario.writer import save_as_scenario
 from support.arms import columns, flywheel, load
-from support.controllers import GAINS, HIDDEN_INTEGRATOR, built, pd, sampled_pid
+from support.controllers import GAINS, HIDDEN_INTEGRATOR, READS_DATA, built, pd, sampled_pid
 from support.runs import assert_same_bits
 
 PID_IN_C = """int met_control(MetControl *io) {
@@ -250,15 +253,6 @@ def test_runs_do_not_share_the_static_variables_of_a_library(tmp_path):
     assert_same_bits(first.repeat(), first)
 
 
-READS_DATA = """from pathlib import Path
-K = float(Path(__file__).with_name("k.txt").read_text())
-SAMPLE_HZ: float = 200
-
-def law(io):
-    io.effort[0] = K + io.period
-"""
-
-
 def test_loading_python_again_sees_its_data_as_they_now_are(tmp_path):
     sim = met.Simulation(flywheel(kp=1.0))
     for folder, gain in [("a", 1.0), ("b", 2.0), ("b", 3.0)]:
@@ -276,6 +270,54 @@ def test_runs_do_not_share_the_objects_of_a_file_of_plain_python(tmp_path):
     sim.set_controller(tmp_path / "law.py")
     run = sim.run(0.01)
     assert_same_bits(run.repeat(), run)
+
+
+@pytest.mark.filterwarnings("ignore:.*plain Python")
+def test_a_repeat_and_an_analysis_leave_the_objects_of_a_scripts_function_alone():
+    seen = []
+
+    def law(io):
+        seen.append(io.time)
+        io.effort[0] = len(seen)
+
+    sim = met.Simulation(flywheel(kp=1.0))
+    sim.set_controller(law)
+    run = sim.run(0.01)
+    assert_same_bits(run.repeat(), run)
+    point = OperatingPoint.of(sim._engine)
+    private_engine(point, point.posture.payload, ()).advance(5)
+    assert len(seen) == 10
+    with pytest.raises(met.MetError, match="law does not give the recorded efforts"):
+        sim.run(0.01).repeat()
+
+
+@pytest.mark.parametrize("between", ["nothing", "reset"])
+def test_a_run_that_begins_part_way_repeats_unless_its_library_hides_state(between, library, tmp_path):
+    def second_run(path, **options):
+        sim = met.Simulation(flywheel(kp=1.0))
+        sim.set_controller(path, **options)
+        sim.set_target("axle", 0.1)
+        sim.run(0.1)
+        if between == "reset":
+            sim.reset()
+        return sim.run(0.1)
+
+    run = second_run(library, parameters={"kp": 900.0, "ki": 4000.0, "kd": 50.0}, states=1)
+    assert_same_bits(run.repeat(), run)
+    with pytest.raises(met.MetError, match=r"law\.so does not give the recorded efforts"):
+        second_run(built(HIDDEN_INTEGRATOR, tmp_path), parameters=GAINS).repeat()
+
+
+def test_code_that_is_still_loading_holds_up_no_other_controller(tmp_path, monkeypatch):
+    sim, load_code = met.Simulation(flywheel(kp=1.0)), loading.load
+
+    def load_unlocked(code, **options):
+        assert not sim._engine.blueprint.kept(Programs).lock.locked()
+        return load_code(code, **options)
+
+    monkeypatch.setattr(loading, "load", load_unlocked)
+    sim.set_controller(built(HIDDEN_INTEGRATOR, tmp_path), parameters=GAINS)
+    assert sim.parameters == GAINS
 
 
 def test_a_law_that_returns_its_effort_is_refused():

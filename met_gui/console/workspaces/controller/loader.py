@@ -228,8 +228,6 @@ class ControllerLoader(QObject):
 
         def load() -> SetController:
             command = setup.command(code, engine)
-            if code.kind != "fmu":
-                command.load()  # first, as ``prepare`` holds a lock that starting the clock needs
             command.prepare(engine.blueprint, paced=paced)
             return command
 
