@@ -30,6 +30,7 @@ from met_gui.dynamics.packed import (
     unpacked,
     weighted,
 )
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, Records, inlined, kernel
 from met_gui.jit.lanes import gather
 from met_gui.model.geometry import ZERO, Vector
@@ -50,7 +51,7 @@ def _pass_inward(body: Record, w: Record, parent: Record) -> None:
     """Add the body's inertia to its parent's, less the joint's freedom."""
     angular, coupling, linear = rows(w.angular), rows(w.coupling), rows(w.linear)
     axis, lever = vector(w.axis), packed(w.lever)
-    if body.slides:
+    if rarely(body.slides):
         unit_moment, unit_force = weighted(transposed(coupling), axis), weighted(linear, axis)
         pivot, bias = inner(packed(w.axis), unit_force), dot(axis, vector(w.bias_force))
     else:
@@ -90,7 +91,7 @@ def _pass_outward(body: Record, w: Record, angular: Vector, linear: Vector) -> t
     w.acceleration = acceleration
     w.holding_effort = carried_effort + w.pivot * acceleration - w.net_effort
     linear = add(linear, cross(angular, vector(w.lever)))
-    if body.slides:
+    if rarely(body.slides):
         linear = add(linear, scale(acceleration, vector(w.axis)))
     else:
         angular = add(angular, scale(acceleration, vector(w.axis)))
@@ -116,7 +117,7 @@ def aba_outward_pass(bodies: Records, work: Records) -> None:
     """The outward pass: write every joint's acceleration and holding effort."""
     angular = linear = ZERO
     for i in range(1, len(bodies)):
-        if bodies[i].parent != i - 1:  # along a chain the response need not go through memory
+        if rarely(bodies[i].parent != i - 1):  # along a chain the response need not go through memory
             parent = work[bodies[i].parent]
             angular, linear = vector(parent.response_angular), vector(parent.response_linear)
         angular, linear = _pass_outward(bodies[i], work[i], angular, linear)

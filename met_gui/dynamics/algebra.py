@@ -120,6 +120,13 @@ def clamp(value: float, lowest: float, highest: float) -> float:
     return lowest if value < lowest else highest if value > highest else value
 
 
+@inlined
+def saturate(value: float, lowest: float, highest: float) -> float:
+    """The same as ``clamp`` for bounds that are in order, in two instructions and with no branch."""
+    value = highest if highest < value else value
+    return lowest if lowest > value else value
+
+
 @kernel
 def rotation_matrix(turn: Vector) -> Matrix:
     """Return the matrix of a rotation vector."""

@@ -25,6 +25,7 @@ from met_gui.dynamics.packed import (
     rows,
     weighted,
 )
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, Records, inlined, kernel
 from met_gui.jit.lanes import gather
 from met_gui.model.geometry import Array, Vector
@@ -35,7 +36,7 @@ def _find_drift(body: Record, w: Record, parent: Record, carrier: Record, rate: 
     spin, angular, lever = packed(parent.spin), packed(parent.drift_angular), packed(w.lever)
     linear = packed(parent.drift_linear) + crossed(angular, lever) + crossed(spin, crossed(spin, lever))
     joint_velocity = rate * packed(w.axis)
-    if body.slides:
+    if rarely(body.slides):
         linear = linear + 2.0 * crossed(spin, joint_velocity)
     else:
         spin, angular = spin + joint_velocity, angular + crossed(packed(carrier.spin), joint_velocity)
@@ -101,7 +102,8 @@ def find_gravity_efforts(bodies: Records, work: Records, gravity: Vector) -> Non
     for i in range(len(bodies) - 1, 0, -1):
         body, w = bodies[np.uint32(i)], work[np.uint32(i)]
         moment = packed(w.carried_moment)
-        w.gravity_effort = inner(packed(w.axis), -body.carried_mass * down if body.slides else crossed(down, moment))
+        load = -body.carried_mass * down if rarely(body.slides) else crossed(down, moment)
+        w.gravity_effort = inner(packed(w.axis), load)
         if body.parent:
             carried = work[body.parent].carried_moment
             put(carried, packed(carried) + body.carried_mass * packed(w.lever) + moment)

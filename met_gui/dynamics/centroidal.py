@@ -31,6 +31,7 @@ from met_gui.dynamics.packed import (
     unpacked,
 )
 from met_gui.dynamics.trigonometry import lanes_sin_cos
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, Records, inlined, kernel, record_type, signed
 from met_gui.jit.lanes import LANES, load_lanes, store_lanes
 from met_gui.model.geometry import Array, Vector
@@ -67,7 +68,7 @@ def find_totals(bodies: Records, motions: Records, q: Array, v: Array, gravity: 
         axis, lever = unpacked(packed_axis), unpacked(packed_lever)
         origin, spin = add(vector(parent.origin), lever), vector(parent.spin)
         velocity = add(vector(parent.velocity), cross(spin, lever))
-        if body.slides:
+        if rarely(body.slides):
             velocity = add(velocity, scale(v[body.velocity_index], axis))
         else:
             spin = add(spin, scale(v[body.velocity_index], axis))
@@ -146,7 +147,7 @@ def find_batch(bodies: Records, tool: Record, gravity: Vector, batch: Batch) -> 
         R = times(R, matrix(body.rotation))
         axis, velocity = transpose(R)[2], _load(motions, parent + 15)
         motion = scale(load_lanes(joints, at + 1), axis)
-        if body.slides:
+        if rarely(body.slides):
             lever = add(lever, scale(load_lanes(joints, at), axis))
             velocity = add(add(velocity, cross(spin, lever)), motion)
         else:

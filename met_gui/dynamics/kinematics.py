@@ -26,6 +26,7 @@ from met_gui.dynamics.packed import (
     weighted,
 )
 from met_gui.dynamics.trigonometry import sin_cos
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, Records, entry_point, inlined, kernel
 from met_gui.model.geometry import ZERO, Array, Vector
 
@@ -35,9 +36,9 @@ def place_joint(body: Record, parents: Rows, q: Array) -> tuple[Rows, Packed, Pa
     """Return a body's directions from its parent's, its axis, and its lever from its parent's origin."""
     x, y, z = combined(transpose(matrix(body.rotation)), parents)
     axis, lever = z, weighted(parents, vector(body.offset))
-    if body.slides:
+    if rarely(body.slides):
         lever = lever + q[body.position_index] * z
-    elif body.ball:
+    elif rarely(body.ball):
         if body.ball == 1:
             x, y, z = combined(transpose(rotation_matrix(triple(q, body.position_index))), (x, y, z))
         axis = x if body.ball == 1 else y if body.ball == 2 else z

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import inlined
 from met_gui.jit.lanes import Lanes
 
@@ -23,7 +24,7 @@ _COSINE_TERMS = tuple((-1) ** k / math.factorial(2 * k) for k in range(1, 8))
 @inlined
 def sin_cos(angle: float) -> tuple[float, float]:
     """Return (sin, cos) to rounding error, from the nearest tabulated angle and a series for the rest."""
-    if not abs(angle) < _REACH:
+    if rarely(not abs(angle) < _REACH):
         return math.sin(angle), math.cos(angle)
     row = int(angle * _STEPS_PER_RADIAN + (_CENTRE + 0.5))
     x = angle - (row - _CENTRE) * (1.0 / _STEPS_PER_RADIAN)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from met_gui.dynamics.aba import joint_reaction
-from met_gui.dynamics.algebra import clamp
+from met_gui.dynamics.algebra import saturate
 from met_gui.engine.limits import BENDING, FORCE, LOWER_STOP, OVERSPEED, UPPER_STOP, limits_passed
 from met_gui.engine.state import State
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Records, kernel
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint, Manipulator
@@ -146,32 +147,32 @@ def write_joint_columns(row: Array, bodies: Records, work: Records, s: State) ->
         status = state.status | _STOPPED * stopped | _CLIPPED * plan.clipped
         force, moment = joint_reaction(work[state.body])
         passed = limits_passed(settings, state, plan, bodies[state.body], work[state.body], rate, force, moment)
-        if passed:
+        if rarely(passed):
             any_passed = True
             status |= _HARD_STOP * ((passed >> LOWER_STOP | passed >> UPPER_STOP) & 1)
             status |= _RATE_LIMIT * (passed >> OVERSPEED & 1)
             status |= _LOAD_LIMIT * ((passed >> FORCE | passed >> BENDING) & 1)
-        if route.role:
+        if rarely(route.role):
             status |= _HANDING_OVER * (not state.routed) | _DEVICE_STALLED * route.stalled
             status |= _DEVICE_LATE * (route.silence > 0.7 * route.patience)
-        if not settings.passive:
+        if not rarely(settings.passive):
             status |= _RATE_LIMIT * (abs(plan.command_rate) >= 0.999 * plan.rate_limit)
-        if state.mode != POSITION_MODE:
+        if rarely(state.mode != POSITION_MODE):
             motor = s.drives[plan.leader] if plan.follows else state
             status |= _LIMP * (motor.mode == LIMP_MODE)
             status |= _VELOCITY_MODE * (motor.mode == VELOCITY_MODE) | _TORQUE_MODE * (motor.mode == TORQUE_MODE)
             if motor.mode == BRAKE_MODE:
                 status |= _BRAKED | _BRAKE_SLIPPING * (motor.motor_end_rate != 0.0 and motor.brake_wait <= 0.0)
         status |= _MONITOR_TRIPPED * (s.monitors[j].tripped != 0) | _OWN_CONTROLLER * (s.tunings[j].controller_hz > 0.0)
-        if settings.faulty:
+        if rarely(settings.faulty):
             status |= _MOTOR_RUNAWAY * (settings.runaway != 0.0)
             status |= _ENCODER_OFF * (settings.encoder_drift != 0.0 or settings.encoder_jump != 0.0)
             status |= _DEAD_MOTOR * (settings.dead_motor > 0.0) | _STUCK_ENCODER * (settings.stuck_encoder > 0.0)
             status |= _WEAK_BRAKE * (settings.brake_wear > 0.0) | _JAMMED * (settings.jammed > 0.0)
         twice_energy += settings.rotor_inertia * state.motor_rate**2
-        if settings.stiffness:
+        if settings.stiffness > 0.0:
             wind_up = state.motor_position - (position + state.coupled_position)
-            wind_up -= clamp(wind_up, -settings.half_backlash, settings.half_backlash)
+            wind_up -= saturate(wind_up, -settings.half_backlash, settings.half_backlash)
             twice_energy += settings.stiffness * wind_up**2
         state.reported, state.limits_passed = status, passed
 
@@ -183,7 +184,7 @@ def write_joint_columns(row: Array, bodies: Records, work: Records, s: State) ->
         out[13], out[14], out[15] = moment
         out[16], out[17], out[18], out[19] = servo.demand, state.device_position, state.routed, servo.rate
         at += JOINT_COLUMNS
-        if settings.amps_per_effort:
+        if settings.amps_per_effort != 0.0:
             out[JOINT_COLUMNS] = settings.amps_per_effort * state.effort
             at += 1
     return 0.5 * twice_energy, any_passed

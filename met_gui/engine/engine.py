@@ -67,7 +67,6 @@ class Engine:
         self.stops_given = 0  # other than by a schedule
         self._speed, self._end_tick = 1.0, NEVER
         self._disengagements: Callable[[], list[Command]] = list
-        self._ring_start = self._runtime.snapshot()  # the state before the first row that the ring ever held
         self._just_commanded = threading.local()  # the state after each thread's last command, while the loop runs
 
     # The clock.

@@ -59,6 +59,7 @@ class Feature:
     tokens: Callable[[Parts], Iterable[float]] = lambda parts: ()  # of the devices that are engaged through it
     # The commands, given before a stored state, whose effect that state cannot hold by itself.
     in_force: Callable[[Parts], Iterable[Any]] = lambda parts: ()
+    is_bulky: bool = False  # its parts are large, and no other kernel writes them. They are copied only once it is used
     calls_user_code: bool = False  # which may never return; see ``engine.user_calls``
 
     @property

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from met_gui.dynamics.tree import Tree
 from met_gui.engine.state import Scratch, State, add_notice, refuse_command
 from met_gui.jit.atomics import Words
+from met_gui.jit.branches import rarely
 from met_gui.jit.closures import call_address
 from met_gui.jit.compiling import inlined, kernel
 from met_gui.model.geometry import Array
@@ -39,7 +40,7 @@ def call_features(features: Words, awake: int, phase: int) -> None:
 def call_listeners(state: State, scratch: Scratch, phase: int) -> None:
     """Call the features that are awake and take part in one of a tick's phases."""
     listening = state.run[0].awake & scratch.listeners[phase]
-    if listening:
+    if rarely(listening):
         call_features(scratch.features, listening, phase)
 
 

@@ -58,7 +58,15 @@ def _allocate(assembly: Blueprint) -> tuple[Array, Layout]:
     awake = sum(feature.bit for feature in assembly.features if feature.starts_awake(assembly))
     core.run["awake"] = core.run["used"] = awake
     lines = np.zeros((joints, most_delayed_samples(assembly.arm) + 1))
-    return Layout.gather({**core._asdict(), **assembly.feature_parts(), DELAY_LINES: lines})
+    parts, counts = (
+        core._asdict(),
+        {},
+    )  # bulky parts go last, so that a copy can stop short of those that are not in use
+    for feature in sorted(assembly.features, key=lambda feature: (feature.is_bulky, -feature.number)):
+        parts |= feature.parts(assembly)
+        counts[feature] = len(parts)
+    least = max((count for feature, count in counts.items() if not feature.is_bulky), default=0)
+    return Layout.gather({**parts, DELAY_LINES: lines}, [max(least, counts[feature]) for feature in assembly.features])
 
 
 def link_plans(plans: Records, model: Manipulator) -> None:

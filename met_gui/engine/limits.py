@@ -6,6 +6,7 @@ from met_gui.dynamics.aba import joint_reaction
 from met_gui.dynamics.algebra import dot, length, scale, subtract, vector
 from met_gui.engine.state import Scratch, State, add_notice
 from met_gui.engine.substeps import MOST_SUBSTEPS
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, Records, inlined, kernel
 from met_gui.model.geometry import Vector
 from met_gui.servo.records import HIGH_STOP
@@ -34,13 +35,14 @@ def limits_passed(
 ) -> int:
     """Return a bit for each limit that a solved joint is past."""
     passed = 0
-    if abs(drive.link_contact) == HIGH_STOP:  # merely resting there is no news
+    if rarely(abs(drive.link_contact) == HIGH_STOP):  # merely resting there is no news
         stop = UPPER_STOP if drive.link_contact > 0 else LOWER_STOP
         passed |= (abs(w.holding_effort) > 1e-4 * settings.brake_effort) << stop
-    if abs(rate) > OVERSPEED_FACTOR * plan.rate_limit and not settings.passive:
+    if rarely(abs(rate) > OVERSPEED_FACTOR * plan.rate_limit) and not settings.passive:
         passed |= 1 << OVERSPEED
-    if settings.per_force_limit + settings.per_bending_limit:
-        passed |= (length(force) * settings.per_force_limit > 1.0) << FORCE
+    if settings.per_force_limit > 0.0 and rarely(dot(force, force) * settings.per_force_limit**2 > 1.0):
+        passed |= 1 << FORCE
+    if settings.per_bending_limit > 0.0 and rarely(dot(moment, moment) * settings.per_bending_limit**2 > 1.0):
         passed |= (_bending(body, w, moment) * settings.per_bending_limit > 1.0) << BENDING
     return passed
 

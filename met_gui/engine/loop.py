@@ -14,6 +14,7 @@ from met_gui.engine.substeps import survey_servos
 from met_gui.engine.tick import finish_rows, is_batched, tick
 from met_gui.engine.user_calls import ABANDONED
 from met_gui.jit.atomics import Words, load_acquire, store_release
+from met_gui.jit.branches import rarely
 from met_gui.jit.closures import call_address
 from met_gui.jit.compiling import Record, Records, entry_point, inlined, kernel
 from met_gui.jit.lanes import LANES
@@ -36,6 +37,7 @@ class Ports(NamedTuple):
     """What the loop shares with the threads round it."""
 
     words: Words
+    tree: Tree
     mailbox: Records  # OPERATION: the first WAITING of them are one command
     script: Records  # OPERATION, in order of the tick at which each is due
     table: Array  # the trajectories' samples
@@ -47,7 +49,7 @@ class Ports(NamedTuple):
     undo_tree: Tree  # and the tree,
     undo_nominal: Records  # and the controller's bodies
     setting_columns: tuple[Array, Array]  # the state's settings and tunings, as plain tables
-    lengths: tuple[int, int]  # of that buffer's start, as ``Layout.lengths`` has them
+    lengths: Words  # of that buffer's start, as ``Layout.lengths`` has them
     read_clock: int  # addresses
     sleep_until: int
     time_address: int
@@ -73,7 +75,7 @@ def _sleep(ports: Ports, deadline: int) -> None:
 
 @inlined
 def _words_in_use(run: Record, ports: Ports, wakes: bool) -> int:
-    return len(ports.whole_state) if run.delayed else ports.lengths[1] if run.used or wakes else ports.lengths[0]
+    return len(ports.whole_state) if run.delayed else ports.lengths[-1 if wakes else run.used]
 
 
 @kernel
@@ -196,7 +198,6 @@ def resume_features(features: Words, bound: int) -> None:
 
 @entry_point
 def advance(
-    tree: Tree,
     state: State,
     scratch: Scratch,
     ports: Ports,
@@ -210,7 +211,7 @@ def advance(
 
     Telemetry goes round ``rows`` and ``feature_rows``, from ``row`` on. Return False if the state stopped being finite.
     """
-    run, words = state.run[0], ports.words
+    run, words, tree = state.run[0], ports.words, ports.tree
     deadline = _now(ports)
     to_snapshot = ports.snapshot_ticks - run.tick % ports.snapshot_ticks
     loop, sound = scratch.tick[0], True
@@ -226,20 +227,20 @@ def advance(
             finish_rows(tree, run, scratch, rows, row)
         if not loop.batched:
             store_release(words, TICK, run.tick)
-        if not sound:
+        if rarely(not sound):
             return False
-        if waiting:
+        if rarely(waiting):
             if waiting != NO_OPERATIONS:
                 _apply_command(ports.mailbox[:waiting], tree, state, scratch, ports)
             _copy_state(run, ports, ports.answer)
-            if len(ports.devices):  # a paused loop has no tick to tell them that an engagement has ended
+            if rarely(len(ports.devices)):  # a paused loop has no tick to tell them that an engagement has ended
                 _post_states(state, scratch.work, ports)
             store_release(words, WAITING, 0)
-        if ends:
+        if rarely(ends):
             return True
 
         lateness = 0
-        if period or held:
+        if rarely(period or held):
             now = _now(ports)
             if held:
                 deadline = now + _LONGEST_NAP
@@ -250,25 +251,25 @@ def advance(
             words[LATE_TICKS] += lateness > _LATE and lateness > period
             deadline = (now if lateness > _LONGEST_CATCH_UP else deadline) + period
 
-        while done < len(ports.script) and ports.script[done].tick <= run.tick:
+        while rarely(done < len(ports.script) and ports.script[done].tick <= run.tick):
             done = _apply_script(done, tree, state, scratch, ports)
         store_release(words, SCRIPT_DONE, done)
 
-        if len(ports.devices):
+        if rarely(len(ports.devices)):
             _take_samples(state, scratch, ports)
 
         rows[row, LATENESS_COLUMN] = lateness * 1e-9
         sound = tick(tree, state, scratch, ports.table, rows[row], feature_rows[row])
         scratch.user_calls[ABANDONED] = 0
-        if loop.must_stop:
+        if rarely(loop.must_stop):
             _stop_for_monitors(state, scratch, ports)
         loop.notices_published = loop.notices
-        if not sound:
+        if rarely(not sound):
             continue
-        if len(ports.devices):
+        if rarely(len(ports.devices)):
             _post_states(state, scratch.work, ports)
         row = row + 1 if row + 1 < len(rows) else 0
         to_snapshot -= 1
-        if not to_snapshot:
+        if rarely(not to_snapshot):
             to_snapshot = ports.snapshot_ticks
             _copy_state(run, ports, ports.snapshots[run.tick // to_snapshot % len(ports.snapshots)])

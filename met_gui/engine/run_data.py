@@ -8,6 +8,7 @@ import numpy as np
 
 from met_gui.engine.engine import Engine
 from met_gui.engine.events import Event
+from met_gui.engine.loop import TICK
 from met_gui.engine.operations import pack
 from met_gui.engine.snapshot import Snapshot
 from met_gui.engine.telemetry import StoredRows
@@ -113,12 +114,9 @@ def _tick_straight_into(engine: Engine, rows: Array, width: int, chunk: int) -> 
     first_tick, done, sound = start.tick, 0, True
     while sound and done < len(rows):
         with engine.lock:
-            if runtime.running or runtime.tick != first_tick + done:
+            if runtime.running or runtime.ports.words.item(TICK) != first_tick + done:
                 raise MetError("another thread began to run this simulation; let one run end before the next")
-            try:
-                sound = runtime.advance_into(rows[done : done + chunk], feature_rows[done : done + chunk])
-            finally:
-                engine._ring_start = runtime.snapshot()
+            sound = runtime.advance_into(rows[done : done + chunk], feature_rows[done : done + chunk])
             done = runtime.ring.first_tick - first_tick
     stored = runtime.ring.stored(first_tick, rows[:done], feature_rows[:done])
     if not sound:
@@ -166,7 +164,8 @@ def _gather_from_ring(
 
 def last_minute(engine: Engine, since: Snapshot | None) -> RunData:
     with engine.lock:
-        return _last_minute(engine, since if since and since.tick >= engine._ring_start.tick else engine._ring_start)
+        earliest = engine._runtime.ring_start()
+        return _last_minute(engine, since if since and since.tick >= earliest.tick else earliest)
 
 
 def _last_minute(engine: Engine, earliest: Snapshot) -> RunData:
@@ -193,10 +192,11 @@ def _last_minute(engine: Engine, earliest: Snapshot) -> RunData:
 def _finished_run(
     engine: Engine, start: Snapshot, stored: StoredRows, events: list[Event], samples: Records | None
 ) -> RunData:
-    snapshots = [start, *engine._runtime.stored_snapshots(start.tick, stored.ticks.stop)]
+    ticks = stored.ticks
+    snapshots = [start, *engine._runtime.stored_snapshots(ticks.start, ticks.stop)]
     events = engine.log.in_force_before(start, events) + events
     if samples is not None:
-        samples = samples[(samples["tick"] >= start.tick) & (samples["tick"] < stored.ticks.stop)]
+        samples = samples[(samples["tick"] >= ticks.start) & (samples["tick"] < ticks.stop)]
     return RunData(
         stored,
         sorted(events, key=lambda event: (event.tick, event.order)),

@@ -152,11 +152,12 @@ class RunLog:
         """Return a notice of each engagement and controller that a run begins with, unless its events tell of it."""
         found = self._engaged_before(start, events)
         if self._runtime.calls_user_code:
-            given, time = [(event, event.command) for event in events], start.tick * self._step
-            for command in (each for feature in self._blueprint.features for each in feature.in_force(start.parts)):
-                if not any(isinstance(each, type(command)) and event.order <= start.order for event, each in given):
+            parts, order, time = start.parts, start.order, start.tick * self._step
+            given = {type(event.command) for event in events if event.order <= order}
+            for command in [each for feature in self._blueprint.features for each in feature.in_force(parts)]:
+                if type(command) not in given:
                     text = f"In force before this: {command.describe(self._blueprint.arm)}"
-                    found.append(Event(time, "notice", text, start.tick, start.order, command, GivenBefore()))
+                    found.append(Event(time, "notice", text, start.tick, order, command, GivenBefore()))
         return found
 
     def _engaged_before(self, start: Snapshot, events: Sequence[Event]) -> list[Event]:

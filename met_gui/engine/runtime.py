@@ -135,6 +135,7 @@ class Runtime:
         )
         self.ports = Ports(
             words=words,
+            tree=self.tree,
             mailbox=np.zeros(16 * mechanism.size + 64, OPERATION),
             script=pack([]),
             table=resume.table.copy() if resume else np.zeros(0),
@@ -174,10 +175,13 @@ class Runtime:
         self.stop_is_waiting = False  # for a lock that a flat-out run holds
         self.calls_user_code = False
         self._notices_read = 0
+        self._ring_start: Snapshot | None = None
+        # A memoryview is read several times as fast as an array, which tells in a short run.
+        self._notices_published = self._scratch.tick["notices_published"].data
         self._thread: threading.Thread | None = None
         self._holds: dict[object, int] = {}
         self._holds_lock = threading.Lock()
-        self._workings = self.tree, by_reference(self.state), by_reference(self._scratch), by_reference(self.ports)
+        self._workings = by_reference(self.state), by_reference(self._scratch), by_reference(self.ports)
         self._resume_features()
         if not resume:
             self.apply(pack([Operation(RESET)]))
@@ -203,19 +207,27 @@ class Runtime:
         thread = self._thread
         return thread is not None and thread.is_alive()
 
+    def ring_start(self) -> Snapshot:
+        """Return the state before the ring's first row. It is taken at the first call, which precedes that row."""
+        self._ring_start = self._ring_start or self.snapshot()
+        return self._ring_start
+
     def advance(self, end_tick: int, period: float = 0.0) -> bool:
         """Run the loop on this thread. Return False if the state stopped being finite."""
+        if end_tick:
+            self.ring_start()
         return self._loop(self._rows, self._feature_rows, self.tick % len(self._rows), end_tick, period)
 
     def _loop(self, rows: Array, feature_rows: Array, row: int, end_tick: int, period: float) -> bool:
-        if not self.calls_user_code or end_tick <= self.tick:
+        words = self.ports.words
+        if not self.calls_user_code or end_tick <= words.item(TICK):
             return advance(*self._workings, rows, feature_rows, row, end_tick, round(period * 1e9))
-        words, first_row = self.ports.words, row - self.tick
+        first_row = row - words.item(TICK)
 
         def work() -> bool:
             if 0.0 < self.ring.step <= period:
                 self.priority = ask_for_priority()
-            at = (first_row + int(self.state.run["tick"][0])) % len(rows)
+            at = (first_row + self.state.run["tick"].item()) % len(rows)
             return advance(*self._workings, rows, feature_rows, at, end_tick, round(period * 1e9))
 
         def is_urgent() -> bool:
@@ -246,7 +258,7 @@ class Runtime:
         try:
             return self._loop(rows, feature_rows, 0, words.item(TICK) + len(rows), 0.0)
         finally:
-            self.ring.first_tick = words.item(TICK)
+            self.ring.first_tick, self._ring_start = words.item(TICK), None
 
     @property
     def has_feature_columns(self) -> bool:
@@ -304,11 +316,11 @@ class Runtime:
 
     @property
     def has_notices(self) -> bool:
-        return bool(self._scratch.tick["notices_published"][0] > self._notices_read)
+        return self._notices_published[0] > self._notices_read
 
     def new_notices(self) -> Records:
         """Return a copy of the NOTICE records that the tick has posted since the last call."""
-        count, ring = int(self._scratch.tick["notices_published"][0]), self._scratch.notices
+        count, ring = self._notices_published[0], self._scratch.notices
         first, self._notices_read = max(self._notices_read, count - len(ring)), count
         return ring[np.arange(first, count) % len(ring)]
 
@@ -319,6 +331,7 @@ class Runtime:
             if not self.advance(end_tick, 0.0 if math.isinf(speed) else self.ring.step / speed):
                 on_runaway()
 
+        self.ring_start()
         self._thread = threading.Thread(target=turn, name="met-simulation", daemon=True)
         self._thread.start()
 
@@ -356,7 +369,7 @@ class Runtime:
         """Swap arrays that the loop reads. The thread must be halted."""
         assert not self.running
         self.ports = self.ports._replace(**arrays)  # type: ignore[arg-type]
-        self._workings = *self._workings[:3], by_reference(self.ports)
+        self._workings = *self._workings[:2], by_reference(self.ports)
         for feature in list(self._closures):
             self._bind(feature)
         if "script" in arrays:
@@ -375,13 +388,13 @@ class Runtime:
     def snapshot(self) -> Snapshot:
         """Return the present state, without a break in the run."""
         if not self.running:
-            return Snapshot(self.layout.copy(self.ports.whole_state), self.layout, self.ports.table)
+            return self.layout.snapshot(self.ports.whole_state, self.ports.table)
         self._ask(NO_OPERATIONS)
         return self.last_answer()
 
     def last_answer(self) -> Snapshot:
         """Return the state just after the last command or snapshot."""
-        return Snapshot(self.layout.copy(self.ports.answer), self.layout, self.ports.table)
+        return self.layout.snapshot(self.ports.answer, self.ports.table)
 
     def make_room_for_samples(self) -> None:
         """Allocate the ring of device samples, for as long as the ring of rows lasts. The thread must be halted."""
@@ -414,14 +427,14 @@ class Runtime:
         number = -(-from_tick // spacing)
         if not self.ring.first_tick < number * spacing <= self.tick:
             return None
-        buffer = self.layout.copy(self.ports.snapshots[number % _SNAPSHOTS])
-        if self.tick + LANES >= (number + _SNAPSHOTS) * spacing:
-            return None
-        return Snapshot(buffer, self.layout, self.ports.table)
+        snapshot = self.layout.snapshot(self.ports.snapshots[number % _SNAPSHOTS], self.ports.table)
+        return snapshot if self.tick + LANES < (number + _SNAPSHOTS) * spacing else None
 
     def stored_snapshots(self, after_tick: int, end_tick: int) -> list[Snapshot]:
         """Return the snapshots between two ticks that a recording keeps, as far as the ring still holds them."""
         spacing = _STORED_EVERY * self.ports.snapshot_ticks
+        if after_tick // spacing == end_tick // spacing:
+            return []
         first = max(after_tick, end_tick - _SNAPSHOTS * self.ports.snapshot_ticks) // spacing + 1
         return list(filter(None, map(self.periodic_snapshot, range(first * spacing, end_tick + 1, spacing))))
 

@@ -1,7 +1,7 @@
 """A run's whole state at one instant."""
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -31,34 +31,39 @@ class Layout:
 
     places: dict[str, tuple[tuple[int, ...], np.dtype[Any], int]]  # shape, type and offset
     at_start: Array  # a buffer as it was gathered
+    parts_needed: Sequence[int] = ()  # for each feature, how many parts from the start it may change
 
     @classmethod
-    def gather(cls, parts: Parts) -> tuple[Array, "Layout"]:
+    def gather(cls, parts: Parts, parts_needed: Sequence[int] = ()) -> tuple[Array, "Layout"]:
         """Return one buffer that holds a copy of the parts, and its layout."""
         places, size = {}, 0
         for name, part in parts.items():
             places[name] = part.shape, part.dtype, 8 * size
             size += -(-part.nbytes // 8)
-        layout = cls(places, np.zeros(size))
+        layout = cls(places, np.zeros(size), parts_needed)
         for name, part in parts.items():
             layout.view(layout.at_start, name)[...] = part
         return layout.at_start.copy(), layout
 
     @cached_property
-    def lengths(self) -> tuple[int, int]:
-        """The length of a buffer's start that holds the ``State``, and of that which holds the features' parts too."""
-        starts = {name: at // 8 for name, (_, _, at) in self.places.items() if name not in State._fields}
-        return min(starts.values()), starts[DELAY_LINES]
+    def lengths(self) -> NDArray[np.int64]:
+        """For each value of ``run.used``, the length of the start of a buffer that can have changed."""
+        starts = [at // 8 for _, _, at in self.places.values()]
+        lengths = [starts[len(State._fields)]]
+        for count in self.parts_needed:
+            lengths += [max(length, starts[count]) for length in lengths]
+        return np.array(lengths, np.int64)
 
     @cached_property
-    def tick_at(self) -> int:
+    def run_offsets(self) -> dict[str, int]:
+        """The byte of a buffer at which each field of the run's record begins."""
         _, dtype, offset = self.places["run"]
-        return int(offset + cast(Any, dtype).fields["tick"][1])
+        return {name: offset + place[1] for name, place in cast(Any, dtype).fields.items()}
 
-    def copy(self, buffer: Array) -> Array:
-        """Return a copy of as much as can have changed. The rest is large, and mostly never used."""
+    def snapshot(self, buffer: Array, table: Array) -> "Snapshot":
+        """Copy as much of a live buffer as can have changed. The rest is large, and mostly never used."""
         delayed, used = _USAGE.unpack_from(buffer.data)
-        return (buffer if delayed else buffer[: self.lengths[bool(used)]]).copy()
+        return Snapshot((buffer if delayed else buffer[: self.lengths.item(used)]).copy(), self, table)
 
     def view(self, buffer: Array, name: str) -> NDArray[Any]:
         shape, dtype, offset = self.places[name]
@@ -72,7 +77,7 @@ class Layout:
 
 
 class _StoredParts(Mapping[str, NDArray[Any]]):
-    """The parts of a buffer as ``Layout.copy`` gives it. Those past its end are as they started."""
+    """The parts of a buffer as ``Layout.snapshot`` gives it. Those past its end are as they started."""
 
     def __init__(self, buffer: Array, layout: Layout) -> None:
         self._buffer, self._layout = buffer, layout
@@ -85,6 +90,9 @@ class _StoredParts(Mapping[str, NDArray[Any]]):
         part.flags.writeable = False
         return part
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._layout.places
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._layout.places)
 
@@ -94,7 +102,7 @@ class _StoredParts(Mapping[str, NDArray[Any]]):
 
 @dataclass(eq=False)
 class Snapshot:
-    buffer: Array  # as Layout.copy gives it
+    buffer: Array  # as Layout.snapshot gives it
     layout: Layout
     table: Array  # the samples of any trajectory that is playing
 
@@ -108,12 +116,12 @@ class Snapshot:
 
     @property
     def tick(self) -> int:
-        return int(struct.unpack_from("=q", self.buffer.data, self.layout.tick_at)[0])
+        return int(struct.unpack_from("=q", self.buffer.data, self.layout.run_offsets["tick"])[0])
 
     @property
     def order(self) -> int:
         """Events up to this order are already part of the state."""
-        return int(self.layout.view(self.buffer, "run")["applied"][0])
+        return int(struct.unpack_from("=q", self.buffer.data, self.layout.run_offsets["applied"])[0])
 
     def restore(self, blueprint: Blueprint, buffer: Array, layout: Layout) -> None:
         """Copy this into a state built for the same model, matching parts and fields by name.

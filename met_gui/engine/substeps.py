@@ -6,6 +6,7 @@ A fast mechanism divides it further, so that no joint turns far in one sub-step.
 import math
 
 from met_gui.engine.state import Scratch, State
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, Records, inlined, kernel
 from met_gui.servo.controller import refresh_tuning
 from met_gui.servo.monitors import KINDS
@@ -76,11 +77,11 @@ def longest_span(bodies: Records, s: State, loop: Record) -> float:
     for j in range(len(s.settings)):
         own = s.settings[j].substeps_a_radian * step * (abs(s.v[j]) + step * abs(s.acceleration[j]))
         needed = own if own > needed else needed
-    if loop.reshaped or loop.has_passive:
+    if rarely(loop.reshaped or loop.has_passive):
         needed = max(needed, _substeps_for_free_motion(bodies, s, loop))
-    if needed * loop.longest <= 1.0:
-        return float(loop.longest)
-    return min(float(loop.longest), 1.0 / math.ceil(min(needed, float(MOST_SUBSTEPS))))
+    if rarely(needed * loop.longest > 1.0):
+        return min(float(loop.longest), 1.0 / math.ceil(min(needed, float(MOST_SUBSTEPS))))
+    return float(loop.longest)
 
 
 @kernel

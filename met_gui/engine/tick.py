@@ -45,7 +45,9 @@ from met_gui.engine.protection import watch_joints, write_stop_columns
 from met_gui.engine.state import RUNAWAY_RATE, Scratch, State
 from met_gui.engine.substeps import longest_span, next_span, prediction_weight
 from met_gui.jit.atomics import Words
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, Records, inlined, kernel
+from met_gui.jit.prefetch import prefetch
 from met_gui.model.geometry import Array
 from met_gui.motion.set_points import advance_set_point, evaluate_chirp, follow_joint, run_at_rate, start_trajectories
 from met_gui.servo.amplifier import amplify, effort_range
@@ -81,7 +83,7 @@ def _sense(bodies: Records, s: State, scratch: Scratch) -> None:
     run, loop, gravity = s.run[0], scratch.tick[0], vector(s.run[0].gravity)
     weighs = (gravity[0] != 0.0 or gravity[1] != 0.0 or gravity[2] != 0.0) and not loop.floating
     shares_plant = weighs and loop.exact
-    if loop.winding:
+    if rarely(loop.winding):
         wind_up_gears(s, scratch)
     if shares_plant:
         find_gravity_efforts(bodies, scratch.work, gravity)
@@ -92,7 +94,7 @@ def _sense(bodies: Records, s: State, scratch: Scratch) -> None:
         elif not weighs:
             servo.gravity = servo.wind_up = 0.0
         read_sensors(s.settings[j], drive, s.tunings[j], servo, s.q[j], j)
-    if loop.linked:
+    if rarely(loop.linked):
         sense_linkages(s, scratch.nominal)
     if loop.accelerates or (not loop.exact and (weighs or run.awake & scratch.listeners[STEER])):
         weigh_arm(s, scratch)
@@ -101,24 +103,24 @@ def _sense(bodies: Records, s: State, scratch: Scratch) -> None:
 @inlined
 def _advance_set_points(s: State, scratch: Scratch, table: Array) -> None:
     run, chirp, new_owner = s.run[0], s.chirp[0], False
-    if run.tick < chirp.end_tick and chirp.into_command:
+    if rarely(run.tick < chirp.end_tick and chirp.into_command):
         s.plans[chirp.joint].added += chirp.value
         s.plans[chirp.joint].added_rate += chirp.rate
-    if run.trajectory_waits:
+    if rarely(run.trajectory_waits):
         run.trajectory_waits = start_trajectories(s.plans, run.tick)
     tick, step = run.tick, run.step
     for j in range(len(s.drives)):
         mode, plan = s.drives[j].mode, s.plans[j]
-        if mode == POSITION_MODE:
-            advance_set_point(plan, table, tick, step)
-        elif mode == VELOCITY_MODE:
+        if rarely(mode == VELOCITY_MODE):
             run_at_rate(plan, s.servos[j].asked, s.servos[j].sensed, step)
-        else:
+        elif rarely(mode != POSITION_MODE):
             follow_joint(plan, s.servos[j].sensed)
+        else:
+            advance_set_point(plan, table, tick, step)
         new_owner |= plan.owner != plan.announced_owner
-    if new_owner:
+    if rarely(new_owner):
         announce_owners(s, scratch)
-    if scratch.tick[0].accelerates:
+    if rarely(scratch.tick[0].accelerates):
         feed_accelerations(s, scratch)
 
 
@@ -128,23 +130,23 @@ def _run_servos(s: State, scratch: Scratch) -> None:
     run, chirp, loop = s.run[0], s.chirp[0], scratch.tick[0]
     swept = chirp.joint if run.tick < chirp.end_tick and not chirp.into_command else -1
     since_tick, h, span = loop.elapsed * run.step, loop.h, loop.span
-    if loop.linked:
+    if rarely(loop.linked):
         command_linkages(s, scratch.nominal, since_tick)
     for j in range(len(s.drives)):
         settings, drive, tuning, servo, plan = s.settings[j], s.drives[j], s.tunings[j], s.servos[j], s.plans[j]
         drive.status, mode, samples = 0, drive.mode, is_due(servo)
         servo.until_sample += (tuning.period_ticks if samples else 0.0) - span
-        if mode == LIMP_MODE or mode == BRAKE_MODE:  # noqa: SIM109
+        if rarely(mode == LIMP_MODE or mode == BRAKE_MODE):  # noqa: SIM109
             if drive.brake_wait > 0.0:  # it holds from the sub-step that begins nearest its time
                 drive.brake_wait = max(drive.brake_wait - h, 1e-300) if drive.brake_wait > 0.5 * h else 0.0
             continue
-        if servo.needs_priming:
+        if rarely(servo.needs_priming):
             drive.current = prime(tuning, servo, scratch.delay_lines[j], drive.brake_load, settings.effort_limit)
         least, most = effort_range(settings, drive.motor_rate)
         if samples:
-            if tuning.controller_hz:
+            if tuning.controller_hz > 0.0:
                 demand, servo.feedforward = servo.outside_effort, tuning.feedforward * servo.gravity
-            elif mode == TORQUE_MODE:
+            elif rarely(mode == TORQUE_MODE):
                 if servo.holds_demand:
                     servo.asked, servo.holds_demand = servo.demand, False
                 demand, servo.feedforward = servo.asked + servo.effort_shift, tuning.feedforward * servo.gravity
@@ -156,7 +158,7 @@ def _run_servos(s: State, scratch: Scratch) -> None:
             send_demand(tuning, servo, scratch.delay_lines[j], demand, chirp.value if j == swept else 0.0)
         amplify(settings, drive, delayed_demand(servo), least, most, h)
         servo.until_arrival -= span
-    if loop.linked:
+    if rarely(loop.linked):
         share_efforts(s.drives, scratch.nominal.couplings)
 
 
@@ -179,25 +181,25 @@ def _solve_joints(
     take friction as dampers (iteratively reweighted least squares), which can only slow the joints.
     """
     speeds = 0.0
-    for count in range(_MOST_PASSES + (_SOFT_PASSES if asked else 0)):
+    for count in range(_MOST_PASSES + (_SOFT_PASSES if rarely(asked) else 0)):
         soft = count >= _MOST_PASSES
         for j in range(len(drives)):
             w = work[drives[j].body]
             guess = v[j] + h * w.acceleration * (count > _MOST_PASSES)
             load_joint(settings[j], drives[j], w, q[j], v[j], h, span)
-            if soft:
+            if rarely(soft):
                 soften_friction(settings[j], drives[j], w, v[j], h, guess)
         aba(bodies, work)
-        if asked:
+        if rarely(asked):
             call_features(features, asked, CONSTRAIN)
         changed, speeds = soft, 0.0
         for j in range(len(drives)):
             w = work[drives[j].body]
-            if soft and not w.prescribed:
+            if rarely(soft and not w.prescribed):
                 drives[j].link_contact = SLIPPING_BACK if v[j] + h * w.acceleration < 0.0 else SLIPPING_ON
             changed |= revise_modes(settings[j], drives[j], w, q[j], v[j], h, span)
             speeds += abs(drives[j].end_rate) + abs(drives[j].motor_end_rate)
-        if not changed:
+        if not rarely(changed):
             break
     return speeds
 
@@ -226,7 +228,7 @@ def _integrate(s: State, work: Records, h: float, share: float) -> None:
         position, rate = s.q[j] + 0.5 * h * (s.v[j] + drive.end_rate), drive.end_rate
         s.acceleration[j] = share * work[drive.body].acceleration + (1.0 - share) * s.acceleration[j]
         s.q[j], s.v[j] = position, rate
-        if s.settings[j].stiffness:
+        if s.settings[j].stiffness > 0.0:
             drive.motor_position += 0.5 * h * (drive.motor_rate + drive.motor_end_rate)
         else:
             drive.motor_position = position
@@ -244,12 +246,12 @@ def _begin_row(tree: Tree, bodies: Records, s: State, scratch: Scratch, row: Arr
     """Write the columns that are not a joint's. ``energy`` is the drives'."""
     run, loop = s.run[0], scratch.tick[0]
     row[TIME_COLUMN], row[INJECTION_COLUMN] = run.tick * run.step, s.chirp[0].value
-    if loop.batches:
-        row[SYSTEM_COLUMN] = 0.0
-        add_to_batch(scratch.batch.joints, loop.batched, s.q, s.v)
-    else:
+    if rarely(not loop.batches):
         find_totals(bodies, scratch.motions, s.q, s.v, vector(run.gravity), row[SYSTEM_COLUMN:])
         store_triple(row, TOOL_COLUMN, frame_origin(tree.frames[run.tool], scratch.motions))
+    else:
+        row[SYSTEM_COLUMN] = 0.0
+        add_to_batch(scratch.batch.joints, loop.batched, s.q, s.v)
     call_listeners(s, scratch, REPORT)
     row[SYSTEM_COLUMN] += energy + loop.stored_energy
 
@@ -263,38 +265,39 @@ def _substep(tree: Tree, bodies: Records, s: State, scratch: Scratch, table: Arr
         p, k = bodies[i].position_index, bodies[i].velocity_index
         rate = s.v[k]
         scratch.middle_q[p], scratch.middle_v[k] = s.q[p] + 0.5 * h * rate, rate + 0.5 * h * s.acceleration[k]
-    if loop.reshaped:
+    if rarely(loop.reshaped):
         loop.stored_energy, loop.unsound = 0.0, False
         call_listeners(s, scratch, PREPARE)
     find_bias(bodies, work, scratch.middle_q, scratch.middle_v, vector(run.gravity))
-    if not loop.calm:  # a runaway gives warning, so calm steps are spared the copy
+    if rarely(not loop.calm):  # a runaway gives warning, so calm steps are spared the copy
         _keep_servos(s, scratch, False)
     _sense(bodies, s, scratch)
-    if (run.tick < chirp.end_tick or chirp.value) and (is_first or not chirp.into_command):
+    if rarely((run.tick < chirp.end_tick or chirp.value) and (is_first or not chirp.into_command)):
         evaluate_chirp(chirp, run.tick + loop.elapsed, run.step)
-    if run.loaded:
+    if rarely(run.loaded):
         _apply_pushes(run, s.pushes, tree.frames, work)
     if is_first:
         call_listeners(s, scratch, STEER)
     call_listeners(s, scratch, LOAD)
     if is_first:
         _advance_set_points(s, scratch, table)
+        prefetch(row)  # it arrives while the servos and the recursion run
     call_listeners(s, scratch, CONTROL)
     _run_servos(s, scratch)
     asked = (run.awake & scratch.listeners[CONSTRAIN]) * loop.constrained
     rates = _solve_joints(bodies, work, s.settings, s.drives, s.q, s.v, h, loop.span, scratch.features, asked)
     was_calm, loop.calm = loop.calm, rates < _CALM_RATE * len(s.drives)
-    if loop.unsound or not rates < RUNAWAY_RATE:  # NaN fails too
+    if rarely(loop.unsound or not rates < RUNAWAY_RATE):  # NaN fails too
         if not was_calm:
             _keep_servos(s, scratch, True)
         return False
 
     written = row if is_first else scratch.later_row
     energy, past_a_limit = write_joint_columns(written, bodies, work, s)
-    if past_a_limit:
+    if rarely(past_a_limit):
         report_limits(bodies, s, scratch)
     if is_first:
-        if not loop.calm:
+        if rarely(not loop.calm):
             report_coarse_step(bodies, s, scratch, was_calm)
         if loop.monitored:
             watch_joints(s, scratch)
@@ -302,7 +305,7 @@ def _substep(tree: Tree, bodies: Records, s: State, scratch: Scratch, table: Arr
     else:
         average_efforts(row, written, s.settings, loop.span / (loop.elapsed + loop.span))
     _integrate(s, work, h, prediction_weight(loop))
-    if loop.drifts:
+    if rarely(loop.drifts):
         for j in range(len(s.drives)):
             s.drives[j].drifted += h * s.settings[j].encoder_drift
     call_listeners(s, scratch, INTEGRATE)
@@ -317,7 +320,7 @@ def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array, featu
     loop.elapsed, loop.longest_now, loop.batches = 0.0, longest_span(bodies, s, loop), is_batched(run, loop)
     while loop.elapsed < 1.0 - SAME_INSTANT:
         is_whole = loop.on_ticks and loop.longest_now == 1.0
-        loop.span = 1.0 if is_whole else next_span(s, loop.elapsed, loop.longest_now)
+        loop.span = next_span(s, loop.elapsed, loop.longest_now) if rarely(not is_whole) else 1.0
         loop.h = loop.span * run.step
         if not _substep(tree, bodies, s, scratch, table, row):
             return False
@@ -328,7 +331,7 @@ def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array, featu
         for k in range(len(feature_row)):
             feature_row[k] = scratch.feature_row[k]
         call_listeners(s, scratch, FINISH)
-    if run.engaged:
+    if rarely(run.engaged):
         run.engaged = advance_routes(s, run.step)
     run.tick += 1
     return True

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from met_gui.dynamics.algebra import clamp
+from met_gui.dynamics.algebra import clamp, saturate
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, Records, inlined, kernel, record_type
 
 NO_SIGNAL, SQUARE_SIGNAL, SINE_SIGNAL = range(3)
@@ -154,10 +155,10 @@ def braking_rate(distance: float, change: float, h: float) -> float:
 
 @inlined
 def _allowed_rate(plan: Record, distance: float, change: float, h: float) -> float:
-    reachable = clamp(abs(plan.rate) + change, 0.0, plan.top_rate)
+    reachable = saturate(abs(plan.rate) + change, 0.0, plan.top_rate)
     if 2.0 * change * distance > h * (reachable + 0.5 * change) ** 2:  # too far off to brake, so spared the root
         return float(plan.top_rate)
-    return clamp(braking_rate(distance, change, h), 0.0, plan.top_rate)
+    return saturate(braking_rate(distance, change, h), 0.0, plan.top_rate)
 
 
 @inlined
@@ -165,15 +166,16 @@ def advance_profile(plan: Record, h: float) -> None:
     distance = plan.target - plan.position
     change = plan.top_acceleration * h
     wanted = math.copysign(_allowed_rate(plan, abs(distance), change, h), distance)
-    plan.rate = clamp(wanted, plan.rate - change, plan.rate + change)
+    plan.rate = saturate(wanted, plan.rate - change, plan.rate + change)
     ahead = plan.position + h * plan.rate
-    past = (plan.rate > 0.0 and ahead > plan.upper + _ARRIVED) or (plan.rate < 0.0 and ahead < plan.lower - _ARRIVED)
-    if past:  # only what was inherited from a trajectory can be too fast to brake in time
+    past_upper = rarely(ahead > plan.upper + _ARRIVED) and plan.rate > 0.0
+    past_lower = rarely(ahead < plan.lower - _ARRIVED) and plan.rate < 0.0
+    if past_upper or past_lower:  # only what was inherited from a trajectory can be too fast to brake in time
         ahead, plan.rate = plan.position, 0.0
     plan.position = ahead
     gap = plan.position - plan.smooth_position
     closing = abs(gap) * (h / (plan.rounding_time + h))
-    if abs(distance) < _ARRIVED and abs(plan.rate) * h < _ARRIVED:
+    if rarely(abs(distance) < _ARRIVED and abs(plan.rate) * h < _ARRIVED):
         closing = clamp(closing, change * _LAST_RATE_TIME, math.inf)
         if closing >= abs(gap):
             rest_at(plan, plan.target)

@@ -6,6 +6,7 @@ import numpy as np
 
 from met_gui.dynamics.algebra import clamp
 from met_gui.dynamics.trigonometry import sin_cos
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, Records, inlined, kernel, record_type
 from met_gui.model.geometry import Array
 from met_gui.motion.profile import (
@@ -107,9 +108,9 @@ def follow_leader(plan: Record, leader: Record) -> None:
 def advance_set_point(plan: Record, table: Array, tick: int, h: float) -> None:
     """Write the command at the start of this tick, and its rate and acceleration."""
     command, rate = plan.smooth_position, 0.0
-    if plan.steered:
+    if rarely(plan.steered):
         rate, plan.steered = plan.rate, False
-    elif plan.samples and plan.trajectory_start >= 0:
+    elif rarely(plan.samples and plan.trajectory_start >= 0):
         _play_trajectory(plan, table, (tick - plan.trajectory_start) * h)
         command, rate = plan.position, plan.rate
     elif not has_arrived(plan):
@@ -117,7 +118,7 @@ def advance_set_point(plan: Record, table: Array, tick: int, h: float) -> None:
         rate = (plan.smooth_position - command) * (1.0 / h)
 
     plan.clipped, plan.own_rate = False, rate
-    if plan.signal or plan.added or plan.added_rate:
+    if rarely(plan.signal) or rarely(abs(plan.added) + abs(plan.added_rate) != 0.0):
         extra = extra_rate = 0.0
         if plan.signal:
             cycles = (tick - plan.signal_start) * h * plan.frequency + 1e-9  # an edge on a tick falls on that tick

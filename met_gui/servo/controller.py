@@ -8,6 +8,7 @@ It is handed a ``TUNING`` and a ``SERVO_STATE``, and never the plant's records.
 import math
 
 from met_gui.dynamics.algebra import clamp
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, inlined, kernel
 from met_gui.model.geometry import Array
 from met_gui.servo.laws import law
@@ -189,7 +190,7 @@ def change_clock(tuning: Record, servo: Record, line: Array, controller_hz: floa
 @inlined
 def _feedforward(tuning: Record, servo: Record, rate: float) -> float:
     effort = tuning.feedforward * servo.gravity
-    if tuning.acceleration_feedforward + tuning.friction_feedforward:
+    if rarely(tuning.acceleration_feedforward + tuning.friction_feedforward):
         dry = tuning.nominal_coulomb_on if rate > 0.0 else -tuning.nominal_coulomb_back if rate < 0.0 else 0.0
         effort += tuning.friction_feedforward * (dry + tuning.nominal_viscous * rate)
         effort += tuning.acceleration_feedforward * servo.inertial_effort
@@ -203,24 +204,24 @@ def find_demand(
     """Run the law for one sample, in position or velocity mode, within the amplifier's range."""
     feedforward = _feedforward(tuning, servo, command_rate)
     servo.error, servo.command_rate, servo.feedforward = error, command_rate, feedforward
-    if mode == POSITION_MODE:
-        effort, growth = run_law(tuning, error, tuning.rate_feedforward * command_rate, servo.rate)
-        integrates, rests = tuning.integrates, not command_rate and abs(error) < tuning.dead_band
-    else:
+    if rarely(mode != POSITION_MODE):
         effort, growth = run_velocity_loop(tuning, command_rate, servo.rate)
-        integrates, rests = run_velocity_loop(tuning, 0.0, -1.0)[1], False
+        integrates, rests = run_velocity_loop(tuning, 0.0, -1.0)[1] != 0.0, False
+    else:
+        effort, growth = run_law(tuning, error, tuning.rate_feedforward * command_rate, servo.rate)
+        integrates, rests = tuning.integrates > 0.0, abs(error) < tuning.dead_band and not command_rate
     integrator = servo.integrator
     if not integrates:
         integrator = _bleed(integrator, tuning.period)
     elif not rests:
         integrator = _integrate(integrator, growth * tuning.period, effort, least - feedforward, most - feedforward)
-        if tuning.integrator_limit:  # what a hand-over put there beyond the limit fades
+        if rarely(tuning.integrator_limit):  # what a hand-over put there beyond the limit fades
             limit = max(tuning.integrator_limit, abs(_bleed(servo.integrator, tuning.period)))
             integrator = clamp(integrator, -limit, limit)
-    if servo.outside_share == 1.0:  # keep pace, so as to take over at any moment with no jump
+    if rarely(servo.outside_share == 1.0):  # keep pace, so as to take over at any moment with no jump
         integrator = clamp(servo.outside_effort - effort - feedforward, least, most)
     servo.integrator, effort = integrator, effort + integrator
-    if tuning.filtered:
+    if rarely(tuning.filtered):
         return _filter(tuning, servo.history, effort) + feedforward
     servo.history[0], servo.history[1] = effort, servo.history[0]
     return float(effort + feedforward)
@@ -230,9 +231,9 @@ def find_demand(
 def send_demand(tuning: Record, servo: Record, line: Array, demand: float, injection: float) -> None:
     """Start one sample's demand through the delay. ``injection`` is a sweep's."""
     demand = servo.demand = demand + injection
-    if servo.outside_share:
+    if rarely(servo.outside_share):
         demand += servo.outside_share * (servo.outside_effort + injection - demand)
-    if tuning.delay_samples:
+    if rarely(tuning.delay_samples):
         head = servo.delay_head
         line[head] = demand
         servo.delay_head = head + 1 if head < tuning.delay_samples else 0

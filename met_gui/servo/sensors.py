@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, inlined, kernel
 from met_gui.servo.records import OBSERVER, TACHOMETER
 
@@ -80,10 +81,10 @@ def read_sensors(
     settings: Record, drive: Record, tuning: Record, servo: Record, link_position: float, joint: int
 ) -> None:
     """Read the encoder and the rate. A motor-side encoder leads the link by the gear's wind-up."""
-    position = drive.motor_position if tuning.reads_motor else link_position
-    if tuning.exact_sensors and not settings.faulty:
-        servo.reading, servo.rate = position, drive.motor_rate
-    else:
+    position = drive.motor_position if tuning.reads_motor > 0.0 else link_position
+    if rarely(tuning.exact_sensors <= 0.0) or rarely(settings.faulty):
         position += drive.drifted + settings.encoder_jump
         _read_real_sensors(tuning, servo, position, drive.motor_rate, settings.stuck_encoder != 0.0, joint)
+    else:
+        servo.reading, servo.rate = position, drive.motor_rate
     servo.sensed = servo.reading - servo.wind_up

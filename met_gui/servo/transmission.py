@@ -7,6 +7,7 @@ against them. So friction truly sticks and stops are not penetrated, at about on
 
 import math
 
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, inlined, kernel
 from met_gui.servo.records import BRAKE_MODE, HIGH_STOP, LOW_STOP, SLIPPING_BACK, SLIPPING_ON, STUCK
 
@@ -39,11 +40,11 @@ def _note_gear_load(settings: Record, state: Record, load: float, contact: int) 
 def _rotor_friction(settings: Record, state: Record) -> Pair:
     """Return the dry friction against forward and backward motion, with the brake and the gear's losses."""
     on, back = settings.coulomb_on, settings.coulomb_back
-    if settings.stiction + settings.gear_loss:
+    if rarely(settings.stiction + settings.gear_loss):
         on, back = _loaded_friction(settings, state)
     brake = (
         settings.brake_effort * (1.0 - settings.brake_wear)
-        if state.mode == BRAKE_MODE and state.brake_wait <= 0.0
+        if rarely(state.mode == BRAKE_MODE) and state.brake_wait <= 0.0
         else 0.0
     )
     return on + brake, back + brake
@@ -51,9 +52,9 @@ def _rotor_friction(settings: Record, state: Record) -> Pair:
 
 @inlined
 def _link_friction(settings: Record, state: Record) -> Pair:
-    if settings.jammed:
+    if rarely(settings.jammed):
         return math.inf, math.inf
-    return (0.0, 0.0) if settings.stiffness else _rotor_friction(settings, state)
+    return (0.0, 0.0) if settings.stiffness > 0.0 else _rotor_friction(settings, state)
 
 
 @inlined
@@ -75,7 +76,8 @@ def _next_contact(contact: int, end_rate: float, holding_effort: float, friction
         return (
             SLIPPING_ON if holding_effort < -friction[0] else SLIPPING_BACK if holding_effort > friction[1] else STUCK
         )
-    return STUCK if contact * end_rate < 0.0 and friction[0] + friction[1] > 0.0 else contact
+    turned = end_rate < 0.0 if contact > STUCK else end_rate > 0.0
+    return STUCK if rarely(turned) and friction[0] + friction[1] > 0.0 else contact
 
 
 @inlined
@@ -124,15 +126,15 @@ def wind_up_gear(settings: Record, state: Record, q: float, effort: float) -> No
 @inlined
 def load_joint(settings: Record, state: Record, w: Record, q: float, v: float, h: float, span: float) -> None:
     """Give the recursion this joint's effort and armature, or its acceleration. The step is ``span`` ticks."""
-    if settings.jammed:
+    if rarely(settings.jammed):
         state.link_contact = STUCK
     contact = state.link_contact
-    if settings.stiffness:
+    if settings.stiffness > 0.0:
         gear = _gear_law(settings, state, q + state.coupled_position, v + state.coupled_rate, h, span)
         alone, share = _rotor_law(settings, state, gear, h)
         state.gear_law[0], state.gear_law[1] = gear
         state.rotor_law[0], state.rotor_law[1] = alone, share
-        effort, armature = (0.0, 0.0) if settings.coupled else gear_output(state)
+        effort, armature = (0.0, 0.0) if rarely(settings.coupled) else gear_output(state)
         w.effort, w.armature = effort, armature + settings.slack_inertia
     else:
         w.effort = state.effort - settings.viscous * v + _sliding_effort(contact, _rotor_friction(settings, state))
@@ -140,7 +142,7 @@ def load_joint(settings: Record, state: Record, w: Record, q: float, v: float, h
     w.prescribed = contact != SLIPPING_ON and contact != SLIPPING_BACK
     if w.prescribed:
         low, high = _stop_distances(settings, q + 0.5 * h * v)
-        state.end_rate = low / h if contact == LOW_STOP else high / h if contact == HIGH_STOP else 0.0
+        state.end_rate = low / h if rarely(contact == LOW_STOP) else high / h if rarely(contact == HIGH_STOP) else 0.0
         w.acceleration = (state.end_rate - v) / h
 
 
@@ -159,16 +161,16 @@ def _revise_link(settings: Record, state: Record, w: Record, q: float, v: float,
     contact = state.link_contact
     if not w.prescribed:
         state.end_rate = v + h * w.acceleration
-    if contact == HIGH_STOP:
+    if rarely(contact == HIGH_STOP):
         revised = SLIPPING_ON if w.holding_effort > 0.0 else contact  # a stop cannot pull
-    elif contact == LOW_STOP:
+    elif rarely(contact == LOW_STOP):
         revised = SLIPPING_BACK if w.holding_effort < 0.0 else contact
     else:
         revised = _next_contact(contact, state.end_rate, w.holding_effort, _link_friction(settings, state))
         if revised == contact:
             low, high = _stop_distances(settings, q + 0.5 * h * v)
             travel = h * state.end_rate
-            revised = HIGH_STOP if travel > high else LOW_STOP if travel < low else contact
+            revised = HIGH_STOP if rarely(travel > high) else LOW_STOP if rarely(travel < low) else contact
     state.link_contact = revised
     return bool(revised != contact)
 
@@ -183,10 +185,10 @@ def _revise_rotor(settings: Record, state: Record, w: Record, q: float, v: float
     own_effort = settings.rotor_inertia * acceleration + settings.viscous * (state.motor_rate + 0.5 * h * acceleration)
     holding_effort = own_effort + gear[0] + gear[1] * wind_acceleration - state.effort
     state.brake_load = holding_effort
-    if settings.gear_loss:
+    if rarely(settings.gear_loss):
         _note_gear_load(settings, state, gear[0] + gear[1] * wind_acceleration, contact)
     state.rotor_contact = _next_contact(contact, state.motor_end_rate, holding_effort, _rotor_friction(settings, state))
-    if settings.half_backlash:
+    if settings.half_backlash > 0.0:
         beta, wind_rate = _numerical_damping(settings, span), state.motor_rate - (v + state.coupled_rate)
         twist = state.motor_position - (q + state.coupled_position) + h * (0.5 + beta) * wind_rate
         twist += 0.25 * h * h * (1.0 + 3.0 * beta) * wind_acceleration
@@ -197,11 +199,11 @@ def _revise_rotor(settings: Record, state: Record, w: Record, q: float, v: float
 @inlined
 def revise_modes(settings: Record, state: Record, w: Record, q: float, v: float, h: float, span: float) -> bool:
     """Write the solution's end rates. If it contradicts a mode, change that mode and return True."""
-    if settings.gear_loss and not settings.stiffness:
+    if rarely(settings.gear_loss) and not settings.stiffness:
         load = w.effort - w.armature * w.acceleration + (w.holding_effort if state.link_contact == STUCK else 0.0)
         _note_gear_load(settings, state, load, state.link_contact)
     changed = _revise_link(settings, state, w, q, v, h)
-    if settings.stiffness:
+    if settings.stiffness > 0.0:
         return _revise_rotor(settings, state, w, q, v, h, span) or changed
     state.motor_end_rate, state.brake_load = state.end_rate, w.holding_effort
     return changed

@@ -281,8 +281,10 @@ def controller_in_force(parts: Parts) -> SetController | None:
     """Return the controller that a state runs, with its parameters as they now are."""
     if (command := controller_with(controller_key(parts))) is None:
         return None
-    values = parts["controller_parameters"].tolist()
-    return replace(command, parameters=dict(zip(command.parameters, values, strict=False)), reload=False)
+    values = parts["controller_parameters"][: len(command.parameters)].tolist()
+    if not command.reload and values == [*command.parameters.values()]:
+        return command
+    return replace(command, parameters=dict(zip(command.parameters, values, strict=True)), reload=False)
 
 
 def controllers_among(commands: Iterable[object]) -> list[Code]:

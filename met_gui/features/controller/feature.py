@@ -93,5 +93,6 @@ FEATURE = Feature(
     explain=_explain,
     fits=_fits,
     in_force=lambda parts: filter(None, [controller_in_force(parts)]),
+    is_bulky=True,
     calls_user_code=True,
 )

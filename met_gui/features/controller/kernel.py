@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from met_gui.dynamics.algebra import clamp
 from met_gui.engine.coupling import SERVO
 from met_gui.engine.feature_calls import APPLY, CODES_A_FEATURE, CONTROL, Shared, fall_asleep, post_notice, refuse
@@ -15,6 +17,7 @@ from met_gui.features.controller import state as codes
 from met_gui.features.controller.interface import Block
 from met_gui.features.controller.state import Own
 from met_gui.jit.atomics import Words
+from met_gui.jit.branches import rarely
 from met_gui.jit.closures import close_over
 from met_gui.jit.compiling import Record, entry_point, inlined, kernel, signed
 from met_gui.model.geometry import Array
@@ -178,14 +181,17 @@ def _find_model(shared: Shared, own: Own, wanted: int) -> None:
 def _write_inputs(shared: Shared, own: Own, block: Block) -> None:
     s, run, controller, rates = shared.state, shared.state.run[0], own.controller[0], shared.scratch.nominal.values
     elapsed = shared.scratch.tick[0].elapsed
-    for j in range(len(own.joints)):
-        rates[j] = s.servos[j].rate
-    joint_rates(shared.scratch.nominal, rates)
+    is_coupled = rarely(len(shared.scratch.nominal.couplings))
+    if is_coupled:
+        for j in range(len(own.joints)):
+            rates[j] = s.servos[j].rate
+        joint_rates(shared.scratch.nominal, rates)
     for j in range(len(own.joints)):
         if own.joints[j].place:
-            k, plan, servo = own.joints[j].place - 1, s.plans[j], s.servos[j]
+            k, plan, servo = np.uint32(own.joints[j].place - 1), s.plans[j], s.servos[j]
             rate = plan.command_rate + plan.trim_rate
-            block.position[k], block.rate[k] = servo.sensed + servo.observer_shift, rates[j]
+            block.position[k] = servo.sensed + servo.observer_shift
+            block.rate[k] = rates[j] if is_coupled else servo.rate
             block.command[k], block.command_rate[k] = plan.command + plan.trim + elapsed * run.step * rate, rate
             block.command_acceleration[k], block.effort[k] = plan.command_acceleration, own.joints[j].effort
             block.effort_limit[k], block.numbers[io.PERIOD] = s.settings[j].effort_limit, s.tunings[j].period
@@ -199,10 +205,10 @@ def _write_inputs(shared: Shared, own: Own, block: Block) -> None:
 
 @inlined
 def _are_finite(values: Array, count: int) -> bool:
-    total = 0.0
-    for k in range(count):
-        total += 0.0 * values[k]
-    return not math.isnan(total)
+    k = 0
+    while k < count and math.isfinite(values[np.uint32(k)]):
+        k += 1
+    return k == count
 
 
 @inlined
@@ -217,10 +223,10 @@ def _is_due(shared: Shared, own: Own) -> bool:
     for j in range(len(own.joints)):
         joint = own.joints[j]
         due |= joint.place == 1 and is_due(shared.state.servos[j])
-        if joint.place and _is_on(shared.state.drives[j]):
-            any_on = True
-        elif joint.place:
+        if joint.place and rarely(not _is_on(shared.state.drives[j])):
             joint.effort, joint.blends = 0.0, True
+        elif joint.place:
+            any_on = True
     if not any_on and own.controller[0].samples:
         _clear(own.state)
         own.controller[0].samples = 0
@@ -233,20 +239,22 @@ def _read_outputs(shared: Shared, own: Own) -> None:
     _copy(block.state, own.state, controller.states)
     _copy(block.channels, controller.published, controller.channels)
     for j in range(len(own.joints)):
-        efforts[j] = own.joints[j].effort = block.effort[own.joints[j].place - 1] if own.joints[j].place else 0.0
-    if shared.scratch.tick[0].linked:
+        joint = own.joints[j]
+        efforts[j] = joint.effort = block.effort[np.uint32(joint.place - 1)] if joint.place else 0.0
+    if rarely(shared.scratch.tick[0].linked):
         refer_to_motors(s.plans, shared.scratch.nominal, efforts)
+    fade = block.numbers[io.PERIOD] / _BLEND_TIME
     for j in range(len(own.joints)):
         joint, servo = own.joints[j], s.servos[j]
         if joint.place:
-            if joint.blends and _is_on(s.drives[j]):
+            if rarely(joint.blends and _is_on(s.drives[j])):
                 limit, before = s.settings[j].effort_limit, servo.demand
                 if servo.needs_priming:
                     load = s.drives[j].brake_load
                     before = load if load else s.tunings[j].feedforward * servo.gravity
                 joint.offset, joint.blend, joint.blends = clamp(before, -limit, limit) - efforts[j], 1.0, False
             servo.outside_effort = efforts[j] + joint.blend * joint.offset
-            joint.blend = max(joint.blend - block.numbers[io.PERIOD] / _BLEND_TIME, 0.0)
+            joint.blend = max(joint.blend - fade, 0.0)
     controller.samples += 1
 
 
@@ -267,7 +275,9 @@ def _fail(shared: Shared, own: Own, why: int, status: int) -> None:
 @inlined
 def _find_program(own: Own) -> bool:
     key = own.controller[0].key
-    for k in range(len(own.programs) if own.programs[own.found[_PROGRAM]].key != key else 0):
+    if not rarely(own.programs[own.found[_PROGRAM]].key != key):
+        return True
+    for k in range(len(own.programs)):
         if own.programs[k].key == key:
             own.found[_PROGRAM] = k
     return bool(own.programs[own.found[_PROGRAM]].key == key)
@@ -295,7 +305,7 @@ def _control(shared: Shared, own: Own) -> None:
         )
         if not why:
             _read_outputs(shared, own)
-    if why:
+    if rarely(why):
         _fail(shared, own, why, status)
     elif not shared.scratch.tick[0].elapsed:
         for k in range(controller.channels):
@@ -309,9 +319,9 @@ def _take_part(shared: Shared, own: Own, phase: int) -> None:
             _control(shared, own)
         else:
             fall_asleep(shared)
-    elif phase >= io.FIND_GRAVITY:
+    elif rarely(phase >= io.FIND_GRAVITY):
         _find_model(shared, own, phase)
-    elif phase == APPLY:
+    elif rarely(phase == APPLY):
         _apply(shared, own, shared.scratch.operation[0])
 
 

@@ -88,6 +88,7 @@ FEATURE = Feature(
     package=__package__,
     topic="patterns",
     parts=_parts,
+    is_bulky=True,
     channels=_channels,
     arguments=_arguments,
     commands=(PlayMotion, SetAmplitudes, EndMotion, HoldMotions, RemoteUpdate),

@@ -14,7 +14,7 @@ def _cascade_gains(tuning: Record) -> cascade.Gains:
 
 @inlined
 def run_law(tuning: Record, error: float, command_rate: float, rate: float) -> tuple[float, float]:
-    if tuning.law:
+    if tuning.law > 0.0:
         return _cascade(_cascade_gains(tuning), error, command_rate, rate)
     return _pid(pid.Gains(tuning.kp, tuning.ki, tuning.kd), error, command_rate, rate)
 

@@ -83,6 +83,7 @@ user_calls._FLAT_OUT_LOOKS = user_calls._PACED_LOOKS = 10 if sys.argv[1] == "fla
 sim = met.Simulation(met.load("planar3"))
 sim.set_controller("law.py", "elbow")
 if sys.argv[1] == "flat out":
+    sim.run(0.05)  # so that the call hangs on a thread that has been used before
     run = sim.run(0.2)
     sim.set_controller("law.py", "elbow", parameters={"until": 1.0})
     assert not [event for event in sim.run(0.1).events if event.kind == "fault"]

@@ -1,8 +1,11 @@
 """A user's controller in the tick: what it sees, when it runs, and how it repeats."""
 
+import gc
 import math
 import subprocess
 import sys
+import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -318,6 +321,24 @@ def test_code_that_is_still_loading_holds_up_no_other_controller(tmp_path, monke
     monkeypatch.setattr(loading, "load", load_unlocked)
     sim.set_controller(built(HIDDEN_INTEGRATOR, tmp_path), parameters=GAINS)
     assert sim.parameters == GAINS
+
+
+@pytest.mark.filterwarnings("ignore:.*plain Python")
+def test_short_runs_share_a_thread_that_keeps_none_of_them_alive():
+    threads = set()
+
+    def law(io):
+        threads.add(threading.current_thread())
+
+    sim = met.Simulation(flywheel(kp=1.0))
+    sim.set_controller(law)
+    for _ in range(5):
+        sim.run(0.002)
+    assert len(threads) == 1
+    runtime = weakref.ref(sim._engine._runtime)
+    del sim
+    gc.collect()
+    assert runtime() is None
 
 
 def test_a_law_that_returns_its_effort_is_refused():
