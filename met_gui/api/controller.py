@@ -80,8 +80,9 @@ class ControllerMixin:
     def set_monitor(
         self, joint: str, kind: str, threshold: float, persistence: float = 0.0, response: str = "stop_all"
     ) -> None:
-        """Watch a joint's "following_error", "overspeed", "encoder_disagreement" or "torque_limit". 0 switches it off.
+        """Set one of a joint's monitors. A threshold of 0 switches it off.
 
+        The kind is "following_error", "overspeed", "encoder_disagreement", "torque_limit" or "uncommanded_torque".
         The response is "event", "stop_joint" or "stop_all".
         """
         self._engine.submit(SetMonitor(joint, kind, threshold, persistence, response))

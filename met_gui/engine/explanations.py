@@ -94,7 +94,7 @@ def _explain_limit(assembly: Blueprint, notice: Notice) -> Explanation:
 
 def show_reading(joint: Joint, kind: str, value: float) -> str:
     """Return a monitor's value or threshold in words."""
-    if kind == "torque_limit":
+    if kind in ("torque_limit", "uncommanded_torque"):
         return f"{100 * value:.3g} % of the limit"
     rate = _show_rate(joint, value)
     return rate if kind == "overspeed" else rate.removesuffix("/s")

@@ -3,9 +3,11 @@
 from met_gui.dynamics.algebra import length, store, subtract, triple, vector
 from met_gui.engine.channels import FIRST_JOINT_COLUMN, FORCE_COLUMN, JOINT_COLUMNS, STOP_COLUMN, TOOL_COLUMN
 from met_gui.engine.state import Scratch, State, add_notice
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, inlined, kernel
 from met_gui.model.geometry import Array
-from met_gui.servo.monitors import EVENT, KINDS, STOP_ALL, Readings, count_persistence, excuse_step, is_beyond
+from met_gui.servo.amplifier import uncommanded_torque
+from met_gui.servo.monitors import EVENT, KINDS, STOP_ALL, Readings, count_persistence, excuse_step, is_any_beyond
 from met_gui.servo.records import BRAKE_MODE, LIMP_MODE, POSITION_MODE
 
 TRIPPED = 20  # plus KINDS times the response, plus the kind: the codes of the notices
@@ -37,21 +39,19 @@ def watch_joints(s: State, scratch: Scratch) -> None:
         monitor, servo, plan, drive = s.monitors[j], s.servos[j], s.plans[j], s.drives[j]
         jump, monitor.last_command = plan.command - monitor.last_command, plan.command
         error = plan.command + plan.trim - servo.sensed if drive.mode == POSITION_MODE else 0.0
-        if abs(jump) > 2.0 * plan.rate_limit * run.step and drive.mode == POSITION_MODE:
+        if rarely(abs(jump) > 2.0 * plan.rate_limit * run.step) and drive.mode == POSITION_MODE:
             excuse_step(monitor, plan, jump, error, run.tick * run.step)
-        other_encoder = s.q[j] + drive.coupled_position if s.tunings[j].reads_motor else drive.motor_position
+        other_encoder = s.q[j] + drive.coupled_position if s.tunings[j].reads_motor > 0.0 else drive.motor_position
         readings = (
             error,
             servo.rate,
             servo.reading - servo.wind_up - other_encoder,
             servo.delayed / s.settings[j].effort_limit,
+            uncommanded_torque(s.settings[j], drive, servo.delayed),
         )
-        if drive.mode == LIMP_MODE or drive.mode == BRAKE_MODE:
+        if rarely(drive.mode == LIMP_MODE or drive.mode == BRAKE_MODE):
             continue
-        is_alert = monitor.is_alert
-        for kind in range(KINDS):
-            is_alert |= is_beyond(monitor, readings, kind)
-        if is_alert:
+        if rarely(monitor.is_alert) or rarely(is_any_beyond(monitor, readings)):
             _look_closer(s, scratch, j, readings)
 
 
@@ -87,7 +87,7 @@ def _measure_stop(s: State, row: Array) -> None:
 def write_stop_columns(s: State, row: Array) -> None:
     """Write the last stop's measures, which grow while any joint stays braked. The row must then have its tool."""
     run = s.run[0]
-    if run.stopping and run.tick >= run.stop_tick:
+    if rarely(run.stopping and run.tick >= run.stop_tick):
         _measure_stop(s, row)
     for k in range(5):
         row[STOP_COLUMN + k] = run.stop_measures[k]

@@ -178,6 +178,13 @@ MONITORS = {
         help="Between the encoders on the motor and on the joint",
     ),
     "torque_limit": Parameter("the threshold", "", 0, 1, help="The demand, as a share of the effort limit"),
+    "uncommanded_torque": Parameter(
+        "the threshold",
+        "",
+        0,
+        1,
+        help="The current less the demand, where it exceeds or opposes that, as a share of the effort limit",
+    ),
 }
 
 

@@ -27,7 +27,7 @@ from met_gui.model.drive import SERVO_SETTINGS
 from met_gui.model.limits import SAMPLE_RATES
 from met_gui.model.manipulator import Manipulator
 from met_gui.motion.profile import LEADER_DEVICE, PROFILE, TRAJECTORY
-from met_gui.servo.monitors import monitor_records
+from met_gui.servo.monitors import FOR_EACH_KIND, KINDS, monitor_records
 from met_gui.servo.records import (
     DRIVE_STATE,
     LIMP_MODE,
@@ -142,6 +142,14 @@ def migrate_state(parts: dict[str, NDArray[Any]], model: Manipulator, stored_for
         _part_servos_from_drives(parts, model)
         if "flying.flight" in parts:  # some have a counter that nothing reads
             parts["flying.flight"] = drop_fields(parts["flying.flight"], "interruptions", usemask=False)
+    parts["monitors"] = _with_every_monitor(parts["monitors"])
+
+
+def _with_every_monitor(stored: NDArray[Any]) -> NDArray[Any]:
+    """A new kind of monitor comes after the others. It is off in a state that was stored without it."""
+    if (missing := KINDS - stored.dtype["threshold"].shape[0]) <= 0:
+        return stored
+    return _with_fields(stored, **{name: np.pad(stored[name], [(0, 0), (0, missing)]) for name in FOR_EACH_KIND})
 
 
 def _name_trigger_channels(parts: dict[str, NDArray[Any]], model: Manipulator) -> None:

@@ -2,7 +2,8 @@
 
 import math
 
-from met_gui.dynamics.algebra import clamp
+from met_gui.dynamics.algebra import saturate
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, inlined, kernel
 from met_gui.servo.records import Status
 
@@ -13,7 +14,7 @@ _EFFORT_LIMIT, _VOLTAGE_LIMIT = int(Status.EFFORT_LIMIT), int(Status.VOLTAGE_LIM
 def effort_range(settings: Record, motor_rate: float) -> tuple[float, float]:
     """Return the least and the most effort that the current limit and the supply voltage allow."""
     limit, lost = settings.effort_limit, settings.back_emf * motor_rate
-    return clamp(-settings.stall_effort - lost, -limit, limit), clamp(settings.stall_effort - lost, -limit, limit)
+    return saturate(-settings.stall_effort - lost, -limit, limit), saturate(settings.stall_effort - lost, -limit, limit)
 
 
 @kernel
@@ -35,15 +36,28 @@ def _follow_current(settings: Record, drive: Record, target: float, h: float) ->
 @inlined
 def amplify(settings: Record, drive: Record, demand: float, least: float, most: float, h: float) -> None:
     """Write the motor's mean effort over a step, for a demand and the ``effort_range``."""
-    target = clamp(demand, least, most)
-    if target != demand:
+    target = saturate(demand, least, most)
+    if rarely(target != demand):
         drive.status |= _EFFORT_LIMIT if abs(target) == settings.effort_limit else _VOLTAGE_LIMIT
-    if settings.faulty:
+    if rarely(settings.faulty):
         if settings.runaway:
-            target = clamp(settings.runaway * settings.effort_limit, least, most)
+            target = saturate(settings.runaway * settings.effort_limit, least, most)
         if settings.dead_motor:
             target = drive.current = 0.0
-    if settings.current_lag + settings.electrical_time:
+    if rarely(settings.current_lag + settings.electrical_time):
         _follow_current(settings, drive, target, h)
     else:
         drive.effort = drive.current = target
+
+
+@inlined
+def uncommanded_torque(settings: Record, drive: Record, demand: float) -> float:
+    """Return the motor's current less what the demand should give within the limits, as a share of the effort limit.
+
+    A current that only falls short, as a dead motor's does, counts for nothing.
+    """
+    if rarely(drive.current != demand):
+        least, most = effort_range(settings, drive.motor_rate)
+        excess = drive.current - saturate(demand, least, most)
+        return float(excess / settings.effort_limit) if excess * drive.current > 0.0 else 0.0
+    return 0.0

@@ -1,7 +1,7 @@
-"""Fault monitors: watches on a joint's following error, speed, encoders and demand, whatever law it runs.
+"""Fault monitors: watches on a joint's following error, speed, encoders, demand and current, whatever law it runs.
 
 They are on the controller's side, and look once a tick. The encoders' monitor has a second, exact encoder on the other
-side of the gearbox.
+side of the gearbox, and the current's has an exact sensor of its own.
 """
 
 import math
@@ -15,7 +15,8 @@ from met_gui.model.manipulator import Manipulator
 
 EVENT, STOP_JOINT, STOP_ALL = range(3)  # as model.drive.RESPONSES
 KINDS = len(MONITORS)
-Readings = tuple[float, float, float, float]  # in the order of model.drive.MONITORS
+_AT_THRESHOLD = 1.0 - 1e-12  # of a value's share of it
+Readings = tuple[float, float, float, float, float]  # in the order of model.drive.MONITORS
 
 MONITOR = record_type(
     sensitivity=KINDS,  # 1 / threshold, so 0 for none
@@ -31,6 +32,7 @@ MONITOR = record_type(
     excused_until=float,  # [s]
     fault_tick=np.int64,  # 1 + the tick since which the joint has had an injected fault; 0 for none
 )
+FOR_EACH_KIND = ("sensitivity", "threshold", "persistence", "response", "beyond")
 
 
 def monitor_records(model: Manipulator) -> Records:
@@ -53,7 +55,16 @@ def monitors_of(record: np.void) -> tuple[Monitor, ...]:
 
 @inlined
 def is_beyond(monitor: Record, readings: Readings, kind: int) -> bool:
-    return bool(abs(readings[kind]) * monitor.sensitivity[kind] >= 1.0 - 1e-12)
+    return bool(abs(readings[kind]) * monitor.sensitivity[kind] >= _AT_THRESHOLD)
+
+
+@inlined
+def is_any_beyond(monitor: Record, readings: Readings) -> bool:
+    largest = 0.0
+    for kind in range(KINDS):
+        share = abs(readings[kind]) * monitor.sensitivity[kind]
+        largest = share if share > largest else largest
+    return largest >= _AT_THRESHOLD
 
 
 @kernel
@@ -75,7 +86,7 @@ def count_persistence(monitor: Record, readings: Readings, time: float, step: fl
     """Return a bit for each kind that trips now."""
     if time < monitor.excused_until:
         excused = monitor.excused[1] - monitor.excused[0]  # either way, as the joint may overshoot
-        readings = max(abs(readings[0]) - excused, 0.0), readings[1], readings[2], readings[3]
+        readings = max(abs(readings[0]) - excused, 0.0), readings[1], readings[2], readings[3], readings[4]
     trips, monitor.is_alert = 0, False
     for kind in range(KINDS):
         if is_beyond(monitor, readings, kind):

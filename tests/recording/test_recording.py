@@ -19,7 +19,7 @@ from met_gui.engine import commands
 from met_gui.errors import CancelledError
 from met_gui.model.meshes import mesh_paths, read_mesh
 from met_gui.recording import layout, reader
-from met_gui.recording.run import last_minute
+from met_gui.recording.run import last_minute, readback_at
 from met_gui.recording.writer import Recorder
 from support.arms import load
 from support.robot_data import example_urdf
@@ -320,6 +320,7 @@ def test_the_format_2_sample_of_real_servos_opens_and_repeats():
     run = met.read_recording(SAMPLES / "recording_servos_v2.mcap")
     again = run.repeat()
     assert run.model.believed.mass < run.model.mass
+    assert readback_at(run, run.snapshots[0]).tuned_model().moving_joints[0].drive.monitors == ()
     for channel in run.channels:
         assert_allclose(again[channel], run[channel], atol=1e-7, err_msg=channel)
 

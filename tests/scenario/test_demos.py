@@ -27,7 +27,7 @@ SPOILED = {
     "ball": (".*dribble = .*", "", "The paddle keeps hitting"),
     "blend": ("share = 0.5", "share = 1", "Blend: half the nod"),
     "computed_torque": (".*controller = .*", "", "Computed torque: a third of that"),
-    "runaway": ("threshold_deg = 0.5", "threshold_deg = 0", "With: detected in time"),
+    "runaway": ("threshold = 0.1", "threshold = 0", "With: detected in time"),
 }
 
 

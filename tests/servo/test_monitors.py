@@ -63,6 +63,7 @@ def with_tip(arm):
         ("jam", 1.0, "following_error", 0.3, 0.3),
         ("jam", 1.0, "torque_limit", 1.0, 0.0),
         ("dead_motor", 1.0, "following_error", 0.05, None),
+        ("motor_runaway", -0.5, "uncommanded_torque", 0.1, 0.0),
     ],
 )
 def test_each_monitor_sees_its_fault(fault, severity, kind, threshold, delay):
@@ -157,16 +158,42 @@ def test_a_bad_monitor_is_refused(arguments):
 
 
 @pytest.mark.parametrize("name", ["ssrms", "srms"])
-def test_a_space_arm_is_guarded_against_a_runaway_but_not_against_a_tuning_step(name):
+def test_a_space_arm_stops_a_runaway_at_once_and_lets_a_tuning_step_be(name):
     arm = load(name)
     for joint in arm._model.moving_joints:
         sim = met.Simulation(arm)
         sim.set_target(joint.name, joint.clamp(arm.home[arm.joints.index(joint.name)] + math.radians(10)))
         assert not trips(sim.run(10.0))
+        sim.reset()
         sim.set_fault(joint.name, "motor_runaway", -1.0)
-        run = sim.run(20.0)
-        assert trips(run)
-        assert run["stop.time"][-1] > 0.05 or run[f"{joint.name}.status"][-1].astype(int) & Status.HARD_STOP
+        run = sim.run(5.0)
+        assert [trip.facts for trip in trips(run)] == [Tripped(joint.name, "uncommanded_torque", "stop_all", True)]
+        assert run["stop.detection_time"][-1] == pytest.approx(0.021)
+        assert 0.0 < run["stop.distance"][-1] < 0.04
+
+
+def test_a_runaway_below_the_threshold_is_seen_once_the_servo_opposes_it():
+    sim = met.Simulation(load("ssrms"))
+    sim.set_fault("elbow", "motor_runaway", 0.08)
+    run = sim.run(5.0)
+    opposed = run.time[np.argmax(run["elbow.demand"] <= (0.08 - 0.1) * 2332.0)]
+    assert [trip.time for trip in trips(run)] == [pytest.approx(opposed + 0.02)]
+
+
+def test_a_current_that_lags_or_falls_short_is_not_uncommanded():
+    motor = {"torque_constant": 1.0, "resistance": 1.0, "voltage": 48.0, "inductance": 0.002, "current_lag": 0.002}
+    sim = met.Simulation(flywheel(motor=motor, drive={"effort_limit": 40.0}, **GAINS))
+    sim.set_monitor("axle", "uncommanded_torque", 0.1, persistence=0.02)
+    seen = 0
+    for torque in (40.0, -40.0, 0.0):
+        sim.set_torque("axle", torque)
+        run = sim.run(1.0)
+        seen |= np.bitwise_or.reduce(run["axle.status"].astype(int))
+        assert not trips(run)
+    assert seen & Status.VOLTAGE_LIMIT
+    sim.set_torque("axle", 40.0)
+    sim.set_fault("axle", "dead_motor")
+    assert not trips(sim.run(1.0))
 
 
 def played(tmp_path, duration, commands, requirements=""):

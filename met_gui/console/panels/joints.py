@@ -84,7 +84,12 @@ _IN_A_LOG = {
     "": ("NO DATA", "muted", "The log has nothing for this joint"),
 }
 _OWNER_LETTERS = 9  # for which the joint's name gives way
-_TRIPS = {"following_error": "error trip", "encoder_disagreement": "encoder trip", "torque_limit": "limit trip"}
+_TRIPS = {
+    "following_error": "error trip",
+    "encoder_disagreement": "encoder trip",
+    "torque_limit": "limit trip",
+    "uncommanded_torque": "torque trip",
+}
 _FINEST_ANGLE = 0.1 * DEGREE.size
 
 
