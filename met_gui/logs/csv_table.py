@@ -98,6 +98,14 @@ def _is_units_row(cells: list[str]) -> bool:
     return not any(map(_is_value, cells)) and any(si_unit_of(known_unit(cell.strip("[]()# "))) for cell in cells)
 
 
+def _with_unit(heading: str, cell: str) -> str:
+    """Add to a heading its cell in a row of units. If both give a unit and they differ, the column has neither."""
+    unit, (name, own) = cell.strip("[]()# -"), name_and_unit(heading)
+    if not heading or not unit or known_unit(unit) == own:
+        return heading
+    return f"{name} [{own} or {unit}]" if own and heading[-1] in "])" else f"{heading} [{unit}]"
+
+
 @dataclass(frozen=True)
 class _Layout:
     separator: str
@@ -111,8 +119,7 @@ def _under(lines: list[tuple[int, str]], at: int, separator: str) -> _Layout | N
     for number, line in lines[at + 1 :]:
         cells = _split(line, separator)
         if last == lines[at][0] and len(cells) <= len(headings) and _is_units_row(cells):
-            units = (cell.strip("[]()# ") for cell in cells)
-            headings = [f"{h} [{unit}]" if h and unit else h for h, unit in zip_longest(headings, units, fillvalue="")]
+            headings = [_with_unit(*pair) for pair in zip_longest(headings, cells, fillvalue="")]
             last = number
         elif line.lstrip().startswith(("#", "%")) and (separator == " " or _is_comment(cells)):
             if lines[at][1].lstrip().startswith(("#", "%")) and _names_the_time(_split_header(line, separator)):
@@ -287,7 +294,7 @@ def read_csv(path: Path, progress: Progress) -> Table:
     for number, line in top:
         if len(line) > _LONGEST_LINE:
             raise MetError(f"line {number + 1} is over {_LONGEST_LINE:,} characters long; give each sample a row")
-        require_modest_size(1, max(map(line.count, _SEPARATORS[:-1])) + 1)
+        require_modest_size(1, max(len(line.split()) // 4, *map(line.count, _SEPARATORS[:-1])) + 1)
     layout = _layout(top[:-1] if len(text) > 10**7 and len(top) > 2 else top)
     *above, body = (text + "\n" * (text.count("\n") < layout.first_line)).split("\n", layout.first_line)
     headings = layout.headings or [""] * len(_split(body.partition("\n")[0], layout.separator))

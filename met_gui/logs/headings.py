@@ -15,6 +15,7 @@ _TIME_NAMES = (
     "sim time, sample time, rel time, relative time, ros time, unix time, datetime, date time, epoch, tout, times, ts, "
     "seconds, secs, sec, millis, micros"
 )
+_LONGEST_TIME_HEADING = 200
 _TIMES = _TIME_NAMES.split(", ")
 _QUANTITY_WORDS = {
     "position": "position positions pos angle ang q theta encoder enc",
@@ -45,7 +46,7 @@ def words_of(name: str) -> list[str]:
 
 def time_rank(heading: str) -> int | None:
     """Return None unless a heading names the time. Of several that do, the lowest is the best."""
-    for name in (name_and_unit(heading)[0], heading):
+    for name in (name_and_unit(heading)[0], heading) if len(heading) < _LONGEST_TIME_HEADING else ():
         words = words_of(name)
         if (spelt := " ".join(words[-2:] if words[-2:] == ["header", "stamp"] else words)) in _TIMES:
             return _TIMES.index(spelt)
@@ -122,7 +123,7 @@ def meaning_without_arm(heading: str) -> Meaning | None:
     name, unit = name_and_unit(heading)
     joint, words = _without_topic(name)
     known = _QUANTITIES.keys() | _COMMAND_WORDS | {"motor", "actual", "measured"}
-    while (found := re.fullmatch(r"(.+?)[\s_./-]+([A-Za-z]+)", joint)) and found[2].casefold() in known:
+    while (found := re.fullmatch(r"(.*[^\s_./-])[\s_./-]+([A-Za-z]+)", joint)) and found[2].casefold() in known:
         joint, words = found[1], [*words, found[2].casefold()]
     if not words and si_unit_of(unit) not in ("rad", "m"):
         return None

@@ -93,7 +93,7 @@ def find_column(tables: Sequence[Table], heading: str, file: str = "") -> tuple[
     raise unknown_name("column", heading, (column.heading for _, column in places))
 
 
-def _joint_and_quantity(holds: str, also: Sequence[str] = ()) -> tuple[str, str]:
+def joint_and_quantity(holds: str, also: Sequence[str] = ()) -> tuple[str, str]:
     joint, _, quantity = holds.rpartition(".")
     if holds == TIME or (joint and quantity in (*QUANTITIES, *also)):
         return joint, quantity
@@ -122,7 +122,7 @@ def mapping_from_channels(channels: Mapping[str, object], tables: Sequence[Table
     ratios: dict[str, Mapping[str, float]] = {}
     constants: dict[str, float] = {}
     for key, given in channels.items():
-        joint, quantity = _joint_and_quantity(str(key), ("ratio", "torque_constant"))
+        joint, quantity = joint_and_quantity(str(key), ("ratio", "torque_constant"))
         with within(f"channels[{key!r}]"):
             if quantity == TIME and isinstance(given, Real):
                 step = float(given)
@@ -162,7 +162,7 @@ def read_mapping(path: Path) -> LogMapping:
     stored, assignments = read_toml(path, _MappingFile, kind="log mapping"), []
     with within(path):
         for each in stored.column:
-            joint, quantity = _joint_and_quantity(each.holds)
+            joint, quantity = joint_and_quantity(each.holds)
             unit = known_unit(each.unit)
             assignments.append(Assignment(each.heading, quantity, joint, unit, each.scale, each.offset, each.file))
         ratios = {joint: {name or joint: ratio for name, ratio in row.items()} for joint, row in stored.ratio.items()}

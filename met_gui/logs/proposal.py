@@ -101,6 +101,11 @@ def _by_file_name(proposal: Proposal) -> Proposal:
     return replace(proposal, assignment=replace(assignment, quantity=quantity), is_guess=True)
 
 
+def _is_filled(proposal: Proposal) -> bool:
+    """A column with a unit and only text, such as 10°, counts, so that it is refused and not passed over."""
+    return proposal.column.has_numbers or bool(proposal.column.fault and proposal.assignment.unit)
+
+
 def plainness(proposal: Proposal) -> tuple[bool, bool, bool, bool]:
     """Order rivals for one channel: the lowest is taken."""
     each = proposal.assignment
@@ -112,7 +117,7 @@ def propose(tables: Sequence[Table], model: Manipulator | None, *, guess: bool =
     """Return each table's time, and the best column for each channel. ``guess`` is for a form that a person checks."""
     times, rivals = [], []
     for table in tables:
-        time, named = propose_time(table), [each for each in named_columns(table, model) if each.column.has_numbers]
+        time, named = propose_time(table), [each for each in named_columns(table, model) if _is_filled(each)]
         if guess and model:
             named += _guesses(table, model, {each.column for each in (time, *named) if each})
             named = list(map(_by_file_name, named))

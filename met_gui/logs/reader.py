@@ -12,7 +12,15 @@ from met_gui.errors import MetError, within
 from met_gui.logs import gearing, sampling
 from met_gui.logs.files import LogFiles, open_files
 from met_gui.logs.log import NO_ARM, Log, channel_unit, origin_notes, stored_rows
-from met_gui.logs.mapping import QUANTITIES, TIME, Assignment, LogMapping, find_column, mapping_from_channels
+from met_gui.logs.mapping import (
+    QUANTITIES,
+    TIME,
+    Assignment,
+    LogMapping,
+    find_column,
+    joint_and_quantity,
+    mapping_from_channels,
+)
 from met_gui.logs.plausibility import doubts_about
 from met_gui.logs.proposal import BY_JOINT_STATE, propose
 from met_gui.logs.recorded import exported_run, is_export, log_of_run
@@ -27,6 +35,7 @@ from met_gui.recording.joint_channels import CHANNELS, Origin
 Channels = Mapping[str, object] | LogMapping | None
 _AT_THE_MOTOR = {"motor_angle": "rad", "motor_command": "rad", "motor_speed": "rad/s", "motor_torque": "N·m"}
 _LARGEST_NUMBER = 1e30
+_LONGEST_BRIDGE = 0.25  # [s] between two samples of a channel that is slower than the positions
 
 
 def si_units(quantity: str, joint_unit: str) -> tuple[str, ...]:
@@ -69,10 +78,15 @@ def _mapped(assignment: Assignment, tables: Sequence[Table], model: Manipulator 
     return _Mapped(assignment, table, column, column.values * (size * assignment.scale))
 
 
-def _completed(given: LogMapping, tables: Sequence[Table], model: Manipulator | None, notes: list[str]) -> LogMapping:
-    """Add to a script's mapping what the headings of the other columns say for certain."""
+def _completed(
+    asked: Mapping[str, object], tables: Sequence[Table], model: Manipulator | None, notes: list[str]
+) -> LogMapping:
+    """Add to a script's mapping what the headings of the other columns say for certain. None leaves a channel out."""
+    given = mapping_from_channels({key: value for key, value in asked.items() if value is not None}, tables)
+    unwanted = [joint_and_quantity(str(key)) for key, value in asked.items() if value is None]
     named = [(each, *find_column(tables, each.heading, each.file)) for each in given.assignments]
     channels = {(each.joint, QUANTITIES.get(each.quantity)) for each in given.assignments}
+    channels |= {(joint, QUANTITIES.get(quantity)) for joint, quantity in unwanted}
     timed, added = {table for each, table, _ in named if each.quantity == TIME}, []
     notes += [
         f"The column {each.heading!r} has no unit, and was taken to be in SI."
@@ -96,6 +110,8 @@ def _completed(given: LogMapping, tables: Sequence[Table], model: Manipulator | 
 
 
 def _nothing_mapped(tables: Sequence[Table], model: Manipulator | None) -> MetError:
+    if not any(column.has_numbers for table in tables for column in table.columns):
+        return MetError("it has no rows of numbers; check that the logger was running")
     headings = list_names(dict.fromkeys(column.heading for table in tables for column in table.columns))
     joints = f" of {model.name} ({list_names(joint.name for joint in model.moving_joints)})" if model else ""
     return MetError(
@@ -171,12 +187,13 @@ def _on_one_grid(signals: Mapping[_Mapped, Signal], notes: list[str]) -> tuple[f
             "look for a wrong time stamp or files with different clocks, or cut the log at its gaps"
         )
     values, kinds = {}, dict[str, list[str]]()
+    longest = max(_LONGEST_BRIDGE, sampling.GAP * step)  # a channel with a few stray samples is mostly gaps
     for each, (times, known) in signals.items():
         smooth = each.channel in ("position", "rate")
-        values[each] = sampling.resampled(Signal(times - first, known), step, count, smooth=smooth)
+        values[each] = sampling.resampled(Signal(times - first, known), step, count, longest, smooth=smooth)
         if np.isnan(values[each]).all():
             raise MetError(f"the column {each.column.heading!r} has no two samples near in time; leave it out")
-        for sentence in _sampling_notes(times - first, step, count):
+        for sentence in _sampling_notes(times - first, step, count, longest):
             kinds.setdefault(sentence, []).append(f"{each.assignment.joint}.{each.channel}")
     notes += [
         text.format("the log" if len(names) == len(values) else list_names(names)) for text, names in kinds.items()
@@ -184,9 +201,9 @@ def _on_one_grid(signals: Mapping[_Mapped, Signal], notes: list[str]) -> tuple[f
     return step, values
 
 
-def _sampling_notes(times: Array, step: float, count: int) -> list[str]:
+def _sampling_notes(times: Array, step: float, count: int, longest_bridge: float) -> list[str]:
     """Return what was done to a channel, as sentences with a place for its name."""
-    notes, gaps, steps = [], sampling.gaps_in(times), np.diff(times)
+    notes, gaps, steps = [], sampling.gaps_in(times, longest_bridge), np.diff(times)
     if len(gaps):
         longest = gaps[np.argmax(steps[gaps])]
         many = "is a gap" if len(gaps) == 1 else f"are {len(gaps):,} gaps"
@@ -195,8 +212,8 @@ def _sampling_notes(times: Array, step: float, count: int) -> list[str]:
     if times[0] > 4 * sampling.usual_step(times) or times[-1] < count * step - 5 * sampling.usual_step(times):
         notes.append(f"There are samples of {{}} only from {times[0]:.6g} s to {times[-1]:.6g} s.")
     steps = np.delete(steps, gaps)
-    if np.abs(steps / step - 1.0).max() > 0.01:
-        apart = " to ".join(dict.fromkeys(f"{1e3 * each:.3g}" for each in (steps.min(), steps.max())))
+    if np.abs(steps / step - 1.0).max(initial=0.0) > 0.01:
+        apart = " to ".join(dict.fromkeys(f"{1e3 * each:.4g}" for each in (steps.min(), steps.max())))
         notes.append(f"The samples of {{}} are {apart} ms apart, and were interpolated to one every {1e3 * step:g} ms.")
     return notes
 
@@ -334,7 +351,7 @@ def make_log(source: LogFiles, model: Manipulator | None, channels: Channels = N
                     a.unit == SI and a.heading.endswith("/effort") for a in mapping.assignments
                 )
             else:
-                mapping = _completed(mapping_from_channels(channels or {}, source.tables), source.tables, model, notes)
+                mapping = _completed(channels or {}, source.tables, model, notes)
             log = _mapped_log(source, model, mapping, notes)
         log.doubts, log.channels_given = doubts_about(log), channels
     log.notes = list(dict.fromkeys(log.notes + log.doubts))

@@ -17,7 +17,7 @@ from met_gui.logs.units import name_and_unit
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
-from met_gui.recording.joint_channels import joint_channels
+from met_gui.recording.joint_channels import fresh_readings, joint_channels
 
 _ONLY_IN_EXPORTS = "loop.lateness"
 
@@ -42,20 +42,9 @@ def exported_run(table: Table) -> RunData | None:
 
 def _as_read(held: Array, *, smooth: bool) -> Array:
     """Return a device's readings without the staircase that holding each of them until the next one makes."""
-    is_current = ~np.isnan(held)
-    ticks = np.flatnonzero(is_current)
-    changes = ticks[np.diff(held[ticks], prepend=np.nan) != 0.0]
-    period = max(1, int(np.median(np.diff(changes)))) if len(changes) > 20 else 1
-    if period == 1 and len(changes) > 20:
-        period = 1 + bool(np.mean(np.diff(changes) > 1) > 0.1)
-    if period == 1:
-        return held
-    # A reading that repeats the last one leaves no trace, so long holds get a sample every period.
-    latest = np.searchsorted(changes, ticks, side="right") - 1
-    since, until = ticks - changes[latest], np.append(changes[1:], len(held) + period)[latest] - ticks
-    fresh = ticks[(since == 0) | ((since % period == 0) & (since + until > 3 * period) & (until >= period))]
+    fresh = np.flatnonzero(fresh_readings(held))
     values = resampled(Signal(fresh.astype(float), held[fresh]), 1.0, len(held), smooth=smooth)
-    return np.where(is_current, values, np.nan)
+    return np.where(np.isnan(held), np.nan, values)
 
 
 def log_of_run(run: RunData, source: LogFiles, model: Manipulator | None) -> Log:
@@ -89,5 +78,5 @@ def log_of_run(run: RunData, source: LogFiles, model: Manipulator | None) -> Log
         notes.append(f"For {list_names(routed)}, the device's readings were taken, and not the model's values.")
     notes.append("Of MET's channels, only the joints' positions, torques, commands and rates were taken.")
     rows = stored_rows(channels, telemetry.step, telemetry.ticks.start)
-    events = [replace(event, command=None) for event in run.events]
+    events = [replace(event, command=None) for event in run.events if event.kind != "requirement"]
     return Log(rows, events, model or run.model, [], source=source, origins=origins, notes=notes)

@@ -13,7 +13,7 @@ from met_gui.logs.table import Table
 from met_gui.model.geometry import Array
 
 TURN = 2.0 * math.pi
-_GAP = 3.5  # usual steps, so two samples in a row may be lost and no more
+GAP = 3.5  # usual steps, so two samples in a row may be lost and no more
 _EVEN = 0.002  # of a step: stamps this near to a grid are on it
 _TOO_CLOSE = 0.25  # of a step. A curve through two noisy samples that are closer would swing far from both
 
@@ -35,13 +35,13 @@ def usual_step(times: Array) -> float:
     return float(np.median(steps[steps > 0.05 * typical]))
 
 
-def gaps_in(times: Array) -> NDArray[np.intp]:
-    """Return the samples after which there is a gap."""
-    return np.flatnonzero(np.diff(times) > _GAP * usual_step(times))
+def gaps_in(times: Array, longest: float = math.inf) -> NDArray[np.intp]:
+    """Return the samples after which there is a gap. A step over ``longest`` is one in any case."""
+    return np.flatnonzero(np.diff(times) > min(GAP * usual_step(times), longest))
 
 
-def _stretches(times: Array) -> list[slice]:
-    ends = [0, *(gaps_in(times) + 1).tolist(), len(times)]
+def _stretches(times: Array, longest: float = math.inf) -> list[slice]:
+    ends = [0, *(gaps_in(times, longest) + 1).tolist(), len(times)]
     return [slice(start, end) for start, end in pairwise(ends)]
 
 
@@ -87,7 +87,7 @@ def without_jitter(times: Array, positions: Sequence[Array]) -> Array | None:
         if (count := stretch.stop - stretch.start) > 2:
             rows = np.arange(count) - (count - 1) / 2
             even[stretch] = times[stretch].mean() + rows * (rows @ times[stretch]) / (rows @ rows)
-    if (np.diff(even) <= 0.0).any() or np.abs(even - times).max() > _GAP * usual_step(times):
+    if (np.diff(even) <= 0.0).any() or np.abs(even - times).max() > GAP * usual_step(times):
         return None
     pairs = [(_roughness(even, values), _roughness(times, values)) for values in positions]
     shares = [smooth / stamped for smooth, stamped in pairs if stamped > 0.0]
@@ -138,7 +138,7 @@ def merged(signal: Signal, closest: float) -> Signal:
     return Signal(mean(times), mean(values))
 
 
-def resampled(signal: Signal, step: float, count: int, *, smooth: bool) -> Array:
+def resampled(signal: Signal, step: float, count: int, longest: float = math.inf, *, smooth: bool) -> Array:
     """Return the values at 0, step, 2·step and so on, with NaN in gaps and beyond the ends.
 
     A ``smooth`` signal is taken along a cubic spline, since straight lines would weaken its derivatives. Any other is
@@ -148,7 +148,7 @@ def resampled(signal: Signal, step: float, count: int, *, smooth: bool) -> Array
 
     times, values = merged(signal, _TOO_CLOSE * usual_step(signal.times))
     result = np.full(count, np.nan)
-    for stretch in _stretches(times):
+    for stretch in _stretches(times, longest):
         places, known = times[stretch] / step, values[stretch]
         first, last = max(0, math.ceil(places[0] - _EVEN)), min(count - 1, math.floor(places[-1] + _EVEN))
         grid = np.arange(first, last + 1)
@@ -174,7 +174,7 @@ def unwrapped(signal: Signal, fastest: float = 0.0) -> Array | None:
     others[jumps] = False
     others[gaps_in(times)] = False
     largest = float(np.abs(steps[others]).max(initial=0.0))
-    sudden = jumps[(np.abs(steps[jumps]) > fastest * spans[jumps]) & (spans[jumps] <= _GAP * usual_step(times))]
+    sudden = jumps[(np.abs(steps[jumps]) > fastest * spans[jumps]) & (spans[jumps] <= GAP * usual_step(times))]
     if not len(sudden) or largest > TURN / 4 or (TURN - np.abs(steps[sudden])).max() > 4.0 * largest + 0.01:
         return None
     return np.unwrap(angles)

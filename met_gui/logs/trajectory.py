@@ -11,6 +11,7 @@ from met_gui.engine.commands.base import checked_position
 from met_gui.errors import MetError, unknown_name, within
 from met_gui.logs import sampling
 from met_gui.logs.files import LogFiles, read_tables
+from met_gui.logs.headings import JointNames
 from met_gui.logs.mapping import QUANTITIES
 from met_gui.logs.proposal import Proposal, named_columns, plainness, propose_time
 from met_gui.logs.recorded import is_export
@@ -31,6 +32,12 @@ def is_only_a_trajectory(source: LogFiles, model: Manipulator) -> bool:
     motion = [each for each in named_columns(table, model) if each.assignment.quantity in ("position", "rate")]
     known = {each.column for each in (time, *motion)}
     others = [each for each in table.columns if each not in known and each.heading != "index"]
+    names = JointNames([joint.name for joint in model.moving_joints])
+    others = [  # a position of no joint may be a misspelt one, which reading the trajectory will say
+        each
+        for each in others
+        if names.meaning(each.heading) or si_unit_of(name_and_unit(each.heading)[1]) not in ("rad", "m")
+    ]
     return bool(motion) and not any(each.has_numbers and not each.fault for each in others)
 
 
@@ -64,7 +71,7 @@ def _times(table: Table, time: Proposal, notes: list[str]) -> Array:
     times = time.column.numbers() * size_in_si(heading, unit, ("s",))
     if np.isnan(times).any():
         place = table.place(int(np.argmax(np.isnan(times))))
-        raise MetError(f"{place}, column {heading!r}: the cell is empty; give each row its time")
+        raise MetError(f"{place}, column {heading!r}: the cell is empty or has no number; give each row its time")
     if len(back := np.flatnonzero(np.diff(times) < 0.0)):
         raise _out_of_order(table, times, back[0] + 1)
     return times

@@ -38,7 +38,7 @@ _OTHER_SPELLINGS = {
     "A": "amp amps",
 }
 _SI_UNIT = {name: si_unit for si_unit, sizes in UNITS.items() for name in sizes}
-_BRACKETED = re.compile(r"(.*?)\s*[\[(]\s*([^\[\]()]*?)\s*[\])]", re.DOTALL)
+_BRACKETED = re.compile(r"(.*)[\[(]([^\[\]()]*)[\])]", re.DOTALL)
 _SEPARATOR = re.compile(r"[\s_/]+")
 _NOT_AS_A_SUFFIX = ("in", "min", "h", "turn", "second")  # these end names for other reasons
 
@@ -65,7 +65,7 @@ def si_unit_of(unit: str) -> str:
 def name_and_unit(heading: str) -> tuple[str, str]:
     """Split a heading such as "elbow [deg]", "elbow (deg)" or "elbow_deg". The unit is empty if there is none."""
     if (found := _BRACKETED.fullmatch(heading)) and not found[2].isdigit():  # position[0] is an index
-        return found[1], known_unit(found[2])
+        return found[1].rstrip(), known_unit(found[2].strip())
     for separator in list(_SEPARATOR.finditer(heading))[-3:]:
         suffix = heading[separator.end() :]
         if separator.start() and _folded(suffix) in _SPELLINGS and suffix.casefold() not in _NOT_AS_A_SUFFIX:

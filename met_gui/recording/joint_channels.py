@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from met_gui.engine.channels import validity_channel
 from met_gui.engine.commands import Engage
@@ -18,6 +19,7 @@ CHANNELS = ("position", "torque", "command", "rate")  # that a joint may have
 # Where a joint's numbers come from. An export does not say whether its "device" was hardware or an emulator.
 Origin = Literal["measured", "simulated", "emulated", "device"]
 ORIGINS_TOPIC = "/met/origins"
+_FEWEST_READINGS = 20  # from which their usual period can be told
 _ORIGINS_MARK = "Origin of each joint: "
 
 
@@ -40,6 +42,31 @@ def origins_in(text: str) -> dict[str, Origin]:
         told = json.JSONDecoder().raw_decode(written)[0]
         return {joint: origin for joint, origin in told.items() if origin in get_args(Origin)}
     return {}
+
+
+def fresh_readings(held: Array) -> NDArray[np.bool_]:
+    """Return the ticks at which a device's channel has a new reading. At the others it only holds the last one."""
+    is_current = ~np.isnan(held)
+    ticks = np.flatnonzero(is_current)
+    changes = ticks[np.diff(held[ticks], prepend=np.nan) != 0.0]
+    if len(changes) <= _FEWEST_READINGS or np.mean(np.diff(changes) > 1) < 0.1:
+        return is_current
+    # A reading that repeats the last one leaves no trace, so a long hold is given one at the usual period.
+    period, latest = max(2, int(np.median(np.diff(changes)))), np.searchsorted(changes, ticks, side="right") - 1
+    since, until = ticks - changes[latest], np.append(changes[1:], len(held) + period)[latest] - ticks
+    is_current[ticks] = (since == 0) | ((since % period == 0) & (since + until > 3 * period) & (until >= period))
+    return is_current
+
+
+def without_held_readings(joint: JointChannels) -> JointChannels:
+    """Return a routed joint's channels with NaN between its device's readings."""
+    readings = {name: values for name, values in joint.values.items() if name != "command"}
+    if joint.origin == "simulated":
+        return joint
+    fresh = np.any([fresh_readings(values) for values in readings.values()], axis=0)
+    return joint._replace(
+        values=joint.values | {name: np.where(fresh, each, np.nan) for name, each in readings.items()}
+    )
 
 
 class _Columns:

@@ -101,6 +101,7 @@ def test_a_command_that_only_the_tick_refuses_fails_both_the_check_and_the_run(t
     [
         ("arm.toml", 'format = 1\ngravity = [0, 0, -1e5]\nlink = [{ name = "a" }]', "gravity"),
         ("path.csv", "time [s],elbow [deg]\n0,0\n1,900\n", "out of range"),
+        ("path.csv", "time [s],elbow [deg],wirst [deg]\n0,0,0\n1,9,9\n", "did you mean 'wrist'"),
         ("gains.toml", "format = 1\n[set.a.elbow]\nnotch_hz = 900\n", "notch_hz"),
     ],
 )

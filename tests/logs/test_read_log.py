@@ -50,6 +50,7 @@ FORMS = {
     "NumPy": text_of("# Rig 4\n# time [s] elbow [rad] elbow_torque [N m]", " "),
     "NumPy with commas in the header": text_of("# " + HEADER, " "),
     "a row of units": text_of("Time,Elbow Angle,Elbow Torque\ns,rad,Nm"),
+    "units twice": text_of(HEADER + "\n[s],-,Nm"),
     "a preamble": text_of("Logger,v2\nTime,12:30:00\nRate,100\n\n" + HEADER),
     "German": text_of(HEADER).replace(",", ";").replace(".", ",").replace("w,", "w."),
     "suffixes": text_of("t_ms\tElbowPos_rad\telbow_effort_Nm", "\t", lambda t: repr(1e3 * t)),
@@ -99,6 +100,14 @@ def test_a_gap_stays_empty_and_a_lost_sample_is_bridged(tmp_path):
     assert_array_equal(np.flatnonzero(np.isnan(log["elbow.torque"])), np.r_[100:150, 200:210])
     assert log["elbow.position"][300] == pytest.approx(ANGLES[300], abs=1e-7)
     assert noted(log, "a gap in elbow.position, of 0.51 s at 0.99 s")
+
+
+def test_a_few_stray_samples_are_not_joined_up_and_can_be_left_out(tmp_path):
+    torques = np.where(np.arange(400) % 100, np.nan, TORQUES)
+    assert_array_equal(read(tmp_path, HEADER, TIMES, ANGLES, torques)["elbow.torque"], torques)
+    assert read(tmp_path, HEADER, TIMES, ANGLES, torques, channels={"elbow.torque": None}).channels == [
+        "elbow.position"
+    ]
 
 
 def test_topics_on_their_own_rows_and_rows_out_of_order_come_together(tmp_path):
@@ -163,6 +172,8 @@ def test_a_matlab_file_is_read_by_its_variables_with_no_arm(tmp_path):
         (HEADER, (TIMES % 2, ANGLES, TORQUES), None, "line 202: the time goes back"),
         (HEADER, (np.r_[0, TIMES[1:] + 1.7e9], ANGLES, TORQUES), None, "wrong time stamp"),
         (HEADER, (np.nan * TIMES, ANGLES, TORQUES), None, "no numbers"),
+        (HEADER, ([], [], []), None, "no rows of numbers"),
+        (HEADER + "\ns,deg,Nm", (TIMES, ANGLES, TORQUES), None, "cannot be in rad or deg"),
         (HEADER, (0 * TIMES, ANGLES, TORQUES), None, "fewer than two samples"),
         ("t [s],elbow_current [A]", (TIMES, TORQUES), None, "no torque constant"),
         (HEADER, (TIMES, ANGLES, TORQUES), {"wrist.position": "elbw"}, "unknown column 'elbw'"),
@@ -256,6 +267,8 @@ def test_a_routed_joints_log_is_what_its_device_read(tmp_path, run, emulated):
     assert np.isnan(log["elbow.position"][:100]).all()
     assert_allclose(log["elbow.position"][100:396], np.sin(0.02 * ticks[100:396]), atol=1e-5)
     assert_allclose(log["elbow.torque"][100:396], 2 * np.sin(0.02 * ticks[100:396]), atol=3e-3)
+    log.recording.export(tmp_path / "readings.mcap")
+    assert_allclose(met.read_log(tmp_path / "readings.mcap")["elbow.position"], log["elbow.position"], atol=1e-9)
     for name in ("bag.mcap", "log.mat"):
         log.export(tmp_path / name)
         assert met.read_log(tmp_path / name, load("planar3")).origins == origins

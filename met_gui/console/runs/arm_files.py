@@ -131,6 +131,9 @@ class ArmFiles(QObject):
             if (kind := toml_kind(Path(file).expanduser())) in ("motion", "study"):
                 (self.motion_chosen if kind == "motion" else self.study_chosen).emit(Path(file))
                 return
+            if kind == "log mapping":
+                self.failed.emit(f"{Path(file).name} is a log's mapping; open the log, then press Load a mapping")
+                return
         source = self._source(file)
         self._begin(partial(prepare_file, source), f"Opening {Path(file).name}", source)
 
