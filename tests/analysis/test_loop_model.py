@@ -79,3 +79,13 @@ def test_the_response_to_a_load_is_what_a_push_on_a_geared_arm_gives():
     pushed = simulation.run(float(loop.load_time[-1]))["wrist_roll.position"] - start[-1]
     expected = 0.5 * np.interp(0.001 * np.arange(len(pushed)), loop.load_time, loop.load_response)
     assert pushed == pytest.approx(expected, abs=0.05 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("arm", ["puma560", "planar3"])
+def test_python_control_finds_the_same_margins_in_the_export(tmp_path, arm):
+    loop = met.Simulation(met.load(arm)).loop_response("elbow")
+    loop.export(tmp_path / "loop.py")
+    _, phase_margin, _, crossover = control.margin(runpy.run_path(str(tmp_path / "loop.py"))["open_loop_response"])
+    assert (phase_margin, crossover / math.tau) == pytest.approx(
+        (loop.phase_margin, loop.phase_margin_frequency), rel=1e-3
+    )

@@ -90,10 +90,11 @@ def write_models(
         lines += [f"title = {title!a}", f"frequency = {curves['frequency'].tolist()}  # [Hz]"]
         for name, (*matrices, period) in models.items():
             lines += [f"{name} = control.ss(", *(f"    {each.tolist()}," for each in matrices), f"    {period},", ")"]
-        if not models:
-            lines.append(
-                f"open_loop = control.frd({curves['open_loop'].tolist()}, [{2 * np.pi} * f for f in frequency])"
-            )
+        lines += [
+            "# For margins, use control.margin(open_loop_response). Given a whole arm's matrices, python-control",
+            "# makes polynomials of them, which lose so many digits that its margins are wrong.",
+            f"open_loop_response = control.frd({curves['open_loop'].tolist()}, [{2 * np.pi} * f for f in frequency])",
+        ]
         content = "\n".join([*lines, ""]).encode()
     else:
         raise MetError(f"cannot export the loop to {path}: end the name in .py for python-control, or .mat for MATLAB")

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt, Signal
-from PySide6.QtGui import QFontMetrics, QPainter
+from PySide6.QtGui import QFontMetrics, QPainter, QTransform
 from PySide6.QtWidgets import (
     QGraphicsGridLayout,
     QGraphicsItem,
     QGraphicsScene,
     QGraphicsSimpleTextItem,
     QGraphicsView,
+    QStyleOptionGraphicsItem,
     QWidget,
 )
 
@@ -213,7 +214,7 @@ class Canvas(pg.GraphicsView):
         self.title.setText(title)
         self.title.setPos(_EDGE, 3)
         line, beside = metrics.height() + 1, round(self.title.boundingRect().width()) + _GAP * bool(title)
-        most_rows = min(max(self.height() // (4 * line), 1), _MOST_LEGEND_ROWS)
+        most_rows = min(max(self.height() // (3 * line), 1), _MOST_LEGEND_ROWS)
         widths = [metrics.horizontalAdvance(name) + _SAMPLE + _GAP for _, name in keys]
 
         def columns_in(width: int) -> int:
@@ -248,7 +249,7 @@ class Canvas(pg.GraphicsView):
         label.item.document().setDocumentMargin(0)
         label.setText(markup)
         sample.setFixedHeight(height)
-        sample.setTransform(pg.QtGui.QTransform.fromTranslate(0, height / 2 - 11))
+        sample.setTransform(QTransform.fromTranslate(0, height / 2 - 11))
         for place, part in enumerate((sample, label)):
             self.legend.layout.removeItem(part)
             self.legend.layout.addItem(part, line, 2 * column + place)
@@ -269,4 +270,12 @@ class Canvas(pg.GraphicsView):
         self.scene().prepareForPaint()
         frame = QRectF(self.rect())
         self.drawBackground(painter, frame)
-        self.scene().render(painter, frame, frame)
+        # One by one, each with a clip of its own: after the scene's own drawing, Qt's SVG keeps the clip before.
+        for item in self.scene().items(Qt.SortOrder.AscendingOrder):
+            if item.isVisible() and not item.flags() & _UNPAINTED:
+                painter.save()
+                painter.setClipRect(self.area if self.box.isAncestorOf(item) else frame)
+                painter.setTransform(item.deviceTransform(QTransform()), True)
+                (option := QStyleOptionGraphicsItem()).exposedRect = item.boundingRect()
+                item.paint(painter, option, self)
+                painter.restore()

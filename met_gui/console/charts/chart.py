@@ -193,7 +193,7 @@ class Chart(QWidget):
         cursors = switch(owner, "Two &cursors\tC", "Measure between two places", self.show_cursors)
         cursors.setChecked(self.cursors.shown)
         return [
-            action(owner, "&Fit\tHome", "Show all of the curves", self.fit),
+            action(owner, "&Fit\tHome", "Undo any zoom and pan", self.fit),
             cursors,
             action(
                 owner, "&Export this plot…", "Save it as a PNG picture, an SVG drawing or a CSV table", self._export
@@ -208,7 +208,7 @@ class Chart(QWidget):
         popup.popup(place)
 
     def _export(self) -> None:
-        ChartFiles.of(self).ask(self.exported_together)
+        ChartFiles.of(self).ask(self.exported_together())
 
     def exported_together(self) -> "list[Chart]":
         return [chart for chart in (self, *self._partners) if chart.isVisible()] or [self]
@@ -269,7 +269,7 @@ class Chart(QWidget):
             found = [Reading(data.x.name, at.x(), data.x.unit), Reading(data.y.name, at.y(), data.y.unit)]
             return [*found, Reading(data.along.name, along, data.along.unit)] if data.along.name else found
         found = [Reading(data.x.name, at.x(), data.x.unit)]
-        for curve in data.curves:
+        for curve in reversed(data.curves):  # the foremost first, as a low chart has room for few
             if curve.name and len(curve.x):
                 sides = {"": curve.y} if curve.low is None else {", most": curve.y, ", least": curve.low}
                 for side, values in sides.items():
@@ -428,7 +428,7 @@ class Chart(QWidget):
 
     def _keep_zoom(self, before: ChartData, data: ChartData) -> None:
         for place, (old, new) in enumerate(((before.x, data.x), (before.y, data.y))):
-            if (old.name, old.unit) != (new.name, new.unit):
+            if (old.name, old.unit, old.range is None) != (new.name, new.unit, new.range is None):
                 self.zoomed[place] = False
                 if not place:
                     self.cursors.place(None, on_path=False)

@@ -16,6 +16,7 @@ from met_gui.console.formatting import minus_signs, with_unit
 
 _LOOK = Look("text", width=1.0)
 _INSET = 4  # [px]
+_MOST_COVERED = 0.75  # of a chart's width, and of its height
 
 
 class Reading(NamedTuple):
@@ -100,7 +101,7 @@ class Cursors(QObject):
             item.setHoverPen(style.pen(Look("accent")))
             (item.label if item in self._lines else item.label()).setColor(style.text)
         fill = QColor(style.background)
-        fill.setAlpha(225)
+        fill.setAlpha(190)
         self._readout.fill, self._readout.border = pg.mkBrush(fill), pg.mkPen(style.frame)
         self._readout.setFont(style.figures)
 
@@ -133,7 +134,7 @@ class Cursors(QObject):
         if pointer is not None:
             self._pointer.setPos(pointer)
         rows = readout_rows(first, second) if first else []
-        self._readout.setVisible(bool(rows))
+        self._readout.setVisible(bool(rows) and self._box.height() > 2.5 * QFontMetrics(self._style.figures).height())
         if _texts(rows) != _texts(self.rows) or remark != self._remark:
             self._readout.setHtml(
                 self._table(rows) + (f"<p>{html.escape(remark)}</p>".replace("\n", "<br>") if remark else "")
@@ -147,9 +148,12 @@ class Cursors(QObject):
             self._readout.setPos(self._box.width() - _INSET if at_right else _INSET, _INSET)
 
     def _table(self, rows: list[tuple[Reading, list[str]]]) -> str:
-        """In a narrow chart the names give way to their colours, and in a low one the last rows are left out."""
+        """A narrow chart gives two cursors' difference alone, and a low one leaves the last rows out."""
         metrics = QFontMetrics(self._style.figures)
-        rows = rows[: max(3, int((self._box.height() - 4 * _INSET) // metrics.height()))]
+        rows = rows[: max(3, int(_MOST_COVERED * self._box.height() // metrics.height()))]
+        widest = max((len(reading.name) + sum(len(cell) + 2 for cell in cells) for reading, cells in rows), default=0)
+        if widest * metrics.averageCharWidth() > _MOST_COVERED * self._box.width():
+            rows = [(reading, cells[-1:]) for reading, cells in rows]
         used = max((sum(len(cell) + 2 for cell in cells) for _, cells in rows), default=0)
         letters = max(int(self._box.width() // metrics.averageCharWidth()) - used - 4, 4)
         lines = []

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Protocol
 
-from PySide6.QtCore import QBuffer, QIODevice, QObject, QPoint, QRect, Signal
+from PySide6.QtCore import QBuffer, QObject, QPoint, QRect, Signal
 from PySide6.QtGui import QImage, QImageWriter, QPaintDevice, QPainter
 from PySide6.QtWidgets import QApplication
 
@@ -33,32 +33,49 @@ class Exportable(Protocol):
     def columns(self) -> list[Column]: ...
 
 
-def prepare_export(charts: Sequence[Exportable], path: Path, *, overwrite: bool = False) -> Callable[[Progress], None]:
-    """Take what the charts show now, arranged as they are, and return the work of writing it."""
-    suffix = path.suffix.lower()
-    if suffix not in (".png", ".svg", ".csv"):
-        raise MetError(f"cannot export the plots to {path}; choose a name that ends in .png, .svg or .csv")
-    if suffix == ".csv":
-        if not (columns := [column for chart in charts for column in chart.columns()]):
-            raise MetError("there are no curves to export yet")
-        return partial(_write_csv, path, overwrite, _without_repeats(columns))
-    picture = _picture(charts, vector=suffix == ".svg")
+class Capture:
+    """What some charts showed at one moment, arranged as they were, in each form that it may be saved in."""
 
-    def write(_: Progress) -> None:
+    def __init__(self, charts: Sequence[Exportable]) -> None:
+        self._columns = _with_shared_axes([columns for chart in charts if (columns := chart.columns())])
+        frame = QRect()
+        for chart in charts:
+            frame |= chart.geometry()
+        drawing, self._image = QBuffer(), QImage(frame.size() * _PNG_SCALE, QImage.Format.Format_RGB32)
+        self._image.setDevicePixelRatio(_PNG_SCALE)
+        for device in (self._image, _svg_generator(drawing, frame)):
+            with QPainter(device) as painter:
+                painter.fillRect(QRect(QPoint(), frame.size()), QApplication.palette().base())
+                for chart in charts:
+                    painter.resetTransform()
+                    painter.translate(chart.geometry().topLeft() - frame.topLeft())
+                    chart.draw_into(painter)
+        self._svg = bytes(drawing.data().data())
+
+    def write(self, path: Path, progress: Progress = no_progress, *, overwrite: bool = False) -> None:
+        """The name's ending chooses the form. It may be called on any thread."""
+        suffix = path.suffix.lower()
+        if suffix not in (".png", ".svg", ".csv"):
+            raise MetError(f"cannot export the plots to {path}; choose a name that ends in .png, .svg or .csv")
+        if suffix == ".csv":
+            if not self._columns:
+                raise MetError("there are no curves to export yet")
+            _write_csv(path, overwrite, self._columns, progress)
+            return
+        content = self._svg if suffix == ".svg" else _png(self._image)
         with atomic_write(path, overwrite=overwrite) as stream:
-            stream.write(picture)
-
-    return write
+            stream.write(content)
 
 
-def _without_repeats(columns: list[Column]) -> list[Column]:
-    """A column of times or frequencies stands once, before all the columns that share it."""
-    kept: list[Column] = []
-    latest: dict[str, bytes] = {}
-    for name, unit, values in columns:
-        if latest.get(name) != (content := values.tobytes()):
-            latest[name] = content
-            kept.append((name, unit, values))
+def _with_shared_axes(charts: list[list[Column]]) -> list[Column]:
+    """Each chart begins with its times or frequencies. They are left out where the nearest before them are the same."""
+    axes, kept, latest = {columns[0][0] for columns in charts}, list[Column](), ("", b"")
+    for name, unit, values in (column for columns in charts for column in columns):
+        if name in axes or name.endswith(": Time"):
+            before, latest = latest, (name, values.tobytes())
+            if before == latest:
+                continue
+        kept.append((name, unit, values))
     return kept
 
 
@@ -77,38 +94,23 @@ def _write_csv(path: Path, overwrite: bool, columns: list[Column], progress: Pro
             write(zip_longest(*([cell if cell == cell else None for cell in column] for column in cells)))
 
 
-def _picture(charts: Sequence[Exportable], *, vector: bool) -> bytes:
-    frame = QRect()
-    for chart in charts:
-        frame |= chart.geometry()
+def _svg_generator(buffer: QBuffer, frame: QRect) -> QPaintDevice:
+    from PySide6.QtSvg import QSvgGenerator
+
+    generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # the first with clipping
+    generator.setOutputDevice(buffer)
+    generator.setResolution(round(QApplication.primaryScreen().logicalDotsPerInchY()))
+    generator.setSize(frame.size())
+    generator.setViewBox(QRect(QPoint(), frame.size()))
+    generator.setTitle("MET plots")
+    generator.setDescription("")
+    return generator
+
+
+def _png(image: QImage) -> bytes:
     buffer = QBuffer()
-    buffer.open(QIODevice.OpenModeFlag.WriteOnly)
-
-    def draw(device: QPaintDevice) -> None:
-        with QPainter(device) as painter:
-            painter.fillRect(QRect(QPoint(), frame.size()), QApplication.palette().base())
-            for chart in charts:
-                painter.resetTransform()
-                painter.translate(chart.geometry().topLeft() - frame.topLeft())
-                chart.draw_into(painter)
-
-    if vector:
-        from PySide6.QtSvg import QSvgGenerator
-
-        generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # the first with clipping
-        generator.setOutputDevice(buffer)
-        generator.setResolution(round(QApplication.primaryScreen().logicalDotsPerInchY()))
-        generator.setSize(frame.size())
-        generator.setViewBox(QRect(QPoint(), frame.size()))
-        generator.setTitle("MET plots")
-        generator.setDescription("")
-        draw(generator)
-    else:
-        image = QImage(frame.size() * _PNG_SCALE, QImage.Format.Format_RGB32)
-        image.setDevicePixelRatio(_PNG_SCALE)
-        draw(image)
-        if not QImageWriter(buffer, b"png").write(image):
-            raise MetError("cannot make a PNG picture of the plots; try .svg")
+    if not QImageWriter(buffer, b"png").write(image):
+        raise MetError("cannot make a PNG picture of the plots; try .svg")
     return bytes(buffer.data().data())
 
 
@@ -127,15 +129,12 @@ class ChartFiles(QObject):
         assert part, "the chart is in no window that can export it"
         return part.findChild(ChartFiles) or ChartFiles.of(part.parent())
 
-    def ask(self, charts: Callable[[], Sequence[Exportable]]) -> None:
+    def ask(self, charts: Sequence[Exportable]) -> None:
+        capture = Capture(charts)  # now, or what the user saw would scroll away while a name is typed
+
         def save(path: Path) -> None:
-            try:
-                write = prepare_export(charts(), path, overwrite=is_file(path))
-            except MetError as error:
-                self._jobs.failed.emit(str(error))
-            else:
-                news = f"Exported the plots to {path}"
-                self._jobs.start(write, lambda _: self.exported.emit(news), title=f"Exporting {path.name}")
+            write, news = partial(capture.write, path, overwrite=is_file(path)), f"Exported the plots to {path}"
+            self._jobs.start(write, lambda _: self.exported.emit(news), title=f"Exporting {path.name}")
 
         others = ("SVG drawings", ".svg"), ("CSV tables", ".csv")
         self._dialogs.ask_to_save("Export the plots", "PNG pictures", self._offered("-plots.png"), save, *others)

@@ -24,7 +24,7 @@ from met_gui.console.charts.data import (
     time_axis,
 )
 from met_gui.console.charts.export import Column
-from met_gui.console.formatting import compact, minus_signs, named_with_unit, printable, shown_unit, with_unit
+from met_gui.console.formatting import minus_signs, named_with_unit, printable, shown_unit, with_unit
 from met_gui.console.live_plots.arrangement import PlotSetup, Trace
 from met_gui.console.live_plots.envelope import Envelope
 from met_gui.console.live_plots.labels import channel_in_words, owner_and_quantity
@@ -311,7 +311,7 @@ class PlotContent:
                 sides = {
                     words: own.factor * at for words, at in (("≥", bound.low), ("≤", bound.high)) if math.isfinite(at)
                 }
-                texts = [f"{words} {with_unit(minus_signs(compact(at)), own.unit)}" for words, at in sides.items()]
+                texts = [f"{words} {with_unit(minus_signs(f'{at:.6g}'), own.unit)}" for words, at in sides.items()]
                 name = "required " + (
                     f"within ±{texts[1][2:]}" if bound.low == -bound.high and sides else ", ".join(texts)
                 )

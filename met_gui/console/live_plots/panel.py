@@ -65,7 +65,7 @@ class PlotsPanel(QWidget):
         self.controls.plot_requested.connect(self._choose_for_new_plot)
         self.controls.defaults_requested.connect(lambda: self.arrange(self.defaults))
         self.controls.cursors_requested.connect(self._show_cursors)
-        self.controls.export_requested.connect(lambda: ChartFiles.of(self).ask(lambda: self.plots))
+        self.controls.export_requested.connect(lambda: ChartFiles.of(self).ask(self.plots))
         self.chooser.chosen.connect(lambda name, follows: self._use_choice(name, follows))
         self._row = QHBoxLayout(self)
         self._row.setContentsMargins(0, 0, 0, 0)
@@ -113,9 +113,17 @@ class PlotsPanel(QWidget):
             self._show_timeline()
 
     def mark_events(self, events: Iterable[Event]) -> None:
-        """Add marks for commands, faults and failed requirements."""
-        if marks := [Mark(e.tick, e.text, is_trouble(e)) for e in events if e.kind == "command" or is_trouble(e)]:
-            self.timeline.marks = sorted(self.timeline.marks[-_MOST_LIVE_MARKS:] + marks, key=lambda mark: mark.tick)
+        """Add marks for commands, faults and failed requirements. A verdict that is withdrawn takes its mark along."""
+        marks, changed = self.timeline.marks[-_MOST_LIVE_MARKS:], False
+        for event in events:
+            if isinstance(event.facts, Judgement) and event.facts.withdrawn:
+                given = replace(event.facts, withdrawn=False)
+                marks, changed = [mark for mark in marks if mark.facts != given], True
+            elif event.kind == "command" or is_trouble(event):
+                marks.append(Mark(event.tick, event.text, is_trouble(event), event.facts))
+                changed = True
+        if changed:
+            self.timeline.marks = sorted(marks, key=lambda mark: mark.tick)
             self._show_timeline()
 
     def set_scale(self, scale: float) -> None:

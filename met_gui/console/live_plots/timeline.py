@@ -36,6 +36,7 @@ class Mark(NamedTuple):
     tick: int
     text: str
     is_trouble: bool
+    facts: object = None  # its event's
 
 
 class Trigger(NamedTuple):

@@ -1,6 +1,6 @@
 """Other runs, laid over the displayed one for comparison."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +26,7 @@ _MOST_OVERLAYS = 4
 class _OtherRun:
     run: Run
     name: str
+    lead: float = 0.0  # [s] of a scenario that went before the part that was kept
     shift: int = 0  # [ticks] of the displayed run, from its start to this one's
 
 
@@ -60,7 +61,8 @@ class OverlayBar(Strip):
         lay_over = partial(self.lay_over, name=path.name)
         self._controls.jobs.start(partial(read_recording, path), lay_over, title=f"Opening {path.name}")
 
-    def lay_over(self, run: Run, name: str) -> None:
+    def lay_over(self, run: Run, name: str, first_tick: int | None = None) -> None:
+        """``first_tick`` is that of the scenario whose last minute it is."""
         if not run.telemetry.ticks or not self._shared_joints(run):
             lack = f"no joint of {self._display.model.name}" if run.telemetry.ticks else "no samples"
             self._controls.refuse(f"{name} has {lack}, so there is nothing to compare; choose another recording")
@@ -68,10 +70,11 @@ class OverlayBar(Strip):
         if len(self._others) >= _MOST_OVERLAYS:
             self._controls.refuse(f"{_MOST_OVERLAYS} runs are overlaid, which is the most; remove one first")
             return
-        self._others.append(_OtherRun(run, name))
         display, theirs = self._display, run.telemetry
+        lead = 0.0 if first_tick is None else (theirs.ticks.start - first_tick) * theirs.step
+        self._others.append(_OtherRun(run, name, lead))
         gone_by = (display.instant.tick - display.run.first_tick) * display.run.telemetry.step
-        is_over = not display.run.recorded and gone_by > len(theirs.ticks) * theirs.step
+        is_over = first_tick is None and not display.run.recorded and gone_by > len(theirs.ticks) * theirs.step
         (self._from_now if is_over else self._show)()  # at the live run's start it would never be seen
 
     def _ask(self) -> None:
@@ -81,7 +84,8 @@ class OverlayBar(Strip):
     def _keep(self) -> None:
         self._kept += 1
         name = self._runs.replay.recording.name if self._runs.replay else f"Run {self._kept}"
-        self._controls.jobs.start(displayed_run(self._runs), partial(self.lay_over, name=name))
+        first_tick = self._display.run.first_tick if self._runs.arm.script and not self._runs.replay else None
+        self._controls.jobs.start(displayed_run(self._runs), partial(self.lay_over, name=name, first_tick=first_tick))
 
     def _shared_joints(self, run: Run) -> dict[int, int]:
         """Return the overlay's column for each joint that it has, by the joint's place."""
@@ -90,11 +94,13 @@ class OverlayBar(Strip):
 
     def _follow_run(self) -> None:
         if self._others:
-            self._others = [_OtherRun(each.run, each.name) for each in self._others if self._shared_joints(each.run)]
+            self._others = [replace(each, shift=0) for each in self._others if self._shared_joints(each.run)]
             self._show()
 
     def _from_now(self) -> None:
-        self._set_shift(self._display.instant.tick - self._display.run.first_tick)
+        run = self._display.run
+        lead = round(self._others[-1].lead / run.telemetry.step)
+        self._set_shift(self._display.instant.tick - run.first_tick - lead)
 
     def _enter_shift(self, seconds: float) -> None:
         if abs(seconds) > _LONGEST_SHIFT:
@@ -115,7 +121,7 @@ class OverlayBar(Strip):
         run, others, overlays = self._display.run, self._others, []
         for other in others:
             theirs = other.run.telemetry
-            start = round(theirs.ticks.start * theirs.step / run.telemetry.step)
+            start = round((theirs.ticks.start * theirs.step - other.lead) / run.telemetry.step)
             overlays.append(Overlay(theirs, other.name.removesuffix(".mcap"), run.first_tick + other.shift - start))
         self._plots.set_overlays(overlays)
         enable(bool(others), self.start_now, self.remove)
@@ -133,7 +139,9 @@ class OverlayBar(Strip):
     def _pose(self, other: _OtherRun, columns: dict[int, int]) -> Array:
         """Before its start and after its end, the ghost stands still."""
         display, theirs = self._display, other.run.telemetry
-        seconds = (display.instant.tick - display.run.first_tick - other.shift) * display.run.telemetry.step
+        seconds = (
+            display.instant.tick - display.run.first_tick - other.shift
+        ) * display.run.telemetry.step - other.lead
         tick = theirs.ticks[min(max(round(seconds / theirs.step), 0), len(theirs.ticks) - 1)]
         pose = display.instant.positions.copy()
         pose[list(columns)] = theirs.read(tick, tick + 1, list(columns.values()))[1][0]

@@ -224,6 +224,7 @@ class Workspaces(QObject):
         for title in dict.fromkeys((*visible, *docks)):  # the hidden ones too, so that they open as tabs
             if (dock := docks[title]) not in placed:
                 tabs = next((each for each in (inner, left, bottom) if dock in each), bottom * (title == "Plots"))
+                tabs = tabs or left * (small and title == "Requirements")  # the right tabs have no room for another
                 window.tabifyDockWidget(tabs[0] if tabs else top, dock)
             dock.setVisible(title in visible)
         for dock in placed:

@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, Qt
 from met_gui.console.charts.chart import Chart
 from met_gui.console.charts.curve_item import thinned
 from met_gui.console.charts.data import Axis, Bars, ChartData, Curve, HeatMap, Interval, fitted_range, frequency_axis
-from met_gui.console.charts.export import prepare_export
+from met_gui.console.charts.export import Capture
 from support.plot_runs import click_on, drag_on, painted_in, place, readout, turn_wheel
 
 X = np.geomspace(0.1, 100.0, 301)
@@ -53,7 +53,7 @@ def test_every_kind_zooms_pans_fits_has_cursors_and_exports(chart, qtbot, tmp_pa
     qtbot.keyClick(chart, Qt.Key.Key_C)
     assert readout(chart)[""] == ["A", "B", "B − A"]
     for suffix in ("png", "svg", "csv"):
-        prepare_export([chart], tmp_path / f"a.{suffix}")(lambda share: None)
+        Capture([chart]).write(tmp_path / f"a.{suffix}")
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
     assert KINDS[kind].title in map(str.strip, ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
     assert np.loadtxt(tmp_path / "a.csv", delimiter=",", skiprows=1).shape[1] >= 2

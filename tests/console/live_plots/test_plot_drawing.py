@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QImage, QPalette
 
 from met_gui.console.charts.canvas import AxisItem
 from met_gui.console.charts.curve_item import CurveItem
-from met_gui.console.charts.export import prepare_export
+from met_gui.console.charts.export import Capture
 from met_gui.console.live_plots.arrangement import Trace
 from met_gui.console.live_plots.timeline import Bound, Overlay
 from met_gui.engine.events import Event
@@ -16,7 +16,7 @@ from support.plot_runs import TIMES, painted_in, pixels, place, point_at, readou
 
 
 def export(panel, path):
-    prepare_export(panel.plots, path)(lambda share: None)
+    Capture(panel.plots).write(path)
 
 
 def drawn_value(plot, colour, across, apart_from=None):
@@ -231,3 +231,23 @@ def test_the_table_has_every_sample_between_the_cursors(panel, puma, tmp_path):
     table = np.loadtxt(rows, delimiter=",")
     assert table.shape == (1001, 5)
     assert table[:, 4] == pytest.approx(np.sin(table[:, 0]))
+
+
+def test_in_a_table_each_column_follows_its_own_axis(panel, tmp_path):
+    panel.change(panel.plots[1], spectrum=True)
+    export(panel, tmp_path / "a.csv")
+    names = [name.split()[-2] for name in (tmp_path / "a.csv").read_text().partition("\n")[0].split(",")]
+    assert [name for name in names if name in ("Time", "Frequency", "torque")] == [
+        "Time",
+        "Frequency",
+        "Time",
+        "torque",
+    ]
+
+
+def test_no_text_of_a_drawing_is_clipped_away(panel, tmp_path):
+    export(panel, tmp_path / "a.svg")
+    drawing = ElementTree.parse(tmp_path / "a.svg").getroot()
+    corners = {f"url(#{each.get('id')})": each[0].get("d").split()[0] for each in drawing.iterfind(".//{*}clipPath")}
+    titles = [each for each in drawing.iter() if each.get("clip-path") and "Elbow" in "".join(each.itertext())]
+    assert [corners[each.get("clip-path")] for each in titles] == [f"M{plot.x()},0" for plot in panel.plots]

@@ -153,6 +153,19 @@ def test_up_to_four_runs_are_kept_as_overlays(console, qtbot):
     assert overlay.words.text == "Run 3 and 2 more"
 
 
+def test_the_last_minute_of_a_long_scenario_is_overlaid_in_its_place(console, qtbot, tmp_path):
+    (tmp_path / "long.toml").write_text('format = 1\narm = "planar3"\nduration_s = 75\n')
+    open_file(qtbot, console, tmp_path / "long.toml")
+    let_run(console, 70.0)
+    console.tools.overlay.keep.trigger()
+    qtbot.waitUntil(console.tools.overlay.isVisible)
+    with qtbot.waitSignal(console.runs.switched):
+        console.tools.script.again.trigger()
+    (overlay,) = console.plots.timeline.overlays
+    assert overlay.telemetry.ticks.start > 5000
+    assert overlay.tick_offset == 0
+
+
 def test_a_damaged_or_empty_recording_is_named_and_the_arm_stays(console, qtbot, tmp_path):
     (tmp_path / "damaged.mcap").write_bytes(b"not a recording")
     met.Simulation(met.load("planar3")).run(0.0).save(tmp_path / "empty.mcap")

@@ -205,7 +205,7 @@ class WorstCaseBand(QObject):
         self.job = runs.job_slot()
         self._asked: object = None
         tip = "Draw the range of the loop over the workspace and the payloads, behind the curve"
-        self.shown = switch(self, "Worst-case band", tip, lambda _: self._follow())
+        self.shown = switch(self, "Worst-case band", tip, lambda _: self._follow(), short="Worst band")
         predictor.changed.connect(self._follow)
         goal.changed.connect(self._follow)
 

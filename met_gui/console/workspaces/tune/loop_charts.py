@@ -103,6 +103,8 @@ def gain_at(loop: "LoopResponse", hertz: float) -> float:
 def phase_of(loop: "LoopResponse", part: str) -> Array:
     """Return the phase [°]. An open loop or a plant is on the turn that has −180° nearest at the crossover."""
     phase = np.degrees(np.unwrap(np.nan_to_num(np.angle(getattr(loop, part)))))
+    if abs(phase[-1] - phase[-2]) > 20.0:  # at half the sample rate a response is real, or nothing
+        phase[-1] = phase[-2]
     if part == "closed_loop":
         return np.asarray(phase)
     if part == "sensitivity":  # it ends at 1
@@ -256,7 +258,7 @@ def coherence_chart(view: LoopView) -> ChartData | None:
     from met_gui.analysis.measurement.frequency_response import TRUSTED_COHERENCE
 
     look = Look("muted" if not view.plant and view.sweep and view.sweep.stale else MEASURED)
-    shares = Axis("Coherence", "", Interval(-0.1, 1.2), titled=False, ticks={0.0: "    0", 1.0: "1"})
+    shares = Axis("Coherence", "", Interval(-0.45, 1.45), titled=False, ticks={0.0: "    0", 1.0: "1"})
     curve = Curve("measured", measured.frequency, measured.coherence, look, in_legend=False)
     return ChartData("Coherence", frequency_axis(_band(view)), shares, [curve], [Line(TRUSTED_COHERENCE)])
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, Qt, Signal
+from PySide6.QtCore import QLineF, QPointF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication
 
 from met_gui.console.charts.chart import Chart
 from met_gui.console.charts.cursors import Reading
@@ -83,9 +84,13 @@ class MarginMapView(Chart):
         self.setMinimumHeight(190)
         self.pointed_at.connect(lambda place: self.case_pointed_at.emit(place and self._case_at(place)))
         self.clicked.connect(self._choose)
+        self._clicked: Case | None = None
+        self._click_ends = QTimer(self, singleShot=True)  # the first half of a double click must not move the arm
+        self._click_ends.timeout.connect(lambda: self.chosen.emit(self._clicked))
 
     def show_view(self, view: MapData | None) -> None:
         self.view, self._cursor, self._arm = view, None, None
+        self._click_ends.stop()
         self._cells = HeatMap(view.name, view.unit, view.values, view.x.extent, view.y_extent) if view else None
         self._draw()
 
@@ -105,7 +110,8 @@ class MarginMapView(Chart):
         ]
 
     def double_click(self, place: QPointF) -> None:
-        """Its first click has moved the arm, so fitting is left to Home and the menu."""
+        self._click_ends.stop()
+        super().double_click(place)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         view = self.view
@@ -132,7 +138,8 @@ class MarginMapView(Chart):
 
     def _choose(self, x: float, y: float) -> None:
         if case := self._case_at(QPointF(x, y)):
-            self.chosen.emit(case)
+            self._clicked = case
+            self._click_ends.start(QApplication.doubleClickInterval())
 
     def _draw(self) -> None:
         if not (view := self.view):

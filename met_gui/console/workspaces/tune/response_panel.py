@@ -223,6 +223,7 @@ class ResponsePanel(QWidget):
             row(
                 *(button(each, "small") for each in self.views.values()),
                 None,
+                self.loop_choice,
                 button(self._band.shown, "small"),
                 spacing=2,
             ),
@@ -237,7 +238,7 @@ class ResponsePanel(QWidget):
             ),
         )
         tests = button(measuring.step_action), button(measuring.sweep_action), self.sweep_fields
-        vbox(bottom, row(*tests, None, self.loop_choice, *map(button, (self._pins.pin, self.export)), spacing=3))
+        vbox(bottom, row(*tests, None, *map(button, (self._pins.pin, self.export)), spacing=3))
         vbox(side, grid, inputs, (self.step, 1), spacing=2)
         side.setMinimumWidth(_SIDE_WIDTH * self.fontMetrics().averageCharWidth())
         charts = vbox(None, (self.gain, 11), (self.phase, 9), (self.coherence, 4), (self.plane, 1), spacing=0)
@@ -285,9 +286,9 @@ class ResponsePanel(QWidget):
         if readback.stopped:
             return "The arm is stopped. This is predicted with this joint’s servo on and the others braked."
         modes = {each.name: readback.mode(each.name) for each in joints if each.has_motor}
-        words = [f"This joint is not under its servo ({modes[joint]} mode), but is predicted so."] * (
-            modes[joint] in ("brake", "limp")
-        )
+        words = ["A device has this joint. This is the model’s loop, not the device’s."] * (joint in readback.engaged)
+        if modes[joint] in ("brake", "limp"):
+            words.append(f"This joint is in {modes[joint]} mode. It is predicted with its servo on.")
         for mode, state in (("brake", "braked"), ("limp", "limp")):
             if others := [spoken(name) for name in modes if name != joint and modes[name] == mode]:
                 words.append(f"With {list_names(others)} {state}.")

@@ -44,7 +44,7 @@ def test_payloads_are_read_as_typed():
             parse_payloads(typed)
 
 
-def test_clicking_the_map_takes_the_arm_there(console, bench, finish):
+def test_clicking_the_map_takes_the_arm_there(console, bench, finish, qtbot):
     panel = bench.worst_case
     console.workspaces.reveal("Worst case")
     start_typing(panel.fields.payloads, "3")
@@ -60,8 +60,11 @@ def test_clicking_the_map_takes_the_arm_there(console, bench, finish):
         return picture.place_of(*picture.view.place(case.pose))
 
     far = max(corners, key=lambda case: (place(case) - place(picture.view.worst)).manhattanLength())
+    with qtbot.assertNotEmitted(picture.chosen, wait=600):
+        click_on(picture, place(far), double=True)
     for case in (panel.map.overall.worst, far):
-        click_on(picture, place(case))
+        with qtbot.waitSignal(picture.chosen):
+            click_on(picture, place(case))
         assert console.engine.readback.targets.tolist() == pytest.approx(list(case.pose.values()))
     for index, name in enumerate(("phase_margin", "gain_margin", "lower_gain_margin")):
         panel.margin.setCurrentIndex(index)
