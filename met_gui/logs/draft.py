@@ -22,6 +22,7 @@ class Row:
     column: Column
     assignment: Assignment
     basis: str = ""  # for the assignment, where that is less than the heading's own word
+    assumption: str = ""  # in a sentence, while the basis is "assumed"
 
 
 class Draft:
@@ -35,6 +36,7 @@ class Draft:
         for each in propose(source.tables, model, guess=True):
             row = self._by_column[each.column]
             row.basis = "guessed" if each.is_guess else "assumed" if each.assumption else ""
+            row.assumption = each.assumption
             self._assign(row, each.assignment)
 
     def _unused(self, table: Table, column: Column) -> Assignment:
@@ -76,6 +78,11 @@ class Draft:
             self._assign(row, replace(assignment, heading=row.column.heading))
         self.step, self.torque_constants = mapping.step, dict(mapping.torque_constants)
         self.ratios = {joint: dict(row) for joint, row in mapping.ratios.items()}
+
+    @property
+    def assumptions(self) -> list[str]:
+        """Those of the proposal that the person has left as they were."""
+        return [row.assumption for row in self.rows if row.basis == "assumed"]
 
     @property
     def lacks_time(self) -> bool:

@@ -58,20 +58,32 @@ def _check_joint(log: Log, joint: Joint) -> list[str]:
     return doubts
 
 
-def _rate_doubts(log: Log, joint: str) -> list[str]:
-    if f"{joint}.position" not in log or f"{joint}.rate" not in log:
+def _wrong_factor(values: Array, expected: Array) -> float | None:
+    """Return the factor between two signals that should agree, if they are alike in shape and far apart in size."""
+    known = ~np.isnan(values + expected)
+    if np.count_nonzero(known) < 20:
+        return None
+    values, expected = values[known] - values[known].mean(), expected[known] - expected[known].mean()
+    if (values @ expected) ** 2 <= 0.8 * (values @ values) * (expected @ expected):
+        return None
+    factor = float(values @ expected / (expected @ expected))
+    return None if 0.5 < factor < 2.0 else factor
+
+
+def _disagreements(log: Log, joint: str) -> list[str]:
+    """Compare a joint's rate and its command with its position."""
+    if f"{joint}.position" not in log or log.origins[joint] == "simulated":
         return []
-    apart, step = max(1, round(0.05 / log.telemetry.step)), log.telemetry.step
-    positions, rates = log[f"{joint}.position"], log[f"{joint}.rate"]
-    slopes, rates = (positions[2 * apart :] - positions[: -2 * apart]) / (2 * apart * step), rates[apart:-apart]
-    known = ~np.isnan(slopes + rates)
-    slopes, rates = slopes[known], rates[known]
-    if len(slopes) < 20 or (slopes @ rates) ** 2 <= 0.8 * (slopes @ slopes) * (rates @ rates):
-        return []
-    factor = slopes @ rates / (slopes @ slopes)
-    if 0.5 < factor < 2.0:
-        return []
-    return [f"{joint}.rate is {factor:.3g} times the slope of its position. Check their units, and that of the time."]
+    doubts, positions, step = [], log[f"{joint}.position"], log.telemetry.step
+    apart = max(1, round(0.05 / step))
+    slopes = (positions[2 * apart :] - positions[: -2 * apart]) / (2 * apart * step)
+    if f"{joint}.rate" in log and (factor := _wrong_factor(log[f"{joint}.rate"][apart:-apart], slopes)):
+        doubts.append(
+            f"{joint}.rate is {factor:.3g} times the slope of its position. Check their units, and the time's."
+        )
+    if f"{joint}.command" in log and (factor := _wrong_factor(log[f"{joint}.command"], positions)):
+        doubts.append(f"{joint}.command is {factor:.3g} times its position. Check their units.")
+    return doubts
 
 
 def doubts_about(log: Log) -> list[str]:
@@ -81,7 +93,7 @@ def doubts_about(log: Log) -> list[str]:
         if log.origins.get(joint.name, "simulated") != "simulated" or (joint.name in log.origins and not log.recording):
             doubts += _check_joint(log, joint)
     for name in log.joints:
-        doubts += _rate_doubts(log, name)
+        doubts += _disagreements(log, name)
 
     def is_constant(name: str) -> bool:
         return name in log and bool(np.nanmin(values := log[name]) == np.nanmax(values))

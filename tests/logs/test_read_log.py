@@ -194,6 +194,7 @@ def test_what_cannot_be_right_is_refused_with_its_cause(tmp_path, header, column
         (HEADER, (TIMES, ANGLES, 1e3 * TORQUES), "times its limit"),
         (HEADER, (TIMES, ANGLES, 1e-3 * TORQUES), "times its limit"),
         ("t [s],elbow [deg],elbow_vel [rad/s]", (TIMES, ANGLES, np.cos(2 * TIMES)), "57.4 times the slope"),
+        ("t [s],elbow [rad],elbow_cmd [mrad]", (TIMES, ANGLES, ANGLES), "command is 0.001 times"),
         ("t [s],elbow_pos [rad],elbow_enc [rad]", (TIMES, ANGLES, ANGLES), "could both be elbow.position"),
     ],
 )

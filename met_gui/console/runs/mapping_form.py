@@ -54,6 +54,7 @@ _HOLDS = {
     "current": "motor's current",
 }
 _NO_NOTES_YET = "Once the mapping is complete, this lists all that is assumed, repaired or left out."
+_UNCHOSEN = {"": ""}  # first in a list, or typing "m" would pass over m and find mm
 _TIPS = {
     "Scale": "What the numbers are multiplied by, besides their unit. A negative one reverses them",
     "Offset": "Added at the joint, in SI units. For a motor's angle, it is where the joint is when that reads zero",
@@ -254,8 +255,8 @@ class MappingForm(QDialog):
         joints = {joint.name: printable(joint.name) for joint in draft.model.moving_joints}
         for choice, entries, chosen in (
             (self.holds, _HOLDS, quantity),
-            (self.joint, joints, _shared(a.joint for a in given)),
-            (self.unit, offered, _shared(a.unit for a in given)),
+            (self.joint, _UNCHOSEN | joints, _shared(a.joint for a in given)),
+            (self.unit, _UNCHOSEN | offered, _shared(a.unit for a in given)),
         ):
             choice.clear()
             for key, text in entries.items():
@@ -303,6 +304,7 @@ class MappingForm(QDialog):
         self.open_button.setEnabled(log is not None)
         left_out = [each.column.heading for each in self.draft.rows if not each.assignment.quantity]
         if log:
+            log.notes = list(dict.fromkeys([*log.notes, *self.draft.assumptions]))
             seconds, rate = len(log.telemetry.ticks) * log.telemetry.step, 1.0 / log.telemetry.step
             found = f"{counted(len(log.joints), 'joint')}, {seconds:.4g} s at {rate:.4g} Hz."
             unsure = " Check the marked columns." * any(e.basis in ("guessed", "assumed") for e in self.draft.rows)

@@ -43,7 +43,7 @@ def replay(qtbot, console, form):
 
 def test_a_dropped_log_is_mapped_and_replays_as_measured_in_every_workspace(console, qtbot, tmp_path):
     gapped = np.where((TIMES > 1.0) & (TIMES < 1.5), np.nan, ANGLES)
-    header = "time [s],elbow [rad],elbow_cmd [rad],elbow_torque,board [C]"
+    header = "time,elbow [rad],elbow_cmd [rad],elbow_torque,board [C]"
     drop(console, written(tmp_path / "rig.csv", header, TIMES, gapped, ANGLES + 0.01, 1e3 * ANGLES, TIMES))
     form = form_of(qtbot, console)
     assert "the unit of elbow_torque" in form.verdict.text()
@@ -54,6 +54,7 @@ def test_a_dropped_log_is_mapped_and_replays_as_measured_in_every_workspace(cons
     qtbot.waitUntil(form.open_button.isEnabled)
     assert_allclose(form.chart.data.curves[0].y, ANGLES)
     assert "board [C]" in form.notes.toPlainText()
+    assert "taken for seconds" in form.notes.toPlainText()
     replay(qtbot, console, form)
 
     assert displayed_run(console.runs)(None) is console.runs.log
