@@ -134,7 +134,7 @@ class FrameTable(PlacedTable):
 
 class ProvenanceTable(Table):
     values: str
-    status: Literal["published", "computed", "estimate", "unverified"]
+    status: Literal["published", "computed", "identified", "estimate", "unverified"]
     source: str
 
 

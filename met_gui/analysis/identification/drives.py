@@ -1,0 +1,251 @@
+"""Identifying every drive of an arm from a log, and judging which of the values the log really shows."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from met_gui.analysis.blas import one_blas_thread
+from met_gui.analysis.identification.filters import distance_from, lowpass, rms
+from met_gui.analysis.identification.fit import USUAL_SKEW, Equations, Fit
+from met_gui.analysis.identification.gains import identify_gains
+from met_gui.analysis.identification.motion import Motion, drive_values
+from met_gui.analysis.identification.regression import jackknife_error
+from met_gui.analysis.identification.result import (
+    VALUES,
+    Identified,
+    IdentifiedJoint,
+    IdentifiedPayload,
+    units_of,
+)
+from met_gui.analysis.identification.signals import Signals
+from met_gui.dynamics.mechanism import Mechanism
+from met_gui.engine.telemetry import Progress, no_progress
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.model.linkages import motion_matrix, transmission_matrix
+from met_gui.model.manipulator import Joint
+from met_gui.model.notes import Remarks, list_names
+
+_FEWEST_PERIODS = 4.0  # of its band, for which a motor must turn
+_WORST_RESIDUAL = 0.35  # of the torque. Real arms leave up to about a fifth
+_LOOSEST = 0.2  # a standard error, as a share of its value...
+_NEGLIGIBLE = 0.02  # ...or of what the joint needs in all, for a value near zero
+_LOOSEST_CENTRE = 0.02  # [m]
+_ADVICE = "move it both ways, at several speeds and with changes of speed"
+SIMULATED = "This log is MET's own simulation, so the values are those of the model that made it, not of a real arm."
+
+
+def _missing_torque(signals: Signals, j: int) -> str:
+    """Say what is wrong with the torques that a motor's equation needs, if anything is."""
+    joints = signals.model.moving_joints
+    for k in np.flatnonzero(np.abs(motion_matrix(signals.model)[:, j]) > 1e-12):
+        if joints[k].has_motor:
+            known = signals.torque[k][np.isfinite(signals.torque[k])]
+            whose = "{}" if k == j else f"{joints[k].name}, which is coupled to {{}}"
+            if not known.size and signals.motor is not None:
+                return f"A brake, a stop or a device had {whose} throughout, so the run has no torque of its motor."
+            if not known.size:
+                return f"The log has no torque of {whose}: the column is missing, empty or all NaN."
+            if k == j and not known.any() and np.nanmax(signals.position[j]) > np.nanmin(signals.position[j]):
+                return "The torque of {} is zero throughout, so it was not measured."
+    return ""
+
+
+def _unusable(signals: Signals, motion: Motion, j: int) -> str:
+    """Return why a motor gives no equation, with {} for its name; or nothing if it does."""
+    if why := _missing_torque(signals, j):
+        return why
+    needed = _FEWEST_PERIODS / (motion.bands[j] * motion.step)
+    if motion.weights[j].sum() >= needed:
+        return ""
+    lost = 1.0 - np.isfinite(signals.position.sum(axis=0) + signals.torque[j]).mean()
+    if lost > 0.0 and motion.sound[j].mean() < 0.3:
+        return f"Gaps and NaNs take {lost:.0%} of the samples of {{}}, and leave no stretch long enough to fit."
+    if motion.sound[j].sum() < 2 * needed and motion.sliding[j].any():
+        return "The log is too short for the motion of {}; record several swings each way."
+    return f"The log has no motion of {{}}, or too little; {_ADVICE}."
+
+
+def _joint_torques(signals: Signals, motion: Motion, fit: Fit, drives: Array, motors: list[int]) -> Array:
+    """Return the joints' torques as measured, and as the links and ``drives`` give them, in the band of the fit."""
+    predicted = fit.measured.copy()
+    for j in motors:
+        # A motor at rest bears whatever its friction can.
+        _, _, coulomb, offset = fit.values[4 * j : 4 * j + 4]
+        resting = fit.links[j] + offset + np.clip(fit.measured[j] - fit.links[j] - offset, -abs(coulomb), abs(coulomb))
+        predicted[j] = np.where(motion.sliding[j], fit.links[j] + drives[j], resting)
+        predicted[j] = np.where(motion.sound[j], predicted[j], fit.measured[j])
+    both = transmission_matrix(signals.model).T @ np.array([fit.measured, predicted])
+    return np.stack([lowpass(both[:, j], band, motion.step) for j, band in enumerate(motion.bands)], axis=1)
+
+
+def _residual(motion: Motion, j: int, torques: Array) -> float:
+    measured, predicted = torques[:, j, motion.sound[j] & motion.sliding[j]]
+    return rms(measured - predicted) / max(rms(measured), 1e-300)
+
+
+def _misfit(joint: Joint, equations: Equations, fit: Fit, j: int, residual: float, links_inertia: float) -> str:
+    """Say why a motor's values cannot be believed at all, if they cannot."""
+    inertia, viscous, coulomb, _ = (fit.unbounded + 3.0 * fit.errors)[4 * j : 4 * j + 4]
+    scale, left = equations.links_scale(j, fit)
+    if (coulomb < 0.0 and viscous < 0.0) or inertia + links_inertia < 0.0 or (scale < -0.3 and left < 0.5 * residual):
+        return f"The torque of {joint.name} acts against its motion; check the signs of its torque and its position."
+    if not 0.4 < scale < 2.5 and left < 0.5 * residual:
+        return (
+            f"The torque of {joint.name} is {scale:.3g} times what the model's links need; check its unit (is it a "
+            "current, or the motor's torque?), the units of position and time, and any payload."
+        )
+    if inertia + links_inertia < 0.25 * links_inertia:
+        share = max(fit.unbounded[4 * j] / links_inertia + 1.0, 0.0)
+        return (
+            f"The log gives {joint.name} only {share:.2g} of the inertia of the model's links alone; check the units "
+            "of its torque, its position and the time, and the links' masses."
+        )
+    if residual > _WORST_RESIDUAL:
+        return (
+            f"The best fit leaves {residual:.0%} of the torque of {joint.name} unexplained; check the units, that the "
+            "log is of this arm, and that nothing else loads it, such as a payload, a contact or a coupled motor."
+        )
+    return ""
+
+
+def _unexcited(joint: Joint, motion: Motion, fit: Fit, j: int, links_inertia: float) -> tuple[list[str], str]:
+    """Return the values that the log does not show, and why."""
+    own, used = slice(4 * j, 4 * j + 4), motion.weights[j] > 0.0
+    values, rate, torque = np.abs(fit.unbounded[own]), motion.terms[j, 1, used], rms(fit.measured[j, used])
+    speed = max(float(np.abs(rate).max()), 0.1 * (joint.drive.rate_limit or 0.0))
+    wholes = np.array([values[0] + links_inertia, torque / speed, torque, torque])
+    values[3] = max(values[2:])
+    shown = fit.distinct[own] & (fit.errors[own] <= np.maximum(_LOOSEST * values, _NEGLIGIBLE * wholes))
+    why = "shows too faintly"
+    if not (shown[2] and shown[3]) and min(np.mean(rate > 0.0), np.mean(rate < 0.0)) < 0.05:
+        shown[2:], why = False, "moves only one way"
+    elif not (shown[1] or shown[2]) and np.std(np.abs(rate)) < 0.2 * np.mean(np.abs(rate)):
+        why = "keeps one speed"
+    return [name for name, is_shown in zip(VALUES, shown, strict=True) if not is_shown], why
+
+
+def _untouched(joint: Joint, remarks: tuple[str, ...] = (), residual: float = math.nan) -> IdentifiedJoint:
+    inertia, viscous, coulomb, offset = drive_values(joint).tolist()
+    errors = dict.fromkeys(VALUES, math.inf)
+    return IdentifiedJoint(inertia, viscous, coulomb, offset, errors, tuple(VALUES), residual, math.nan, remarks)
+
+
+def _judged(
+    joint: Joint, motion: Motion, fit: Fit, j: int, links_inertia: float, residuals: tuple[float, float]
+) -> IdentifiedJoint:
+    (unexcited, why), own = _unexcited(joint, motion, fit, j, links_inertia), slice(4 * j, 4 * j + 4)
+    name, units, remarks = joint.name, units_of(joint), []
+    shown, raw, errors = np.array([key not in unexcited for key in VALUES]), fit.unbounded[own], fit.errors[own]
+    values = np.where(shown, np.maximum(fit.values[own], [0.0, 0.0, 0.0, -np.inf]), drive_values(joint))
+    if unexcited:
+        what, cause = list_names(VALUES[key] for key in unexcited), "" if "faintly" in why else f", since it {why}"
+        remarks.append(f"The log does not excite the {what} of {name}{cause}; the model keeps its own. {_ADVICE.capitalize()}.")
+    if shown[0] and raw[0] < -max(3.0 * errors[0], _NEGLIGIBLE * links_inertia):
+        remarks.append(
+            f"The model's links are too heavy for {name}, by {-raw[0]:.3g} {units['inertia']}, so its rotor's inertia "
+            "is put at zero."
+        )
+    if shown[3] and abs(values[3]) > values[2] + max(3.0 * errors[3], _NEGLIGIBLE * rms(fit.measured[j])):
+        remarks.append(
+            f"The offset of {name} is more than its Coulomb friction, so the model takes only that much of it. "
+            "The torque's zero may be off, or the links' weight."
+        )
+    if residuals[1] > max(1.5 * residuals[0], residuals[0] + 0.05):
+        remarks.append(
+            f"Parts of the log that were not fitted leave {residuals[1]:.0%} of the torque of {name} unexplained, "
+            f"against {residuals[0]:.0%} in the fit; record for longer, with varied motion throughout."
+        )
+    errors = np.where(shown, np.hypot(errors, fit.errors_by_skew[own]), np.inf)
+    inertia, viscous, coulomb, offset = values.tolist()
+    by_name = dict(zip(VALUES, errors.tolist(), strict=True))
+    return IdentifiedJoint(inertia, viscous, coulomb, offset, by_name, tuple(unexcited), *residuals, tuple(remarks))
+
+
+def _payload(fit: Fit, at: int) -> tuple[IdentifiedPayload | None, list[str]]:
+    mass, error = float(fit.values[at]), float(fit.errors[at])
+    if not fit.distinct[at]:
+        return None, ["The log cannot tell a payload from the drives; move the joints that lift it, far and together."]
+    if error > _LOOSEST * mass or mass < 1e-4:
+        return None, [f"The log shows no payload: its mass comes out as {mass:.2g} ± {error:.2g} kg."]
+    errors = jackknife_error(fit.replicates[:, at + 1 :] / fit.replicates[:, at, None])
+    centre = fit.values[at + 1 :] / mass
+    shown = fit.distinct[at + 1 :] & (errors < max(_LOOSEST_CENTRE, _LOOSEST * float(np.linalg.norm(centre))))
+    x, y, z = np.where(shown, centre, 0.0).tolist()
+    by_name = {"mass": error, **dict(zip("xyz", np.where(shown, errors, np.inf).tolist(), strict=True))}
+    hidden = list_names(axis for axis in "xyz" if math.isinf(by_name[axis])) if not shown.all() else ""
+    notes = [f"The log does not excite the payload's centre along the tool's {hidden}, so it is put at zero there."]
+    return IdentifiedPayload(mass, (x, y, z), by_name), notes * bool(hidden)
+
+
+def _notes_on_the_log(signals: Signals, motors: list[int], fit: Fit, at: int) -> list[str]:
+    notes = [SIMULATED] * signals.simulated + list(signals.notes)
+    missing = ~np.isfinite(signals.position.sum(axis=0) + signals.torque[motors].sum(axis=0))
+    if missing.any() and signals.motor is None:
+        notes.append(
+            f"Gaps or NaNs take {missing.sum():,} of the {len(missing):,} samples. Short ones are bridged, and the "
+            "fit leaves out the rest."
+        )
+    if signals.skew is None and math.isinf(fit.errors[at]):
+        notes.append(
+            "The log does not show the skew between torque and position, so it is taken as zero, and the error bars "
+            f"allow for {1e3 * USUAL_SKEW:g} ms. A motion of several frequencies would show it."
+        )
+    return notes
+
+
+def _links_inertias(signals: Signals, motion: Motion) -> Array:
+    """Return the mean inertia of the links that each motor feels."""
+    mechanism, shares = Mechanism(signals.model), motion_matrix(signals.model)
+    poses = motion.joints[0].T[:: max(1, len(motion.time) // 16)]
+    return np.asarray(np.diag(shares.T @ np.mean([mechanism.mass_matrix(q) for q in poses], axis=0) @ shares))
+
+
+@one_blas_thread()
+def identify(
+    signals: Signals, *, payload: bool = False, gains: bool = False, progress: Progress = no_progress
+) -> Identified:
+    """Raises, with the cause for each joint, if the log shows no value at all."""
+    model, joints = signals.model, signals.model.moving_joints
+    driven = [j for j, joint in enumerate(joints) if joint.has_motor]
+    if not driven:
+        raise MetError(f"every joint of {model.name} is passive, so it has no drive to identify")
+    progress(0.0)
+    motion, skipped, motors = Motion.of(signals), Remarks(), []
+    for j in driven:
+        if why := _unusable(signals, motion, j):
+            skipped.add(why, joints[j].name)
+        else:
+            motors.append(j)
+    if not motors:
+        raise MetError(f"nothing can be identified from {signals.source}. {' '.join(skipped.sentences())}")
+    progress(0.3)
+    equations = Equations(model, motion, motors, payload=payload)
+    fit, at = equations.solve(signals.skew, progress), equations.skew_at
+
+    fitted = np.einsum("jk,jks->js", fit.values[:at].reshape(-1, 4), motion.terms)
+    torques, unfitted = (_joint_torques(signals, motion, fit, each, motors) for each in (fitted, fit.unfitted))
+    found, links = {joints[j].name: _untouched(joints[j]) for j in driven}, _links_inertias(signals, motion)
+    for j in motors:
+        joint, residual = joints[j], _residual(motion, j, torques)
+        if why := _misfit(joint, equations, fit, j, residual, links[j]):
+            result = _untouched(joint, (why,), residual)
+        else:
+            result = _judged(joint, motion, fit, j, links[j], (residual, _residual(motion, j, unfitted)))
+        measured = np.where(motion.sound[j], torques[0, j], np.nan)
+        explained = np.where(motion.sound[j] & motion.sliding[j], torques[1, j], np.nan)
+        found[joint.name] = replace(result, torque=measured, fitted_torque=explained)
+    believed = [j for j in motors if len(found[joints[j].name].unexcited) < len(VALUES)]
+    if not believed:
+        reasons = [remark for joint in found.values() for remark in joint.remarks][:3]
+        raise MetError(f"nothing can be identified from {signals.source}. {' '.join(reasons + skipped.sentences())}")
+
+    notes = _notes_on_the_log(signals, motors, fit, at) + skipped.sentences()
+    load, on_payload = _payload(fit, at + 1) if payload else (None, [])
+    for j in believed if gains else ():
+        law, remarks = identify_gains(signals, motion, j, float(fit.values[at]))
+        result = found[joints[j].name]
+        found[joints[j].name] = replace(result, gains=law, remarks=(*result.remarks, *remarks))
+    skew = float(fit.values[at]), 0.0 if signals.skew is not None else float(fit.errors[at])
+    return Identified(found, *skew, load, signals.simulated, signals.source, (*notes, *on_payload), motion.time)

@@ -1,0 +1,155 @@
+"""The regression of every motor's torque on its motion, with the skew and a payload that all of them share.
+
+    torque(t + skew) − links − payload = inertia·acceleration + viscous·rate + coulomb·direction + offset
+
+Each equation is weighted down to nothing where its motor may be stuck, and then filtered to the band that the motion
+fills. The unknowns are four for each joint, then the skew, then the payload's mass and first moment.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from met_gui.analysis.identification.filters import Mask, derivative, lowpass, rms, shifted
+from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion, drive_values
+from met_gui.analysis.identification.regression import BLOCKS, FOLDS, Blocks, Regression, blocks_of, jackknife_error
+from met_gui.engine.telemetry import Progress
+from met_gui.model.geometry import Array, inertia_entries, inertia_tensor, point_inertia
+from met_gui.model.manipulator import Manipulator
+
+LEAST_DISTINCT = 0.03  # the share of a term that the others cannot imitate
+USUAL_SKEW = 0.005  # [s] RMS; what a log that does not show its skew may have
+_MOST_ROUNDS = 12
+_FINEST = 1e-4  # of a torque. A joint that fits better than this gets no more weight
+_FARTHEST_PAYLOAD = 10.0  # [m]
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The unknowns with their standard errors, and each motor's torque as measured and as they explain it."""
+
+    values: Array  # with no friction below zero
+    unbounded: Array
+    errors: Array
+    errors_by_skew: Array  # what a skew that could not be found adds to those
+    distinct: Mask  # the log tells it from the others
+    replicates: Array  # without each block
+    measured: Array  # (joints, samples), with the skew taken out
+    links: Array  # what the links and the payload take
+    unfitted: Array  # what the drive takes, by values that were fitted without that part of the log
+
+
+class Equations:
+    def __init__(self, model: Manipulator, motion: Motion, motors: list[int], *, payload: bool) -> None:
+        self._model, self._motion, self._motors = model, motion, motors
+        self.skew_at = 4 * len(model.moving_joints)
+        self.size = self.skew_at + 1 + 4 * payload
+        bases = np.eye(10)[: 10 * payload]
+        loads = [(each[0], each[1:4], inertia_tensor(tuple(each[4:]))) for each in bases]
+        efforts = motion.along(model, loads)
+        self._links, self._payload, self._payload_inertia = efforts[0], efforts[1:5], efforts[5:]
+        self._terms = {j: self._rows(j, np.vstack([motion.terms[j], self._payload[:, j]])) for j in motors}
+        self._blocks: Blocks = blocks_of(np.sum([self._activity(j) for j in motors], axis=0))
+
+    def solve(self, known_skew: float | None, progress: Progress) -> Fit:
+        model, at = self._model, self.skew_at
+        start = np.append([drive_values(joint) for joint in model.moving_joints], np.zeros(self.size - at))
+        free = np.array([k >= at or k // 4 in self._motors for k in range(self.size)])
+        if known_skew is None:
+            start[at] = self._rough_skew(start)
+            values, regression = self._converge(free, start, progress)
+            shown = regression.distinctness(free)[at] > LEAST_DISTINCT and abs(values[at]) < LONGEST_SKEW
+            shown = shown and jackknife_error(regression.replicates(free, values))[at] < USUAL_SKEW / 2
+        if known_skew is not None or not shown:
+            free[at], start[at] = False, known_skew or 0.0
+            values, regression = self._converge(free, start, progress)
+        by_skew = np.zeros(self.size)
+        if known_skew is None and not shown:
+            by_skew = np.abs(regression.solve(free, values + USUAL_SKEW * (np.arange(self.size) == at)) - values)
+
+        start[at:] = values[at:]  # what one part alone shows falls back on the model, not on that part
+        replicates, folds = regression.replicates(free, start), regression.replicates(free, start, FOLDS)
+        distinct, bounded, kept = regression.distinctness(free) > LEAST_DISTINCT, values.copy(), free.copy()
+        frictions = distinct & np.array([k < at and k % 4 in (1, 2) for k in range(self.size)])
+        while (negative := frictions & (bounded < 0.0)).any():
+            kept &= ~negative
+            bounded = regression.solve(kept, np.where(negative, 0.0, bounded))
+        measured, links = self._measured(bounded), self._known(bounded)
+        fold, unfitted = self._blocks // (BLOCKS // FOLDS), np.zeros_like(links)
+        for j in self._motors:
+            slope = derivative(measured[j], self._motion.step)
+            terms = np.vstack([self._motion.terms[j], -slope, self._payload[:, j]])
+            changes = folds[:, self._unknowns(j)] - np.append(np.zeros(4), bounded[at:])
+            unfitted[j] = np.einsum("sk,ks->s", changes[fold], terms)
+        errors = np.where(free, jackknife_error(replicates), np.inf)
+        return Fit(bounded, values, errors, by_skew, distinct, replicates, measured, links, unfitted)
+
+    def links_scale(self, j: int, fit: Fit) -> tuple[float, float]:
+        """Return the factor on the links' torque that explains a motor's best, and the share that is left then."""
+        terms, measured = np.vstack([self._terms[j][:4], self._rows(j, fit.links[j])]), self._rows(j, fit.measured[j])
+        sizes = np.linalg.norm(terms, axis=1) + 1e-300
+        values, _, rank, _ = np.linalg.lstsq(terms.T / sizes, measured, rcond=LEAST_DISTINCT)
+        left = rms(measured - values / sizes @ terms) / max(rms(measured), 1e-300)
+        return (float(values[-1] / sizes[-1]) if rank == len(terms) else 1.0), left
+
+    def _activity(self, j: int) -> Array:
+        """Blocks share out the time in which motors turn, so that none is left with nothing to say."""
+        return np.asarray(self._motion.weights[j] / self._motion.weights[j].sum())
+
+    def _stride(self, j: int) -> int:
+        return max(1, int(1.0 / (3.0 * self._motion.bands[j] * self._motion.step)))
+
+    def _rows(self, j: int, signals: Array) -> Array:
+        motion = self._motion
+        return lowpass(motion.weights[j] * signals, motion.bands[j], motion.step)[..., :: self._stride(j)].copy()
+
+    def _unknowns(self, j: int) -> list[int]:
+        return [*range(4 * j, 4 * j + 4), *range(self.skew_at, self.size)]
+
+    def _measured(self, values: Array) -> Array:
+        return shifted(self._motion.torque, values[self.skew_at] / self._motion.step)
+
+    def _known(self, values: Array) -> Array:
+        """The payload is a point, so its inertia about the tool follows from its mass and its centre."""
+        load, links = values[self.skew_at + 1 :], self._links
+        if load.size:
+            links = links + np.tensordot(load, self._payload, 1)
+            if np.linalg.norm(load[1:]) < _FARTHEST_PAYLOAD * load[0]:
+                inertia = inertia_entries(point_inertia(load[0], load[1:] / load[0]))
+                links += np.tensordot(inertia, self._payload_inertia, 1)
+        return self._motion.through_gears(self._model, links)
+
+    def _rough_skew(self, values: Array) -> float:
+        skews, known = np.linspace(-LONGEST_SKEW, LONGEST_SKEW, 11)[1:-1], self._known(values)
+        costs = np.zeros(len(skews))
+        for j in self._motors:
+            later = np.array([shifted(self._motion.torque[j], skew / self._motion.step) for skew in skews])
+            rows, basis = self._rows(j, later - known[j]), np.linalg.qr(self._terms[j].T)[0]
+            costs += np.log(np.sum((rows - rows @ basis @ basis.T) ** 2, axis=1) + 1e-300)
+        return float(skews[np.argmin(costs)])
+
+    def _converge(self, free: Mask, start: Array, progress: Progress) -> tuple[Array, Regression]:
+        """Newton's method on the skew, with each motor weighted by its own residual."""
+        motion, at, values = self._motion, self.skew_at, start.copy()
+        for done in range(_MOST_ROUNDS):
+            progress(0.4 + 0.5 * done / _MOST_ROUNDS)
+            regression, measured, known = Regression(self.size), self._measured(values), self._known(values)
+            for j in self._motors:
+                fixed, own = self._terms[j], values[4 * j : 4 * j + 4]
+                slopes = derivative(np.array([measured[j], known[j] + own @ motion.terms[j]]), motion.step)
+                rest, whole, slope, clean = self._rows(j, np.vstack([measured[j] - known[j], measured[j], -slopes]))
+                scatter = max(rms(rest - own @ fixed[:4]) if done else rms(whole), _FINEST * rms(whole), 1e-300)
+                terms, instruments = (np.insert(fixed, 4, each, axis=0) / scatter for each in (slope, clean))
+                side = rest / scatter + values[at:] @ terms[4:]
+                regression.add(self._unknowns(j), terms, side, self._blocks[:: self._stride(j)], instruments)
+            moving = free.copy()
+            moving[at] &= done > 0  # the skew's instrument needs values first
+            before, values = values, regression.solve(moving, np.where(np.arange(self.size) < at, start, values))
+            if abs(values[at] - before[at]) > 2 * USUAL_SKEW:
+                values[at] = before[at] + np.copysign(2 * USUAL_SKEW, values[at] - before[at])
+                moving[at] = False
+                values = regression.solve(moving, values)
+            settled = np.allclose(values[at + 1 :], before[at + 1 :], 1e-3, 1e-6)
+            if done >= 2 and settled and abs(values[at] - before[at]) < 2e-6:
+                break
+        return values, regression

@@ -1,0 +1,138 @@
+"""A log's motion, made fit for regression: smoothed, differentiated, thinned, and in the motors' coordinates.
+
+The torque and every term that explains it go through the same filter, so the filter biases nothing.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from met_gui.analysis.identification.filters import (
+    REACH,
+    Mask,
+    bridged,
+    derivative,
+    distance_from,
+    fade,
+    long_gaps,
+    lowpass,
+    rate_spectrum,
+)
+from met_gui.analysis.identification.signals import Signals
+from met_gui.dynamics.batch_rnea import BodyMotions
+from met_gui.dynamics.mechanism import Mechanism
+from met_gui.model.geometry import Array
+from met_gui.model.linkages import motion_matrix, transmission_matrix
+from met_gui.model.manipulator import Joint, Manipulator
+
+LONGEST_SKEW = 0.05  # [s]
+_WIDEST_BAND = 20.0  # [Hz] unless the motion is faster; above it gears and links ring
+_NOISE_SHARE = 2e-4  # of the acceleration's variance. The inertia comes out too small by this share
+_SLOWEST = 0.02  # of the top speed. Slower than this a joint may be stuck, and its friction is then anything
+_CHUNK = 8192  # samples, whose recursion stays in the processor's cache
+
+
+def _band(position: Array, step: float) -> tuple[float, float]:
+    """Return the band [Hz] in which the acceleration stands clear of the noise, and that noise's density [rad²/Hz]."""
+    frequency, power = rate_spectrum(position, step)
+    gain = (2.0 / step * np.sin(np.pi * frequency * step)) ** 2  # from the position's variance to the rate's
+    noise = float(np.median((power / gain)[len(power) // 5 : len(power) // 2 + 1]))
+    clear = np.cumsum(noise * gain**2) <= _NOISE_SHARE * np.cumsum(power * gain)
+    moving = np.cumsum(np.where(power > 10.0 * noise * gain, power, 0.0))
+    if not moving[-1]:
+        return 0.0, noise / frequency[0]
+    least = max(1.5 * frequency[np.searchsorted(moving, 0.9 * moving[-1])], 10.0 / (len(position) * step))
+    band = max(min(frequency[clear].max(initial=0.0), _WIDEST_BAND), least)
+    return min(float(band), 0.15 / step), noise / frequency[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """Arrays are (joints, samples). ``terms`` is (joints, 4, samples): acceleration, rate, direction and one."""
+
+    time: Array
+    step: float
+    corner: float  # [Hz] of the filter that all has passed
+    bands: Array  # [Hz] in which each motor's equation is fitted
+    joints: tuple[Array, Array, Array]  # position, rate and acceleration
+    terms: Array
+    torque: Array  # each motor's
+    sound: Mask  # far from the gaps and the ends
+    sliding: Mask  # the motor surely turns
+    weights: Array  # 1 where both hold, fading to 0
+
+    @classmethod
+    def of(cls, signals: Signals) -> "Motion":
+        model, step = signals.model, signals.step
+        motors = transmission_matrix(model) @ bridged(signals.position) if signals.motor is None else signals.motor
+        gaps = ~np.isfinite(signals.position).all(axis=0)
+        presence = np.where(gaps, np.nan, 0.0)
+        bands, noises = np.array([_band(x, step) for x in np.where(long_gaps(presence, 2), np.nan, motors)]).T
+        corner = min(max(4.0 * bands.max(), 40.0 / (step * len(gaps))), 0.2 / step)
+        bands = np.where(bands > 0.0, bands, bands.max() or corner / 4.0)
+        stride = max(1, int(1.0 / (6.0 * corner * step)))
+
+        def smooth(values: Array) -> Array:
+            return lowpass(values, corner, step)
+
+        def differentiated(smoothed: Array) -> tuple[Array, Array, Array]:
+            thinned = np.ascontiguousarray(smoothed[:, ::stride])
+            return thinned, derivative(thinned, stride * step), derivative(thinned, stride * step, 2)
+
+        smoothed = smooth(bridged(signals.position))
+        turned = transmission_matrix(model) @ smoothed if signals.motor is None else smooth(motors)
+        _, rate, acceleration = differentiated(turned)
+        direction = smooth(np.sign(np.gradient(turned, axis=1)))[:, ::stride]
+        shares = motion_matrix(model).T
+        torque = shares @ smooth(bridged(signals.torque))[:, ::stride]
+
+        short, period = max(2, int(0.1 / (corner * step))), 1.0 / (corner * step * stride)
+        lost = long_gaps(presence, short)
+        sound, sliding, weights = np.zeros_like(rate, bool), np.zeros_like(rate, bool), np.zeros_like(rate)
+        driven = np.array([joint.has_motor for joint in model.moving_joints])
+        for j in np.flatnonzero(driven):
+            unlogged = long_gaps(signals.torque[driven & (np.abs(shares[j]) > 1e-12)].sum(axis=0), short)
+            skew = LONGEST_SKEW / step * (signals.skew is None)
+            room = np.minimum(distance_from(lost), distance_from(unlogged) - skew)[::stride] / stride
+            room -= REACH * period + 3
+            sound[j] = room > 0.0
+            if not sound[j].any():
+                continue
+            speed = np.abs(rate[j])
+            jitter = 2.0 * math.pi * math.sqrt(noises[j] * corner**3 / 3.0)  # the noise's RMS rate
+            slow = speed <= max(_SLOWEST * np.quantile(speed[sound[j]], 0.99), 4.0 * jitter, 1e-9)
+            slow[1:] |= rate[j, 1:] * rate[j, :-1] < 0.0
+            sliding[j] = ~slow
+            ramp = 0.25 * period * corner / bands[j]
+            weights[j] = fade(np.minimum(room, distance_from(slow) - 0.75 * period) / ramp)
+        terms = np.stack([acceleration, rate, direction, np.ones_like(rate)], axis=1)
+        time = signals.time[::stride]
+        return cls(time, stride * step, corner, bands, differentiated(smoothed), terms, torque, sound, sliding, weights)
+
+    def along(self, model: Manipulator, loads: list[tuple[float, Array, Array]] | None = None) -> Array:
+        """Return the motors' efforts for the links, and then for each load on the tool: (1 + loads, joints, samples)."""
+        mechanism, pieces = Mechanism(model), []
+        for start in range(0, len(self.time), _CHUNK):
+            bodies = BodyMotions(mechanism, *(each[:, start : start + _CHUNK] for each in self.joints))
+            pieces.append([bodies.efforts(), *(bodies.load_efforts(*load) for load in loads or ())])
+        return np.asarray(motion_matrix(model).T @ np.concatenate(pieces, axis=2))
+
+    def through_gears(self, model: Manipulator, links: Array) -> Array:
+        """Return what each motor gives for the links' efforts, with the friction of mimic joints and the gear's loss."""
+        shares, efforts, ways = motion_matrix(model), links.copy(), self.terms[:, 2]
+        for joint, share, rate in zip(model.moving_joints, shares, self.joints[1], strict=True):
+            if joint.mimic:
+                _, viscous, coulomb, offset = drive_values(joint)
+                efforts += np.outer(share, viscous * rate + coulomb * np.sign(rate) + offset)
+        for joint, effort, load, way in zip(model.moving_joints, efforts, links, ways, strict=True):
+            if loss := 1.0 - joint.drive.gearbox.efficiency:  # a share of what the driving side gives
+                effort += way * np.abs(load) * np.where(load * way > 0.0, loss / (1.0 - loss), loss)
+        return efforts
+
+
+def drive_values(joint: Joint) -> Array:
+    """Return the model's rotor inertia, viscous friction, Coulomb friction and offset, at the joint."""
+    motor, ratio = joint.drive.motor, abs(joint.drive.gearbox.ratio)
+    on, back = ratio * motor.coulomb[0], ratio * motor.coulomb[1]
+    return np.array([ratio**2 * (motor.inertia or 0.0), ratio**2 * motor.viscous, (on + back) / 2, (on - back) / 2])

@@ -1,0 +1,54 @@
+"""What a run of MET's own knows beyond its channels: its gravity, its payloads, and loads that no channel shows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from met_gui.analysis.conditions.structure import NO_PAYLOAD, Structure, changes_structure, readback_after, with_payload
+from met_gui.engine.commands import Push, Reset, SetGravity
+from met_gui.errors import MetError
+from met_gui.features.structure.readback import structure_of
+from met_gui.model.geometry import Vector
+from met_gui.model.manipulator import Manipulator
+from met_gui.recording.run import Run
+
+
+def _gravity(run: Run) -> Vector:
+    """Return the run's gravity, unless the run has loads that no channel shows."""
+    start, ticks = run.snapshots[0].state, run.telemetry.ticks
+    gravity, pushed = tuple(start.run["gravity"][0].tolist()), bool((start.pushes["end_tick"] > ticks.start).any())
+    for event in run.events:
+        if ticks.start <= event.tick < ticks.stop:
+            pushed |= isinstance(event.command, Push) and any((*event.command.force, *event.command.moment))
+            if isinstance(event.command, SetGravity) and event.tick > ticks.start:
+                raise MetError("gravity changes during this run; record one in which it does not")
+            gravity = event.command.gravity if isinstance(event.command, SetGravity) else gravity
+    if pushed:
+        raise MetError("the arm is pushed during this run, which would be taken for friction; record one without")
+    return gravity
+
+
+def as_it_ran(model: Manipulator, run: Run, *, with_tool_load: bool) -> Manipulator:
+    """Return the model with the run's gravity and loads, unless more than the joints' motion makes their efforts."""
+    ticks = run.telemetry.ticks
+    during = [event for event in run.events if ticks.start < event.tick < ticks.stop]
+    first = readback_after(run, ticks.start)
+    space, structure = structure_of(first), Structure.of(first, gravity=_gravity(run))
+    restarts = bool(space.payloads or any(payload.held for payload in model.payloads) or model.constraints)
+    obstacles = {
+        "the base floats": structure.floats,
+        "the base moves along its rail": space.base.kind == "rail" and abs(np.subtract(*space.travel)) > 1e-9,
+        "the links bend": structure.bends,
+        "a constraint bears on the arm": len(space.constraints) > len(structure.carried),
+        "the base, the links, a payload or a constraint changes": any(
+            changes_structure(event) or (restarts and isinstance(event.command, Reset)) for event in during
+        ),
+    }
+    if found := [words for words, present in obstacles.items() if present]:
+        raise MetError(
+            f"in this run {' and '.join(found)}, which would be taken for the drive's inertia and friction; "
+            "identification needs rigid links in an open chain on a still base, with at most a payload held throughout"
+        )
+    for holder, load in structure.loads(structure.at_tool if with_tool_load else NO_PAYLOAD):
+        model = with_payload(model, load, holder)
+    return replace(model, gravity=structure.gravity_at_base, payloads=())

@@ -1,0 +1,137 @@
+"""What identification finds, and the model that has those values."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from met_gui.errors import MetError
+from met_gui.model.checks.drives import check_drive
+from met_gui.model.drive import Drive
+from met_gui.model.geometry import Array, Vector
+from met_gui.model.manipulator import Joint, Manipulator, Provenance
+from met_gui.model.notes import list_names
+from met_gui.model.structure import Payload
+
+VALUES = {"inertia": "rotor inertia", "viscous": "viscous friction", "coulomb": "Coulomb friction", "offset": "offset"}
+PAYLOAD_NAME = "identified payload"
+_STATUS: Any = "identified"
+
+
+def units_of(joint: Joint) -> dict[str, str]:
+    effort, inertia = joint.effort_unit, "kg" if joint.unit == "m" else "kg·m²"
+    return dict(zip(VALUES, (inertia, f"{effort}·s/{joint.unit}", effort, effort), strict=True))
+
+
+def with_error(value: float, error: float) -> str:
+    """Return "95.11 ± 0.12", with as many digits as the error leaves worth reading, and five at most."""
+    error = max(error, 1e-300)
+    places = min(1 - math.floor(math.log10(error)), 4 - math.floor(math.log10(max(abs(value), 10 * error))))
+    if places > 8:
+        return f"{value:.3g} ± {error:.1g}"
+    return f"{round(value, places) + 0.0:.{max(places, 0)}f} ± {max(round(error, places), 10.0**-places):.{max(places, 0)}f}"
+
+
+@dataclass(frozen=True, eq=False)
+class IdentifiedGains:
+    """A drive's gains, under the law that the model gives its joint."""
+
+    values: dict[str, float]  # by the names that ``set_gains`` takes
+    errors: dict[str, float]  # standard errors
+    residual: float  # the share of the torque that the law leaves unexplained
+
+
+@dataclass(frozen=True, eq=False)
+class IdentifiedJoint:
+    """The values of one joint's motor, at the joint. One that is ``unexcited`` is still the model's."""
+
+    inertia: float  # the rotor's. The links are the model's, so any error in their inertia shows here
+    viscous: float
+    coulomb: float  # the mean of the two ways
+    offset: float  # friction is coulomb + offset while the rate is positive, and coulomb − offset while negative
+    errors: dict[str, float]  # standard errors by those names; infinite for one that is unexcited
+    unexcited: tuple[str, ...]
+    residual: float  # the RMS torque that is left unexplained while the joint moves, as a share of the measured
+    unfitted_residual: float  # the same, with each fifth of the log predicted from the other four
+    remarks: tuple[str, ...]
+    gains: IdentifiedGains | None = None
+    torque: Array | None = field(default=None, repr=False)  # as measured, filtered and with the skew taken out
+    fitted_torque: Array | None = field(default=None, repr=False)  # NaN where the joint may be stuck
+
+
+@dataclass(frozen=True, eq=False)
+class IdentifiedPayload:
+    """A point mass that the tool holds."""
+
+    mass: float
+    com: Vector  # in the tool's frame; zero along an axis that the log does not show
+    errors: dict[str, float]  # of "mass", "x", "y" and "z"; infinite for one that is unexcited
+
+
+@dataclass(frozen=True, eq=False)
+class Identified:
+    """The drives of an arm as a log shows them."""
+
+    joints: dict[str, IdentifiedJoint]  # every joint that has a motor
+    skew: float  # [s] by which the log's torque is stamped later than its position
+    skew_error: float  # infinite if the log does not show it, and it is then taken as zero
+    payload: IdentifiedPayload | None
+    simulated: bool  # the log is of MET's own simulation, so it says nothing of a real arm
+    source: str  # the log's name
+    notes: tuple[str, ...]
+    time: Array = field(repr=False)  # of the joints' torques
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notes, and then every joint's remarks."""
+        return [*self.notes, *(remark for joint in self.joints.values() for remark in joint.remarks)]
+
+    def applied_to(self, model: Manipulator) -> Manipulator:
+        """Return the model with the values that were found, and a record of where they come from."""
+        drives = {}
+        changed: dict[str, list[str]] = {}
+        for name, found in self.joints.items():
+            drive = model.joint(name).drive
+            motor, ratio = drive.motor, abs(drive.gearbox.ratio)
+            if "inertia" not in found.unexcited:
+                motor = replace(motor, inertia=found.inertia / ratio**2)
+            if "viscous" not in found.unexcited:
+                motor = replace(motor, viscous=found.viscous / ratio**2)
+            if not {"coulomb", "offset"} <= set(found.unexcited):
+                offset = min(max(found.offset, -found.coulomb), found.coulomb)
+                motor = replace(motor, coulomb=((found.coulomb + offset) / ratio, (found.coulomb - offset) / ratio))
+            gains: dict[str, Any] = found.gains.values if found.gains else {}
+            drives[name] = replace(drive, motor=motor, servo=replace(drive.servo, **gains))
+            if gains and not _is_valid(name, drives[name]):  # the drive's preset cannot hold them
+                drives[name] = replace(drives[name], servo=replace(drives[name].servo, preset="none"))
+            check_drive(name, drives[name])
+            words = [words for key, words in VALUES.items() if key not in found.unexcited] + ["gains"] * bool(gains)
+            if words:
+                changed.setdefault(list_names(words), []).append(name)
+        subjects = [f"{words[0].upper()}{words[1:]} of {', '.join(names)}" for words, names in changed.items()]
+        if self.payload:
+            others = (replace(each, held=False) for each in model.payloads if each.name != PAYLOAD_NAME)
+            held = Payload(self.payload.mass, self.payload.com, name=PAYLOAD_NAME, held=True)
+            model, subjects = replace(model, payloads=(*others, held)), [*subjects, "The payload's mass and centre"]
+        source = f"Identified from {self.source}" + ", which is MET's own simulation" * self.simulated
+        kept = [each for each in model.provenance if each.values not in subjects]
+        entries = [Provenance(subject, _STATUS, source) for subject in subjects]
+        notes = _without_stand_ins(model, self)
+        return replace(model.with_drives(drives), provenance=(*kept, *entries), notes=notes)
+
+
+def _is_valid(name: str, drive: Drive) -> bool:
+    try:
+        check_drive(name, drive)
+    except MetError:
+        return False
+    return True
+
+
+def _without_stand_ins(model: Manipulator, found: Identified) -> tuple[str, ...]:
+    """Return the model's notes, less those on missing rotors or gains if every joint now has its own."""
+    joints, stale = found.joints.values(), []
+    if all("inertia" not in joint.unexcited for joint in joints):
+        stale.append("No rotor inertia is given")
+    if all(joint.gains for joint in joints):
+        stale.append("No gains are given")
+    return tuple(note for note in model.notes if not note.startswith(tuple(stale)))

@@ -1,0 +1,136 @@
+"""The channels of a log that a model's joints need, as arrays, checked for what no fit could put right."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from met_gui.analysis.identification.own_runs import as_it_ran
+from met_gui.errors import MetError
+from met_gui.model.geometry import Array
+from met_gui.model.linkages import linkage_of
+from met_gui.model.manipulator import TURNS_FREELY, Joint, Manipulator, with_held_payload
+from met_gui.model.notes import list_names
+from met_gui.recording.run import Run
+from met_gui.servo.records import Status
+
+_FEWEST_SAMPLES = 100
+_HELD = Status.BRAKED | Status.HARD_STOP | Status.JAMMED
+_FAR_BEYOND = 3.0  # times a limit. No real joint gets there, but one in other units does
+_FASTEST = {"rad": 1000.0, "m": 50.0}  # a second
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """Arrays are (joints, samples), in the model's order, with NaN where the log has nothing."""
+
+    model: Manipulator  # with the gravity and the loads that the log was made under
+    source: str  # the log's name
+    simulated: bool
+    time: Array
+    step: float
+    position: Array
+    torque: Array
+    command: Array
+    notes: tuple[str, ...] = ()
+    motor: Array | None = None  # the motors' positions, where they are known apart from the joints'
+    skew: float | None = None  # [s] by which the torque is stamped late, where that is known
+
+
+def _require_plain(model: Manipulator) -> None:
+    obstacles = {
+        "a floating base": model.base.kind == "floating",
+        "a closed chain": any(each.active for each in model.constraints),
+        "springs or constant torques": model.springs or model.torques,
+        "a joint that turns freely about three axes": any(joint.kind in TURNS_FREELY for joint in model.joints),
+    }
+    if found := [words for words, present in obstacles.items() if present]:
+        raise MetError(
+            f"{model.name} has {list_names(found)}, which would be taken for the drives' inertia and friction; "
+            "identification needs rigid links in an open chain on a still base"
+        )
+
+
+def _check_units(joint: Joint, position: Array, torque: Array, step: float) -> None:
+    (lower, upper), unit = joint.stops or joint.limits, joint.unit
+    other = "degrees, or the motor's angle" if unit == "rad" else "millimetres"
+    if (known := position[np.isfinite(position)]).size:
+        low, high = np.quantile(known, [0.001, 0.999]).tolist()
+        slack = 0.25 * (upper - lower)
+        if low < lower - slack or high > upper + slack:
+            raise MetError(
+                f"{joint.name} goes from {low:.4g} to {high:.4g} {unit} in the log, but its range is {lower:.4g} to "
+                f"{upper:.4g} {unit}; check the position's unit (is it {other}?), its zero, and that the log is of "
+                "this arm"
+            )
+        apart = max(1, round(0.02 / step))
+        speeds = np.abs(position[apart:] - position[:-apart]) / (apart * step)
+        speed = float(np.quantile(speeds[np.isfinite(speeds)], 0.99)) if np.isfinite(speeds).any() else 0.0
+        if speed > _FASTEST[unit]:
+            raise MetError(
+                f"{joint.name} reaches {speed:.3g} {unit}/s in the log; check the units of time and of the position "
+                f"(is it {other}?)"
+            )
+    if (known := np.abs(torque[np.isfinite(torque)])).size and not joint.drive.gearbox.coupled:
+        peak, limit = float(np.quantile(known, 0.99)), joint.drive.peak_effort
+        if peak > _FAR_BEYOND * limit:
+            raise MetError(
+                f"the torque of {joint.name} reaches {peak:.4g} {joint.effort_unit} in the log, but its limit is "
+                f"{limit:.4g}; check the torque's unit and scale, and that the log is of this arm"
+            )
+
+
+def _require_same_arm(model: Manipulator, channels: list[str]) -> list[str]:
+    """Return notes on the joints that only the log has, or only the model."""
+    logged = [name.removesuffix(".position") for name in channels if name.endswith(".position")]
+    own = [joint.name for joint in model.moving_joints]
+    strangers = [name for name in logged if name not in own]
+    absent = [joint.name for joint in model.moving_joints if joint.name not in logged and not joint.mimic]
+    if not logged:
+        raise MetError(f"the log has no position of any joint; it needs a column such as {own[0]}.position")
+    if strangers and absent:
+        raise MetError(
+            f"the log has the joints {list_names(logged)}, but {model.name} has {list_names(own)}; "
+            "it seems to be of another arm. Open that arm, or map the log's columns to these joints"
+        )
+    notes = [f"{model.name} lacks the log's {list_names(strangers)}, which is left out."] * bool(strangers)
+    return notes + [f"The log has no position of {list_names(absent)}: the home pose is assumed."] * bool(absent)
+
+
+def signals_of(model: Manipulator, log: Run, *, with_tool_load: bool = True) -> Signals:
+    """Without ``with_tool_load``, the model comes back with nothing in its tool."""
+    if not model.moving_joints:
+        raise MetError(f"{model.name} has no joint that moves")
+    channels, step, time, joints = log.channels, log.telemetry.step, log.time, model.moving_joints
+    is_run = type(log) is Run
+    notes = _require_same_arm(model, [f"{j.name}.position" for j in log.model.moving_joints] if is_run else channels)
+    if len(time) < _FEWEST_SAMPLES:
+        raise MetError(f"the log has only {len(time)} samples; record some seconds of motion")
+
+    def gather(quantity: str) -> Array:
+        names = (f"{joint.name}.{quantity}" for joint in joints)
+        found = np.array([log[name] if name in channels else np.full(len(time), np.nan) for name in names])
+        return np.where(np.isfinite(found), found, np.nan)
+
+    position, torque, command, motor = gather("position"), gather("torque"), gather("command"), None
+    for j, joint in enumerate(joints):
+        if f"{joint.name}.position" not in channels:
+            position[j] = model.home[j]
+        elif not (joint.mimic or np.isfinite(position[j]).any()):
+            raise MetError(f"the position of {joint.name} is NaN throughout the log")
+        if not (is_run or joint.mimic):
+            _check_units(joint, position[j], torque[j], step)
+    for j, joint in enumerate(joints):
+        if linkage := linkage_of(model, joint):
+            position[j] = linkage.multiplier * position[model.joint_index(linkage.leader)] + linkage.offset
+        if not joint.has_motor:
+            torque[j] = 0.0
+    if is_run:
+        model = as_it_ran(model, log, with_tool_load=with_tool_load)
+        _require_plain(replace(model, constraints=(), base=replace(model.base, kind="fixed")))
+        torque[(np.nan_to_num(gather("status")).astype(np.int64) & _HELD != 0) | (gather("routed") > 0.0)] = np.nan
+        motor = np.where(np.isfinite(motor := gather("motor_position")), motor, position)
+        # A row has the position at the start of its tick, and the mean torque during it.
+        return Signals(model, "this run", True, time, step, position, torque, command, tuple(notes), motor, -step / 2)
+    _require_plain(model)
+    model = with_held_payload(model) if with_tool_load else replace(model, payloads=())
+    return Signals(model, log.name, log.simulated, time, step, position, torque, command, tuple(notes))
