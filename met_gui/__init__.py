@@ -9,6 +9,7 @@ from met_gui.version import __version__
 if TYPE_CHECKING:
     from met_gui.api.arm import Arm, load
     from met_gui.api.hmdp import HmdpClient
+    from met_gui.api.identification import compare, identify, plan_excitation
     from met_gui.api.judging import judge
     from met_gui.api.logs import read_log
     from met_gui.api.simulation import Simulation, read_recording
@@ -23,9 +24,12 @@ __all__ = [
     "Run",
     "Simulation",
     "__version__",
+    "compare",
+    "identify",
     "judge",
     "load",
     "measure_plant",
+    "plan_excitation",
     "read_log",
     "read_recording",
     "step_metrics",
@@ -37,6 +41,9 @@ _HOMES = {
     "load": "api.arm",
     "measure_plant": "api.tuning",
     "HmdpClient": "api.hmdp",
+    "compare": "api.identification",
+    "identify": "api.identification",
+    "plan_excitation": "api.identification",
     "judge": "api.judging",
     "read_log": "api.logs",
     "Simulation": "api.simulation",

@@ -10,6 +10,7 @@ from met_gui.cli.console import console, doctor
 from met_gui.cli.controllers import controllers
 from met_gui.cli.emulate import emulate
 from met_gui.cli.gains import gains
+from met_gui.cli.identify import identify
 from met_gui.cli.run import export, hmdp, report, run
 from met_gui.cli.serve_phantom import serve_phantom
 from met_gui.cli.tune import sweep, tune
@@ -19,7 +20,7 @@ from met_gui.terminal import guard_terminal, print_err, print_out
 from met_gui.version import __version__
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_FOR_FILES = console, check, run, export, tune, gains, sweep, report
+_FOR_FILES = console, check, run, export, identify, tune, gains, sweep, report
 for command in (*_FOR_FILES, controllers, emulate, serve_phantom, hmdp, doctor):
     app.command()(command)
 

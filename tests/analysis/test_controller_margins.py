@@ -13,7 +13,6 @@ from analysis.linear_arms import linear_arm
 import met_gui as met
 from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.gains import CONTROLLER, gain_set_in_force, read_gain_sets, switch_commands, write_gain_sets
-from met_gui.analysis.measurement.identification import fit_joint
 from met_gui.analysis.measurement.step import measure_step
 from met_gui.analysis.measurement.sweep import measure_sweep, plan_sweep
 from met_gui.analysis.stability.loop import JointLoop, why_no_margins
@@ -210,4 +209,4 @@ def test_trials_run_without_monitors_and_a_live_trip_is_named():
     with pytest.raises(met.MetError, match="overspeed monitor of axle has tripped"):
         measure_step(watched._engine, "axle")
     with pytest.raises(met.MetError, match="overspeed monitor of axle has tripped"):
-        fit_joint(watched.run(0.1), "axle")
+        met.identify(watched.tuned_arm(), watched.run(0.5))

@@ -1,17 +1,90 @@
+import math
 from dataclasses import replace
+from functools import cache
 
+import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import met_gui as met
-from met_gui.analysis.measurement.identification import fit_joint, with_fit
+from met_gui.cli import app
+from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.engine.commands import Move, SetSignal
+from met_gui.model.structure import Payload
 from support.arms import flywheel, load
+from support.rig_logs import VALUES, excited, ignorant, rig_columns, true_values, write_log
+
+WHEEL = {"inertia": 1.0, "viscous": 4.0, "coulomb": (2.5, 1.5)}
+ROUGH = {"steps": (0.001, 0.003), "counts": 2**14, "noise": 0.02, "skew": 0.01}
 
 
-def swung(arm, joint, amplitude, frequency, **options):
-    sim = met.Simulation(arm, **options)
-    sim._engine.submit(SetSignal(joint, "sine", amplitude, frequency))
-    return sim, sim.run(3 / frequency)
+def wheel(inertia=2.0, **servo):
+    return flywheel(inertia, motor=WHEEL, limits=(-3.0, 3.0), **servo or {"kp": 9000.0, "kd": 300.0, "ki": 4e4})
+
+
+@cache
+def wheel_run():
+    return excited(wheel(), 12.0)
+
+
+@cache
+def puma_run():
+    return excited(load("puma560"), 12.0)
+
+
+@pytest.fixture
+def logged(tmp_path):
+    return lambda columns: met.read_log(write_log(tmp_path / "rig.csv", columns))
+
+
+def exact_columns(position, seconds=12.0):
+    """The wheel's log by its equation, with no simulation."""
+    time = np.arange(0.0, seconds, 0.002)
+    q = position(time)
+    v = np.gradient(q, time)
+    noise = np.random.default_rng(0).normal(0.0, 0.05, len(time))
+    torque = 3.0 * np.gradient(v, time) + 4.0 * v + 2.0 * np.sign(v) + 0.5 + noise
+    return {"time [s]": time, "axle.position [rad]": q, "axle.torque [N*m]": torque}
+
+
+def two_tones(time):
+    return 0.5 * np.sin(2.0 * time) + 0.1 * np.sin(7.3 * time)
+
+
+def assert_found(found, arm, within, joints=None):
+    for name in joints or found.joints:
+        joint, truth = found.joints[name], true_values(arm, name)
+        assert not joint.unexcited, found.remarks
+        for value in VALUES:
+            scale = truth["coulomb" if value == "offset" else value]
+            assert getattr(joint, value) == pytest.approx(truth[value], abs=within * scale + 1e-3), (name, value)
+
+
+@pytest.mark.parametrize("name", ["puma560", "ssrms", "phantom"])
+def test_the_recursion_on_arrays_agrees_with_the_compiled_one(name):
+    arm = load(name)
+    q, v, a = np.random.default_rng(0).uniform(-1.0, 1.0, (3, len(arm.joints), 4))
+    expected = np.array([arm.inverse_dynamics(*state) for state in zip(q.T, v.T, a.T, strict=True)]).T
+    assert BodyMotions(arm._mechanism, q, v, a).efforts() == pytest.approx(expected, rel=1e-9, abs=1e-9)
+
+
+def test_a_rough_log_gives_every_drive_and_the_skew(logged):
+    arm = load("puma560")
+    found = met.identify(ignorant(arm), logged(rig_columns(puma_run(), **ROUGH)))
+    assert_found(found, arm, 0.05)
+    assert found.skew == pytest.approx(0.01, abs=5e-4)
+    assert not found.simulated
+    for name in arm.joints:
+        assert true_values(found.arm, name) == pytest.approx({v: getattr(found.joints[name], v) for v in VALUES})
+
+
+def test_error_bars_hold_about_as_often_as_they_claim(logged):
+    scores, truth = [], true_values(wheel(), "axle")
+    for seed in range(25):
+        found = met.identify(wheel(), logged(rig_columns(wheel_run(), seed, **ROUGH))).joints["axle"]
+        scores += [abs(getattr(found, value) - truth[value]) / found.errors[value] for value in VALUES]
+    assert 0.5 < np.mean(np.array(scores) < 1) < 0.85
+    assert np.mean(np.array(scores) < 2) > 0.87
 
 
 @pytest.mark.parametrize(
@@ -22,46 +95,168 @@ def swung(arm, joint, amplitude, frequency, **options):
         ("ssrms", "elbow", 0.02, 0.1, None),
     ],
 )
-def test_the_fit_finds_the_drive_that_made_the_run(name, joint, amplitude, frequency, gravity):
-    true = load(name)._model
-    drive = true.joint(joint).drive
-    ignorant = true.with_drives(
-        {joint: replace(drive, motor=replace(drive.motor, inertia=1, viscous=1, coulomb=(0, 0)))}
-    )
-    fit = fit_joint(swung(load(name), joint, amplitude, frequency, gravity=gravity)[1], joint, ignorant)
-    found = with_fit(ignorant, fit).joint(joint).drive.motor
-    assert fit.unexplained < 0.01
-    assert found.inertia == pytest.approx(drive.motor.inertia, rel=0.01)
-    assert found.viscous == pytest.approx(drive.motor.viscous, rel=0.01, abs=1e-6)
-    assert found.coulomb == pytest.approx(drive.motor.coulomb, rel=0.01)
+def test_its_own_run_is_called_a_simulation(name, joint, amplitude, frequency, gravity):
+    sim = met.Simulation(load(name), gravity=gravity)
+    sim._engine.submit(SetSignal(joint, "sine", amplitude, frequency))
+    found = met.identify(ignorant(load(name)), sim.run(3 / frequency))
+    assert_found(found, load(name), 0.01, [joint])
+    assert found.simulated
+    assert "own simulation" in found.remarks[0]
+    assert "own simulation" in found.arm._model.provenance[-1].source
 
 
-def test_links_that_are_wrong_show_in_the_inertia_or_spoil_the_fit():
-    gains = {"kp": 900.0, "kd": 90.0}
-    run = swung(flywheel(3.0, motor={"viscous": 0.4}, **gains), "axle", 0.2, 1.0)[1]
-    fit = fit_joint(run, "axle", flywheel(2.0)._model)
-    assert (fit.inertia, fit.rotor_inertia, fit.viscous) == pytest.approx((3.0, 1.0, 0.4), rel=1e-3)
-    with pytest.raises(met.MetError, match="too heavy"):
-        with_fit(flywheel(5.0)._model, fit_joint(run, "axle", flywheel(5.0)._model))
+def test_a_payload_is_found_with_the_drives(logged):
+    arm = load("puma560")
+    load_ = Payload(2.0, (0.03, -0.02, 0.1), (0.003, 0.003, 0.003, 0.0, 0.0, 0.0), name="block", held=True)
+    run = excited(met.Arm(replace(arm._model, payloads=(load_,))), 12.0)
+    found = met.identify(ignorant(arm), logged(rig_columns(run, noise=0.01)), payload=True)
+    assert found.payload.mass == pytest.approx(2.0, rel=0.01)
+    assert found.payload.com == pytest.approx(load_.com, abs=0.002)
+    assert_found(found, arm, 0.03)
+    assert met.compare(found.arm, logged(rig_columns(run))).joints["elbow"].torque_error < 0.02
+    assert met.identify(arm, logged(rig_columns(puma_run(), noise=0.01)), payload=True).payload is None
 
 
-def test_a_run_that_does_not_excite_the_joint_is_refused():
-    sim = met.Simulation(load("puma560"))
-    with pytest.raises(met.MetError, match="hardly moves"):
-        fit_joint(sim.run(1.0), "waist")
-    sim.move({"waist": 2.0})
-    with pytest.raises(met.MetError, match="only one way"):
-        fit_joint(sim.run(1.0), "waist")
-    sim.push(load("puma560").tool, (5, 0, 0))
-    with pytest.raises(met.MetError, match="pushed"):
-        fit_joint(sim.run(1.0), "waist")
+@pytest.mark.parametrize(
+    "gains",
+    [
+        {"kp": 9000.0, "ki": 4e4, "kd": 300.0, "rate_feedforward": 1.0},
+        {"position_gain": 25.0, "rate_gain": 300.0, "rate_integral_gain": 1500.0, "rate_feedforward": 0.0},
+    ],
+)
+def test_the_drives_gains_are_found_on_request(gains, logged):
+    law = {} if "kp" in gains else {"law": "cascade", "kp": None, "ki": None, "kd": None}
+    log = logged(rig_columns(excited(wheel(**gains, **law), 8.0), steps=(0.001, 0.001), noise=0.005))
+    guess = wheel(**dict.fromkeys(gains, 1.0), **law)
+    assert met.identify(guess, log).joints["axle"].gains is None
+    found = met.identify(guess, log, gains=True)
+    assert found.joints["axle"].gains.values == pytest.approx(gains, rel=0.04)
+    assert met.Simulation(found.arm).gains("axle").items() >= found.joints["axle"].gains.values.items()
+
+
+def test_values_stay_physical_when_the_links_are_too_heavy(logged):
+    found = met.identify(wheel(4.0), logged(exact_columns(two_tones)))
+    assert (found.joints["axle"].inertia, found.joints["axle"].viscous) == (0.0, pytest.approx(4.0, rel=0.01))
+    assert "too heavy" in " ".join(found.remarks)
+
+
+def test_what_is_not_excited_is_named_and_left_alone(logged):
+    model = flywheel(2.0, motor={"viscous": 9.0, "coulomb": (7.0, 7.0)})
+    found = met.identify(model, logged(exact_columns(lambda time: 2.0 * time + two_tones(time))))
+    assert found.joints["axle"].unexcited == ("coulomb", "offset")
+    assert math.isinf(found.joints["axle"].errors["coulomb"])
+    assert "only one way" in " ".join(found.remarks)
+    motor = found.arm._model.joint("axle").drive.motor
+    assert (motor.viscous, motor.coulomb) == (pytest.approx(4.0, rel=0.01), (7.0, 7.0))
 
 
 def test_one_speed_cannot_tell_viscous_from_coulomb_friction():
     drive = {"rate_limit": 0.05, "acceleration_limit": 50.0}
-    sim = met.Simulation(flywheel(motor={"viscous": 0.4, "coulomb": (1, 1)}, drive=drive, kp=9e3, kd=900.0))
+    arm = flywheel(motor={"viscous": 0.4, "coulomb": (1, 1)}, drive=drive, kp=9e3, kd=900.0)
+    sim = met.Simulation(arm)
     sim.move({"axle": 1.0})
     sim.run(1.0)
     sim._engine.schedule([(16_000, Move({"axle": -1.0}))])
-    with pytest.raises(met.MetError, match="one speed"):
-        fit_joint(sim.run(30.0), "axle")
+    found = met.identify(arm, sim.run(30.0))
+    assert {"viscous", "coulomb"} <= set(found.joints["axle"].unexcited)
+    assert "one speed" in " ".join(found.remarks)
+
+
+def test_one_sine_does_not_show_the_skew_and_its_error_bars_allow_for_that(logged):
+    columns = exact_columns(lambda time: np.sin(3.0 * time))
+    columns["axle.position [rad]"] = np.round(columns["axle.position [rad]"], 3)
+    columns["axle.torque [N*m]"] = np.roll(columns["axle.torque [N*m]"], 3)
+    found = met.identify(wheel(), logged(columns))
+    assert math.isinf(found.skew_error)
+    assert abs(found.joints["axle"].viscous - 4.0) < 2 * found.joints["axle"].errors["viscous"]
+
+
+def test_gaps_and_nans_are_left_out_and_counted(logged):
+    columns = exact_columns(two_tones)
+    columns["axle.torque [N*m]"][1000:1400] = columns["axle.position [rad]"][3000:3300] = np.nan
+    columns["axle.position [rad]"][7::97] = np.nan
+    found = met.identify(ignorant(wheel()), logged(columns))
+    assert_found(found, wheel(), 0.01)
+    assert "Gaps or NaNs" in " ".join(found.remarks)
+
+
+def changed(quantity, change):
+    return lambda columns: {k: change(v) if quantity in k else v for k, v in columns.items()}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda columns: {k: v for k, v in columns.items() if "torque" not in k}, "no torque"),
+        (changed("torque", np.zeros_like), "zero throughout"),
+        (changed("torque", lambda v: np.where(np.arange(len(v)) % 100 < 60, np.nan, v)), "Gaps and NaNs"),
+        (changed("torque", np.negative), "sign"),
+        (changed("torque", lambda v: v / 100), "unit"),
+        (changed("torque", lambda v: np.random.default_rng(0).normal(size=len(v))), "check the units"),
+        (changed("position", np.zeros_like), "no motion"),
+        (changed("position", lambda v: np.random.default_rng(0).normal(0, 1e-4, len(v))), "no motion"),
+        (changed("position", np.degrees), "degrees"),
+        (lambda columns: {k.replace("axle", "knee"): v for k, v in columns.items()}, "knee"),
+        (lambda columns: {k: v[:50] for k, v in columns.items()}, "only 50 samples"),
+    ],
+)
+def test_a_bad_log_is_refused_with_its_cause(spoil, cause, logged):
+    with pytest.raises(met.MetError, match=cause):
+        met.identify(wheel(), logged(spoil(exact_columns(two_tones))))
+
+
+@pytest.mark.parametrize("spoil", [changed("torque", lambda v: v / 60), changed("time", lambda v: 1000 * v)])
+def test_wrong_units_on_a_whole_arm_give_no_numbers(spoil, logged):
+    with pytest.raises(met.MetError, match="unit"):
+        met.identify(load("puma560"), logged(spoil(rig_columns(puma_run()))))
+
+
+def test_a_push_in_its_own_run_is_not_taken_for_friction():
+    sim = met.Simulation(load("puma560"))
+    sim.push(None, (5, 0, 0))
+    with pytest.raises(met.MetError, match="pushed"):
+        met.identify(load("puma560"), sim.run(1.0))
+
+
+def test_the_command_saves_a_model_that_says_where_its_values_come_from(tmp_path):
+    ignorant(wheel()).save(model := tmp_path / "wheel.toml")
+    log, out = write_log(tmp_path / "rig.csv", exact_columns(two_tones)), tmp_path / "fitted.toml"
+    result = CliRunner().invoke(app, ["identify", str(model), str(log), "--out", str(out)])
+    assert result.exit_code == 0, result.exception
+    assert true_values(met.load(out), "axle") == pytest.approx(true_values(wheel(), "axle"), rel=0.01)
+    entry = met.load(out)._model.provenance[-1]
+    assert (entry.status, entry.source) == ("identified", "Identified from rig.csv")
+
+
+def test_a_comparison_judges_by_torque_and_tracking(logged):
+    columns = rig_columns(wheel_run())
+    right, wrong = (met.compare(arm, logged(columns)).joints["axle"] for arm in (wheel(), wheel(5.0)))
+    assert max(right.torque_error, right.tracking_error) < 0.03
+    assert min(wrong.torque_error, wrong.tracking_error) > 0.3
+    assert right.model_tracking == pytest.approx(right.measured_tracking, rel=0.02)
+    del columns["axle.command [rad]"]
+    right, wrong = (met.compare(arm, logged(columns)).joints["axle"] for arm in (wheel(), wheel(5.0)))
+    assert (right.torque_error < 0.05, wrong.torque_error > 0.3, math.isnan(right.tracking_error)) == (True,) * 3
+    del columns["axle.torque [N*m]"]
+    with pytest.raises(met.MetError, match="neither a torque nor a command"):
+        met.compare(wheel(), logged(columns))
+
+
+@pytest.mark.parametrize("name", ["puma560", "ssrms", "phantom"])
+def test_a_plan_keeps_within_the_limits_and_ends_at_rest_where_it_began(name):
+    arm = load(name)
+    plan = met.plan_excitation(arm, duration=8.0)
+    for joint, positions in plan.positions.items():
+        limits, drive = arm._model.joint(joint).limits, arm._model.joint(joint).drive
+        assert limits[0] <= positions.min() < positions.max() <= limits[1]
+        assert positions[[0, 1, -2, -1]] == pytest.approx(arm.home[arm.joints.index(joint)], abs=1e-5)
+        assert np.abs(np.diff(positions)).max() / 0.01 < 0.72 * drive.rate_limit
+        assert np.abs(np.diff(positions, 2)).max() / 0.01**2 < 0.72 * drive.acceleration_limit
+
+
+def test_a_plan_shrinks_to_the_torque_and_leaves_a_limit_that_it_starts_at():
+    arm = flywheel(20.0, motor=WHEEL, limits=(0.0, 3.0), drive={"effort_limit": 12.0, "acceleration_limit": 5.0})
+    plan = met.plan_excitation(arm, [0.0])
+    assert plan.positions["axle"].min() >= 0.0
+    assert 2.0 < 21.0 * np.abs(np.diff(plan.positions["axle"], 2)).max() / 0.01**2 < 12.0
+    assert "within its torque" in plan.notes[0]

@@ -11,7 +11,6 @@ from analysis.test_loop import assert_margins_agree, grows
 
 import met_gui as met
 from met_gui.analysis.conditions.operating_point import OperatingPoint
-from met_gui.analysis.measurement.identification import fit_joint, with_fit
 from met_gui.analysis.measurement.sweep import measure_sweep, plan_sweep
 from met_gui.analysis.stability.loop import loops_of
 from met_gui.analysis.stability.swept import sweep_loop
@@ -265,7 +264,9 @@ def test_the_fit_sees_a_motor_through_its_linkage(make, joint):
     sim = met.Simulation(met.Arm(model.with_drives({joint: lossy}) if make is linked else model))
     sim._engine.submit(SetSignal(joint, "sine", 0.1, 1.0))
     run = sim.run(3.0)
-    motor = with_fit(run.model, fit_joint(run, joint)).joint(joint).drive.motor
+    found = met.identify(met.Arm(run.model), run)
+    motor = found.arm._model.joint(joint).drive.motor
+    assert not {"inertia", "viscous"} & set(found.joints[joint].unexcited)
     assert (motor.inertia, motor.viscous) == pytest.approx((drive.motor.inertia, drive.motor.viscous), rel=0.03)
 
 

@@ -9,7 +9,6 @@ from analysis.linear_arms import with_a_passive_wrist
 import met_gui as met
 from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.conditions.structure import NO_PAYLOAD
-from met_gui.analysis.measurement.identification import fit_joint
 from met_gui.analysis.report.page import write_report
 from met_gui.analysis.stability.worst_case import margin_map
 from met_gui.engine.commands import SetSignal
@@ -68,7 +67,7 @@ def test_autotune_on_a_floating_base_keeps_its_promise():
 def test_passive_joints_are_refused_or_skipped_by_name(tmp_path):
     sim = met.Simulation(with_a_passive_wrist(), gravity=(0, 0, 0))
     point, run = OperatingPoint.of(sim._engine), sim.run(0.1)
-    for ask in (sim.loop_response, sim.autotune, lambda j: margin_map(point, j), lambda j: fit_joint(run, j)):
+    for ask in (sim.loop_response, sim.autotune, lambda j: margin_map(point, j)):
         with pytest.raises(met.MetError, match="wrist is passive"):
             ask("wrist")
     for change in (lambda: sim.set_gains("wrist", kp=1.0), lambda: sim.set_effort_limit("wrist", 1.0)):
@@ -113,9 +112,9 @@ def swing(sim):
 def test_the_fit_counts_a_payload_with_the_links():
     sim = met.Simulation(load("puma560"))
     sim.add_payload(BLOCK, held=True)
-    fit, drive = fit_joint(swing(sim), "shoulder"), sim._engine.model.joint("shoulder").drive
-    assert fit.unexplained < 0.01
-    assert fit.rotor_inertia == pytest.approx(drive.motor.inertia * drive.gearbox.ratio**2, rel=0.01)
+    fit, drive = met.identify(load("puma560"), swing(sim)).joints["shoulder"], sim._engine.model.joint("shoulder").drive
+    assert fit.residual < 0.02
+    assert fit.inertia == pytest.approx(drive.motor.inertia * drive.gearbox.ratio**2, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +129,7 @@ def test_the_fit_refuses_what_it_would_take_for_the_drive(words, change):
     sim = met.Simulation(load("puma560"))
     change(sim)
     with pytest.raises(met.MetError, match=words):
-        fit_joint(swing(sim), "shoulder")
+        met.identify(load("puma560"), swing(sim))
 
 
 def test_the_report_has_a_row_for_each_loop_of_a_cascade(tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from met_gui.analysis.blas import one_blas_thread
-from met_gui.analysis.identification.filters import distance_from, lowpass, rms
+from met_gui.analysis.identification.filters import lowpass, rms
 from met_gui.analysis.identification.fit import USUAL_SKEW, Equations, Fit
 from met_gui.analysis.identification.gains import identify_gains
 from met_gui.analysis.identification.motion import Motion, drive_values
@@ -17,6 +17,7 @@ from met_gui.analysis.identification.result import (
     IdentifiedJoint,
     IdentifiedPayload,
     units_of,
+    with_error,
 )
 from met_gui.analysis.identification.signals import Signals
 from met_gui.dynamics.mechanism import Mechanism
@@ -54,6 +55,8 @@ def _missing_torque(signals: Signals, j: int) -> str:
 
 def _unusable(signals: Signals, motion: Motion, j: int) -> str:
     """Return why a motor gives no equation, with {} for its name; or nothing if it does."""
+    if signals.model.moving_joints[j].name in signals.left_out:
+        return "For {} the log is MET's own simulation, so the model keeps its values."
     if why := _missing_torque(signals, j):
         return why
     needed = _FEWEST_PERIODS / (motion.bands[j] * motion.step)
@@ -88,10 +91,10 @@ def _residual(motion: Motion, j: int, torques: Array) -> float:
 def _misfit(joint: Joint, equations: Equations, fit: Fit, j: int, residual: float, links_inertia: float) -> str:
     """Say why a motor's values cannot be believed at all, if they cannot."""
     inertia, viscous, coulomb, _ = (fit.unbounded + 3.0 * fit.errors)[4 * j : 4 * j + 4]
-    scale, left = equations.links_scale(j, fit)
-    if (coulomb < 0.0 and viscous < 0.0) or inertia + links_inertia < 0.0 or (scale < -0.3 and left < 0.5 * residual):
+    scale = equations.links_scale(j, fit)
+    if (coulomb < 0.0 and viscous < 0.0) or inertia + links_inertia < 0.0 or -2.5 < scale < -0.4:
         return f"The torque of {joint.name} acts against its motion; check the signs of its torque and its position."
-    if not 0.4 < scale < 2.5 and left < 0.5 * residual:
+    if not 0.4 < scale < 2.5 and residual > _NEGLIGIBLE:
         return (
             f"The torque of {joint.name} is {scale:.3g} times what the model's links need; check its unit (is it a "
             "current, or the motor's torque?), the units of position and time, and any payload."
@@ -141,7 +144,9 @@ def _judged(
     values = np.where(shown, np.maximum(fit.values[own], [0.0, 0.0, 0.0, -np.inf]), drive_values(joint))
     if unexcited:
         what, cause = list_names(VALUES[key] for key in unexcited), "" if "faintly" in why else f", since it {why}"
-        remarks.append(f"The log does not excite the {what} of {name}{cause}; the model keeps its own. {_ADVICE.capitalize()}.")
+        remarks.append(
+            f"The log does not excite the {what} of {name}{cause}; the model keeps its own. {_ADVICE.capitalize()}."
+        )
     if shown[0] and raw[0] < -max(3.0 * errors[0], _NEGLIGIBLE * links_inertia):
         remarks.append(
             f"The model's links are too heavy for {name}, by {-raw[0]:.3g} {units['inertia']}, so its rotor's inertia "
@@ -169,12 +174,12 @@ def _payload(fit: Fit, at: int) -> tuple[IdentifiedPayload | None, list[str]]:
         return None, ["The log cannot tell a payload from the drives; move the joints that lift it, far and together."]
     if error > _LOOSEST * mass or mass < 1e-4:
         return None, [f"The log shows no payload: its mass comes out as {mass:.2g} ± {error:.2g} kg."]
-    errors = jackknife_error(fit.replicates[:, at + 1 :] / fit.replicates[:, at, None])
-    centre = fit.values[at + 1 :] / mass
-    shown = fit.distinct[at + 1 :] & (errors < max(_LOOSEST_CENTRE, _LOOSEST * float(np.linalg.norm(centre))))
+    errors = jackknife_error(fit.replicates[:, at + 1 : at + 4] / fit.replicates[:, at, None])
+    centre = fit.values[at + 1 : at + 4] / mass
+    shown = fit.distinct[at + 1 : at + 4] & (errors < max(_LOOSEST_CENTRE, _LOOSEST * float(np.linalg.norm(centre))))
     x, y, z = np.where(shown, centre, 0.0).tolist()
     by_name = {"mass": error, **dict(zip("xyz", np.where(shown, errors, np.inf).tolist(), strict=True))}
-    hidden = list_names(axis for axis in "xyz" if math.isinf(by_name[axis])) if not shown.all() else ""
+    hidden = "" if shown.all() else list_names(axis for axis in "xyz" if math.isinf(by_name[axis]))
     notes = [f"The log does not excite the payload's centre along the tool's {hidden}, so it is put at zero there."]
     return IdentifiedPayload(mass, (x, y, z), by_name), notes * bool(hidden)
 
@@ -212,6 +217,7 @@ def identify(
     if not driven:
         raise MetError(f"every joint of {model.name} is passive, so it has no drive to identify")
     progress(0.0)
+    refusal = f"nothing can be identified from {signals.source}."
     motion, skipped, motors = Motion.of(signals), Remarks(), []
     for j in driven:
         if why := _unusable(signals, motion, j):
@@ -219,7 +225,7 @@ def identify(
         else:
             motors.append(j)
     if not motors:
-        raise MetError(f"nothing can be identified from {signals.source}. {' '.join(skipped.sentences())}")
+        raise MetError(" ".join([refusal, *skipped.sentences(), *signals.notes]))
     progress(0.3)
     equations = Equations(model, motion, motors, payload=payload)
     fit, at = equations.solve(signals.skew, progress), equations.skew_at
@@ -227,21 +233,29 @@ def identify(
     fitted = np.einsum("jk,jks->js", fit.values[:at].reshape(-1, 4), motion.terms)
     torques, unfitted = (_joint_torques(signals, motion, fit, each, motors) for each in (fitted, fit.unfitted))
     found, links = {joints[j].name: _untouched(joints[j]) for j in driven}, _links_inertias(signals, motion)
+    misfits: list[str] = []
     for j in motors:
         joint, residual = joints[j], _residual(motion, j, torques)
         if why := _misfit(joint, equations, fit, j, residual, links[j]):
-            result = _untouched(joint, (why,), residual)
+            result, misfits = _untouched(joint, (why,), residual), [*misfits, why]
         else:
             result = _judged(joint, motion, fit, j, links[j], (residual, _residual(motion, j, unfitted)))
         measured = np.where(motion.sound[j], torques[0, j], np.nan)
         explained = np.where(motion.sound[j] & motion.sliding[j], torques[1, j], np.nan)
         found[joint.name] = replace(result, torque=measured, fitted_torque=explained)
     believed = [j for j in motors if len(found[joints[j].name].unexcited) < len(VALUES)]
-    if not believed:
-        reasons = [remark for joint in found.values() for remark in joint.remarks][:3]
-        raise MetError(f"nothing can be identified from {signals.source}. {' '.join(reasons + skipped.sentences())}")
+    # A light joint fits in any units, so it cannot vouch for a log that half of the joints contradict.
+    if not believed or (len(misfits) > 1 and 2 * len(misfits) >= len(motors)):
+        reasons = (misfits or [remark for joint in found.values() for remark in joint.remarks])[:2]
+        raise MetError(" ".join([refusal, *reasons, *skipped.sentences(), *signals.notes]))
 
     notes = _notes_on_the_log(signals, motors, fit, at) + skipped.sentences()
+    notes += [
+        f"Besides the motors' friction, {joints[j].name} has {with_error(fit.values[k], fit.errors[k])} "
+        f"{joints[j].effort_unit} of Coulomb friction in its own bearing, which a model has no place for."
+        for k, j in enumerate(equations.bearings, equations.bearings_at)
+        if fit.values[k] > _NEGLIGIBLE * rms(fit.measured[j])
+    ]
     load, on_payload = _payload(fit, at + 1) if payload else (None, [])
     for j in believed if gains else ():
         law, remarks = identify_gains(signals, motion, j, float(fit.values[at]))

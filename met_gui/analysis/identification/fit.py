@@ -3,7 +3,8 @@
     torque(t + skew) − links − payload = inertia·acceleration + viscous·rate + coulomb·direction + offset
 
 Each equation is weighted down to nothing where its motor may be stuck, and then filtered to the band that the motion
-fills. The unknowns are four for each joint, then the skew, then the payload's mass and first moment.
+fills. The unknowns are four for each joint, then the skew, the payload's mass and first moment, and the Coulomb
+friction of each coupled joint's own bearing, which would otherwise be put down to the motors.
 """
 
 from dataclasses import dataclass
@@ -11,10 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from met_gui.analysis.identification.filters import Mask, derivative, lowpass, rms, shifted
-from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion, drive_values
+from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion, coupled_indices, drive_values
 from met_gui.analysis.identification.regression import BLOCKS, FOLDS, Blocks, Regression, blocks_of, jackknife_error
+from met_gui.analysis.identification.result import ball_inertia
 from met_gui.engine.telemetry import Progress
 from met_gui.model.geometry import Array, inertia_entries, inertia_tensor, point_inertia
+from met_gui.model.linkages import motion_matrix
 from met_gui.model.manipulator import Manipulator
 
 LEAST_DISTINCT = 0.03  # the share of a term that the others cannot imitate
@@ -43,28 +46,34 @@ class Equations:
     def __init__(self, model: Manipulator, motion: Motion, motors: list[int], *, payload: bool) -> None:
         self._model, self._motion, self._motors = model, motion, motors
         self.skew_at = 4 * len(model.moving_joints)
-        self.size = self.skew_at + 1 + 4 * payload
+        self.bearings = coupled_indices(model)
+        self.bearings_at = self.skew_at + 1 + 4 * payload
+        self.size = self.bearings_at + len(self.bearings)
         bases = np.eye(10)[: 10 * payload]
         loads = [(each[0], each[1:4], inertia_tensor(tuple(each[4:]))) for each in bases]
         efforts = motion.along(model, loads)
         self._links, self._payload, self._payload_inertia = efforts[0], efforts[1:5], efforts[5:]
-        self._terms = {j: self._rows(j, np.vstack([motion.terms[j], self._payload[:, j]])) for j in motors}
+        rubs = [np.outer(motion_matrix(model)[j], np.sign(motion.joints[1][j]))[None] for j in self.bearings]
+        self._shared = np.concatenate([self._payload, *rubs])
+        self._terms = {j: self._rows(j, np.vstack([motion.terms[j], self._shared[:, j]])) for j in motors}
         self._blocks: Blocks = blocks_of(np.sum([self._activity(j) for j in motors], axis=0))
 
     def solve(self, known_skew: float | None, progress: Progress) -> Fit:
         model, at = self._model, self.skew_at
         start = np.append([drive_values(joint) for joint in model.moving_joints], np.zeros(self.size - at))
         free = np.array([k >= at or k // 4 in self._motors for k in range(self.size)])
-        if known_skew is None:
-            start[at] = self._rough_skew(start)
-            values, regression = self._converge(free, start, progress)
-            shown = regression.distinctness(free)[at] > LEAST_DISTINCT and abs(values[at]) < LONGEST_SKEW
-            shown = shown and jackknife_error(regression.replicates(free, values))[at] < USUAL_SKEW / 2
-        if known_skew is not None or not shown:
-            free[at], start[at] = False, known_skew or 0.0
+        free[at], start[at] = known_skew is None, self._rough_skew(start) if known_skew is None else known_skew
+        values, regression = self._converge(free, start, progress)
+        errors = jackknife_error(regression.replicates(free, values))
+        shown = regression.distinctness(free) > LEAST_DISTINCT
+        shown[:at] = shown[at + 1 : self.bearings_at] = True
+        shown[at] &= abs(values[at]) < LONGEST_SKEW and errors[at] < USUAL_SKEW / 2
+        shown[self.bearings_at :] &= (values > 2.0 * errors)[self.bearings_at :]
+        if (free & ~shown).any():
+            start[free & ~shown], free = 0.0, free & shown
             values, regression = self._converge(free, start, progress)
         by_skew = np.zeros(self.size)
-        if known_skew is None and not shown:
+        if known_skew is None and not free[at]:
             by_skew = np.abs(regression.solve(free, values + USUAL_SKEW * (np.arange(self.size) == at)) - values)
 
         start[at:] = values[at:]  # what one part alone shows falls back on the model, not on that part
@@ -78,19 +87,22 @@ class Equations:
         fold, unfitted = self._blocks // (BLOCKS // FOLDS), np.zeros_like(links)
         for j in self._motors:
             slope = derivative(measured[j], self._motion.step)
-            terms = np.vstack([self._motion.terms[j], -slope, self._payload[:, j]])
-            changes = folds[:, self._unknowns(j)] - np.append(np.zeros(4), bounded[at:])
+            terms = np.vstack([self._motion.terms[j], -slope, self._shared[:, j]])
+            changes = folds[:, self._unknowns(j)]
+            changes[:, 4:] -= bounded[at:]
             unfitted[j] = np.einsum("sk,ks->s", changes[fold], terms)
         errors = np.where(free, jackknife_error(replicates), np.inf)
         return Fit(bounded, values, errors, by_skew, distinct, replicates, measured, links, unfitted)
 
-    def links_scale(self, j: int, fit: Fit) -> tuple[float, float]:
-        """Return the factor on the links' torque that explains a motor's best, and the share that is left then."""
-        terms, measured = np.vstack([self._terms[j][:4], self._rows(j, fit.links[j])]), self._rows(j, fit.measured[j])
-        sizes = np.linalg.norm(terms, axis=1) + 1e-300
-        values, _, rank, _ = np.linalg.lstsq(terms.T / sizes, measured, rcond=LEAST_DISTINCT)
-        left = rms(measured - values / sizes @ terms) / max(rms(measured), 1e-300)
-        return (float(values[-1] / sizes[-1]) if rank == len(terms) else 1.0), left
+    def links_scale(self, j: int, fit: Fit) -> float:
+        """Return the factor on the links' torque that explains a motor's far better than 1 does, or else 1."""
+        basis = np.linalg.qr(self._terms[j][:4].T)[0]
+        rows = self._rows(j, np.array([fit.measured[j], fit.links[j]]))
+        measured, links = rows - rows @ basis @ basis.T  # what no drive's values can imitate
+        if rms(links) <= LEAST_DISTINCT * rms(rows[1]):
+            return 1.0
+        scale = float(measured @ links / (links @ links))
+        return scale if rms(measured - scale * links) < 0.5 * rms(measured - links) else 1.0
 
     def _activity(self, j: int) -> Array:
         """Blocks share out the time in which motors turn, so that none is left with nothing to say."""
@@ -110,13 +122,13 @@ class Equations:
         return shifted(self._motion.torque, values[self.skew_at] / self._motion.step)
 
     def _known(self, values: Array) -> Array:
-        """The payload is a point, so its inertia about the tool follows from its mass and its centre."""
-        load, links = values[self.skew_at + 1 :], self._links
+        """The payload is a small ball, so its inertia about the tool follows from its mass and its centre."""
+        load, links = values[self.skew_at + 1 : self.bearings_at], self._links
         if load.size:
             links = links + np.tensordot(load, self._payload, 1)
             if np.linalg.norm(load[1:]) < _FARTHEST_PAYLOAD * load[0]:
                 inertia = inertia_entries(point_inertia(load[0], load[1:] / load[0]))
-                links += np.tensordot(inertia, self._payload_inertia, 1)
+                links += np.tensordot(np.add(inertia, ball_inertia(load[0])), self._payload_inertia, 1)
         return self._motion.through_gears(self._model, links)
 
     def _rough_skew(self, values: Array) -> float:
@@ -138,6 +150,7 @@ class Equations:
                 fixed, own = self._terms[j], values[4 * j : 4 * j + 4]
                 slopes = derivative(np.array([measured[j], known[j] + own @ motion.terms[j]]), motion.step)
                 rest, whole, slope, clean = self._rows(j, np.vstack([measured[j] - known[j], measured[j], -slopes]))
+                rest -= values[self.bearings_at :] @ fixed[self.bearings_at - at + 3 :]
                 scatter = max(rms(rest - own @ fixed[:4]) if done else rms(whole), _FINEST * rms(whole), 1e-300)
                 terms, instruments = (np.insert(fixed, 4, each, axis=0) / scatter for each in (slope, clean))
                 side = rest / scatter + values[at:] @ terms[4:]

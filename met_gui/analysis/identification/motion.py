@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from met_gui.analysis.identification.filters import (
     REACH,
@@ -29,7 +30,9 @@ from met_gui.model.manipulator import Joint, Manipulator
 LONGEST_SKEW = 0.05  # [s]
 _WIDEST_BAND = 20.0  # [Hz] unless the motion is faster; above it gears and links ring
 _NOISE_SHARE = 2e-4  # of the acceleration's variance. The inertia comes out too small by this share
-_SLOWEST = 0.02  # of the top speed. Slower than this a joint may be stuck, and its friction is then anything
+_SLOWEST = 0.001  # of the top speed. Slower than this a joint may be stuck, and its friction is then anything
+_SLOWEST_COUPLED = 0.01  # the same for a joint whose rate is the difference of two motors'
+_BRIEFEST_STICK = 0.015  # [s] a shorter one biases nothing
 _CHUNK = 8192  # samples, whose recursion stays in the processor's cache
 
 
@@ -45,6 +48,17 @@ def _band(position: Array, step: float) -> tuple[float, float]:
     least = max(1.5 * frequency[np.searchsorted(moving, 0.9 * moving[-1])], 10.0 / (len(position) * step))
     band = max(min(frequency[clear].max(initial=0.0), _WIDEST_BAND), least)
     return min(float(band), 0.15 / step), noise / frequency[0]
+
+
+def _may_be_stuck(rate: Array, sound: Mask, noise: float, corner: float, step: float) -> Mask:
+    """A reversal counts as sliding only if the log is fine enough to show that the motor did not stick there."""
+    speed, jitter = np.abs(rate), 2.0 * math.pi * math.sqrt(noise * corner**3 / 3.0)  # the noise's RMS rate
+    slowest = max(_SLOWEST * float(np.quantile(speed[sound], 0.99)), 1e-9)
+    slow = speed <= max(slowest, 4.0 * jitter)
+    if 4.0 * jitter < slowest and corner * _BRIEFEST_STICK > 1.0:
+        return np.asarray(ndimage.binary_opening(slow, np.ones(max(2, round(1.0 / (corner * step))))))
+    slow[1:] |= rate[1:] * rate[:-1] < 0.0
+    return np.asarray(slow)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +105,7 @@ class Motion:
         lost = long_gaps(presence, short)
         sound, sliding, weights = np.zeros_like(rate, bool), np.zeros_like(rate, bool), np.zeros_like(rate)
         driven = np.array([joint.has_motor for joint in model.moving_joints])
+        joints, geared = differentiated(smoothed), coupled_indices(model)
         for j in np.flatnonzero(driven):
             unlogged = long_gaps(signals.torque[driven & (np.abs(shares[j]) > 1e-12)].sum(axis=0), short)
             skew = LONGEST_SKEW / step * (signals.skew is None)
@@ -99,16 +114,19 @@ class Motion:
             sound[j] = room > 0.0
             if not sound[j].any():
                 continue
-            speed = np.abs(rate[j])
-            jitter = 2.0 * math.pi * math.sqrt(noises[j] * corner**3 / 3.0)  # the noise's RMS rate
-            slow = speed <= max(_SLOWEST * np.quantile(speed[sound[j]], 0.99), 4.0 * jitter, 1e-9)
-            slow[1:] |= rate[j, 1:] * rate[j, :-1] < 0.0
+            slow = _may_be_stuck(rate[j], sound[j], noises[j], corner, stride * step)
             sliding[j] = ~slow
             ramp = 0.25 * period * corner / bands[j]
             weights[j] = fade(np.minimum(room, distance_from(slow) - 0.75 * period) / ramp)
+            for k in (k for k in geared if abs(shares[j, k]) > 1e-12):  # its own bearing may stick too
+                speed = np.abs(joints[1][k])
+                resting = speed <= _SLOWEST_COUPLED * speed[sound[j]].max()
+                turning = weights[j] * fade(distance_from(resting) / ramp)
+                if turning.sum() > 0.5 * weights[j].sum():  # or else it is held still, and has no friction to fit
+                    weights[j] = turning
         terms = np.stack([acceleration, rate, direction, np.ones_like(rate)], axis=1)
         time = signals.time[::stride]
-        return cls(time, stride * step, corner, bands, differentiated(smoothed), terms, torque, sound, sliding, weights)
+        return cls(time, stride * step, corner, bands, joints, terms, torque, sound, sliding, weights)
 
     def along(self, model: Manipulator, loads: list[tuple[float, Array, Array]] | None = None) -> Array:
         """Return the motors' efforts for the links, and then for each load on the tool: (1 + loads, joints, samples)."""
@@ -129,6 +147,11 @@ class Motion:
             if loss := 1.0 - joint.drive.gearbox.efficiency:  # a share of what the driving side gives
                 effort += way * np.abs(load) * np.where(load * way > 0.0, loss / (1.0 - loss), loss)
         return efforts
+
+
+def coupled_indices(model: Manipulator) -> list[int]:
+    """Return the joints that do not turn with their own motors, since other joints turn those too."""
+    return [j for j, joint in enumerate(model.moving_joints) if joint.drive.gearbox.coupled]
 
 
 def drive_values(joint: Joint) -> Array:

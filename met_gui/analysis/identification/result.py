@@ -7,13 +7,14 @@ from typing import Any
 from met_gui.errors import MetError
 from met_gui.model.checks.drives import check_drive
 from met_gui.model.drive import Drive
-from met_gui.model.geometry import Array, Vector
+from met_gui.model.geometry import Array, Inertia, Vector
 from met_gui.model.manipulator import Joint, Manipulator, Provenance
 from met_gui.model.notes import list_names
 from met_gui.model.structure import Payload
 
 VALUES = {"inertia": "rotor inertia", "viscous": "viscous friction", "coulomb": "Coulomb friction", "offset": "offset"}
 PAYLOAD_NAME = "identified payload"
+_ALUMINIUM = 2700.0  # [kg/m³]
 _STATUS: Any = "identified"
 
 
@@ -22,9 +23,16 @@ def units_of(joint: Joint) -> dict[str, str]:
     return dict(zip(VALUES, (inertia, f"{effort}·s/{joint.unit}", effort, effort), strict=True))
 
 
+def ball_inertia(mass: float) -> Inertia:
+    """Return the inertia of a solid ball of aluminium, which is about the least that a real payload has."""
+    moment = 0.4 * mass * (3.0 * mass / (4.0 * math.pi * _ALUMINIUM)) ** (2.0 / 3.0)
+    return moment, moment, moment, 0.0, 0.0, 0.0
+
+
 def with_error(value: float, error: float) -> str:
     """Return "95.11 ± 0.12", with as many digits as the error leaves worth reading, and five at most."""
-    error = max(error, 1e-300)
+    if not error:
+        return f"{value:.5g}"
     places = min(1 - math.floor(math.log10(error)), 4 - math.floor(math.log10(max(abs(value), 10 * error))))
     if places > 8:
         return f"{value:.3g} ± {error:.1g}"
@@ -60,7 +68,7 @@ class IdentifiedJoint:
 
 @dataclass(frozen=True, eq=False)
 class IdentifiedPayload:
-    """A point mass that the tool holds."""
+    """What the tool holds. Its inertia about its centre is not fitted, but taken from ``ball_inertia``."""
 
     mass: float
     com: Vector  # in the tool's frame; zero along an axis that the log does not show
@@ -110,7 +118,7 @@ class Identified:
         subjects = [f"{words[0].upper()}{words[1:]} of {', '.join(names)}" for words, names in changed.items()]
         if self.payload:
             others = (replace(each, held=False) for each in model.payloads if each.name != PAYLOAD_NAME)
-            held = Payload(self.payload.mass, self.payload.com, name=PAYLOAD_NAME, held=True)
+            held = Payload(self.payload.mass, self.payload.com, ball_inertia(self.payload.mass), PAYLOAD_NAME, held=True)
             model, subjects = replace(model, payloads=(*others, held)), [*subjects, "The payload's mass and centre"]
         source = f"Identified from {self.source}" + ", which is MET's own simulation" * self.simulated
         kept = [each for each in model.provenance if each.values not in subjects]

@@ -5,7 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from met_gui.analysis.identification.own_runs import as_it_ran
+from met_gui.engine.facts import Tripped
 from met_gui.errors import MetError
+from met_gui.logs.files import LogFiles
+from met_gui.logs.log import NO_ARM, Log
+from met_gui.logs.reader import log_on
+from met_gui.logs.recorded import log_of_run
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import linkage_of
 from met_gui.model.manipulator import TURNS_FREELY, Joint, Manipulator, with_held_payload
@@ -16,6 +21,7 @@ from met_gui.servo.records import Status
 _FEWEST_SAMPLES = 100
 _HELD = Status.BRAKED | Status.HARD_STOP | Status.JAMMED
 _FAR_BEYOND = 3.0  # times a limit. No real joint gets there, but one in other units does
+_LONGEST_STEP, _CRAWL = 0.09, 0.02  # [s]; a share of the rate limit
 _FASTEST = {"rad": 1000.0, "m": 50.0}  # a second
 
 
@@ -34,6 +40,7 @@ class Signals:
     notes: tuple[str, ...] = ()
     motor: Array | None = None  # the motors' positions, where they are known apart from the joints'
     skew: float | None = None  # [s] by which the torque is stamped late, where that is known
+    left_out: frozenset[str] = frozenset()  # the simulated joints of a log in which others were measured
 
 
 def _require_plain(model: Manipulator) -> None:
@@ -79,6 +86,15 @@ def _check_units(joint: Joint, position: Array, torque: Array, step: float) -> N
             )
 
 
+def _check_pace(model: Manipulator, position: Array, step: float) -> None:
+    limits = np.array([joint.drive.rate_limit or np.inf for joint in model.moving_joints])
+    if step > _LONGEST_STEP and np.nan_to_num(np.abs(np.diff(position)) / step / limits[:, None]).max() < _CRAWL:
+        raise MetError(
+            f"the log has a sample only every {step:.3g} s, and no joint reaches {_CRAWL:.0%} of its rate limit; "
+            "check the unit of its time, which may be milliseconds"
+        )
+
+
 def _require_same_arm(model: Manipulator, channels: list[str]) -> list[str]:
     """Return notes on the joints that only the log has, or only the model."""
     logged = [name.removesuffix(".position") for name in channels if name.endswith(".position")]
@@ -92,17 +108,30 @@ def _require_same_arm(model: Manipulator, channels: list[str]) -> list[str]:
             f"the log has the joints {list_names(logged)}, but {model.name} has {list_names(own)}; "
             "it seems to be of another arm. Open that arm, or map the log's columns to these joints"
         )
-    notes = [f"{model.name} lacks the log's {list_names(strangers)}, which is left out."] * bool(strangers)
-    return notes + [f"The log has no position of {list_names(absent)}: the home pose is assumed."] * bool(absent)
+    if strangers:
+        return [f"{model.name} lacks the log's {list_names(strangers)}, which is left out."]
+    return [f"The log has no position of {list_names(absent)}: the home pose is assumed."] if absent else []
+
+
+def _run_and_log(model: Manipulator, given: Run) -> tuple[Run | None, Log]:
+    """Return the whole run if it is one of MET's own, and the log as it reads for this arm."""
+    if not isinstance(given, Log):
+        return given, log_of_run(given, LogFiles((), [], given), model)
+    if given.model is NO_ARM or given.recording:
+        return given.recording, log_on(given, model)
+    return None, given  # it keeps the gears and the motors that it was read with
 
 
 def signals_of(model: Manipulator, log: Run, *, with_tool_load: bool = True) -> Signals:
     """Without ``with_tool_load``, the model comes back with nothing in its tool."""
     if not model.moving_joints:
         raise MetError(f"{model.name} has no joint that moves")
+    run, read = _run_and_log(model, log)
+    name, is_run = read.name or "this run", run is not None and set(read.origins.values()) == {"simulated"}
+    log = run if run is not None and is_run else read
     channels, step, time, joints = log.channels, log.telemetry.step, log.time, model.moving_joints
-    is_run = type(log) is Run
-    notes = _require_same_arm(model, [f"{j.name}.position" for j in log.model.moving_joints] if is_run else channels)
+    notes = _require_same_arm(model, [f"{j.name}.position" for j in run.model.moving_joints] if run else channels)
+    notes += [doubt for doubt in read.doubts if "Check" in doubt]
     if len(time) < _FEWEST_SAMPLES:
         raise MetError(f"the log has only {len(time)} samples; record some seconds of motion")
 
@@ -125,12 +154,17 @@ def signals_of(model: Manipulator, log: Run, *, with_tool_load: bool = True) -> 
         if not joint.has_motor:
             torque[j] = 0.0
     if is_run:
+        trips = [e.text for e in log.events if isinstance(e.facts, Tripped) and e.facts.response != "event"]
+        notes += [f"{text}." for text in trips[:1]]
         model = as_it_ran(model, log, with_tool_load=with_tool_load)
         _require_plain(replace(model, constraints=(), base=replace(model.base, kind="fixed")))
         torque[(np.nan_to_num(gather("status")).astype(np.int64) & _HELD != 0) | (gather("routed") > 0.0)] = np.nan
         motor = np.where(np.isfinite(motor := gather("motor_position")), motor, position)
         # A row has the position at the start of its tick, and the mean torque during it.
-        return Signals(model, "this run", True, time, step, position, torque, command, tuple(notes), motor, -step / 2)
+        return Signals(model, name, True, time, step, position, torque, command, tuple(notes), motor, -step / 2)
     _require_plain(model)
+    _check_pace(model, position, step)
     model = with_held_payload(model) if with_tool_load else replace(model, payloads=())
-    return Signals(model, log.name, log.simulated, time, step, position, torque, command, tuple(notes))
+    own = {joint for joint, origin in read.origins.items() if origin == "simulated"}
+    left_out = frozenset(own if own != set(read.origins) else ())
+    return Signals(model, name, read.simulated, time, step, position, torque, command, tuple(notes), left_out=left_out)

@@ -17,7 +17,13 @@ from met_gui.model.meshes import mesh_paths
 from met_gui.model.notes import MeshNote, OverloadNote
 from met_gui.servo.defaults import Overload
 
-_TONES = {"published": "accent", "computed": "accent", "identified": "accent", "estimate": "warning", "unverified": "alarm"}
+_TONES = {
+    "published": "accent",
+    "computed": "accent",
+    "identified": "accent",
+    "estimate": "warning",
+    "unverified": "alarm",
+}
 _MOST_CARDS = 8  # the next ones appear as these are cured
 
 

@@ -62,7 +62,7 @@ WORKSPACES = {
         49,
         True,
         0.22,
-        inner=("Response", "Diagram", "Worst case", "Autotune", "Fit"),
+        inner=("Response", "Diagram", "Worst case", "Autotune"),
         joints_width=40,
         bottom=("Plots", "Designs"),
         small_view=True,

@@ -32,7 +32,6 @@ from met_gui.console.workspaces.layout import Workspaces
 from met_gui.console.workspaces.tune.autotune_panel import AutotunePanel
 from met_gui.console.workspaces.tune.designs import DesignsPanel, PinnedDesigns, WorstCaseBand
 from met_gui.console.workspaces.tune.diagram_panel import DiagramPanel
-from met_gui.console.workspaces.tune.fit_panel import FitPanel
 from met_gui.console.workspaces.tune.goal import TuningGoal
 from met_gui.console.workspaces.tune.measured_plants import MeasuredPlants
 from met_gui.console.workspaces.tune.measuring import MeasurementActions
@@ -232,7 +231,6 @@ class TuningTools(QObject):
         self.diagram = DiagramPanel(runs.display)
         self.worst_case = WorstCasePanel(runs, self.goal)
         self.autotune = AutotunePanel(runs, self.goal)
-        self.fit = FitPanel(runs, files, names)
         self.gain_sets, self.reporting = GainSetMenu(runs, files.dialogs), ReportActions(runs, names)
         self.panels: dict[str, QWidget] = {
             "Response": self.response,
@@ -240,7 +238,6 @@ class TuningTools(QObject):
             "Diagram": self.diagram,
             "Worst case": self.worst_case,
             "Autotune": self.autotune,
-            "Fit": self.fit,
         }
         sets = menu_button(self.gain_sets.menu, "Gain sets", "Save the gains under a name, or switch to a saved set")
         for each in (button(self.autotune.one), sets, button(self.reporting.make)):
@@ -262,7 +259,6 @@ class TuningTools(QObject):
         for title, news in (
             ("Worst case", self.worst_case.wanted),
             ("Autotune", self.autotune.wanted),
-            ("Fit", self.fit.wanted),
         ):
             news.connect(partial(workspaces.reveal, title))
         for title, news in (
@@ -298,6 +294,5 @@ class TuningTools(QObject):
             *(response.export, None, self.band.shown),
             *(self.worst_case.compute, self.worst_case.go, None),
             *(self.measuring.step_action, self.measuring.sweep_action, self.plants.from_log, self.plants.use, None),
-            *(self.fit.from_run, self.fit.from_file, self.fit.use, None),
             *(self.reporting.make, self.reporting.open),
         ]

@@ -69,7 +69,7 @@ def test_a_hidden_diagram_reads_nothing(console, panel, monkeypatch):
     monkeypatch.setattr(diagram_panel, "servo_values", lambda *given: calls.append(1) or read(*given))
     let_run(console, 0.01)
     assert calls
-    for hide in (lambda: console.workspaces.reveal("Fit"), lambda: console.workspaces.enter("Drive")):
+    for hide in (lambda: console.workspaces.reveal("Autotune"), lambda: console.workspaces.enter("Drive")):
         hide()
         QApplication.processEvents()
         calls.clear()

@@ -58,7 +58,7 @@ def test_nothing_is_worked_out_while_unchanged_or_hidden(console, bench, finish,
     first = bench.predictor.response
     console.feed.refresh()
     assert not bench.predictor.busy
-    for hide in (lambda: console.workspaces.reveal("Fit"), lambda: press(console, "Ctrl+1")):
+    for hide in (lambda: console.workspaces.reveal("Autotune"), lambda: press(console, "Ctrl+1")):
         hide()
         qtbot.wait(20)
         console.controls.send(SetServo("elbow", {"kp": 2 * servo_of(console).kp}))
