@@ -151,7 +151,7 @@ def plan_excitation(
     )
     if not chosen:
         raise MetError("there is no joint to excite; name one that has a motor")
-    time = STEP * np.arange(round(duration / STEP) + 1)
+    time = np.arange(round(duration / STEP) + 1, dtype=np.float64) * STEP
     swings, random = np.zeros((len(every), len(time))), np.random.default_rng(0)
     for joint in chosen:
         if not joint.has_motor:

@@ -83,7 +83,7 @@ class Motion:
         gaps = ~np.isfinite(signals.position).all(axis=0)
         presence = np.where(gaps, np.nan, 0.0)
         bands, noises = np.array([_band(x, step) for x in np.where(long_gaps(presence, 2), np.nan, motors)]).T
-        corner = min(max(4.0 * bands.max(), 40.0 / (step * len(gaps))), 0.2 / step)
+        corner = min(max(4.0 * bands.max(), 40.0 / (step * len(presence))), 0.2 / step)
         bands = np.where(bands > 0.0, bands, bands.max() or corner / 4.0)
         stride = max(1, int(1.0 / (6.0 * corner * step)))
 
@@ -129,7 +129,7 @@ class Motion:
         return cls(time, stride * step, corner, bands, joints, terms, torque, sound, sliding, weights)
 
     def along(self, model: Manipulator, loads: list[tuple[float, Array, Array]] | None = None) -> Array:
-        """Return the motors' efforts for the links, and then for each load on the tool: (1 + loads, joints, samples)."""
+        """Return the motors' efforts for the links, then for each load on the tool: (1 + loads, joints, samples)."""
         mechanism, pieces = Mechanism(model), []
         for start in range(0, len(self.time), _CHUNK):
             bodies = BodyMotions(mechanism, *(each[:, start : start + _CHUNK] for each in self.joints))
@@ -137,7 +137,7 @@ class Motion:
         return np.asarray(motion_matrix(model).T @ np.concatenate(pieces, axis=2))
 
     def through_gears(self, model: Manipulator, links: Array) -> Array:
-        """Return what each motor gives for the links' efforts, with the friction of mimic joints and the gear's loss."""
+        """Return what each motor gives for the links' efforts, with mimic joints' friction and the gear's loss."""
         shares, efforts, ways = motion_matrix(model), links.copy(), self.terms[:, 2]
         for joint, share, rate in zip(model.moving_joints, shares, self.joints[1], strict=True):
             if joint.mimic:

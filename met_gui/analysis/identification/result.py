@@ -36,7 +36,8 @@ def with_error(value: float, error: float) -> str:
     places = min(1 - math.floor(math.log10(error)), 4 - math.floor(math.log10(max(abs(value), 10 * error))))
     if places > 8:
         return f"{value:.3g} ± {error:.1g}"
-    return f"{round(value, places) + 0.0:.{max(places, 0)}f} ± {max(round(error, places), 10.0**-places):.{max(places, 0)}f}"
+    value, error = round(value, places) + 0.0, max(round(error, places), 10.0**-places)
+    return f"{value:.{max(places, 0)}f} ± {error:.{max(places, 0)}f}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,9 @@ class Identified:
         subjects = [f"{words[0].upper()}{words[1:]} of {', '.join(names)}" for words, names in changed.items()]
         if self.payload:
             others = (replace(each, held=False) for each in model.payloads if each.name != PAYLOAD_NAME)
-            held = Payload(self.payload.mass, self.payload.com, ball_inertia(self.payload.mass), PAYLOAD_NAME, held=True)
+            held = Payload(
+                self.payload.mass, self.payload.com, ball_inertia(self.payload.mass), PAYLOAD_NAME, held=True
+            )
             model, subjects = replace(model, payloads=(*others, held)), [*subjects, "The payload's mass and centre"]
         source = f"Identified from {self.source}" + ", which is MET's own simulation" * self.simulated
         kept = [each for each in model.provenance if each.values not in subjects]

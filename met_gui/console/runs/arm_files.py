@@ -106,7 +106,7 @@ class ArmFiles(QObject):
         self.packages_action = action(self, "&Pick a package folder…", tip, self._ask_for_packages)
         self.packages_action.setIconText("Pick folder…")
         tip = "Save the arm with its tuned gains as TOML"
-        self.save_action = action(self, "&Save arm as…", tip, self._ask_where_to_save, "Ctrl+S")
+        self.save_action = action(self, "&Save arm as…", tip, self.ask_where_to_save, "Ctrl+S")
         self.bundled = {name: self._bundled_action(name) for name in bundled_arms()}
         self.examples = menu("&Example mechanisms", window, *map(self._bundled_action, example_models()))
         offered = (action(self, menu_text(d.title), d.description, partial(self.open, str(d.path))) for d in demos())
@@ -246,7 +246,7 @@ class ArmFiles(QObject):
         if not (joints := self._controls.unsaved_joints):
             return None
         text = f"The tuning of {list_names(map(spoken, joints))} has not been saved. Save the arm first?"
-        return Unsaved("Unsaved gains", text, self._ask_where_to_save)
+        return Unsaved("Unsaved gains", text, self.ask_where_to_save)
 
     def _offer(self, opened: _Opened) -> None:
         if isinstance(opened, WaitingCode):
@@ -282,7 +282,7 @@ class ArmFiles(QObject):
         folder = None if self._path.parent in (MANIPULATORS, DEMOS) else self._path.parent
         self.dialogs.ask_to_open("Open", kinds, folder, lambda path: self.open(str(path)))
 
-    def _ask_where_to_save(self, then: _Then = lambda: None) -> None:
+    def ask_where_to_save(self, then: _Then = lambda: None) -> None:
         def save(path: Path) -> None:
             if self.save(path, overwrite=is_file(path)):
                 then()

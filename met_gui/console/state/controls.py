@@ -98,6 +98,12 @@ class Change:
     forward: tuple[Tuning, ...]  # applied together, or not at all
     back: tuple[Tuning, ...]
     gesture: object = None  # changes that share one, such as a drag, are one step
+    # For a change of the model itself, which no command can make: the calls that make it and that take it back.
+    remaking: tuple[Callable[[], object], Callable[[], object]] | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return self.forward == self.back and not self.remaking
 
 
 class History:
@@ -108,12 +114,12 @@ class History:
         self.undone: list[Change] = []
 
     def add(self, change: Change) -> None:
-        if change.forward == change.back:
+        if change.is_empty:
             return
         self.undone.clear()
         if change.gesture is not None and self.done and self.done[-1].gesture is change.gesture:
             change = replace(change, back=self.done.pop().back)
-        if change.forward != change.back:
+        if not change.is_empty:
             self.done.append(change)
 
     def retuning(self, drive_of: Callable[[str], Drive]) -> Retuning:
@@ -145,7 +151,7 @@ class History:
         for changes in (self.done, self.undone):
             if any(kept(change.forward) != change.forward for change in changes):
                 left = (replace(change, forward=kept(change.forward), back=kept(change.back)) for change in changes)
-                changes[:] = [change for change in left if change.forward != change.back]
+                changes[:] = [change for change in left if not change.is_empty]
 
 
 _EARTH = 9.81  # [m/s²]
@@ -410,7 +416,10 @@ class Controls(QObject):
         self, verb: str, source: list[Change], sink: list[Change], command_of: Callable[[Change], Sequence[Tuning]]
     ) -> None:
         def move(engine: Engine) -> None:
-            self._apply(engine, command_of(source[-1]))
+            if remaking := source[-1].remaking:
+                remaking[source is self.history.done]()
+            else:
+                self._apply(engine, command_of(source[-1]))
             sink.append(source.pop())
             if len(sink[-1].forward) == 1 and not isinstance(only := sink[-1].forward[0], SetParameter):
                 self.retuned.emit(only.joint)

@@ -1,0 +1,196 @@
+"""The actions of the Identify workspace, the log that they work on, and their results."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from met_gui.console.formatting import sentence
+from met_gui.console.jobs import JobSlot
+from met_gui.console.state.loading import prepare_log
+from met_gui.console.widgets.parts import action, enable, switch
+from met_gui.console.worker import Progress, in_worker
+from met_gui.console.workspaces.identify.model_changes import ModelChanges
+from met_gui.console.workspaces.plugin import WindowContext
+from met_gui.errors import MetError
+from met_gui.logs.reader import read_log
+from met_gui.model.loading import model_path
+from met_gui.paths import RESOURCES
+from met_gui.recording.run import Run, last_minute
+
+if TYPE_CHECKING:
+    from met_gui.analysis.identification.comparison import Comparison
+    from met_gui.analysis.identification.result import Identified
+    from met_gui.analysis.identification.signals import Signals
+
+EXAMPLE_ARM, EXAMPLE_LOG = "puma560", RESOURCES / "logs" / "puma560-simulated.csv"
+LAST_MINUTE = "The last minute of the live arm"
+_Result = TypeVar("_Result")
+
+
+class IdentificationTools(QObject):
+    changed = Signal()
+
+    def __init__(self, context: WindowContext) -> None:
+        super().__init__(context.window)
+        self._context, self._runs, self._changes = context, context.runs, ModelChanges(context)
+        self.job = JobSlot(context.jobs, self.changed.emit)
+        self.log: Run | None = None  # the last that was on show. It outlasts its replay, which Apply ends
+        self.log_name, self.uses_log, self._awaits_example = "", False, False
+        self.found: Identified | None = None
+        self.comparison: Comparison | None = None
+        self.earlier_comparison: Comparison | None = None  # of the same log, with the model as it was then
+        self.refusals = {"Identify": "", "Compare": ""}
+        self._compared: object = None
+
+        tip = "Open the PUMA 560 with a simulated log of one that is worn"
+        self.example = action(self, "Open the &example log", tip, self._open_example, short="Example")
+        tip = "Play the log's commands through the model, and overlay the two"
+        self.compare = action(self, "&Compare with the log", tip, self._compare, short="Compare")
+        tip = "Fit every drive's rotor inertia and friction to the log"
+        self.identify = action(self, "&Identify the drives", tip, self._identify, short="Identify")
+        tip = "Also fit the mass and the centre of what the tool holds"
+        self.with_payload = switch(self, "With a &payload", tip, lambda _: None)
+        tip = "Also fit the gains that the drives had, from the log's commands"
+        self.with_gains = switch(self, "With the drives' &gains", tip, lambda _: None)
+        tip = "Give the arm these values. Undo takes them back, and File ▸ Save arm as keeps them"
+        self.apply = action(self, "&Apply the identified values", tip, self._ask_to_apply, short="Apply")
+        tip = "Go on to find gains for the arm as it now is"
+        self.tune = action(self, "Tune it", tip, partial(context.workspaces.enter, "Tune"))
+        self._runs.arm_taken.connect(self._follow_arm)
+        self._runs.switched.connect(self._follow_replay)
+        self.changed.connect(self._refresh)
+        self._refresh()
+
+    @property
+    def is_applied(self) -> bool:
+        model = self._runs.arm.engine.model
+        return self.found is not None and self.found.applied_to(model) == model
+
+    @property
+    def comparison_is_stale(self) -> bool:
+        return self._compared != self._runs.arm.engine.readback.tuned_model()
+
+    def use_last_minute(self) -> None:
+        self.choose(uses_log=False)
+
+    def choose(self, *, uses_log: bool) -> None:
+        if uses_log != self.uses_log:
+            self.uses_log = uses_log and self.log is not None
+            self._forget()
+
+    def _forget(self) -> None:
+        self.job.cancel()
+        self.found = self.comparison = self.earlier_comparison = None
+        self.refusals = dict.fromkeys(self.refusals, "")
+        self.changed.emit()
+
+    def _refresh(self) -> None:
+        enable(not self.job.busy, self.compare, self.identify)
+        applied = self.is_applied
+        self.apply.setEnabled(self.found is not None and not applied and not self.job.busy)
+        self.tune.setEnabled(applied)
+
+    def _follow_arm(self) -> None:
+        if self._changes.is_changing:
+            self.job.cancel()
+            self.changed.emit()
+            return
+        self.log, self.uses_log = None, False
+        self._forget()
+        if self._awaits_example and self._runs.arm.path == model_path(EXAMPLE_ARM):
+            QTimer.singleShot(0, self, self._open_example)
+        self._awaits_example = False
+
+    def _follow_replay(self) -> None:
+        if (replay := self._runs.replay) and replay.recording.run is not self.log:
+            self.log, self.log_name, self.uses_log = replay.recording.run, replay.recording.name, True
+            self._forget()
+
+    def _open_example(self) -> None:
+        arm = self._runs.arm
+        if arm.path != model_path(EXAMPLE_ARM):
+            self._awaits_example = True
+            self._context.files.open(EXAMPLE_ARM)
+            return
+        model = arm.engine.readback.tuned_model()
+        self.job.start(
+            lambda _: prepare_log(read_log([EXAMPLE_LOG], model), arm.scene),
+            self._runs.show_recording,
+            title=f"Opening {EXAMPLE_LOG.name}",
+        )
+
+    def _fetching(self, *, with_tool_load: bool = True) -> Callable[[], "Signals"]:
+        log, engine = self.log if self.uses_log else None, self._runs.arm.engine
+        model, name = engine.readback.tuned_model(), self.log_name
+
+        def fetch() -> "Signals":
+            from met_gui.analysis.identification.signals import signals_of
+
+            run = last_minute(engine) if log is None else log
+            if not run.telemetry.ticks:
+                raise MetError("the arm has not run yet; run it, or open a log")
+            signals = signals_of(model, run, with_tool_load=with_tool_load)
+            return signals if log is None else replace(signals, source=name)
+
+        return fetch
+
+    def _begin(self, panel: str, title: str, work: Callable[[Progress], _Result], take: Callable[[_Result | None], None]) -> None:
+        def end(result: _Result | None, refusal: str = "") -> None:
+            self.refusals[panel] = refusal
+            take(result)
+            self.changed.emit()
+
+        if self._context.workspaces.current != "Identify":
+            self._context.workspaces.enter("Identify")
+        self._context.workspaces.reveal(panel)
+        self.job.start(work, end, title=title, failed=lambda reason: end(None, sentence(reason)))
+
+    def _identify(self) -> None:
+        payload, gains = self.with_payload.isChecked(), self.with_gains.isChecked()
+        fetch = self._fetching(with_tool_load=not payload)
+
+        def work(progress: Progress) -> "Identified":
+            from met_gui.analysis.identification.drives import identify
+
+            return in_worker(progress, identify, fetch(), payload=payload, gains=gains, progress=progress)
+
+        def take(found: "Identified | None") -> None:
+            self.found = found
+
+        self._begin("Identify", "Identifying the drives", work, take)
+
+    def _compare(self) -> None:
+        fetch, model = self._fetching(), self._runs.arm.engine.readback.tuned_model()
+        skew = self.found.skew if self.found and self.found.skew_error else 0.0
+
+        def work(progress: Progress) -> "Comparison":
+            from met_gui.analysis.identification.comparison import compare
+
+            return compare(fetch(), skew, progress)
+
+        def take(comparison: "Comparison | None") -> None:
+            if model != self._compared:
+                self.earlier_comparison = self.comparison if self.uses_log else None
+            self.comparison, self._compared = comparison, model
+
+        self._begin("Compare", "Comparing the model with the log", work, take)
+
+    def _ask_to_apply(self) -> None:
+        if losses := self._changes.losses():
+            self._context.files.dialogs.ask_to_go_on("Apply", f"{losses} Apply them?", self._apply)
+        else:
+            self._apply()
+
+    def _apply(self) -> None:
+        if not self.found:
+            return
+        try:
+            model = self.found.applied_to(self._runs.arm.engine.readback.tuned_model())
+            self._changes.make("the identified values", model)
+        except MetError as error:
+            self._runs.controls.refuse(str(error))
+        else:
+            self._context.say("The arm has the identified values. Ctrl+Z takes them back.")
