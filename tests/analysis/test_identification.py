@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import met_gui as met
+from met_gui.analysis.identification.excitation import STEP
 from met_gui.cli import app
 from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.engine.commands import Move, SetSignal
@@ -250,13 +251,13 @@ def test_a_plan_keeps_within_the_limits_and_ends_at_rest_where_it_began(name):
         limits, drive = arm._model.joint(joint).limits, arm._model.joint(joint).drive
         assert limits[0] <= positions.min() < positions.max() <= limits[1]
         assert positions[[0, 1, -2, -1]] == pytest.approx(arm.home[arm.joints.index(joint)], abs=1e-5)
-        assert np.abs(np.diff(positions)).max() / 0.01 < 0.72 * drive.rate_limit
-        assert np.abs(np.diff(positions, 2)).max() / 0.01**2 < 0.72 * drive.acceleration_limit
+        assert np.abs(np.diff(positions)).max() / STEP < 0.72 * drive.rate_limit
+        assert np.abs(np.diff(positions, 2)).max() / STEP**2 < 0.72 * drive.acceleration_limit
 
 
 def test_a_plan_shrinks_to_the_torque_and_leaves_a_limit_that_it_starts_at():
     arm = flywheel(20.0, motor=WHEEL, limits=(0.0, 3.0), drive={"effort_limit": 12.0, "acceleration_limit": 5.0})
     plan = met.plan_excitation(arm, [0.0])
     assert plan.positions["axle"].min() >= 0.0
-    assert 2.0 < 21.0 * np.abs(np.diff(plan.positions["axle"], 2)).max() / 0.01**2 < 12.0
+    assert 2.0 < 21.0 * np.abs(np.diff(plan.positions["axle"], 2)).max() / STEP**2 < 12.0
     assert "within its torque" in plan.notes[0]

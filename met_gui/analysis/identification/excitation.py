@@ -29,7 +29,7 @@ from met_gui.model.geometry import Array
 from met_gui.model.linkages import linkage_of, motion_matrix, transmission_matrix
 from met_gui.model.manipulator import Joint, Manipulator, with_held_payload
 
-STEP = 0.01  # [s] between points
+STEP = 0.004  # [s] between points. Played with more time between them, the curve makes the torque ripple
 _REACH = {"rad": 1.0, "m": 0.25}  # each way, at most
 _TONES, _TONE_RATES = np.array([1.0, 1.9, 3.3, 5.9]), np.array([1.0, 0.6, 0.4, 0.25])
 _FEWEST_CYCLES, _HIGHEST_TONE = 2.5, 4.0  # of the slowest sine; [Hz]

@@ -153,7 +153,7 @@ def identify_gains(signals: Signals, motion: Motion, j: int, skew: float) -> tup
     values, raw = named(solved), spread(np.asarray)
     errors = dict(zip(values, spread(lambda each: np.array(list(named(each).values()))).tolist(), strict=True))
     if not all(raw[k] < _LOOSEST * solved[k] for k in (_KP, _KD)):
-        return None, [f"The log does not excite the gains of {joint.name}; it needs quicker changes of the command."]
+        return None, [f"The log does not excite the gains of {joint.name}; change the command faster, or log faster."]
     # An integral gain near zero is shown well enough if it would act far more slowly than the loop.
     faint = raw[_KI] > _LOOSEST * max(solved[_KI], 0.025 * solved[_KP] ** 2 / solved[_KD])
     hidden = [name for name in values if name in ("ki", "rate_integral_gain") and faint]
