@@ -235,6 +235,8 @@ def test_a_comparison_judges_by_torque_and_tracking(logged):
     assert max(right.torque_error, right.tracking_error) < 0.03
     assert min(wrong.torque_error, wrong.tracking_error) > 0.3
     assert right.model_tracking == pytest.approx(right.measured_tracking, rel=0.02)
+    with pytest.raises(met.MetError, match=r"command of axle is 0\.001 times"):
+        met.compare(wheel(), logged(changed("command", lambda v: v / 1000)(columns)))
     del columns["axle.command [rad]"]
     right, wrong = (met.compare(arm, logged(columns)).joints["axle"] for arm in (wheel(), wheel(5.0)))
     assert (right.torque_error < 0.05, wrong.torque_error > 0.3, math.isnan(right.tracking_error)) == (True,) * 3

@@ -15,8 +15,9 @@ from threadpoolctl import threadpool_limits
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-import met_gui as met
 from validation.identification import TX40_STEP, tx40_arm, tx40_arrays, tx40_log
+
+import met_gui as met
 
 ROUNDS = 5
 

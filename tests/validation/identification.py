@@ -50,7 +50,9 @@ def emps(folder, scratch):
     log = met.read_log(folder / "DATA_EMPS.mat", channels=channels)
     found = met.identify(arm, log, gains=True)
     x = found.joints["x"]
-    print(f"EMPS: residual {x.residual:.1%}, {x.unfitted_residual:.1%} where not fitted; skew {1e3 * found.skew:.2f} ms")
+    print(
+        f"EMPS: residual {x.residual:.1%}, {x.unfitted_residual:.1%} where not fitted; skew {1e3 * found.skew:.2f} ms"
+    )
     misses = [show("mass", x.inertia + 10.0, x.errors["inertia"], EMPS["mass"])]
     misses += [show(name, getattr(x, name), x.errors[name], EMPS[name]) for name in ("viscous", "coulomb", "offset")]
     for name, gain in {"position_gain": data["kp"], "rate_gain": data["kv"] * data["gtau"]}.items():

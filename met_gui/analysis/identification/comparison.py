@@ -10,7 +10,7 @@ import numpy as np
 
 from met_gui.analysis.identification.filters import Mask, bridged, distance_from, long_gaps, lowpass, rms
 from met_gui.analysis.identification.motion import Motion, drive_values
-from met_gui.analysis.identification.signals import Signals
+from met_gui.analysis.identification.signals import Signals, command_fault
 from met_gui.engine.commands import PlayTrajectory
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
@@ -100,6 +100,8 @@ def compare(signals: Signals, skew: float = 0.0, progress: Progress = no_progres
         )
     if not np.nanmax(np.ptp(bridged(np.vstack([signals.position, signals.command])), axis=1)):
         raise MetError(f"there is no motion in {signals.source}, so there is nothing to compare")
+    if faults := [fault for j in np.flatnonzero(commanded) if (fault := command_fault(signals, j))]:
+        raise MetError(" ".join(faults[:2]))
     notes = ["This log is MET's own simulation, not a measurement."] * signals.simulated + list(signals.notes)
     position, torque = np.full((2, *signals.position.shape), np.nan)
     if commanded.any():

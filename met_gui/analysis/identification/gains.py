@@ -24,7 +24,7 @@ from met_gui.analysis.identification.filters import (
 from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion
 from met_gui.analysis.identification.regression import BLOCKS, Regression, blocks_of, jackknife_error
 from met_gui.analysis.identification.result import IdentifiedGains
-from met_gui.analysis.identification.signals import Signals
+from met_gui.analysis.identification.signals import Signals, command_fault
 from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.geometry import Array
@@ -122,6 +122,8 @@ def identify_gains(signals: Signals, motion: Motion, j: int, skew: float) -> tup
     joint = signals.model.moving_joints[j]
     if not np.isfinite(signals.command[j]).any():
         return None, [f"The log has no command of {joint.name}, so it cannot show that drive's gains."]
+    if fault := command_fault(signals, j):
+        return None, [fault]
     law, servo = _Law(signals, motion, j), joint.drive.servo
     if len(law.rows) < 10 * BLOCKS:
         return None, [f"Gaps and the torque limit leave too little of the log to show the gains of {joint.name}."]

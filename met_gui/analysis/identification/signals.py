@@ -43,6 +43,19 @@ class Signals:
     left_out: frozenset[str] = frozenset()  # the simulated joints of a log in which others were measured
 
 
+def command_fault(signals: Signals, j: int) -> str:
+    """Say so if a joint's command has the shape of its position but another size or sign, as in another unit."""
+    both = np.array([signals.command[j], signals.position[j]])
+    both = both[:, np.isfinite(both).all(axis=0)]
+    if both.shape[1] < _FEWEST_SAMPLES:
+        return ""
+    (command, shared), (_, position) = np.cov(both)
+    if shared**2 <= 0.9 * command * position or 0.2 < shared / position < 5.0:
+        return ""
+    name = signals.model.moving_joints[j].name
+    return f"The command of {name} is {shared / position:.3g} times its position; check the units of both."
+
+
 def _require_plain(model: Manipulator) -> None:
     obstacles = {
         "a floating base": model.base.kind == "floating",

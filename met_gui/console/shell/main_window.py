@@ -28,7 +28,17 @@ from met_gui.console.state.run_manager import RunManager
 from met_gui.console.view3d.viewport import Viewport
 from met_gui.console.widgets.notices import Banner
 from met_gui.console.widgets.parts import action, menu, retint_icons, switch, vbox
-from met_gui.console.workspaces import controller, fly, motion, protection, review, space, studies, teleoperation
+from met_gui.console.workspaces import (
+    controller,
+    fly,
+    identify,
+    motion,
+    protection,
+    review,
+    space,
+    studies,
+    teleoperation,
+)
 from met_gui.console.workspaces.hardware.tools import HardwareTools
 from met_gui.console.workspaces.layout import WORKSPACES, Workspaces
 from met_gui.console.workspaces.plugin import Plugin, WindowContext
@@ -50,6 +60,7 @@ _PACKAGES = (
     ("Motion", motion),
     ("Review", review),
     ("Study", studies),
+    ("Identify", identify),
 )
 
 

@@ -14,7 +14,7 @@ from met_gui.console.live_plots.arrangement import SERVO_PLOTS, Arrangement
 from met_gui.console.preferences import Preferences
 from met_gui.console.widgets.parts import action, describe, menu, option, vbox
 
-ORDER = ("Drive", "Fly", "Space", "Tune", "Hardware", "Motion", "Review", "Study")  # Ctrl+1 to Ctrl+8
+ORDER = ("Drive", "Fly", "Space", "Tune", "Hardware", "Motion", "Review", "Study", "Identify")  # Ctrl+1 to Ctrl+9
 PanelMaker = Callable[[], QWidget]
 _Area = Qt.DockWidgetArea
 _ROOM_ABOVE_PLOTS, _LOWEST_PLOTS = 555, 150  # [pixels] the bars and seven joints come first

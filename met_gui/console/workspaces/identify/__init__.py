@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from met_gui.console.live_plots.arrangement import Arrangement
 from met_gui.console.widgets.parts import menu
 from met_gui.console.workspaces.identify.panels import ComparePanel, IdentifyPanel
 from met_gui.console.workspaces.identify.planning import Planner, PlanPanel
@@ -10,7 +11,8 @@ from met_gui.console.workspaces.layout import PanelMaker, Workspace
 from met_gui.console.workspaces.plugin import Plugin, WindowContext
 
 _TIP = "Match the model to a log of the real arm"
-_WORKSPACE = Workspace(_TIP, ("Identify", "Compare", "Plan"), 108, True, 0.25, left=())
+_PLOTS = Arrangement.of((".position", ".command"), (".torque",))
+_WORKSPACE = Workspace(_TIP, ("Identify", "Compare", "Plan", "Events"), 112, True, 0.25, left=(), plots=_PLOTS)
 
 
 def install(context: WindowContext) -> Plugin:

@@ -56,7 +56,9 @@ class ModelChanges:
         if runs.controls.scripted:
             raise MetError("a scenario has the arm; take over, or wait until it ends")
         places = zip(model.moving_joints, runs.arm.engine.readback.positions.tolist(), strict=True)
-        engine = new_engine(model, model.positions({j.name: j.clamp(at) for j, at in places}), step=runs.arm.engine.step)
+        engine = new_engine(
+            model, model.positions({j.name: j.clamp(at) for j, at in places}), step=runs.arm.engine.step
+        )
         scene = runs.arm.scene if model.payloads == runs.arm.engine.model.payloads else ArmScene(model)
         parts = Session(engine), Diagnostician(engine.mechanism, engine.telemetry), scene
         arm = OpenedArm(runs.arm.path, *parts, runs.arm.overloads, runs.arm.source, runs.arm.stamp)

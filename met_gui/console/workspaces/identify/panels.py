@@ -29,7 +29,8 @@ _TO_COMPARE = (
 
 
 def _check_box(source: QAction) -> QCheckBox:
-    box = QCheckBox(source.text().replace("&", ""), checked=source.isChecked())
+    box = QCheckBox(source.text().replace("&", ""))
+    box.setChecked(source.isChecked())
     describe(box, box.text(), "")
     box.setToolTip(source.toolTip())
     box.toggled.connect(source.setChecked)
@@ -38,7 +39,7 @@ def _check_box(source: QAction) -> QCheckBox:
 
 
 def _overlay(title: str, unit: str, time: Array, logged: Array, modelled: Array, name: str) -> ChartData:
-    curves = [Curve("log", time, logged, Look(MEASURED)), Curve(name, time, modelled, Look(PREDICTED, width=1.0))]
+    curves = [Curve("log", time, logged, Look(MEASURED)), Curve(name, time, modelled, Look(PREDICTED, width=1.5))]
     return ChartData(title, time_axis(), Axis(title, unit, titled=False), curves)
 
 
@@ -134,7 +135,14 @@ class IdentifyPanel(_ResultPanel):
         unit = self._context.runs.arm.engine.model.joint(name).effort_unit
         left = Curve("residual", time, found.torque - found.fitted_torque, Look(MARGIN, width=1.0), in_legend=False)
         return [
-            _overlay(f"{spoken(name)} {'force' if unit == 'N' else 'torque'}", unit, time, found.torque, found.fitted_torque, "fit"),
+            _overlay(
+                f"{spoken(name)} {'force' if unit == 'N' else 'torque'}",
+                unit,
+                time,
+                found.torque,
+                found.fitted_torque,
+                "fit",
+            ),
             ChartData("Residual", time_axis(), Axis("Residual", unit, titled=False), [left], [Line(0.0)]),
         ]
 
@@ -174,12 +182,19 @@ class ComparePanel(_ResultPanel):
             cells = [tables.percent(joint.torque_error), tables.percent(joint.tracking_error)]
             if earlier and (old := earlier.joints.get(name)):
                 olds = old.torque_error, old.tracking_error
-                cells = [f"{tables.percent(was)} → {now}" if math.isfinite(was) else now for was, now in zip(olds, cells, strict=True)]
+                cells = [
+                    f"{tables.percent(was)} → {now}" if math.isfinite(was) else now
+                    for was, now in zip(olds, cells, strict=True)
+                ]
             unit, factor = self._unit(name)
             sizes = joint.measured_tracking, joint.model_tracking
-            rows[spoken(name)] = cells + [with_unit(f"{factor * each:.3g}", unit) if math.isfinite(each) else "–" for each in sizes]
+            rows[spoken(name)] = cells + [
+                with_unit(f"{factor * each:.3g}", unit) if math.isfinite(each) else "–" for each in sizes
+            ]
         self.table.show_rows(dict(rows))
-        legend = "Each error is the RMS difference as a share of the log's RMS. Tracking is command less position, as RMS."
+        legend = (
+            "Each error is the RMS difference as a share of the log's RMS. Tracking is command less position, as RMS."
+        )
         self.details.say(legend + " An arrow leads from the last comparison." * bool(earlier), "muted")
 
     def _charted(self) -> Iterable[str]:

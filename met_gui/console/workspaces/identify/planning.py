@@ -125,7 +125,10 @@ class PlanPanel(Page):
         self.duration = number_field("Duration", tip, partial(planner.set, "duration"), refuse, "s", 4)
         tip = "The share of each joint's range, rate, acceleration and spare torque that the motion may use"
         self.share = number_field("Share of the limits", tip, partial(planner.set, "percent"), refuse, "%", 4)
-        self.remark, self.table = Remark("About the plan"), Table("Use of the limits", "From", "To", "Rate", "Acceleration", "Torque")
+        self.remark, self.table = (
+            Remark("About the plan"),
+            Table("Use of the limits", "From", "To", "Rate", "Acceleration", "Torque"),
+        )
         self.chart = Chart("Planned motion", "Each joint's position, from where it starts")
         self.chart.setMinimumHeight(140)
         fields = label("for", "muted"), self.duration, label("s, at", "muted"), self.share
@@ -153,7 +156,9 @@ class PlanPanel(Page):
             unit, factor = shown_unit(planned.units[name], self._context.display.radians)
             ends = (with_unit(f"{factor * end:.3g}", unit) for end in (np.min(positions), np.max(positions)))
             rows[spoken(name)] = [*ends, *(percent(share or np.nan) for share in planned.peaks[name].values())]
-            curves.append(Curve(spoken(name), planned.time, factor * (positions - positions[0]), Look(place % 7, width=1.5)))
+            curves.append(
+                Curve(spoken(name), planned.time, factor * (positions - positions[0]), Look(place % 7, width=1.5))
+            )
             units.append(unit)
         self.table.show_rows(dict(rows))
         axis = Axis("Motion", " or ".join(dict.fromkeys(units)), titled=False)

@@ -137,7 +137,9 @@ class IdentificationTools(QObject):
 
         return fetch
 
-    def _begin(self, panel: str, title: str, work: Callable[[Progress], _Result], take: Callable[[_Result | None], None]) -> None:
+    def _begin(
+        self, panel: str, title: str, work: Callable[[Progress], _Result], take: Callable[[_Result | None], None]
+    ) -> None:
         def end(result: _Result | None, refusal: str = "") -> None:
             self.refusals[panel] = refusal
             take(result)
