@@ -38,7 +38,7 @@ class Planner(QObject):
     def __init__(self, context: WindowContext, running: Callable[[], object]) -> None:
         super().__init__(context.window)
         self._context, self._runs, self._running = context, context.runs, running
-        self.job = JobSlot(context.jobs)
+        self.job = JobSlot(context.jobs, self._refresh)
         self.joint, self.duration, self.percent = "", 20.0, 70.0  # no joint means all
         self.planned: Excitation | None = None
         self.refusal = ""
