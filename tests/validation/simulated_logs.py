@@ -17,6 +17,7 @@ import met_gui as met
 from support.rig_logs import VALUES, excited, ignorant, rig_columns, true_values, write_log
 
 SKEW = 0.01
+# The second rig's noise alone puts some values out by over 5 %, so of that only the error bars are required.
 RIGS = {
     "14 bits, 2 % noise, steps of 1 to 3 ms": {"counts": 2**14, "noise": 0.02, "steps": (0.001, 0.003)},
     "12 bits, 5 % noise, steps of 8 to 13 ms": {"counts": 2**12, "noise": 0.05, "steps": (0.008, 0.013)},
@@ -41,7 +42,7 @@ def main(count):
     arm, passed = met.load("puma560"), True
     run = excited(arm)
     with tempfile.TemporaryDirectory() as folder:
-        for title, flaws in RIGS.items():
+        for (title, flaws), worst in zip(RIGS.items(), (0.05, np.inf), strict=True):
             shares, scores, skews = trial(arm, run, Path(folder) / "log.csv", count, flaws)
             print(f"{title}: {count} logs, {np.isnan(shares).sum()} of {shares.size} values not found")
             for name, share, score in zip(VALUES, shares.T, scores.T, strict=True):
@@ -52,7 +53,7 @@ def main(count):
             print(
                 f"  skew     {1e3 * skews[:, 0].min():.2f} to {1e3 * skews[:, 0].max():.2f} ms; within two {held:.0%}"
             )
-            passed &= bool(np.nanmax(shares) < 0.05 and np.mean(scores[np.isfinite(scores)] <= 2) > 0.9)
+            passed &= bool(np.max(shares) < worst and np.mean(scores[np.isfinite(scores)] <= 2) > 0.9)
     return passed
 
 

@@ -21,6 +21,7 @@ _FOR_A_DRIVEN_ARM = {
     "Fly": "Drag the handles on the tool, or a hand controller's knob.",
     "Space": "Float the base, or add a payload. Then drag a joint's slider.",
     "Tune": "Press Square, then drag a gain.",
+    "Identify": "Open a log of the real arm, or press Example. Then press Identify.",
     "Motion": "Pose the arm and press Capture at a few times, then Play.",
 }
 
@@ -91,7 +92,8 @@ class Notifier(QObject):
             workspaces.docks["Requirements"].hide()  # an earlier scenario may have left it in front
         self._banner.show_hint(hint_for(runs, workspaces.current))
         if runs.replay:
-            workspaces.reveal("Events")
+            if workspaces.current != "Identify":  # where it was opened to be worked on
+                workspaces.reveal("Events")
         elif isinstance(script, ScenarioPlayer):
             watching_devices = script.scenario.routes and workspaces.current == "Hardware"
             workspaces.reveal("Hardware" if watching_devices else "Requirements")
