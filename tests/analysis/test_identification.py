@@ -176,9 +176,11 @@ def test_gaps_and_nans_are_left_out_and_counted(logged):
     columns = exact_columns(two_tones)
     columns["axle.torque [N*m]"][1000:1400] = columns["axle.position [rad]"][3000:3300] = np.nan
     columns["axle.position [rad]"][7::97] = np.nan
+    columns["axle.position [rad]"][2000], columns["axle.torque [N*m]"][5000] = 2.0, 1e4
     found = met.identify(ignorant(wheel()), logged(columns))
     assert_found(found, wheel(), 0.01)
     assert "Gaps or NaNs" in " ".join(found.remarks)
+    assert "glitches: 2" in " ".join(found.remarks)
 
 
 def changed(quantity, change):
@@ -194,6 +196,7 @@ def changed(quantity, change):
         (changed("torque", np.negative), "sign"),
         (changed("torque", lambda v: v / 100), "unit"),
         (changed("torque", lambda v: np.random.default_rng(0).normal(size=len(v))), "check the units"),
+        (changed("torque", lambda v: np.roll(v, 40)), "80 ms out of step"),
         (changed("position", np.zeros_like), "no motion"),
         (changed("position", lambda v: np.random.default_rng(0).normal(0, 1e-4, len(v))), "no motion"),
         (changed("position", np.degrees), "degrees"),
@@ -210,6 +213,11 @@ def test_a_bad_log_is_refused_with_its_cause(spoil, cause, logged):
 def test_wrong_units_on_a_whole_arm_give_no_numbers(spoil, logged):
     with pytest.raises(met.MetError, match="unit"):
         met.identify(load("puma560"), logged(spoil(rig_columns(puma_run()))))
+
+
+def test_another_arms_log_is_refused_though_some_joints_share_their_names(logged):
+    with pytest.raises(met.MetError, match="another arm"):
+        met.identify(load("pa10"), logged(rig_columns(puma_run())))
 
 
 def test_a_push_in_its_own_run_is_not_taken_for_friction():

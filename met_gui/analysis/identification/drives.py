@@ -9,7 +9,7 @@ from met_gui.analysis.blas import one_blas_thread
 from met_gui.analysis.identification.filters import lowpass, rms
 from met_gui.analysis.identification.fit import USUAL_SKEW, Equations, Fit
 from met_gui.analysis.identification.gains import identify_gains
-from met_gui.analysis.identification.motion import Motion, drive_values
+from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion, drive_values
 from met_gui.analysis.identification.regression import jackknife_error
 from met_gui.analysis.identification.result import (
     VALUES,
@@ -32,6 +32,7 @@ _FEWEST_PERIODS = 4.0  # of its band, for which a motor must turn
 _WORST_RESIDUAL = 0.35  # of the torque. Real arms leave up to about a fifth
 _LOOSEST = 0.2  # a standard error, as a share of its value...
 _NEGLIGIBLE = 0.02  # ...or of what the joint needs in all, for a value near zero
+_HEAVIEST = 100.0  # times the model's inertia
 _LOOSEST_CENTRE = 0.02  # [m]
 _ADVICE = "move it both ways, at several speeds and with changes of speed"
 SIMULATED = "This log is MET's own simulation, so the values are those of the model that made it, not of a real arm."
@@ -48,8 +49,8 @@ def _missing_torque(signals: Signals, j: int) -> str:
                 return f"A brake, a stop or a device had {whose} throughout, so the run has no torque of its motor."
             if not known.size:
                 return f"The log has no torque of {whose}: the column is missing, empty or all NaN."
-            if k == j and not known.any() and np.nanmax(signals.position[j]) > np.nanmin(signals.position[j]):
-                return "The torque of {} is zero throughout, so it was not measured."
+            if k == j and not np.ptp(known) and np.nanmax(signals.position[j]) > np.nanmin(signals.position[j]):
+                return f"The torque of {{}} is {known[0] or 'zero'} throughout, so it was not measured."
     return ""
 
 
@@ -249,7 +250,15 @@ def identify(
         reasons = (misfits or [remark for joint in found.values() for remark in joint.remarks])[:2]
         raise MetError(" ".join([refusal, *reasons, *skipped.sentences(), *signals.notes]))
 
+    if abs(fit.values[at]) > 1.05 * LONGEST_SKEW:
+        raise MetError(
+            f"{refusal} Its torque is about {1e3 * abs(fit.values[at]):.0f} ms out of step with its position, and "
+            f"identification allows for {1e3 * LONGEST_SKEW:g} ms; correct the time stamps, or the time's offset."
+        )
+
     notes = _notes_on_the_log(signals, motors, fit, at) + skipped.sentences()
+    if all(fit.values[4 * j] > _HEAVIEST * (links[j] + drive_values(joints[j])[0]) for j in believed):
+        notes.append(f"The inertias are over {_HEAVIEST:g} times the model's; check the units of torque and time.")
     notes += [
         f"Besides the motors' friction, {joints[j].name} has {with_error(fit.values[k], fit.errors[k])} "
         f"{joints[j].effort_unit} of Coulomb friction in its own bearing, which a model has no place for."

@@ -67,7 +67,7 @@ class Equations:
         errors = jackknife_error(regression.replicates(free, values))
         shown = regression.distinctness(free) > LEAST_DISTINCT
         shown[:at] = shown[at + 1 : self.bearings_at] = True
-        shown[at] &= abs(values[at]) < LONGEST_SKEW and errors[at] < USUAL_SKEW / 2
+        shown[at] &= errors[at] < max(USUAL_SKEW / 2, abs(values[at]) / 4)
         shown[self.bearings_at :] &= (values > 2.0 * errors)[self.bearings_at :]
         if (free & ~shown).any():
             start[free & ~shown], free = 0.0, free & shown

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from met_gui.analysis.identification.filters import bridged
 from met_gui.analysis.identification.own_runs import as_it_ran
 from met_gui.engine.facts import Tripped
 from met_gui.errors import MetError
 from met_gui.logs.files import LogFiles
+from met_gui.logs.headings import meaning_without_arm
 from met_gui.logs.log import NO_ARM, Log
 from met_gui.logs.reader import log_on
 from met_gui.logs.recorded import log_of_run
@@ -22,6 +24,7 @@ _FEWEST_SAMPLES = 100
 _HELD = Status.BRAKED | Status.HARD_STOP | Status.JAMMED
 _FAR_BEYOND = 3.0  # times a limit. No real joint gets there, but one in other units does
 _LONGEST_STEP, _CRAWL = 0.09, 0.02  # [s]; a share of the rate limit
+_GLITCH = 20.0  # times the largest usual change from one sample to the next
 _FASTEST = {"rad": 1000.0, "m": 50.0}  # a second
 
 
@@ -126,6 +129,31 @@ def _require_same_arm(model: Manipulator, channels: list[str]) -> list[str]:
     return [f"The log has no position of {list_names(absent)}: the home pose is assumed."] if absent else []
 
 
+def _unmapped_positions(log: Log) -> list[str]:
+    """Return the positions that a log's headings name, but which were left out without the user's saying so."""
+    used = {each.heading for each in log.mapping.assignments}
+    if log.channels_given or not used:
+        return []
+    headings = (column.heading for table in log.source.tables for column in table.columns)
+    meanings = [meaning_without_arm(heading) for heading in headings if heading not in used]
+    names = [each.joint for each in meanings if each and each.quantity == "position"]
+    return [f"{name}.position" for name in names if name not in log.origins]
+
+
+def _without_glitches(position: Array, torque: Array) -> list[str]:
+    """Put NaN in place of lone samples that lie far from both their neighbours, and return a note on them."""
+    count = 0
+    for row in (*position, *torque):
+        jumps = np.nan_to_num(np.diff(row))
+        usual = max(
+            float(np.quantile(np.abs(jumps), 0.99)), 0.01 * float(np.ptp(np.quantile(bridged(row[None]), [0.01, 0.99])))
+        )
+        far = np.abs(jumps) > (_GLITCH * usual or np.inf)
+        lone = np.flatnonzero(far[:-1] & far[1:] & (jumps[:-1] * jumps[1:] < 0.0)) + 1
+        row[lone], count = np.nan, count + len(lone)
+    return [f"Samples that lie far from both their neighbours were taken for glitches: {count}."] if count else []
+
+
 def _run_and_log(model: Manipulator, given: Run) -> tuple[Run | None, Log]:
     """Return the whole run if it is one of MET's own, and the log as it reads for this arm."""
     if not isinstance(given, Log):
@@ -143,7 +171,9 @@ def signals_of(model: Manipulator, log: Run, *, with_tool_load: bool = True) -> 
     name, is_run = read.name or "this run", run is not None and set(read.origins.values()) == {"simulated"}
     log = run if run is not None and is_run else read
     channels, step, time, joints = log.channels, log.telemetry.step, log.time, model.moving_joints
-    notes = _require_same_arm(model, [f"{j.name}.position" for j in run.model.moving_joints] if run else channels)
+    notes = _require_same_arm(
+        model, [f"{j.name}.position" for j in run.model.moving_joints] if run else channels + _unmapped_positions(read)
+    )
     notes += [doubt for doubt in read.doubts if "Check" in doubt]
     if len(time) < _FEWEST_SAMPLES:
         raise MetError(f"the log has only {len(time)} samples; record some seconds of motion")
@@ -177,6 +207,7 @@ def signals_of(model: Manipulator, log: Run, *, with_tool_load: bool = True) -> 
         return Signals(model, name, True, time, step, position, torque, command, tuple(notes), motor, -step / 2)
     _require_plain(model)
     _check_pace(model, position, step)
+    notes += _without_glitches(position, torque)
     model = with_held_payload(model) if with_tool_load else replace(model, payloads=())
     own = {joint for joint, origin in read.origins.items() if origin == "simulated"}
     left_out = frozenset(own if own != set(read.origins) else ())
