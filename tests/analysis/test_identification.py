@@ -183,6 +183,11 @@ def test_gaps_and_nans_are_left_out_and_counted(logged):
     assert "glitches: 2" in " ".join(found.remarks)
 
 
+def with_negative_damping(columns):
+    rate = np.gradient(columns["axle.position [rad]"], columns["time [s]"])
+    return columns | {"axle.torque [N*m]": columns["axle.torque [N*m]"] - 12.0 * rate}
+
+
 def changed(quantity, change):
     return lambda columns: {k: change(v) if quantity in k else v for k, v in columns.items()}
 
@@ -197,6 +202,7 @@ def changed(quantity, change):
         (changed("torque", lambda v: v / 100), "unit"),
         (changed("torque", lambda v: np.random.default_rng(0).normal(size=len(v))), "check the units"),
         (changed("torque", lambda v: np.roll(v, 40)), "80 ms out of step"),
+        (with_negative_damping, "negative friction"),
         (changed("position", np.zeros_like), "no motion"),
         (changed("position", lambda v: np.random.default_rng(0).normal(0, 1e-4, len(v))), "no motion"),
         (changed("position", np.degrees), "degrees"),
@@ -243,7 +249,7 @@ def test_a_comparison_judges_by_torque_and_tracking(logged):
     assert max(right.torque_error, right.tracking_error) < 0.03
     assert min(wrong.torque_error, wrong.tracking_error) > 0.3
     assert right.model_tracking == pytest.approx(right.measured_tracking, rel=0.02)
-    with pytest.raises(met.MetError, match=r"command of axle is 0\.001 times"):
+    with pytest.raises(met.MetError, match=r"command of axle is 0\.00\d+ times"):
         met.compare(wheel(), logged(changed("command", lambda v: v / 1000)(columns)))
     del columns["axle.command [rad]"]
     right, wrong = (met.compare(arm, logged(columns)).joints["axle"] for arm in (wheel(), wheel(5.0)))

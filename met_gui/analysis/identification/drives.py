@@ -89,10 +89,12 @@ def _residual(motion: Motion, j: int, torques: Array) -> float:
     return rms(measured - predicted) / max(rms(measured), 1e-300)
 
 
-def _misfit(joint: Joint, equations: Equations, fit: Fit, j: int, residual: float, links_inertia: float) -> str:
+def _misfit(
+    joint: Joint, equations: Equations, fit: Fit, j: int, residuals: tuple[float, float], links_inertia: float
+) -> str:
     """Say why a motor's values cannot be believed at all, if they cannot."""
     inertia, viscous, coulomb, _ = (fit.unbounded + 3.0 * fit.errors)[4 * j : 4 * j + 4]
-    scale = equations.links_scale(j, fit)
+    scale, (residual, unbounded_residual) = equations.links_scale(j, fit), residuals
     if (coulomb < 0.0 and viscous < 0.0) or inertia + links_inertia < 0.0 or -2.5 < scale < -0.4:
         return f"The torque of {joint.name} acts against its motion; check the signs of its torque and its position."
     if not 0.4 < scale < 2.5 and residual > _NEGLIGIBLE:
@@ -105,6 +107,11 @@ def _misfit(joint: Joint, equations: Equations, fit: Fit, j: int, residual: floa
         return (
             f"The log gives {joint.name} only {share:.2g} of the inertia of the model's links alone; check the units "
             "of its torque, its position and the time, and the links' masses."
+        )
+    if fit.unbounded[4 * j + 1 : 4 * j + 3].min() < 0.0 and residual > 1.5 * unbounded_residual + _NEGLIGIBLE:
+        return (
+            f"The torque of {joint.name} fits only with negative friction; check its timing and its sign, and that "
+            "it is the motor's, not that of a sensor behind the gear."
         )
     if residual > _WORST_RESIDUAL:
         return (
@@ -237,10 +244,11 @@ def identify(
     misfits: list[str] = []
     for j in motors:
         joint, residual = joints[j], _residual(motion, j, torques)
-        if why := _misfit(joint, equations, fit, j, residual, links[j]):
+        residuals = residual, _residual(motion, j, unfitted)
+        if why := _misfit(joint, equations, fit, j, residuals, links[j]):
             result, misfits = _untouched(joint, (why,), residual), [*misfits, why]
         else:
-            result = _judged(joint, motion, fit, j, links[j], (residual, _residual(motion, j, unfitted)))
+            result = _judged(joint, motion, fit, j, links[j], residuals)
         measured = np.where(motion.sound[j], torques[0, j], np.nan)
         explained = np.where(motion.sound[j] & motion.sliding[j], torques[1, j], np.nan)
         found[joint.name] = replace(result, torque=measured, fitted_torque=explained)

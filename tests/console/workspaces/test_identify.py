@@ -73,6 +73,7 @@ def test_a_plan_is_exported_and_run_and_its_run_identified(open_console, qtbot, 
     assert list(plan.table.rows) == ["Elbow"]
     planner.export.trigger()
     choose_file(window, tmp_path / "plan.csv")
+    qtbot.waitUntil((tmp_path / "plan.csv").exists)
     assert met.read_log(tmp_path / "plan.csv")["elbow.position"] == pytest.approx(planner.planned.positions["elbow"])
     planner.run.trigger()
     let_run(window, 6.0)
