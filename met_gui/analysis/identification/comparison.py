@@ -100,7 +100,7 @@ def compare(signals: Signals, skew: float = 0.0, progress: Progress = no_progres
         )
     if not np.nanmax(np.ptp(bridged(np.vstack([signals.position, signals.command])), axis=1)):
         raise MetError(f"there is no motion in {signals.source}, so there is nothing to compare")
-    if faults := [fault for j in np.flatnonzero(commanded) if (fault := command_fault(signals, j))]:
+    if faults := [fault for j in np.flatnonzero(commanded) if (fault := command_fault(signals, int(j)))]:
         raise MetError(" ".join(faults[:2]))
     notes = ["This log is MET's own simulation, not a measurement."] * signals.simulated + list(signals.notes)
     position, torque = np.full((2, *signals.position.shape), np.nan)
