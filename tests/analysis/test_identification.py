@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.interpolate import interp1d
 from typer.testing import CliRunner
 
 import met_gui as met
@@ -170,6 +171,15 @@ def test_one_sine_does_not_show_the_skew_and_its_error_bars_allow_for_that(logge
     found = met.identify(wheel(), logged(columns))
     assert math.isinf(found.skew_error)
     assert abs(found.joints["axle"].viscous - 4.0) < 2 * found.joints["axle"].errors["viscous"]
+
+
+@pytest.mark.parametrize("kind", ["previous", "linear", "cubic"])
+def test_a_slow_log_on_a_fine_grid_is_fitted_in_its_own_band(kind, logged):
+    columns = rig_columns(wheel_run(), steps=(0.02, 0.02), counts=2**13, noise=0.01)
+    slow = columns.pop("time [s]")
+    fine = np.arange(slow[0], slow[-1] - 0.01, 0.002) + 1e-6
+    columns = {"time [s]": fine} | {name: interp1d(slow, values, kind)(fine) for name, values in columns.items()}
+    assert_found(met.identify(ignorant(wheel()), logged(columns)), wheel(), 0.05)
 
 
 def test_gaps_and_nans_are_left_out_and_counted(logged):

@@ -36,11 +36,20 @@ _BRIEFEST_STICK = 0.015  # [s] a shorter one biases nothing
 _CHUNK = 8192  # samples, whose recursion stays in the processor's cache
 
 
-def _band(position: Array, step: float) -> tuple[float, float]:
+def _band(position: Array, step: float, *, measured: bool) -> tuple[float, float]:
     """Return the band [Hz] in which the acceleration stands clear of the noise, and that noise's density [rad²/Hz]."""
     frequency, power = rate_spectrum(position, step)
     gain = (2.0 / step * np.sin(np.pi * frequency * step)) ** 2  # from the position's variance to the rate's
     noise = float(np.median((power / gain)[len(power) // 5 : len(power) // 2 + 1]))
+    # A slower log that was held or interpolated on a finer grid has its noise lower down, and images of itself above.
+    travel = np.cumsum(power / gain)
+    near = frequency <= max(_WIDEST_BAND, 5.0 * frequency[np.searchsorted(travel, 0.9 * travel[-1])])
+    if measured:
+        frequency, power, gain = frequency[near], power[near], gain[near]
+    top = len(power)
+    if measured and top >= 32:
+        lower, upper = (float(np.median((power / gain)[top // k : 2 * top // k])) for k in (4, 2))
+        noise = max(noise, lower) if lower < 4.0 * upper else noise  # a motion's falls far faster
     clear = np.cumsum(noise * gain**2) <= _NOISE_SHARE * np.cumsum(power * gain)
     moving = np.cumsum(np.where(power > 10.0 * noise * gain, power, 0.0))
     if not moving[-1]:
@@ -82,7 +91,8 @@ class Motion:
         motors = transmission_matrix(model) @ bridged(signals.position) if signals.motor is None else signals.motor
         gaps = ~np.isfinite(signals.position).all(axis=0)
         presence = np.where(gaps, np.nan, 0.0)
-        bands, noises = np.array([_band(x, step) for x in np.where(long_gaps(presence, 2), np.nan, motors)]).T
+        known = np.where(long_gaps(presence, 2), np.nan, motors)
+        bands, noises = np.array([_band(each, step, measured=signals.motor is None) for each in known]).T
         corner = min(max(4.0 * bands.max(), 40.0 / (step * len(presence))), 0.2 / step)
         bands = np.where(bands > 0.0, bands, bands.max() or corner / 4.0)
         stride = max(1, int(1.0 / (6.0 * corner * step)))
