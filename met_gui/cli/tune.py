@@ -17,7 +17,7 @@ from met_gui.cli.common import (
     print_table,
     progress_bar,
 )
-from met_gui.errors import MetError
+from met_gui.errors import ErrorCode, MetError
 from met_gui.terminal import escape_controls, print_err, print_out
 
 if TYPE_CHECKING:
@@ -170,7 +170,12 @@ def sweep(
     compile_with_progress()
     checked, folder = read_study(study, allow_code=allow_code), out or results_folder(study)
     require_allowed(checked.plan.scenario, checked.plan.allow_code)
-    with closing(Results(folder, checked.fingerprint, overwrite=overwrite)) as results:
+    try:
+        results = Results(folder, checked.fingerprint, overwrite=overwrite)
+    except MetError as error:
+        replace = ", and --overwrite replaces them" * (error.code == ErrorCode.FILE_EXISTS)
+        raise error.with_hint(f"--out puts the results in another folder{replace}") from None
+    with closing(results):
         try:
             for note in checked.notes:
                 print_err(note)
@@ -193,7 +198,9 @@ def _print_findings(findings: "Findings") -> None:
 
     study, outcomes = findings.study, list(findings.outcomes.values())
     print_table(*printed_table(study, outcomes[:_MOST_ROWS_PRINTED]))
-    messages = [f"Case {n} {each.status}: {each.message}" for n, each in enumerate(outcomes, 1) if each.message]
+    messages = [
+        f"Case {n + 1} {each.status}: {said}" for n, each in findings.outcomes.items() if (said := findings.message(n))
+    ]
     print_out("", *messages[:_MOST_MESSAGES_PRINTED])
     if len(outcomes) > _MOST_ROWS_PRINTED or len(messages) > _MOST_MESSAGES_PRINTED:
         print_out("The rest is in the CSV file.")

@@ -60,8 +60,8 @@ def new_verdict(requirement: Requirement, blueprint: Blueprint, step: float, rol
         if quantity in quantities:
             sources.append(Source((f"{joint}.routed",), np.logical_not, absence.format(joint)))
     stepped = stepped_joints(blueprint.arm, requirement.channel) if requirement.measure in STEP_MEASURES else []
-    sources += [known[f"{each}.command"] for each in stepped]  # or a move that a stop cut short could seem to settle
-    return Verdict(requirement, step, list(filter(None, sources)), stepped)
+    commands = [known[f"{each}.command"] for each in stepped]  # or a move that a stop cut short could seem to settle
+    return Verdict(requirement, step, list(filter(None, sources)), stepped, list(filter(None, commands)))
 
 
 @dataclass(frozen=True)

@@ -117,17 +117,23 @@ class Verdict:
     """A requirement's measure, gathered block by block. A margin's is found elsewhere, and given to ``conclude``.
 
     There is none, and the requirement fails, if a sample that it depends on was only a stand-in. ``joints`` are those
-    whose commands make the step of a step response.
+    whose commands make the step of a step response, and ``of_commands`` the sources of those commands.
     """
 
     def __init__(
-        self, requirement: Requirement, step: float, sources: Sequence[Source] = (), joints: Sequence[str] = ()
+        self,
+        requirement: Requirement,
+        step: float,
+        sources: Sequence[Source] = (),
+        joints: Sequence[str] = (),
+        of_commands: Sequence[Source] = (),
     ) -> None:
-        self.requirement, self._step, self._sources = requirement, step, sources
+        self.requirement, self._step, self._sources = requirement, step, [*sources, *of_commands]
+        self._own_sources, self._had_stand_in = sources, False  # of the channel itself
         measure, ticks = requirement.measure, requirement.ticks
         self._measure = StepResponse(measure, ticks, step, joints) if measure in STEP_MEASURES else Statistics(measure)
         self._count = 0
-        self._never_seen = [source for source in sources if source.zero_without]
+        self._never_seen = [source for source in self._sources if source.zero_without]
         self._unmeasured = ""  # why a sample was a stand-in
         self._before_the_end: dict[str, float] = {}
         self._finding: Finding | None = None
@@ -203,6 +209,8 @@ class Verdict:
                 self._never_seen.remove(source)
             missing = first_tick + np.flatnonzero(~present)
             missing = missing[missing >= first_used]
+            if missing.size and not source.zero_without and source in self._own_sources:
+                self._had_stand_in = True
             if missing.size and not (source.zero_without or self._unmeasured):
                 self._unmeasured = f"nothing measured it at {missing[0] * self._step:g} s: {source.absence}"
             for name in (self.requirement.channel, *source.channels) if source.grows else ():
@@ -228,6 +236,11 @@ class Verdict:
     def reached(self) -> bool:
         """Whether the run has come far enough to say anything."""
         return self.finding.failure != _NOT_COVERED
+
+    @property
+    def has_response(self) -> bool:
+        """Whether its channel was measured throughout the interval, even if that gave no value."""
+        return self._count == len(self.requirement.ticks) and not (self._had_stand_in or self._never_seen)
 
     @property
     def value(self) -> float | None:

@@ -67,7 +67,8 @@ def test_the_limits_of_a_step_down_from_5_to_3(measure, most, expected):
 
 
 def test_an_interval_is_cut_to_one_step_of_a_square_wave():
-    rows = StoredRows([Channel("a.command", "m")], 0.001, 0, (np.arange(4000) // 1000 % 2.0)[:, None])
+    wave = np.arange(4000) // 1000 % 2.0
+    rows = StoredRows([Channel("a.command", "m"), Channel("a.position", "m")], 0.001, 0, np.c_[wave, np.roll(wave, 9)])
     found = [step_within(rows, ["a"], range(*ends)) for ends in ((700, 3500), (1010, 1800), (1300, 1800))]
     assert found == [range(1000, 2000), range(1000, 1800), None]
 

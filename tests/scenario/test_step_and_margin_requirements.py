@@ -11,11 +11,14 @@ import met_gui as met
 from met_gui.analysis.stability.required import find_margin
 from met_gui.analysis.studies.case import run_case
 from met_gui.analysis.studies.study import read_study
+from met_gui.engine.commands import Reset
 from met_gui.recording.run import last_minute
+from met_gui.scenario.bounds import limits_of, step_within
 from met_gui.scenario.judge import Judge, new_verdict
+from met_gui.scenario.measures import StepResponse
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.reader import read_scenario
-from met_gui.scenario.requirements import MARGINS, STEP_MEASURES, standing_judgements
+from met_gui.scenario.requirements import MARGINS, STEP_MEASURES, Requirement, standing_judgements
 from met_gui.scenario.writer import save_as_scenario
 from support.arms import flywheel, load
 from support.controllers import built
@@ -66,6 +69,43 @@ def test_a_step_has_the_measures_of_a_second_order_system(damping, size):
     assert of_step(run, "rise_time").value == pytest.approx(peer["RiseTime"], rel=0.01)
     assert of_step(run, "settling_time").value == pytest.approx(peer["SettlingTime"], rel=0.01)
     assert [of_step(run, "overshoot", at_most=overshoot + gap).passed for gap in (1, -1)] == [True, False]
+
+
+def test_a_joint_that_sticks_past_its_command_overshoots_by_all_that_it_passed_it():
+    sim, size = met.Simulation(load("puma560")), math.radians(0.2)
+    goal = sim.run(0.5)["elbow.command"][-1] + size
+    sim.set_target("elbow", goal)
+    run = sim.run(2)
+    past = 100 * (run["elbow.position"] - goal) / size
+    assert past[-1] > 3
+    assert of_step(run, "overshoot", channel="elbow.position").value == pytest.approx(past.max(), abs=0.01)
+    [limits] = limits_of(Requirement("elbow.position", "overshoot", range(500, 2500), at_most=5), sim._engine.telemetry)
+    assert limits.high == pytest.approx(goal + 0.05 * size, abs=1e-4 * size)
+
+
+@pytest.mark.parametrize(
+    ("measure", "share", "expected"),
+    [("rise_time", 0.92, math.log((0.92 - 0.1) / (0.92 - 0.9))), ("settling_time", 0.985, math.log(0.985 / 0.005))],
+)
+def test_a_joint_that_stops_short_is_timed_to_its_command(measure, share, expected):
+    position = share * (1 - np.exp(-0.01 * np.arange(2000)))
+    response = StepResponse(measure, range(2000), 0.01, ["a"])
+    response.take(0, position, np.ones(2000), position)
+    assert response.finding() == (pytest.approx(expected, rel=1e-3), "")
+
+
+def test_a_reset_is_not_a_step():
+    sim = second_order(0.7)
+    stepped(sim, 2.75)
+    sim._engine.submit(Reset())
+    sim._engine.advance(1000)
+    for measure in STEP_MEASURES:
+        found = of_step(last_minute(sim._engine), measure, from_s=2.9)
+        assert (found.passed, "reset" in found.found) == (False, True), found
+    sim.set_target("axle", 0.2)
+    sim._engine.advance(1000)
+    found = [step_within(sim._engine.telemetry, ["axle"], range(start, 5000)) for start in (0, 2000)]
+    assert found == [range(250, 3000), range(4000, 5000)]
 
 
 def test_margins_are_those_that_python_control_finds():

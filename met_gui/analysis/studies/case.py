@@ -20,11 +20,13 @@ from met_gui.jit.cache import cache_folder
 from met_gui.model.checks.validation import validate
 from met_gui.model.notes import list_names
 from met_gui.scenario.player import ScenarioPlayer
+from met_gui.scenario.requirements import Requirement
 from met_gui.scenario.scenario import Scenario
 from met_gui.version import __version__
 
 Case = tuple[float, ...]  # one number for each parameter, in the file's units
 Status = Literal["passed", "failed", "faulted", "refused", "crashed"]
+HAS_RUN = ("passed", "failed", "faulted")  # the others never became a run
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,18 @@ class Outcome:
     """The result of one case."""
 
     status: Status
-    values: tuple[float | None, ...]  # of each requirement, in SI units; None where the run did not cover it
+    values: tuple[float | None, ...]  # of each requirement, in SI units; None where there was nothing to measure
     message: str = ""
     responses: bytes = field(default=b"", repr=False)  # as the plan's sampling packs them
+    reasons: tuple[str, ...] = ()  # for each requirement, why it fails whatever its bounds; older results have none
+
+    def reason(self, place: int) -> str:
+        return self.reasons[place] if self.reasons else ""
+
+    def fails(self, place: int, requirement: Requirement) -> bool:
+        """A case that ran and gave no value has failed that requirement. One that never ran is not judged."""
+        value = self.values[place]
+        return self.status in HAS_RUN if value is None else not requirement.allows(value)
 
     @classmethod
     def without_values(cls, plan: Plan, status: Status, message: str) -> "Outcome":
@@ -76,10 +87,11 @@ def run_case(plan: Plan, case: Case) -> Outcome:
         return Outcome.without_values(plan, "crashed", f"{type(error).__name__}: {error}")
     found = (verdict.value for verdict in player.verdicts)
     values = tuple(None if value is None or math.isnan(value) else value for value in found)
-    responses = collector.packed({each.requirement.channel for each in player.verdicts if each.value is not None})
+    responses = collector.packed({each.requirement.channel for each in player.verdicts if each.has_response})
+    reasons = tuple(each.finding.failure for each in player.verdicts)
     if faults := player.faults:
-        return Outcome("faulted", values, f"at {faults[0].time:g} s: {faults[0].text}", responses)
-    return Outcome("passed" if player.passed else "failed", values, _remarks(player.engine), responses)
+        return Outcome("faulted", values, f"at {faults[0].time:g} s: {faults[0].text}", responses, reasons)
+    return Outcome("passed" if player.passed else "failed", values, _remarks(player.engine), responses, reasons)
 
 
 def _remarks(engine: Engine) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from met_gui.analysis.studies.case import Outcome
-from met_gui.analysis.studies.output import margin, summary, titles
+from met_gui.analysis.studies.case import HAS_RUN, Outcome
+from met_gui.analysis.studies.output import case_message, margin, summary, titles
 from met_gui.analysis.studies.responses import Envelope
 from met_gui.analysis.studies.results import read_outcomes
 from met_gui.analysis.studies.sensitivity import Sensitivity, first_order_indices
@@ -25,7 +25,6 @@ _SIGNS_OF_BOUNDS: dict[str, tuple[int, ...]] = {
     "max": (1,),
 }  # others bound no whole curve
 _TRENDS = {1: "the result rises with it", -1: "the result falls as it rises", 0: "its effect goes both ways"}
-HAS_RUN = ("passed", "failed", "faulted")  # the others never became a run
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +67,11 @@ class Finding:
     requirement: Requirement
     numbers: list[int]  # of the cases that gave a value, from 0
     values: Array  # theirs, in SI units; some may be infinite
-    failures: int
-    worst: int | None  # the case nearest to a bound, or farthest beyond it
+    valueless: list[int]  # the cases that ran, and failed with no value
+    failures: int  # with those
+    worst: int | None  # a case with no value, or else that nearest to a bound, or farthest beyond it
     histogram: Histogram | None
-    left_out: str  # the cases that the histogram lacks, as a sentence
+    left_out: str  # the cases that the histogram lacks, in sentences
     sensitivity: Sensitivity
     ranking: str  # what the sensitivity says, in sentences
     envelope: Envelope | None
@@ -79,8 +79,13 @@ class Finding:
     channel_scale: float
 
     @property
-    def worst_value(self) -> float:
-        return math.nan if self.worst is None else float(self.values[self.numbers.index(self.worst)])
+    def judged(self) -> int:
+        """The number of cases that passed or failed it."""
+        return len(self.numbers) + len(self.valueless)
+
+    @property
+    def worst_value(self) -> float | None:
+        return float(self.values[self.numbers.index(self.worst)]) if self.worst in self.numbers else None
 
     @property
     def bounds(self) -> list[float]:
@@ -131,6 +136,9 @@ class Findings:
     def passed(self) -> bool:
         return self.complete and all(each.status == "passed" for each in self.outcomes.values())
 
+    def message(self, number: int) -> str:
+        return case_message(self.outcomes[number], [each.title for each in self.requirements])
+
     def response(self, finding: Finding, number: int) -> Array | None:
         """Return one case's least and greatest of each column in turn, in SI units, in the order that it moved."""
         stored = self.study.plan.sampling.unpack(self.outcomes[number].responses, finding.requirement.channel)
@@ -176,8 +184,14 @@ def _finding(study: Study, outcomes: Mapping[int, Outcome], place: int, title: s
     cases = np.array([study.cases[number] for number in numbers]).reshape(-1, len(plan.parameters))
     sensitivity = first_order_indices(cases, values, drawn=study.seed is not None)
     histogram = Histogram.of(requirement, values)
-    counts = {"an infinite value": int((np.abs(values) >= 1e100).sum()), "no value": len(outcomes) - len(found)}
-    lacking = " and ".join(f"{_cases(count)} with {what}" for what, count in counts.items() if count)
+    valueless = [number for number, each in outcomes.items() if number not in found and each.status in HAS_RUN]
+    counts = {
+        "with an infinite value": int((np.abs(values) >= 1e100).sum()),
+        "that failed with no value": len(valueless),
+        "that did not run": len(outcomes) - len(found) - len(valueless),
+    }
+    lacking = " and ".join(f"{_cases(count)} {what}" for what, count in counts.items() if count)
+    why = next((f" In case {n + 1}, {reason}." for n in valueless if (reason := outcomes[n].reason(place))), "")
     responses = [plan.sampling.unpack(each.responses, requirement.channel) for each in outcomes.values()]
     kept = [each for each in responses if each is not None]
     unit = study.units.get(requirement.channel, "")
@@ -187,10 +201,11 @@ def _finding(study: Study, outcomes: Mapping[int, Outcome], place: int, title: s
         requirement,
         numbers,
         values,
-        sum(each < 0.0 for each in margins),
-        numbers[int(np.argmin(margins))] if numbers else None,
+        valueless,
+        sum(each.fails(place, requirement) for each in outcomes.values()),
+        valueless[0] if valueless else numbers[int(np.argmin(margins))] if numbers else None,
         histogram,
-        f"Not in the histogram: {lacking}." if lacking else "",
+        f"Not in the histogram: {lacking}.{why}" if lacking else "",
         sensitivity,
         _ranking(study, sensitivity, len(found)),
         Envelope.of(plan.sampling.times(plan.scenario.step), kept) if kept else None,

@@ -4,13 +4,13 @@ import csv
 import io
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from met_gui.analysis.report.templates import figure, render
-from met_gui.analysis.studies.case import Outcome
+from met_gui.analysis.studies.case import HAS_RUN, Outcome
 from met_gui.analysis.studies.study import Study
 from met_gui.files.spreadsheet import as_text_cell
 from met_gui.model.toml.writer import model_hash
@@ -31,8 +31,19 @@ def margin(requirement: Requirement, value: float) -> float:
     return min((gap for gap in gaps if gap == gap), default=math.inf)  # ∞ − ∞ is no bound
 
 
-def _verdict(requirement: Requirement, value: float | None) -> str:
-    return "not judged" if value is None else "passed" if margin(requirement, value) >= 0.0 else "failed"
+def _verdict(outcome: Outcome, place: int, requirement: Requirement) -> str:
+    return (
+        "failed" if outcome.fails(place, requirement) else "not judged" if outcome.values[place] is None else "passed"
+    )
+
+
+def case_message(outcome: Outcome, names: Sequence[str]) -> str:
+    """Return all that a case's numbers do not say. ``names`` are the requirements' titles."""
+    said = [outcome.message]
+    for place, (name, value) in enumerate(zip(names, outcome.values, strict=True)):
+        if reason := outcome.reason(place) or "it gave no value" * (value is None and outcome.status in HAS_RUN):
+            said.append(f"{name}: {reason}")
+    return "; ".join(filter(None, said))
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:
@@ -42,14 +53,17 @@ def summary(outcomes: Sequence[Outcome]) -> str:
 
 
 def printed_table(study: Study, outcomes: Sequence[Outcome]) -> tuple[list[str], list[list[str]]]:
-    def cell(requirement: Requirement, value: float | None) -> str:
-        if value is None:
-            return "-"
-        return f"{'passed' if margin(requirement, value) >= 0.0 else 'FAILED'} {requirement.show(value)}"
+    def cells(outcome: Outcome) -> Iterator[str]:
+        for place, (requirement, value) in enumerate(zip(requirements, outcome.values, strict=True)):
+            failed = outcome.fails(place, requirement)
+            if value is None:
+                yield "FAILED no value" if failed else "-"
+            else:
+                yield f"{'FAILED' if failed else 'passed'} {requirement.show(value)}"
 
     requirements = study.plan.scenario.requirements
     rows = [
-        [str(number), *(f"{value:.6g}" for value in case), outcome.status, *map(cell, requirements, outcome.values)]
+        [str(number), *(f"{value:.6g}" for value in case), outcome.status, *cells(outcome)]
         for number, (case, outcome) in enumerate(zip(study.cases, outcomes, strict=False), 1)
     ]
     return ["case", *(parameter.label for parameter in study.plan.parameters), "result", *titles(study)], rows
@@ -59,16 +73,17 @@ def csv_table(study: Study, outcomes: Mapping[int, Outcome]) -> bytes:
     """Values have every digit, in the unit of their requirement's bounds."""
     requirements, text = study.plan.scenario.requirements, io.StringIO()
     header = ["case", *(parameter.label for parameter in study.plan.parameters), "result"]
-    for title, requirement in zip(titles(study), requirements, strict=True):
+    names = titles(study)
+    for title, requirement in zip(names, requirements, strict=True):
         unit = requirement.unit.replace("°", "deg").replace("·", "*")  # a spreadsheet garbles other than ASCII
         header += [f"{title} [{unit or '-'}]", f"{title} verdict"]
     writer = csv.writer(text)
     writer.writerow(map(as_text_cell, [*header, "message"]))
     for number, outcome in sorted(outcomes.items()):
         row: list[object] = [number + 1, *study.cases[number], outcome.status]
-        for requirement, value in zip(requirements, outcome.values, strict=True):
-            row += ["" if value is None else value * requirement.per_si, _verdict(requirement, value)]
-        writer.writerow([*row, as_text_cell(outcome.message)])
+        for place, (requirement, value) in enumerate(zip(requirements, outcome.values, strict=True)):
+            row += ["" if value is None else value * requirement.per_si, _verdict(outcome, place, requirement)]
+        writer.writerow([*row, as_text_cell(case_message(outcome, names))])
     return text.getvalue().encode(errors="replace")
 
 

@@ -20,9 +20,10 @@ from met_gui.analysis.studies.links import (
     with_link_mass,
     with_load,
 )
-from met_gui.engine.commands import Command, SetMonitor
+from met_gui.analysis.studies.tuned import Tuning, drives_in_force, tunings_of
+from met_gui.engine.commands import Command, SetEffortLimit, SetMonitor, SetServo
 from met_gui.errors import MetError, unknown_name
-from met_gui.features.controller.commands import SetController
+from met_gui.features.controller.commands import SetController, SetParameter
 from met_gui.features.structure.commands import AddPayload
 from met_gui.files.parameters import Parameter, parameters_of
 from met_gui.files.toml_file import UNITS, Number, Pair, Table
@@ -195,7 +196,7 @@ def find_variation(table: VaryTable, scenario: Scenario) -> Variation:
     elif table.command is not None or table.motion is not None or table.parameter == AMPLITUDE:
         found = _command_variation(table, scenario)
     else:
-        found = _model_variation(table, scenario.model)
+        found = _model_variation(table, scenario)
     if table.known and not can_be_known(found):
         raise MetError("known is for a mass, a length, a payload, or a value of a motor or gearbox; remove it")
     return replace(found, known=table.known)
@@ -207,7 +208,9 @@ def can_be_known(variation: Variation) -> bool:
     return not variation.commands and (field in _OF_BODIES or field.startswith(("motor.", "gearbox.")))
 
 
-def _model_variation(table: VaryTable, model: Manipulator) -> Variation:
+def _model_variation(table: VaryTable, scenario: Scenario) -> Variation:
+    """Return the variation of a value in the model, and in each of the scenario's commands that sets it."""
+    model, tunings = scenario.model, tunings_of(scenario)
     name, joint, link, is_factor = table.parameter, table.joint, table.link, table.is_factor
     key = next((key for key in _DECLARED if name in _spellings(key) or name == _bare(key)), None)
     if key is None:
@@ -220,19 +223,31 @@ def _model_variation(table: VaryTable, model: Manipulator) -> Variation:
     if key == PAYLOAD:
         return _declared(_payload_variation(table, model), declared, "", table.payload or PAYLOAD, None)
     of_link = declared.name in _OF_BODIES
-    targets = _links(declared.name, joint, link, is_factor, model) if of_link else _joints(key, joint, link, model)
+    targets = (
+        _links(declared.name, joint, link, is_factor, model) if of_link else _joints(key, joint, link, model, tunings)
+    )
     unit = "" if is_factor else _spellings(key)[name]
     for target in targets if unit else ():
         _require_unit_suits(key, unit, model.joint(target))
     label = f"{joint or link or 'all'}.{f'{_bare(key)} factor' if is_factor else name}"
     fields = _SCALED_GAINS if key == GAINS else (declared.name,)
-    parameter = Variation(label, fields, targets, is_factor, _TO_SI.get(unit, 1.0))
-    if is_factor and replace(varied(model, [parameter], [2.0]), believed=model.believed) == model:
+    commands = tuple(
+        each.place for each in tunings if each.joint in targets and any(each.sets(f, is_factor) for f in fields)
+    )
+    parameter = Variation(label, fields, targets, is_factor, _TO_SI.get(unit, 1.0), commands)
+    if is_factor and not _scales_anything(parameter, model, tunings):
         raise MetError(
             f"{_bare(key)} is zero, infinite or not given there, so a factor would change nothing; give values"
         )
     owner = targets[0] if joint or link else "every link's" if of_link else "every joint's"
     return _declared(parameter, declared, owner, _bare(key), None if of_link else model.joint(targets[0]))
+
+
+def _scales_anything(parameter: Variation, model: Manipulator, tunings: Sequence[Tuning]) -> bool:
+    if parameter.fields[0] in _OF_BODIES:
+        return replace(varied(model, [parameter], [2.0]), believed=model.believed) != model
+    drives = (drive for joint in parameter.targets for drive in drives_in_force(model.joint(joint), tunings))
+    return any(_with_value(drive, field, 2.0, True) != drive for drive in drives for field in parameter.fields)
 
 
 def _payload_variation(table: VaryTable, model: Manipulator) -> Variation:
@@ -245,7 +260,9 @@ def _payload_variation(table: VaryTable, model: Manipulator) -> Variation:
     return Variation(label, (PAYLOAD,), (model.tool,), table.is_factor, shape=shape)
 
 
-def _joints(key: str, joint: str | None, link: str | None, model: Manipulator) -> tuple[str, ...]:
+def _joints(
+    key: str, joint: str | None, link: str | None, model: Manipulator, tunings: Sequence[Tuning]
+) -> tuple[str, ...]:
     if link is not None:
         raise MetError("only a mass or a length belongs to a link; name a joint instead")
     asked = model.moving_joints if joint is None else [model.joint(joint)]
@@ -253,8 +270,9 @@ def _joints(key: str, joint: str | None, link: str | None, model: Manipulator) -
         kind = f"is linked to {asked[0].mimic.leader} and has no motor" if joint and asked[0].mimic else "is passive"
         raise MetError(f"{joint or 'every joint'} {kind}, so only its {' and '.join(_FRICTIONS)} can be varied")
     law = next((law for law, gains in LAW_GAINS.items() if key in gains), None)
-    if others := [each for each in chosen if law not in (None, each.drive.servo.law)]:
-        own = others[0].drive.servo.law
+    laws = {each.name: [drive.servo.law for drive in drives_in_force(each, tunings)] for each in chosen}
+    if others := [each for each in chosen if law not in (None, *laws[each.name])]:
+        own = laws[others[0].name][0]
         raise MetError(
             f'{key} is a gain of the law "{law}", but the law of {others[0].name} is "{own}", which takes '
             f"{list_names(LAW_GAINS[own])}; vary one of those, or gains, or name a joint that runs the other law"
@@ -306,6 +324,19 @@ def _with_monitor(owner: Any, field: str, value: float, is_factor: bool) -> Any:
 
 
 def _with_value(owner: Any, field: str, value: float, is_factor: bool) -> Any:
+    name = field.removeprefix("servo.")
+    match owner:
+        case SetServo() if is_factor and name not in owner.settings:
+            return owner
+        case SetServo():
+            number = value * float(owner.settings[name]) if is_factor else value
+            return replace(owner, settings={**owner.settings, name: number})
+        case SetEffortLimit():
+            return _with_field(owner, "limit", value, is_factor)
+        case SetParameter():
+            return _with_field(owner, "value", value, is_factor)
+        case Drive() if name in chain(*LAW_GAINS.values()) and name not in LAW_GAINS[owner.servo.law]:
+            return owner  # it is a gain of the law that the scenario changes to
     return (_with_monitor if field.startswith("monitors.") else _with_field)(owner, field, value, is_factor)
 
 
@@ -343,8 +374,11 @@ def present_value(variation: Variation, scenario: Scenario) -> float | None:
     field, model = variation.fields[0], scenario.model
     if variation.is_factor:
         return 1.0
-    if variation.commands:
-        owner: Any = scenario.commands[variation.commands[0]][1]
+    if field.startswith(("servo.", "effort_limit")) and variation.targets:
+        drives = drives_in_force(model.joint(variation.targets[0]), tunings_of(scenario))
+        owner: Any = next((each for each in reversed(drives) if attrgetter(field)(each) is not None), drives[0])
+    elif variation.commands:
+        owner = scenario.commands[variation.commands[0]][1]
         field = field.rpartition(".")[2] if field.startswith("monitors.") else field
     elif field in _OF_BODIES:
         masses = {link.name: link.mass for link in model.links}
@@ -418,7 +452,8 @@ def _command_variation(table: VaryTable, scenario: Scenario) -> Variation:
     first, name, is_factor = next(iter(chosen.values())), table.parameter, table.is_factor
     own = {place: each.parameters for place, each in chosen.items() if isinstance(each, SetController)}
     if values := {place: parameters[name] for place, parameters in own.items() if name in parameters}:
-        return _parameter_variation(table, values)
+        given = ((place, each) for place, (_, each) in enumerate(scenario.commands) if isinstance(each, SetParameter))
+        return _parameter_variation(table, values | {place: each.value for place, each in given if each.name == name})
     declared = command_numbers(first)
     found = next((each for each in declared if name in (*each.file_keys, each.name)), None)
     if found is None:

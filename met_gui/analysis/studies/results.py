@@ -20,7 +20,6 @@ from met_gui.files.places import is_file
 from met_gui.files.writing import FileInUseError, atomic_write, open_locked, write_failure
 
 JOURNAL, TABLE, HEAT_MAP, FINDINGS = "cases.journal", "table.csv", "heat_map.html", "findings.html"
-_WAY_OUT = "choose another folder with --out, or add --overwrite"
 
 
 def _line(entry: Mapping[str, object]) -> bytes:
@@ -41,7 +40,11 @@ def _heading(fingerprint: str) -> bytes:
 def _outcomes(entries: Iterable[Mapping[str, Any]]) -> dict[int, Outcome]:
     return {
         each["case"]: Outcome(
-            each["status"], tuple(each["values"]), each["message"], base64.b64decode(each.get("responses", ""))
+            each["status"],
+            tuple(each["values"]),
+            each["message"],
+            base64.b64decode(each.get("responses", "")),
+            tuple(each.get("reasons", ())),
         )
         for each in entries
         if "case" in each
@@ -83,7 +86,7 @@ class Results:
         self._written: set[str] = set()
         try:
             if folder.exists() and not folder.is_dir():
-                raise MetError(f"{folder} is not a folder; choose another place for the results with --out")
+                raise MetError(f"{folder} is not a folder, and the results go there; move or rename it")
             folder.mkdir(parents=True, exist_ok=True)
             self._journal = open_locked(folder / JOURNAL, os.O_CREAT | os.O_APPEND)
             try:
@@ -92,7 +95,7 @@ class Results:
                 self.close()
                 raise
         except FileInUseError:
-            raise MetError(f"another met sweep is writing to {folder}; wait, or choose another --out") from None
+            raise MetError(f"another run of a study is writing to {folder}; wait until it ends") from None
         except OSError as error:
             raise write_failure(folder, error) from error
 
@@ -103,7 +106,7 @@ class Results:
         if not (ours or heading.startswith(content) or self._overwrite):
             raise MetError(
                 f"{self.folder} holds other results: the study, its scenario, its model, its controller or MET has "
-                f"changed; {_WAY_OUT}",
+                "changed; move them, or have them replaced",
                 ErrorCode.FILE_EXISTS,
             )
         entries = [_entry(line) for line in content.splitlines()] if ours else []
@@ -121,7 +124,7 @@ class Results:
         if self._overwrite or not os.path.lexists(path):
             return
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() not in self._written:
-            raise MetError(f"{path} is not as this study left it; move it, {_WAY_OUT}", ErrorCode.FILE_EXISTS)
+            raise MetError(f"{path} is not as this study left it; move it, or have it replaced", ErrorCode.FILE_EXISTS)
 
     def _append(self, line: bytes) -> None:
         try:
@@ -134,7 +137,8 @@ class Results:
         self.outcomes[number] = outcome
         if outcome.status != "crashed":  # that may be the computer's doing, so the next run tries again
             entry = {"case": number, "status": outcome.status, "values": outcome.values, "message": outcome.message}
-            self._append(_line(entry | {"responses": base64.b64encode(outcome.responses).decode()}))
+            responses = base64.b64encode(outcome.responses).decode()
+            self._append(_line(entry | {"responses": responses, "reasons": outcome.reasons}))
 
     def write(self, name: str, content: bytes) -> None:
         self._check_replaceable(name)

@@ -303,18 +303,13 @@ def make_study(file: StudyFile, scenario: Scenario, default_name: str, *, allow_
 
 
 def _sets(command: Command, parameter: Variation, scenario: Scenario) -> bool:
-    if isinstance(command, SetParameter):
-        return f"parameters.{command.name}" in parameter.fields
     if isinstance(command, SetAmplitudes):
         varied = (scenario.commands[place][1] for place in parameter.commands if AMPLITUDE in parameter.fields)
         return any(isinstance(play, PlayMotion) and play.name in command.amplitudes for play in varied)
     if isinstance(command, SetController):  # it leaves its joints' own laws idle
         idle = {f"servo.{gain}" for gains in LAW_GAINS.values() for gain in gains}
         return bool(idle & set(parameter.fields)) and set(parameter.targets) <= set(command.joints)
-    if not isinstance(command, SetServo | SetEffortLimit) or command.joint not in parameter.targets:
-        return False
-    fields = [f"servo.{name}" for name in command.settings] if isinstance(command, SetServo) else ["effort_limit"]
-    return any(field in parameter.fields for field in fields)
+    return False
 
 
 def _overrides(scenario: Scenario, parameter: Variation) -> list[str]:
@@ -325,4 +320,8 @@ def _overrides(scenario: Scenario, parameter: Variation) -> list[str]:
             if tick == 0:
                 raise MetError(f"the scenario overrides it at once ({words}); remove that, or put it in the model")
             return [f"From {tick * scenario.step:g} s the scenario overrides {parameter.label} ({words})."]
+    for tick, command in (scenario.commands[place] for place in parameter.commands):
+        if tick and isinstance(command, SetServo | SetEffortLimit | SetParameter):
+            how = "multiplies" if parameter.is_factor else "replaces"
+            return [f"From {tick * scenario.step:g} s the scenario retunes, and {parameter.label} {how} that too."]
     return []

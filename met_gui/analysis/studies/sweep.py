@@ -57,7 +57,7 @@ class _Worker:
             except _BROKEN as error:
                 cause = self._end() or str(error)
         if not ready:
-            raise MetError(f"a worker process cannot start ({cause}); try fewer --jobs, and run the study again")
+            raise MetError(f"a worker process cannot start ({cause}); free some memory, and run the study again")
         return Outcome.without_values(self._plan, "crashed", f"its worker process died twice ({cause})")
 
     def close(self) -> None:

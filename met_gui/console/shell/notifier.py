@@ -1,6 +1,6 @@
 """Sends hints, refusals, faults and notices to the banner or the status line, or brings a panel forward."""
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, QTimer
 
 from met_gui.console.formatting import counted, sentence
 from met_gui.console.shell.bars import StatusLine
@@ -93,14 +93,22 @@ class Notifier(QObject):
         self._banner.show_hint(hint_for(runs, workspaces.current))
         if runs.replay:
             if workspaces.current != "Identify":  # where it was opened to be worked on
-                workspaces.reveal("Events")
+                self._reveal("Events")
         elif isinstance(script, ScenarioPlayer):
             watching_devices = script.scenario.routes and workspaces.current == "Hardware"
-            workspaces.reveal("Hardware" if watching_devices else "Requirements")
+            if not runs.arm.rerun:  # whoever runs it again is at work in the panels that are in front
+                self._reveal("Hardware" if watching_devices else "Requirements")
         elif overloads := runs.display.run.overloads:
-            workspaces.reveal("Model")
+            self._reveal("Model")
             joints = counted(len(overloads), "joint")
             self.report(f"The file's effort limits are too low for {joints}. The Model panel offers the ways out")
+
+    def _reveal(self, title: str) -> None:
+        """A window has no tabs until it is shown, and Qt ignores a second raise of the same panel."""
+        if self._banner.window().isVisible():
+            self._workspaces.reveal(title)
+        else:
+            QTimer.singleShot(0, self, lambda: self._workspaces.reveal(title))
 
     def _show_error(self, text: str) -> None:
         (self._status.say if self._banner.tone == "alarm" else self.report)(text)

@@ -1,14 +1,17 @@
 """What a study finds: which parameters matter, its histograms, its envelopes and its worst case."""
 
+import csv
 import math
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 import met_gui as met
 from met_gui.analysis.studies.case import Outcome, run_case
-from met_gui.analysis.studies.findings import Histogram, find_findings
+from met_gui.analysis.studies.findings import Histogram, find_findings, read_findings
 from met_gui.analysis.studies.pages import export_findings
+from met_gui.analysis.studies.results import Results
 from met_gui.analysis.studies.sensitivity import first_order_indices
 from met_gui.analysis.studies.study import read_study
 from support.arms import load
@@ -109,9 +112,35 @@ def test_infinite_and_missing_values_are_counted_and_never_pass(study, tmp_path)
     findings = find_findings(study, outcomes)
     finding = findings.requirements[0]
     assert (findings.passed, findings.worst, finding.failures, finding.histogram.passed.sum()) == (False, 1, 1, 1)
-    assert finding.left_out == "Not in the histogram: 1 case with an infinite value and 1 case with no value."
+    assert finding.left_out == "Not in the histogram: 1 case with an infinite value and 1 case that did not run."
     assert "1 more is still to run" in findings.summary
     export_findings(findings, tmp_path / "a.html", overwrite=False)
     page = (tmp_path / "a.html").read_text()
     assert "the worst is ∞" in page
     assert "&lt;b&gt;Lift" in page
+
+
+def test_a_case_that_fails_with_no_value_is_counted_with_its_reason_and_its_response(tmp_path):
+    (tmp_path / "step.toml").write_text(
+        'format = 1\narm = "puma560"\nduration_s = 2\ncommand = [{ at_s = 0.5, step = { elbow_deg = 0.2 } }]\n'
+        "start = { joints = { elbow_deg = 0 } }\n"
+        'requirement = [{ channel = "elbow.position", measure = "settling_time", from_s = 0.5, at_most = 1 }]'
+    )
+    vary = '{ parameter = "coulomb", joint = "elbow", factors = [1, 0.9, 0.8] }'
+    (tmp_path / "study.toml").write_text(f'format = 1\nscenario = "step.toml"\nvary = [{vary}]')
+    study = read_study(tmp_path / "study.toml")
+    with closing(Results(tmp_path / "out", study.fingerprint)) as results:
+        results.add(0, Outcome("passed", (0.3,)))
+        results.add(1, run_case(study.plan, (1.0,)))
+        results.add(2, Outcome("failed", (None,)))  # as results had it before they kept reasons
+    findings = read_findings(study, tmp_path / "out")
+    [finding] = findings.requirements
+    assert (finding.failures, finding.judged, finding.worst, finding.worst_value) == (2, 3, 1, None)
+    assert findings.response(finding, 1).max() == pytest.approx(math.radians(0.2), rel=0.2)
+    for name in ("a.html", "a.csv"):
+        export_findings(findings, tmp_path / name, overwrite=False)
+    page, rows = (tmp_path / "a.html").read_text(), list(csv.reader((tmp_path / "a.csv").read_text().splitlines()))
+    assert "2 of 3 failed" in page
+    assert "In case 2, elbow came to rest" in page
+    assert [row[-2] for row in rows[1:]] == ["passed", "failed", "failed"]
+    assert ("came to rest" in rows[2][-1], "no value" in rows[3][-1]) == (True, True)

@@ -55,7 +55,6 @@ def test_draws_follow_their_seed_and_a_shared_cell_shows_the_worst(read):
 @pytest.mark.parametrize(
     ("vary", "cause"),
     [
-        ('{ parameter = "kp", joint = "elbow", values = [1] }', "overrides it at once"),
         ('{ parameter = "backlash", values = [1] }', "need a unit"),
         ('{ parameter = "backlash", factors = [2] }', "would change nothing"),
         ('{ parameter = "mas", factors = [2] }', "did you mean 'mass'"),

@@ -92,7 +92,7 @@ def test_other_results_and_edited_tables_are_kept_unless_told(tmp_path):
         results.add(0, Outcome("passed", (0.1,)))
         results.add(1, Outcome("crashed", (None,)))
         results.write(TABLE, b"ours")
-        with pytest.raises(MetError, match="another met sweep"):
+        with pytest.raises(MetError, match="another run of a study"):
             Results(tmp_path, "a")
     with closing(Results(tmp_path, "a")) as results:
         assert results.outcomes == {0: Outcome("passed", (0.1,))}

@@ -122,6 +122,14 @@ def test_run_again_has_the_present_gains_and_requirements_until_they_are_undone(
     assert ("# mine" in text, "at_most_deg = 0.5" in text, played.files.unsaved) == (True, True, [])
 
 
+def test_run_again_leaves_the_panel_that_is_in_front(played, qtbot):
+    played.workspaces.reveal("Servo")
+    qtbot.wait(1)
+    run_again(qtbot, played)
+    qtbot.wait(1)
+    assert not played.workspaces.docks["Servo"].visibleRegion().isEmpty()
+
+
 def test_a_replay_is_judged_and_its_copy_keeps_the_verdicts(played, qtbot, tmp_path):
     last_minute(played.engine).save(tmp_path / "run.mcap")
     open_file(qtbot, played, tmp_path / "run.mcap")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from met_gui.console.live_plots.arrangement import Arrangement
 from met_gui.console.widgets.parts import menu
 from met_gui.console.workspaces.layout import PanelMaker, Workspace
 from met_gui.console.workspaces.plugin import Plugin, WindowContext
@@ -11,8 +12,9 @@ from met_gui.console.workspaces.studies.findings_panel import FindingsPanel
 from met_gui.console.workspaces.studies.study_panel import StudyPanel
 
 _TIP = "Run a scenario over many gains, payloads and tolerances"
-_LEFT, _RIGHT = ("Study", "Requirements"), ("Findings", "Cases", "Plots")
-_WORKSPACE = Workspace(_TIP, _RIGHT, 104, True, 0.0, joints_width=48, left=_LEFT, bottom=())
+_LEFT, _RIGHT = ("Study", "Requirements"), ("Findings", "Cases")
+_PLOTS = Arrangement.of((".position", ".command"))  # one, since the findings leave half of the width
+_WORKSPACE = Workspace(_TIP, _RIGHT, 104, True, 0.22, joints_width=48, left=_LEFT, plots=_PLOTS)
 
 
 def install(context: WindowContext) -> Plugin:

@@ -46,14 +46,13 @@ class CasesModel(QAbstractTableModel):
         assert self.findings
         outcome, asked = self.findings.outcomes[number], self.findings.study.scenario.requirements
         values = [None if v is None else v * each.per_si for v, each in zip(outcome.values, asked, strict=True)]
-        return [number + 1, outcome.status, *self.findings.study.cases[number], *values, outcome.message]
+        return [number + 1, outcome.status, *self.findings.study.cases[number], *values, self.findings.message(number)]
 
     def _fails(self, number: int, column: int) -> bool:
         assert self.findings
         outcome, asked = self.findings.outcomes[number], self.findings.study.scenario.requirements
         if 0 <= (place := column - (len(self._headings) - 1 - len(asked))) < len(asked):
-            value = outcome.values[place]
-            return value is not None and not asked[place].allows(value)
+            return outcome.fails(place, asked[place])
         return column == 1 and outcome.status != "passed"
 
     def rowCount(self, parent: _Index = _ROOT) -> int:

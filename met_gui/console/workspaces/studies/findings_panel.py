@@ -50,10 +50,14 @@ def _channel_words(channel: str) -> str:
     return spoken(channel.replace(".", "_")).replace(".", " ")
 
 
+def _no_values(finding: "Finding") -> str:
+    return f"No finite value: {finding.failures:,} of {finding.judged:,} failed"
+
+
 def histogram_data(finding: "Finding", stale: bool) -> ChartData:
     across, up = Axis(_measure(finding), finding.requirement.unit), Axis("Cases", titled=False)
     if not (bins := finding.histogram):
-        return ChartData("Histogram", across, up, remark="No case gave a finite value")
+        return ChartData("Histogram", across, up, remark=_no_values(finding))
     left, right, totals = bins.edges[:-1], bins.edges[1:], bins.passed + bins.failed
     stacked = (
         ("passed", 0.0 * totals, bins.passed, _ink(0, stale)),
@@ -124,12 +128,17 @@ def scatter_points(findings: "Findings", finding: "Finding", parameter: int) -> 
     return numbers, np.array([findings.study.cases[n][parameter] for n in numbers]), finding.values[finite]
 
 
-def _infinities(finding: "Finding", places: Array) -> list[Note]:
-    """Return signs along the top and the bottom, where cases have values that no axis could hold."""
-    asked, values, notes = finding.requirement, finding.values, []
+def _off_the_axis(finding: "Finding", places: Array) -> list[Note]:
+    """Return signs along the top and the bottom, where cases have no value, or one that no axis could hold."""
+    asked, notes = finding.requirement, []
+    values = np.append(finding.values, np.full(len(finding.valueless), np.nan))
     shown = np.append(asked.per_si * values[np.abs(values) < 1e100], finding.bounds_near_histogram)
-    for sign, text, edge, anchor in ((1.0, "∞", shown.max(), 1.0), (-1.0, "−∞", shown.min(), 0.0)):
-        beyond, ink = np.unique(places[sign * values >= 1e100]), _ink("alarm", asked.allows(sign * np.inf))
+    for chosen, text, edge, anchor, allowed in (
+        (values >= 1e100, "∞", shown.max(), 1.0, asked.allows(np.inf)),
+        (values <= -1e100, "−∞", shown.min(), 0.0, asked.allows(-np.inf)),
+        (np.isnan(values), "?", shown.max(), 1.0, False),
+    ):
+        beyond, ink = np.unique(places[chosen]), _ink("alarm", allowed)
         notes += [Note(text, x, edge, ink, (0.5, anchor)) for x in beyond[:: 1 + len(beyond) // _MOST_SIGNS].tolist()]
     return notes
 
@@ -153,7 +162,7 @@ def scatter_data(findings: "Findings", finding: "Finding", parameter: int, case:
         )
     by_ratio = bool(finding.histogram and finding.histogram.logarithmic)
     across = Axis(varied.title, varied.unit, logarithmic=study.logarithmic[parameter])
-    every = np.array([study.cases[number][parameter] for number in finding.numbers])
+    every = np.array([study.cases[number][parameter] for number in (*finding.numbers, *finding.valueless)])
     if x.size and (low := float(every.min())) < (high := float(every.max())):  # with room, or the ends would be cut
         room = (high / low) ** 0.04 if across.logarithmic else 0.04 * (high - low)
         ends = (low / room, high * room) if across.logarithmic else (low - room, high + room)
@@ -164,7 +173,8 @@ def scatter_data(findings: "Findings", finding: "Finding", parameter: int, case:
         Axis(_measure(finding), asked.unit, logarithmic=by_ratio, titled=False),
         curves,
         [Line(bound, look=_BOUND) for bound in finding.bounds_near_histogram],
-        _infinities(finding, every) if x.size else [],
+        _off_the_axis(finding, every) if x.size else [],
+        remark="" if x.size else _no_values(finding),
         along=Axis("Case"),
     )
 
@@ -215,7 +225,7 @@ class FindingsPanel(QWidget):
         self.summary.say(f"{_STALE} {findings.summary}" if stale else f"Simulated: {findings.summary}", tone)
         step = findings.study.scenario.step
         texts = {
-            str(place): f"{each.failures:,} of {len(each.numbers):,} failed · {each.requirement.describe(step)}"
+            str(place): f"{each.failures:,} of {each.judged:,} failed · {each.requirement.describe(step)}"
             for place, each in enumerate(findings.requirements)
         }
         fill_choice(self.requirement, texts, str(editor.requirement))
@@ -228,7 +238,8 @@ class FindingsPanel(QWidget):
         worst = ", the worst of all," if case == findings.worst else ", the worst here," * (case == finding.worst)
         result = "no value" if value is None else finding.requirement.show(value)
         words = f"Case {case + 1}{worst} {outcome.status} ({result}): {findings.study.describe_case(case)}."
-        self.case.say(f"{words} {sentence(outcome.message)}" if outcome.message else words, "muted")
+        message = findings.message(case)
+        self.case.say(f"{words} {sentence(message)}" if message else words, "muted")
 
     def _choose_parameter(self, x: float, y: float) -> None:
         if findings := self._editor.findings:

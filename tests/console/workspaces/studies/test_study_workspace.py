@@ -204,9 +204,11 @@ def test_infinite_and_missing_values_are_shown_and_sorted(bench, tmp_path, in_pr
     for place in (1, 0):
         choose(bench.findings.requirement, str(place))
         bench.window.grab()
-    assert "1 case with an infinite value and 1 case with no value" in bench.findings.ranking.text()
+    assert "1 case with an infinite value and 1 case that did not run" in bench.findings.ranking.text()
     assert [(each.text, each.x) for each in bench.findings.scatter.data.notes] == [("∞", 5.0)]
+    assert bench.findings.requirement.itemText(1).startswith("1 of 2 failed")
     table = bench.cases.cases
+    assert table.index(1, 4).data() == "✖ –"
     bench.cases.table.sortByColumn(3, Qt.SortOrder.AscendingOrder)
     assert [table.index(row, 3).data() for row in range(3)] == ["0.0572958", "✖ ∞", "–"]
 
