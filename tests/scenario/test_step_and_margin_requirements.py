@@ -73,12 +73,14 @@ def test_a_step_has_the_measures_of_a_second_order_system(damping, size):
 
 def test_a_joint_that_sticks_past_its_command_overshoots_by_all_that_it_passed_it():
     sim, size = met.Simulation(load("puma560")), math.radians(0.2)
-    goal = sim.run(0.5)["elbow.command"][-1] + size
+    sim._engine.advance(500)
+    goal = last_minute(sim._engine)["elbow.command"][-1] + size
     sim.set_target("elbow", goal)
-    run = sim.run(2)
+    sim._engine.advance(2000)
+    run = last_minute(sim._engine)
     past = 100 * (run["elbow.position"] - goal) / size
     assert past[-1] > 3
-    assert of_step(run, "overshoot", channel="elbow.position").value == pytest.approx(past.max(), abs=0.01)
+    assert of_step(run, "overshoot", channel="elbow.position", from_s=0.5).value == pytest.approx(past.max(), abs=0.01)
     [limits] = limits_of(Requirement("elbow.position", "overshoot", range(500, 2500), at_most=5), sim._engine.telemetry)
     assert limits.high == pytest.approx(goal + 0.05 * size, abs=1e-4 * size)
 
@@ -96,7 +98,9 @@ def test_a_joint_that_stops_short_is_timed_to_its_command(measure, share, expect
 
 def test_a_reset_is_not_a_step():
     sim = second_order(0.7)
-    stepped(sim, 2.75)
+    sim._engine.advance(250)
+    sim.set_target("axle", 0.1)
+    sim._engine.advance(2750)
     sim._engine.submit(Reset())
     sim._engine.advance(1000)
     for measure in STEP_MEASURES:
