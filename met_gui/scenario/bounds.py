@@ -52,6 +52,8 @@ def limits_of(requirement: Requirement, telemetry: Telemetry) -> list[Limits]:
     steps = [(first, final), *_commanded_step(requirement, telemetry, values)]
     if measure == "rise_time":  # the step that ends farther on is the harder to make in time
         steps = [max(steps, key=lambda ends: ends[1] * (final - first))]
+    elif measure == "settling_time" and abs(final - steps[-1][1]) > SETTLING_BAND * abs(steps[-1][1] - steps[-1][0]):
+        steps = steps[-1:]  # it missed its command, so show where it should have ended
     each = [_step_limits(requirement, values, telemetry.step, *ends) for ends in steps]
     return [Limits(each[0].ticks, max(one.low for one in each), min(one.high for one in each))]
 

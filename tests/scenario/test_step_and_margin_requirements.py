@@ -83,6 +83,10 @@ def test_a_joint_that_sticks_past_its_command_overshoots_by_all_that_it_passed_i
     assert of_step(run, "overshoot", channel="elbow.position", from_s=0.5).value == pytest.approx(past.max(), abs=0.01)
     [limits] = limits_of(Requirement("elbow.position", "overshoot", range(500, 2500), at_most=5), sim._engine.telemetry)
     assert limits.high == pytest.approx(goal + 0.05 * size, abs=1e-4 * size)
+    [band] = limits_of(
+        Requirement("elbow.position", "settling_time", range(500, 2500), at_most=1), sim._engine.telemetry
+    )
+    assert band[1:] == pytest.approx((goal - 0.02 * size, goal + 0.02 * size), abs=0.005 * size)
 
 
 @pytest.mark.parametrize(

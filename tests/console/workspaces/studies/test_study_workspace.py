@@ -194,6 +194,12 @@ def test_results_go_grey_after_a_change_and_are_replaced_only_on_request(bench, 
     assert bench.editor.stale
 
 
+def test_the_plots_have_a_wide_place_beside_the_findings(bench, qtbot):
+    bench.window.workspaces.enter("Study")
+    qtbot.waitUntil(lambda: all(plot.width() > 2 * plot.height() > 200 for plot in bench.window.plots.plots))
+    assert not any(bench.window.workspaces.docks[title].visibleRegion().isEmpty() for title in ("Plots", "Findings"))
+
+
 def test_infinite_and_missing_values_are_shown_and_sorted(bench, tmp_path, in_process):
     path = tmp_path / "loads.toml"
     with closing(Results(results_folder(path), read_study(path).fingerprint)) as results:
