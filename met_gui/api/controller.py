@@ -57,8 +57,9 @@ class ControllerMixin:
         running = controller_in_force(self._engine.readback.parts)
         reloads = bool(running and code.path and (running.code.path, running.joints) == (code.path, command.joints))
         loading.allow(code, function, anew=True)
-        self._engine.blueprint.kept(Programs).calls_originals = True
+        self._engine.blueprint.kept(Programs).caller = "script"
         command = replace(command, reload=reloads)
+        command.outdate(self._engine.blueprint)
         self._engine.submit(command)
         for notice in command.prepare(self._engine.blueprint, paced=False):
             warnings.warn(escape_controls(notice), RuntimeWarning, stacklevel=2)

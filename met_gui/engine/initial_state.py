@@ -16,6 +16,7 @@ from met_gui.engine.snapshot import DELAY_LINES, Layout
 from met_gui.engine.state import COUPLING, NOTICE, PUSH, RUN, TICK_WORK, Nominal, Scratch, State
 from met_gui.errors import MetError
 from met_gui.jit.compiling import Records
+from met_gui.model.drive import MONITORS
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import coupled_joints, has_linkages, linkage_of, transmission_matrix
 from met_gui.model.manipulator import Manipulator
@@ -23,6 +24,7 @@ from met_gui.motion.profile import PLAN
 from met_gui.motion.set_points import CHIRP
 from met_gui.servo.defaults import HIGHEST_ACCELERATIONS
 from met_gui.servo.monitors import monitor_records
+from met_gui.servo.persistence import persistence_of
 from met_gui.servo.records import DRIVE_STATE, SERVO_STATE, SETTINGS, TUNING, drive_settings, servo_tunings
 
 _DELAYED_SAMPLES = 4000  # that a command can give each joint: 0.1 s at 40 kHz
@@ -97,6 +99,9 @@ def build_state(
             plan["acceleration_limit"], joint.drive.acceleration_from_effort * HIGHEST_ACCELERATIONS[joint.kind]
         )
     link_plans(state.plans, model)
+    for times, joint in zip(state.monitors["persistence"], model.moving_joints, strict=True):
+        for monitor in joint.drive.monitors if joint.has_motor else ():
+            times[list(MONITORS).index(monitor.kind)] = persistence_of(monitor, joint.drive.motor)
     mass_matrix = mechanism.mass_matrix(q)
     nominal_masses = Mechanism(model.nominal).mass_matrix(q) if model.believed else mass_matrix
     state.plans["rounding_time"] = _rounding_time(nominal_masses, drive_settings(model.nominal, step))

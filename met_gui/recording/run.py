@@ -1,6 +1,7 @@
 """A finished run: getting one from an engine, and saving, exporting and repeating it."""
 
 import os
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from met_gui.engine.engine import Engine
 from met_gui.engine.readback import Readback
 from met_gui.engine.run_data import RunData
 from met_gui.engine.snapshot import Snapshot
-from met_gui.engine.telemetry import Progress, no_progress
+from met_gui.engine.telemetry import Progress, Telemetry, no_progress
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_blueprint, new_engine
 from met_gui.features.controller.commands import (
@@ -20,6 +21,7 @@ from met_gui.features.controller.commands import (
     controller_with,
 )
 from met_gui.files.places import checked_path
+from met_gui.model.geometry import Array
 from met_gui.model.notes import list_names
 
 _ROUNDING = 1e-6  # of a joint's largest demand: what another computer's arithmetic may change
@@ -46,11 +48,16 @@ class Run(RunData):
     def repeat(self, *, allow_code: bool = False) -> "Run":
         """Simulate the same commands from the same state. On one machine and version, the numbers are the same.
 
-        A controller that this program has not loaded itself runs only with ``allow_code``.
+        A controller that this program has not loaded itself runs only with ``allow_code``. The repeat is refused
+        if a controller does not do what it did.
         """
         if allow_code:
             allow_controllers(event.command for event in self.events)
-        return next_run(engine_to_repeat(self), len(self.telemetry.ticks) * self.telemetry.step, 0)[0]
+        engine, ticks = scheduled_engine(self), self.telemetry.ticks
+        again = next_run(engine, len(ticks) * self.telemetry.step, 0)[0]
+        if engine.blueprint.kept(Programs).loaded:
+            require_same_demands(engine, demands(self.telemetry, ticks), again.telemetry, ticks.stop)
+        return again
 
 
 def next_run(engine: Engine, duration: float, first_event: int) -> tuple[Run, int]:
@@ -75,28 +82,48 @@ def readback_at(run: Run, snapshot: Snapshot) -> Readback:
 def engine_to_repeat(run: RunData) -> Engine:
     """Return a paused engine at the run's start, with all its commands scheduled.
 
-    A library or plain Python may have changed its global variables before that start, and no snapshot holds those. Such
-    a run is first tried on another engine, and is refused if its controller does not do what it did.
+    No snapshot holds the variables of a library or of plain Python, or the data that a reload replaced. Such a run is
+    first tried on another engine, and is refused if its controller does not do what it did.
     """
-    engine = _scheduled_engine(run)
-    programs = engine.blueprint.kept(Programs).loaded
-    suspects = [controller_with(key) for key, program in programs.items() if program.has_own_globals]
-    if not (suspects and run.snapshots[0].tick):
+    engine = scheduled_engine(run)
+    reloads = any(isinstance(event.command, SetController) and event.command.reload for event in run.events)
+    if not (reloads or any(each.has_own_globals for each in engine.blueprint.kept(Programs).loaded.values())):
         return engine
-    differences = largest_differences(run, engine)
-    demands = (name for name in differences if name.endswith(".demand"))
-    if any(differences[name] > _ROUNDING * (1.0 + np.abs(run[name]).max()) for name in demands):
-        names = list_names(sorted({command.code.name for command in suspects if command}))
-        raise MetError(
-            f"this run cannot be repeated: {names} does not give the recorded efforts. A run that begins part-way "
-            "lacks a controller's global variables; keep them in io.state, or record from before it is loaded"
-        )
-    return _scheduled_engine(run)
+    while ticks := range(engine.tick, min(engine.tick + engine.ticks_kept, run.telemetry.ticks.stop)):
+        engine.advance(len(ticks))
+        require_same_demands(engine, demands(run.telemetry, ticks), engine.telemetry, ticks.stop)
+        if engine.tick < ticks.stop:
+            break
+    return scheduled_engine(run)
 
 
-def _scheduled_engine(run: RunData) -> Engine:
+def demands(telemetry: Telemetry, ticks: range) -> dict[str, Array]:
+    """Return each joint's demand by its channel's name, at those of the ticks that are held."""
+    names = [channel.name for channel in telemetry.channels if channel.name.endswith(".demand")]
+    rows = telemetry.read(ticks.start, ticks.stop, [*map(telemetry.column, names)])[1] if names else np.zeros((0, 0))
+    return dict(zip(names, rows.T, strict=True))
+
+
+def require_same_demands(engine: Engine, recorded: Mapping[str, Array], repeated: Telemetry, end_tick: int) -> None:
+    """Refuse the repeat that an engine made, unless its last demands before a tick are the recorded ones."""
+    given = demands(repeated, range(end_tick - max(map(len, recorded.values()), default=0), end_tick))
+    for name in recorded.keys() & given.keys():
+        was, now = recorded[name], given[name]
+        if len(was) != len(now) or (np.abs(now - was) > _ROUNDING * (1.0 + np.abs(was).max(initial=0.0))).any():
+            commands = map(controller_with, engine.blueprint.kept(Programs).loaded)
+            names = list_names(sorted({command.code.name for command in commands if command}))
+            raise MetError(
+                f"this run cannot be repeated: {names} does not give the recorded efforts. It depends on something "
+                "that a run does not store, such as its own variables, a data file or the clock; keep what must last "
+                "in io.state, or record from before it is loaded"
+            )
+
+
+def scheduled_engine(run: RunData) -> Engine:
+    """Return what ``engine_to_repeat`` does, but untried. The caller must ``require_same_demands``."""
     start = run.snapshots[0]
     engine = new_engine(run.model, step=run.telemetry.step, resume=start)
+    engine.blueprint.kept(Programs).caller = "repeat"
     controllers = [e.command for e in run.events if isinstance(e.command, SetController) and e.order <= start.order]
     in_force = [each for each in controllers if each.key_number == controller_key(start.parts)][-1:]
     for command in in_force:

@@ -22,9 +22,10 @@ from met_gui.features.catalog import new_engine
 from met_gui.features.controller import loading
 from met_gui.features.controller.code import Code
 from met_gui.features.controller.commands import SetController, controller_key, controllers_among
+from met_gui.model.geometry import Array
 from met_gui.model.linkages import motor_joint
 from met_gui.model.manipulator import Manipulator
-from met_gui.recording.run import engine_to_repeat
+from met_gui.recording.run import demands, require_same_demands, scheduled_engine
 from met_gui.scenario.measures import Finding
 from met_gui.scenario.requirements import STEP_MEASURES, Requirement, Verdict, awaiting
 
@@ -39,6 +40,7 @@ _NOT_MEASURED_IN_ROLE = {
     "servo": (("demand", "integrator"), "a device's controller had {0}, so MET's own was idle; judge {0}.torque"),
 }
 _STRIDE = 2000  # ticks between reports of progress
+_COMPARED = 2000  # ticks before a margin's, in which a controller must do again what it did
 
 
 def stepped_joints(model: Manipulator, channel: str) -> list[str]:
@@ -71,15 +73,24 @@ class PastState:
     run: RunData  # with no rows, and one snapshot
     tick: int
     allowed: tuple[Code, ...]  # of its controllers
+    demands: dict[str, Array]  # as recorded just before the tick, if there are controllers
 
     @classmethod
-    def of(cls, run: RunData, tick: int) -> "PastState":
-        """``run`` has a snapshot from no later than the tick."""
+    def of(cls, run: RunData, tick: int, rows: Telemetry | None = None) -> "PastState":
+        """``run`` has a snapshot from no later than the tick. ``rows`` stand in for its own, if it has none."""
         given = [event for event in run.events if event.command]
         controllers = [event.command for event in given if isinstance(event.command, SetController)]
         fmus = {each.key_number for each in controllers if each.code.kind == "fmu"}  # these keep their own state
         stored = [each for each in run.snapshots if each.tick <= tick]
-        resumable = [each for each in stored if each.tick == tick or controller_key(each.parts) not in fmus]
+        # Only a state from before a library or plain Python first ran is sure to lack none of its variables.
+        unstored = [each for each in controllers if each.code.kind != "fmu" and not loading.is_compiled(each.code)]
+        latest = min((event.tick for event in given if event.command in unstored), default=tick)
+        latest = max(latest, min(each.tick for each in stored))
+        resumable = [
+            each
+            for each in stored
+            if each.tick == tick or (each.tick <= latest and controller_key(each.parts) not in fmus)
+        ]
         start = max(resumable or stored, key=lambda each: (each.tick, each.order))
         events = [
             event
@@ -90,7 +101,9 @@ class PastState:
         no_rows = StoredRows((), run.telemetry.step, start.tick, np.zeros((0, 0)))
         codes = controllers_among(event.command for event in events)
         allowed = tuple(loading.allowed_code(code) for code in codes if loading.is_allowed(code))
-        return cls(RunData(no_rows, events, run.model, [start], samples), tick, allowed)
+        compared = range(max(start.tick, tick - _COMPARED), tick)
+        recorded = demands(rows or run.telemetry, compared) if codes and compared else {}
+        return cls(RunData(no_rows, events, run.model, [start], samples), tick, allowed, recorded)
 
     def engine(self, progress: Progress = no_progress) -> Engine:
         """Return a private engine in that state, by repeating the run. That gives the state bit for bit."""
@@ -102,11 +115,12 @@ class PastState:
             given = (event.command for event in run.events if isinstance(event.command, SetController))
             engine.take_as_given([each for each in given if each.key_number == controller_key(start.parts)][-1:])
             return engine
-        engine = engine_to_repeat(run)
+        engine = scheduled_engine(run)
         while engine.tick < self.tick:
             progress((engine.tick - start.tick) / (self.tick - start.tick))
             if not engine.advance(min(_STRIDE, self.tick - engine.tick)):
                 raise MetError("the state had stopped being finite by then")
+        require_same_demands(engine, self.demands, engine.telemetry, self.tick)
         return engine
 
 
@@ -261,4 +275,4 @@ class Judge:
             return None
         events = engine.log.in_force_before(stored[-1], events) + events
         no_rows = StoredRows((), engine.step, tick, np.zeros((0, 0)))
-        return PastState.of(RunData(no_rows, events, engine.model, stored, samples), tick)
+        return PastState.of(RunData(no_rows, events, engine.model, stored, samples), tick, engine.telemetry)

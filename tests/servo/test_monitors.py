@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import met_gui as met
 from met_gui.engine.facts import Tripped
-from met_gui.model.drive import Motor
+from met_gui.model.drive import Monitor, Motor
 from met_gui.model.geometry import Placement
 from met_gui.model.manipulator import Frame
 from met_gui.scenario.player import ScenarioPlayer
@@ -194,6 +194,24 @@ def test_a_current_that_lags_or_falls_short_is_not_uncommanded():
     sim.set_torque("axle", 40.0)
     sim.set_fault("axle", "dead_motor")
     assert not trips(sim.run(1.0))
+
+
+@pytest.mark.parametrize("from_model", [False, True])
+def test_a_slow_current_loop_trips_nothing_and_a_runaway_is_still_seen(from_model):
+    monitors = (Monitor("uncommanded_torque", 0.1, 0.02),) * from_model
+    sim = met.Simulation(
+        flywheel(motor={"current_lag": 0.02}, drive={"effort_limit": 40.0, "monitors": monitors}, **GAINS)
+    )
+    if not from_model:
+        sim.set_monitor("axle", "uncommanded_torque", 0.1, persistence=0.02)
+    # A step down, and then the ramp that keeps the current just beyond the threshold for longest.
+    for torque, time in [(40.0, 0.3), (0.0, 0.3), (40.0, 0.3), *((t, 0.001) for t in np.arange(35.5, -5.0, -0.21))]:
+        sim.set_torque("axle", torque)
+        assert not trips(sim.run(time))
+    sim.set_torque("axle", 0.0)
+    sim.run(0.3)
+    sim.set_fault("axle", "motor_runaway", 1.0)
+    assert sim.run(0.5)["stop.detection_time"][-1] == pytest.approx(0.2, abs=0.005)
 
 
 def played(tmp_path, duration, commands, requirements=""):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from met_gui.engine.feature import Parts
-from met_gui.errors import MetError
 from met_gui.features.controller import loading
 from met_gui.features.controller.code import Code
 from met_gui.features.controller.commands import SetController, controller_key
@@ -46,9 +45,6 @@ class RunningController:
         if self.allowed:
             loading.allow(self.command.code)
         code = loading.allowed_code(self.command.code)
-        if code.kind == "python" and not code.source and loading.load(code).too_slow:
-            raise MetError(
-                f"the controller {code.name} uses objects of the program that it is in, so no copy can be made of it "
-                "to analyse; put it in a file of its own"
-            )
+        if code.kind == "python" and not code.source:
+            loading.load(code)
         return code

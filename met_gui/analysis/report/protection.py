@@ -10,6 +10,7 @@ from met_gui.engine.explanations import show_reading
 from met_gui.engine.facts import Tripped
 from met_gui.model.manipulator import Manipulator
 from met_gui.recording.run import Run
+from met_gui.servo.persistence import persistence_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,8 @@ def monitor_rows(model: Manipulator) -> list[tuple[str, str, str, float, str]]:
     rows: dict[tuple[str, str, float, str], list[str]] = {}
     for joint in model.moving_joints:
         for each in (each for each in joint.drive.monitors if each.threshold):
-            settings = each.kind, show_reading(joint, each.kind, each.threshold), each.persistence, each.response
+            persistence = persistence_of(each, joint.drive.motor)
+            settings = each.kind, show_reading(joint, each.kind, each.threshold), persistence, each.response
             rows.setdefault(settings, []).append(joint.name)
     return [
         ("Every joint" if 1 < len(joints) == len(model.moving_joints) else ", ".join(joints), *settings)

@@ -16,7 +16,7 @@ from met_gui.errors import MetError, unknown_name, within
 from met_gui.files.parameters import Parameter, checked_number, read_values, table_of, written_values
 from met_gui.files.toml_text import Inline
 from met_gui.model.checks.drives import check_drive
-from met_gui.model.drive import LAW_GAINS, MONITORS, RESPONSES, SERVO_SETTINGS, Drive, monitor_parameters
+from met_gui.model.drive import LAW_GAINS, MONITORS, RESPONSES, SERVO_SETTINGS, Drive, Monitor, monitor_parameters
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.presets import PRESETS, check_preset_suits
@@ -24,6 +24,7 @@ from met_gui.model.toml.drives import read_monitors
 from met_gui.model.toml.schema import MonitorsTable
 from met_gui.servo.defaults import lightest_inertia, with_integrator_limit, with_preset
 from met_gui.servo.laws.catalog import with_law
+from met_gui.servo.persistence import persistence_of
 from met_gui.servo.records import MODES, TUNING, column_of, setting_number
 
 # Each fault, and the plant's setting that holds its severity.
@@ -229,11 +230,15 @@ class SetMonitor(Command):
     response: str = "stop_all"
     key = "monitor"
 
+    def _persistence(self, model: Manipulator) -> float:
+        return persistence_of(Monitor(self.kind, self.threshold, self.persistence), model.joint(self.joint).drive.motor)
+
     def operations(self, context: Context) -> list[Operation]:
         index = context.model.joint_index(context.commanded_joint(self.joint).name)
         for declared in monitor_parameters(self.kind):
             declared.check(getattr(self, declared.name))
-        values = list(MONITORS).index(self.kind), self.threshold, self.persistence, RESPONSES.index(self.response)
+        persistence = self._persistence(context.model)
+        values = list(MONITORS).index(self.kind), self.threshold, persistence, RESPONSES.index(self.response)
         return [Operation(op.SET_MONITOR, index, values)]
 
     def describe(self, model: Manipulator) -> str:
@@ -241,7 +246,7 @@ class SetMonitor(Command):
         if not self.threshold:
             return f"Switch off {name}"
         level = show_reading(model.joint(self.joint), self.kind, self.threshold)
-        return f"Set {name}: {level} for {self.persistence:g} s, then {self.response.replace('_', ' ')}"
+        return f"Set {name}: {level} for {self._persistence(model):g} s, then {self.response.replace('_', ' ')}"
 
     def lasting_key(self) -> object:
         return SetMonitor, self.joint, self.kind

@@ -1,14 +1,17 @@
 """A controller's code as a value that commands and recordings can hold. Nothing here runs any of it."""
 
 import ast
+import dis
 import hashlib
 import inspect
 import secrets
 import sys
 import textwrap
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, Literal
 
 import numpy as np
@@ -100,6 +103,68 @@ def declarations(code: Code) -> dict[str, Any]:
     return found
 
 
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for each in code.co_consts:
+        if isinstance(each, CodeType):
+            yield from _nested(each)
+
+
+def _used(function: FunctionType) -> Iterator[tuple[str, object, object]]:
+    """Yield each outside variable that a function uses: its name, its value, and the cell or scope that holds it."""
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it has no value yet
+            yield name, cell.cell_contents, cell
+    for name in filter(function.__globals__.__contains__, global_names(function.__code__)):
+        yield name, function.__globals__[name], function.__globals__
+
+
+def _with_helpers(function: FunctionType) -> list[FunctionType]:
+    found = [function]
+    for each in found:
+        found += {plain_function(value) or function for _, value, _ in _used(each)}.difference(found)
+    return found
+
+
+def _outside_writes(function: FunctionType) -> Iterator[dis.Instruction]:
+    """Yield each assignment to a `global` or `nonlocal` variable."""
+    for code in _nested(function.__code__):
+        for each in dis.get_instructions(code):
+            if each.opname == "STORE_GLOBAL" or (each.opname == "STORE_DEREF" and each.argval in code.co_freevars):
+                yield each
+
+
+def nonlocal_write(function: FunctionType) -> tuple[str, int | None] | None:
+    """Return a `nonlocal` variable that a function or its helpers assign, and the line. numba would drop that."""
+    for each in _with_helpers(function):
+        for write in _outside_writes(each):
+            if write.opname == "STORE_DEREF":
+                is_here = each.__code__.co_filename == function.__code__.co_filename
+                line = write.positions.lineno if is_here and write.positions else function.__code__.co_firstlineno
+                return write.argval, line
+    return None
+
+
+class _NonlocalsAsGlobals(ast.NodeTransformer):
+    """Written down, the variables of a function's closure stand at the top level."""
+
+    def __init__(self, code: CodeType) -> None:
+        self._closure = set(code.co_freevars)
+        if any(self._closure.intersection(each.co_cellvars) for each in _nested(code)):
+            raise _NotPortableError
+
+    def visit_Nonlocal(self, node: ast.Nonlocal) -> list[ast.stmt]:
+        return [ast.Global([name]) if name in self._closure else ast.Nonlocal([name]) for name in node.names]
+
+
+def _require_distinct_names(function: FunctionType) -> None:
+    """Two variables of one name, such as those of two filters from one factory, would become one."""
+    functions = _with_helpers(function)
+    for assigned in {write.argval for each in functions for write in _outside_writes(each)}:
+        if len({id(home) for each in functions for name, _, home in _used(each) if name == assigned}) > 1:
+            raise _NotPortableError
+
+
 class _NotPortableError(Exception):
     """A function depends on something that source text cannot hold."""
 
@@ -131,10 +196,9 @@ def _write_down(name: str, value: object, written: dict[str, tuple[object, str]]
         if not isinstance(definition, ast.FunctionDef) or function.__defaults__:
             raise _NotPortableError
         written[name] = value, ""
-        for each, used in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            _write_down(each, used.cell_contents, written)
-        for each in filter(function.__globals__.__contains__, global_names(function.__code__)):
-            _write_down(each, function.__globals__[each], written)
+        for each, used, _ in _used(function):
+            _write_down(each, used, written)
+        _NonlocalsAsGlobals(function.__code__).visit(definition)
         definition.name, definition.decorator_list, definition.returns = name, [], None
         for argument in definition.args.args:
             argument.annotation = None
@@ -150,6 +214,7 @@ def code_of_function(function: FunctionType) -> Code:
     """Return a function as source that stands alone, with its constants and helpers, or else as a mere hash."""
     written: dict[str, tuple[object, str]] = {}
     try:
+        _require_distinct_names(function)
         _write_down("law", function, written)
     except (_NotPortableError, OSError, SyntaxError, ValueError):
         return Code("python", function.__name__, secrets.token_hex(32))

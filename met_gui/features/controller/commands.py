@@ -23,7 +23,7 @@ from met_gui.features.controller import fmu, loading
 from met_gui.features.controller import state as codes
 from met_gui.features.controller.code import LONGEST_NAME, Code, code_of_file, code_of_source, declarations
 from met_gui.features.controller.interface import MOST_CHANNELS, MOST_PARAMETERS, MOST_STATES, Block
-from met_gui.features.controller.loading import Program
+from met_gui.features.controller.loading import Caller, Program
 from met_gui.files.parameters import Parameter, checked_number
 from met_gui.files.places import resolve
 from met_gui.files.toml_file import Number, Table
@@ -42,7 +42,8 @@ class Programs:
         self.table, self.loaded = np.zeros(codes.MOST_PROGRAMS, codes.PROGRAM), dict[float, Program]()
         self.blocks: list[tuple[Block, Block]] = []  # the last is in use: the controller's, and a failed sample's
         self.lock, self._added, self._retired = threading.Lock(), 0, list[Program]()
-        self.calls_originals = False  # whether a script gave this run its functions, and may look at what they change
+        self.caller: Caller = "other"
+        self.outdated = set[float]()  # the keys of those to load again when they are next prepared
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         """A run's blueprint goes to worker processes, and the code that it has loaded stays behind."""
@@ -192,14 +193,19 @@ class SetController(Command):
         first = sum(map(len, blueprint.feature_channels.values()))
         return [first + blueprint.published.index(channel) for channel in wanted]
 
+    def outdate(self, blueprint: Blueprint) -> None:
+        """Have Python that this run has loaded be loaded again, since the same source may now read other data."""
+        programs = blueprint.kept(Programs)
+        if self.code.kind == "python" and self.key_number in programs.loaded:
+            programs.outdated.add(self.key_number)
+
     def prepare(self, blueprint: Blueprint, *, paced: bool) -> list[str]:
         self._check(blueprint.arm)
         programs, key = blueprint.kept(Programs), self.key_number
-        program = programs.loaded.get(key)
-        # The same source may now read other data.
-        renews = program is not None and self.reload and self.code.kind == "python" and not program.too_slow
+        program, renews = programs.loaded.get(key), key in programs.outdated
+        programs.outdated.discard(key)
         if program is None or renews:
-            program = self.load(programs.calls_originals)  # the user's code may never return, so no lock is held
+            program = self.load(programs.caller)  # the user's code may never return, so no lock is held
         if paced and program.too_slow:
             raise MetError(f"{program.too_slow}; as plain Python it cannot run in real time, so rewrite that line")
         with programs.lock:
@@ -212,10 +218,10 @@ class SetController(Command):
             program.too_slow
         )
 
-    def load(self, original: bool = False) -> Program:
+    def load(self, caller: Caller = "other") -> Program:
         """Return its code, ready to call. An FMU is a new instance each time."""
         if self.code.kind != "fmu":
-            return loading.load(self.code, original=original)
+            return loading.load(self.code, caller=caller)
         from met_gui.features.controller import fmu_loading
 
         return fmu_loading.load(self.code, self.joints, self.sample_hz, self.variables, self.parameters, self.channels)

@@ -14,23 +14,33 @@ import uuid
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from types import FrameType, FunctionType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from met_gui.errors import ErrorCode, MetError, one_line
 from met_gui.features.controller import interface
-from met_gui.features.controller.code import LARGEST_BINARY, Code, code_of_function, digest_of, read_bytes
+from met_gui.features.controller.code import (
+    LARGEST_BINARY,
+    Code,
+    code_of_function,
+    digest_of,
+    nonlocal_write,
+    read_bytes,
+)
 from met_gui.features.controller.interface import Block, Io, LawFunction
+from met_gui.features.controller.own_modules import OwnModules
 from met_gui.jit.user_code import CompileError, Field, compile_user_function, plain_function
 
 _MOST_LINES_TRACED = 200_000
 _LINES_TO_FIND_A_LOOP = 1000  # few, since a STOP or the window may be waiting
 
+# Who calls a controller: the script that gave it, a repeat of a run, or any other run or analysis.
+Caller = Literal["script", "repeat", "other"]
 Finding = tuple[int | None, str]  # the line of the source, and what went wrong there; either may be unknown
 
 
@@ -91,26 +101,37 @@ def allowed_code(code: Code) -> Code:
     return _allowed[code.identity].code
 
 
-def load(code: Code, *, original: bool = False) -> Program:
+def is_compiled(code: Code) -> bool:
+    """Whether it is Python that has been compiled, and so is known to keep nothing outside ``io``."""
+    entry = _allowed.get(code.identity)
+    return bool(entry and entry.program and not entry.program.has_own_globals)
+
+
+def load(code: Code, *, caller: Caller = "other") -> Program:
     """Return Python or a library, ready to call. Python is compiled at the first call, which takes a second or so.
 
     A library or plain Python is a new instance each time, so no two runs share its global variables. Keep it while it
-    may be called. A script's function is itself called only if the ``original`` is asked for, or if it has no source.
+    may be called. Only the script that gave a function calls that very function.
     """
     code = allowed_code(code)
     if code.kind == "library":
         return _load_library(code)
     entry = _allowed[code.identity]
     with entry.lock:
-        is_first = entry.program is None
-        if entry.program is None:
-            entry.program = _load_python(code, entry.function or _run_source(code))
-    program = entry.program
-    if not program.too_slow or (entry.function and (original or not code.source)):
-        return program
-    if entry.function or not is_first:
-        program = _plain_program(_run_source(code), program.too_slow)
-    return replace(program, has_own_globals=True)
+        has_just_run = entry.program is None and not entry.function  # its file's top level
+        first = entry.program = entry.program or _load_python(code, entry.function or _run_source(code))
+    if not first.has_own_globals:
+        return first
+    if caller == "script" and entry.function:
+        return first
+    if caller != "repeat" and has_just_run:
+        return first
+    if not code.source:
+        raise MetError(
+            f"the controller {code.name} uses objects of the program that it is in, so no copy can be made of it "
+            "to repeat or analyse; put it in a file of its own"
+        )
+    return _plain_program(_run_source(code, own_modules=caller == "repeat"), first.too_slow)
 
 
 @cache
@@ -158,10 +179,12 @@ def _in_words(error: BaseException) -> str:
     return f"{type(error).__name__}: {one_line(error)}" if str(error) else type(error).__name__
 
 
-def _run_source(code: Code) -> FunctionType:
+def _run_source(code: Code, *, own_modules: bool = False) -> FunctionType:
     filename = f"<{code.name} {code.digest[:8]}>"
     linecache.cache[filename] = len(code.source), None, code.source.splitlines(keepends=True), filename
     scope: dict[str, Any] = {"__name__": "met_controller", "__file__": code.path or filename}
+    if own_modules:
+        scope["__builtins__"] = OwnModules().builtins
     try:
         exec(compile(code.source, filename, "exec"), scope)
     except (Exception, SystemExit) as error:
@@ -183,6 +206,8 @@ def _fields() -> dict[str, Field]:
 
 def _compile(function: FunctionType) -> Any:
     """Machine code is used again only if the function's source and constants are all that it can depend on."""
+    if write := nonlocal_write(function):
+        raise CompileError(f"it assigns to the nonlocal variable {write[0]}; keep that in io.state", write[1])
     whole = code_of_function(function)
     imported = set(re.findall(r"^(?:import|from) (\w+)", whole.source, re.MULTILINE))
     if not (whole.source and imported <= {"math", "numpy"}):
@@ -215,7 +240,9 @@ def _plain_program(function: FunctionType, reason: str) -> Program:
 
     callback = LawFunction(call)
     address = ctypes.cast(callback, ctypes.c_void_p).value or 0
-    return Program(address, callback, lambda block, hung: raised[0] if raised else (None, ""), reason)
+    return Program(
+        address, callback, lambda block, hung: raised[0] if raised else (None, ""), reason, has_own_globals=True
+    )
 
 
 class _TraceEndsError(BaseException):

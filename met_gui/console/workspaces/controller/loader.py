@@ -21,7 +21,13 @@ from met_gui.engine.facts import ControllerFailed
 from met_gui.errors import MetError
 from met_gui.features.controller import loading
 from met_gui.features.controller.code import Code, code_of_file
-from met_gui.features.controller.commands import ClearController, SetController, SetParameter, controller_in_force
+from met_gui.features.controller.commands import (
+    ClearController,
+    SetController,
+    SetParameter,
+    controller_in_force,
+    controller_key,
+)
 from met_gui.features.controller.feature import FEATURE
 
 _LOOK_MS = 200  # a file is read once two looks agree, so never while it is half written
@@ -228,6 +234,10 @@ class ControllerLoader(QObject):
 
         def load() -> SetController:
             command = setup.command(code, engine)
+            if command.key_number != controller_key(engine.readback.parts):
+                command.outdate(engine.blueprint)
+            elif code.kind == "python":
+                command.load()  # it is swapped in once confirmed, and the window must not then wait for the compiler
             command.prepare(engine.blueprint, paced=paced)
             return command
 
@@ -261,6 +271,8 @@ class ControllerLoader(QObject):
         running = self.running
         reloads = running is not None and running.code.path == command.code.path
         before, self.problem = self.problem, None  # first, since it may fail at its very first sample
+        if running and running.key_number == command.key_number:
+            command.outdate(self._runs.arm.engine.blueprint)
         if not self._controls.send(replace(command, parameters=values, reload=reloads)):
             self.problem = before
             return
