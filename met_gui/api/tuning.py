@@ -62,6 +62,7 @@ class TuningMixin:
             )
         if plant.joint != joint:
             raise MetError(f"that plant is of {plant.joint}, not of {joint}; measure {joint}")
+        plant.require_like(point)
         return JointLoop(plant.operating_point(point.model.joint(joint)), joint).response(loop=loop)
 
     def natural_frequencies(self, held_by: Literal["brakes", "servos"] = "brakes") -> Array:

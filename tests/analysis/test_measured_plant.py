@@ -92,12 +92,29 @@ def test_a_log_that_shows_no_plant_gives_no_number(logged):
         ("no torque", {"position": position}),
         ("moves", {"position": 0 * position, "torque": torque}),
         ("moves", {"position": np.where(np.arange(len(t)) % 200 > 20, position, np.nan), "torque": torque}),
-        ("coherent", {"position": noise, "torque": torque}),
+        ("too weak", {"position": noise, "torque": torque}),
         ("narrow|close together", {"position": -np.sin(20 * t), "torque": np.sin(20 * t)}),
+        ("stamps are late", {"position": position, "torque": np.roll(torque, 6)}),
         ("sign", {"position": position, "torque": -torque}),
     ):
         with pytest.raises(met.MetError, match=words):
             met.measure_plant(logged(**columns), "axle")
+
+
+def test_a_log_in_the_wrong_units_gives_no_loop(logged):
+    position, torque = chirped()
+    plant = met.measure_plant(logged(position=position, torque=torque / 35.0), "axle")
+    with pytest.raises(met.MetError, match=r"0\.029 times the model's inertia; check the units"):
+        met.Simulation(flywheel(2.0, **GAINS)).loop_response("axle", plant=plant)
+
+
+def test_a_coarse_encoders_noise_round_the_loop_is_not_taken_for_the_plant(logged):
+    sim = met.Simulation(flywheel(2.0, encoder_step=math.tau / 2**17, **GAINS))
+    sim._engine.submit(Sweep("axle", 20.0, 1.0, 100.0, 10.0))
+    run = sim.run(10.5)
+    plant = met.measure_plant(logged(position=run["axle.encoder"], torque=run["axle.demand"]), "axle")
+    assert plant.inertia == pytest.approx(2.0, rel=0.03)
+    assert plant.band[1] < 100.0
 
 
 def test_dry_friction_does_not_flatter_the_margins():

@@ -22,7 +22,9 @@ def estimate_response(
         edges.append(max(end + _FEWEST_LINES, int(np.searchsorted(lines, (1.0 + _BAND_SHARE) * lines[end]))))
     edges = [edge for edge in edges if edge <= len(lines)]
     if len(edges) < 4:
-        raise MetError("the sweep is too short or too narrow to measure anything; lengthen it, or widen its range")
+        raise MetError(
+            "the sweep is too short, too narrow or too weak to measure anything; lengthen, widen or strengthen it"
+        )
 
     def in_bands(values: Complex | Array) -> Complex:
         return np.asarray(np.add.reduceat(values[: edges[-1]], edges[:-1]), np.complex128)

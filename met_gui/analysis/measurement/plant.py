@@ -26,6 +26,8 @@ _FEWEST_POINTS, _NARROWEST = 12, 3.0  # that are trusted, and the least ratio of
 _WORST_FIT = 0.1  # RMS of the complex logarithm: about 0.9 dB or 6°
 _WORTH_A_RESONANCE = 0.4  # of the rigid fit's error
 _QUIETEST = 1e-3  # of the excitation's greatest power in a share of a decade; lines with less are noise
+_ABOVE_NOISE = 100.0  # the position's power over that of its noise
+_UNLIKE = 5.0  # times the model's inertia, either way
 _SHORTEST = 256  # samples
 
 
@@ -65,6 +67,7 @@ class MeasuredPlant:
     model: TwoMasses
     error: float  # RMS, of the complex logarithm of the trusted points over the model
     separates_friction: bool  # if not, dry friction is in the viscous
+    from_log: bool = False  # whose units may be wrong
 
     @property
     def inertia(self) -> float:
@@ -105,6 +108,14 @@ class MeasuredPlant:
             f"within {100 * self.error:.1f} % from {low:.3g} to {high:.3g} Hz, and is an estimate beyond. "
             "Dry friction is left out."
         )
+
+    def require_like(self, point: OperatingPoint) -> None:
+        """Refuse a log's plant that is so far from the model's that its units are in doubt."""
+        if self.from_log and not 1.0 / _UNLIKE < (ratio := self.inertia / point.inertia(self.joint)) < _UNLIKE:
+            raise MetError(
+                f"{self.source} gives {self.joint} {ratio:.2g} times the model's inertia; check the units and scales "
+                "of its torque and position, or if the model is wrong, identify it first"
+            )
 
     def analysed(self, drive: Drive) -> TwoMasses:
         """Return the model that margins are found on.
@@ -170,8 +181,8 @@ def fit_plant(
     model, error = _best_fit(at, seen, rubbing, weights / math.sqrt(float(np.mean(weights**2))))
     if error > _WORST_FIT:
         raise MetError(
-            f"two masses and a delay miss the plant of {joint} by {100 * error:.0f} %; check the torque's sign, "
-            "and sweep well above the friction and below the second resonance"
+            f"two masses and a delay miss the plant of {joint} by {100 * error:.0f} %; sweep well above the friction, "
+            "and past the first resonance but not the second, and check the torque's sign"
         )
     if (model.rotor + model.link) * math.tau * at[-1] < 2.0 * model.viscous:
         raise MetError(f"friction hides the inertia of {joint} up to {at[-1]:.3g} Hz; sweep faster or harder")
@@ -267,6 +278,15 @@ def plant_of_log(log: Run, joint: str, source: str) -> MeasuredPlant:
     # Where nothing was put in, a closed loop is coherent too, but shows its controller and not its plant.
     power = np.convolve(np.abs(excitation) ** 2, np.ones(9), "same") * lines
     used = (power >= _QUIETEST * power.max()) & (np.arange(len(lines)) >= 4) & (lines < 0.4 / telemetry.step)
-    places = acceleration(position)[used] / -((2.0 * np.sin(math.pi * lines[used] * telemetry.step)) ** 2)
-    direction = np.fft.rfft(np.sign(np.gradient(position[kept]))[1:-1] * window)[used]
-    return fit_plant(joint, source, lines[used].astype(np.float64), excitation[used], efforts[used], places, direction)
+    places = acceleration(position) / -(np.maximum(2.0 * np.sin(math.pi * lines * telemetry.step), 1e-9) ** 2)
+    sizes = np.convolve(np.abs(places) ** 2, np.ones(9), "same")
+    used &= sizes > _ABOVE_NOISE * np.median(sizes[-len(sizes) // 5 :])
+    direction = np.fft.rfft(np.sign(np.gradient(position[kept]))[1:-1] * window)
+    spectra = (each[used] for each in (excitation, efforts, places, direction))
+    plant = fit_plant(joint, source, lines[used].astype(np.float64), *spectra)
+    if plant.delay < min(-0.25 * telemetry.step, -0.005 / plant.band[1]):
+        raise MetError(
+            f"in {source}, {joint} moves {-1e3 * plant.delay:.2g} ms before its torque, so the torque's time stamps "
+            "are late and hide the loop's delay; log both on one clock"
+        )
+    return replace(plant, from_log=True)

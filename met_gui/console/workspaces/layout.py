@@ -1,7 +1,7 @@
 """Workspaces and their docks. Each arranges the few panels that its job needs round the same 3D view."""
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -158,6 +158,10 @@ class Workspaces(QObject):
         """For news that the user did not just ask for, which must not cover another workspace's panels."""
         if title in self.offered[self.current].panels and self.choices[self.current].isEnabled():
             self.reveal(title)
+
+    def widen(self, titles: Sequence[str], pixels: int) -> None:
+        docks = [self.docks[title] for title in titles]
+        self._window.resizeDocks(docks, [dock.width() + pixels for dock in docks], Qt.Orientation.Horizontal)
 
     def _layout_key(self) -> str:
         """Qt keeps panels' sizes in pixels, so a layout from a larger screen would leave the view no room."""

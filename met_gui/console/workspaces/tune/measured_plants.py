@@ -67,12 +67,17 @@ class MeasuredPlants(QObject):
             return
         fetch, source = displayed_run(self._runs), replay.recording.path.name
 
+        engine = self._runs.arm.engine
+
         def work(progress: Progress) -> "MeasuredPlant":
+            from met_gui.analysis.conditions.operating_point import OperatingPoint
             from met_gui.analysis.measurement.plant import plant_of_log
 
-            return plant_of_log(fetch(progress), joint.name, source)
+            plant = plant_of_log(fetch(progress), joint.name, source)
+            plant.require_like(OperatingPoint.of(engine))
+            return plant
 
-        if any(each.name == joint.name and each.has_motor for each in self._runs.arm.engine.model.moving_joints):
+        if any(each.name == joint.name and each.has_motor for each in engine.model.moving_joints):
             self.job.start(work, partial(self._take, joint.name), title=f"Measuring the plant of {spoken(joint.name)}")
         else:
             self._runs.controls.refuse(f"The live arm has no motor at {joint.name}; open that joint's arm first")

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain, count
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QInputDialog, QLineEdit, QMenu, QSizePolicy, QWidget
 
@@ -46,6 +46,7 @@ from met_gui.model.notes import list_names
 from met_gui.model.presets import PRESETS
 
 _LONGEST_NAME = 60
+_LAID_OUT_MS = 50
 _Sets = dict[str, GainSet]
 
 
@@ -219,6 +220,7 @@ class DriveExport(QObject):
 class TuningTools(QObject):
     def __init__(self, runs: RunManager, files: ArmFiles, servo: ServoPanel, names: RecordingNames) -> None:
         super().__init__(runs)
+        self._runs = runs
         self._servo, self.signals, self.show_controller = servo, servo.signals, servo.show_controller
         self.goal, self.predictor = TuningGoal(runs.controls), Predictor(runs.display, runs.controls, self)
         runs.display.run_changed.connect(lambda: self.goal.offer(runs.display.model.payloads))
@@ -254,6 +256,9 @@ class TuningTools(QObject):
         workspaces.docks["Response"].visibilityChanged.connect(self.predictor.set_watched)
         for show in (partial(workspaces.enter, "Tune"), partial(workspaces.reveal, "Response")):
             self.plants.taken.connect(show)
+        take_room = partial(QTimer.singleShot, _LAID_OUT_MS, self, partial(self._take_room_back, workspaces))
+        for change in (self._runs.switched, workspaces.entered):
+            change.connect(lambda *_: take_room())
         workspaces.docks["Designs"].visibilityChanged.connect(self.designs.set_in_sight)
         workspaces.docks["Diagram"].visibilityChanged.connect(lambda seen: self.diagram.refresh() if seen else None)
         for title, news in (
@@ -267,6 +272,12 @@ class TuningTools(QObject):
             ("Designs", self.pins.pin.triggered),
         ):
             news.connect(partial(workspaces.reveal_if_own, title))
+
+    def _take_room_back(self, workspaces: Workspaces) -> None:
+        """A replay's bar widens the view, and Qt would leave it so afterwards."""
+        lacking = self.response.minimumSizeHint().width() - self.response.width()
+        if lacking > 0 and workspaces.current == "Tune":
+            workspaces.widen(("Plots", "Response"), lacking)
 
     def menu_entries(self) -> list[QAction | QMenu | None]:
         response = self.response

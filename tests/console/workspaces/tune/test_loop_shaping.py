@@ -188,6 +188,7 @@ def test_the_loop_is_shaped_on_the_plant_of_a_recorded_chirp(console, bench, fin
     qtbot.waitUntil(lambda: bool(bench.predictor.answered and bench.predictor.answered.question.plant))
     console.controls.set_running(False)
     chart, loop = bench.response.gain, bench.predictor.response
+    qtbot.waitUntil(lambda: bench.response.width() >= bench.response.minimumSizeHint().width())
     assert "On the plant from rig.mcap" in bench.response.remark.text()
     assert loop.gain_margin == pytest.approx(heavy.loop_response("elbow").gain_margin, abs=1.0)
     assert abs(loop.gain_margin - true_loop(console).gain_margin) > 5.0
