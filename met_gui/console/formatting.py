@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from met_gui.errors import MetError
-from met_gui.model.manipulator import Joint
+from met_gui.model.manipulator import Joint, Manipulator
 
 
 def spoken(name: str) -> str:
@@ -17,6 +17,13 @@ def spoken(name: str) -> str:
 def sentence(text: str) -> str:
     """End a message with a full stop. Its first word may be a name, so its case is kept."""
     return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def sentence_about(model: Manipulator, text: str) -> str:
+    """Return a message as a sentence with a capital, unless it starts with a file's name or one of the model's."""
+    first = text.partition(" ")[0].rstrip(",:;")
+    names = {model.name.partition(" ")[0], *(each.name for each in model.joints), *(each.name for each in model.links)}
+    return sentence(text[0].upper() + text[1:] if first.isalpha() and first not in names else text)
 
 
 def tooltip(text: str) -> str:

@@ -91,6 +91,15 @@ def _undoing(command: DriveTuning, before: Drive, after: Drive) -> Tuning:
 
 
 @dataclass(frozen=True)
+class Remaking:
+    """A change of the model itself, which no command can make."""
+
+    make: Callable[[], object]
+    take_back: Callable[[], object]
+    ask_first: Callable[[str, Callable[[], object]], object]  # as ``Controls.ask_first``, about all that either ends
+
+
+@dataclass(frozen=True)
 class Change:
     """One step of undo: the commands that make it and those that take it back."""
 
@@ -98,8 +107,7 @@ class Change:
     forward: tuple[Tuning, ...]  # applied together, or not at all
     back: tuple[Tuning, ...]
     gesture: object = None  # changes that share one, such as a drag, are one step
-    # For a change of the model itself, which no command can make: the calls that make it and that take it back.
-    remaking: tuple[Callable[[], object], Callable[[], object]] | None = None
+    remaking: Remaking | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -417,16 +425,21 @@ class Controls(QObject):
     ) -> None:
         def move(engine: Engine) -> None:
             if remaking := source[-1].remaking:
-                remaking[source is self.history.done]()
+                (remaking.take_back if source is history.done else remaking.make)()
             else:
                 self._apply(engine, command_of(source[-1]))
             sink.append(source.pop())
             if len(sink[-1].forward) == 1 and not isinstance(only := sink[-1].forward[0], SetParameter):
                 self.retuned.emit(only.joint)
 
+        history = self.history
         if source and self.available:
-            change = source[-1]  # the answer is for this one, and the user may tune on before giving it
-            self.ask_first(f"{verb} {change.title}", lambda: source[-1:] == [change] and self._attempt(move))
+            change = source[-1]  # the answer is for this one, and the user may tune on or open another arm first
+            ask = change.remaking.ask_first if change.remaking else self.ask_first
+            ask(
+                f"{verb} {change.title}",
+                lambda: history is self.history and source[-1:] == [change] and self._attempt(move),
+            )
 
     def _unless_held(self, engine: Engine) -> Engine:
         if self.held:

@@ -19,7 +19,8 @@ def install(context: WindowContext) -> Plugin:
     tools = IdentificationTools(context)
     planner = Planner(context, tools.use_last_minute)
     entries = (
-        *(tools.example, None, tools.compare, tools.identify, tools.with_payload, tools.with_gains, tools.apply, None),
+        *(tools.example, tools.replay, None),
+        *(tools.compare, tools.identify, tools.with_payload, tools.with_gains, tools.apply, None),
         *(planner.plan, planner.export, planner.run),
     )
     panels: dict[str, PanelMaker] = {

@@ -3,12 +3,13 @@
 A running simulation cannot change its inertias or its friction, so the arm is started again in the same pose.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from met_gui.analysis.diagnostician import Diagnostician
 from met_gui.console.runs.arm_files import Unsaved
-from met_gui.console.state.controls import Change
+from met_gui.console.state.controls import Change, Remaking
 from met_gui.console.state.loading import OpenedArm
 from met_gui.console.workspaces.plugin import WindowContext
 from met_gui.errors import MetError
@@ -33,21 +34,34 @@ class ModelChanges:
         context.files.wrote.connect(self._note_saved)
         context.files.unsaved_checks.append(self._unsaved)
 
-    def losses(self) -> str:
-        """Say what starting the arm again would end."""
+    def ask_first(self, what: str, then: Callable[[], object]) -> None:
+        """Do something that starts the arm again: at once, or if that would end anything, once the user agrees."""
+
+        def go_on() -> None:
+            if set(self._losses()) <= set(losses):
+                then()
+            else:  # more has begun behind the question
+                self.ask_first(what, then)
+
+        if losses := self._losses():
+            text = f"{what}? The arm starts again, which {list_names([*losses, 'clears its last minute'])}."
+            self._context.files.dialogs.ask_to_go_on("Start the arm again", text, go_on)
+        else:
+            then()
+
+    def _losses(self) -> list[str]:
         arm = self._runs.arm
         ended = {
             "disconnects its devices": arm.session.all_routes,
             "unloads your controller": controller_in_force(arm.engine.readback.parts),
             "ends the recording": arm.session.recorder,
         }
-        found = [words for words, present in ended.items() if present]
-        return f"The arm starts again with the new values, which {list_names(found)}." if found else ""
+        return [words for words, present in ended.items() if present]
 
     def make(self, title: str, model: Manipulator) -> None:
         before = self._runs.arm.engine.readback.tuned_model()
         self._restart(model)
-        remaking = partial(self._restart, model), partial(self._restart, before)
+        remaking = Remaking(partial(self._restart, model), partial(self._restart, before), self.ask_first)
         self._runs.controls.history.add(Change(title, (), (), remaking=remaking))
         self._runs.controls.acknowledge()
 

@@ -60,7 +60,7 @@ class _ResultPanel(Page):
             chart.setMinimumHeight(_LOWEST_CHART)
 
     def _lay_out(self, actions: QHBoxLayout) -> None:
-        opening = button(self._context.tools.logs.action), button(self._tools.example)
+        opening = map(button, (self._tools.replay, self._context.tools.logs.action, self._tools.example))
         stack(actions, self.joint)
         stack(self.column, row(label("Log", "muted"), (self.source, 1), *opening), actions, self.verdict, self.table)
         stack(self.column, self.details, *((chart, 9) for chart in self.charts), None)
@@ -71,7 +71,7 @@ class _ResultPanel(Page):
 
     def _refresh(self) -> None:
         tools = self._tools
-        sources = ({"log": printable(tools.log_name)} if tools.log is not None else {}) | {"live": LAST_MINUTE}
+        sources = ({"log": printable(tools.log.name)} if tools.log else {}) | {"live": LAST_MINUTE}
         fill_choice(self.source, sources, "log" if tools.uses_log else "live")
         self._show_figures()
         self._draw()

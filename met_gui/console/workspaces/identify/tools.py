@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from met_gui.console.formatting import sentence
+from met_gui.console.formatting import sentence_about
 from met_gui.console.jobs import JobSlot
-from met_gui.console.state.loading import prepare_log
+from met_gui.console.state.loading import OpenedRecording, prepare_log, prepare_recording
 from met_gui.console.widgets.parts import action, enable, switch
 from met_gui.console.worker import Progress, in_worker
 from met_gui.console.workspaces.identify.model_changes import ModelChanges
@@ -19,6 +19,7 @@ from met_gui.logs.reader import read_log
 from met_gui.model.loading import model_path
 from met_gui.paths import RESOURCES
 from met_gui.recording.run import Run, last_minute
+from met_gui.recording.writer import write_recording
 
 if TYPE_CHECKING:
     from met_gui.analysis.identification.comparison import Comparison
@@ -37,9 +38,10 @@ class IdentificationTools(QObject):
         super().__init__(context.window)
         self._context, self._runs, self._changes = context, context.runs, ModelChanges(context)
         self.job = JobSlot(context.jobs, self.changed.emit)
-        self.log: Run | None = None  # the last that was on show. It outlasts its replay, which Apply ends
-        self.log_name, self.uses_log, self._awaits_example = "", False, False
+        self.log: OpenedRecording | None = None  # it outlasts its replay, which Apply ends
+        self.uses_log, self._awaits_example = False, False
         self.found: Identified | None = None
+        self._minute: Run | None = None  # what that was found from, while no file holds it
         self.comparison: Comparison | None = None
         self.earlier_comparison: Comparison | None = None  # of the same log, with the model as it was then
         self.refusals = {"Identify": "", "Compare": ""}
@@ -47,6 +49,8 @@ class IdentificationTools(QObject):
 
         tip = "Open the PUMA 560 with a simulated log of one that is worn"
         self.example = action(self, "Open the &example log", tip, self._open_example, short="Example")
+        tip = "Put the log on show again, to watch it or to take a plant from it"
+        self.replay = action(self, "Replay the &log", tip, self._replay, short="Replay")
         tip = "Play the log's commands through the model, and overlay the two"
         self.compare = action(self, "&Compare with the log", tip, self._compare, short="Compare")
         tip = "Fit every drive's rotor inertia and friction to the log"
@@ -83,7 +87,7 @@ class IdentificationTools(QObject):
 
     def _forget(self) -> None:
         self.job.cancel()
-        self.found = self.comparison = self.earlier_comparison = None
+        self.found = self._minute = self.comparison = self.earlier_comparison = None
         self.refusals = dict.fromkeys(self.refusals, "")
         self.changed.emit()
 
@@ -92,6 +96,7 @@ class IdentificationTools(QObject):
         applied = self.is_applied
         self.apply.setEnabled(self.found is not None and not applied and not self.job.busy)
         self.tune.setEnabled(applied)
+        self.replay.setEnabled(self.log is not None and self._runs.replay is None)
 
     def _follow_arm(self) -> None:
         if self._changes.is_changing:
@@ -105,9 +110,14 @@ class IdentificationTools(QObject):
         self._awaits_example = False
 
     def _follow_replay(self) -> None:
-        if (replay := self._runs.replay) and replay.recording.run is not self.log:
-            self.log, self.log_name, self.uses_log = replay.recording.run, replay.recording.name, True
+        if (replay := self._runs.replay) and replay.recording is not self.log:
+            self.log, self.uses_log = replay.recording, True
             self._forget()
+        self._refresh()
+
+    def _replay(self) -> None:
+        if self.log:
+            self._runs.show_recording(self.log)
 
     def _open_example(self) -> None:
         arm = self._runs.arm
@@ -122,18 +132,19 @@ class IdentificationTools(QObject):
             title=f"Opening {EXAMPLE_LOG.name}",
         )
 
-    def _fetching(self, *, with_tool_load: bool = True) -> Callable[[], "Signals"]:
+    def _fetching(self, *, with_tool_load: bool = True) -> Callable[[], tuple["Signals", Run | None]]:
+        """Return the work that gives the signals, with the last minute if they are of that."""
         log, engine = self.log if self.uses_log else None, self._runs.arm.engine
-        model, name = engine.readback.tuned_model(), self.log_name
+        model = engine.readback.tuned_model()
 
-        def fetch() -> "Signals":
+        def fetch() -> tuple["Signals", Run | None]:
             from met_gui.analysis.identification.signals import signals_of
 
-            run = last_minute(engine) if log is None else log
+            run = log.run if log else last_minute(engine)
             if not run.telemetry.ticks:
                 raise MetError("the arm has not run yet; run it, or open a log")
             signals = signals_of(model, run, with_tool_load=with_tool_load)
-            return signals if log is None else replace(signals, source=name)
+            return (replace(signals, source=log.name), None) if log else (signals, run)
 
         return fetch
 
@@ -148,19 +159,21 @@ class IdentificationTools(QObject):
         if self._context.workspaces.current != "Identify":
             self._context.workspaces.enter("Identify")
         self._context.workspaces.reveal(panel)
-        self.job.start(work, end, title=title, failed=lambda reason: end(None, sentence(reason)))
+        model = self._runs.arm.engine.model
+        self.job.start(work, end, title=title, failed=lambda reason: end(None, sentence_about(model, reason)))
 
     def _identify(self) -> None:
         payload, gains = self.with_payload.isChecked(), self.with_gains.isChecked()
         fetch = self._fetching(with_tool_load=not payload)
 
-        def work(progress: Progress) -> "Identified":
+        def work(progress: Progress) -> tuple["Identified", Run | None]:
             from met_gui.analysis.identification.drives import identify
 
-            return in_worker(progress, identify, fetch(), payload=payload, gains=gains, progress=progress)
+            signals, minute = fetch()
+            return in_worker(progress, identify, signals, payload=payload, gains=gains, progress=progress), minute
 
-        def take(found: "Identified | None") -> None:
-            self.found = found
+        def take(result: tuple["Identified", Run | None] | None) -> None:
+            self.found, self._minute = result or (None, None)
 
         self._begin("Identify", "Identifying the drives", work, take)
 
@@ -171,7 +184,7 @@ class IdentificationTools(QObject):
         def work(progress: Progress) -> "Comparison":
             from met_gui.analysis.identification.comparison import compare
 
-            return compare(fetch(), skew, progress)
+            return compare(fetch()[0], skew, progress)
 
         def take(comparison: "Comparison | None") -> None:
             if model != self._compared:
@@ -181,18 +194,38 @@ class IdentificationTools(QObject):
         self._begin("Compare", "Comparing the model with the log", work, take)
 
     def _ask_to_apply(self) -> None:
-        if losses := self._changes.losses():
-            self._context.files.dialogs.ask_to_go_on("Apply", f"{losses} Apply them?", self._apply)
-        else:
-            self._apply()
+        if self.found and self._minute is not None:
+            self._save_minute(self.found, self._minute)
+        elif self.found:
+            self._changes.ask_first("Apply the identified values", partial(self._apply, self.found))
 
-    def _apply(self) -> None:
-        if not self.found:
+    def _save_minute(self, found: "Identified", minute: Run) -> None:
+        """Make a recording of it the log, and then apply. Starting the arm again clears what may be the only copy."""
+        names = self._context.tools.names
+
+        def work(progress: Progress) -> OpenedRecording:
+            path = names.fresh_path(minute.model.name, "-identified")
+            write_recording(path, minute, overwrite=False, progress=lambda share: progress(share / 2, "Writing"))
+            return prepare_recording(path, lambda share, stage="": progress((1 + share) / 2, stage))
+
+        def go_on(saved: OpenedRecording) -> None:
+            self.log, self.uses_log, self.found, self._minute = saved, True, replace(found, source=saved.name), None
+            self.comparison = self.earlier_comparison = None  # they were of another minute
+            self.changed.emit()
+            self._ask_to_apply()
+
+        def refuse(reason: str) -> None:
+            self._runs.controls.refuse(f"Nothing was applied, since the last minute could not be saved: {reason}")
+
+        self.job.start(work, go_on, title="Saving the last minute", failed=refuse)
+
+    def _apply(self, found: "Identified") -> None:
+        if found is not self.found:  # the answer was for other values
             return
         try:
-            model = self.found.applied_to(self._runs.arm.engine.readback.tuned_model())
+            model = found.applied_to(self._runs.arm.engine.readback.tuned_model())
             self._changes.make("the identified values", model)
         except MetError as error:
             self._runs.controls.refuse(str(error))
         else:
-            self._context.say("The arm has the identified values. Ctrl+Z takes them back.")
+            self._context.say(f"The arm has the values identified from {found.source}. Ctrl+Z takes them back.")
