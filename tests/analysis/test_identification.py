@@ -53,6 +53,10 @@ def two_tones(time):
     return 0.5 * np.sin(2.0 * time) + 0.1 * np.sin(7.3 * time)
 
 
+def changed(quantity, change):
+    return lambda columns: {k: change(v) if quantity in k else v for k, v in columns.items()}
+
+
 def assert_found(found, arm, within, joints=None):
     for name in joints or found.joints:
         joint, truth = found.joints[name], true_values(arm, name)
@@ -134,12 +138,102 @@ def test_the_drives_gains_are_found_on_request(gains, logged):
     found = met.identify(guess, log, gains=True)
     assert found.joints["axle"].gains.values == pytest.approx(gains, rel=0.04)
     assert met.Simulation(found.arm).gains("axle").items() >= found.joints["axle"].gains.values.items()
+    for gain, value in found.joints["axle"].gains.values.items():  # so the entry stays true after tuning
+        assert f"{gain} = {value:.5g}" in found.arm._model.provenance[-1].source
 
 
-def test_values_stay_physical_when_the_links_are_too_heavy(logged):
-    found = met.identify(wheel(4.0), logged(exact_columns(two_tones)))
-    assert (found.joints["axle"].inertia, found.joints["axle"].viscous) == (0.0, pytest.approx(4.0, rel=0.01))
-    assert "too heavy" in " ".join(found.remarks)
+def test_a_rotor_that_would_be_negative_gives_no_values(logged):
+    with pytest.raises(met.MetError, match=r"only 0\.75 .* negative rotor.* scale .* too heavy"):
+        met.identify(wheel(4.0), logged(exact_columns(two_tones)))
+
+
+@pytest.mark.parametrize(("links", "drift"), [(3.05, 0.0), (2.0, 2.0)])
+def test_the_residual_is_that_of_the_values_shown(links, drift, logged):
+    columns = exact_columns(lambda time: drift * time + two_tones(time))
+    found = met.identify(flywheel(links, motor={"coulomb": (7.0, 7.0)}), logged(columns)).joints["axle"]
+    time, q, torque = columns.values()
+    v = np.gradient(q, time)
+    left = torque - (links + found.inertia) * np.gradient(v, time) - found.viscous * v
+    left -= found.coulomb * np.sign(v) + found.offset
+    assert found.inertia == pytest.approx(max(3.0 - links, 0.0), rel=0.01)
+    assert found.residual == pytest.approx(np.linalg.norm(left) / np.linalg.norm(torque), rel=0.15)
+
+
+def test_a_scale_that_cannot_be_told_from_a_rough_model_is_remarked_on(logged):
+    columns = exact_columns(two_tones)
+    assert not met.identify(wheel(), logged(columns)).remarks
+    assert "torque's scale" in met.identify(wheel(), logged(changed("torque", lambda v: 2 * v)(columns))).remarks[0]
+    light = flywheel(3.0 / 45, drive={"effort_limit": 100.0})
+    assert "torque's scale" in met.identify(light, logged(changed("torque", lambda v: v / 45)(columns))).remarks[0]
+
+
+def test_each_joint_with_a_wrong_scale_keeps_its_values(logged):
+    columns = changed("_roll.torque", lambda v: v / 5)(rig_columns(puma_run(), noise=0.01))
+    found = met.identify(load("puma560"), logged(columns))
+    assert_found(found, load("puma560"), 0.03, ["waist", "shoulder", "elbow"])
+    for name in ("wrist_roll", "flange_roll"):
+        assert found.joints[name].unexcited == VALUES
+        assert "torque's scale" in found.joints[name].remarks[0]
+
+
+def stuck(rows, at=None):
+    def spoil(values):
+        values = values.copy()
+        values[rows] = values[rows.start] if at is None else at
+        return values
+
+    return changed("position", spoil)
+
+
+def held(rows):
+    return changed("position", lambda v: np.repeat(np.round(v[::rows], 4), rows)[: len(v)])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "remark"),
+    [
+        (changed("torque", lambda v: v.clip(-17.0, 19.0)), "clipped"),
+        (stuck(slice(2000, 2100)), "freezes"),
+        (stuck(slice(2000, 2005), 0.0), "drops out"),
+        (stuck(slice(2000, 2200), 0.0), "drops out"),
+        (held(2), "every 2 rows"),
+        (held(10), "every 10 rows"),
+        (lambda columns: held(8)(stuck(slice(2000, 2200))(columns)), "freezes"),
+    ],
+)
+def test_samples_that_measure_nothing_are_left_out_and_named(spoil, remark, logged):
+    found = met.identify(ignorant(wheel()), logged(spoil(exact_columns(two_tones))))
+    assert_found(found, wheel(), 0.02)
+    assert remark in " ".join(found.remarks)
+    assert "Gaps" not in " ".join(found.remarks)
+
+
+@pytest.mark.parametrize("steps", [(0.002, 0.002), (0.001, 0.003)])
+def test_a_coarse_encoder_is_not_taken_for_a_flaw(steps, logged):
+    assert not met.identify(wheel(), logged(rig_columns(wheel_run(), steps=steps, counts=2**11, noise=0.01))).notes
+
+
+def test_cells_that_were_bridged_are_not_miscounted(logged):
+    columns = exact_columns(two_tones)
+    columns["axle.torque [N*m]"][::7] = np.nan
+    assert not met.identify(wheel(), logged(columns)).remarks
+
+
+def test_joints_that_depend_on_an_unlogged_position_keep_their_values(logged):
+    columns = changed("shoulder.position", lambda v: v * np.nan)(rig_columns(puma_run(), noise=0.01))
+    found = met.identify(load("puma560"), logged(columns))
+    assert [found.joints[name].unexcited for name in ("waist", "shoulder", "elbow")] == [VALUES] * 3
+    assert "depends on shoulder" in " ".join(found.remarks)
+    assert_found(found, load("puma560"), 0.03, ["flange_roll"])
+
+
+def test_older_provenance_gives_way_to_what_was_identified(logged):
+    log = logged(rig_columns(puma_run()))
+    once = met.identify(load("puma560"), log).arm
+    entries = [entry.values for entry in met.identify(once, log).arm._model.provenance]
+    assert entries == [entry.values for entry in once._model.provenance]
+    assert "Gear ratios, rotor inertias and friction, except those identified since" in entries
+    assert entries[0] == load("puma560")._model.provenance[0].values
 
 
 def test_what_is_not_excited_is_named_and_left_alone(logged):
@@ -198,10 +292,6 @@ def with_negative_damping(columns):
     return columns | {"axle.torque [N*m]": columns["axle.torque [N*m]"] - 12.0 * rate}
 
 
-def changed(quantity, change):
-    return lambda columns: {k: change(v) if quantity in k else v for k, v in columns.items()}
-
-
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
@@ -225,7 +315,10 @@ def test_a_bad_log_is_refused_with_its_cause(spoil, cause, logged):
         met.identify(wheel(), logged(spoil(exact_columns(two_tones))))
 
 
-@pytest.mark.parametrize("spoil", [changed("torque", lambda v: v / 60), changed("time", lambda v: 1000 * v)])
+@pytest.mark.parametrize(
+    "spoil",
+    [changed("torque", lambda v: v / 60), changed("torque", lambda v: 0.7376 * v), changed("time", lambda v: 1000 * v)],
+)
 def test_wrong_units_on_a_whole_arm_give_no_numbers(spoil, logged):
     with pytest.raises(met.MetError, match="unit"):
         met.identify(load("puma560"), logged(spoil(rig_columns(puma_run()))))
@@ -250,7 +343,8 @@ def test_the_command_saves_a_model_that_says_where_its_values_come_from(tmp_path
     assert result.exit_code == 0, result.exception
     assert true_values(met.load(out), "axle") == pytest.approx(true_values(wheel(), "axle"), rel=0.01)
     entry = met.load(out)._model.provenance[-1]
-    assert (entry.status, entry.source) == ("identified", "Identified from rig.csv")
+    assert entry.status == "identified"
+    assert entry.source.startswith("Identified from rig.csv: axle had ")
 
 
 def test_a_comparison_judges_by_torque_and_tracking(logged):

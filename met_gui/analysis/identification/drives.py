@@ -12,27 +12,36 @@ from met_gui.analysis.identification.gains import identify_gains
 from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion, drive_values
 from met_gui.analysis.identification.regression import jackknife_error
 from met_gui.analysis.identification.result import (
+    NO_ROTOR,
     VALUES,
     Identified,
     IdentifiedJoint,
     IdentifiedPayload,
-    units_of,
+    stand_ins,
     with_error,
 )
 from met_gui.analysis.identification.signals import Signals
+from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import motion_matrix, transmission_matrix
-from met_gui.model.manipulator import Joint
+from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.model.notes import Remarks, list_names
 
 _FEWEST_PERIODS = 4.0  # of its band, for which a motor must turn
 _WORST_RESIDUAL = 0.35  # of the torque. Real arms leave up to about a fifth
 _LOOSEST = 0.2  # a standard error, as a share of its value...
 _NEGLIGIBLE = 0.02  # ...or of what the joint needs in all, for a value near zero
-_HEAVIEST = 100.0  # times the model's inertia
+_WORST_SCALE = 1.2  # the factor, either way, between a torque and what the links need
+_LIGHTEST = 0.25  # of the model's whole inertia
+_ODD_INERTIA, _ODD_BESIDE_A_STAND_IN = 1.5, 3.0  # factors, either way, on the model's whole inertia
+_SCALE = (
+    "The torque's scale is a likely cause (is it a current, a voltage or the motor's torque?), so check the units of "
+    "torque, position and time"
+)
+_LEAST_TRAVEL = 0.02  # [rad or m] that is surely motion
 _LOOSEST_CENTRE = 0.02  # [m]
 _ADVICE = "move it both ways, at several speeds and with changes of speed"
 SIMULATED = "This log is MET's own simulation, so the values are those of the model that made it, not of a real arm."
@@ -54,31 +63,65 @@ def _missing_torque(signals: Signals, j: int) -> str:
     return ""
 
 
+def _unlogged_influence(signals: Signals, motion: Motion, j: int) -> list[str]:
+    """Return the joints that have no position in the log, though a motor's equation depends on where they are."""
+    model, every, names = signals.model, max(1, len(motion.time) // 64), []
+    for k in signals.unlogged:
+        joint, mechanism, shares = model.moving_joints[k], Mechanism(model), motion_matrix(model)
+        swing, efforts = 1.0 if joint.unit == "rad" else 0.25, []
+        for moved in (0.0, -swing, swing):  # as far in a second, and as much faster in the next
+            state = (each[:, ::every] + moved * shares[:, k, None] for each in motion.joints)
+            efforts.append(shares[:, j] @ BodyMotions(mechanism, *state).efforts())
+        change = max(rms(each - efforts[0]) for each in efforts[1:])
+        if transmission_matrix(model)[j, k] or change > _NEGLIGIBLE * rms(motion.torque[j]):
+            names.append(joint.name)
+    return names
+
+
 def _unusable(signals: Signals, motion: Motion, j: int) -> str:
     """Return why a motor gives no equation, with {} for its name; or nothing if it does."""
     if signals.model.moving_joints[j].name in signals.left_out:
         return "For {} the log is MET's own simulation, so the model keeps its values."
     if why := _missing_torque(signals, j):
         return why
+    if j in signals.unlogged:
+        return "Without a position, {} cannot be fitted."
     needed = _FEWEST_PERIODS / (motion.bands[j] * motion.step)
     if motion.weights[j].sum() >= needed:
+        if others := _unlogged_influence(signals, motion, j):
+            return (
+                f"The torque of {{}} depends on {list_names(others)}, whose position is missing, empty or all NaN; "
+                "log it, or give it a constant column if it stood still."
+            )
         return ""
     lost = 1.0 - np.isfinite(signals.position.sum(axis=0) + signals.torque[j]).mean()
     if lost > 0.0 and motion.sound[j].mean() < 0.3:
-        return f"Gaps and NaNs take {lost:.0%} of the samples of {{}}, and leave no stretch long enough to fit."
+        cause = "Gaps and NaNs" if signals.has_gaps or signals.motor is not None else "Flawed or missing values"
+        return f"{cause} take {lost:.0%} of the samples of {{}}, and leave no stretch long enough to fit."
+    smooth, travel = motion.joints[0][j], np.nansum(np.abs(np.diff(signals.position[j])))
+    if np.ptp(smooth) > _LEAST_TRAVEL and travel > 2.0 * np.abs(np.diff(smooth)).sum():
+        return "The position of {} is too noisy or jumps too often to show its rate; check its sensor and its column."
     if motion.sound[j].sum() < 2 * needed and motion.sliding[j].any():
         return "The log is too short for the motion of {}; record several swings each way."
     return f"The log has no motion of {{}}, or too little; {_ADVICE}."
 
 
-def _joint_torques(signals: Signals, motion: Motion, fit: Fit, drives: Array, motors: list[int]) -> Array:
-    """Return the joints' torques as measured, and as the links and ``drives`` give them, in the band of the fit."""
+def _joint_torques(
+    signals: Signals, motion: Motion, fit: Fit, values: Array, motors: list[int], *, unfitted: bool = False
+) -> Array:
+    """Return the joints' torques as measured, and as the links and the drives' ``values`` give them, in the fit's band.
+
+    With ``unfitted``, the values change in each part of the log as they do when that part is left out of the fit.
+    """
     predicted = fit.measured.copy()
     for j in motors:
+        drive = values[j] @ motion.terms[j]
+        if unfitted:
+            drive += fit.unfitted[j] - fit.unbounded[4 * j : 4 * j + 4] @ motion.terms[j]
         # A motor at rest bears whatever its friction can.
-        _, _, coulomb, offset = fit.values[4 * j : 4 * j + 4]
+        _, _, coulomb, offset = values[j]
         resting = fit.links[j] + offset + np.clip(fit.measured[j] - fit.links[j] - offset, -abs(coulomb), abs(coulomb))
-        predicted[j] = np.where(motion.sliding[j], fit.links[j] + drives[j], resting)
+        predicted[j] = np.where(motion.sliding[j], fit.links[j] + drive, resting)
         predicted[j] = np.where(motion.sound[j], predicted[j], fit.measured[j])
     both = transmission_matrix(signals.model).T @ np.array([fit.measured, predicted])
     return np.stack([lowpass(both[:, j], band, motion.step) for j, band in enumerate(motion.bands)], axis=1)
@@ -89,25 +132,70 @@ def _residual(motion: Motion, j: int, torques: Array) -> float:
     return rms(measured - predicted) / max(rms(measured), 1e-300)
 
 
+def _inertia_share(joint: Joint, fit: Fit, j: int, links_inertia: float) -> tuple[float, float]:
+    """Return a joint's whole inertia in the log as a share of the model's, and three standard errors of that."""
+    whole = max(links_inertia + float(drive_values(joint)[0]), 1e-300)
+    error = math.hypot(fit.errors[4 * j], fit.errors_by_skew[4 * j]) if fit.distinct[4 * j] else math.inf
+    return float(fit.unbounded[4 * j] + links_inertia) / whole, 3.0 * error / whole
+
+
+def _is_off(scale: float) -> bool:
+    return not 1.0 / _WORST_SCALE < scale < _WORST_SCALE
+
+
+def _doubts_on_scale(signals: Signals, fit: Fit, j: int, links_inertia: float) -> list[str]:
+    """Return remarks on what may be a wrong scale of the torque, but may as well be a rough model."""
+    joint, doubts = signals.model.moving_joints[j], []
+    share, doubt = _inertia_share(joint, fit, j, links_inertia)
+    guessed = joint.name in stand_ins(signals.model, NO_ROTOR)
+    odd = _ODD_BESIDE_A_STAND_IN if guessed else _ODD_INERTIA
+    if share - doubt > odd or share + doubt < 1.0 / odd:
+        rotor = ", whose rotor is a stand-in" * guessed
+        doubts.append(
+            f"The log gives {joint.name} {share:.3g} times the whole inertia of the model{rotor}. Unless the model is "
+            "that far out, the torque's scale is a likely cause; check its unit, torque constant and gear ratio."
+        )
+    used = float(np.abs(fit.measured[j]).max()) / joint.drive.peak_effort
+    if 0.0 < used < _NEGLIGIBLE:
+        doubts.append(
+            f"The torque of {joint.name} reaches only {100 * used:.2g} % of its limit. Unless the motion was that "
+            "gentle, the torque's scale is a likely cause; check its unit, torque constant and gear ratio."
+        )
+    return doubts
+
+
 def _misfit(
-    joint: Joint, equations: Equations, fit: Fit, j: int, residuals: tuple[float, float], links_inertia: float
+    model: Manipulator, fit: Fit, j: int, scales: dict[int, float], residuals: tuple[float, float], links_inertia: float
 ) -> str:
-    """Say why a motor's values cannot be believed at all, if they cannot."""
-    inertia, viscous, coulomb, _ = (fit.unbounded + 3.0 * fit.errors)[4 * j : 4 * j + 4]
-    scale, (residual, unbounded_residual) = equations.links_scale(j, fit), residuals
+    """Say why a motor's values cannot be believed at all, if they cannot. ``scales`` are on each motor's links."""
+    joint = model.moving_joints[j]
+    inertia, viscous, coulomb, _ = (fit.unbounded + 3.0 * np.hypot(fit.errors, fit.errors_by_skew))[4 * j : 4 * j + 4]
+    scale, (residual, unbounded_residual) = scales[j], residuals
+    share, doubt = _inertia_share(joint, fit, j, links_inertia)
     if (coulomb < 0.0 and viscous < 0.0) or inertia + links_inertia < 0.0 or -2.5 < scale < -0.4:
         return f"The torque of {joint.name} acts against its motion; check the signs of its torque and its position."
-    if not 0.4 < scale < 2.5 and residual > _NEGLIGIBLE:
+    if _is_off(scale):
         return (
-            f"The torque of {joint.name} is {scale:.3g} times what the model's links need; check its unit (is it a "
-            "current, or the motor's torque?), the units of position and time, and any payload."
+            f"The torque of {joint.name} is {scale:.3g} times what the model's links need. {_SCALE}; then any payload, "
+            "and the links' masses."
         )
-    if inertia + links_inertia < 0.25 * links_inertia:
-        share = max(fit.unbounded[4 * j] / links_inertia + 1.0, 0.0)
+    if inertia < -_NEGLIGIBLE * links_inertia:
         return (
-            f"The log gives {joint.name} only {share:.2g} of the inertia of the model's links alone; check the units "
-            "of its torque, its position and the time, and the links' masses."
+            f"The log gives {joint.name} only {max(fit.unbounded[4 * j] / links_inertia + 1.0, 0.0):.2g} of the "
+            f"inertia of the model's links alone, which would need a negative rotor. {_SCALE}; then whether the links "
+            "are too heavy."
         )
+    if share + doubt < _LIGHTEST and joint.name not in stand_ins(model, NO_ROTOR):
+        return (
+            f"The log gives {joint.name} only {share:.2g} of the model's whole inertia. {_SCALE}. If they are right, "
+            "take the rotor's inertia out of the model."
+        )
+    for k, other in scales.items():
+        if _is_off(other) and abs(share - other) + doubt < 0.1 * other:
+            return (
+                f"The log gives {joint.name} {share:.2g} times the model's whole inertia, and the torque of "
+                f"{model.moving_joints[k].name} is out by the same factor. {_SCALE}."
+            )
     if fit.unbounded[4 * j + 1 : 4 * j + 3].min() < 0.0 and residual > 1.5 * unbounded_residual + _NEGLIGIBLE:
         return (
             f"The torque of {joint.name} fits only with negative friction; check its timing and its sign, and that "
@@ -137,28 +225,23 @@ def _unexcited(joint: Joint, motion: Motion, fit: Fit, j: int, links_inertia: fl
     return [name for name, is_shown in zip(VALUES, shown, strict=True) if not is_shown], why
 
 
-def _untouched(joint: Joint, remarks: tuple[str, ...] = (), residual: float = math.nan) -> IdentifiedJoint:
+def _untouched(joint: Joint, remarks: tuple[str, ...] = ()) -> IdentifiedJoint:
     inertia, viscous, coulomb, offset = drive_values(joint).tolist()
     errors = dict.fromkeys(VALUES, math.inf)
-    return IdentifiedJoint(inertia, viscous, coulomb, offset, errors, tuple(VALUES), residual, math.nan, remarks)
+    return IdentifiedJoint(inertia, viscous, coulomb, offset, errors, tuple(VALUES), math.nan, math.nan, remarks)
 
 
 def _judged(
     joint: Joint, motion: Motion, fit: Fit, j: int, links_inertia: float, residuals: tuple[float, float]
 ) -> IdentifiedJoint:
     (unexcited, why), own = _unexcited(joint, motion, fit, j, links_inertia), slice(4 * j, 4 * j + 4)
-    name, units, remarks = joint.name, units_of(joint), []
-    shown, raw, errors = np.array([key not in unexcited for key in VALUES]), fit.unbounded[own], fit.errors[own]
+    name, remarks = joint.name, []
+    shown, errors = np.array([key not in unexcited for key in VALUES]), fit.errors[own]
     values = np.where(shown, np.maximum(fit.values[own], [0.0, 0.0, 0.0, -np.inf]), drive_values(joint))
     if unexcited:
         what, cause = list_names(VALUES[key] for key in unexcited), "" if "faintly" in why else f", since it {why}"
         remarks.append(
             f"The log does not excite the {what} of {name}{cause}; the model keeps its own. {_ADVICE.capitalize()}."
-        )
-    if shown[0] and raw[0] < -max(3.0 * errors[0], _NEGLIGIBLE * links_inertia):
-        remarks.append(
-            f"The model's links are too heavy for {name}, by {-raw[0]:.3g} {units['inertia']}, so its rotor's inertia "
-            "is put at zero."
         )
     if shown[3] and abs(values[3]) > values[2] + max(3.0 * errors[3], _NEGLIGIBLE * rms(fit.measured[j])):
         remarks.append(
@@ -192,14 +275,8 @@ def _payload(fit: Fit, at: int) -> tuple[IdentifiedPayload | None, list[str]]:
     return IdentifiedPayload(mass, (x, y, z), by_name), notes * bool(hidden)
 
 
-def _notes_on_the_log(signals: Signals, motors: list[int], fit: Fit, at: int) -> list[str]:
+def _notes_on_the_log(signals: Signals, fit: Fit, at: int) -> list[str]:
     notes = [SIMULATED] * signals.simulated + list(signals.notes)
-    missing = ~np.isfinite(signals.position.sum(axis=0) + signals.torque[motors].sum(axis=0))
-    if missing.any() and signals.motor is None:
-        notes.append(
-            f"Gaps or NaNs take {missing.sum():,} of the {len(missing):,} samples. Short ones are bridged, and the "
-            "fit leaves out the rest."
-        )
     if signals.skew is None and math.isinf(fit.errors[at]):
         notes.append(
             "The log does not show the skew between torque and position, so it is taken as zero, and the error bars "
@@ -238,24 +315,36 @@ def identify(
     equations = Equations(model, motion, motors, payload=payload)
     fit, at = equations.solve(signals.skew, progress), equations.skew_at
 
-    fitted = np.einsum("jk,jks->js", fit.values[:at].reshape(-1, 4), motion.terms)
-    torques, unfitted = (_joint_torques(signals, motion, fit, each, motors) for each in (fitted, fit.unfitted))
+    best, unbounded = (each[:at].reshape(-1, 4) for each in (fit.values, fit.unbounded))
+    torques = _joint_torques(signals, motion, fit, best, motors)
+    unfitted = _joint_torques(signals, motion, fit, unbounded, motors, unfitted=True)
     found, links = {joints[j].name: _untouched(joints[j]) for j in driven}, _links_inertias(signals, motion)
-    misfits: list[str] = []
+    scales, shown = {j: equations.links_scale(j, fit) for j in motors}, best.copy()
+    misfits: dict[int, str] = {}
     for j in motors:
-        joint, residual = joints[j], _residual(motion, j, torques)
-        residuals = residual, _residual(motion, j, unfitted)
-        if why := _misfit(joint, equations, fit, j, residuals, links[j]):
-            result, misfits = _untouched(joint, (why,), residual), [*misfits, why]
+        joint, residuals = joints[j], (_residual(motion, j, torques), _residual(motion, j, unfitted))
+        if why := _misfit(model, fit, j, scales, residuals, links[j]):
+            result, misfits[j] = _untouched(joint, (why,)), why
         else:
             result = _judged(joint, motion, fit, j, links[j], residuals)
-        measured = np.where(motion.sound[j], torques[0, j], np.nan)
-        explained = np.where(motion.sound[j] & motion.sliding[j], torques[1, j], np.nan)
-        found[joint.name] = replace(result, torque=measured, fitted_torque=explained)
+            if signals.motor is None:  # MET's own runs have no units to get wrong
+                result = replace(result, remarks=(*_doubts_on_scale(signals, fit, j, links[j]), *result.remarks))
+        found[joint.name], shown[j] = result, [getattr(result, name) for name in VALUES]
+    # The residuals are those of the values that are reported, among which may be the model's own.
+    if not np.array_equal(shown, unbounded):
+        torques, unfitted = (_joint_torques(signals, motion, fit, shown, motors, unfitted=u) for u in (False, True))
+    for j in motors:
+        found[joints[j].name] = replace(
+            found[joints[j].name],
+            residual=_residual(motion, j, torques),
+            unfitted_residual=math.nan if j in misfits else _residual(motion, j, unfitted),
+            torque=np.where(motion.sound[j], torques[0, j], np.nan),
+            fitted_torque=np.where(motion.sound[j] & motion.sliding[j], torques[1, j], np.nan),
+        )
     believed = [j for j in motors if len(found[joints[j].name].unexcited) < len(VALUES)]
     # A light joint fits in any units, so it cannot vouch for a log that half of the joints contradict.
     if not believed or (len(misfits) > 1 and 2 * len(misfits) >= len(motors)):
-        reasons = (misfits or [remark for joint in found.values() for remark in joint.remarks])[:2]
+        reasons = ([*misfits.values()] or [remark for joint in found.values() for remark in joint.remarks])[:2]
         raise MetError(" ".join([refusal, *reasons, *skipped.sentences(), *signals.notes]))
 
     if abs(fit.values[at]) > 1.05 * LONGEST_SKEW:
@@ -264,9 +353,7 @@ def identify(
             f"identification allows for {1e3 * LONGEST_SKEW:g} ms; correct the time stamps, or the time's offset."
         )
 
-    notes = _notes_on_the_log(signals, motors, fit, at) + skipped.sentences()
-    if all(fit.values[4 * j] > _HEAVIEST * (links[j] + drive_values(joints[j])[0]) for j in believed):
-        notes.append(f"The inertias are over {_HEAVIEST:g} times the model's; check the units of torque and time.")
+    notes = _notes_on_the_log(signals, fit, at) + skipped.sentences()
     notes += [
         f"Besides the motors' friction, {joints[j].name} has {with_error(fit.values[k], fit.errors[k])} "
         f"{joints[j].effort_unit} of Coulomb friction in its own bearing, which a model has no place for."

@@ -24,6 +24,7 @@ LEAST_DISTINCT = 0.03  # the share of a term that the others cannot imitate
 USUAL_SKEW = 0.005  # [s] RMS; what a log that does not show its skew may have
 _MOST_ROUNDS = 12
 _FINEST = 1e-4  # of a torque. A joint that fits better than this gets no more weight
+_FAINTEST = 0.003  # of a torque. A smaller misfit says nothing of its scale
 _FARTHEST_PAYLOAD = 10.0  # [m]
 
 
@@ -31,7 +32,7 @@ _FARTHEST_PAYLOAD = 10.0  # [m]
 class Fit:
     """The unknowns with their standard errors, and each motor's torque as measured and as they explain it."""
 
-    values: Array  # with no friction below zero
+    values: Array  # with no inertia or friction below zero
     unbounded: Array
     errors: Array
     errors_by_skew: Array  # what a skew that could not be found adds to those
@@ -79,8 +80,9 @@ class Equations:
         start[at:] = values[at:]  # what one part alone shows falls back on the model, not on that part
         replicates, folds = regression.replicates(free, start), regression.replicates(free, start, FOLDS)
         distinct, bounded, kept = regression.distinctness(free) > LEAST_DISTINCT, values.copy(), free.copy()
-        frictions = distinct & np.array([k < at and k % 4 in (1, 2) for k in range(self.size)])
-        while (negative := frictions & (bounded < 0.0)).any():
+        kept[at:] = False  # a motor that contradicts the log must not bend what the others share
+        amounts = distinct & np.array([k < at and k % 4 < 3 for k in range(self.size)])
+        while (negative := amounts & (bounded < 0.0)).any():
             kept &= ~negative
             bounded = regression.solve(kept, np.where(negative, 0.0, bounded))
         measured, links = self._measured(bounded), self._known(bounded)
@@ -102,7 +104,8 @@ class Equations:
         if rms(links) <= LEAST_DISTINCT * rms(rows[1]):
             return 1.0
         scale = float(measured @ links / (links @ links))
-        return scale if rms(measured - scale * links) < 0.5 * rms(measured - links) else 1.0
+        matters = abs(scale - 1.0) * rms(links) > _FAINTEST * rms(rows[0])
+        return scale if matters and rms(measured - scale * links) < 0.7 * rms(measured - links) else 1.0
 
     def _activity(self, j: int) -> Array:
         """Blocks share out the time in which motors turn, so that none is left with nothing to say."""

@@ -122,6 +122,8 @@ def identify_gains(signals: Signals, motion: Motion, j: int, skew: float) -> tup
     joint = signals.model.moving_joints[j]
     if not np.isfinite(signals.command[j]).any():
         return None, [f"The log has no command of {joint.name}, so it cannot show that drive's gains."]
+    if j in signals.held:
+        return None, [f"The position of {joint.name} is read too slowly to show that drive's gains."]
     if fault := command_fault(signals, j):
         return None, [fault]
     law, servo = _Law(signals, motion, j), joint.drive.servo

@@ -87,12 +87,16 @@ class Motion:
 
     @classmethod
     def of(cls, signals: Signals) -> "Motion":
-        model, step = signals.model, signals.step
-        motors = transmission_matrix(model) @ bridged(signals.position) if signals.motor is None else signals.motor
+        model, step, mixing = signals.model, signals.step, transmission_matrix(signals.model)
+        motors = mixing @ bridged(signals.position) if signals.motor is None else signals.motor
         gaps = ~np.isfinite(signals.position).all(axis=0)
         presence = np.where(gaps, np.nan, 0.0)
         known = np.where(long_gaps(presence, 2), np.nan, motors)
-        bands, noises = np.array([_band(each, step, measured=signals.motor is None) for each in known]).T
+        held = [max(signals.held.get(int(k), 1) for k in np.flatnonzero(row)) if row.any() else 1 for row in mixing]
+        measured = signals.motor is None
+        bands, noises = np.array(
+            [_band(each[::rows], rows * step, measured=measured) for each, rows in zip(known, held, strict=True)]
+        ).T
         corner = min(max(4.0 * bands.max(), 40.0 / (step * len(presence))), 0.2 / step)
         bands = np.where(bands > 0.0, bands, bands.max() or corner / 4.0)
         stride = max(1, int(1.0 / (6.0 * corner * step)))
@@ -105,7 +109,7 @@ class Motion:
             return thinned, derivative(thinned, stride * step), derivative(thinned, stride * step, 2)
 
         smoothed = smooth(bridged(signals.position))
-        turned = transmission_matrix(model) @ smoothed if signals.motor is None else smooth(motors)
+        turned = mixing @ smoothed if signals.motor is None else smooth(motors)
         _, rate, acceleration = differentiated(turned)
         direction = smooth(np.sign(np.gradient(turned, axis=1)))[:, ::stride]
         shares = motion_matrix(model).T

@@ -1,6 +1,7 @@
 """What identification finds, and the model that has those values."""
 
 import math
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +17,9 @@ VALUES = {"inertia": "rotor inertia", "viscous": "viscous friction", "coulomb": 
 PAYLOAD_NAME = "identified payload"
 _ALUMINIUM = 2700.0  # [kg/m³]
 _STATUS: Any = "identified"
+NO_ROTOR, _NO_GAINS = "No rotor inertia is given for ", "No gains are given for "  # how the model's notes start
+_EXCEPT = ", except those identified since"
+_TOPICS = {"motor": "rotor|motor|drive|friction", "gains": "gain|servo|drive", "payload": "payload"}
 
 
 def units_of(joint: Joint) -> dict[str, str]:
@@ -97,7 +101,6 @@ class Identified:
     def applied_to(self, model: Manipulator) -> Manipulator:
         """Return the model with the values that were found, and a record of where they come from."""
         drives = {}
-        changed: dict[str, list[str]] = {}
         for name, found in self.joints.items():
             drive = model.joint(name).drive
             motor, ratio = drive.motor, abs(drive.gearbox.ratio)
@@ -113,21 +116,47 @@ class Identified:
             if gains and not _is_valid(name, drives[name]):  # the drive's preset cannot hold them
                 drives[name] = replace(drives[name], servo=replace(drives[name].servo, preset="none"))
             check_drive(name, drives[name])
-            words = [words for key, words in VALUES.items() if key not in found.unexcited] + ["gains"] * bool(gains)
-            if words:
-                changed.setdefault(list_names(words), []).append(name)
-        subjects = [f"{words[0].upper()}{words[1:]} of {', '.join(names)}" for words, names in changed.items()]
         if self.payload:
             others = (replace(each, held=False) for each in model.payloads if each.name != PAYLOAD_NAME)
             held = Payload(
                 self.payload.mass, self.payload.com, ball_inertia(self.payload.mass), PAYLOAD_NAME, held=True
             )
-            model, subjects = replace(model, payloads=(*others, held)), [*subjects, "The payload's mass and centre"]
-        source = f"Identified from {self.source}" + ", which is MET's own simulation" * self.simulated
-        kept = [each for each in model.provenance if each.values not in subjects]
-        entries = [Provenance(subject, _STATUS, source) for subject in subjects]
+            model = replace(model, payloads=(*others, held))
         notes = _without_stand_ins(model, self)
-        return replace(model.with_drives(drives), provenance=(*kept, *entries), notes=notes)
+        return replace(model.with_drives(drives), provenance=_provenance(model, self), notes=notes)
+
+
+def _provenance(model: Manipulator, found: Identified) -> tuple[Provenance, ...]:
+    """Each new entry gives its values, so that it stays true when they are tuned or edited."""
+    groups: dict[tuple[str, str], dict[str, str]] = {}
+    for name, joint in found.joints.items():
+        if keys := [key for key in VALUES if key not in joint.unexcited]:
+            units = units_of(model.joint(name))
+            figures = list_names(f"{getattr(joint, key):.4g} {units[key]}" for key in keys)
+            groups.setdefault(("motor", list_names(VALUES[key] for key in keys)), {})[name] = figures
+        if joint.gains:
+            figures = list_names(f"{gain} = {value:.5g}" for gain, value in joint.gains.values.items())
+            groups.setdefault(("gains", "gains"), {})[name] = figures
+    if load := found.payload:
+        centre = ", ".join(f"{at:.3g}" for at in load.com)
+        groups["payload", "mass and centre"] = {"the payload": f"{load.mass:.4g} kg at ({centre}) m"}
+    source = f"Identified from {found.source}" + ", which is MET's own simulation" * found.simulated
+    entries = [
+        Provenance(
+            f"{words[0].upper()}{words[1:]} of {', '.join(each)}, as found in the log",
+            _STATUS,
+            f"{source}: {'; '.join(f'{name} had {figures}' for name, figures in each.items())}. "
+            "Where the model differs, it was changed afterwards.",
+        )
+        for (_, words), each in groups.items()
+    ]
+    topics, kept = [_TOPICS[topic] for topic, _ in groups], []
+    for old in model.provenance:
+        if old.status != _STATUS and _EXCEPT not in old.values and any(re.search(t, old.values, re.I) for t in topics):
+            kept.append(replace(old, values=old.values + _EXCEPT))
+        elif all(old.values != new.values for new in entries):
+            kept.append(old)
+    return (*kept, *entries)
 
 
 def _is_valid(name: str, drive: Drive) -> bool:
@@ -138,11 +167,24 @@ def _is_valid(name: str, drive: Drive) -> bool:
     return True
 
 
+def stand_ins(model: Manipulator, start: str) -> list[str]:
+    """Return the joints that have a stand-in, by the model's note that starts so."""
+    listed = next((note.removeprefix(start).rpartition(": ")[0] for note in model.notes if note.startswith(start)), "")
+    names, every = re.split(", | and ", listed), re.search(r"^any joint$| and \d+ more$", listed)
+    return [joint.name for joint in model.moving_joints if joint.has_motor and (every or joint.name in names)]
+
+
 def _without_stand_ins(model: Manipulator, found: Identified) -> tuple[str, ...]:
-    """Return the model's notes, less those on missing rotors or gains if every joint now has its own."""
-    joints, stale = found.joints.values(), []
-    if all("inertia" not in joint.unexcited for joint in joints):
-        stale.append("No rotor inertia is given")
-    if all(joint.gains for joint in joints):
-        stale.append("No gains are given")
-    return tuple(note for note in model.notes if not note.startswith(tuple(stale)))
+    """Return the model's notes, with those on missing rotors or gains cut down to the joints that still lack them."""
+    known = {
+        NO_ROTOR: [name for name, joint in found.joints.items() if "inertia" not in joint.unexcited],
+        _NO_GAINS: [name for name, joint in found.joints.items() if joint.gains],
+    }
+    notes = []
+    for note in model.notes:
+        start = next((start for start, names in known.items() if names and note.startswith(start)), None)
+        if start is None:
+            notes.append(note)
+        elif left := [name for name in stand_ins(model, start) if name not in known[start]]:
+            notes.append(f"{start}{list_names(left)}: {note.rpartition(': ')[2]}")
+    return tuple(notes)

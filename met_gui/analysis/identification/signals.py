@@ -1,10 +1,11 @@
 """The channels of a log that a model's joints need, as arrays, checked for what no fit could put right."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import ndimage
 
-from met_gui.analysis.identification.filters import bridged
+from met_gui.analysis.identification.flaws import drop_glitches, flat_tops, mend_position, rows_per_update
 from met_gui.analysis.identification.own_runs import as_it_ran
 from met_gui.engine.facts import Tripped
 from met_gui.errors import MetError
@@ -14,7 +15,7 @@ from met_gui.logs.log import NO_ARM, Log
 from met_gui.logs.reader import log_on
 from met_gui.logs.recorded import log_of_run
 from met_gui.model.geometry import Array
-from met_gui.model.linkages import linkage_of
+from met_gui.model.linkages import linkage_of, motion_matrix
 from met_gui.model.manipulator import TURNS_FREELY, Joint, Manipulator, with_held_payload
 from met_gui.model.notes import list_names
 from met_gui.recording.run import Run
@@ -24,7 +25,6 @@ _FEWEST_SAMPLES = 100
 _HELD = Status.BRAKED | Status.HARD_STOP | Status.JAMMED
 _FAR_BEYOND = 3.0  # times a limit. No real joint gets there, but one in other units does
 _LONGEST_STEP, _CRAWL = 0.09, 0.02  # [s]; a share of the rate limit
-_GLITCH = 20.0  # times the largest usual change from one sample to the next
 _FASTEST = {"rad": 1000.0, "m": 50.0}  # a second
 
 
@@ -44,6 +44,9 @@ class Signals:
     motor: Array | None = None  # the motors' positions, where they are known apart from the joints'
     skew: float | None = None  # [s] by which the torque is stamped late, where that is known
     left_out: frozenset[str] = frozenset()  # the simulated joints of a log in which others were measured
+    unlogged: tuple[int, ...] = ()  # the joints that have no position in the log, and are put at home
+    held: dict[int, int] = field(default_factory=dict)  # rows for each new position, by joint, where over one
+    has_gaps: bool = False  # of its own, besides what was left out as flawed
 
 
 def command_fault(signals: Signals, j: int) -> str:
@@ -140,18 +143,40 @@ def _unmapped_positions(log: Log) -> list[str]:
     return [f"{name}.position" for name in names if name not in log.origins]
 
 
-def _without_glitches(position: Array, torque: Array) -> list[str]:
-    """Put NaN in place of lone samples that lie far from both their neighbours, and return a note on them."""
-    count = 0
-    for row in (*position, *torque):
-        jumps = np.nan_to_num(np.diff(row))
-        usual = max(
-            float(np.quantile(np.abs(jumps), 0.99)), 0.01 * float(np.ptp(np.quantile(bridged(row[None]), [0.01, 0.99])))
+def _without_flaws(signals: Signals) -> Signals:
+    """Mend or leave out the samples that measure nothing, with a note on each kind."""
+    joints, step, notes, held = signals.model.moving_joints, signals.step, list(signals.notes), {}
+    position, torque = signals.position.copy(), signals.torque.copy()
+    missing = np.isnan(np.vstack([position, torque]))
+    missing = missing[~missing.all(axis=1)].any(axis=0)
+    if gaps := int(ndimage.binary_opening(missing, np.ones(3)).sum()):
+        notes.append(
+            f"Gaps or NaNs too long to bridge take {gaps:,} of the {len(missing):,} samples, which are left out."
         )
-        far = np.abs(jumps) > (_GLITCH * usual or np.inf)
-        lone = np.flatnonzero(far[:-1] & far[1:] & (jumps[:-1] * jumps[1:] < 0.0)) + 1
-        row[lone], count = np.nan, count + len(lone)
-    return [f"Samples that lie far from both their neighbours were taken for glitches: {count}."] if count else []
+    if glitches := sum(drop_glitches(row) for row in (*position, *torque)):
+        notes.append(f"Samples that lie far from both their neighbours were taken for glitches: {glitches}.")
+    motors = [shares[shares != 0.0] @ torque[shares != 0.0] for shares in motion_matrix(signals.model).T]
+    for j, joint in enumerate(joints):
+        if (flat := flat_tops(torque[j]) | flat_tops(motors[j])).any():
+            torque[j, flat] = np.nan
+            notes.append(
+                f"The torque of {joint.name} is clipped, by its channel's range or the drive's limit, in "
+                f"{flat.sum():,} of the {len(flat):,} samples, which are left out."
+            )
+        rows = rows_per_update(position[j])
+        jumps = mend_position(position[j], step, rows)
+        if rows > 1.0:
+            held[j] = round(rows)
+            notes.append(f"The position of {joint.name} is new only every {rows:.3g} rows, so only those are used.")
+        if jumps:
+            notes.append(
+                f"The position of {joint.name} freezes, drops out or jumps; its jumps ({jumps}) are left out, with "
+                "the frozen samples before them."
+            )
+        fastest = np.nan_to_num(np.abs(np.diff(position[j]))).max() / step
+        if (jumps or rows > 1.0) and fastest <= (joint.drive.rate_limit or 0.0):  # so the units were not to blame
+            notes = [note for note in notes if not note.startswith(f"{joint.name} moves at")]
+    return replace(signals, position=position, torque=torque, notes=tuple(notes), held=held, has_gaps=gaps > 0)
 
 
 def _run_and_log(model: Manipulator, given: Run) -> tuple[Run | None, Log]:
@@ -183,7 +208,7 @@ def signals_of(model: Manipulator, log: Run, *, with_tool_load: bool = True) -> 
         found = np.array([log[name] if name in channels else np.full(len(time), np.nan) for name in names])
         return np.where(np.isfinite(found), found, np.nan)
 
-    position, torque, command, motor = gather("position"), gather("torque"), gather("command"), None
+    position, torque, command = gather("position"), gather("torque"), gather("command")
     for j, joint in enumerate(joints):
         if f"{joint.name}.position" not in channels:
             position[j] = model.home[j]
@@ -196,6 +221,8 @@ def signals_of(model: Manipulator, log: Run, *, with_tool_load: bool = True) -> 
             position[j] = linkage.multiplier * position[model.joint_index(linkage.leader)] + linkage.offset
         if not joint.has_motor:
             torque[j] = 0.0
+    unlogged = tuple(j for j, each in enumerate(joints) if not (each.mimic or f"{each.name}.position" in channels))
+    signals = Signals(model, name, read.simulated, time, step, position, torque, command, unlogged=unlogged)
     if is_run:
         trips = [e.text for e in log.events if isinstance(e.facts, Tripped) and e.facts.response != "event"]
         notes += [f"{text}." for text in trips[:1]]
@@ -204,11 +231,10 @@ def signals_of(model: Manipulator, log: Run, *, with_tool_load: bool = True) -> 
         torque[(np.nan_to_num(gather("status")).astype(np.int64) & _HELD != 0) | (gather("routed") > 0.0)] = np.nan
         motor = np.where(np.isfinite(motor := gather("motor_position")), motor, position)
         # A row has the position at the start of its tick, and the mean torque during it.
-        return Signals(model, name, True, time, step, position, torque, command, tuple(notes), motor, -step / 2)
+        return replace(signals, model=model, simulated=True, notes=tuple(notes), motor=motor, skew=-step / 2)
     _require_plain(model)
     _check_pace(model, position, step)
-    notes += _without_glitches(position, torque)
     model = with_held_payload(model) if with_tool_load else replace(model, payloads=())
     own = {joint for joint, origin in read.origins.items() if origin == "simulated"}
     left_out = frozenset(own if own != set(read.origins) else ())
-    return Signals(model, name, read.simulated, time, step, position, torque, command, tuple(notes), left_out=left_out)
+    return _without_flaws(replace(signals, model=model, notes=tuple(notes), left_out=left_out))
