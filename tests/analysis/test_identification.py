@@ -185,6 +185,9 @@ def stuck(rows, at=None):
     return changed("position", spoil)
 
 
+uneven = changed("time", lambda v: v + np.random.default_rng(0).uniform(-5e-5, 5e-5, len(v)))
+
+
 def held(rows):
     return changed("position", lambda v: np.repeat(np.round(v[::rows], 4), rows)[: len(v)])
 
@@ -196,6 +199,7 @@ def held(rows):
         (stuck(slice(2000, 2100)), "freezes"),
         (stuck(slice(2000, 2005), 0.0), "drops out"),
         (stuck(slice(2000, 2200), 0.0), "drops out"),
+        (lambda columns: uneven(stuck(slice(2000, 2100))(columns)), "freezes"),
         (held(2), "every 2 rows"),
         (held(10), "every 10 rows"),
         (lambda columns: held(8)(stuck(slice(2000, 2200))(columns)), "freezes"),
@@ -204,6 +208,7 @@ def held(rows):
 def test_samples_that_measure_nothing_are_left_out_and_named(spoil, remark, logged):
     found = met.identify(ignorant(wheel()), logged(spoil(exact_columns(two_tones))))
     assert_found(found, wheel(), 0.02)
+    assert found.joints["axle"].residual < 0.05
     assert remark in " ".join(found.remarks)
     assert "Gaps" not in " ".join(found.remarks)
 
@@ -225,6 +230,15 @@ def test_joints_that_depend_on_an_unlogged_position_keep_their_values(logged):
     assert [found.joints[name].unexcited for name in ("waist", "shoulder", "elbow")] == [VALUES] * 3
     assert "depends on shoulder" in " ".join(found.remarks)
     assert_found(found, load("puma560"), 0.03, ["flange_roll"])
+
+
+def test_a_stand_in_rotor_is_no_ground_for_refusal(logged):
+    model = load("puma560")._model
+    heavy = {j.name: replace(j.drive, motor=replace(j.drive.motor, inertia=0.01)) for j in model.moving_joints}
+    note = "No rotor inertia is given for any joint: a stand-in is used."
+    found = met.identify(met.Arm(replace(model.with_drives(heavy), notes=(note,))), logged(rig_columns(puma_run())))
+    assert_found(found, load("puma560"), 0.03)
+    assert note not in found.arm._model.notes
 
 
 def test_older_provenance_gives_way_to_what_was_identified(logged):

@@ -15,6 +15,7 @@ from met_gui.model.geometry import Array
 _GLITCH = 20.0  # times the largest usual change from one sample to the next
 _JUMP = 8.0  # times the changes around it
 _AROUND_A_JUMP = 0.015  # [s] each way, which makes a gap too long to be bridged
+_RINGING = 12  # samples
 _FEWEST_CLIPPED = 5  # samples
 _FEWEST_UPDATES = 20
 
@@ -75,11 +76,15 @@ def _drop_jumps(position: Array, step: float) -> int:
     catches_up = (repeats >= 3) & (changes[moves] > 2.0 * np.maximum(padded[moves + 6], padded[moves + 7]))
     stopped_dead = np.min([padded[moves - repeats + k] for k in range(5)], axis=0) > 0.5 * usual
     far[moves] |= catches_up & ((changes[moves] > _JUMP / 2 * usual) | (stopped_dead & (repeats >= 10)))
-    jumps, moves, reach = np.flatnonzero(far), np.append(-1, moves), math.ceil(_AROUND_A_JUMP / step) + 1
+    jumps, reach = np.flatnonzero(far), math.ceil(_AROUND_A_JUMP / step) + 1
+    # Uneven time stamps were resampled along a spline, which rings at both ends of a freeze.
+    still = changes < 1e-3 * usual
+    moves = np.append(-1, np.flatnonzero(~still))
     for jump in jumps:
-        frozen_from = moves[np.searchsorted(moves, jump) - 1] + 1
-        position[max(min(frozen_from, jump - reach), 0) : jump + reach + 1] = np.nan
-    return len(jumps)
+        earlier = max(jump - _RINGING, 0)
+        frozen_from = moves[np.searchsorted(moves, earlier if still[earlier] else jump) - 1] + 1
+        position[max(frozen_from - reach, 0) : jump + reach + 1] = np.nan
+    return int(np.sum(np.diff(jumps, prepend=-3) > 2))
 
 
 def mend_position(position: Array, step: float, held: float) -> int:
