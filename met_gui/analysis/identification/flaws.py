@@ -80,7 +80,7 @@ def _drop_jumps(position: Array, step: float) -> int:
     # Uneven time stamps were resampled along a spline, which rings at both ends of a freeze.
     still = changes < 1e-3 * usual
     moves = np.append(-1, np.flatnonzero(~still))
-    for jump in jumps:
+    for jump in jumps.tolist():
         earlier = max(jump - _RINGING, 0)
         frozen_from = moves[np.searchsorted(moves, earlier if still[earlier] else jump) - 1] + 1
         position[max(frozen_from - reach, 0) : jump + reach + 1] = np.nan

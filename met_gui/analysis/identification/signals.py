@@ -147,8 +147,8 @@ def _without_flaws(signals: Signals) -> Signals:
     """Mend or leave out the samples that measure nothing, with a note on each kind."""
     joints, step, notes, held = signals.model.moving_joints, signals.step, list(signals.notes), {}
     position, torque = signals.position.copy(), signals.torque.copy()
-    missing = np.isnan(np.vstack([position, torque]))
-    missing = missing[~missing.all(axis=1)].any(axis=0)
+    absent = np.isnan(np.vstack([position, torque]))
+    missing = np.asarray(absent[~absent.all(axis=1)].any(axis=0))
     if gaps := int(ndimage.binary_opening(missing, np.ones(3)).sum()):
         notes.append(
             f"Gaps or NaNs too long to bridge take {gaps:,} of the {len(missing):,} samples, which are left out."
