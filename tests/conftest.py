@@ -1,4 +1,5 @@
 import compileall
+import gc
 import os
 import runpy
 import shutil
@@ -65,6 +66,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.real_time)
         if "console" in item.path.parts and not HAS_VIRTUAL_SCREENS:
             item.add_marker(pytest.mark.xdist_group("screen"))
+
+
+def pytest_collection_finish():
+    """Each full garbage collection would otherwise go through every module and test that has been imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

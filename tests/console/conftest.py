@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication
 
 from met_gui.console.preferences import Preferences
 from met_gui.console.shell.main_window import MainWindow
+from met_gui.console.state import frame_pacer
 from met_gui.console.state.loading import prepare_arm
 from met_gui.model.loading import model_path, read_model
 from met_gui.scenario.scenario import ArmSource
@@ -25,6 +26,12 @@ def qtbot(qtbot):
 def settings_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MET_CONFIG_DIR", str(tmp_path / "settings"))
     return tmp_path / "settings"
+
+
+@pytest.fixture(autouse=True)
+def few_frames(monkeypatch):
+    """Software GL would spend most of a core on each running window."""
+    monkeypatch.setattr(frame_pacer, "MOST_FRAMES", 15.0)
 
 
 @pytest.fixture

@@ -3,6 +3,11 @@ import pytest
 from met_gui.console.state.frame_pacer import FramePacer
 
 
+@pytest.fixture
+def few_frames():
+    """These tests have the real limit."""
+
+
 def periods(costs, refresh_rate=60.0):
     """Return the time [ms] from each frame to the next, when the frames take these times [ms]."""
     now, found = [0.0], []

@@ -4,6 +4,7 @@ from met_gui.files.toml_file import toml_kind
 from support.runs import SAMPLES
 
 KINDS = {"motion": "motion", "model": "model", "study": "study", "gains": "gain sets", "scenario": "scenario"}
+KINDS["log"] = "log mapping"
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.toml")), ids=lambda path: path.stem)

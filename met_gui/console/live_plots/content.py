@@ -42,6 +42,7 @@ _LEAST_SPANS = {"rad": 1e-4, "m": 1e-5, "s": 1e-4}  # by SI unit; anything finer
 _LEAST_OTHER_SPAN = 1e-3
 _LIMIT, _BOUND = Look("text", LIMIT_DASHES, 1.0), Look("alarm", (12.0, 2.0), 1.0)
 _MARKS = {False: Look("muted", width=7.0, symbol="t"), True: Look("alarm", width=10.0, symbol="x")}
+_BUCKET = 1.5  # [px] that share a least and a greatest value; under the width of a line, so it does not show
 _MARK_SPACING = 6  # [px]
 _OVERLAY_INKS = (6, 5, 4, 3)
 _FEWEST_SAMPLES, _MOST_SAMPLES, _MOST_PATH_POINTS = 16, 2**21, 10_000
@@ -109,7 +110,7 @@ class Layer:
         if self.traces:
             start, end = ((tick - self._offset) / self._pace for tick in window)
             stop = self.telemetry.ticks.stop if stop is None else stop
-            ticks, values = self._envelope.points(start, end, ticks_a_pixel / self._pace, stop)
+            ticks, values = self._envelope.points(start, end, _BUCKET * ticks_a_pixel / self._pace, stop)
             self.ticks, self.values = (
                 self._offset + self._pace * ticks,
                 (values * self._factors).clip(-LARGEST_DRAWN, LARGEST_DRAWN),

@@ -1,4 +1,4 @@
-"""Channels reduced to their least and greatest value in each pixel, which is all that a plot can show of them."""
+"""Channels reduced to their least and greatest value in each pixel or so, which is all that a plot can show of them."""
 
 import math
 from collections.abc import Sequence

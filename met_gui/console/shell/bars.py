@@ -4,7 +4,7 @@ import math
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QAction, QResizeEvent
-from PySide6.QtWidgets import QMenu, QStatusBar, QToolBar, QWidget
+from PySide6.QtWidgets import QMenu, QSizePolicy, QStatusBar, QToolBar, QWidget
 
 from met_gui.console import theme
 from met_gui.console.formatting import counted, menu_text, spoken
@@ -14,7 +14,7 @@ from met_gui.console.state.run_manager import RunManager
 from met_gui.console.view3d.viewport import Viewport
 from met_gui.console.widgets.parts import Readout, StopButton, button, keep_room, menu, menu_button, row, stack
 
-_WIDEST_NAME = 125  # [pixels]
+_WIDEST_NAME, _NARROWEST_TAB = 125, 40  # [pixels]
 
 
 class Toolbar(QToolBar):
@@ -37,6 +37,9 @@ class Toolbar(QToolBar):
         keep_room(self.clear_stop)  # so that nothing shifts under the pointer on stopping
         self.stop = StopButton(run.stop, 1.25, 26, 32)
         self.tabs = [button(workspace, "tab") for workspace in tabs]
+        for tab in self.tabs:  # on a narrow screen their names are cut, so that STOP stays in sight
+            tab.setMinimumWidth(_NARROWEST_TAB)
+            tab.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
 
         self._spare: list[QWidget] = [button(viewport.fit, "flat"), views]  # the View menu has them too
 
@@ -68,7 +71,8 @@ class Toolbar(QToolBar):
         return sum(each.sizeHint().width() + 2 for each in self._spare if not (shown_only and each.isHidden()))
 
     def _fit_spare(self) -> None:
-        fits = self.width() >= self.minimumWidth() + self._spare_width(shown_only=False)
+        given = sum(tab.sizeHint().width() - tab.minimumWidth() for tab in self.tabs)
+        fits = self.width() >= self.minimumWidth() + given + self._spare_width(shown_only=False)
         for each in self._spare:
             each.setVisible(fits)
 

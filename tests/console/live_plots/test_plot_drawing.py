@@ -145,7 +145,7 @@ def test_exports_hold_the_traces_and_keep_names_as_text(panel, puma, tmp_path):
     export(panel, tmp_path / "a.svg")
     drawing = ElementTree.parse(tmp_path / "a.svg").getroot()
     assert {"<b>&", "error (°)"} <= {text.strip() for text in drawing.itertext()}
-    assert max(len(line.get("points").split()) for line in drawing.findall(".//{*}polyline")) > 500
+    assert max(len(line.get("points").split()) for line in drawing.findall(".//{*}polyline")) > 400
     export(panel, tmp_path / "a.PNG")
     image = QImage(str(tmp_path / "a.PNG"))
     plot = panel.plots[0]

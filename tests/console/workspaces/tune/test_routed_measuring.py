@@ -18,8 +18,7 @@ def test_a_routed_joint_is_measured_from_its_device_once_the_user_agrees(open_co
         click(engagement.confirm)
         qtbot.waitUntil(lambda: console.session.routes["elbow"].state == "engaged", timeout=PATIENCE)
         console.workspaces.enter("Tune")
-        qtbot.waitUntil(lambda: console.tuning.predictor.response is not None)
-        assert "not the device’s" in console.tuning.response.gain.data.remark
+        qtbot.waitUntil(lambda: "not the device’s" in console.tuning.response.gain.data.remark)
         type_into(console.servo.signals.size_field, "1")
         click(measuring.step_action)
         assert console.controls.question == "Measure a step of Elbow"
