@@ -124,7 +124,8 @@ class PlotsPanel(QWidget):
                 changed = True
         if changed:
             self.timeline.marks = sorted(marks, key=lambda mark: mark.tick)
-            self._show_timeline()
+            for plot in self.plots:  # not at once, as each step of a gain's slider is a command
+                plot.redraw_soon()
 
     def set_scale(self, scale: float) -> None:
         """Enlarge the type and the traces."""

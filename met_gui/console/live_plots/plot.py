@@ -43,7 +43,11 @@ class LivePlot(Chart):
     def advance(self) -> None:
         if self.content.is_against_time and not self.content.is_up_to_date:
             self.redraw()
-        elif not self._later.isActive():
+        else:
+            self.redraw_soon()
+
+    def redraw_soon(self) -> None:
+        if not self._later.isActive():
             self._later.start()
 
     def draw_into(self, painter: QPainter) -> None:

@@ -12,6 +12,7 @@ from met_gui.engine.telemetry import Ring, StoredRows, Telemetry
 from met_gui.features.measurement.readback import MeasuredColumns
 
 _FEWEST_TICKS = 4
+_GROWTH = 1.05  # of a short run's axis at a time, since a new axis takes longer to draw than the curves
 _BEFORE_TRIGGER = 0.2  # of the span
 
 
@@ -120,7 +121,8 @@ class Timeline:
             start = self.triggered_at - _BEFORE_TRIGGER * span
             return Interval(start, start + span)
         if (gone := self.now - self._first) < span:
-            return Interval(self._first, self._first + (max(gone, _FEWEST_TICKS) if gone > 0 else span))
+            filled = _GROWTH ** math.ceil(math.log(max(gone, _FEWEST_TICKS), _GROWTH)) if gone > 0 else span
+            return Interval(self._first, self._first + min(filled, span))
         return Interval(self.now - span, self.now)
 
     def advance(self, end_tick: int) -> bool:
