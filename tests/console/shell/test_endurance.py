@@ -35,6 +35,7 @@ def test_the_first_engine_goes_though_the_collector_was_told_to_pass_it_by(open_
     collect_between_arms(console.runs)
     try:
         for arm in ("puma560", "planar3"):
+            wait_until(lambda: not any(thread.name == "met-job" for thread in threading.enumerate()))
             open_arm(console, arm)
         assert first() is None
     finally:

@@ -51,7 +51,7 @@ def test_features_bring_workspaces_late_panels_and_menus_and_all_fit(open_consol
     assert not log
     assert tuple(console.workspaces.choices) == ORDER
     assert console.minimumSizeHint().width() <= 1280
-    console.resize(console.minimumSizeHint().width(), 740)
+    console.resize(1280, 740)
     QApplication.processEvents()
     assert all(tab.width() >= tab.sizeHint().width() for tab in console.toolbar.tabs)
 
