@@ -44,9 +44,9 @@ class Simulation(
 ):
     """An arm with its servos on, holding ``q`` (by default its home pose).
 
-    ``gravity`` is a vector in the world frame, and ``base`` is "fixed", "rail" or "floating". They and ``flexible`` are
-    by default as the model says. Every command is checked first, and is in force when
-    its method returns. Commands work while the real-time thread runs, from any thread.
+    ``gravity`` is a vector in the world frame, and ``base`` is "fixed", "rail" or "floating". They, ``flexible``
+    and ``solid`` are by default as the model says. Every command is checked first, and is in force when its method
+    returns. Commands work while the real-time thread runs, from any thread.
     """
 
     def __init__(
@@ -58,11 +58,13 @@ class Simulation(
         *,
         base: str | None = None,
         flexible: bool | None = None,
+        solid: bool | None = None,
     ) -> None:
         if not isinstance(arm, Arm):
             raise MetError(f"a Simulation needs an arm from met_gui.load, not {arm!r}")
         flexible = None if flexible is None else flag("flexible", flexible)
-        self._engine = new_engine(with_switches(arm._model, named("base", base), flexible), q, gravity, step)
+        solid = None if solid is None else flag("solid", solid)
+        self._engine = new_engine(with_switches(arm._model, named("base", base), flexible, solid), q, gravity, step)
         self._next_event = 0
         self._started: Snapshot | None = None
         self._session = Session(self._engine)

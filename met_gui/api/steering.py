@@ -15,6 +15,7 @@ from met_gui.features.harmonic import commands as harmonic
 from met_gui.features.harmonic.readback import playing
 from met_gui.files.places import PathLike, checked_path
 from met_gui.model.geometry import ZERO
+from met_gui.model.structure import PAYLOAD_FRAMES
 from met_gui.motion.harmonic.fit import fit
 from met_gui.motion.harmonic.motion_file import read_motion
 from met_gui.motion.ik.solver import locked_joints
@@ -53,6 +54,18 @@ class CartesianMixin:
             raise MetError("move_tool needs a pose or a point")
         stops = (cartesian.Waypoint.at(target, speed=speed, turn_rate=turn_rate, pause=pause) for target in targets)
         self._engine.submit(cartesian.Travel(tuple(stops)))
+
+    def track(self, payload: str = PAYLOAD_FRAMES[0], xyz: ArrayLike | None = None, speed: float | None = None) -> None:
+        """Move the tool with a free payload's fixture. With ``xyz``, in its frame, also go there and line up."""
+        self._engine.submit(cartesian.Track(payload, None if xyz is None else triple("xyz", xyz), speed))
+
+    def accommodate(self, damping: float = 0.0, angular_damping: float = 0.0) -> None:
+        """Have the flown tool yield to contact through these dampers [N·s/m, N·m·s/rad]. Zero leaves it stiff."""
+        self._engine.submit(cartesian.Accommodate(damping, angular_damping))
+
+    def set_guard(self, on: bool) -> None:
+        """Choose whether hand flying slows and stops short of structure, as it does at first."""
+        self._engine.submit(cartesian.SetGuard(flag("on", on)))
 
     def halt(self) -> None:
         """Brake the tool to rest along its way."""

@@ -11,6 +11,8 @@ from met_gui.api.arguments import checked_inertia, flag, named, plain, triple
 from met_gui.engine.commands import SetRates
 from met_gui.engine.engine import Engine
 from met_gui.errors import MetError
+from met_gui.features.contact.commands import IntendTouch
+from met_gui.features.contact.readback import Touch, touches
 from met_gui.features.force_control.commands import SLIDING_SPEED, EndPress, Press, Slide
 from met_gui.features.structure import commands
 from met_gui.features.structure.readback import structure_of
@@ -116,6 +118,19 @@ class StructureMixin:
         """
         where = named("the payload", name), frame, reach, triple("fixture", fixture)
         self._engine.submit(commands.Grapple(*where, flag("known", known)))
+
+    def latch(self, port: str, name: str | None = None) -> None:
+        """Have a port's latches take a payload, by default the nearest. ``set_constraint(port, False)`` opens them."""
+        self._engine.submit(commands.Latch(named("the port", port), named("the payload", name)))
+
+    def intend_touch(self, first: str, second: str) -> None:
+        """Let two links, obstacles or payloads touch without a fault. "floor" is the floor, and "*" anything."""
+        self._engine.submit(IntendTouch(named("the first", first), named("the second", second)))
+
+    @property
+    def touches(self) -> list[Touch]:
+        """The solids that press on each other now, hardest first."""
+        return touches(self._engine.blueprint, self._engine.readback.parts)
 
     def set_known_payload(self, mass: float, com: ArrayLike = ZERO) -> None:
         """Tell the controller what the tool holds: a mass [kg] at a point of the tool's frame, or 0 for nothing."""

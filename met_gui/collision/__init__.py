@@ -1,1 +1,1 @@
-"""Distances between links and obstacles."""
+"""Solid shapes, the distances between them, and the points at which they touch."""

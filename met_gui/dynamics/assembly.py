@@ -6,6 +6,7 @@ They keep their places whichever of them are in use.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ def segment_name(link: str, number: int) -> str:
     return f"{link}{_OWN}{number}" if number else link
 
 
+@cache
 def _free_joint(name: str, child: str) -> Joint:
     return with_freedoms(Joint(f"{_OWN}{name}", "free", _GROUND, child, passive=True))
 
@@ -39,6 +41,11 @@ class Assembly:
         self.frame_indices = spare | {name: index for index, name in enumerate(own)}  # the model's names come first
         self.frame_names = [*own, WORLD, *PAYLOAD_FRAMES]
         self.world_frame, self.first_payload_frame = len(own), len(own) + 1
+        self.segment_frames: dict[str, range] = {}  # of each flexible link, after all that have names
+        self.frame_count = len(self.frame_names)
+        for link, axis in self.beams.items():
+            self.segment_frames[link] = range(self.frame_count, self.frame_count + len(axis.hinges) + 1)
+            self.frame_count = self.segment_frames[link].stop
         self.base_at = len(arm.moving_joints)
         self.payloads_at = self.base_at + 6
         self.beams_at = self.payloads_at + 6 * len(PAYLOAD_FRAMES)
@@ -80,7 +87,12 @@ class Assembly:
     def tree(self, *, moving_base: bool, flexible: bool) -> Tree:
         """Return a tree without the vehicle's mass. The payloads' bodies come last, and have none either."""
         coordinates = {joint.name: index for index, joint in enumerate(self.model().moving_joints)}
-        return build_tree(self._assemble(moving_base, flexible, Base(), ()), coordinates, self._frames)
+        segments = [
+            segment_name(link, number * flexible)
+            for link, frames in self.segment_frames.items()
+            for number in range(len(frames))
+        ]
+        return build_tree(self._assemble(moving_base, flexible, Base(), ()), coordinates, self._frames + segments)
 
     def _assemble(
         self, moving_base: bool, flexible: bool, vehicle: Base, payloads: Sequence[Payload | None]

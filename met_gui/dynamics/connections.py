@@ -33,6 +33,13 @@ CONSTRAINT = record_type(
     slack=6,
     closing=float,  # the share of that time that is left
     strained_ticks=np.int64,
+    # A grapple or a latch is a spring at first. It is rigid once its rigidise_time is zero.
+    age=float,  # [s]
+    snare_time=float,
+    rigidise_time=float,
+    stiffness=2,  # [N/m, N·m/rad] once it has snared
+    damping=2,
+    is_announced=np.bool_,  # its becoming rigid is an event
 )
 SPRING = record_type(
     frame=np.uint32,

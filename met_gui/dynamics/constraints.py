@@ -79,12 +79,17 @@ def _trace_joint(bodies: Records, work: Records, i: int, own: float, yields: Arr
     return most
 
 
+@inlined
+def joint_yield(w: Record) -> float:
+    """Return a solved joint's acceleration for a unit effort, while its parent does not respond."""
+    return float(_STUCK_GIVE / w.pivot if w.prescribed and w.pivot > 0.0 else w.compliance)
+
+
 @kernel
 def _find_mobility(bodies: Records, work: Records, rows: Records, solver: Solver) -> None:
     efforts, yields, mobility = solver.efforts, solver.yields, solver.mobility
     for i in range(1, len(bodies)):
-        w = work[i]
-        yields[i] = _STUCK_GIVE / w.pivot if w.prescribed and w.pivot > 0.0 else w.compliance
+        yields[i] = joint_yield(work[i])
     for r in range(len(rows)):
         row, own = rows[r], efforts[r]
         for i in range(len(bodies)):
@@ -199,20 +204,25 @@ def solve_constraints(
                 changed |= _revise_contact(constraint, rows, mobility, r)
         if not changed:
             break
+    apply_strengths(bodies, work, constraints, solver, count)
 
-    force = moment = ZERO
+
+@kernel
+def apply_strengths(bodies: Records, work: Records, constraints: Records, solver: Solver, count: int) -> None:
+    """Load the bodies with what the first ``count`` rows' new strengths add, and find the accelerations again."""
+    rows, force, moment = solver.rows, ZERO, ZERO
     for r in range(count):
         row = rows[r]
         change, row.strength = row.new_strength - row.strength, row.new_strength
         more_force, more_moment = row_wrench(row, change)
         force, moment = add(force, more_force), add(moment, more_moment)
-        if r < held:
+        if row.constraint != NO_CONSTRAINT:
             constraints[row.constraint].strengths[row.direction] = row.strength
         if row.on_joints:
             for i in range(1, len(bodies)):
                 if solver.shares[r, i]:
                     add_load(bodies, work, i, ZERO, ZERO, change * solver.shares[r, i])
-        elif r + 1 >= held or rows[r + 1].constraint != row.constraint:
+        elif row.constraint == NO_CONSTRAINT or r + 1 == count or rows[r + 1].constraint != row.constraint:
             add_wrench(bodies, work, row.body, vector(row.point), force, moment)
             add_wrench(bodies, work, row.other_body, vector(row.point), scale(-1.0, force), scale(-1.0, moment))
             force = moment = ZERO

@@ -1,6 +1,6 @@
 """Kinematics and dynamics of one manipulator: rigid links on a fixed base, without drives."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -74,6 +74,10 @@ class Mechanism:
     def link_poses(self, q: ArrayLike) -> Array:
         """Return every link's world pose, (links, 4, 4)."""
         return self._poses(q, self.tree.frames[: len(self.manipulator.links)])
+
+    def frame_poses(self, q: ArrayLike, frames: Sequence[str]) -> Array:
+        """Return the world poses of these links or frames, (frames, 4, 4)."""
+        return self._poses(q, self.tree.frames[[self.frame_indices[name] for name in frames]])
 
     def pose(self, q: ArrayLike, frame: str | None = None) -> Array:
         index = self.frame_index(frame)

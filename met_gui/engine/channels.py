@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,10 @@ def while_nonzero(*channels: str, absence: str) -> Source:
 
 
 TIME_COLUMN, LATENESS_COLUMN, INJECTION_COLUMN, TOOL_COLUMN, SYSTEM_COLUMN = 0, 1, 2, 3, 6
-STOP_COLUMN, FIRST_JOINT_COLUMN = 16, 21
+STOP_COLUMN, COLLISION_COLUMN, FIRST_JOINT_COLUMN = 16, 21, 25
+COLLISION_MEASURES = {"clearance": "m", "scene_clearance": "m", "force": "N", "mean_force": "N"}
+CLEARANCE, SCENE_CLEARANCE, CONTACT_FORCE, MEAN_CONTACT_FORCE = range(4)
+FAR = 1000.0  # [m] the clearance while there is nothing to touch
 JOINT_COLUMNS = 20  # and one more for a current
 FORCE_COLUMN = 10  # among a joint's; the moment follows
 _STATUS, _EFFORTS = 9, (7, 10, 11, 12, 13, 14, 15)  # among a joint's: the torque, the force and the moment
@@ -129,6 +133,9 @@ def list_channels(manipulator: Manipulator) -> tuple[Channel, ...]:
     stop = while_nonzero("stop.time", absence="there was no stop").or_zero()
     sources = dict.fromkeys(STOP_MEASURES, replace(stop, grows=True)) | {"detection_time": stop}
     channels += [Channel(f"stop.{name}", unit, sources[name]) for name, unit in STOP_MEASURES.items()]
+    for name, unit in COLLISION_MEASURES.items():
+        measured = Source((f"collision.{name}",), partial(np.greater, FAR), "there were no solids to keep apart")
+        channels.append(Channel(f"collision.{name}", unit, measured if unit == "m" else None))
     for joint in manipulator.moving_joints:
         channels += _joint_channels(joint)
     return tuple(channels)

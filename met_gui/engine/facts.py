@@ -82,6 +82,14 @@ class Tripped:
 
 
 @dataclass(frozen=True, slots=True)
+class Touched:
+    """Two solids have touched that should not."""
+
+    first: str
+    second: str
+
+
+@dataclass(frozen=True, slots=True)
 class ControllerFailed:
     """A user's controller has failed, and the built-in servos have its joints."""
 
@@ -95,6 +103,7 @@ class GivenBefore:
 
 Facts = (
     Tripped
+    | Touched
     | ControllerFailed
     | GivenBefore
     | Judgement

@@ -35,6 +35,16 @@ class Explanation(NamedTuple):
     facts: Facts | None = None  # and its ``facts``
 
 
+class Topic(NamedTuple):
+    """A group of a feature's channels. A run has it once it has used the feature, and the feature has opened it."""
+
+    name: str
+    channels: list[Channel]
+    columns: range  # among all the features'
+    feature: int  # its bit in run.used
+    own: int  # its bit in run.topics; 0 if it needs no opening
+
+
 @dataclass(frozen=True, eq=False)
 class Feature:
     """Something that only some runs need. Its kernel is compiled apart from the tick, and sleeps until it is commanded.
@@ -49,6 +59,8 @@ class Feature:
     channels: Callable[["Blueprint"], list[Channel]]
     arguments: Callable[["Blueprint", Parts], tuple[Any, ...]]  # of its kernel: parts, constants and scratch space
     commands: Sequence[type] = ()
+    # Groups of channels, by topic, that a run has only once the kernel opens them. Their columns follow its others.
+    later_channels: Callable[["Blueprint"], dict[str, list[Channel]]] = lambda blueprint: {}
     phases: Sequence[int] = TICK_PHASES  # those of a tick in which its kernel has something to do
     explain: Callable[["Blueprint", Notice], Explanation] = lambda blueprint, notice: Explanation(str(notice))
     owners: Mapping[int, str] = field(default_factory=dict)  # the words for each code under which it claims joints
@@ -92,13 +104,23 @@ class Blueprint(Assembly):
         return list_channels(self.arm)
 
     @cached_property
-    def feature_channels(self) -> dict[str, list[Channel]]:
-        """By topic."""
-        return {feature.topic: feature.channels(self) for feature in self.features}
+    def topics(self) -> list[Topic]:
+        topics, column, bit = [], 0, 1
+        for feature in self.features:
+            for name, channels in ({feature.topic: feature.channels(self)} | feature.later_channels(self)).items():
+                own = 0 if name == feature.topic else bit
+                topics.append(Topic(name, channels, range(column, column + len(channels)), feature.bit, own))
+                column, bit = column + len(channels), bit + own
+        return topics
+
+    @property
+    def feature_columns(self) -> int:
+        """How many there are, before those that are published."""
+        return self.topics[-1].columns.stop
 
     @property
     def channels(self) -> list[Channel]:
-        return [*self.plain_channels, *(each for channels in self.feature_channels.values() for each in channels)]
+        return [*self.plain_channels, *(each for topic in self.topics for each in topic.channels)]
 
     def kept(self, kind: type[_Kept]) -> _Kept:
         """Return the one object of a class that a feature keeps for this run, outside its state."""

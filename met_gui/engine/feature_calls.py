@@ -13,7 +13,7 @@ from met_gui.model.geometry import Array
 # The phases in which a feature's kernel is called; docs/architecture.md says what each is for.
 RESUME, APPLY, YIELD, COMMIT = range(4)
 # A tick, in order. STEER and REPORT come in its first sub-step, FINISH after its last, and the rest in each.
-PREPARE, STEER, LOAD, CONTROL, CONSTRAIN, REPORT, INTEGRATE, FINISH = TICK_PHASES = range(4, 12)
+PREPARE, STEER, LOAD, CONTROL, CONSTRAIN, SOLVED, REPORT, INTEGRATE, FINISH = TICK_PHASES = range(4, 13)
 CODES_A_FEATURE = 100  # feature n, from 1 on, has the codes of operations and notices from n times this
 
 
@@ -27,6 +27,7 @@ class Shared(NamedTuple):
     columns: Array  # its own channels
     devices: Words  # the device mailbox; empty until there is a device
     bit: int  # its own, in run.awake
+    first_topic: int  # the bit in run.topics of the first of its ``later_channels``
 
 
 @kernel
@@ -50,6 +51,12 @@ def fall_asleep(shared: Shared) -> None:
     shared.state.run[0].awake &= ~shared.bit
     for k in range(len(shared.columns)):
         shared.columns[k] = 0.0
+
+
+@inlined
+def open_topic(shared: Shared, number: int) -> None:
+    """Give the run one of the groups in the feature's ``later_channels``, from this tick on."""
+    shared.state.run[0].topics |= shared.first_topic << number
 
 
 @inlined

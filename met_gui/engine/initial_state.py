@@ -3,11 +3,13 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.centroidal import BODY_MOTION, new_batch
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.tree import BODY, FRAME, Tree, aligned, new_work
+from met_gui.engine.channels import CLEARANCE, FAR, SCENE_CLEARANCE
 from met_gui.engine.coupling import ROUTE
 from met_gui.engine.feature import MOST_PUBLISHED, Blueprint
 from met_gui.engine.feature_calls import FINISH
@@ -58,6 +60,7 @@ def _allocate(assembly: Blueprint) -> tuple[Array, Layout]:
         pushes=np.zeros(len(assembly.frame_names), PUSH),
     )
     awake = sum(feature.bit for feature in assembly.features if feature.starts_awake(assembly))
+    core.run["collision"][0, [CLEARANCE, SCENE_CLEARANCE]] = FAR
     core.run["awake"] = core.run["used"] = awake
     lines = np.zeros((joints, most_delayed_samples(assembly.arm) + 1))
     parts, counts = (
@@ -112,10 +115,12 @@ def build_state(
 
 def roomy_tree(mechanism: Mechanism, assembly: Assembly) -> Tree:
     """Return the rigid arm on a fixed base, with room for all that the assembly can become."""
-    tree = Tree(np.zeros(assembly.size + 1, BODY), np.zeros(len(assembly.frame_names), FRAME))
+    tree = Tree(np.zeros(assembly.size + 1, BODY), np.zeros(assembly.frame_count, FRAME))
     tree.frames["rotation"] = np.eye(3).ravel()
     for part, plain in zip(tree, mechanism.tree, strict=True):
         part[: len(plain)] = plain
+    for link, frames in assembly.segment_frames.items():
+        tree.frames[frames] = tree.frames[assembly.frame_index(link)]
     return tree
 
 
@@ -130,6 +135,14 @@ def _nominal(blueprint: Blueprint, tree: Tree) -> Nominal:
         ]
     work, coordinates = aligned(new_work(len(bodies))), np.zeros((2, blueprint.size))
     return Nominal(bodies, work, coordinates[0], coordinates[1], np.array(couplings, COUPLING), *np.zeros((5, joints)))
+
+
+def _topics(blueprint: Blueprint) -> NDArray[np.int64]:
+    topics = [
+        (each.columns.start, each.columns.stop, each.feature, each.own) for each in blueprint.topics if each.columns
+    ]
+    publishers = sum(feature.bit for feature in blueprint.features if feature.calls_user_code)
+    return np.array([*topics, (blueprint.feature_columns, blueprint.feature_columns + MOST_PUBLISHED, publishers, 0)])
 
 
 def build_scratch(blueprint: Blueprint, tree: Tree, state: State, delay_lines: Array) -> Scratch:
@@ -154,13 +167,15 @@ def build_scratch(blueprint: Blueprint, tree: Tree, state: State, delay_lines: A
         features=np.zeros(2 * len(blueprint.features), np.int64),
         operation=np.zeros(1, OPERATION),
         draft=np.zeros(DRAFT_SIZE),
-        feature_row=np.zeros(sum(map(len, blueprint.feature_channels.values())) + MOST_PUBLISHED),
+        feature_row=np.zeros(blueprint.feature_columns + MOST_PUBLISHED),
+        topics=_topics(blueprint),
         notices=np.empty(_NOTICES_KEPT, NOTICE),
         refusal=np.zeros(1, NOTICE),
     )
     told, model = scratch.tick[0], blueprint.arm
     told["body_count"] = told["nominal_count"] = len(state.drives) + 1
     told["least_substeps"], told["longest"], told["linked"] = 1, 1.0, has_linkages(model)
+    told["with_columns"] = np.bitwise_or.reduce(scratch.topics[scratch.topics[:, 3] == 0, 2])
     told["has_passive"] = any(joint.passive for joint in model.moving_joints)
     told["plain"] = not (model.believed or told["linked"] or state.settings["stiffness"].any())
     scratch.motions["directions"][0] = np.eye(3, 4)

@@ -202,14 +202,14 @@ def advance(
     scratch: Scratch,
     ports: Ports,
     rows: Array,
-    feature_rows: Array,
+    blocks: Array,
     row: int,
     end_tick: int,
     period: int,
 ) -> bool:
     """Apply commands and tick until ``end_tick`` or a halt: every ``period`` ns, or flat out for 0.
 
-    Telemetry goes round ``rows`` and ``feature_rows``, from ``row`` on. Return False if the state stopped being finite.
+    Telemetry goes round ``rows`` and the topics' ``blocks``, from ``row`` on. Return whether the state is finite.
     """
     run, words, tree = state.run[0], ports.words, ports.tree
     deadline = _now(ports)
@@ -259,7 +259,7 @@ def advance(
             _take_samples(state, scratch, ports)
 
         rows[row, LATENESS_COLUMN] = lateness * 1e-9
-        sound = tick(tree, state, scratch, ports.table, rows[row], feature_rows[row])
+        sound = tick(tree, state, scratch, ports.table, rows, blocks, row)
         scratch.user_calls[ABANDONED] = 0
         if rarely(loop.must_stop):
             _stop_for_monitors(state, scratch, ports)

@@ -65,6 +65,7 @@ STOP, CLEAR_STOP, RESET, SET_GRAVITY, PUSH, COORDINATE, DRAFT = range(7)
 SET_SETTING, DISENGAGE, SAMPLE, SET_RATE, SET_TUNING, SET_MONITOR = range(10, 16)
 SET_MODE, ENGAGE, SWEEP, MOVE, STEP, SIGNAL, PLAY, ASK = range(20, 28)
 MEASUREMENT = 7 * CODES_A_FEATURE  # a device's sample for the feature "devices", which the first one wakes
+WAKE_CONTACT = 9 * CODES_A_FEATURE  # a solid payload has come
 
 REFUSED = -1
 _VALUES = 7

@@ -11,7 +11,7 @@ from met_gui.engine.events import Event
 from met_gui.engine.loop import TICK
 from met_gui.engine.operations import pack
 from met_gui.engine.snapshot import Snapshot
-from met_gui.engine.telemetry import StoredRows
+from met_gui.engine.telemetry import StoredRows, Stretch
 from met_gui.errors import MetError
 from met_gui.files.parameters import checked_number
 from met_gui.jit.compiling import Records
@@ -63,8 +63,7 @@ _CHUNK_BYTES = 32 * 2**20  # of rows between two looks at Ctrl-C and at other th
 
 
 def next_stretch(engine: Engine, duration: float, first_event: int) -> tuple[RunData, int]:
-    runtime, ring = engine._runtime, engine.telemetry
-    width = len(ring.plain_columns) + ring.feature_width * runtime.has_feature_columns
+    width = len(engine.telemetry.plain_columns) + sum(map(len, engine.telemetry.features_used.values()))
     longest = _MOST_RUN_BYTES // (8 * width) * engine.step
     count = round(checked_number("the duration of one run", duration, 0.0, longest, "s") / engine.step)
     size = 8 * count * width
@@ -101,24 +100,25 @@ def _next_ticks(engine: Engine, count: int, width: int, first_event: int) -> tup
     if runtime.running or runtime.has_readers or runtime.has_samples:
         start, stored, samples = _gather_from_ring(engine, rows, chunk, commanded)
     else:
-        (start, stored), samples = _tick_straight_into(engine, rows, width, chunk), None
+        (start, stored), samples = _tick_straight_into(engine, rows, chunk), None
     with engine.lock:
         events, next_event = engine.events_since(first_event)
     return _finished_run(engine, start, stored, events, samples), next_event
 
 
-def _tick_straight_into(engine: Engine, rows: Array, width: int, chunk: int) -> tuple[Snapshot, StoredRows]:
+def _tick_straight_into(engine: Engine, rows: Array, chunk: int) -> tuple[Snapshot, StoredRows]:
     """Fill the rows flat out. They do not pass through the ring, which saves a copy."""
-    runtime, feature_rows = engine._runtime, np.zeros((len(rows), width - rows.shape[1]))
+    runtime, stretch = engine._runtime, Stretch(rows, {})
     start = engine.snapshot()
     first_tick, done, sound = start.tick, 0, True
     while sound and done < len(rows):
         with engine.lock:
             if runtime.running or runtime.ports.words.item(TICK) != first_tick + done:
                 raise MetError("another thread began to run this simulation; let one run end before the next")
-            sound = runtime.advance_into(rows[done : done + chunk], feature_rows[done : done + chunk])
-            done = runtime.ring.first_tick - first_tick
-    stored = runtime.ring.stored(first_tick, rows[:done], feature_rows[:done])
+            sound = runtime.advance_into(rows[done : done + chunk])
+            before, done = done, runtime.ring.first_tick - first_tick
+            runtime.ring.copy_topics(0, stretch, before, done)
+    stored = runtime.ring.stored(first_tick, stretch, done)
     if not sound:
         engine._report_runaway(stored)
     return start, stored
@@ -129,7 +129,7 @@ def _gather_from_ring(
 ) -> tuple[Snapshot, StoredRows, Records | None]:
     """Fill the rows as the thread makes them, or flat out if it does not run."""
     runtime, ring, reader = engine._runtime, engine.telemetry, object()
-    feature_rows = np.zeros((len(rows), ring.feature_width))
+    stretch = Stretch(rows, {})
     samples, done, going = [], 0, True
     try:
         with engine.lock:
@@ -145,7 +145,7 @@ def _gather_from_ring(
             else:
                 going = engine.advance(min(chunk, len(rows) - done))
             reached = min(len(rows), engine.tick - start.tick)
-            ring.copy_into(start.tick + done, rows[done:reached], feature_rows[done:reached])
+            ring.copy_into(start.tick + done, stretch, done, reached)
             if reached > done and start.tick + done < ring.ticks.start:
                 raise MetError("this program was held up for so long that some of the run is lost")
             runtime.keep_rows_from(reader, start.tick + reached)
@@ -157,7 +157,7 @@ def _gather_from_ring(
         runtime.keep_rows_from(reader, None)
     return (
         start,
-        ring.stored(start.tick, rows[:done], feature_rows[:done]),
+        ring.stored(start.tick, stretch, done),
         np.concatenate(samples) if samples else None,
     )
 

@@ -123,7 +123,7 @@ class Runtime:
         channels, feature_columns = blueprint.plain_channels, len(self._scratch.feature_row)
         self._arguments: dict[Feature, tuple[Any, ...]] = {}
         self._closures: dict[Feature, tuple[Shared, Words]] = {}  # keeps alive what the loop has the addresses of
-        row_bytes = 8 * (len(channels) + feature_columns)
+        row_bytes = 8 * (len(channels) + sum(len(topic.channels) for topic in blueprint.topics if not topic.own))
         snapshot_ticks = max(1, min(round(1.0 / step), _MOST_RING_BYTES // (row_bytes * _SNAPSHOTS)))
         words = np.zeros(WORD_COUNT, np.int64)
         words[HOLD_AT], words[TICK] = NEVER, self.state.run["tick"][0]
@@ -159,14 +159,14 @@ class Runtime:
             block_numbers=block.view(np.float64),
         )
         self._rows = np.zeros((_SNAPSHOTS * snapshot_ticks, len(channels)))
-        self._feature_rows = np.zeros((len(self._rows), feature_columns))  # takes no memory until a feature is used
+        self._blocks = np.zeros(len(self._rows) * feature_columns)  # takes no memory until a topic is used
         self.ring = Ring(
             channels,
-            blueprint.feature_channels,
+            blueprint.topics,
             blueprint.published,
             step,
             self._rows,
-            self._feature_rows,
+            self._blocks,
             words,
             self.state.run,
         )
@@ -216,19 +216,19 @@ class Runtime:
         """Run the loop on this thread. Return False if the state stopped being finite."""
         if end_tick:
             self.ring_start()
-        return self._loop(self._rows, self._feature_rows, self.tick % len(self._rows), end_tick, period)
+        return self._loop(self._rows, self.tick % len(self._rows), end_tick, period)
 
-    def _loop(self, rows: Array, feature_rows: Array, row: int, end_tick: int, period: float) -> bool:
+    def _loop(self, rows: Array, row: int, end_tick: int, period: float) -> bool:
         words = self.ports.words
         if not self.calls_user_code or end_tick <= words.item(TICK):
-            return advance(*self._workings, rows, feature_rows, row, end_tick, round(period * 1e9))
+            return advance(*self._workings, rows, self._blocks, row, end_tick, round(period * 1e9))
         first_row = row - words.item(TICK)
 
         def work() -> bool:
             if 0.0 < self.ring.step <= period:
                 self.priority = ask_for_priority()
             at = (first_row + self.state.run["tick"].item()) % len(rows)
-            return advance(*self._workings, rows, feature_rows, at, end_tick, round(period * 1e9))
+            return advance(*self._workings, rows, self._blocks, at, end_tick, round(period * 1e9))
 
         def is_urgent() -> bool:
             return bool(read_word(words, WAITING) or read_word(words, HALT) or self.stop_is_waiting)
@@ -252,21 +252,13 @@ class Runtime:
                 del self._arguments[feature]  # the abandoned call keeps its own memory
                 self._bind(feature)
 
-    def advance_into(self, rows: Array, feature_rows: Array) -> bool:
-        """Fill these instead of the ring, which saves a copy and leaves the ring empty."""
+    def advance_into(self, rows: Array) -> bool:
+        """Fill these instead of the ring, which saves a copy and leaves it empty. Its topics fill from place 0."""
         words = self.ports.words  # no other thread writes them now
         try:
-            return self._loop(rows, feature_rows, 0, words.item(TICK) + len(rows), 0.0)
+            return self._loop(rows, 0, words.item(TICK) + len(rows), 0.0)
         finally:
             self.ring.first_tick, self._ring_start = words.item(TICK), None
-
-    @property
-    def has_feature_columns(self) -> bool:
-        """Whether any feature that has channels has taken part, or is due to."""
-        if not self._closures:
-            return False
-        channels = self._blueprint.feature_channels
-        return bool(self._blueprint.published) or any(channels[feature.topic] for feature in self._closures)
 
     def load(self, feature: Feature) -> None:
         """Compile or load a feature's kernel, which may take seconds. It changes nothing, so it needs no lock."""
@@ -294,11 +286,12 @@ class Runtime:
     def _close_over(self, feature: Feature, room: Words) -> tuple[int, Shared]:
         if feature not in self._arguments:
             self._arguments.setdefault(feature, by_reference(feature.arguments(self._blueprint, self.parts)))
-        counts = [len(channels) for channels in self._blueprint.feature_channels.values()]
-        columns = self._scratch.feature_row[sum(counts[: feature.number - 1]) : sum(counts[: feature.number])]
+        topics = [topic for topic in self._blueprint.topics if topic.feature == feature.bit]
+        columns = self._scratch.feature_row[topics[0].columns.start : topics[-1].columns.stop]
+        first_topic = topics[1].own if len(topics) > 1 else 0
         ports = self.ports
         shared = by_reference(
-            Shared(self.tree, self.state, self._scratch, ports.table, columns, ports.devices, feature.bit)
+            Shared(self.tree, self.state, self._scratch, ports.table, columns, ports.devices, feature.bit, first_topic)
         )
         return import_module(feature.kernel).bind(shared, self._arguments[feature], room), shared
 

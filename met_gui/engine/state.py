@@ -28,6 +28,9 @@ RUN = record_type(
     stop_tick=np.int64,
     stop_place=3,  # the tool's, then
     stop_measures=5,  # as engine.channels has them
+    collision=4,  # as engine.channels has them
+    substeps=np.int64,  # that an impact needs in the next tick
+    topics=np.int64,  # a bit for each group of channels that a feature has opened
     awake=np.int32,  # a bit for each feature that takes part in the tick
     used=np.int32,  # and for each that ever has
 )
@@ -57,6 +60,7 @@ TICK_WORK = record_type(
     plain=np.bool_,  # the model is nominal, with no elastic gear and no linkage
     has_passive=np.bool_,
     linked=np.bool_,  # it has a mimic joint or a coupled gearbox
+    with_columns=np.int64,  # the bits of the features that always have channels
     # From the monitors.
     must_stop=np.bool_,  # the joints in ``joints_to_stop``,
     stops_all=np.bool_,  # or all
@@ -66,7 +70,7 @@ TICK_WORK = record_type(
     nominal_count=np.int64,  # so many of the nominal tree's bodies are in use
     nominal_differs=np.bool_,  # it lacks a bending that the plant has, or has a payload in a link
     body_count=np.int64,  # so many of the tree's bodies are in use
-    constrained=np.bool_,  # the features are asked after each recursion
+    constrained=np.int64,  # the bits of the features that are asked after each recursion
     floating=np.bool_,  # the base is free
     unsound=np.bool_,
     calm=np.bool_,  # no command since the last tick, and no joint was racing then
@@ -137,6 +141,7 @@ class Scratch(NamedTuple):
     operation: Records  # OPERATION, one: what the features are to apply
     draft: Array  # the numbers of an operation that needs more than it holds
     feature_row: Array  # the features' columns
+    topics: NDArray[np.int64]  # for each group of those: its first and end, its feature's bit, and its own or 0
     notices: Records  # NOTICE, a ring
     refusal: Records  # NOTICE, one: why the last command was refused
 

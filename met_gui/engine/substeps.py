@@ -1,6 +1,6 @@
 """How a tick is divided. A sub-step ends wherever a servo samples or a delayed demand arrives, so no time is rounded.
 
-A fast mechanism divides it further, so that no joint turns far in one sub-step.
+A fast mechanism divides it further, so that no joint turns far in one sub-step, and so does an impact.
 """
 
 import math
@@ -73,7 +73,7 @@ def _substeps_for_free_motion(bodies: Records, s: State, loop: Record) -> float:
 @inlined
 def longest_span(bodies: Records, s: State, loop: Record) -> float:
     """Return the longest sub-step [ticks] that this tick's motion allows."""
-    needed, step = 0.0, s.run[0].step
+    needed, step = float(s.run[0].substeps), s.run[0].step
     for j in range(len(s.settings)):
         own = s.settings[j].substeps_a_radian * step * (abs(s.v[j]) + step * abs(s.acceleration[j]))
         needed = own if own > needed else needed

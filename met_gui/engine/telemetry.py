@@ -1,14 +1,16 @@
 """Reading rows of telemetry, from the live ring or from a finished run alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, pairwise, starmap
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from met_gui.engine.channels import Channel
+from met_gui.engine.feature import MOST_PUBLISHED, Topic
 from met_gui.engine.loop import TICK
 from met_gui.errors import unknown_name
 from met_gui.jit.atomics import Words, read_word
@@ -69,28 +71,30 @@ class Telemetry(ABC):
 class Ring(Telemetry):
     """The rows that the loop is writing. Reading never holds it up.
 
-    It has the channels of every feature, after the joints'. They are zero until their feature is first used. Then come
+    It has the channels of every feature, after the joints'. They are zero until their topic is first used. Then come
     those that users' controllers have ``published``, a list that grows.
     """
 
     def __init__(
         self,
         channels: Sequence[Channel],
-        feature_channels: Mapping[str, Sequence[Channel]],
+        topics: Sequence[Topic],
         published: Sequence[Channel],
         step: float,
         rows: Array,
-        feature_rows: Array,
+        blocks: Array,
         words: Words,
         run: Records,
     ) -> None:
-        super().__init__([*channels, *chain(*feature_channels.values())], step)
-        self._rows, self._feature_rows, self._words, self._run = rows, feature_rows, words, run
-        self._published, self.feature_width = published, feature_rows.shape[1]
+        super().__init__([*channels, *chain(*(topic.channels for topic in topics))], step)
+        self._rows, self._blocks, self._words, self._published = rows, blocks, words, published
+        self._topics, self._used, self._opened = topics, run["used"].data, run["topics"].data
+        self._in_use: tuple[object, dict[str, range]] = None, {}
         self.first_tick = read_word(words, TICK)
         self.plain_columns, self._plain_channels = range(len(channels)), tuple(channels)
-        ends = list(accumulate(map(len, feature_channels.values()), initial=len(channels)))
-        self._feature_columns = dict(zip(feature_channels, starmap(range, pairwise(ends)), strict=True))
+        # For each of the features' columns: the first of its block, and the block's width.
+        widths = [*(len(topic.columns) for topic in topics), MOST_PUBLISHED]
+        self._firsts, self._widths = np.repeat(np.cumsum(widths) - widths, widths), np.repeat(widths, widths)
 
     @property
     def channels(self) -> tuple[Channel, ...]:
@@ -108,11 +112,19 @@ class Ring(Telemetry):
 
     @property
     def features_used(self) -> dict[str, range]:
-        """The columns of each feature that has taken part."""
-        used = int(self._run["used"][0])
-        found = {name: at for bit, (name, at) in enumerate(self._feature_columns.items()) if used >> bit & 1 and at}
-        published = range(len(self._channels), len(self._channels) + len(self._published))
-        return found | {f"controller_{number}": range(at, at + 1) for number, at in enumerate(published, 1)}
+        """The columns of each topic that is in use."""
+        used, opened, published = key = self._used[0], self._opened[0], len(self._published)
+        known = self._in_use
+        if known[0] != key:
+            plain, end = len(self.plain_columns), len(self._channels)
+            found = {
+                topic.name: range(plain + topic.columns.start, plain + topic.columns.stop)
+                for topic in self._topics
+                if used & topic.feature and opened & topic.own == topic.own and topic.columns
+            }
+            found |= {f"controller_{k + 1}": range(end + k, end + k + 1) for k in range(published)}
+            known = self._in_use = key, found
+        return known[1]
 
     @property
     def columns_in_use(self) -> list[int]:
@@ -133,25 +145,51 @@ class Ring(Telemetry):
         wanted, plain = np.array(columns, np.intp), len(self.plain_columns)
         rows = self._rows[places[:, None], np.minimum(wanted, plain - 1)]
         if (extra := wanted >= plain).any():
-            rows[:, extra] = self._feature_rows[places[:, None], wanted[extra] - plain] if self.features_used else 0.0
+            columns_there = wanted[extra] - plain
+            firsts, widths = self._firsts[columns_there], self._widths[columns_there]
+            rows[:, extra] = self._blocks[(len(self._rows) - 1) * firsts + columns_there + places[:, None] * widths]
         return rows
 
-    def copy_into(self, start: int, rows: Array, feature_rows: Array) -> None:
-        """Copy whole rows that the caller knows will not be written over meanwhile."""
-        place = start % len(self._rows)
-        before_wrap = min(len(rows), len(self._rows) - place)
-        for target, ring in [(rows, self._rows), (feature_rows, self._feature_rows)][: 2 if self.features_used else 1]:
-            target[:before_wrap] = ring[place : place + before_wrap]
-            target[before_wrap:] = ring[: len(target) - before_wrap]
+    def _block(self, columns: range) -> Array:
+        """Return a view of all the rows of some columns of one topic."""
+        column = columns.start - len(self.plain_columns)
+        first, width = self._firsts[column], self._widths[column]
+        block = self._blocks[len(self._rows) * first : len(self._rows) * (first + width)].reshape(-1, width)
+        return block[:, column - first : column - first + len(columns)]
 
-    def stored(self, first_tick: int, rows: Array, feature_rows: Array) -> "StoredRows":
-        """Return rows that were copied or diverted from here, with the channels in use."""
-        used = self.features_used.values() if feature_rows.size else ()
+    def copy_topics(self, place: int, stretch: "Stretch", start: int, stop: int) -> None:
+        """Copy the topics' rows from a place in the ring to some rows of a stretch."""
+        for name, columns in self.features_used.items():
+            if name not in stretch.topics:
+                stretch.topics[name] = np.zeros((len(stretch.rows), len(columns)))
+            _copy_round(self._block(columns), place, stretch.topics[name][start:stop])
+
+    def copy_into(self, tick: int, stretch: "Stretch", start: int, stop: int) -> None:
+        """Copy whole rows, from a tick on, that the caller knows will not be written over meanwhile."""
+        _copy_round(self._rows, tick % len(self._rows), stretch.rows[start:stop])
+        self.copy_topics(tick % len(self._rows), stretch, start, stop)
+
+    def stored(self, first_tick: int, stretch: "Stretch", count: int) -> "StoredRows":
+        """Return the first rows of a stretch, with the channels in use."""
+        used = {name: columns for name, columns in self.features_used.items() if name in stretch.topics}
         if not used:
-            return StoredRows(self._plain_channels, self.step, first_tick, rows)
-        pieces = [feature_rows[:, at.start - rows.shape[1] : at.stop - rows.shape[1]] for at in used]
-        channels = list(map(self.channels.__getitem__, chain(self.plain_columns, *used)))
-        return StoredRows(channels, self.step, first_tick, np.hstack([rows, *pieces]))
+            return StoredRows(self._plain_channels, self.step, first_tick, stretch.rows[:count])
+        channels = list(map(self.channels.__getitem__, chain(self.plain_columns, *used.values())))
+        rows = np.hstack([stretch.rows[:count], *(stretch.topics[name][:count] for name in used)])
+        return StoredRows(channels, self.step, first_tick, rows)
+
+
+class Stretch(NamedTuple):
+    """Rows that are being copied or diverted from a ring."""
+
+    rows: Array  # of the plain columns
+    topics: dict[str, Array]
+
+
+def _copy_round(ring: Array, place: int, target: Array) -> None:
+    before_wrap = min(len(target), len(ring) - place)
+    target[:before_wrap] = ring[place : place + before_wrap]
+    target[before_wrap:] = ring[: len(target) - before_wrap]
 
 
 class StoredRows(Telemetry):

@@ -11,6 +11,7 @@ from met_gui.dynamics.centroidal import RESULTS, add_to_batch, find_batch, find_
 from met_gui.dynamics.kinematics import frame_origin
 from met_gui.dynamics.tree import Tree
 from met_gui.engine.channels import (
+    COLLISION_COLUMN,
     INJECTION_COLUMN,
     SYSTEM_COLUMN,
     TIME_COLUMN,
@@ -27,6 +28,7 @@ from met_gui.engine.feature_calls import (
     LOAD,
     PREPARE,
     REPORT,
+    SOLVED,
     STEER,
     call_features,
     call_listeners,
@@ -192,6 +194,7 @@ def _solve_joints(
         aba(bodies, work)
         if rarely(asked):
             call_features(features, asked, CONSTRAIN)
+            call_features(features, asked, SOLVED)
         changed, speeds = soft, 0.0
         for j in range(len(drives)):
             w = work[drives[j].body]
@@ -284,7 +287,7 @@ def _substep(tree: Tree, bodies: Records, s: State, scratch: Scratch, table: Arr
         prefetch(row)  # it arrives while the servos and the recursion run
     call_listeners(s, scratch, CONTROL)
     _run_servos(s, scratch)
-    asked = (run.awake & scratch.listeners[CONSTRAIN]) * loop.constrained
+    asked = run.awake & loop.constrained
     rates = _solve_joints(bodies, work, s.settings, s.drives, s.q, s.v, h, loop.span, scratch.features, asked)
     was_calm, loop.calm = loop.calm, rates < _CALM_RATE * len(s.drives)
     if rarely(loop.unsound or not rates < RUNAWAY_RATE):  # NaN fails too
@@ -312,10 +315,22 @@ def _substep(tree: Tree, bodies: Records, s: State, scratch: Scratch, table: Arr
     return True
 
 
+@kernel
+def _store_topics(run: Record, scratch: Scratch, blocks: Array, place: int) -> None:
+    """Each topic has a block of rows to itself, so one that is not in use takes no memory."""
+    rows, topics = len(blocks) // len(scratch.feature_row), scratch.topics
+    for k in range(len(topics)):
+        if run.used & topics[k, 2] and run.topics & topics[k, 3] == topics[k, 3]:
+            columns = scratch.feature_row[topics[k, 0] : topics[k, 1]]
+            stored = blocks[rows * topics[k, 0] + place * len(columns) :]
+            for column in range(len(columns)):
+                stored[column] = columns[column]
+
+
 @inlined
-def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array, feature_row: Array) -> bool:
+def tick(tree: Tree, s: State, scratch: Scratch, table: Array, rows: Array, blocks: Array, place: int) -> bool:
     """Advance one tick and write its row. If a sub-step is not finite, stay before it and return False."""
-    run, loop = s.run[0], scratch.tick[0]
+    run, loop, row = s.run[0], scratch.tick[0], rows[place]
     bodies = tree.bodies[: loop.body_count]
     loop.elapsed, loop.longest_now, loop.batches = 0.0, longest_span(bodies, s, loop), is_batched(run, loop)
     while loop.elapsed < 1.0 - SAME_INSTANT:
@@ -327,10 +342,11 @@ def tick(tree: Tree, s: State, scratch: Scratch, table: Array, row: Array, featu
         loop.elapsed += loop.span
     loop.batched += loop.batches
     write_stop_columns(s, row)
-    if run.used:
-        for k in range(len(feature_row)):
-            feature_row[k] = scratch.feature_row[k]
-        call_listeners(s, scratch, FINISH)
+    for k in range(4):
+        row[COLLISION_COLUMN + k] = run.collision[k]
+    if run.used & loop.with_columns or run.topics:
+        _store_topics(run, scratch, blocks, place)
+    call_listeners(s, scratch, FINISH)
     if rarely(run.engaged):
         run.engaged = advance_routes(s, run.step)
     run.tick += 1

@@ -8,6 +8,7 @@ from met_gui.engine.feature import Blueprint
 from met_gui.engine.snapshot import Snapshot
 from met_gui.features.ball.feature import FEATURE as BALL
 from met_gui.features.cartesian.feature import FEATURE as CARTESIAN
+from met_gui.features.contact.feature import FEATURE as CONTACT
 from met_gui.features.controller.feature import FEATURE as CONTROLLER
 from met_gui.features.force_control.feature import FEATURE as FORCE_CONTROL
 from met_gui.features.harmonic.feature import FEATURE as HARMONIC
@@ -17,7 +18,7 @@ from met_gui.features.teleoperation.feature import FEATURE as TELEOPERATION
 from met_gui.model.manipulator import Manipulator
 
 # The tick calls them in this order, which recordings store. A new one goes at the end.
-FEATURES = STRUCTURE, TELEOPERATION, CARTESIAN, HARMONIC, BALL, FORCE_CONTROL, MEASUREMENT, CONTROLLER
+FEATURES = STRUCTURE, TELEOPERATION, CARTESIAN, HARMONIC, BALL, FORCE_CONTROL, MEASUREMENT, CONTROLLER, CONTACT
 COMMANDS: list[type[commands.Command]] = [*commands.COMMANDS, *(each for f in FEATURES for each in f.commands)]
 
 

@@ -11,11 +11,12 @@ import threading
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from met_gui.collision.clearance import Clearance
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.engine.engine import Engine
 from met_gui.engine.feature import Feature
 from met_gui.engine.loop import advance
-from met_gui.features.catalog import FEATURES, new_engine
+from met_gui.features.catalog import CONTACT, FEATURES, new_engine
 from met_gui.jit.cache import cache_folder, can_cache, has_kernels
 from met_gui.model.geometry import Placement
 from met_gui.model.manipulator import Joint, Link, Manipulator
@@ -32,8 +33,8 @@ _PENDULUM = Manipulator(
 
 
 def is_compiled() -> bool:
-    """Whether the tick is on disk, so that starting takes a moment and not half a minute."""
-    return has_kernels(cache_folder(advance.__module__), "advance")
+    """Whether the tick and contact are on disk, so that starting takes a moment and not half a minute."""
+    return has_kernels(cache_folder(advance.__module__), "advance") and has_kernels(cache_folder(CONTACT.kernel))
 
 
 def _spare_engine() -> Engine:
@@ -49,6 +50,9 @@ def compile_kernels(progress: Callable[[float, str], None] = lambda share, part:
     complete(_PENDULUM)
     progress(0.3, "Compiling the servos and the real-time loop")
     _spare_engine()
+    progress(0.65, "Compiling the contact between solids")
+    Clearance(Mechanism(_PENDULUM)).gaps([0.0])
+    _compile_feature(CONTACT)
     progress(1.0, "Ready")
 
 
@@ -74,16 +78,8 @@ def _compile_inverse_kinematics() -> None:
     sample_workspace(mechanism)
 
 
-def _compile_clearance() -> None:
-    from met_gui.collision.clearance import Clearance
-
-    mechanism = Mechanism(complete(_PENDULUM))
-    Clearance(mechanism, -1.0).gaps(mechanism.link_poses([0.0]))
-
-
 # Each with the module whose entry point is compiled last, in the order in which they are likely to be wanted.
 KERNELS: dict[str, tuple[str, Callable[[], None]]] = {
-    "clearance": ("met_gui.collision.clearance", _compile_clearance),
     "inverse kinematics": ("met_gui.motion.workspace", _compile_inverse_kinematics),
     **{feature.name: (feature.kernel, partial(_compile_feature, feature)) for feature in FEATURES},
     "queries": ("met_gui.dynamics.closed_chains", _compile_queries),

@@ -53,10 +53,13 @@ _INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LinkO
 
 
 def record_type(**fields: Any) -> np.dtype[np.void]:
-    """Return an aligned structured dtype. A field is a type, or the shape of an array of floats."""
+    """Return an aligned structured dtype. A field is a type, a type with a shape, or the shape of floats."""
+
+    def is_typed(kind: Any) -> bool:
+        return isinstance(kind[0] if isinstance(kind, tuple) else kind, type)
+
     return np.dtype(
-        [(name, kind) if isinstance(kind, type) else (name, np.float64, kind) for name, kind in fields.items()],
-        align=True,
+        [(name, kind if is_typed(kind) else (np.float64, kind)) for name, kind in fields.items()], align=True
     )
 
 

@@ -87,6 +87,15 @@ def box_inertia(mass: float, size: Vector) -> Inertia:
     return (yy + zz, xx + zz, xx + yy, 0.0, 0.0, 0.0)
 
 
+def equivalent_box(mass: float, com: Vector, inertia: Inertia) -> tuple[Array, Array]:
+    """Return the pose and the sides of the uniform box that has a body's mass and inertia."""
+    tensor = inertia_tensor(inertia)
+    moments, axes = np.linalg.eigh(tensor) if any(inertia[3:]) else (np.diag(tensor), np.eye(3))
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = axes * (1, 1, np.sign(np.linalg.det(axes))), com
+    return pose, np.sqrt(np.maximum(6 * (moments.sum() - 2 * moments) / mass, 0.0))
+
+
 def point_inertia(mass: float, place: Array | Vector) -> Array:
     """Return the tensor of a point mass about the origin."""
     return np.asarray(mass * (np.dot(place, place) * np.eye(3) - np.outer(place, place)))
@@ -121,21 +130,39 @@ class MeshFile:
     scale: Vector = (1.0, 1.0, 1.0)  # a negative entry mirrors
 
 
-Shape = Box | Cylinder | Sphere | MeshFile
+@dataclass(frozen=True, slots=True)
+class Hull:
+    """The convex hull of some points."""
+
+    points: tuple[Vector, ...]
+
+
+Shape = Box | Cylinder | Sphere | Hull | MeshFile
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    """How a surface answers a touch. A value that is ``None`` is left to the model's, and then to MET's own."""
+
+    stiffness: float | None = None  # [N/m] of a touching pair, however many points it has
+    damping: float | None = None  # [N·s/m]
+    friction: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Visual:
-    """A shape that is drawn, with its placement and colour."""
+    """A placed shape, with its colour for where it is drawn and its material for where it is solid."""
 
     shape: Shape
     origin: Placement = IDENTITY  # in the link's frame
     colour: Colour | None = None
+    material: Material = Material()
+    split: bool = False  # a mesh is solid as several convex pieces, and not as its hull
 
 
 @dataclass(frozen=True, slots=True)
 class Obstacle:
-    """A box, sphere or cylinder that is fixed in the world."""
+    """A solid shape that is fixed in the world. Those that share a name are the pieces of one thing."""
 
     name: str
     visual: Visual

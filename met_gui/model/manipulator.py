@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from met_gui.errors import MetError, unknown_name
+from met_gui.model.contact import Contact, PayloadGeometry, Port
 from met_gui.model.drive import Drive
 from met_gui.model.geometry import (
     IDENTITY,
@@ -43,6 +44,7 @@ class Link:
     inertia: Inertia = NO_INERTIA  # about the centre of mass, in the link's axes
     visuals: tuple[Visual, ...] = ()
     beam: Beam | None = None
+    collisions: tuple[Visual, ...] | None = None  # its solid shapes; with None, its visuals are
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +111,7 @@ class Provenance:
     """Where a group of the model's values comes from."""
 
     values: str  # "Link masses and inertias"
-    status: Literal["published", "computed", "estimate", "unverified"]
+    status: Literal["published", "computed", "identified", "estimate", "unverified"]
     source: str  # the reference, or how the estimate was made
 
 
@@ -127,7 +129,7 @@ class Manipulator:
     description: str = ""
     setting: Literal["floor", "space"] = "floor"  # what the view draws round the arm
     up: Vector = Z_AXIS  # the world direction that the view shows as up
-    scenery: tuple[Visual, ...] = ()  # fixed in the world
+    scenery: tuple[Visual, ...] = ()  # fixed in the world, and only drawn
     provenance: tuple[Provenance, ...] = ()
     notes: tuple[str, ...] = ()  # each assumption or doubt, as a sentence
     base: Base = field(default_factory=Base)
@@ -137,6 +139,9 @@ class Manipulator:
     torques: tuple[Torque, ...] = ()
     payloads: tuple[Payload, ...] = ()
     obstacles: tuple[Obstacle, ...] = ()
+    contact: Contact = field(default_factory=Contact)
+    payload_geometry: tuple[PayloadGeometry, ...] = ()  # of those payloads that have any
+    ports: tuple[Port, ...] = ()
     believed: "Manipulator | None" = None  # what the controller takes the arm to be, if a study has changed the arm
 
     @property
@@ -218,6 +223,45 @@ class Manipulator:
     def with_notes(self, notes: Iterable[str]) -> "Manipulator":
         """Return a copy that has these notes too, each once."""
         return replace(self, notes=merged_notes(self.notes, notes))
+
+
+def with_shapes(model: Manipulator, change: Callable[[Visual], Visual | None]) -> Manipulator:
+    """Return the model with each of its shapes changed, or left out where ``change`` gives None."""
+
+    def each(visuals: tuple[Visual, ...]) -> tuple[Visual, ...]:
+        return tuple(filter(None, map(change, visuals)))
+
+    links = (
+        replace(link, visuals=each(link.visuals), collisions=link.collisions and each(link.collisions))
+        for link in model.links
+    )
+    payloads = (replace(g, visuals=each(g.visuals), collisions=each(g.collisions)) for g in model.payload_geometry)
+    return replace(
+        model,
+        links=tuple(links),
+        scenery=each(model.scenery),
+        base=replace(model.base, collisions=each(model.base.collisions)),
+        obstacles=tuple(Obstacle(old.name, new) for old in model.obstacles if (new := change(old.visual))),
+        payload_geometry=tuple(payloads),
+        ports=tuple(replace(port, guides=each(port.guides)) for port in model.ports),
+    )
+
+
+def all_shapes(model: Manipulator) -> list[Visual]:
+    """Return every shape of a model, drawn or solid."""
+    groups = [group for link in model.links for group in (link.visuals, link.collisions or ())]
+    groups += [model.scenery, model.base.collisions, tuple(each.visual for each in model.obstacles)]
+    groups += [each.visuals + each.collisions for each in model.payload_geometry]
+    return [visual for group in [*groups, *(port.guides for port in model.ports)] for visual in group]
+
+
+def without_contact(model: Manipulator) -> Manipulator:
+    """Return the model with nothing solid, for a trial that is about its servos alone."""
+    return replace(model, contact=replace(model.contact, solid=False))
+
+
+def geometry_of(model: Manipulator, payload: str) -> PayloadGeometry | None:
+    return next((each for each in model.payload_geometry if each.payload == payload), None)
 
 
 def with_held_payload(model: Manipulator) -> Manipulator:

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from met_gui.errors import MetError, one_line
 from met_gui.files.places import find_in_any_case, is_file
 from met_gui.model.geometry import Array, Colour, MeshFile
-from met_gui.model.manipulator import Manipulator
+from met_gui.model.manipulator import Manipulator, all_shapes
 from met_gui.model.notes import MeshNote
 from met_gui.model.urdf.packages import belongs_to_mesh
 
@@ -33,8 +33,8 @@ _STL_TRIANGLE_BYTES = 50
 
 def mesh_paths(manipulator: Manipulator) -> list[Path]:
     """Return each mesh file that the model names, once."""
-    visuals = [*(visual for link in manipulator.links for visual in link.visuals), *manipulator.scenery]
-    return list(dict.fromkeys(visual.shape.path for visual in visuals if isinstance(visual.shape, MeshFile)))
+    shapes = (visual.shape for visual in all_shapes(manipulator))
+    return list(dict.fromkeys(shape.path for shape in shapes if isinstance(shape, MeshFile)))
 
 
 def binary_stl_size(start: bytes, file_size: int) -> tuple[int, int] | None:

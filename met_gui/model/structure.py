@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from met_gui.model.geometry import IDENTITY, NO_INERTIA, Z_AXIS, ZERO, Inertia, Placement, Vector
+from met_gui.model.geometry import IDENTITY, NO_INERTIA, Z_AXIS, ZERO, Inertia, Placement, Vector, Visual
 
 BaseKind = Literal["fixed", "rail", "floating"]
 BASE_KINDS: tuple[BaseKind, ...] = ("fixed", "rail", "floating")
@@ -28,6 +28,7 @@ class Base:
     com: Vector = ZERO
     inertia: Inertia = NO_INERTIA
     rail: Rail = Rail()
+    collisions: tuple[Visual, ...] = ()  # the vehicle's solid shapes
 
 
 MOST_ELEMENTS = 32
@@ -60,9 +61,10 @@ HELD: dict[ConstraintKind, tuple[str, ...]] = {
     "surface": ("z",),  # it only pushes
     "directions": (),
 }
+_SLOTS = range(1, 17)  # a run can have so many payloads, constraints and grapples of its own at once
 # Constraints that a run can make for itself. A model's own must have other names.
-SPARE_CONSTRAINTS = ("contact1", "contact2", "contact3", "contact4")
-GRAPPLES = ("grapple1", "grapple2", "grapple3", "grapple4")
+SPARE_CONSTRAINTS = tuple(f"contact{number}" for number in _SLOTS)
+GRAPPLES = tuple(f"grapple{number}" for number in _SLOTS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +108,7 @@ class Torque:
     other: str = WORLD
 
 
-PAYLOAD_FRAMES = ("payload1", "payload2", "payload3", "payload4")  # so many can be in a run at once
+PAYLOAD_FRAMES = tuple(f"payload{number}" for number in _SLOTS)
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ import numpy as np
 from met_gui.engine.snapshot import DELAY_LINES, Layout, Snapshot
 from met_gui.errors import MetError
 from met_gui.model.geometry import MeshFile, Visual
-from met_gui.model.manipulator import Manipulator, with_belief
+from met_gui.model.manipulator import Manipulator, with_belief, with_shapes
 from met_gui.model.meshes import mesh_paths, read_mesh
 from met_gui.model.notes import MeshNote, OverloadNote
 from met_gui.model.toml.reader import parse_model_toml
@@ -68,14 +68,10 @@ def pack_model(model: Manipulator) -> dict[str, bytes]:
             attachments[MESHES + name] = content
         renamed[path] = folder / MESHES / name
 
-    def moved(visuals: tuple[Visual, ...]) -> tuple[Visual, ...]:
-        return tuple(
-            replace(v, shape=replace(v.shape, path=renamed[v.shape.path])) if isinstance(v.shape, MeshFile) else v
-            for v in visuals
-        )
+    def moved(v: Visual) -> Visual:
+        return replace(v, shape=replace(v.shape, path=renamed[v.shape.path])) if isinstance(v.shape, MeshFile) else v
 
-    links = tuple(replace(link, visuals=moved(link.visuals)) for link in model.links)
-    text = model_toml(replace(model, links=links, scenery=moved(model.scenery)), folder, exact=True)
+    text = model_toml(with_shapes(model, moved), folder, exact=True)
     if model.believed:
         attachments[NOMINAL_MODEL] = model_toml(without_files(model.believed), folder, exact=True).encode(
             errors="replace"

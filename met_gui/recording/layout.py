@@ -28,6 +28,7 @@ from met_gui.engine.facts import (
     OwnerChanged,
     Refused,
     Runaway,
+    Touched,
     Tripped,
 )
 from met_gui.engine.operations import MEASUREMENT, OPERATION, SAMPLE
@@ -35,7 +36,7 @@ from met_gui.features.catalog import COMMANDS
 from met_gui.jit.compiling import Records
 from met_gui.model.geometry import Array
 
-FORMAT = 2
+FORMAT = 3
 TELEMETRY_TOPIC, EVENTS_TOPIC, SAMPLES_TOPIC = "/met/telemetry", "/met/events", "/met/device_samples"
 SAMPLE_FIELDS = ("tick", "order", "joint", "token", "stage", "position", "value", "stalls", "patience", "trim_gain")
 CONTENTS, MODEL, NOTES = "recording.json", "model.toml", "notes.json"
@@ -59,6 +60,7 @@ _FACTS: dict[str, type] = {
     "refused": Refused,
     "owner_changed": OwnerChanged,
     "tripped": Tripped,
+    "touched": Touched,
     "controller_failed": ControllerFailed,
     "given_before": GivenBefore,
 }

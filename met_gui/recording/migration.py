@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.recfunctions import drop_fields
 from numpy.typing import ArrayLike, NDArray
 
-from met_gui.engine.channels import STOP_MEASURES
+from met_gui.engine.channels import COLLISION_MEASURES, FAR, STOP_MEASURES
 from met_gui.engine.commands import FAULTS, Command, SetServo
 from met_gui.engine.coupling import LEADER
 from met_gui.engine.events import Event
@@ -26,6 +26,7 @@ from met_gui.features.teleoperation.state import STYLUS
 from met_gui.model.drive import SERVO_SETTINGS
 from met_gui.model.limits import SAMPLE_RATES
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.structure import PAYLOAD_FRAMES
 from met_gui.motion.profile import LEADER_DEVICE, PROFILE, TRAJECTORY
 from met_gui.servo.monitors import FOR_EACH_KIND, KINDS, monitor_records
 from met_gui.servo.records import (
@@ -41,7 +42,11 @@ from met_gui.servo.records import (
 
 # The channels that format 1 lacked. Those after its last one do not matter.
 _NEW_IN_FORMAT_2 = ("base.on_rail", "system.flexible", "ball.present", "wall.present", ".sensed_rate")
-_STOP_CHANNELS = tuple(f"stop.{name}" for name in STOP_MEASURES)
+_NEW_PLAIN_CHANNELS = (
+    *(f"stop.{name}" for name in STOP_MEASURES),
+    *(f"collision.{name}" for name in COLLISION_MEASURES),
+)
+_FIRST_SLOTS = 4
 
 
 def _with_fields(records: NDArray[Any], **fields: ArrayLike) -> NDArray[Any]:
@@ -55,9 +60,22 @@ def _with_fields(records: NDArray[Any], **fields: ArrayLike) -> NDArray[Any]:
 
 def migrate_events(events: list[Event], step: float, stored_format: int) -> list[Event]:
     """Return the events with the commands that do today what the stored ones did."""
-    if stored_format >= 2:
-        return events
-    return [replace(event, command=_as_it_ran(event.command, step)) if event.command else event for event in events]
+    if stored_format < 2:
+        events = [
+            replace(event, command=_as_it_ran(event.command, step)) if event.command else event for event in events
+        ]
+    if stored_format < 3:
+        events = [
+            replace(event, command=_without_contact(event.command)) if event.command else event for event in events
+        ]
+    return events
+
+
+def _without_contact(command: Command) -> Command:
+    """Before format 3 nothing was solid, and a grapple was a weld from its first instant."""
+    if isinstance(command, AddPayload):
+        return replace(command, solid=False)
+    return replace(command, at_once=True) if isinstance(command, Grapple) else command
 
 
 def _in_whole_ticks(name: str, value: Any, step: float) -> Any:
@@ -142,7 +160,26 @@ def migrate_state(parts: dict[str, NDArray[Any]], model: Manipulator, stored_for
         _part_servos_from_drives(parts, model)
         if "flying.flight" in parts:  # some have a counter that nothing reads
             parts["flying.flight"] = drop_fields(parts["flying.flight"], "interruptions", usemask=False)
+    if stored_format < 3:
+        _make_room_for_more_slots(parts, model)
+        parts["run"] = _with_fields(parts["run"], collision=[[FAR, FAR, 0.0, 0.0]])
     parts["monitors"] = _with_every_monitor(parts["monitors"])
+
+
+def _make_room_for_more_slots(parts: dict[str, NDArray[Any]], model: Manipulator) -> None:
+    """Before format 3 a run had four payloads, four constraints and four grapples."""
+    more = len(PAYLOAD_FRAMES) - _FIRST_SLOTS
+
+    def widen(name: str, at: int, count: int) -> None:
+        if name in parts and len(stored := parts[name]) >= at:
+            parts[name] = np.zeros(len(stored) + count, stored.dtype)
+            parts[name][:at], parts[name][at + count :] = stored[:at], stored[at:]
+
+    for name in ("q", "v", "acceleration"):
+        widen(name, len(model.moving_joints) + 6 + 6 * _FIRST_SLOTS, 6 * more)
+    widen("space_payloads", _FIRST_SLOTS, more)
+    for slots in (2 * _FIRST_SLOTS, _FIRST_SLOTS):
+        widen("space_constraints", len(model.constraints) + slots, more)
 
 
 def _with_every_monitor(stored: NDArray[Any]) -> NDArray[Any]:
@@ -155,11 +192,9 @@ def _with_every_monitor(stored: NDArray[Any]) -> NDArray[Any]:
 def _name_trigger_channels(parts: dict[str, NDArray[Any]], model: Manipulator) -> None:
     """In format 1 a trigger knew its channel only by its column."""
     if (slots := parts.get("patterns_slots")) is not None:
-        names = [
-            each.name
-            for each in new_blueprint(model).channels
-            if not each.name.endswith(_NEW_IN_FORMAT_2 + _STOP_CHANNELS)
-        ]
+        blueprint = new_blueprint(model)
+        channels = [*blueprint.plain_channels, *(each for t in blueprint.topics if not t.own for each in t.channels)]
+        names = [each.name for each in channels if not each.name.endswith(_NEW_IN_FORMAT_2 + _NEW_PLAIN_CHANNELS)]
         keys = [text_key(names[int(slot["column"])]) if slot["leader"] else 0.0 for slot in slots]
         parts["patterns_slots"] = _with_fields(slots, channel=keys)
 

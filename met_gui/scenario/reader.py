@@ -46,9 +46,11 @@ def read_scenario(path: Path) -> Scenario:
     with within(path):
         duration = checked_number("duration_s", file.duration_s, file.step_s, LONGEST_DURATION, "s")
         packages = tuple(resolve(package, folder) for package in file.packages)
-        source = ArmSource(read_source(file.arm, folder), packages, file.arguments, file.base, file.flexible)
+        source = ArmSource(
+            read_source(file.arm, folder), packages, file.arguments, file.base, file.flexible, file.solid
+        )
         model = read_model(source.name_or_path, packages=packages, arguments=file.arguments)
-        model = complete(with_switches(model, file.base, file.flexible))
+        model = complete(with_switches(model, file.base, file.flexible, file.solid))
         start = _start(file.start or StartTable(), model)
         gravity = model.gravity if file.gravity is None else file.gravity
         engine = new_engine(model, start, gravity, file.step_s)

@@ -110,6 +110,7 @@ class ArmSource:
     arguments: Mapping[str, str] = field(default_factory=dict)
     base: str | None = None  # a scenario's switches
     flexible: bool | None = None
+    solid: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,7 @@ class ScenarioFile(Table):
     gravity: Triple | None = None
     base: BaseKind | None = None
     flexible: bool | None = None
+    solid: bool | None = None
     start: StartTable | None = None
     stylus: StylusTable | None = None
     route: list[RouteTable] = Field(default_factory=list)

@@ -86,6 +86,7 @@ def save_as_scenario(
             "gravity": None if journal.first_gravity == model.gravity else journal.first_gravity,
             "base": source.base,
             "flexible": source.flexible,
+            "solid": source.solid,
             "start": {"joints": written_positions(away, model)} if away else None,
             "stylus": next((written_stylus(route, folder) for route in routes if route.leads_tool), None),
             "route": [written_route(route, model, folder) for route in routes if not route.leads_tool] or None,

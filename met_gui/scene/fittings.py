@@ -8,7 +8,7 @@ import numpy as np
 
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.operational_space import inverse_inertia, with_free_root
-from met_gui.model.geometry import Array, inertia_tensor
+from met_gui.model.geometry import Array, equivalent_box, inertia_tensor
 from met_gui.model.structure import Base, Constraint, Payload, Rail
 from met_gui.scene import props, strokes
 from met_gui.scene.lighting import Rgb
@@ -22,18 +22,9 @@ _SURFACE: Rgb = (0.42, 0.58, 0.74)
 _COILS = 9
 
 
-def equivalent_box(payload: Payload | Base) -> tuple[Array, Array]:
-    """Return the pose, in the payload's frame, and the sides of the uniform box that has its mass and inertia."""
-    tensor = inertia_tensor(payload.inertia)
-    moments, axes = np.linalg.eigh(tensor) if any(payload.inertia[3:]) else (np.diag(tensor), np.eye(3))
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = axes * (1, 1, np.sign(np.linalg.det(axes))), payload.com
-    return pose, np.sqrt(np.maximum(6 * (moments.sum() - 2 * moments) / payload.mass, 0.0))
-
-
 def payload_solids(payload: Payload, pose: Array, arm_size: float) -> list[Placed]:
     """Return the box, and the grapple fixture's plate and stalk. A box that would hide its fixture is translucent."""
-    place, sides = equivalent_box(payload)
+    place, sides = equivalent_box(payload.mass, payload.com, payload.inertia)
     sides, radius = np.maximum(sides, 0.025 * arm_size), 0.016 * arm_size
     hides = (np.abs(place[:3, 3] @ place[:3, :3]) < 0.49 * sides).all()
     fixture, centre = pose[:3, 3], (pose @ place)[:3, 3]
@@ -57,7 +48,7 @@ def draw_payload(picture: Picture, payload: Payload, pose: Array, arm_size: floa
 
 def draw_vehicle(picture: Picture, base: Base, root_pose: Array, arm_size: float) -> None:
     """The uniform box of its mass and inertia, translucent since the arm may stand inside it."""
-    place, sides = equivalent_box(base)
+    place, sides = equivalent_box(base.mass, base.com, base.inertia)
     box = props.box(root_pose @ place, np.maximum(sides, 0.025 * arm_size), _VEHICLE, 0.2)
     corners = transformed(box.pose, props.CUBE)
     picture.solids.append(box)

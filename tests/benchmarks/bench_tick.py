@@ -21,7 +21,7 @@ from support.robot_data import example_urdf
 ROUNDS = 15
 
 
-def mujoco_twin(arm):
+def mujoco_spec(arm):
     """The same links, rotors, damping and gains. It is spared contacts, dry friction and telemetry."""
     model, spec = arm._model, mujoco.MjSpec()
     spec.option.timestep, spec.option.gravity = 0.001, model.gravity
@@ -40,7 +40,7 @@ def mujoco_twin(arm):
             hinge.damping[0] = square * drive.motor.viscous
             actuator = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
             actuator.set_to_position(kp=drive.servo.kp, kv=drive.servo.kd)
-    return spec.compile()
+    return spec
 
 
 def seconds(work):
@@ -57,7 +57,7 @@ def swing(arm, count):
 
 
 def beside_mujoco(name, arm):
-    sim, twin = met.Simulation(arm), mujoco_twin(arm)
+    sim, twin = met.Simulation(arm), mujoco_spec(arm).compile()
     data = mujoco.MjData(twin)
     data.qpos[:] = arm.home
     times = []

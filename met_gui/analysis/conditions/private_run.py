@@ -6,7 +6,7 @@ from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.conditions.structure import with_payload
 from met_gui.engine.engine import Engine
 from met_gui.features.catalog import new_engine
-from met_gui.model.manipulator import Manipulator, with_belief
+from met_gui.model.manipulator import Manipulator, with_belief, without_contact
 from met_gui.model.structure import Constraint, Payload
 
 
@@ -24,9 +24,9 @@ def _loaded(point: OperatingPoint, payload: Payload, constraints: tuple[Constrai
 
 
 def private_engine(point: OperatingPoint, payload: Payload, constraints: tuple[Constraint, ...]) -> Engine:
-    """Return the arm at the point's pose, with no monitors. A user's controller is a new instance, at its start."""
+    """Return the arm at the point's pose, with no monitors or solids. A user's controller is a new instance."""
     start = [joint.clamp(float(at)) for joint, at in zip(point.model.moving_joints, point.posture.q, strict=True)]
-    engine = new_engine(_loaded(point, payload, constraints), start, step=point.step)
+    engine = new_engine(without_contact(_loaded(point, payload, constraints)), start, step=point.step)
     if point.controller:
         engine.submit(replace(point.controller.command, code=point.controller.code))
     return engine

@@ -18,9 +18,8 @@ from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
 from met_gui.features.controller.commands import controllers_among
-from met_gui.features.structure.channels import coordinate_channels
 from met_gui.features.structure.feature import FEATURE as STRUCTURE
-from met_gui.features.structure.readback import structure_of
+from met_gui.features.structure.readback import RecordedCoordinates, structure_of
 from met_gui.files.parameters import checked_number, checked_vector
 from met_gui.model.geometry import Array, Vector, turned_inertia
 from met_gui.model.limits import LARGEST_LENGTH, LARGEST_VALUE
@@ -288,14 +287,18 @@ def changes_structure(event: Event) -> bool:
 
 def _replayed(run: Run, snapshot: Snapshot, tick: int) -> Readback:
     engine, telemetry = new_engine(run.model, step=run.telemetry.step, resume=snapshot), run.telemetry
-    names = [f"{joint.name}.position" for joint in run.model.moving_joints]
-    columns = list(map(telemetry.column, [*names, *(each.name for each in coordinate_channels(engine.blueprint))]))
+    columns = [telemetry.column(f"{joint.name}.position") for joint in run.model.moving_joints]
+    others = RecordedCoordinates(engine.blueprint, telemetry)
+
+    def coordinates(then: int) -> Array:
+        return np.append(telemetry.read(then, then + 1, columns)[1], others.at(then))
+
     engine.prepare(STRUCTURE)
     for event in run.events:
         matters = changes_structure(event) or isinstance(event.command, Reset | SetGravity)
         if event.command and matters and event.order > snapshot.order and event.tick <= tick:
-            engine.replay(event.command, telemetry.read(event.tick, event.tick + 1, columns)[1][0])
-    parts = {**engine.readback.parts, "q": telemetry.read(tick, tick + 1, columns)[1][0]}
+            engine.replay(event.command, coordinates(event.tick))
+    parts = {**engine.readback.parts, "q": coordinates(tick)}
     return Readback(engine.blueprint, parts)
 
 

@@ -9,7 +9,7 @@ from met_gui.analysis.report.svg import Plot, lay_out
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.engine.telemetry import Progress
-from met_gui.features.structure.channels import coordinate_channels
+from met_gui.features.structure.readback import RecordedCoordinates
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import transmission_matrix
 from met_gui.model.manipulator import Joint, Manipulator
@@ -82,13 +82,11 @@ class JointLoads:
 def _axes(run: Run, progress: Progress) -> tuple[Array, Array]:
     """Return some rows of the run, and at each (rows, joints, 3) every joint's axis in the world."""
     arm, assembly = run.model, Assembly(run.model)
-    others = coordinate_channels(assembly)
-    uses_others = all(channel.name in run for channel in others)
-    mechanism = Mechanism(model := assembly.model() if uses_others else arm)
-    names = [f"{joint.name}.position" for joint in arm.moving_joints] + [each.name for each in others if uses_others]
-    columns, table = list(map(run.telemetry.column, names)), run.telemetry.rows
+    others, table = RecordedCoordinates(assembly, run.telemetry), run.telemetry.rows
+    mechanism = Mechanism(model := assembly.model() if others.size else arm)
+    columns = [run.telemetry.column(f"{joint.name}.position") for joint in arm.moving_joints]
     turned = np.zeros(len(table))
-    for column in (column for name, column in zip(names, columns, strict=True) if run.units[name] == "rad"):
+    for column in (each for each in columns + others.columns if run.telemetry.channels[each].unit == "rad"):
         turned[1:] += np.abs(np.diff(table[:, column])).clip(max=math.pi)
     turned = np.cumsum(turned)
     changes = np.flatnonzero(np.diff(turned // max(_LARGEST_TURN, turned[-1] / _MOST_POSES)))
@@ -109,7 +107,8 @@ def _axes(run: Run, progress: Progress) -> tuple[Array, Array]:
     for place, row in enumerate(rows):
         if not place % 1000:
             progress(place / len(rows))
-        axes[place] = np.einsum("jab,jb->ja", mechanism.link_poses(table[row, columns])[links, :3, :3], in_links)
+        q = np.append(table[row, columns], others.at(run.telemetry.ticks[row]))
+        axes[place] = np.einsum("jab,jb->ja", mechanism.link_poses(q)[links, :3, :3], in_links)
     return rows, axes
 
 

@@ -25,6 +25,7 @@ from met_gui.analysis.studies.parameters import (
     takes_whole_numbers,
 )
 from met_gui.analysis.studies.responses import Sampling
+from met_gui.collision.shapes import with_hulls
 from met_gui.engine.commands import Command, SetEffortLimit, SetServo
 from met_gui.errors import MetError, within
 from met_gui.features.catalog import new_blueprint
@@ -35,7 +36,7 @@ from met_gui.files.demos import demo_or_file
 from met_gui.files.places import resolve
 from met_gui.files.toml_file import Table, read_toml, shown, toml_kind
 from met_gui.model.drive import LAW_GAINS
-from met_gui.model.toml.writer import model_hash, without_files
+from met_gui.model.toml.writer import model_hash
 from met_gui.scenario.reader import read_scenario
 from met_gui.scenario.scenario import ArmSource, Scenario
 
@@ -283,11 +284,11 @@ def make_study(file: StudyFile, scenario: Scenario, default_name: str, *, allow_
             notes += _overrides(scenario, parameter) + _truncation_notes(table, parameter)
             parameters.append(parameter)
     binaries, allow_code = binaries_of(scenario), allow_code or all(map(is_allowed, controllers_of(scenario)))
-    portable = replace(scenario, model=without_files(scenario.model), source=ArmSource(scenario.model.name))
+    portable = replace(scenario, model=with_hulls(scenario.model), source=ArmSource(scenario.model.name))
     cases = make_cases(file, parameters)
     sampling = Sampling.of(scenario, len(cases))
     blueprint = new_blueprint(scenario.model)
-    channels = itertools.chain(blueprint.plain_channels, *blueprint.feature_channels.values())
+    channels = blueprint.channels
     return Study(
         file.name or default_name,
         file.description,

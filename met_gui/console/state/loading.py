@@ -23,7 +23,7 @@ from met_gui.features.catalog import new_engine
 from met_gui.features.controller import loading
 from met_gui.features.controller.code import Code
 from met_gui.features.controller.commands import ClearController, SetController, controllers_among
-from met_gui.features.structure.channels import coordinate_channels
+from met_gui.features.structure.readback import RecordedCoordinates
 from met_gui.features.warm_up import compile_kernels, is_compiled
 from met_gui.files.toml_file import toml_kind
 from met_gui.logs.log import Log
@@ -90,9 +90,7 @@ class ReplayState:
         self._resets = [event.tick for event in self._settings if isinstance(event.command, Reset)]
         joints = run.model.moving_joints
         self._columns = [self._telemetry.column(f"{j.name}.{what}") for what in ("position", "target") for j in joints]
-        others = coordinate_channels(self.readback.blueprint)
-        recorded = set(others) <= set(self._telemetry.channels)
-        self._other_columns = [self._telemetry.column(channel.name) for channel in others if recorded]
+        self._others = RecordedCoordinates(self.readback.blueprint, self._telemetry)
         self._snapshot, self._applied = -1, 0
         # Owners also change within a tick, as when a move ends, which an engine that never ticks would miss.
         self._owners = [(self._snapshots[0].tick, self.readback.owners)]
@@ -121,7 +119,7 @@ class ReplayState:
                 assert event.command
                 # A grapple or a constraint takes hold where things were at the time.
                 then = min(max(event.tick, self._telemetry.ticks.start), self._telemetry.ticks[-1])
-                coordinates = np.append(self.pose(then)[0], self.others(then)) if self._other_columns else None
+                coordinates = np.append(self.pose(then)[0], self.others(then)) if self._others.size else None
                 self._engine.replay(event.command, coordinates)
         self._applied = max(due, self._applied)
 
@@ -132,7 +130,7 @@ class ReplayState:
 
     def others(self, tick: int) -> Array:
         """Return the coordinates of the base, payloads and beams, if the run used them."""
-        return self._telemetry.read(tick, tick + 1, self._other_columns)[1].ravel()
+        return self._others.at(tick)
 
     def last_reset(self, tick: int) -> int:
         count = bisect_right(self._resets, tick)

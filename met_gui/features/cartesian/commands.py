@@ -11,7 +11,7 @@ from met_gui.engine.commands import Command, Context
 from met_gui.engine.commands.base import Spelling, show_position
 from met_gui.engine.feature import Blueprint
 from met_gui.engine.operations import Operation
-from met_gui.errors import MetError
+from met_gui.errors import MetError, unknown_name
 from met_gui.features.cartesian import state as r
 from met_gui.features.cartesian.readback import Speeds, hand_speeds
 from met_gui.files.parameters import (
@@ -24,7 +24,9 @@ from met_gui.files.parameters import (
 )
 from met_gui.files.toml_file import Table
 from met_gui.model.geometry import ZERO, Array, Placement, Vector
+from met_gui.model.limits import LARGEST_LENGTH, LARGEST_VALUE
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.structure import PAYLOAD_FRAMES
 from met_gui.motion.ik.goals import GOALS
 from met_gui.motion.ik.solver import checked_choice, checked_target, locked_joints
 from met_gui.motion.ik.task import METHODS
@@ -208,6 +210,68 @@ class Travel(_Steering):
     def written(self, blueprint: Blueprint) -> dict[str, object]:
         tables = [written_values(vars(each), parameters_of(Waypoint)) for each in self.waypoints]
         return {"line": tables[0]} if len(tables) == 1 else {"waypoints": [dict(table) for table in tables]}
+
+
+@dataclass(frozen=True)
+class Track(_Steering):
+    """Move the tool with a free payload's fixture, until that is grappled. Hand flying then moves it on the payload.
+
+    With a ``place`` in the fixture's frame, the tool also goes there and lines up with the fixture, at vernier speed.
+    """
+
+    name: Annotated[str, Parameter(key="payload")] = PAYLOAD_FRAMES[0]
+    place: Annotated[Vector | None, Parameter("the place", "m", -LARGEST_LENGTH, LARGEST_LENGTH, "xyz")] = None
+    speed: Annotated[float | None, Parameter("the speed", "m/s", _SLOWEST, _FASTEST, "speed_m_s")] = None
+    key = "track"
+
+    def operations(self, context: Context) -> list[Operation]:
+        if self.name not in PAYLOAD_FRAMES:
+            raise unknown_name("payload", self.name, PAYLOAD_FRAMES)
+        usual = hand_speeds(context.mechanism, vernier=True)
+        speeds = (0.0, 0.0) if self.place is None else (self.speed or usual.linear, 2.0 * usual.angular)
+        return [Operation(r.TRACK, PAYLOAD_FRAMES.index(self.name), (*(self.place or ZERO), *speeds))]
+
+    def describe(self, model: Manipulator) -> str:
+        return f"Track the fixture of {self.name}" + (f", and go to {_shown(self.place)} m on it" if self.place else "")
+
+
+@dataclass(frozen=True)
+class Accommodate(Command):
+    """Force-moment accommodation: while it is flown, the tool yields to contact as if through these dampers.
+
+    A zero leaves it stiff that way. While either is above zero, the tool goes on yielding between rate commands.
+    STOP and a reset end it.
+    """
+
+    damping: Annotated[float, Parameter("the damping", "N·s/m", 0.0, LARGEST_VALUE)] = 0.0
+    angular_damping: Annotated[float, Parameter("the angular damping", "N·m·s/rad", 0.0, LARGEST_VALUE)] = 0.0
+    key = "accommodate"
+
+    def operations(self, context: Context) -> list[Operation]:
+        dampings = self.damping, self.angular_damping
+        return [Operation(r.ACCOMMODATE, 0, tuple(1.0 / max(each, _SLOWEST) if each else 0.0 for each in dampings))]
+
+    def describe(self, model: Manipulator) -> str:
+        if not self.damping + self.angular_damping:
+            return "Switch force-moment accommodation off"
+        return f"Yield to contact through {self.damping:g} N·s/m and {self.angular_damping:g} N·m·s/rad"
+
+
+@dataclass(frozen=True)
+class SetGuard(Command):
+    """Choose whether hand flying stops short of structure. It outlasts a reset."""
+
+    on: bool
+    key, bare = "guard", True
+
+    def operations(self, context: Context) -> list[Operation]:
+        return [Operation(r.GUARD, 0, (bool(self.on),))]
+
+    def describe(self, model: Manipulator) -> str:
+        return "Stop hand flying short of structure" if self.on else "Let hand flying reach structure"
+
+    def lasting_key(self) -> object:
+        return SetGuard
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,33 @@ from functools import partial
 
 import numpy as np
 
-from met_gui.collision.clearance import obstacle_solids
+from met_gui.collision.shapes import arm_length
 from met_gui.dynamics.tree import build_tree, new_work
 from met_gui.engine.channels import Channel, Source, while_nonzero
 from met_gui.engine.explanations import claim_refusal, worst_matter
 from met_gui.engine.feature import Blueprint, Explanation, Feature, Notice, Parts
 from met_gui.engine.snapshot import below
 from met_gui.features.cartesian import state as r
-from met_gui.features.cartesian.commands import Fly, Follow, Halt, Jog, SetSteering, Swing, Travel
+from met_gui.features.cartesian.commands import (
+    Accommodate,
+    Fly,
+    Follow,
+    Halt,
+    Jog,
+    SetGuard,
+    SetSteering,
+    Swing,
+    Track,
+    Travel,
+)
+from met_gui.features.cartesian.guard import STANDOFFS
 from met_gui.features.cartesian.quick_steering import tool_carriers
 from met_gui.features.cartesian.readback import cause
 from met_gui.model.geometry import Array
+from met_gui.model.structure import PAYLOAD_FRAMES
 from met_gui.motion.ik.goals import GOALS
 from met_gui.motion.ik.linkage import TASK, Linkage, build_axes, typical_size
+from met_gui.motion.ik.obstacles import obstacle_solids
 from met_gui.motion.ik.task import METHODS
 from met_gui.motion.profile import LEADER_DEVICE
 
@@ -57,6 +71,11 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> r.Own:
         carries=tool_carriers(blueprint),
         solids=obstacle_solids(arm),
         constraints=parts["space_constraints"],
+        payloads=parts["space_payloads"],
+        contact=parts["contact_summary"],
+        watched=parts["contact_watched"],
+        standoffs=np.array(STANDOFFS) * arm_length(arm),
+        length=arm_length(arm),
         first_payload_frame=blueprint.first_payload_frame,
         root=blueprint.frame_index(arm.root.name),
         carriers=np.zeros(blueprint.size + 1, np.int64),
@@ -73,6 +92,8 @@ def _explain(blueprint: Blueprint, notice: Notice) -> Explanation:
     if code == r.GAVE_UP:
         why = cause(blueprint.arm, int(first), subject)
         return Explanation(f"The tool stopped {second:.3g} m short of its target: {why}")
+    if code == r.NO_FIXTURE:
+        return Explanation(f"{PAYLOAD_FRAMES[subject]} is not in the run, or is held, so the tool cannot track it")
     joint = blueprint.arm.moving_joints[subject].name
     if code == r.LOST:
         matter = worst_matter(blueprint.arm.moving_joints[subject], int(second)) or "is not following its command"
@@ -89,7 +110,7 @@ def _explain(blueprint: Blueprint, notice: Notice) -> Explanation:
 def _fits(blueprint: Blueprint, parts: Parts, table: Array) -> bool:
     flight, joints = parts["flying.flight"], blueprint.base_at
     ends = {"mode": len(r.MODES), "reason": len(r.REASONS), "goal": len(GOALS), "method": len(METHODS)}
-    ends |= {"waypoint": r.MOST_WAYPOINTS, "waypoints": r.MOST_WAYPOINTS + 1}
+    ends |= {"waypoint": r.MOST_WAYPOINTS, "waypoints": r.MOST_WAYPOINTS + 1, "tracked": len(PAYLOAD_FRAMES) + 1}
     return (
         all(below(flight[name], end) for name, end in ends.items())
         and all(below(flight[name] + 1, max(joints, 1) + 1) for name in ("subject", "joint"))
@@ -105,7 +126,7 @@ FEATURE = Feature(
     parts=_parts,
     channels=_channels,
     arguments=_arguments,
-    commands=(Fly, Jog, Swing, Follow, Travel, Halt, SetSteering),
+    commands=(Fly, Jog, Swing, Follow, Travel, Halt, SetSteering, Track, SetGuard, Accommodate),
     explain=_explain,
     owners={r.CARTESIAN: "Cartesian control"},
     fits=_fits,

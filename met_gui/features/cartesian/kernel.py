@@ -24,8 +24,10 @@ from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.engine.feature_calls import APPLY, FINISH, REPORT, STEER, YIELD, Shared, fall_asleep, post_notice
 from met_gui.engine.nominal import believed_arm
 from met_gui.features.cartesian import state as r
+from met_gui.features.cartesian.berthing import can_track, tracking_twist, yielding_twist
 from met_gui.features.cartesian.floating_base import find_recoils, payload_centre
 from met_gui.features.cartesian.following import follow_target
+from met_gui.features.cartesian.guard import keep_clear
 from met_gui.features.cartesian.operations import apply_order, begin, end_flight, interrupt, new_lag
 from met_gui.features.cartesian.pacing import (
     change_rates,
@@ -86,9 +88,23 @@ def _watch_base(shared: Shared, own: Own) -> bool:
 
 
 @kernel
+def _with_yielding(shared: Shared, own: Own, linear: Vector, angular: Vector) -> tuple[Vector, Vector]:
+    """Add force-moment accommodation to a twist in the base's axes."""
+    flight = own.flight[0]
+    if not flight.admittance[0] + flight.admittance[1]:
+        return linear, angular
+    R_WB = matrix(flight.base_rotation)
+    centre = apply(R_WB, apply(matrix(own.tasks[0].attitude), payload_centre(shared.tree, shared.scratch.work, own)))
+    velocity, spin = yielding_twist(shared, own, centre)
+    return add(linear, apply_transpose(R_WB, velocity)), add(angular, apply_transpose(R_WB, spin))
+
+
+@kernel
 def _fly(shared: Shared, own: Own) -> None:
     flight, task, run = own.flight[0], own.tasks[0], shared.state.run[0]
     linear, angular = (vector(flight.linear), vector(flight.angular)) if flight.mode == r.FLYING else (ZERO, ZERO)
+    if run.tick >= flight.end_tick:  # it goes on only to track or to yield
+        linear = angular = ZERO
     free = 0
     for j in range(len(own.lanes)):
         free += own.linkage.axes[j].free
@@ -102,6 +118,12 @@ def _fly(shared: Shared, own: Own) -> None:
             linear = subtract(linear, cross(angular, payload_centre(shared.tree, shared.scratch.work, own)))
         R = transpose(matrix(flight.base_rotation)) if flight.frame == r.WORLD_AXES else matrix(task.attitude)
         linear, angular = apply(R, linear), apply(R, angular)
+    if flight.tracked:
+        R_WB = matrix(flight.base_rotation)
+        linear, angular = tracking_twist(shared, own, apply(R_WB, linear), apply(R_WB, angular))
+        linear, angular = apply_transpose(R_WB, linear), apply_transpose(R_WB, angular)
+    if flight.mode == r.FLYING:
+        linear, angular = _with_yielding(shared, own, linear, angular)
     resolve_twist(own, shared.state.plans, linear, angular, run.step)
 
 
@@ -196,7 +218,10 @@ def _steer(shared: Shared, own: Own) -> None:
         own.q[j] = plans[j].smooth_position + (0.5 * h * lane.rate if in_task_space else 0.0)  # the midpoint rule
         lane.way = lane.drift = 0.0
 
-    flight.halting |= flight.mode <= r.JOGGING and run.tick >= flight.end_tick
+    if flight.tracked and not can_track(own, flight.tracked - 1):  # it is grappled, or gone
+        flight.tracked, flight.halting = 0, True
+    stays = flight.mode == r.FLYING and (flight.tracked or flight.admittance[0] + flight.admittance[1] > 0.0)
+    flight.halting |= flight.mode <= r.JOGGING and run.tick >= flight.end_tick and not stays
     if flight.halting:
         flight.pace, task.lever = 0.0, max(flight.lever, 0.0)
         linearise_at(own, own.q)
@@ -214,6 +239,8 @@ def _steer(shared: Shared, own: Own) -> None:
             _travel(shared, own)
         else:
             _fly(shared, own)
+        if flight.mode != r.TRAVELLING and not flight.unguarded:
+            keep_clear(shared, own)
 
     if in_task_space:
         find_drifts(own)

@@ -5,8 +5,10 @@ from met_gui.engine.feature_calls import Shared, refuse
 from met_gui.engine.operations import ends_everything
 from met_gui.engine.ownership import SET_POINT, obstacle, release_all, take
 from met_gui.features.cartesian import state as r
+from met_gui.features.cartesian.berthing import can_track
 from met_gui.features.cartesian.state import Own
 from met_gui.jit.compiling import Record, inlined, kernel
+from met_gui.model.geometry import ZERO
 from met_gui.motion.profile import has_arrived
 from met_gui.servo.records import FAULT_BITS
 
@@ -41,6 +43,9 @@ def end_flight(shared: Shared, own: Own) -> None:
     """Leave the joints to their profiles, which are always ready to brake."""
     flight = own.flight[0]
     flight.mode, flight.asked, flight.halting = r.IDLE, False, False
+    flight.tracked, own.contact[0].guard_range = 0, 0.0
+    for k in range(6):
+        flight.felt[k] = 0.0
     for j in range(len(own.lanes)):
         own.lanes[j].steered, own.lanes[j].rate = False, 0.0
     release_all(shared.state.plans, r.CARTESIAN)
@@ -83,7 +88,7 @@ def begin(shared: Shared, own: Own, mode: int, subject: int, tells: bool) -> boo
             for row in range(len(own.postures)):
                 own.postures[row, j] = plan.smooth_position
     flight.mode, flight.subject, flight.halting, flight.pausing = mode, subject, False, False
-    flight.asked = False
+    flight.asked, flight.tracked = False, flight.tracked * (mode == r.FLYING)
     return True
 
 
@@ -92,7 +97,26 @@ def _apply_own(shared: Shared, own: Own, operation: Record) -> None:
     flight, run, code, values = own.flight[0], shared.state.run[0], operation.code, operation.values
     index = int(operation.index)
     if code == r.HALT:
-        flight.asked, flight.halting = False, True
+        flight.asked, flight.halting, flight.tracked = False, True, 0
+    elif code == r.GUARD:
+        flight.unguarded = not values[0]
+    elif code == r.ACCOMMODATE:
+        flight.admittance[0], flight.admittance[1] = values[0], values[1]
+        if values[0] + values[1] and flight.mode == r.IDLE and begin(shared, own, r.FLYING, -1, True):
+            flight.end_tick = run.tick
+    elif code == r.TRACK:
+        if not can_track(own, index):
+            refuse(shared, r.NO_FIXTURE, index, 0.0, 0.0)
+        elif begin(shared, own, r.FLYING, -1, True):
+            flight.holds &= flight.tracked == index + 1
+            flight.tracked, flight.end_tick, flight.approach[0], flight.approach[1] = (
+                index + 1,
+                run.tick,
+                values[3],
+                values[4],
+            )
+            store(flight.goal_position, vector(values))
+            store_matrix(flight.goal_rotation, rpy_matrix(ZERO))
     elif code == r.LOCK:
         own.lanes[index].locked = values[0] != 0.0
     elif code == r.SETTINGS:
@@ -131,7 +155,8 @@ def _apply_own(shared: Shared, own: Own, operation: Record) -> None:
 def apply_order(shared: Shared, own: Own) -> None:
     operation = shared.scratch.operation[0]
     code = operation.code
-    if r.HALT <= code <= r.SETTINGS:
+    if r.HALT <= code <= r.ACCOMMODATE:
         _apply_own(shared, own, operation)
     elif ends_everything(code):
         interrupt(shared, own)
+        own.flight[0].admittance[0] = own.flight[0].admittance[1] = 0.0

@@ -9,16 +9,17 @@ from met_gui.jit.compiling import Records, record_type
 from met_gui.model.geometry import Array
 from met_gui.motion.ik.linkage import Linkage
 
-HALT, FLY, SWING, JOG, FOLLOW, WAYPOINT, WAYPOINT_PACE, GO, LOCK, SETTINGS = range(301, 311)
-NOT_READY, ARRIVED, GAVE_UP, STALLED, LOST = range(300, 305)  # notices
+HALT, FLY, SWING, JOG, FOLLOW, WAYPOINT, WAYPOINT_PACE, GO, LOCK, SETTINGS, TRACK, GUARD, ACCOMMODATE = range(301, 314)
+NOT_READY, ARRIVED, GAVE_UP, STALLED, LOST, NO_FIXTURE = range(300, 306)  # notices
 CARTESIAN = 300  # as an owner of joints
 
 IDLE, FLYING, SWINGING, JOGGING, FOLLOWING, TRAVELLING = range(6)
 MODES = ("idle", "rate", "swing", "jog", "follow", "line")
 UNHINDERED, RATE_LIMIT, ACCELERATION_LIMIT, JOINT_LIMIT, SINGULARITY, NO_FREEDOM, OUT_OF_REACH, OFF_PATH = range(8)
+STRUCTURE = 8
 REASONS = (
     *("", "rate limit", "acceleration limit", "joint limit", "singularity", "no freedom", "out of reach"),
-    "off path",
+    *("off path", "structure"),
 )
 BASE_AXES, WORLD_AXES, TOOL_AXES, PAYLOAD_AXES = range(4)
 FRAMES = ("base", "world", "tool", "payload")
@@ -51,6 +52,17 @@ FLIGHT = record_type(
     waypoint=np.int32,
     waypoints=np.int32,
     pausing=np.bool_,  # until end_tick
+    # Tracking a payload's fixture: the pose that the tool is to have in its frame, and the one on the way there.
+    tracked=np.int32,  # 1 + its slot, or 0
+    goal_position=3,
+    goal_rotation=9,
+    held_position=3,
+    held_rotation=9,
+    holds=np.bool_,  # a tick has taken the tool's pose to start from
+    approach=2,  # [m/s, rad/s]
+    unguarded=np.bool_,  # hand flying does not stop short of structure. This outlasts a reset
+    admittance=2,  # [m/s for each N, rad/s for each N·m] with which the tool yields to contact
+    felt=6,  # the wrist's force and moment, smoothed
     # The last tick's twist, in the base's axes with its angular rows times the lever. A negative lever voids it.
     twist=6,
     lever=float,
@@ -89,6 +101,11 @@ class Own(NamedTuple):
     carries: Array  # 1 for each joint with a motor that moves the tool
     solids: Records
     constraints: Records  # the run's, among which are the grapples
+    payloads: Records  # the run's
+    contact: Records  # the contact feature's summary, one
+    watched: Records  # and its nearest points
+    standoffs: Array  # [m] short of which hand flying stops: from the arm's own links, and from the scene
+    length: float  # [m] of the arm
     first_payload_frame: int
     root: int  # the base's frame
     carriers: NDArray[np.int64]  # scratch, as are the rest

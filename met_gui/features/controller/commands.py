@@ -190,7 +190,7 @@ class SetController(Command):
         if len(blueprint.published) + len(new) > MOST_PUBLISHED:
             raise MetError(f"controllers can publish {MOST_PUBLISHED} channels in a run; start a new one")
         blueprint.published += new
-        first = sum(map(len, blueprint.feature_channels.values()))
+        first = blueprint.feature_columns
         return [first + blueprint.published.index(channel) for channel in wanted]
 
     def outdate(self, blueprint: Blueprint) -> None:

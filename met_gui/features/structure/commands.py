@@ -11,12 +11,13 @@ from met_gui.dynamics.connections import constraint_records
 from met_gui.engine.commands import Command, Context, Reset
 from met_gui.engine.commands.base import Spelling
 from met_gui.engine.feature import Blueprint
-from met_gui.engine.operations import Operation, drafted
+from met_gui.engine.operations import WAKE_CONTACT, Operation, drafted
 from met_gui.errors import MetError, unknown_name, within
+from met_gui.features.structure import capture
 from met_gui.features.structure import state as codes
 from met_gui.features.structure.channels import constraint_names
 from met_gui.features.structure.readback import StructureInForce
-from met_gui.features.structure.state import beam_numbers, mass_numbers, rail_travels
+from met_gui.features.structure.state import beam_numbers, mass_numbers, rail_travels, solid_numbers
 from met_gui.files.parameters import (
     Parameter,
     checked_number,
@@ -28,7 +29,15 @@ from met_gui.model.checks.structure import check_base, check_beam, check_constra
 from met_gui.model.geometry import IDENTITY, NO_INERTIA, ZERO, Inertia, Placement, Vector
 from met_gui.model.limits import LARGEST_LENGTH, LARGEST_VALUE, require_point
 from met_gui.model.manipulator import Manipulator, offered_payload
-from met_gui.model.structure import BASE_KINDS, PAYLOAD_FRAMES, SPARE_CONSTRAINTS, BaseKind, Constraint, Payload
+from met_gui.model.structure import (
+    BASE_KINDS,
+    GRAPPLES,
+    PAYLOAD_FRAMES,
+    SPARE_CONSTRAINTS,
+    BaseKind,
+    Constraint,
+    Payload,
+)
 from met_gui.model.toml.parts import (
     BodyTable,
     PlacedTable,
@@ -58,7 +67,9 @@ def check_flexible(model: Manipulator, flexible: object) -> None:
         )
 
 
-def with_switches(model: Manipulator, base: str | None, flexible: bool | None) -> Manipulator:
+def with_switches(
+    model: Manipulator, base: str | None, flexible: bool | None, solid: bool | None = None
+) -> Manipulator:
     """``None`` leaves a switch as the model has it."""
     if base is not None:
         if not isinstance(base, str) or base not in BASE_KINDS:
@@ -69,10 +80,10 @@ def with_switches(model: Manipulator, base: str | None, flexible: bool | None) -
     if flexible is not None:
         check_flexible(model, flexible)
         model = replace(model, flexible=bool(flexible))
-    return model
+    return model if solid is None else replace(model, contact=replace(model.contact, solid=solid))
 
 
-GRAPPLE_REACH = 0.1  # [m]
+GRAPPLE_REACH = capture.REACH
 _FASTEST = 1e3  # [m/s or rad/s]
 _LARGEST_TURN = 0.1  # [rad] of a free body in a step; the step cannot follow much faster tumbling
 
@@ -98,6 +109,7 @@ class _AddPayloadTable(PayloadTable, PlacedTable):
     spin_rad_s: Triple | None = None
     parked: bool = False
     known: bool = False
+    solid: bool = True
 
 
 def _slot(name: str | None) -> int:
@@ -118,11 +130,11 @@ def _first_free(names: Sequence[str], context: Context, remedy: str) -> str:
     for name in names:
         if name not in _names_in_use(context) and name not in context.mechanism.frame_indices:
             return name
-    raise MetError(f"{', '.join(names)} are all in use; {remedy}")
+    raise MetError(f"{names[0]} to {names[-1]} are all in use; {remedy}")
 
 
 def constraint_number(name: str, context: Context) -> int:
-    names = constraint_names(context.blueprint)[: len(context.model.constraints) + len(SPARE_CONSTRAINTS)]
+    names = constraint_names(context.blueprint)[: -len(GRAPPLES)]
     if name not in names:
         raise unknown_name("constraint", name, names)
     return names.index(name)
@@ -270,6 +282,7 @@ class AddPayload(Command):
     spin: Annotated[Vector, Parameter("the payload's spin", "rad/s", -_FASTEST, _FASTEST)] = ZERO
     parked: bool = False  # it stays still in the world until it is grappled
     known: bool = False  # the controller counts it whenever a grapple holds it
+    solid: bool = True
     key = "add_payload"
 
     def operations(self, context: Context) -> list[Operation]:
@@ -286,9 +299,15 @@ class AddPayload(Command):
         if self.parked and any(motion):
             raise MetError("a parked payload does not move; leave out its velocity and spin")
         numbers = [*mass_numbers(self.payload), frame, self.parked, *place, *turn.tolist(), *motion, self.known]
-        grapple = Grapple(self.name, self.frame, 4 * LARGEST_LENGTH).encode(context) if self.payload.held else []
+        is_solid = self.solid and context.model.contact.solid
+        numbers += [is_solid, *solid_numbers(context.model, self.payload)]
+        grapple = (
+            Grapple(self.name, self.frame, 4 * LARGEST_LENGTH, at_once=True).encode(context)
+            if self.payload.held
+            else []
+        )
         _names_in_use(context).add(self.name)
-        return drafted(codes.ADD_PAYLOAD, slot, numbers) + grapple
+        return drafted(codes.ADD_PAYLOAD, slot, numbers) + grapple + [Operation(WAKE_CONTACT)] * is_solid
 
     def settled(self, context: Context) -> "AddPayload":
         return replace(self, name=self.name or _first_free(PAYLOAD_FRAMES, context, "remove a payload"))
@@ -307,11 +326,13 @@ class AddPayload(Command):
             if "mass" in table.given:
                 payload = read_payload(table)
             elif table.given & {"com", "inertia", "size", "gyration_radius"} or not table.name:
-                raise MetError("a payload needs a mass, or else only the name of one that the blueprint.arm offers")
+                raise MetError("a payload needs a mass, or else only the name of one that the model offers")
             else:
                 payload = replace(offered_payload(blueprint.arm, table.name), held=table.held)
             motion = table.velocity, read_measure(table, "spin_{}_s", ZERO)
-            return cls(payload, table.slot, table.frame, read_placement(table), *motion, table.parked, table.known)
+            return cls(
+                payload, table.slot, table.frame, read_placement(table), *motion, table.parked, table.known, table.solid
+            )
 
         return {cls.key: Spelling(_AddPayloadTable, read)}
 
@@ -322,7 +343,7 @@ class AddPayload(Command):
             self.key: written_payload(self.payload)
             | where
             | motion
-            | {"parked": self.parked or None, "known": self.known or None}
+            | {"parked": self.parked or None, "known": self.known or None, "solid": unless(self.solid, True)}
         }
 
 
@@ -341,23 +362,52 @@ class RemovePayload(Command):
 
 @dataclass(frozen=True)
 class Grapple(Command):
-    """Weld a payload, by default the nearest, to a frame as they are, if the fixture is within reach."""
+    """Capture a payload, by default the nearest, with a frame. The grapple snares it, and then rigidises.
+
+    One that declares a fixture must be within its envelope, and is pulled into line. Another need only be within reach,
+    and is held as it is.
+    """
 
     name: Annotated[str | None, Parameter(key="payload")] = None
     frame: str | None = None
     reach: Annotated[float, Parameter("the grapple's reach", "m", 0.0, 4 * LARGEST_LENGTH)] = GRAPPLE_REACH
     fixture: Annotated[Vector, Parameter("the fixture's place", "m", -LARGEST_LENGTH, LARGEST_LENGTH)] = ZERO  # on it
     known: bool = False  # the controller is told what it now holds
+    at_once: bool = False  # it is rigid from the first instant, as for a payload that is added in the hand
     key = "grapple"
 
     def operations(self, context: Context) -> list[Operation]:
         frame = context.blueprint.frame_index(self.frame)
         if frame >= context.blueprint.world_frame:
             raise MetError(f"{self.frame} is no part of the arm, and cannot grapple; use a constraint")
-        return [Operation(codes.GRAPPLE, frame, (self.reach, *self.fixture, _slot(self.name), bool(self.known)))]
+        return [
+            Operation(
+                codes.GRAPPLE,
+                frame,
+                (self.reach, *self.fixture, _slot(self.name), bool(self.known), bool(self.at_once)),
+            )
+        ]
 
     def describe(self, model: Manipulator) -> str:
         return f"Grapple {self.name or 'the nearest payload'} with {self.frame or model.tool}" + _announced(self.known)
+
+
+@dataclass(frozen=True)
+class Latch(Command):
+    """Have a port's latches take a payload, by default the nearest, if it is within their envelope."""
+
+    port: str
+    name: Annotated[str | None, Parameter(key="payload")] = None
+    key = "latch"
+
+    def operations(self, context: Context) -> list[Operation]:
+        ports = [port.name for port in context.model.ports]
+        if self.port not in ports:
+            raise unknown_name("port", self.port, ports)
+        return [Operation(codes.LATCH, ports.index(self.port), (_slot(self.name),))]
+
+    def describe(self, model: Manipulator) -> str:
+        return f"Latch {self.name or 'the nearest payload'} to {self.port}"
 
 
 @dataclass(frozen=True)
@@ -403,6 +453,8 @@ class Constrain(Command):
 
     def operations(self, context: Context) -> list[Operation]:
         number = constraint_number(self.constraint.name, context)
+        if any(port.name == self.constraint.name for port in context.model.ports):
+            raise MetError(f"{self.constraint.name} is a port; latch it, or give the constraint another name")
         check_constraint(self.constraint, {name: name for name in PAYLOAD_FRAMES} | frame_links(context.model))
         record = constraint_records([self.constraint], context.blueprint.frame_index)[0]
         numbers = [float(record[key]) for key in ("kind", "held", "one_sided", "frame", "other", "latches", "friction")]

@@ -13,7 +13,8 @@ from met_gui.dynamics.connections import APART
 from met_gui.dynamics.constraint_rows import add_rows, find_errors, latch
 from met_gui.dynamics.constraints import solve_constraints
 from met_gui.engine.feature_calls import Shared, post_notice
-from met_gui.features.structure.state import CANNOT_HOLD, Space
+from met_gui.features.structure.capture import advance_snare
+from met_gui.features.structure.state import CANNOT_HOLD, RIGID, Space
 from met_gui.jit.compiling import Record, Records, inlined, kernel
 from met_gui.model.geometry import Array
 
@@ -27,6 +28,7 @@ _LARGEST_JERK = 0.5  # [rad/s or m/s in a tick] more, while closing, means that 
 @kernel
 def let_go(constraint: Record) -> None:
     constraint.active, constraint.contact, constraint.closing, constraint.strained_ticks = False, APART, 0.0, 0
+    constraint.rigidise_time = 0.0
     for k in range(6):
         constraint.strengths[k] = constraint.slack[k] = 0.0
 
@@ -75,6 +77,19 @@ def horizon(shared: Shared) -> float:
 
 
 @inlined
+def _ask_spring(constraint: Record, rows: Records, h: float) -> None:
+    """The spring is taken at the next mid-step, so the stiffer it gets the nearer it comes to the rigid rule."""
+    quickening = advance_snare(constraint, h)
+    for r in range(len(rows)):
+        row = rows[r]
+        stiffness = constraint.stiffness[row.direction // 3] * quickening**2
+        damping = constraint.damping[row.direction // 3] * quickening
+        miss = row.error - _slack_share(constraint.closing) * constraint.slack[row.direction] - h * h * row.drift / 8.0
+        row.give = 1.0 / (h * (stiffness * h + damping))
+        row.wanted = -(stiffness * (miss + h * row.rate) + damping * row.rate) * row.give - 0.5 * row.drift
+
+
+@inlined
 def ask_constraints(shared: Shared, space: Space) -> None:
     """Write this step's rows."""
     frames, work, rows, errors = shared.tree.frames, shared.scratch.work, space.solver.rows, space.solver.errors
@@ -85,7 +100,7 @@ def ask_constraints(shared: Shared, space: Space) -> None:
         if not constraint.active:
             continue
         distance, angle = find_errors(constraint, frames, work, errors)
-        strain = _strain(constraint, errors)
+        strain = 0.0 if constraint.rigidise_time else _strain(constraint, errors)
         constraint.strained_ticks = constraint.strained_ticks + 1 if strain > _STRAINED else 0
         if strain > _BROKEN or constraint.strained_ticks > _MOST_STRAINED_TICKS:
             let_go(constraint)
@@ -95,6 +110,13 @@ def ask_constraints(shared: Shared, space: Space) -> None:
             count,
             add_rows(shared.tree.bodies, frames, work, shared.state.v, space.constraints, number, errors, rows, count),
         )
+        if constraint.rigidise_time:
+            _ask_spring(constraint, rows[first:count], h)
+            if not constraint.closing:
+                constraint.rigidise_time = 0.0
+                if constraint.is_announced:
+                    post_notice(shared, RIGID, number, 0.0, 0.0)
+            continue
         constraint.closing = clamp(constraint.closing - h / _CLOSING_TIME, 0.0, 1.0)
         for r in range(first, count):
             row = rows[r]
@@ -110,7 +132,8 @@ def ask_constraints(shared: Shared, space: Space) -> None:
                 row.wanted = (
                     -(miss - clamp(miss, -LEFT_ALONE, LEFT_ALONE)) / (h * closing_time) - row.rate / h - 0.5 * row.drift
                 )
-    space.shape[0].held_rows, shared.scratch.tick[0].constrained = count, True
+    space.shape[0].held_rows = count
+    shared.scratch.tick[0].constrained |= shared.bit
 
 
 @inlined
@@ -124,7 +147,8 @@ def hold_constraints(shared: Shared, space: Space) -> None:
             if abs(h * work[s.drives[j].body].acceleration) > _LARGEST_JERK:
                 for number in range(len(space.constraints)):
                     constraint = space.constraints[number]
-                    if constraint.active and 0.0 < constraint.closing < 1.0 - 8.0 * s.run[0].step / _CLOSING_TIME:
+                    is_rigid = constraint.active and not constraint.rigidise_time
+                    if is_rigid and 0.0 < constraint.closing < 1.0 - 8.0 * s.run[0].step / _CLOSING_TIME:
                         distance, angle = find_errors(constraint, shared.tree.frames, work, space.solver.errors)
                         post_notice(shared, CANNOT_HOLD, number, distance, angle)
                         let_go(constraint)

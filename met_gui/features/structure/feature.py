@@ -3,37 +3,42 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.closed_chains import ClosedChains
 from met_gui.dynamics.connections import CONSTRAINT, KINDS, constraint_records, spring_records, torque_records
-from met_gui.dynamics.constraints import new_solver
 from met_gui.dynamics.mechanism import Mechanism
-from met_gui.dynamics.tree import BODY, FRAME
+from met_gui.dynamics.tree import BODY, FRAME, build_tree
 from met_gui.engine.feature import Blueprint, Explanation, Feature, Notice, Parts
-from met_gui.engine.feature_calls import CONSTRAIN, INTEGRATE, LOAD, PREPARE, REPORT
+from met_gui.engine.feature_calls import CONSTRAIN, INTEGRATE, LOAD, PREPARE, REPORT, SOLVED
 from met_gui.engine.snapshot import below
 from met_gui.features.structure import commands
 from met_gui.features.structure import state as codes
-from met_gui.features.structure.channels import constraint_names, list_channels
+from met_gui.features.structure.capture import QUICK_RIGIDISING, QUICK_SNARE
+from met_gui.features.structure.channels import constraint_names, later_channels, list_channels
 from met_gui.features.structure.constraints import REACH, REACH_ANGLE
 from met_gui.features.structure.readback import StructureInForce
 from met_gui.features.structure.state import (
     BASE,
     BEAM,
     BEAM_PLACE,
+    FITTING,
     PAYLOAD,
-    SHAPE,
     Space,
     Variants,
     beam_numbers,
+    constraint_count,
     mass_numbers,
     rail_travels,
+    rows_of,
+    solid_numbers,
 )
 from met_gui.jit.compiling import Records
-from met_gui.model.geometry import Array
+from met_gui.model.contact import Capture
+from met_gui.model.geometry import IDENTITY, Array, Placement
 from met_gui.model.linkages import has_linkages
-from met_gui.model.manipulator import TURNS_FREELY, Manipulator
+from met_gui.model.manipulator import TURNS_FREELY, Manipulator, geometry_of
 from met_gui.model.structure import BASE_KINDS, GRAPPLES, PAYLOAD_FRAMES, SPARE_CONSTRAINTS, Base, Payload
 from met_gui.motion.profile import PLAN
 
@@ -58,12 +63,28 @@ def _about_payload(blueprint: Blueprint, code: int, frame: int, values: tuple[fl
     )
 
 
+def _about_capture(name: str, code: int, value: float, most: float) -> str:
+    if code == codes.RIGID:
+        return f"{name} is rigid" if name in GRAPPLES else f"{name} has latched"
+    if code == codes.PORT_TAKEN:
+        return f"{name} holds a payload already; open it first"
+    failure = "the capture fails: the fixture" if name in GRAPPLES else f"{name} is not ready to latch: the payload"
+    if code == codes.TOO_FAR_TO_CAPTURE:
+        return f"{failure} is {value:.3g} m away, and may be {most:.3g} m at most; move closer"
+    if code == codes.TOO_ASKEW:
+        angle, widest = math.degrees(value), math.degrees(most)
+        return f"{failure} is {angle:.3g}° out of line, and may be {widest:.3g}° at most; line it up"
+    return f"{failure} is passing at {value:.3g} m/s, and may at {most:.3g} m/s at most; match its motion"
+
+
 def _explain(blueprint: Blueprint, notice: Notice) -> Explanation:
     code, subject, values = notice
     if code == codes.NOT_ON_RAIL:
         return Explanation('the base is not on its rail; set the base to "rail" first')
     if code < codes.NOTHING_MOVES:
         return Explanation(_about_payload(blueprint, code, subject, values))
+    if code in (codes.TOO_FAR_TO_CAPTURE, codes.TOO_ASKEW, codes.TOO_FAST, codes.RIGID, codes.PORT_TAKEN):
+        return Explanation(_about_capture(constraint_names(blueprint)[subject], code, *values))
     name = f"constraint {constraint_names(blueprint)[subject]!r}"
     if code == codes.NOTHING_MOVES:
         frame, other = (blueprint.frame_names[int(index)] for index in values)
@@ -94,13 +115,15 @@ def _parts(blueprint: Blueprint) -> Parts:
         numbers = mass_numbers(body)
         record["mass"], record["com"], record["inertia"] = numbers[0], numbers[1:4], numbers[4:]
     base["kind"], base["flexible"] = BASE_KINDS.index(arm.base.kind), arm.flexible and bool(blueprint.beams)
-    payloads["present"][0] = payloads["known"][0] = bool(held)
+    if payload := next((payload for payload in arm.payloads if payload.held), None):
+        payloads["present"][0], payloads["known"][0], payloads["solid"][0] = True, True, arm.contact.solid
+        payloads["offer"][0], *box = solid_numbers(arm, payload)
+        payloads["box"][0] = box
     rail["lower"], rail["upper"] = rail_travels(arm.base.rail)[[0, -1]]
     rail["rate_limit"] = rail["top_rate"] = arm.base.rail.rate_limit
     rail["acceleration_limit"] = rail["top_acceleration"] = arm.base.rail.acceleration_limit
     rail["rounding_time"] = _RAIL_ROUNDING
-    spare = np.zeros(len(SPARE_CONSTRAINTS) + len(GRAPPLES), CONSTRAINT)
-    constraints = np.zeros(len(arm.constraints) + len(spare), CONSTRAINT)
+    constraints = np.zeros(constraint_count(arm), CONSTRAINT)
     constraints[: len(arm.constraints)] = constraint_records(arm.constraints, blueprint.frame_index)
     beams = np.array([beam_numbers(link, link.beam) for link in arm.links if link.beam], float).ravel().view(BEAM)
     return {
@@ -117,7 +140,7 @@ def _variants(blueprint: Blueprint) -> Variants:
     variants = Variants(
         np.zeros((4, blueprint.size + 1), BODY),
         np.zeros((4, blueprint.size + 1), BODY),
-        np.zeros((4, len(blueprint.frame_names)), FRAME),
+        np.zeros((4, blueprint.frame_count), FRAME),
         np.zeros(4, np.int64),
         np.zeros((4, blueprint.size), np.int64),
     )
@@ -147,19 +170,45 @@ def _spring_rates(arm: Manipulator, settings: Records) -> Array:
     return np.array(rates)
 
 
+def _fitting(capture: Capture | None, frame: int, origin: Placement) -> tuple[object, ...]:
+    """Return a FITTING's values."""
+    given, pose = capture or Capture(snare_time=QUICK_SNARE, rigidise_time=QUICK_RIGIDISING), origin.matrix()
+    envelope, times = (given.offset, given.angle, given.speed), (given.snare_time, given.rigidise_time)
+    return bool(capture), frame, pose[:3, :3].ravel(), pose[:3, 3], envelope, *times, given.stiffness or 0.0
+
+
+def _find_columns(blueprint: Blueprint, shape: np.void) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Write where the groups of channels begin, and return where each payload's and each constraint's do."""
+    arm, later = blueprint.arm, list(later_channels())
+    own = (channel for topic in blueprint.topics if topic.feature == FEATURE.bit for channel in topic.channels)
+    at = {channel.name: column for column, channel in enumerate(own)}
+    shape["attitude_column"], shape["fixture_column"] = at["base.roll"], at["fixture.range"]
+    shape["switches_column"] = at["base.on_rail"]
+    shape["beams_column"] = next((at[f"{link}.twist"] for link in blueprint.beams), 0)
+    shape["springs_column"] = next((at[f"{spring.name}.tension"] for spring in arm.springs), 0)
+    shape["ports_column"] = next((at[f"{port.name}.range"] for port in arm.ports), 0)
+    payloads = [[at[f"{name}.{first}"] for first in ("x", "mass", "roll")] for name in PAYLOAD_FRAMES]
+    spare = {name: later.index(name) for name in (*SPARE_CONSTRAINTS, *GRAPPLES) if name in later}
+    return np.array(payloads), np.array([(at[f"{n}.force.x"], spare.get(n, -1)) for n in constraint_names(blueprint)])
+
+
 def _arguments(blueprint: Blueprint, parts: Parts) -> Space:
     arm, first, points = blueprint.arm, _parts(blueprint), np.array(blueprint.arm.base.rail.points)
     travels, constraints = rail_travels(arm.base.rail), parts["space_constraints"]
     places = [
         (blueprint.beam_coordinates(link)[0], len(axis.hinges), axis.length) for link, axis in blueprint.beams.items()
     ]
-    shape, springs = np.zeros(1, SHAPE), spring_records(arm.springs, blueprint.frame_index)
+    shape, springs = rows_of(blueprint).shape, spring_records(arm.springs, blueprint.frame_index)
     shape["base_at"], shape["payloads_at"] = blueprint.base_at, blueprint.payloads_at
     shape["world_frame"], shape["first_grapple"] = blueprint.world_frame, len(constraints) - len(GRAPPLES)
     needed = np.ceil(_spring_rates(arm, parts["settings"]) * parts["run"]["step"] / _SPRING_PHASE)
     springs["beta"] = needed > _MOST_SPRING_SUBSTEPS
     shape["substeps"] = needed[needed <= _MOST_SPRING_SUBSTEPS].max(initial=1)
-    linkages = sum(bool(joint.mimic or joint.drive.gearbox.coupled) for joint in arm.moving_joints)
+    shape["first_port"], shape["arm_mass"] = len(arm.constraints), build_tree(arm).bodies["mass"][1:].sum()
+    payload_columns, constraint_columns = _find_columns(blueprint, shape[0])
+    offers = [None, *(geometry_of(arm, payload.name) for payload in arm.payloads)]
+    fixtures = [_fitting(each and each.fixture, 0, each.berth if each else IDENTITY) for each in offers]
+    ports = [_fitting(port.latches, blueprint.frame_index(port.frame), port.origin) for port in arm.ports]
     return Space(
         base=parts["space_base"],
         rail=parts["space_rail"],
@@ -172,12 +221,16 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> Space:
         variants=_variants(blueprint),
         beam_places=np.array(places, BEAM_PLACE),
         path=np.ascontiguousarray(np.column_stack([travels, points, np.gradient(points, travels, axis=0)])),
+        fixtures=np.array(fixtures, FITTING),
+        ports=np.array(ports, FITTING),
+        payload_columns=payload_columns,
+        constraint_columns=constraint_columns,
         shape=shape,
         loads=np.zeros((blueprint.size + 1, 6)),
         trial=np.zeros(1, CONSTRAINT),
         springs=springs,
         torques=torque_records(arm.torques, blueprint.frame_index),
-        solver=new_solver(len(constraints), blueprint.size + 1, len(springs) + linkages),
+        solver=rows_of(blueprint).solver,
     )
 
 
@@ -200,6 +253,7 @@ def _fits(blueprint: Blueprint, parts: Parts, table: Array) -> bool:
     return (
         below(np.array([constraints["frame"], constraints["other"]]), len(blueprint.frame_names))
         and below(constraints["kind"], len(KINDS))
+        and below(parts["space_payloads"]["offer"], len(blueprint.arm.payloads) + 1)
         and below(base["kind"], len(BASE_KINDS))
         and below(base["flexible"].view(np.uint8), 2 if blueprint.beams else 1)
         and bool((surfaces["held"] == 0b100).all())
@@ -217,9 +271,10 @@ FEATURE = Feature(
     commands=(
         *(commands.SetBase, commands.MoveBase, commands.SetFlexible, commands.SetBeam, commands.AddPayload),
         *(commands.RemovePayload, commands.Grapple, commands.Release, commands.Constrain, commands.SwitchConstraint),
-        commands.SetKnownPayload,
+        *(commands.SetKnownPayload, commands.Latch),
     ),
-    phases=(PREPARE, LOAD, CONSTRAIN, REPORT, INTEGRATE),
+    later_channels=lambda blueprint: later_channels(),
+    phases=(PREPARE, LOAD, CONSTRAIN, SOLVED, REPORT, INTEGRATE),
     explain=_explain,
     starts_awake=_starts_awake,
     fits=_fits,

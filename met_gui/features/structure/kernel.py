@@ -10,6 +10,7 @@ from met_gui.engine.feature_calls import (
     PREPARE,
     REPORT,
     RESUME,
+    SOLVED,
     Shared,
 )
 from met_gui.engine.state import RUNAWAY_RATE
@@ -68,6 +69,7 @@ def _take_part(shared: Shared, space: Space, phase: int) -> None:
                 middle = scratch.middle_q, scratch.middle_v
                 correct_rates(bodies, scratch.work, s.v, *middle, vector(s.run[0].gravity), h, space.loads)
                 shape.corrects = False
+    elif phase == SOLVED:
         read_rows(shared, space)
         _check_soundness(shared)
     elif phase == REPORT:

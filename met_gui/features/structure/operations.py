@@ -29,10 +29,11 @@ from met_gui.dynamics.kinematics import frame_origin, frame_rotation, place_bodi
 from met_gui.engine.feature_calls import Shared, post_notice, refuse
 from met_gui.engine.operations import RESET, STOP
 from met_gui.features.structure import state as codes
+from met_gui.features.structure.capture import Approach, approach, begin_snare, first_excess, nearest_payload
 from met_gui.features.structure.constraints import REACH, REACH_ANGLE, body_count, let_go, take_hold, take_up_gap
 from met_gui.features.structure.state import ANY, FIXED, FLOATING, RAIL, Space
 from met_gui.jit.compiling import Record, Records, inlined, kernel, signed
-from met_gui.model.geometry import Array, Vector
+from met_gui.model.geometry import ZERO, Array, Vector
 from met_gui.motion.profile import rest_at
 
 
@@ -243,6 +244,8 @@ def _add_payload(shared: Shared, space: Space, slot: int) -> None:
     _remove_payload(shared, space, slot)
     _take_mass(payload, draft)
     payload.present, payload.parked, payload.known = True, draft[11] != 0.0, draft[24] != 0.0
+    payload.solid, payload.offer = draft[25] != 0.0, int(draft[26])
+    _take_numbers(payload.box, draft, 27)
     first = space.shape[0].payloads_at + 6 * slot
     _put_payload(
         shared.tree.bodies,
@@ -257,10 +260,29 @@ def _add_payload(shared: Shared, space: Space, slot: int) -> None:
 
 
 @kernel
-def _grapple(shared: Shared, space: Space, slot: int, frame: int, values: Array) -> None:
-    """``values`` are the reach, the fixture in the payload's frame, and last whether the payload is announced.
+def _is_in_envelope(shared: Shared, fitting: Record, measures: Approach, constraint: int) -> bool:
+    """If it is not, the command is refused."""
+    k = first_excess(fitting, measures)
+    if k >= 0:
+        refuse(shared, codes.TOO_FAR_TO_CAPTURE + k, constraint, measures[k], fitting.envelope[k])
+    return k < 0
 
-    Any payload means the nearest.
+
+@kernel
+def _weld(shared: Shared, weld: Record, frame: int, other: int, R_OF: Matrix, place: Vector, as_they_are: bool) -> None:
+    """Have a constraint hold a frame at a pose in another, however far it is from there."""
+    weld.frame, weld.other, weld.held, weld.latches = frame, other, 0b111111, as_they_are
+    store_matrix(weld.axes, _LEVEL)
+    store_matrix(weld.anchor_axes, R_OF)
+    store(weld.anchor, place)
+    take_hold(weld, shared.tree.frames, shared.scratch.work)
+    weld.active = True
+
+
+@kernel
+def _grapple(shared: Shared, space: Space, slot: int, frame: int, values: Array) -> None:
+    """``values`` are the reach, the fixture in the payload's frame, the slot, whether it is announced, and
+    whether it is rigid at once. Any payload means the nearest.
     """
     frames, work, shape = shared.tree.frames, shared.scratch.work, space.shape[0]
     nearest, chosen = math.inf, slot
@@ -272,7 +294,9 @@ def _grapple(shared: Shared, space: Space, slot: int, frame: int, values: Array)
             if length(gap) < nearest:
                 nearest, chosen = length(gap), k
     payload_frame = shape.world_frame + 1 + chosen
-    if nearest > values[0]:
+    fitting, at_once = space.fixtures[space.payloads[chosen].offer], values[6] != 0.0
+    is_checked = fitting.declared and not (at_once or math.isinf(nearest))
+    if nearest > values[0] and not is_checked:
         refuse(
             shared, codes.NO_PAYLOAD if math.isinf(nearest) else codes.OUT_OF_REACH, payload_frame, nearest, values[0]
         )
@@ -289,11 +313,32 @@ def _grapple(shared: Shared, space: Space, slot: int, frame: int, values: Array)
     if free < 0:
         refuse(shared, codes.NO_GRAPPLE_FREE, payload_frame, 0.0, 0.0)
         return
-    grapple = space.constraints[free]
-    grapple.frame, grapple.other, grapple.held, grapple.latches = frame, payload_frame, 0b111111, True
-    store_matrix(grapple.anchor_axes, _LEVEL)
-    take_hold(grapple, frames, work)
-    space.payloads[chosen].parked = False
+    if is_checked and not _is_in_envelope(shared, fitting, approach(shared, space, chosen, frame, ANY), free):
+        return
+    grapple, payload = space.constraints[free], space.payloads[chosen]
+    _weld(shared, grapple, frame, payload_frame, _LEVEL, ZERO, not is_checked)
+    if not at_once:
+        begin_snare(grapple, fitting, payload, min(payload.mass, shape.arm_mass) if shape.arm_mass else payload.mass)
+    payload.parked = False
+
+
+@inlined
+def _latch(shared: Shared, space: Space, port: int, slot: int) -> None:
+    """Any payload means the nearest."""
+    number, fitting, first = space.shape[0].first_port + port, space.ports[port], space.shape[0].world_frame + 1
+    slot = nearest_payload(shared, space, ANY, port) if slot == ANY else slot
+    if slot == ANY or not space.payloads[slot].present:
+        refuse(shared, codes.NO_PAYLOAD, first + slot, 0.0, 0.0)
+    elif space.constraints[number].active:
+        refuse(shared, codes.PORT_TAKEN, number, 0.0, 0.0)
+    elif _is_in_envelope(shared, fitting, approach(shared, space, slot, ANY, port), number):
+        payload = space.payloads[slot]
+        berth = space.fixtures[payload.offer]
+        R_OP = times_transpose(matrix(fitting.rotation), matrix(berth.rotation))
+        place = subtract(vector(fitting.offset), apply(R_OP, vector(berth.offset)))
+        _weld(shared, space.constraints[number], first + slot, fitting.frame, R_OP, place, False)
+        begin_snare(space.constraints[number], fitting, payload, payload.mass)
+        payload.parked = False
 
 
 @inlined
@@ -401,7 +446,7 @@ def _reset(shared: Shared, space: Space) -> None:
             shared.tree.bodies, shared.scratch.work, shared.tree.frames[tool], draft, s.q, s.v, shape.payloads_at, 0.0
         )
         rebuild(shared, space)
-        draft[0] = 1.0
+        draft[0] = draft[6] = 1.0
         _grapple(shared, space, int(draft[1]), tool, draft)
         rebuild(shared, space)
 
@@ -431,6 +476,7 @@ def _follow_straightened_links(shared: Shared, space: Space) -> None:
     rebuild(shared, space)
     for k in range(len(space.constraints)):
         if space.constraints[k].active:
+            space.constraints[k].rigidise_time = 0.0
             distance, angle = take_up_gap(space.constraints[k], frames, shared.scratch.work)
             if distance > REACH or angle > REACH_ANGLE:
                 let_go(space.constraints[k])
@@ -478,7 +524,7 @@ def apply_change(shared: Shared, space: Space) -> None:
                 values[0],
                 rail.top_acceleration if rail.rate else rail.acceleration_limit,
             )
-    elif codes.SET_BASE <= code <= codes.TELL_PAYLOAD:
+    elif codes.SET_BASE <= code <= codes.LATCH:
         rebuild(shared, space)
         if code == codes.ADD_PAYLOAD:
             _add_payload(shared, space, index)
@@ -492,6 +538,8 @@ def apply_change(shared: Shared, space: Space) -> None:
             _release(shared, space, int(values[0]), int(values[1]), values[2] != 0.0)
         elif code == codes.TELL_PAYLOAD:
             _tell_payload(shared, space)
+        elif code == codes.LATCH:
+            _latch(shared, space, index, int(values[0]))
         elif code == codes.LET_GO:
             let_go(space.constraints[index])
         elif code >= codes.DEFINE:

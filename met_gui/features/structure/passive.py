@@ -54,6 +54,8 @@ def load_passive(shared: Shared, space: Space) -> None:
         _load_free_body(work, body_at(space, first), s.v, first, floats, vector(shape.rail_velocity), left)
     for k in range(len(space.payloads)):
         payload, first = space.payloads[k], shape.payloads_at + 6 * k
+        if body_at(space, first) >= body_count(shared):
+            break
         _load_free_body(work, body_at(space, first), s.v, first, payload.present and not payload.parked, ZERO, left)
     for b in range(len(space.beams) if space.base[0].flexible else 0):
         beam, place = space.beams[b], space.beam_places[b]

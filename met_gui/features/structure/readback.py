@@ -9,7 +9,8 @@ from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.connections import APART, KINDS
 from met_gui.engine.feature import Parts
 from met_gui.engine.readback import Readback
-from met_gui.features.structure.channels import constraint_names
+from met_gui.engine.telemetry import Telemetry
+from met_gui.features.structure.channels import constraint_names, coordinate_channels
 from met_gui.model.geometry import Array, Inertia, Placement, Vector, inertia_entries, inertia_tensor, point_inertia
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.structure import BASE_KINDS, DIRECTIONS, GRAPPLES, PAYLOAD_FRAMES, Base, Beam, Constraint, Payload
@@ -79,7 +80,9 @@ class StructureInForce:
         for frame, record in zip(PAYLOAD_FRAMES, self._parts["space_payloads"].copy(), strict=True):
             if record["present"]:
                 mass, com, inertia = _mass(record)
-                name = next((p.name for p in self.assembly.arm.payloads if (p.mass, p.com) == (mass, com)), "")
+                offers = self.assembly.arm.payloads
+                matching = (p.name for p in offers if (p.mass, p.com) == (mass, com) and not record["solid"])
+                name = offers[record["offer"] - 1].name if record["offer"] else next(matching, "")
                 holders = tuple(grapple.frame for grapple in grapples if grapple.other == frame)
                 found[frame] = PayloadInRun(
                     Payload(mass, com, inertia, name, bool(holders)),
@@ -119,6 +122,16 @@ class StructureInForce:
         records = zip(constraint_names(self.assembly), self._parts["space_constraints"], strict=True)
         return {name for name, record in records if record["active"] and record["contact"] != APART}
 
+    @property
+    def rigidising(self) -> dict[str, float]:
+        """The grapples and ports that are not yet rigid, each with the seconds that it still needs."""
+        records = zip(constraint_names(self.assembly), self._parts["space_constraints"].copy(), strict=True)
+        return {
+            name: float(record["snare_time"] + record["rigidise_time"] - record["age"])
+            for name, record in records
+            if record["active"] and record["rigidise_time"]
+        }
+
     def applied_to(self, model: Manipulator) -> Manipulator:
         """Return the model with the base and the beams that are in force."""
         beams = self.beams
@@ -128,3 +141,19 @@ class StructureInForce:
 
 def structure_of(readback: Readback) -> StructureInForce:
     return StructureInForce(readback.blueprint, readback.parts)
+
+
+class RecordedCoordinates:
+    """Reads an assembly's coordinates, after the joints', from a run's rows. Any without a channel is zero."""
+
+    def __init__(self, assembly: Assembly, telemetry: Telemetry) -> None:
+        channels, known = coordinate_channels(assembly), {channel.name for channel in telemetry.channels}
+        self.size = len(channels) if channels[0].name in known else 0  # 0 if the run had none
+        self.places = [place for place, channel in enumerate(channels[: self.size]) if channel.name in known]
+        self.columns = [telemetry.column(channels[place].name) for place in self.places]
+        self._telemetry = telemetry
+
+    def at(self, tick: int) -> Array:
+        coordinates = np.zeros(self.size)
+        coordinates[self.places] = self._telemetry.read(tick, tick + 1, self.columns)[1].ravel()
+        return coordinates

@@ -22,7 +22,7 @@ _CHANNELS = [
 
 def _arguments(blueprint: Blueprint, parts: Parts) -> Own:
     block = np.zeros(BLOCK_WORDS)
-    met = parts["ball_room"], parts["space_constraints"]
+    met = parts["ball_room"], parts["space_constraints"], parts["contact_summary"]
     return Own(parts["teleoperation_lead"], *met, new_steering(blueprint, parts, STYLUS), block, block.view(np.int64))
 
 

@@ -243,15 +243,15 @@ def _post(shared: Shared, lead: Record, numbers: Array, block: Words) -> None:
 
 @kernel
 def _take_part(shared: Shared, own: Own, phase: int) -> None:
-    leads, rooms, constraints, steering, numbers, block = own
-    lead, columns = leads[0], shared.columns
+    lead, steering, columns = own.leads[0], own.steering, shared.columns
     if phase == APPLY:
         _apply(shared, lead, steering)
     elif phase == YIELD and shared.scratch.tick[0].loser == STYLUS:
         _end(lead, ON_REQUEST)
     elif phase == STEER:
         if lead.heard:
-            _lead(shared, lead, rooms[0], _surface_force(shared, constraints), steering)
+            pressed = add(_surface_force(shared, own.constraints), vector(own.contact[0].blocking))
+            _lead(shared, lead, own.rooms[0], pressed, steering)
         columns[0], columns[1] = lead.heard, lead.clutched or lead.button
         columns[2], columns[3] = lead.delay, lead.stiffness
         store_triple(columns, 4, vector(lead.tip))
@@ -264,7 +264,7 @@ def _take_part(shared: Shared, own: Own, phase: int) -> None:
         release_all(shared.state.plans, STYLUS)
     # After a command too, since a paused loop has no tick to tell the device that an engagement has ended.
     if len(shared.devices) and (phase == FINISH or phase == COMMIT):  # noqa: SIM109
-        _post(shared, lead, numbers, block)
+        _post(shared, lead, own.numbers, own.block)
 
 
 @entry_point

@@ -48,7 +48,7 @@ LEAD_STATE = record_type(
     gimbal_origin=3,
     tool_origin=3,
     tool_rotation=9,
-    # What the tool has met: the room's blocks, then the surface constraints.
+    # What the tool has met: the room's blocks, then the surface constraints and the solids together.
     normals=(BLOCKS + 1, 3),  # zero for what it has not
     untouched=BLOCKS + 1,  # [s]
     # For the device, in its own axes.
@@ -61,6 +61,7 @@ class Own(NamedTuple):
     leads: Records  # LEAD_STATE, one
     rooms: Records  # the ball feature's, one
     constraints: Records  # the structure feature's
+    contact: Records  # the contact feature's summary, one
     steering: Steering
     numbers: Array  # room for one block of the mailbox
     block: Words  # the same memory

@@ -58,7 +58,7 @@ def check_structure(manipulator: Manipulator) -> None:
         ("spring", manipulator.springs, limits.MOST_SPRINGS),
         ("torque", manipulator.torques, limits.MOST_TORQUES),
         ("payload", manipulator.payloads, limits.MOST_PAYLOADS),
-        ("obstacle", manipulator.obstacles, limits.MOST_OBSTACLES),
+        ("port", manipulator.ports, limits.MOST_PORTS),
     ):
         if len(parts) > most:
             raise MetError(f"the model has {len(parts):,} {kind}s and MET takes {most}; remove some")
@@ -71,6 +71,11 @@ def check_structure(manipulator: Manipulator) -> None:
         if constraint.name in (*SPARE_CONSTRAINTS, *GRAPPLES):
             raise MetError(f"constraint {constraint.name!r}: the name is kept for those made during a run; rename it")
         check_constraint(constraint, frames)
+    for port in manipulator.ports:
+        if port.name in {*joints, *SPARE_CONSTRAINTS, *GRAPPLES, *(each.name for each in manipulator.constraints)}:
+            raise MetError(f"port {port.name!r}: a joint or a constraint has the same name; rename it")
+        if port.frame not in {*frames, WORLD}:
+            raise unknown_name("frame", port.frame, [*frames, WORLD]).at(f"port {port.name!r}")
     for spring in manipulator.springs:
         check_spring(spring, frames)
     for torque in manipulator.torques:

@@ -11,12 +11,12 @@ from dataclasses import replace
 
 from met_gui.errors import MetError, unknown_name, within
 from met_gui.model.checks.drives import check_drive, check_transmissions
+from met_gui.model.checks.solids import check_placement, check_solids, check_visuals
 from met_gui.model.checks.structure import check_structure, inertia_fault
 from met_gui.model.drive import SERVO_SETTINGS, Gearbox, Motor, Servo
-from met_gui.model.geometry import Box, Cylinder, MeshFile, Placement, Sphere, Visual, principal_moments
+from met_gui.model.geometry import principal_moments
 from met_gui.model.limits import (
     DEEPEST_MIMIC_CHAIN,
-    LARGEST_LENGTH,
     MOST_LINKS,
     SMALLEST_VALUE,
     STRONGEST_GRAVITY,
@@ -57,65 +57,23 @@ def validate(manipulator: Manipulator) -> Manipulator:
             _check_pose(pose, joints)
     require_each("gravity", manipulator.gravity, -STRONGEST_GRAVITY, STRONGEST_GRAVITY, "m/s²")
     require_direction("up", manipulator.up)
-    _check_visuals("scenery", manipulator.scenery)
+    check_visuals("scenery", manipulator.scenery)
     check_structure(manipulator)
-    for obstacle in manipulator.obstacles:
-        with within(f"obstacle {obstacle.name!r}"):
-            _check_obstacle(obstacle.visual)
+    check_solids(manipulator)
     return manipulator.with_notes(doubts(manipulator))
-
-
-def _check_placement(what: str, placement: Placement) -> None:
-    require_point(f"{what}'s xyz", placement.xyz)
-    require_each(f"{what}'s rpy", placement.rpy, unit="rad")
 
 
 def _check_link(link: Link) -> None:
     require_range("mass", link.mass, 0, unit="kg")
     require_point("the centre of mass", link.com)
     require_each("the inertia", link.inertia, unit="kg·m²")
-    _check_visuals("visual", link.visuals)
-
-
-def _check_visuals(kind: str, visuals: tuple[Visual, ...]) -> None:
-    for number, visual in enumerate(visuals, 1):
-        with within(f"{kind} number {number}"):
-            _check_visual(visual)
-
-
-def _check_visual(visual: Visual) -> None:
-    _check_placement("the origin", visual.origin)
-    require_each("the colour", visual.colour or (), 0, 1)
-    match visual.shape:
-        case Box(size, top_size):
-            require_each("the size", (*size, *(top_size or ())), 0, LARGEST_LENGTH, "m")
-        case Cylinder(radius, length, top_radius):
-            require_range("radius", radius, 0, LARGEST_LENGTH, "m")
-            require_range("length", length, 0, LARGEST_LENGTH, "m")
-            require_range("top_radius", top_radius or 0.0, 0, LARGEST_LENGTH, "m")
-        case Sphere(radius):
-            require_range("radius", radius, 0, LARGEST_LENGTH, "m")
-        case MeshFile(_, scale):
-            require_each("the scale", scale, -LARGEST_LENGTH, LARGEST_LENGTH)
-
-
-def _check_obstacle(visual: Visual) -> None:
-    _check_visual(visual)
-    match visual.shape:
-        case Box(size, None):
-            require_each("the size", size, SMALLEST_VALUE, unit="m")
-        case Cylinder(radius, length, None):
-            require_range("radius", radius, SMALLEST_VALUE, unit="m")
-            require_range("length", length, SMALLEST_VALUE, unit="m")
-        case Sphere(radius):
-            require_range("radius", radius, SMALLEST_VALUE, unit="m")
-        case _:
-            raise MetError("an obstacle is a plain box, cylinder or sphere; leave out top_size and top_radius")
+    check_visuals("visual", link.visuals)
+    check_visuals("collision", link.collisions or (), solid=True)
 
 
 def _check_joint(joint: Joint) -> None:
-    _check_placement("the origin", joint.origin)
-    _check_placement("the child origin", joint.child_origin)
+    check_placement("the origin", joint.origin)
+    check_placement("the child origin", joint.child_origin)
     if joint.kind == "fixed":
         require_each("the axis", joint.axis)  # exporters give fixed joints a zero axis
     else:
@@ -176,7 +134,7 @@ def _check_frames(manipulator: Manipulator) -> None:
                 raise MetError("a link has the same name, and links are frames too; rename one")
             if frame.link not in links:
                 raise unknown_name("link", frame.link, links)
-            _check_placement("the origin", frame.origin)
+            check_placement("the origin", frame.origin)
     if manipulator.tool not in links and manipulator.tool not in frames:
         raise unknown_name("tool", manipulator.tool, [*frames, *links])
 

@@ -8,36 +8,42 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
 from met_gui.errors import MetError, unknown_name, within
 from met_gui.files.toml_file import UNITS, JointKind, Table, parse_toml, read_measure, read_toml_text
 from met_gui.model.checks.validation import deepest_leaf, validate
+from met_gui.model.contact import Capture, Contact, PayloadGeometry, Port
 from met_gui.model.geometry import (
+    IDENTITY,
     ZERO,
-    Box,
-    Colour,
-    Cylinder,
-    MeshFile,
     Obstacle,
     Placement,
-    Shape,
-    Sphere,
     Visual,
-    rotation_onto,
 )
-from met_gui.model.limits import SMALLEST_VALUE, require_across, require_direction, require_point
+from met_gui.model.limits import require_direction, require_point
 from met_gui.model.manipulator import SEVERAL_FREEDOMS, Frame, Joint, Link, Manipulator, Provenance
 from met_gui.model.structure import Base, Beam, Spring, Torque
 from met_gui.model.toml.drives import read_travel_and_drive
 from met_gui.model.toml.parts import DhRow, modified_placements, read_inertia, read_placement, standard_placements
-from met_gui.model.toml.schema import DhTable, JointTable, LinkTable, ModelFile, VisualTable
+from met_gui.model.toml.schema import (
+    CaptureTable,
+    ContactTable,
+    DhTable,
+    JointTable,
+    LinkTable,
+    ModelFile,
+    OfferedPayloadTable,
+    PortTable,
+    VehicleTable,
+    VisualTable,
+)
+from met_gui.model.toml.shapes import read_material, read_visual
 from met_gui.model.toml.structure import read_base, read_constraint, read_payload
 
 _ORIGIN_KEYS = {"xyz", "rpy_deg", "rpy_rad", "axis", "child_xyz", "child_rpy_deg", "child_rpy_rad"}
 _DH_KEYS = {"standard_dh", "modified_dh"}
 _Given = TypeVar("_Given", bound=Table)
 _Value = TypeVar("_Value")
+_ReadVisual = Callable[[VisualTable], Visual]
 
 
 def read_model_toml(path: Path) -> Manipulator:
@@ -68,13 +74,18 @@ def parse_model_toml(text: str, folder: Path, source_name: str) -> Manipulator:
                 scenery=_each("scenery", file.scenery, visual),
                 provenance=tuple(Provenance(**dict(table)) for table in file.provenance),
                 notes=tuple(file.notes),
-                base=read_base(file.base) if file.base else Base(),
+                base=_base(file.base, visual) if file.base else Base(),
                 flexible=file.flexible,
                 constraints=_each("constraint", file.constraint, read_constraint),
                 springs=tuple(Spring(**dict(table)) for table in file.spring),
                 torques=tuple(Torque(**dict(table)) for table in file.torque),
                 payloads=_each("payload", file.payload, read_payload),
                 obstacles=_each("obstacle", file.obstacle, lambda table: Obstacle(table.name, visual(table))),
+                contact=_contact(file.contact) if file.contact else Contact(),
+                payload_geometry=tuple(
+                    filter(None, _each("payload", file.payload, partial(_payload_geometry, visual)))
+                ),
+                ports=_each("port", file.port, partial(_port, visual)),
             )
         )
 
@@ -88,10 +99,37 @@ def _each(kind: str, tables: Sequence[_Given], read: Callable[[_Given], _Value])
     return tuple(values)
 
 
-def _link(table: LinkTable, visual: Callable[[VisualTable], Visual]) -> Link:
+def _base(table: VehicleTable, visual: _ReadVisual) -> Base:
+    with within("base"):
+        return replace(read_base(table), collisions=_each("collision", table.collision, visual))
+
+
+def _contact(table: ContactTable) -> Contact:
+    return Contact(table.solid, read_material(table), table.floor, tuple((a, b) for a, b in table.intended))
+
+
+def _capture(table: CaptureTable) -> Capture:
+    angle = read_measure(table, "angle_{}", Capture().angle)
+    return Capture(table.offset, angle, table.speed_m_s, table.snare_s, table.rigidise_s, table.stiffness)
+
+
+def _payload_geometry(visual: _ReadVisual, table: OfferedPayloadTable) -> PayloadGeometry | None:
+    shapes = _each("visual", table.visual, visual), _each("collision", table.collision, visual)
+    fixture = _capture(table.fixture) if table.fixture else None
+    geometry = PayloadGeometry(table.name, *shapes, fixture, read_placement(table.berth) if table.berth else IDENTITY)
+    return None if geometry == PayloadGeometry(table.name) else geometry
+
+
+def _port(visual: _ReadVisual, table: PortTable) -> Port:
+    latches = _capture(table.latches) if table.latches else Capture()
+    return Port(table.name, table.frame, read_placement(table), _each("guide", table.guide, visual), latches)
+
+
+def _link(table: LinkTable, visual: _ReadVisual) -> Link:
     visuals = _each("visual", table.visual, visual)
+    collisions = None if table.collision is None else _each("collision", table.collision, visual)
     beam = Beam(**dict(table.beam)) if table.beam else None
-    return Link(table.name, table.mass, table.com, read_inertia(table.inertia), visuals, beam)
+    return Link(table.name, table.mass, table.com, read_inertia(table.inertia), visuals, beam, collisions)
 
 
 def _joint(table: JointTable) -> Joint:
@@ -141,85 +179,3 @@ def read_pose(place: str, entries: Mapping[str, float], kinds: Mapping[str, Join
                 raise MetError(f"joint {joint!r} is given in two units; keep one")
             positions[joint] = math.radians(value) if unit == "deg" else value
     return positions
-
-
-# The keys that each shape needs, and those that it may have.
-_PLACED_KEYS = {
-    "box": ({"size"}, {"top_size"}),
-    "cylinder": ({"radius", "length"}, {"top_radius"}),
-    "cone": ({"radius", "length"}, {"top_radius"}),
-    "sphere": ({"radius"}, set()),
-    "mesh": ({"file"}, {"scale"}),
-}
-_SPANNING_KEYS = {
-    "box": ({"from", "to", "size"}, {"top_size", "x_axis"}),
-    "cylinder": ({"from", "to", "radius"}, {"top_radius"}),
-    "cone": ({"from", "to", "radius"}, {"top_radius"}),
-}
-
-
-def read_visual(table: VisualTable, colours: Mapping[str, Colour], folder: Path) -> Visual:
-    spans = table.shape in _SPANNING_KEYS and bool(table.given & {"from", "to"})
-    _check_keys(table, spans)
-    colour = table.colour
-    if isinstance(colour, str):
-        if colour not in colours:
-            raise unknown_name("colour", colour, colours).with_hint("name colours in the [colours] table")
-        colour = colours[colour]
-    if spans:
-        return Visual(_shape(table, math.dist(table.start, table.end), folder), _between_ends(table), colour)
-    return Visual(_shape(table, table.length, folder), read_placement(table), colour)
-
-
-def mesh_path(file: str, folder: Path) -> Path:
-    """Return the absolute path of a mesh that a model file in the resolved ``folder`` names."""
-    if not file or "\0" in file:
-        raise MetError(f"file is {file!r}; give the path of an STL, OBJ, DAE or GLB file")
-    if Path(file).is_absolute():
-        return Path(file)
-    return Path(os.path.normpath(folder / file.replace("\\", "/")))  # a file written on Windows loads anywhere
-
-
-def _check_keys(table: VisualTable, spans: bool) -> None:
-    needed, optional = (_SPANNING_KEYS if spans else _PLACED_KEYS)[table.shape]
-    allowed = needed | optional | {"shape", "colour"} | (set() if spans else {"xyz", "rpy_deg", "rpy_rad"})
-    what = f"a {table.shape} between two points" if spans else f"a {table.shape}"
-    if extra := table.given - allowed - {"name"}:
-        raise MetError(f"{what} takes no {min(extra)!r}; its keys are {', '.join(sorted(allowed))}")
-    if missing := needed - table.given:
-        raise MetError(f"{what} needs the key {min(missing)!r}; add it")
-    if table.shape == "box" and len(table.size) != (2 if spans else 3):
-        wanted = "2, for its cross-section" if spans else "3, along x, y and z"
-        raise MetError(f"the size of {what} has {len(table.size)} numbers; give {wanted}")
-
-
-def _shape(table: VisualTable, length: float, folder: Path) -> Shape:
-    match table.shape:
-        case "box":
-            x, y, z = (*table.size, length)[:3]
-            return Box((x, y, z), table.top_size)
-        case "cylinder":
-            return Cylinder(table.radius, length, table.top_radius)
-        case "cone":
-            return Cylinder(table.radius, length, table.top_radius or 0.0)
-        case "sphere":
-            return Sphere(table.radius)
-        case "mesh":
-            return MeshFile(mesh_path(table.file, folder), table.scale)
-
-
-def _between_ends(table: VisualTable) -> Placement:
-    """Return the placement midway between the ends whose z axis points from the first to the second."""
-    require_point("from", table.start)
-    require_point("to", table.end)
-    if math.dist(table.start, table.end) < SMALLEST_VALUE:
-        raise MetError("from and to are the same point; move one")
-    x, y, z = np.subtract(table.end, table.start)
-    pose = rotation_onto((x, y, z))
-    if table.x_axis:
-        require_across("x_axis", table.x_axis, "the line between from and to", (x, y, z))
-        across = np.cross(pose[:3, 2], table.x_axis)
-        pose[:3, 1] = across / np.linalg.norm(across)
-        pose[:3, 0] = np.cross(pose[:3, 1], pose[:3, 2])
-    pose[:3, 3] = np.add(table.start, table.end) / 2
-    return Placement.from_matrix(pose)

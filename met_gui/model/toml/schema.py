@@ -10,9 +10,11 @@ from pydantic import Field, create_model
 
 from met_gui.files.parameters import parameters_of, table_of
 from met_gui.files.toml_file import Bound, Interval, JointKind, Number, Pair, Table, Triple, numbers
+from met_gui.model.contact import Capture
 from met_gui.model.drive import GEARBOX_VALUES, MONITORS, RATINGS, Motor, Servo, monitor_parameters
 from met_gui.model.geometry import Z_AXIS, ZERO
 from met_gui.model.manipulator import EARTH_GRAVITY
+from met_gui.model.structure import WORLD
 from met_gui.model.toml.parts import (
     BodyTable,
     ColourOrName,
@@ -25,9 +27,17 @@ from met_gui.model.toml.parts import (
 )
 from met_gui.model.toml.structure import BaseTable, BeamTable, ConstraintTable, PayloadTable, SpringTable, TorqueTable
 
+_CAPTURE = Capture()
 
-class VisualTable(PlacedTable):
-    shape: Literal["box", "cylinder", "cone", "sphere", "mesh"]
+
+class MaterialTable(Table):
+    stiffness: Number | None = None
+    damping: Number | None = None
+    friction: Number | None = None
+
+
+class VisualTable(PlacedTable, MaterialTable):
+    shape: Literal["box", "cylinder", "cone", "sphere", "hull", "mesh"]
     size: Annotated[tuple[Number, ...], numbers(2, 3)] = ()
     top_size: Pair | None = None
     radius: Number = 0.0
@@ -36,19 +46,54 @@ class VisualTable(PlacedTable):
     start: Triple = Field(ZERO, alias="from")
     end: Triple = Field(ZERO, alias="to")
     x_axis: Triple | None = None
+    points: list[Triple] = Field(default_factory=list)
     file: str = ""
     scale: Annotated[Triple, repeated(3)] = (1.0, 1.0, 1.0)
     colour: ColourOrName | None = None
+    split: bool = False
 
 
 class ObstacleTable(VisualTable):
     name: str
-    shape: Literal["box", "cylinder", "sphere"]
+
+
+class ContactTable(MaterialTable):
+    solid: bool = True
+    floor: Number | None = None
+    intended: list[Annotated[list[str], Field(min_length=2, max_length=2)]] = Field(default_factory=list)
+
+
+@with_keys(measure("angle_{}"))
+class CaptureTable(Table):
+    offset: Number = _CAPTURE.offset
+    speed_m_s: Number = _CAPTURE.speed
+    snare_s: Number = _CAPTURE.snare_time
+    rigidise_s: Number = _CAPTURE.rigidise_time
+    stiffness: Number | None = None
+
+
+class PortTable(PlacedTable):
+    name: str
+    frame: str = WORLD
+    guide: list[VisualTable] = Field(default_factory=list)
+    latches: CaptureTable | None = None
+
+
+class OfferedPayloadTable(PayloadTable):
+    visual: list[VisualTable] = Field(default_factory=list)
+    collision: list[VisualTable] = Field(default_factory=list)
+    fixture: CaptureTable | None = None
+    berth: PlacedTable | None = None
+
+
+class VehicleTable(BaseTable):
+    collision: list[VisualTable] = Field(default_factory=list)
 
 
 class LinkTable(BodyTable):
     name: str
     beam: BeamTable | None = None
+    collision: list[VisualTable] | None = None
     visual: list[VisualTable] = Field(default_factory=list)
 
 
@@ -153,10 +198,12 @@ class ModelFile(Table):
     frame: list[FrameTable] = Field(default_factory=list)
     pose: dict[str, Pose] = Field(default_factory=dict)
     scenery: list[VisualTable] = Field(default_factory=list)
-    base: BaseTable | None = None
+    base: VehicleTable | None = None
     flexible: bool = False
     constraint: list[ConstraintTable] = Field(default_factory=list)
     spring: list[SpringTable] = Field(default_factory=list)
     torque: list[TorqueTable] = Field(default_factory=list)
-    payload: list[PayloadTable] = Field(default_factory=list)
+    payload: list[OfferedPayloadTable] = Field(default_factory=list)
     obstacle: list[ObstacleTable] = Field(default_factory=list)
+    port: list[PortTable] = Field(default_factory=list)
+    contact: ContactTable | None = None

@@ -1,5 +1,6 @@
 """Writing a model in MET's TOML format. Values that equal their defaults are left out."""
 
+import contextlib
 import hashlib
 import math
 import os
@@ -7,16 +8,28 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from met_gui.errors import within
+from met_gui.errors import MetError, within
 from met_gui.files.parameters import Parameter, parameters_of, written_values
 from met_gui.files.toml_file import JointKind, written_measure
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
 from met_gui.model.checks.validation import deepest_leaf, validate
+from met_gui.model.contact import Capture, Contact, PayloadGeometry, Port
 from met_gui.model.drive import GEARBOX_VALUES, LAW_GAINS, RATINGS, Drive, Motor, Servo, monitor_parameters
-from met_gui.model.geometry import IDENTITY, Z_AXIS, Box, Cylinder, MeshFile, Placement, Shape, Sphere, Visual
-from met_gui.model.manipulator import EARTH_GRAVITY, UNLIMITED, Joint, Link, Manipulator, with_freedoms
+from met_gui.model.geometry import IDENTITY, Z_AXIS, Box, Cylinder, Hull, MeshFile, Placement, Shape, Sphere, Visual
+from met_gui.model.manipulator import (
+    EARTH_GRAVITY,
+    UNLIMITED,
+    Joint,
+    Link,
+    Manipulator,
+    geometry_of,
+    with_freedoms,
+    with_shapes,
+)
+from met_gui.model.meshes import read_mesh
 from met_gui.model.notes import DerivedNote
 from met_gui.model.presets import PRESETS
+from met_gui.model.structure import WORLD, Payload
 from met_gui.model.toml.drives import count_step
 from met_gui.model.toml.parts import (
     Entries,
@@ -27,7 +40,7 @@ from met_gui.model.toml.parts import (
     written_colour,
     written_placement,
 )
-from met_gui.model.toml.reader import mesh_path
+from met_gui.model.toml.shapes import mesh_path
 from met_gui.model.toml.structure import (
     written_base,
     written_beam,
@@ -77,17 +90,19 @@ class _Writer:
             "flexible": model.flexible or None,
             "notes": [note for note in model.notes if not isinstance(note, DerivedNote)] or None,
             "provenance": [asdict(entry) for entry in model.provenance] or None,
-            "base": table_if_any(written_base(model.base)),
+            "base": table_if_any(written_base(model.base) | {"collision": self.visuals(model.base.collisions)}),
+            "contact": table_if_any(self.contact(model.contact)),
             "pose": poses or None,
             "joint": [self.joint(joint) for joint in model.joints] or None,
             "frame": [{"name": f.name, "link": f.link, **self.placement(f.origin)} for f in model.frames] or None,
             "constraint": [written_constraint(each, exact=self.exact) for each in model.constraints] or None,
             "spring": [written_spring(spring) for spring in model.springs] or None,
             "torque": [written_torque(torque) for torque in model.torques] or None,
-            "payload": [written_payload(payload) for payload in model.payloads] or None,
+            "payload": [self.payload(each, geometry_of(model, each.name)) for each in model.payloads] or None,
+            "port": [self.port(port) for port in model.ports] or None,
             "obstacle": [{"name": each.name, **self.visual(each.visual)} for each in model.obstacles] or None,
             "link": [self.link(link) for link in model.links],
-            "scenery": [self.visual(visual) for visual in model.scenery] or None,
+            "scenery": self.visuals(model.scenery),
         }
 
     def measure(
@@ -106,12 +121,44 @@ class _Writer:
             "name": link.name,
             **written_body(link.mass, link.com, link.inertia),
             "beam": written_beam(link.beam) if link.beam else None,
-            "visual": [self.visual(visual) for visual in link.visuals] or None,
+            "collision": None if link.collisions is None else self.visuals(link.collisions) or (),
+            "visual": self.visuals(link.visuals),
         }
+
+    def contact(self, contact: Contact) -> Entries:
+        others = {"floor": contact.floor, "intended": contact.intended or None}
+        return {"solid": unless(contact.solid, True), **asdict(contact.material), **others}
+
+    def capture(self, capture: Capture) -> Inline:
+        times = {"snare_s": capture.snare_time, "rigidise_s": capture.rigidise_time}
+        envelope = {
+            "offset": capture.offset,
+            **self.measure("angle_{}", capture.angle, None),
+            "speed_m_s": capture.speed,
+        }
+        return Inline(envelope | times | {"stiffness": capture.stiffness})
+
+    def payload(self, payload: Payload, geometry: PayloadGeometry | None) -> Entries:
+        if not geometry:
+            return written_payload(payload)
+        return written_payload(payload) | {
+            "fixture": self.capture(geometry.fixture) if geometry.fixture else None,
+            "berth": table_if_any(Inline(self.placement(geometry.berth))),
+            "collision": self.visuals(geometry.collisions),
+            "visual": self.visuals(geometry.visuals),
+        }
+
+    def port(self, port: Port) -> Entries:
+        place = {"name": port.name, "frame": unless(port.frame, WORLD), **self.placement(port.origin)}
+        return place | {"latches": self.capture(port.latches), "guide": self.visuals(port.guides)}
+
+    def visuals(self, visuals: tuple[Visual, ...]) -> list[Entries] | None:
+        return [self.visual(visual) for visual in visuals] or None
 
     def visual(self, visual: Visual) -> Entries:
         colour = written_colour(visual.colour) if visual.colour else None
-        return {**self.shape(visual.shape), **self.placement(visual.origin), "colour": colour}
+        solid = {**asdict(visual.material), "split": visual.split or None}
+        return {**self.shape(visual.shape), **self.placement(visual.origin), "colour": colour, **solid}
 
     def shape(self, shape: Shape) -> Entries:
         match shape:
@@ -122,6 +169,8 @@ class _Writer:
                 return {"shape": name, "radius": radius, "top_radius": top_radius or None, "length": length}
             case Sphere(radius):
                 return {"shape": "sphere", "radius": radius}
+            case Hull(points):
+                return {"shape": "hull", "points": points}
             case MeshFile(path, scale):
                 return {"shape": "mesh", "file": self.mesh_file(path), "scale": unless(scale, (1, 1, 1))}
 
@@ -245,15 +294,22 @@ def _exact_drive_gains(joint: Joint) -> dict[str, float]:
 
 
 def without_files(model: Manipulator) -> Manipulator:
-    """Return the model less its mesh files and its notes, which name paths. Neither affects a simulation."""
-
-    def primitives(visuals: tuple[Visual, ...]) -> tuple[Visual, ...]:
-        return tuple(visual for visual in visuals if not isinstance(visual.shape, MeshFile))
-
-    links = tuple(replace(link, visuals=primitives(link.visuals)) for link in model.links)
-    return replace(model, links=links, scenery=primitives(model.scenery), notes=())
+    """Return the model less its mesh files and its notes, which name paths."""
+    return replace(with_shapes(model, lambda visual: None if isinstance(visual.shape, MeshFile) else visual), notes=())
 
 
 def model_hash(model: Manipulator) -> str:
-    """Return a SHA-256 that changes with the last bit of any value, and not with where the model's files lie."""
-    return hashlib.sha256(model_toml(without_files(model), Path(), exact=True).encode(errors="replace")).hexdigest()
+    """Return a SHA-256 that changes with the last bit of any value or mesh, and not with where the files lie."""
+
+    def by_content(visual: Visual) -> Visual:
+        if not isinstance(visual.shape, MeshFile):
+            return visual
+        name = "unreadable"
+        with contextlib.suppress(MetError):
+            name = hashlib.sha256(
+                b"".join(part.vertices.tobytes() for part in read_mesh(visual.shape.path))
+            ).hexdigest()
+        return replace(visual, shape=replace(visual.shape, path=Path(name).absolute()))
+
+    text = model_toml(replace(with_shapes(model, by_content), notes=()), Path(), exact=True)
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

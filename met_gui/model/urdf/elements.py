@@ -82,11 +82,16 @@ class VisualReader:
     def visuals(self, link: Element) -> tuple[Visual, ...]:
         return tuple(visual for part in link.findall(self._tag) for visual in self._visuals(part, link.attrib["name"]))
 
+    def collisions(self, link: Element) -> tuple[Visual, ...] | None:
+        """Return None if the link has none beside those that are drawn."""
+        parts = link.findall("collision") if self._tag != "collision" else []
+        return tuple(visual for part in parts for visual in self._visuals(part, link.attrib["name"])) or None
+
     def _visuals(self, element: Element, link_name: str) -> list[Visual]:
         geometry = element.find("geometry/*")
         shape = None if geometry is None else self._shape(geometry)
         if geometry is None or shape is None:
-            self._remarks.add("Shapes of no size or of an unknown kind are not drawn, on {}.", link_name)
+            self._remarks.add("Shapes of no size or of an unknown kind are left out, on {}.", link_name)
             return []
         origin = placement(element.find("origin"))
         colour = self._colour(element.find("material"))
@@ -134,10 +139,10 @@ class VisualReader:
 def read_link(element: Element, visual_reader: VisualReader, remarks: Remarks) -> Link:
     name = required_text(element, "name")
     with within(f"link {name!r}"):
-        visuals = visual_reader.visuals(element)
+        visuals, collisions = visual_reader.visuals(element), visual_reader.collisions(element)
         inertial = element.find("inertial")
         if inertial is None:
-            return Link(name, visuals=visuals)
+            return Link(name, visuals=visuals, collisions=collisions)
         if len(element.findall("inertial")) > 1:
             remarks.add("Only the first <inertial> is used, on {}.", name)
         mass = required_number(required_child(inertial, "mass"), "value")
@@ -145,14 +150,14 @@ def read_link(element: Element, visual_reader: VisualReader, remarks: Remarks) -
         inertia = inertial.find("inertia")
         if inertia is None:
             remarks.add("No <inertia> is given for {}, so each is a point mass.", name)
-            return Link(name, mass, origin.xyz, visuals=visuals)
+            return Link(name, mass, origin.xyz, visuals=visuals, collisions=collisions)
         xx, yy, zz = (required_number(inertia, entry) for entry in ("ixx", "iyy", "izz"))
         xy, xz, yz = (number(inertia, entry, 0.0) for entry in ("ixy", "ixz", "iyz"))
     entries = xx, yy, zz, xy, xz, yz
     if any(origin.rpy):
         with np.errstate(all="ignore"):  # validation refuses an overflow by name
             entries = turned_inertia(entries, origin.matrix()[:3, :3])
-    return Link(name, mass, origin.xyz, entries, visuals)
+    return Link(name, mass, origin.xyz, entries, visuals, collisions=collisions)
 
 
 _KINDS: dict[str, JointKind] = {

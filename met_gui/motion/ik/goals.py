@@ -2,12 +2,12 @@
 
 import math
 
-from met_gui.collision.clearance import segment_to_solid
 from met_gui.dynamics.algebra import clamp, dot, vector
 from met_gui.dynamics.kinematics import joint_twist
 from met_gui.jit.compiling import Record, Records, entry_point, inlined, kernel
 from met_gui.model.geometry import Array
 from met_gui.motion.ik.linkage import Linkage
+from met_gui.motion.ik.obstacles import segment_to_solid
 from met_gui.motion.ik.search import PATIENT, descend, is_reached
 from met_gui.motion.ik.task import factorise, linearise, locate, project_slopes
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from met_gui.collision.clearance import obstacle_solids
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.tree import new_work
 from met_gui.errors import MetError, unknown_name
@@ -18,6 +17,7 @@ from met_gui.jit.compiling import Records
 from met_gui.model.geometry import Array, rotation_onto
 from met_gui.motion.ik.goals import GOALS, pursue
 from met_gui.motion.ik.linkage import TASK, build_axes, carrying_bodies, carrying_joints, typical_size
+from met_gui.motion.ik.obstacles import obstacle_solids
 from met_gui.motion.ik.search import TOLERANCE, iterate, search
 from met_gui.motion.ik.task import METHODS
 

@@ -1,0 +1,277 @@
+"""A model's solids, and the pairs of them that can touch.
+
+The solids are in this order: the floor, the obstacles and the world's ports; the arm's links from the root on, with a
+flexible one in segments; and a slot for each payload. A pair's first solid is the later one.
+"""
+
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from met_gui.collision.convex import GAP, HALF_SPACE, Geometry
+from met_gui.collision.packing import holding_capsule, new_geometry, pack_pieces
+from met_gui.collision.proximity import ARM, FIXED, LAST_POINT, PAYLOAD, SOLID, measure_pairs
+from met_gui.collision.shapes import arm_length, convex_shapes, link_shapes
+from met_gui.dynamics.assembly import Assembly
+from met_gui.dynamics.beams import BeamAxis
+from met_gui.dynamics.mechanism import Mechanism
+from met_gui.errors import MetError, within
+from met_gui.jit.compiling import Records
+from met_gui.jit.references import by_reference
+from met_gui.model.checks.solids import touchable_names
+from met_gui.model.contact import FLOOR, VEHICLE
+from met_gui.model.geometry import Array, Box, Cylinder, Placement, Sphere, Visual, rotation_onto
+from met_gui.model.manipulator import Manipulator
+from met_gui.model.meshes import mesh_paths
+from met_gui.model.structure import PAYLOAD_FRAMES, WORLD
+
+MOST_PAIRS = 200_000
+TOUCHING = 1e-4  # [m] solids that are this near at a named pose are built to touch
+_MARGIN_SHARE = 0.02  # of the arm's length
+_NO_POINTS = np.zeros(0, LAST_POINT)
+_UNIT_BOX = Visual(Box((1.0, 1.0, 1.0)))
+
+
+class LeftOut(NamedTuple):
+    """Two solids that pass through each other, and why."""
+
+    first: str
+    second: str
+    reason: str
+
+
+class _Part(NamedTuple):
+    group: int
+    name: str
+    link: str | None  # that it rides on
+    frame: int
+    shapes: Sequence[Visual]
+
+
+def _moved(visual: Visual, pose: Array) -> Visual:
+    return replace(visual, origin=Placement.from_matrix(pose @ visual.origin.matrix()))
+
+
+def _cut_at_hinges(visual: Visual, beam: BeamAxis) -> list[Visual]:
+    """Return a box or a cylinder that lies along a beam in pieces, one for each segment, so that it bends with it."""
+    shape, pose = visual.shape, visual.origin.matrix()
+    if not isinstance(shape, Box | Cylinder):
+        return [visual]
+    cosines = beam.axes[:, 0] @ pose[:3, :3]
+    axis = int(np.argmax(np.abs(cosines))) if isinstance(shape, Box) and not shape.top_size else 2
+    if abs(cosines[axis]) < 0.9:
+        return [visual]
+    whole = shape.size[axis] if isinstance(shape, Box) else shape.length
+    cuts = (beam.hinges - (pose[:3, 3] - beam.start) @ beam.axes[:, 0]) / cosines[axis] / whole + 0.5
+    shares, pieces = [0.0, *sorted(cuts[(cuts > 0.01) & (cuts < 0.99)].tolist()), 1.0], []
+    for low, high in pairwise(shares):
+        piece: Box | Cylinder
+        if isinstance(shape, Cylinder):
+            flare = 0.0 if shape.top_radius is None else shape.top_radius - shape.radius
+            piece = Cylinder(shape.radius + low * flare, (high - low) * whole, shape.radius + high * flare)
+        else:
+            taper = np.subtract((*(shape.top_size or shape.size[:2]), shape.size[2]), shape.size)
+            size, top = shape.size + low * taper, shape.size + high * taper
+            size[axis] = top[axis] = (high - low) * whole
+            piece = Box((size[0], size[1], size[2]), (top[0], top[1]))
+        shift = np.eye(4)
+        shift[axis, 3] = ((low + high) / 2 - 0.5) * whole
+        pieces.append(replace(visual, shape=piece, origin=Placement.from_matrix(pose @ shift)))
+    return pieces
+
+
+def _convex(what: str, visuals: Sequence[Visual]) -> list[Visual]:
+    with within(what):
+        return [piece for visual in visuals for piece in convex_shapes(visual)]
+
+
+def _parts(assembly: Assembly) -> Iterator[_Part]:
+    model, world = assembly.arm, assembly.world_frame
+    if model.contact.floor is not None:
+        pose = rotation_onto(model.up)
+        pose[:3, 3] = model.contact.floor * pose[:3, 2]
+        yield _Part(FIXED, FLOOR, None, world, [Visual(Sphere(1.0), Placement.from_matrix(pose))])  # for its pose
+    obstacles: dict[str, list[Visual]] = {}
+    for obstacle in model.obstacles:
+        obstacles.setdefault(obstacle.name, []).append(obstacle.visual)
+    for name, visuals in obstacles.items():
+        yield _Part(FIXED, name, None, world, _convex(f"obstacle {name!r}", visuals))
+    ports = []
+    for port in model.ports:
+        frame = assembly.frame_index(port.frame)
+        guides = [_moved(guide, port.origin.matrix()) for guide in _convex(f"port {port.name!r}", port.guides)]
+        ports.append(
+            _Part(FIXED if frame == world else ARM, port.name, None if frame == world else port.frame, frame, guides)
+        )
+    yield from (port for port in ports if port.group == FIXED)
+    root, links = model.root.name, {link.name: link for link in model.links}
+    yield _Part(ARM, VEHICLE, root, assembly.frame_index(root), _convex("base", model.base.collisions))
+    yield from (port for port in ports if port.group == ARM)
+    for name in (root, *(joint.child for joint in model.joints_from_root)):
+        shapes = link_shapes(links[name])
+        if beam := assembly.beams.get(name):
+            pieces = [piece for shape in shapes for piece in _cut_at_hinges(shape, beam)]
+            for number, frame in enumerate(assembly.segment_frames[name]):
+                own = [piece for piece in pieces if beam.segment_at(np.array(piece.origin.xyz)) == number]
+                yield _Part(ARM, name, name, frame, own)
+        else:
+            yield _Part(ARM, name, name, assembly.frame_index(name), shapes)
+
+
+class Solids:
+    """Get one from ``solids_of``. It does not change, and is safe to share between threads."""
+
+    def __init__(self, model: Manipulator) -> None:
+        self._model, assembly = model, Assembly(model)
+        self.length = arm_length(model)
+        self.margin = _MARGIN_SHARE * self.length  # [m] nearer than this to the scene deserves a warning
+        parts = [part for part in _parts(assembly) if part.shapes] if model.contact.solid else []
+        self.first_payload = len(parts)
+        for slot, name in enumerate(PAYLOAD_FRAMES if model.contact.solid else ()):
+            parts.append(_Part(PAYLOAD, name, None, assembly.first_payload_frame + slot, [_UNIT_BOX]))
+        self.names, self.links = [part.name for part in parts], [part.link for part in parts]
+        shapes = {each.payload: each.solid for each in model.payload_geometry if model.contact.solid}
+        for payload in model.payloads:
+            own = _convex(f"payload {payload.name!r}", shapes.get(payload.name, ()))
+            parts.append(_Part(PAYLOAD, payload.name, None, 0, own))
+
+        self.packed = pack_pieces([shape for part in parts for shape in part.shapes])
+        records, pieces, first, names = np.zeros(len(parts), SOLID), self.packed[0], 0, touchable_names(model)
+        places = {name: place for place, name in enumerate(names)}
+        for record, part in zip(records, parts, strict=True):
+            record["group"], record["frame"], record["name"] = part.group, part.frame, places[part.name]
+            record["offer"], record["first_piece"], record["pieces"] = places[part.name], first, len(part.shapes)
+            own_pieces, first = pieces[first : first + len(part.shapes)], first + len(part.shapes)
+            if len(own_pieces) == 1:
+                record["start"], record["end"], record["radius"] = own_pieces[["start", "end", "radius"]][0]
+            elif len(own_pieces):
+                ends = np.vstack([own_pieces["start"], own_pieces["end"]])
+                record["start"], record["end"], record["radius"] = holding_capsule(
+                    ends, np.tile(own_pieces["radius"], 2)
+                )
+        if model.contact.solid and model.contact.floor is not None:
+            pieces[0]["kind"], pieces[0]["rounding"] = HALF_SPACE, 0.0
+        self.records, self.offers = records[: len(self.names)], records[len(self.names) :]  # the second of the model's
+        self.offers["has_fixture"] = [
+            any(each.fixture and each.payload == payload.name for each in model.payload_geometry)
+            for payload in model.payloads
+        ]
+        self.left_out: list[LeftOut] = []
+        self.pairs = self._without_overlaps(self._without_neighbours())  # (pairs, 2), in order of the first
+
+    def label(self, solid: int) -> str:
+        """Return a solid's name as a sentence has it."""
+        name = self.names[solid]
+        return f"the {name}" if name in (FLOOR, VEHICLE) else name
+
+    def poses(self, mechanism: Mechanism, q: Array, base: Array | None = None) -> Array:
+        """Return every solid's pose for the rigid arm, whose root link is at ``base``. Payloads are at the origin."""
+        poses = np.tile(np.eye(4), (len(self.records), 1, 1))
+        riders, frames = self._riders
+        poses[riders] = (np.eye(4) if base is None else base) @ mechanism.frame_poses(q, frames)
+        return poses
+
+    @cached_property
+    def _riders(self) -> tuple[list[int], list[str]]:
+        return [k for k, link in enumerate(self.links) if link], [link for link in self.links if link]
+
+    def gaps(
+        self, geometry: Geometry, records: Records, poses: Array, pairs: NDArray[np.int64], cutoff: float
+    ) -> Records:
+        """Return the GAP of each pair. Past ``cutoff`` its distance is only a lower bound."""
+        gaps = np.zeros(len(pairs), GAP)
+        measure_pairs(by_reference(geometry), records, poses, np.ascontiguousarray(pairs), cutoff, _NO_POINTS, gaps)
+        return gaps
+
+    @cached_property
+    def _heads(self) -> dict[str, str]:
+        """For each link and frame, the first of the links that are fixed to it."""
+        heads = {self._model.root.name: self._model.root.name}
+        for joint in self._model.joints_from_root:
+            heads[joint.child] = heads[joint.parent] if joint.kind == "fixed" else joint.child
+        return heads | {frame.name: heads[frame.link] for frame in self._model.frames}
+
+    def _leave_out(self, pairs: NDArray[np.int64], reason: str) -> None:
+        names = dict.fromkeys((self.names[second], self.names[first]) for first, second in pairs.tolist())
+        self.left_out += [LeftOut(first, second, reason) for first, second in names]
+
+    def _without_neighbours(self) -> NDArray[np.int64]:
+        model, heads, moving = self._model, self._heads, int((self.records["group"] != FIXED).sum())
+        if (count := moving * (2 * len(self.records) - moving - 1) // 2) > MOST_PAIRS:
+            raise MetError(
+                f"{model.name} has {count:,} pairs of solids, and MET takes {MOST_PAIRS:,}; "
+                "give some links `collision = []`, or set `solid = false` under [contact]"
+            )
+        pairs = np.column_stack(np.tril_indices(len(self.records), -1))
+        pairs = pairs[self.records["group"][pairs[:, 0]] != FIXED]
+        numbers = {head: number for number, head in enumerate(dict.fromkeys(heads.values()))}
+        bodies = np.array([numbers[heads[link]] if link else -1 - k for k, link in enumerate(self.links)], int)[pairs]
+        joined = [(joint.parent, joint.child) for joint in model.joints if joint.kind != "free"]
+        joined += [(each.frame, each.other) for each in model.constraints if each.active and each.kind != "surface"]
+        ends = [sorted((numbers[heads[a]], numbers[heads[b]])) for a, b in joined if WORLD not in {a, b} - heads.keys()]
+        keys = np.where(bodies.min(axis=1) < 0, -1, bodies.min(axis=1) * len(numbers) + bodies.max(axis=1))
+        is_one_body = bodies[:, 0] == bodies[:, 1]
+        are_neighbours = np.isin(keys, [a * len(numbers) + b for a, b in ends]) & ~is_one_body
+        self._leave_out(pairs[are_neighbours], "they are neighbours")
+        return np.asarray(pairs[~(are_neighbours | is_one_body)])
+
+    def _without_overlaps(self, pairs: NDArray[np.int64]) -> NDArray[np.int64]:
+        model, groups = self._model, self.records["group"][pairs]
+        root, loose = model.root.name, {joint.child for joint in model.joints if joint.kind == "free"}
+        heads = [self._heads[link] if link else "" for link in self.links]
+        is_root = np.array([head == root for head in heads], bool)[pairs[:, 0]]
+        has_loose = np.array([head in loose for head in heads], bool)[pairs].any(axis=1)
+        are_own = (groups == ARM).all(axis=1) & ~has_loose
+        may_stand = is_root & (groups[:, 1] == FIXED)
+        if not (are_own | may_stand).any():
+            return pairs
+        mechanism, geometry, records = Mechanism(model), new_geometry(self.packed), self.records.copy()
+        things = np.unique(self.names, return_inverse=True)[1][pairs] @ (len(self.names), 1)  # all of a link's segments
+        kept = np.ones(len(pairs), bool)
+        for name, pose in {"home": {}, **model.poses}.items():
+            tried = np.flatnonzero(kept & (are_own | may_stand))
+            poses = self.poses(mechanism, np.array(model.positions(pose)))
+            touching = tried[self.gaps(geometry, records, poses, pairs[tried], TOUCHING)["distance"] < TOUCHING]
+            self._leave_out(pairs[touching[are_own[touching]]], f"they overlap at the pose {name!r}")
+            self._leave_out(pairs[touching[may_stand[touching]]], "the root link stands on it")
+            kept &= ~np.isin(things, things[touching])
+        return np.asarray(pairs[kept])
+
+
+_MOST_KEPT = 16
+_kept: OrderedDict[object, Solids] = OrderedDict()
+
+
+def _stamps(model: Manipulator) -> Iterator[tuple[int, int]]:
+    for path in mesh_paths(model):
+        try:
+            status = path.stat()
+        except (OSError, ValueError):
+            yield 0, 0
+        else:
+            yield status.st_size, status.st_mtime_ns
+
+
+def solids_of(model: Manipulator) -> Solids:
+    """Return a model's solids. Finding them reads its meshes, so they are kept for later models with the same."""
+    key = (
+        tuple(
+            (k.name, k.visuals, k.collisions, k.beam and (k.beam.start, k.beam.end, k.beam.elements))
+            for k in model.links
+        ),
+        tuple((j.name, j.kind, j.parent, j.child, j.origin, j.axis, j.child_origin, j.mimic) for j in model.joints),
+        tuple((name, model.positions(pose)) for name, pose in {"home": {}, **model.poses}.items()),
+        (model.tool, model.frames, model.up, model.constraints, model.base.collisions, model.obstacles, model.ports),
+        (model.contact, model.payload_geometry, tuple(payload.name for payload in model.payloads), *_stamps(model)),
+    )
+    found = _kept.pop(key, None) or Solids(model)
+    _kept[key] = found
+    if len(_kept) > _MOST_KEPT:
+        _kept.popitem(last=False)
+    return found

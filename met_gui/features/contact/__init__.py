@@ -1,0 +1,1 @@
+"""Contact between solids, and the clearance between those that should not touch."""

@@ -1,0 +1,205 @@
+"""Which pairs of solids need measuring, and when.
+
+Each pair keeps a distance that it is sure to have: the last that was measured, less all that the joints between the two
+can have moved them. It is measured again only when that leaves too little room, either before a touch or before it
+could be the nearest unnoticed. In most ticks one weighted sum of the joints' motions shows that no pair is due.
+"""
+
+import math
+
+from met_gui.collision.proximity import FIXED, measure
+from met_gui.dynamics.algebra import cross, dot, subtract, vector
+from met_gui.engine.channels import FAR
+from met_gui.engine.feature_calls import Shared, post_notice
+from met_gui.features.contact.scene import place_solid
+from met_gui.features.contact.state import BEGINS_INSIDE, NEAR, OWN, SCENE, Own
+from met_gui.features.contact.watch import keep_watch, watched_gap
+from met_gui.jit.compiling import Record, inlined, kernel, signed
+from met_gui.model.geometry import Array
+
+LOOK_AHEAD = 3.0  # [ticks] before a touch, so that the tick in which it comes has its sub-steps
+_QUICKEST = 100.0  # [m/s²] with which a gap may close from rest
+_THOROUGH_TIME = 0.1  # [s]
+_UNNOTICED = 0.1, 0.02  # the share by which a pair of each kind may come nearer than the clearance says
+_UNNOTICED_IN_RANGE = 0.2  # and by which one within the guard's range or the margin may
+_LEAST_ROOM = 1e-5  # [m]
+_DEEP = 1e-3  # [m] solids that are put further into each other are not thrown apart
+
+# What ``paths`` has for a solid and a body that carries it. The first three are of the body's own joint.
+_LEVER, _TIGHTNESS, _RATE_TIGHTNESS, _MOVED, _SPEED = range(5)
+
+
+@inlined
+def least_reach(shared: Shared) -> float:
+    """Return the gap within which solids at rest have their points of contact."""
+    return float(_QUICKEST * shared.state.run[0].step ** 2)
+
+
+@inlined
+def is_due(shared: Shared, own: Own) -> bool:
+    bodies, q, v, load = shared.tree.bodies, shared.scratch.middle_q, shared.state.v, 0.0
+    for i in range(1, shared.scratch.tick[0].body_count):
+        k = bodies[i].position_index
+        coordinate = own.coordinates[k]
+        load += coordinate.weight * abs(q[k] - coordinate.anchor) + coordinate.rate_weight * abs(v[k])
+    return bool(load >= 1.0 or own.summary[0].due or shared.state.run[0].tick >= own.summary[0].thorough_tick)
+
+
+@inlined
+def _trace_motion(shared: Shared, own: Own, solid: Record, q: Array, path: Array) -> None:
+    """Write how far a solid can have moved, and how fast it can be moving, as each body that carries it sees it."""
+    i, moved, speed = solid.body, 0.0, 0.0
+    while True:
+        path[i, _MOVED], path[i, _SPEED], path[i, _TIGHTNESS], path[i, _RATE_TIGHTNESS] = moved, speed, 0.0, 0.0
+        if not i:
+            return
+        body, w, lever = shared.tree.bodies[i], shared.scratch.work[i], 1.0
+        if not body.slides:
+            start, end = (
+                subtract(vector(solid.placed_start), vector(w.origin)),
+                subtract(vector(solid.placed_end), vector(w.origin)),
+            )
+            if not body.ball:
+                start, end = cross(vector(w.axis), start), cross(vector(w.axis), end)
+            lever = math.sqrt(max(dot(start, start), dot(end, end))) + solid.radius
+        k = body.position_index
+        moved += abs(q[k] - own.coordinates[k].anchor) * (lever + moved * (not body.slides))
+        path[i, _LEVER], speed, i = lever, speed + lever * abs(shared.state.v[k]), signed(body.parent)
+
+
+@kernel
+def find_nearest(shared: Shared, own: Own, kind: int) -> float:
+    """Choose the nearest of the watched pairs of a kind, and return its distance."""
+    least, own.summary[0].nearest[kind] = FAR, 0
+    for k in range(own.watched.shape[1]):
+        if own.watched[kind, k].pair:
+            distance = watched_gap(own.watched[kind, k], shared.scratch.work)[0]
+            if distance < least:
+                least, own.summary[0].nearest[kind] = distance, k + 1
+    return least
+
+
+@inlined
+def _watch_range(own: Own, kind: int) -> float:
+    return float(max(own.summary[0].guard_range, own.margin * (kind == SCENE)))
+
+
+@kernel
+def measure_pair(shared: Shared, own: Own, k: int, level: float, wanted: float, reach: float) -> float:
+    """Measure a pair, exactly if it is near the clearance ``level`` or within ``wanted``. List its pieces in reach."""
+    pair, a, b = own.pair_states[k], own.solids[own.pairs[k, 0]], own.solids[own.pairs[k, 1]]
+    kind, gap = signed(pair.kind), own.geometry.found[0]
+    watch = 0.0 if pair.intended else max(level, _watch_range(own, kind))
+    guess, last_points = (signed(pair.first_piece), signed(pair.second_piece)), own.last_points[: own.summary[0].points]
+    distance = measure(own.geometry, a, b, k, guess, max(3.0 * watch, wanted), reach, last_points)
+    pair.measured = pair.bound = distance
+    if gap.exact:
+        pair.first_piece, pair.second_piece = gap.first_piece, gap.second_piece
+    if pair.new:
+        pair.new, pair.slack, pair.warned = False, 0.0, distance < own.margin
+        if distance < -_DEEP:
+            pair.slack = math.inf if kind == OWN else -distance
+            if not pair.intended:
+                post_notice(shared, BEGINS_INSIDE, k, -distance, 0.0)
+                pair.quiet_until = shared.state.run[0].tick + int(1.0 / shared.state.run[0].step)
+    pair.slack = 0.0 if distance >= 0.0 else pair.slack if math.isinf(pair.slack) else min(pair.slack, -distance)
+    if not pair.intended:
+        keep_watch(own.watched[kind], shared.scratch.work, a, b, k, gap, 1.5 * watch)
+        if kind == SCENE and distance < own.margin and not pair.warned:
+            post_notice(shared, NEAR, k, distance, 0.0)
+        pair.warned = distance < own.margin * (1.5 if pair.warned else 1.0)
+    return distance
+
+
+@inlined
+def _lowest_unnoticed(own: Own, pair: Record, level: float) -> float:
+    """Return the distance that a pair must not fall under before it is measured again."""
+    if pair.intended:
+        return -math.inf
+    lowest = level - max(_UNNOTICED[pair.kind] * abs(level), _LEAST_ROOM)
+    in_range = min(pair.measured, _watch_range(own, signed(pair.kind)))
+    return float(max(lowest, in_range - _UNNOTICED_IN_RANGE * abs(in_range) - _LEAST_ROOM))
+
+
+@inlined
+def _weigh_coordinates(shared: Shared, own: Own, q: Array) -> None:
+    """Turn what each pair allows its solids into what it allows each joint between them."""
+    bodies, ahead = shared.tree.bodies, LOOK_AHEAD * shared.state.run[0].step
+    for i in range(1, shared.scratch.tick[0].body_count):
+        coordinate = own.coordinates[bodies[i].position_index]
+        coordinate.anchor, coordinate.weight, coordinate.rate_weight = q[bodies[i].position_index], 0.0, 0.0
+    for number in range(len(own.solids)):
+        depth, i, path = 0, own.solids[number].body, own.paths[number]
+        while i:
+            own.chain[depth], depth, i = i, depth + 1, signed(bodies[i].parent)
+        tightness = rate_tightness = 0.0
+        while depth:
+            tightness, rate_tightness = (
+                max(tightness, path[i, _TIGHTNESS]),
+                max(rate_tightness, path[i, _RATE_TIGHTNESS]),
+            )
+            depth -= 1
+            i = own.chain[depth]
+            coordinate = own.coordinates[bodies[i].position_index]
+            # A lever grows by as much as the room, while the joints beyond it move.
+            coordinate.weight = max(coordinate.weight, tightness * path[i, _LEVER] + (not bodies[i].slides))
+            coordinate.rate_weight = max(coordinate.rate_weight, rate_tightness * path[i, _LEVER] * ahead)
+
+
+@kernel
+def scan_pairs(shared: Shared, own: Own, q: Array) -> None:
+    """Measure the pairs that are due, with the bodies placed at q. List those that are near, and set the next look."""
+    run, summary, paths = shared.state.run[0], own.summary[0], own.paths
+    is_thorough, summary.due, reach = run.tick >= summary.thorough_tick, False, least_reach(shared)
+    if is_thorough:
+        summary.thorough_tick = run.tick + int(_THOROUGH_TIME / run.step) + 1
+    for number in range(len(own.solids)):
+        solid = own.solids[number]
+        if solid.group != FIXED and solid.pieces:
+            place_solid(shared, solid)
+            _trace_motion(shared, own, solid, q, paths[number])
+    own_level, scene_level = find_nearest(shared, own, OWN), find_nearest(shared, own, SCENE)
+    for again in range(3):  # a level that has risen may leave other pairs under it
+        has_measured = False
+        for k in range(summary.pairs):
+            pair = own.pair_states[k]
+            if not pair.active:
+                continue
+            first, second = paths[own.pairs[k, 0], pair.ancestor], paths[own.pairs[k, 1], pair.ancestor]
+            pair.bound -= 0.0 if again else first[_MOVED] + second[_MOVED]
+            ahead = reach + 2.0 * LOOK_AHEAD * run.step * (first[_SPEED] + second[_SPEED])
+            level = own_level if pair.kind == OWN else scene_level
+            lowest = max(_lowest_unnoticed(own, pair, level), ahead - pair.slack if not again else -math.inf)
+            may_be_nearest = is_thorough and not pair.intended and pair.bound <= level and pair.bound < pair.measured
+            if may_be_nearest or not 2.0 * pair.bound > pair.measured + lowest:
+                distance, has_measured = measure_pair(shared, own, k, level, 8.0 * ahead, -math.inf), True
+                if not pair.intended and pair.kind == OWN:
+                    own_level = min(own_level, distance)
+                elif not pair.intended:
+                    scene_level = min(scene_level, distance)
+            pair.near = pair.bound + pair.slack < ahead
+        if not has_measured:
+            break
+        before = own_level, scene_level
+        own_level, scene_level = find_nearest(shared, own, OWN), find_nearest(shared, own, SCENE)
+        if not is_thorough and own_level <= 1.01 * before[0] and scene_level <= 1.01 * before[1]:
+            break
+
+    summary.near_pairs = 0
+    for k in range(summary.pairs):
+        pair = own.pair_states[k]
+        if pair.near:
+            own.near[summary.near_pairs], summary.near_pairs = k, summary.near_pairs + 1
+        elif pair.active:
+            to_touch = pair.bound + pair.slack - reach
+            room = min(
+                pair.bound - _lowest_unnoticed(own, pair, own_level if pair.kind == OWN else scene_level), to_touch
+            )
+            tightness, rate_tightness = 1.0 / max(room, 0.1 * _LEAST_ROOM), 1.0 / max(to_touch, 0.1 * _LEAST_ROOM)
+            for end in range(2):
+                path = paths[own.pairs[k, end], pair.ancestor]
+                path[_TIGHTNESS], path[_RATE_TIGHTNESS] = (
+                    max(path[_TIGHTNESS], tightness),
+                    max(path[_RATE_TIGHTNESS], rate_tightness),
+                )
+    _weigh_coordinates(shared, own, q)
