@@ -150,17 +150,29 @@ class Clearance:
             self._solids.label(first), self._solids.label(second), float(gap["distance"]), points, bool(self._own[k])
         )
 
-    def gaps(self, q: ArrayLike, within: float = math.inf) -> list[Gap]:
-        """Return the gap between each two things that should not touch, nearest first."""
-        gaps, found = self._measured(self._poses(np.asarray(q, float)), within), {}
-        for k in np.argsort(gaps["distance"], kind="stable")[: int((gaps["distance"] <= within).sum())].tolist():
+    def _listed(self, poses: Array, within: float, own_within: float) -> list[Gap]:
+        gaps, found = self._measured(poses, within), {}
+        near = np.flatnonzero(gaps["distance"] <= np.where(self._own, own_within, within))
+        for k in near[np.argsort(gaps["distance"][near], kind="stable")].tolist():
             gap = self._gap(gaps, k)
             found.setdefault((gap.first, gap.second), gap)  # a flexible link is several solids
         return list(found.values())
 
+    @property
+    def watches_anything(self) -> bool:
+        return bool(len(self._pairs))
+
+    def gaps(self, q: ArrayLike, within: float = math.inf) -> list[Gap]:
+        """Return the gap between each two things that should not touch, nearest first."""
+        return self._listed(self._poses(np.asarray(q, float)), within, within)
+
     def warnings(self, q: ArrayLike) -> list[Gap]:
         """Return each touch, and each gap to the scene that is within the margin, nearest first."""
-        return [gap for gap in self.gaps(q, self.margin) if gap.distance <= 0.0 or not gap.own]
+        return self.warnings_at(self._poses(np.asarray(q, float)), self.margin)
+
+    def warnings_at(self, poses: Array, margin: float) -> list[Gap]:
+        """Return the warnings for the given pose of every solid, as of an arm that is bent."""
+        return self._listed(poses, margin, 0.0)
 
     def _relative_motion(self, before: Array, after: Array) -> Array:
         """Return how far each pair's first solid can have moved, as its second sees it."""

@@ -4,14 +4,17 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from met_gui.collision.shapes import convex_shapes, link_shapes
 from met_gui.dynamics.assembly import Assembly, segment_name
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.files.parameters import checked_vector
 from met_gui.model.geometry import (
+    IDENTITY,
     Array,
     Box,
     Colour,
@@ -24,13 +27,22 @@ from met_gui.model.geometry import (
     Visual,
     rotation_onto,
 )
-from met_gui.model.manipulator import Joint, Manipulator
-from met_gui.scene.bodies import Bendable, Body, Detail, Parts, Progress, build_bodies, read_mesh_files
+from met_gui.model.manipulator import Frame, Joint, Manipulator
+from met_gui.scene.bodies import Bendable, Body, Detail, Group, Parts, Progress, build_bodies, read_mesh_files
 from met_gui.scene.camera import Camera
 from met_gui.scene.mesh import Mesh, transformed, unit
 
 STAND_IN_COLOUR: Colour = (0.80, 0.62, 0.42, 1.0)
+CARGO: Colour = (0.80, 0.68, 0.38, 1.0)
+VEHICLE: Colour = (0.55, 0.62, 0.72, 1.0)
 _OBSTACLE: Colour = (0.72, 0.42, 0.36, 1.0)
+_GUIDE: Colour = (0.62, 0.68, 0.74, 1.0)
+_SOLID_COLOURS: tuple[Colour, ...] = ((0.35, 0.72, 0.60, 1.0), (0.34, 0.60, 0.85, 1.0), (0.62, 0.78, 0.45, 1.0))
+
+
+def painted(visuals: Sequence[Visual], colour: Colour) -> list[Visual]:
+    """Give the colour to those that have none."""
+    return [replace(each, colour=each.colour or colour) for each in visuals]
 
 
 class ArmScene:
@@ -56,6 +68,8 @@ class ArmScene:
             self.link_joints[self.link_indices[joint.child]] = carrier if joint.kind == "fixed" else name
 
         visuals = [visual for link in manipulator.links for visual in link.visuals]
+        visuals += [visual for *_, fixed in self._fixed_solids() for visual in fixed]
+        visuals += [visual for each in manipulator.payload_geometry for visual in each.drawn]
         files, notes = read_mesh_files([*visuals, *manipulator.scenery], progress)
         self.notes = tuple(notes)
 
@@ -65,25 +79,32 @@ class ArmScene:
         self.stage = _stage(manipulator.up, origins.mean(axis=0) / span)  # columns: forward, left and up
         self.bodies = build_bodies(self._visuals(files, span), files, span)
         self.arm_bodies = [body for body in self.bodies if not body.scenery]
+        self._span = span
+        self.payload_bodies = {  # of those that have shapes of their own, by name
+            each.payload: build_bodies([(self._ground, False, painted(each.drawn, CARGO))], files, span)
+            for each in manipulator.payload_geometry
+            if each.drawn
+        }
 
         self._outline = np.vstack([np.zeros((0, 3)), *(body.outline for body in self.bodies)])
         counts = [len(body.outline) for body in self.bodies]
         self._shape_links = np.repeat(np.array([body.link for body in self.bodies], int), counts)
         self._outline_links = self._shape_links.copy()  # but a flexible link's points ride on its segments
-        self._bendable: dict[Body, Bendable] = {}
+        self._bendable = self._bendable_among(self.bodies)
         for name, axis in self.assembly.beams.items():
-            segments = [self.link_indices[segment_name(name, number)] for number in range(len(axis.hinges) + 1)]
-            self._bendable |= {b: Bendable(b, axis, segments) for b in self.bodies if b.link == segments[0]}
+            segments = self._segments(name)
             for point in np.flatnonzero(self._outline_links == segments[0]):
                 self._outline_links[point] = segments[axis.segment_at(self._outline[point])]
         self._on_arm = np.repeat(np.array([not body.scenery for body in self.bodies], bool), counts)
         at_home = np.vstack([self._placed_outline(home)[self._on_arm], origins])
         self.size = max(_diagonal(at_home), 1e-3)  # across the arm at home [m]
-        self.floor_height = float((self.outline(home) @ self.stage[:, 2]).min())  # along up [m]
+        lowest, floor = float((self.outline(home) @ self.stage[:, 2]).min()), manipulator.contact.floor
+        self.floor_height = lowest if floor is None else floor  # along up [m]
+        self.floor_is_solid = floor is not None and manipulator.contact.solid
 
     @property
     def has_floor(self) -> bool:
-        return self.manipulator.setting == "floor"
+        return self.manipulator.setting == "floor" or self.floor_is_solid
 
     def link_poses(self, q: ArrayLike, others: ArrayLike = ()) -> Array:
         """``others`` are the assembly's coordinates after the joints'. Those left out are zero."""
@@ -97,9 +118,62 @@ class ArmScene:
         pose: Array = link_poses[self.link_indices[named.link if named else name]]
         return pose @ named.origin.matrix() if named else pose
 
-    def bent_bodies(self, link_poses: Array) -> list[Body]:
-        """Return the bodies, with those of flexible links bent through their segments."""
-        return [self._bendable[body].bent(link_poses) if body in self._bendable else body for body in self.bodies]
+    def mounts(self, frames: Sequence[int]) -> tuple[list[int], Array]:
+        """Return the link that carries each of the assembly's frames, and the frame's pose on it."""
+        assembly = self.assembly
+        names = [assembly.assembled_name(name) for name in assembly.frame_names]
+        names += [segment_name(link, k) for link, own in assembly.segment_frames.items() for k in range(len(own))]
+        found = [self._frames.get(names[frame]) or Frame("", names[frame], IDENTITY) for frame in frames]
+        return [self.link_indices[each.link] for each in found], np.array([each.origin.matrix() for each in found])
+
+    def bent_bodies(self, link_poses: Array, *, as_solid: bool = False) -> list[Body]:
+        """Return the bodies, or else those of the collision shapes, with flexible links bent through their segments."""
+        bodies, bendable = self._collision_bodies if as_solid else (self.bodies, self._bendable)
+        return [bendable[body].bent(link_poses) if body in bendable else body for body in bodies]
+
+    @cached_property
+    def payload_collision_bodies(self) -> dict[str, list[Body]]:
+        geometries = [each for each in self.manipulator.payload_geometry if each.solid]
+        return {each.payload: self._convex_bodies([(self._ground, False, each.solid)]) for each in geometries}
+
+    @cached_property
+    def _collision_bodies(self) -> tuple[list[Body], dict[Body, Bendable]]:
+        """Made when they are first shown. The run has found the hulls by then."""
+        model = self.manipulator
+        links = [(index, False, link_shapes(link)) for index, link in enumerate(model.links) if model.contact.solid]
+        bodies = self._convex_bodies([*self._fixed_solids(), *links] if model.contact.solid else [])
+        return bodies, self._bendable_among(bodies)
+
+    def _convex_bodies(self, groups: Sequence[Group]) -> list[Body]:
+        """Neighbouring pieces differ in colour, so that each can be seen."""
+        colours = itertools.cycle(_SOLID_COLOURS)
+        convex = [
+            (link, scenery, [replace(piece, colour=next(colours)) for each in visuals for piece in convex_shapes(each)])
+            for link, scenery, visuals in groups
+        ]
+        return build_bodies(convex, {}, self._span)
+
+    def _segments(self, link: str) -> list[int]:
+        return [self.link_indices[segment_name(link, k)] for k in range(len(self.assembly.segment_frames[link]))]
+
+    def _bendable_among(self, bodies: Sequence[Body]) -> dict[Body, Bendable]:
+        return {
+            body: Bendable(body, axis, self._segments(name))
+            for name, axis in self.assembly.beams.items()
+            for body in bodies
+            if body.link == self.link_indices[name]
+        }
+
+    def _fixed_solids(self) -> Iterator[Group]:
+        """Yield the shapes of the obstacles, the vehicle and the ports' guides."""
+        model = self.manipulator
+        yield self._ground, True, painted([each.visual for each in model.obstacles], _OBSTACLE)
+        yield self.link_indices[model.root.name], True, painted(model.base.collisions, VEHICLE)
+        for port in model.ports:
+            (link,), (X_LF,) = self.mounts([self.assembly.frame_index(port.frame)])
+            X_LP = X_LF @ port.origin.matrix()
+            guides = [replace(each, origin=Placement.from_matrix(X_LP @ each.origin.matrix())) for each in port.guides]
+            yield link, link in (self._ground, self.link_indices[model.root.name]), painted(guides, _GUIDE)
 
     def moved_by(self, joint: str | None) -> list[bool]:
         """Return whether each link is one that a joint moves directly."""
@@ -146,12 +220,11 @@ class ArmScene:
         points: Array = np.einsum("nij,nj->ni", poses[:, :3, :3], self._outline) + poses[:, :3, 3]
         return points
 
-    def _visuals(self, files: Mapping[MeshFile, Parts], span: float) -> list[tuple[int, bool, Sequence[Visual]]]:
+    def _visuals(self, files: Mapping[MeshFile, Parts], span: float) -> list[Group]:
         """Return each link's shapes, with a skeleton where it has none or a mesh is unusable, and the scenery."""
         model = self.manipulator
         bare = bare_links(model)
-        obstacles = [replace(each.visual, colour=each.visual.colour or _OBSTACLE) for each in model.obstacles]
-        groups: list[tuple[int, bool, Sequence[Visual]]] = [(self._ground, True, [*model.scenery, *obstacles])]
+        groups: list[Group] = [(self._ground, True, model.scenery), *self._fixed_solids()]
         for index, link in enumerate(model.links):
             visuals = list(link.visuals)
             radius = span * (0.028 - 0.012 * index / len(model.links))  # slimmer toward the tool

@@ -20,6 +20,7 @@ from met_gui.scene.primitives import Primitive, tessellate
 
 Progress = Callable[[int, int], object]  # done, total
 Parts = list[tuple[Mesh, Colour | None]]
+Group = tuple[int, bool, Sequence[Visual]]  # a link, whether they are scenery, and shapes on it
 
 
 def read_mesh_files(
@@ -83,10 +84,8 @@ class _Key(NamedTuple):
     translucent: bool
 
 
-def build_bodies(
-    groups: Sequence[tuple[int, bool, Sequence[Visual]]], files: Mapping[MeshFile, Parts], size: float
-) -> list[Body]:
-    """Return the bodies of (link, is scenery, visuals) groups, for an arm about ``size`` [m] across."""
+def build_bodies(groups: Sequence[Group], files: Mapping[MeshFile, Parts], size: float) -> list[Body]:
+    """Return the bodies of groups of shapes, for an arm about ``size`` [m] across."""
     primitives: dict[_Key, list[tuple[Primitive, Colour, Array]]] = defaultdict(list)
     from_files: dict[_Key, list[Mesh]] = defaultdict(list)
     for link, scenery, visuals in groups:

@@ -1,4 +1,4 @@
-"""Drawing a run's vehicle, payloads, constraints, springs, rail, forces, centre of mass and inertia ellipsoid."""
+"""Drawing a run's vehicle, payloads, constraints, springs, rail, forces, touches, centre of mass and inertia."""
 
 import math
 from collections.abc import Iterable
@@ -6,44 +6,78 @@ from dataclasses import replace
 
 import numpy as np
 
+from met_gui.collision.shapes import payload_box
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.operational_space import inverse_inertia, with_free_root
-from met_gui.model.geometry import Array, equivalent_box, inertia_tensor
+from met_gui.model.geometry import ZERO, Array, Box, Vector, equivalent_box, inertia_tensor
+from met_gui.model.manipulator import geometry_of
 from met_gui.model.structure import Base, Constraint, Payload, Rail
 from met_gui.scene import props, strokes
+from met_gui.scene.arm_scene import CARGO, VEHICLE, ArmScene
 from met_gui.scene.lighting import Rgb
 from met_gui.scene.mesh import transformed, unit
 from met_gui.scene.picture import TOP_LEFT, Label, Picture, Placed
 
-_CARGO: Rgb = (0.80, 0.68, 0.38)
+LEAST_FORCE = 0.005  # [N] that is drawn
+_CARGO: Rgb = CARGO[:3]
+_VEHICLE: Rgb = VEHICLE[:3]
 _FIXTURE: Rgb = (0.86, 0.87, 0.90)
-_VEHICLE: Rgb = (0.55, 0.62, 0.72)
+_TARGET: Rgb = (0.08, 0.08, 0.10)
 _SURFACE: Rgb = (0.42, 0.58, 0.74)
 _COILS = 9
+_TARGET_RADIUS = 0.012  # of the arm's size
 
 
-def payload_solids(payload: Payload, pose: Array, arm_size: float) -> list[Placed]:
-    """Return the box, and the grapple fixture's plate and stalk. A box that would hide its fixture is translucent."""
-    place, sides = equivalent_box(payload.mass, payload.com, payload.inertia)
-    sides, radius = np.maximum(sides, 0.025 * arm_size), 0.016 * arm_size
-    hides = (np.abs(place[:3, 3] @ place[:3, :3]) < 0.49 * sides).all()
-    fixture, centre = pose[:3, 3], (pose @ place)[:3, 3]
+def payload_solids(scene: ArmScene, payload: Payload, pose: Array, *, as_solid: bool = False) -> list[Placed]:
+    """Return a payload's own shapes, or else the box that it is solid as, and then the marks of its frame.
+
+    A box that would hide the frame is translucent.
+    """
+    geometry, radius = geometry_of(scene.manipulator, payload.name), 0.016 * scene.size
+    own = (scene.payload_collision_bodies if as_solid else scene.payload_bodies).get(payload.name)
+    if own:
+        solids = [Placed(body, pose, _CARGO, 0.0) for body in own]
+    else:
+        box = payload_box(scene.manipulator, payload)
+        assert isinstance(box.shape, Box)
+        place, sides = box.origin.matrix(), np.array(box.shape.size)
+        hides = (np.abs(place[:3, 3] @ place[:3, :3]) < 0.49 * sides).all()
+        solids = [props.box(pose @ place, sides, _CARGO, 0.35 if hides else 1.0)]
+    if as_solid or (own and not (geometry and geometry.fixture)):
+        return solids
+    if geometry and geometry.fixture:
+        return solids + _target(pose, payload.com, _TARGET_RADIUS * scene.size)
+    fixture, centre = pose[:3, 3], transformed(pose, np.array(payload.com))
     inward = unit(centre - fixture) if any(payload.com) else pose[:3, 2]
     return [
-        props.box(pose @ place, sides, _CARGO, 0.35 if hides else 1.0),
+        *solids,
         props.rod(fixture - 0.15 * radius * inward, fixture + 0.15 * radius * inward, radius, _FIXTURE),
         props.rod(fixture - 1.6 * radius * inward, centre, 0.2 * radius, _FIXTURE),
     ]
 
 
-def draw_payload(picture: Picture, payload: Payload, pose: Array, arm_size: float) -> None:
-    solids = payload_solids(payload, pose, arm_size)
-    corners = transformed(solids[0].pose, props.CUBE)
+def _target(pose: Array, com: Vector, radius: float) -> list[Placed]:
+    """Return a dark plate with a white cross, and a post that hides the middle of that when seen in line."""
+    axis = int(np.abs(com).argmax()) if any(com) else 2
+    face = pose @ props.pose_at(ZERO, -np.eye(3)[axis] * (np.sign(com[axis]) or 1.0))
+    place, outward, thin = face[:3, 3], radius * face[:3, 2], 0.09 * radius
+    return [
+        props.rod(place - 0.02 * outward, place + 0.02 * outward, radius, _TARGET),
+        props.box(face, (1.8 * radius, thin, thin), _FIXTURE),
+        props.box(face, (thin, 1.8 * radius, thin), _FIXTURE),
+        props.rod(place, place + 0.6 * outward, thin, _FIXTURE),
+    ]
+
+
+def draw_payload(picture: Picture, scene: ArmScene, payload: Payload, pose: Array) -> None:
+    solids = payload_solids(scene, payload, pose, as_solid=picture.as_solid)
+    points = np.vstack([transformed(each.pose, each.body.outline) for each in solids])
     picture.solids += solids
-    picture.lines.append(props.box_edges(corners, _CARGO, 1.3))
-    if np.linalg.norm(pose[:3, 3] - picture.outline.mean(axis=0)) < 2 * arm_size:  # or it has drifted away
-        picture.framed.append(corners)
-        picture.outline = np.vstack([picture.outline, corners])
+    if payload.name not in scene.payload_bodies:
+        picture.lines.append(props.box_edges(transformed(solids[0].pose, props.CUBE), _CARGO, 1.3))
+    if np.linalg.norm(pose[:3, 3] - picture.outline.mean(axis=0)) < 2 * scene.size:  # or it has drifted away
+        picture.framed.append(points)
+        picture.outline = np.vstack([picture.outline, points])
 
 
 def draw_vehicle(picture: Picture, base: Base, root_pose: Array, arm_size: float) -> None:
@@ -101,6 +135,23 @@ def draw_force(picture: Picture, point: Array, force: Array, words: str) -> None
     tip, palette = point + unit(force) * pixels * picture.camera.pixel_size, picture.palette
     picture.marks.append(strokes.outlined(props.arrow(point, tip, palette.force, picture.camera), palette.background))
     picture.labels.append(Label(words, tip, palette.force, point))
+
+
+def draw_gap(picture: Picture, points: Array) -> None:
+    """Join the nearest points of two solids."""
+    ink = picture.palette.alarm
+    marks = props.path(points, ink, 2.5), props.cloud(points, ink, picture.camera, 6.0)
+    picture.marks.append(strokes.outlined(strokes.joined(marks), picture.palette.background))
+
+
+def draw_hit(picture: Picture, point: Array) -> None:
+    """Mark a touch that is not intended with a ring and rays."""
+    camera, ink, angles = picture.camera, picture.palette.alarm, np.arange(8) * math.tau / 8
+    pixel = camera.pixel_size * abs(float((camera.eye - point) @ camera.axes[2])) / camera.distance
+    rays = pixel * np.column_stack([np.cos(angles), np.sin(angles)]) @ camera.axes[:2]
+    ring = props.ring(point, camera.axes[2], 9 * pixel, ink, 3.0)
+    mark = strokes.joined([ring, strokes.lines(point + 13 * rays, point + 24 * rays, ink, 3.0)])
+    picture.marks.append(strokes.outlined(mark, picture.palette.background))
 
 
 def draw_centre_of_mass(picture: Picture, point: Array) -> None:

@@ -28,6 +28,7 @@ class Palette:
     trail: Rgb = (0.30, 0.88, 0.72)
     constraint: Rgb = (0.96, 0.90, 0.35)
     force: Rgb = (1.0, 0.52, 0.42)
+    alarm: Rgb = (1.0, 0.36, 0.30)
     inertia: Rgb = (0.84, 0.62, 0.95)
 
 
@@ -44,6 +45,7 @@ LIGHT = Palette(
     trail=(0.0, 0.55, 0.42),
     constraint=(0.45, 0.36, 0.0),
     force=(0.76, 0.18, 0.06),
+    alarm=(0.80, 0.08, 0.08),
     inertia=(0.52, 0.22, 0.68),
 )
 SPACE = Palette((0.0, 0.0, 0.0), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0.0, 0.62)

@@ -31,6 +31,7 @@ class Placed:
 class Floor:
     height: float  # along up [m]
     size: float  # of the arm that stands on it [m]
+    solid: bool = True  # otherwise it is only a grid, with no surface and no shadow
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,6 +59,7 @@ class Picture:
     framed: list[Array] = field(default_factory=list)  # (n, 3) points that a fit takes in, besides the arm
     arm: "PosedArm | None" = None
     text_scale: float = 1.0  # of the labels
+    as_solid: bool = False  # things are drawn as their collision shapes
 
     @property
     def bottom_left(self) -> tuple[int, int]:
@@ -102,14 +104,20 @@ class Overlays:
     frames: bool = False
     ghost: bool = True
     trail: bool = True
+    solids: bool = False  # the collision shapes, in place of the visuals
 
 
 def compose(arm: PosedArm, overlays: Overlays, camera: Camera, palette: Palette) -> Picture:
     scene, poses = arm.scene, arm.link_poses
-    floor = Floor(scene.floor_height, scene.size) if scene.has_floor else None
-    picture = Picture(camera, palette, floor, not scene.has_floor, scene.outline(poses), arm=arm)
-    bodies, glows = scene.bent_bodies(poses), scene.moved_by(arm.selected)
+    floor = Floor(scene.floor_height, scene.size, scene.floor_is_solid) if scene.has_floor else None
+    picture = Picture(
+        camera, palette, floor, not scene.has_floor, scene.outline(poses), arm=arm, as_solid=overlays.solids
+    )
+    bodies, glows = scene.bent_bodies(poses, as_solid=overlays.solids), scene.moved_by(arm.selected)
     picture.solids += [Placed(body, poses[body.link], palette.selection, float(glows[body.link])) for body in bodies]
+    if overlays.solids:
+        note = "Collision shapes" if scene.manipulator.contact.solid else "Collision shapes: nothing is solid"
+        picture.labels.append(Label(note, picture.bottom_left))
     if overlays.ghost and arm.ghost_poses is not None:
         # The ghost fades in as it parts from the arm, so that a small tracking error does not flicker.
         strengths = np.clip((scene.link_shifts(poses, arm.ghost_poses) / camera.pixel_size - 1.5) / 5, 0.0, 1.0)

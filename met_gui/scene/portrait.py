@@ -32,7 +32,7 @@ def draw_portrait(model: Manipulator, q: Array, payloads: Mapping[str, Payload] 
     poses = scene.link_poses(*np.split(np.asarray(q), [scene.mechanism.size]))
     solids, framed = [(body, poses[body.link]) for body in scene.bent_bodies(poses)], [scene.subject(poses)]
     for frame, payload in (payloads or {}).items():
-        for placed in payload_solids(payload, scene.frame_pose(frame, poses), scene.size):
+        for placed in payload_solids(scene, payload, scene.frame_pose(frame, poses)):
             solids.append((placed.body, placed.pose))
             framed.append(transformed(placed.pose, placed.body.outline))
     width, height = (_OVERSAMPLING * side for side in SIZE)

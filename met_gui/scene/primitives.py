@@ -1,14 +1,15 @@
-"""Boxes, cylinders and spheres as triangles. Edges are bevelled, so that they catch the light."""
+"""Boxes, cylinders, spheres and hulls as triangles. The edges of the first two are bevelled, to catch the light."""
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from met_gui.model.geometry import Array, Box, Cylinder, Sphere
-from met_gui.scene.mesh import Mesh, area_normals, unit
+from met_gui.model.geometry import Array, Box, Cylinder, Hull, Sphere
+from met_gui.scene.mesh import Mesh, area_normals, shaded, unit
 
-Primitive = Box | Cylinder | Sphere
+Primitive = Box | Cylinder | Sphere | Hull
 
 
 def tessellate(shape: Primitive, tolerance: float) -> Mesh:
@@ -18,12 +19,22 @@ def tessellate(shape: Primitive, tolerance: float) -> Mesh:
             return _box(shape, tolerance)
         case Cylinder():
             return _cylinder(shape, tolerance)
+        case Hull(points):
+            return _hull(np.array(points))
         case Sphere(radius):
             sides = _sides(radius, tolerance)
             latitudes = np.linspace(-math.pi / 2, math.pi / 2, sides // 2 + 1)
             normals = np.column_stack([np.cos(latitudes), np.sin(latitudes)])
             normals[[0, -1], 0] = 0.0
             return _revolved(radius * normals, normals, sides)
+
+
+def _hull(points: Array) -> Mesh:
+    from scipy.spatial import ConvexHull
+
+    faces = ConvexHull(points, qhull_options="QJ").simplices.astype(np.int64)  # jogged, so a flat one has faces too
+    outward = np.einsum("ij,ij->i", area_normals(points, faces), points[faces[:, 0]] - points.mean(axis=0))
+    return replace(shaded(points, np.where(outward[:, None] >= 0, faces, faces[:, ::-1])), closed=True)
 
 
 def _sides(radius: float, tolerance: float) -> int:

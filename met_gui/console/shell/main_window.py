@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
 
 from met_gui.console import theme
+from met_gui.console.contact.tools import ContactTools
 from met_gui.console.live_plots.panel import LivePlots
 from met_gui.console.panels.disturb import DisturbPanel
 from met_gui.console.panels.events import EventsPanel
@@ -217,10 +218,13 @@ class MainWindow(QMainWindow):
         self.tuning.response.requirement_requested.connect(self.tools.requirement_actions.add_on_margin)
         self.tools.requirement_actions.added.connect(lambda: self.workspaces.reveal("Requirements"))
         self.status = StatusLine(display)
+        self.contact = ContactTools(
+            display, controls, self.viewport.view, self.plots, self._preferences, self.status.say
+        )
 
     def _install_plugins(self) -> None:
         shared = self, self.runs, self.display, self.controls, self.viewport.view, self.plots, self.workspaces
-        parts = self.files, self.tools, self.banner, self._preferences, self.hardware, self.tuning
+        parts = self.files, self.tools, self.banner, self._preferences, self.hardware, self.tuning, self.contact
         self.context = WindowContext(*shared, *parts, self.status.say, self.report)
         self.plugins = install_plugins(self.context)
 
@@ -228,7 +232,7 @@ class MainWindow(QMainWindow):
         """Questions and notices go above the view, and strips below it."""
         centre = QWidget()
         above = self.hardware.alarm, *self.hardware.prompts, self.files.code_prompt, self.banner
-        below = self.servo.running, self.tuning.reporting.offer, *self.tools.strips
+        below = self.servo.running, self.tuning.reporting.offer, *self.tools.strips, *self.contact.strips
         strips = (strip for each in self.plugins for strip in each.strips)
         vbox(centre, *above, (self.viewport.view, 1), *below, *strips, spacing=0)
         centre.setFocusProxy(self.viewport.view)
@@ -313,7 +317,8 @@ def _fill_menu_bar(window: MainWindow) -> None:
     run_files, replay, overlay = tools.run_files, tools.replay, tools.overlay
 
     extras: dict[str, list[QAction | QMenu | None]] = {}
-    for title, entries in (each for plugin in window.plugins for each in plugin.menus.items()):
+    additions = *(plugin.menus for plugin in window.plugins), window.contact.menus
+    for title, entries in (each for menus in additions for each in menus.items()):
         extras.setdefault(title, []).extend((None, *entries))
 
     def add(title: str, *entries: QAction | QMenu | None, last: Sequence[QAction | None] = ()) -> None:

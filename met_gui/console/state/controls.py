@@ -166,7 +166,7 @@ _EARTH = 9.81  # [m/s²]
 
 
 # What is compiled in the background on a first start: a feature, or another entry of ``warm_up.KERNELS``.
-Kernel = Feature | Literal["clearance", "inverse kinematics"]
+Kernel = Feature | Literal["inverse kinematics"]
 
 
 def declared(command: type[Command], name: str) -> Parameter:

@@ -182,7 +182,7 @@ class ArmView(QWidget):
             self.redraw()
 
     def set_overlays(self, **shown: bool) -> None:
-        """Switch ``Overlays`` on or off; those left out stay as they are. At first only the frames are off."""
+        """Switch ``Overlays`` on or off; those left out stay as they are."""
         overlays = replace(self._overlays, **shown)
         if overlays != self._overlays:
             self._overlays = overlays

@@ -71,7 +71,8 @@ class Backdrop:
         self._floor.use(
             clip_from_square=clip_from_world @ disc,
             background=palette.background,
-            floor_colour=palette.floor,
+            floor_colour=palette.floor if floor.solid else palette.background,
+            boldness=1.0 if floor.solid else 1.5,
             grid_colour=palette.grid,
             cells=radius / round_down(floor.size / 8),
         )
@@ -139,8 +140,9 @@ class Renderer:
         lean = not fine and len(picture.solids) > _CROWD  # one pass, of rough meshes: no shadow and no ghost
         if lean:
             picture = replace(picture, ghosts=[])
-        if picture.floor and not lean:
-            self._backdrop.cast_shadow(picture, picture.floor, light, fine)
+        shaded_floor = picture.floor if picture.floor and picture.floor.solid and not lean else None
+        if shaded_floor:
+            self._backdrop.cast_shadow(picture, shaded_floor, light, fine)
         self._solid[fine].use(
             clip_from_world=clip_from_world,
             light_from_world=light_from_world,
@@ -158,7 +160,7 @@ class Renderer:
         else:
             self._draft_setting(picture, clip_from_world)
         GL.glEnable(GL.GL_DEPTH_TEST)
-        if picture.floor and not lean:
+        if shaded_floor:
             self._backdrop.draw_shadow(picture, clip_from_world, fine)
         self._draw_solids([placed for placed in picture.solids if not _in_setting(placed)], fine, rough=lean)
         self._draw_overlays(picture, clip_from_world, fine)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
 
+from met_gui.console.contact.tools import ContactTools
 from met_gui.console.jobs import JobRunner
 from met_gui.console.live_plots.panel import LivePlots
 from met_gui.console.preferences import Preferences
@@ -38,6 +39,7 @@ class WindowContext:
     preferences: Preferences
     hardware: HardwareTools
     tuning: TuningTools
+    contact: ContactTools
     say: Callable[[str], None]  # for a few seconds, in the status line
     report: Callable[[str], None]  # a refusal, above the view
 

@@ -1,29 +1,21 @@
-"""What the 3D view shows to guide a flight: the target, a planar arm's two solutions, and clearance warnings."""
+"""What the 3D view shows to guide a flight: the target, and a planar arm's two solutions."""
 
 import math
-from collections import deque
 from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QObject
 
-from met_gui.collision.clearance import Clearance, Gap
 from met_gui.console import theme
-from met_gui.console.jobs import JobSlot
 from met_gui.console.widgets.parts import action, switch
-from met_gui.console.worker import Progress, in_worker
 from met_gui.console.workspaces.fly.controller import CartesianController
 from met_gui.console.workspaces.fly.handles import Handles
 from met_gui.console.workspaces.fly.paths import Preview
 from met_gui.model.geometry import Array
-from met_gui.model.manipulator import Manipulator
 from met_gui.motion.ik.solver import Branch, is_planar, planar_branches
 from met_gui.scene import props, strokes
-from met_gui.scene.arm_scene import ArmScene
-from met_gui.scene.lighting import Rgb
 from met_gui.scene.picture import TOP_LEFT, Label, Picture
 
-WARNING: Rgb = (1.0, 0.36, 0.30)
 _APART = 3.0  # [pixels] from the arm, at which a ghost is worth drawing
 
 
@@ -52,7 +44,7 @@ class TargetLayer:
         if q is None or target is None:
             return
         reached, arm = proposal.reached if proposal else flight.reason != "out of reach", cartesian.arm
-        ghost = arm.ghost_at(q, picture.palette.ghost if reached else WARNING)
+        ghost = arm.ghost_at(q, picture.palette.ghost if reached else picture.palette.alarm)
         nearest = cartesian.tool_at(q)
         joints_apart = np.abs(q - cartesian.display.instant.positions).max() * arm.scene.size
         if joints_apart > _APART * picture.camera.pixel_size:
@@ -63,10 +55,10 @@ class TargetLayer:
             picture.labels.append(Label(proposal.remark, TOP_LEFT))
         if not reached:
             dashes = np.linspace(nearest[:3, 3], target[:3, 3], 24)
-            picture.marks.append(strokes.lines(dashes[::2], dashes[1::2], WARNING, 2.0))
+            picture.marks.append(strokes.lines(dashes[::2], dashes[1::2], picture.palette.alarm, 2.0))
             verdict = "Not reached" if proposal and proposal.remark else "Out of reach"
             by = shortfall(target, nearest, cartesian.mobility.holds_attitude)
-            picture.labels.append(Label(f"{theme.MARKS['alarm']} {verdict} by {by}", TOP_LEFT, WARNING))
+            picture.labels.append(Label(f"{theme.MARKS['alarm']} {verdict} by {by}", TOP_LEFT, picture.palette.alarm))
 
     def _refresh(self) -> None:
         flight = self._cartesian.flight
@@ -125,82 +117,3 @@ class Branches(QObject):
     def _refresh(self) -> None:
         self.action.setEnabled(self._cartesian.active and self.exist)
         self.change.setEnabled(self._cartesian.can_fly and self.exist)
-
-
-_MOST_DRAWN = 3
-_NOT_YET = "Not watched until shapes are fitted to the links"
-
-
-_fitted: deque[tuple[Manipulator, Clearance]] = deque(maxlen=8)
-
-
-def _fit(scene: ArmScene, progress: Progress) -> Clearance:
-    """Fit simple shapes to an arm's links. That can take seconds, so the latest are kept."""
-    model = scene.manipulator
-    if not (known := next((clearance for other, clearance in list(_fitted) if other == model), None)):
-        known = in_worker(progress, Clearance, scene.mechanism, scene.floor_height)
-        known.warnings(scene.mechanism.link_poses(model.home))  # loads the kernel here, and not on the GUI thread
-        _fitted.append((model, known))
-    return known
-
-
-class ClearanceMonitor(QObject):
-    """Warns of links that are near each other, an obstacle or the floor, in every workspace."""
-
-    def __init__(self, cartesian: CartesianController) -> None:
-        super().__init__(cartesian)
-        self._cartesian = cartesian
-        self._slot = JobSlot(cartesian.controls.jobs, key=("clearance",))
-        self._take_arm()
-        cartesian.display.run_changed.connect(self._take_arm)
-        cartesian.display.readouts_due.connect(self._refresh)
-
-    @property
-    def text(self) -> str:
-        if not self.gaps:
-            return "Clear, by an estimate from simple shapes" if self.clearance else self._failure or _NOT_YET
-        more = f" (and {len(self.gaps) - 1} more)" if len(self.gaps) > 1 else ""
-        return f"{theme.MARKS['warning']} {self.gaps[0]}{more}"
-
-    def draw(self, picture: Picture) -> None:
-        if self.clearance and self.gaps and picture.arm and picture.camera is self._cartesian.view.camera:
-            gaps = self.clearance.warnings(picture.arm.link_poses)
-            for gap in gaps[:_MOST_DRAWN]:
-                marks = props.path(gap.points, WARNING, 2.5), props.cloud(gap.points, WARNING, picture.camera, 6.0)
-                picture.marks.append(strokes.outlined(strokes.joined(marks), picture.palette.background))
-            picture.labels += [Label(str(gap), gap.points[1], WARNING) for gap in gaps[:1]]
-
-    def _take_arm(self) -> None:
-        self._slot.cancel()
-        self.clearance: Clearance | None = None
-        self.gaps: list[Gap] = []
-        self._measured: Array | None = None
-        self._failure = ""
-
-    def _refresh(self) -> None:
-        if not (arm := self._cartesian.view.arm):
-            return
-        before, self._measured = self._measured, arm.link_poses
-        moved = before is not None and before is not arm.link_poses
-        if self.clearance:
-            if moved:
-                self._measure()
-            return
-        wanted = (moved or self._cartesian.active) and not (self._slot.busy or self._failure)
-        if wanted and self._cartesian.controls.is_compiled("clearance"):
-            self._slot.start(partial(_fit, arm.scene), self._begin, failed=self._give_up)
-
-    def _begin(self, clearance: Clearance) -> None:
-        self.clearance = clearance
-        self._measure()
-
-    def _give_up(self, reason: str) -> None:
-        self._failure = f"Clearance is not watched: {reason}"
-        self._cartesian.context.say(self._failure)
-
-    def _measure(self) -> None:
-        assert self.clearance is not None
-        warned, self.gaps = bool(self.gaps), self.clearance.warnings(self._cartesian.arm.link_poses)
-        if self.gaps or warned:
-            self._cartesian.context.say(self.text if self.gaps else "")
-            self._cartesian.view.redraw()

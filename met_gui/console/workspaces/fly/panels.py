@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from met_gui.console import theme
-from met_gui.console.formatting import fixed, spoken, tooltip
+from met_gui.console.formatting import fixed, spoken
 from met_gui.console.widgets.parts import (
     Choice,
     Readout,
@@ -55,7 +55,7 @@ class HandPanel(ScrollingPanel):
         self.status, self.pad_note = FlightLine(cartesian), wrapped_label("muted")
         self.speeds = Readout("Speeds", "What a full deflection commands", theme.figure_font(0.9), right=True)
         self._lever_name = Readout("Lever", "What the lever moves", theme.text_font(), "Swing the elbow    ")
-        self.clearance = Readout("Clearance", "The nearest thing that a link may meet", theme.text_font())
+        self.clearance = Readout("Clearance", "The nearest thing that the arm or a payload may meet", theme.text_font())
         self._lay_out()
         cartesian.changed.connect(self._refresh)
         self._refresh()
@@ -94,8 +94,8 @@ class HandPanel(ScrollingPanel):
         angle = cartesian.display.angle_unit
         self.speeds.show_text(f"{speeds.linear:.3g} m/s  {speeds.angular / angle.size:.3g} {angle.symbol}/s")
         self.pad_note.setText(tools.gamepad.note)
-        if self.clearance.show_text(tools.clearance.text, "warning" if tools.clearance.gaps else "muted"):
-            self.clearance.setToolTip(tooltip("; ".join(map(str, tools.clearance.gaps)) or tools.clearance.text))
+        watch = tools.clearance
+        self.clearance.show_text(watch.text, watch.tone, "; ".join(map(str, watch.warnings)) or watch.text)
 
 
 _GOALS = {

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu
 from met_gui.console.widgets.parts import action, menu, option, switch
 from met_gui.console.workspaces.fly.controller import CartesianController
 from met_gui.console.workspaces.fly.gamepad import Gamepad
-from met_gui.console.workspaces.fly.guidance import Branches, ClearanceMonitor, TargetLayer
+from met_gui.console.workspaces.fly.guidance import Branches, TargetLayer
 from met_gui.console.workspaces.fly.hand_controller import SINGLE_JOINT, HandController, Keyboard
 from met_gui.console.workspaces.fly.handles import Handles
 from met_gui.console.workspaces.fly.overlays import Overlays, ToolCamera
@@ -34,9 +34,9 @@ class FlyTools(QObject):
         self.keyboard, self.gamepad = Keyboard(cartesian, self.hand), Gamepad(cartesian, self.hand)
         self.handles, self.waypoint_list = Handles(cartesian, self.preview), WaypointList(cartesian, self.preview)
         self.overlays, self.camera = Overlays(cartesian), ToolCamera(cartesian)
-        self.branches, self.clearance = Branches(cartesian, self.preview, self.handles), ClearanceMonitor(cartesian)
+        self.branches, self.clearance = Branches(cartesian, self.preview, self.handles), context.contact.clearance
         context.view.add_layer(TargetLayer(cartesian, self.preview, self.handles))
-        for part in (self.branches, self.overlays, self.waypoint_list, self.clearance, self.handles):
+        for part in (self.branches, self.overlays, self.waypoint_list, self.handles):
             context.view.add_layer(part.draw)
 
         self.modes = {

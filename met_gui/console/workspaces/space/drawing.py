@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 _OVERLAYS = {
     "centre_of_mass": ("Centre of &mass", "Mark the system's centre of mass, in Space or while the base floats", True),
-    "forces": ("&Contact forces", "Draw the force of each constraint and grapple on its frame", True),
     "inertia": (
         "&Inertia at the tool",
         "Draw the mass that a push on the tool meets in each direction: rigid links, free joints, no rotors, "
@@ -34,7 +33,6 @@ _OVERLAYS = {
         False,
     ),
 }
-_LEAST_FORCE = 0.005  # [N]
 _MOST_BEND = 2.0  # [rad] of a whole beam, by exaggeration
 _SWING_PERIOD = 1.6  # [s] of every mode's animation
 
@@ -117,10 +115,12 @@ class SpaceDrawing(QObject):
         return drawn
 
     def _forces(self) -> dict[str, tuple[Array, str]]:
-        names = self.monitor.now.constraints if self.overlays["forces"].isChecked() and not self.mode else ()
+        names = self.monitor.now.constraints if self._preferences.get("forces", True) and not self.mode else ()
         forces = {name: force for name in names if (force := self.monitor.force(name)) is not None}
         sizes = {name: math.hypot(*force) for name, force in forces.items()}
-        return {name: (forces[name], f"{rounded(n)} N") for name, n in sizes.items() if _LEAST_FORCE <= n < math.inf}
+        return {
+            name: (forces[name], f"{rounded(n)} N") for name, n in sizes.items() if fittings.LEAST_FORCE <= n < math.inf
+        }
 
     def _centre(self) -> Array | None:
         matters = self.monitor.now.base.kind == "floating" or self.in_workspace
@@ -143,10 +143,10 @@ class SpaceDrawing(QObject):
         if arm is None or arm.scene is not self._display.run.scene:
             return
         size, pose = arm.scene.size, partial(self._pose, arm)
-        if now.base.mass and now.base.kind != "fixed":
+        if now.base.mass and now.base.kind != "fixed" and not arm.scene.manipulator.base.collisions:
             fittings.draw_vehicle(picture, now.base, arm.pose_of(arm.scene.manipulator.root.name), size)
         for frame, each in now.payloads.items():
-            fittings.draw_payload(picture, each.payload, pose(frame), size)
+            fittings.draw_payload(picture, arm.scene, each.payload, pose(frame))
         for spring in arm.scene.manipulator.springs:
             fittings.draw_spring(picture, pose(spring.frame)[:3, 3], pose(spring.other)[:3, 3], size)
         annotated = picture.camera is self._view.camera
