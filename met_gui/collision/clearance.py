@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from met_gui.collision.packing import new_geometry, piece_record
 from met_gui.collision.proximity import ARM
@@ -14,12 +14,11 @@ from met_gui.collision.shapes import payload_box
 from met_gui.collision.solids import solids_of
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.jit.compiling import Records
-from met_gui.model.contact import ANYTHING
+from met_gui.model.contact import ANYTHING, FLOOR
 from met_gui.model.geometry import Array
 from met_gui.model.structure import PAYLOAD_FRAMES, Payload
 
-_LONGEST_STRIDE = 0.1  # [rad] within which a point's path is nearly its chord
-_BOW = 1.1  # of that path over its chord
+_LONGEST_STRIDE = 0.4  # [rad] summed over the joints
 _FINEST = 1e-4  # of the arm's length: a graze that is shallower may be missed
 
 
@@ -87,6 +86,10 @@ class Clearance:
         }
         for number, placed in self._payloads.items():
             self._fill_slot(number, placed.payload)
+        frames = [*self._solids.links]
+        for number, placed in self._payloads.items():
+            frames[number] = placed.holder
+        self._bodies = [int(mechanism.tree.frames["body"][mechanism.frame_index(f)]) if f else 0 for f in frames]
         self._pairs = self._solids.pairs[self._should_not_touch()]
         self._own = (self._records["group"][self._pairs] == ARM).all(axis=1)
 
@@ -108,18 +111,12 @@ class Clearance:
         record["start"], record["end"], record["radius"] = offer["start"], offer["end"], offer["radius"]
 
     def _should_not_touch(self) -> list[int]:
-        model, solids, mechanism = self._mechanism.manipulator, self._solids, self._mechanism
-        frames = [*solids.links]
-        for number, placed in self._payloads.items():
-            frames[number] = placed.holder
-        bodies = [int(mechanism.tree.frames["body"][mechanism.frame_index(frame)]) if frame else 0 for frame in frames]
+        model, solids, mechanism, bodies = self._mechanism.manipulator, self._solids, self._mechanism, self._bodies
         tool, ports = int(mechanism.tree.frames["body"][mechanism.frame_index(None)]), {p.name for p in model.ports}
         intended = [*model.contact.intended, *self._surroundings.intended]
         groups, is_box, has_fixture = (self._records[name].tolist() for name in ("group", "is_box", "has_fixture"))
 
         def is_watched(first: int, second: int) -> bool:
-            if any(number >= solids.first_payload and number not in self._payloads for number in (first, second)):
-                return False
             if first in self._payloads:
                 is_at_fixture = has_fixture[first] and groups[second] == ARM and bodies[second] == tool
                 if solids.names[second] in ports or is_at_fixture or (is_box[first] and groups[second] == ARM):
@@ -129,7 +126,10 @@ class Clearance:
                 (x in a and y in b) or (x in b and y in a) for x, y in intended
             )
 
-        return [k for k, (first, second) in enumerate(solids.pairs.tolist()) if is_watched(first, second)]
+        present = np.flatnonzero(np.isin(solids.pairs, [*range(solids.first_payload), *self._payloads]).all(axis=1))
+        return [
+            k for k, pair in zip(present.tolist(), solids.pairs[present].tolist(), strict=True) if is_watched(*pair)
+        ]
 
     def _poses(self, q: Array) -> Array:
         base = self._surroundings.base
@@ -151,7 +151,7 @@ class Clearance:
         )
 
     def _listed(self, poses: Array, within: float, own_within: float) -> list[Gap]:
-        gaps, found = self._measured(poses, within), {}
+        gaps, found = self._measured(poses, within), dict[tuple[str, str], Gap]()
         near = np.flatnonzero(gaps["distance"] <= np.where(self._own, own_within, within))
         for k in near[np.argsort(gaps["distance"][near], kind="stable")].tolist():
             gap = self._gap(gaps, k)
@@ -174,58 +174,118 @@ class Clearance:
         """Return the warnings for the given pose of every solid, as of an arm that is bent."""
         return self._listed(poses, margin, 0.0)
 
-    def _relative_motion(self, before: Array, after: Array) -> Array:
-        """Return how far each pair's first solid can have moved, as its second sees it."""
-        first, second = self._pairs.T
-        ends = [np.linalg.inv(poses)[second] @ poses[first] for poses in (before, after)]
-        change, records = (ends[1] - ends[0])[:, :3], self._records[first]
-        moved = [np.einsum("pij,pj->pi", change[:, :, :3], records[end]) + change[:, :, 3] for end in ("start", "end")]
-        turned = np.linalg.norm(change[:, :, :3], axis=(1, 2)) / math.sqrt(2.0)
-        return np.asarray(_BOW * (np.linalg.norm(moved, axis=2).max(axis=0) + turned * records["radius"]))
+    def _joints_between(self) -> Array:
+        """Return, for each pair, 1 for each joint that moves one of its solids and not the other."""
+        bodies = self._mechanism.tree.bodies
+        carriers = np.zeros((len(bodies), self._mechanism.size), bool)
+        for body in range(1, len(bodies)):
+            carriers[body] = carriers[bodies["parent"][body]]
+            carriers[body, bodies["velocity_index"][body]] = True
+        first, second = np.array(self._bodies)[self._pairs.T]
+        return np.asarray(carriers[first] ^ carriers[second], float)
+
+    def _longest_lever(self, postures: Array, slides: NDArray[np.bool_]) -> float:
+        """Return how far a point of any solid that moves can be from a joint's axis."""
+        extents = np.linalg.norm([self._records["start"], self._records["end"]], axis=2).max(axis=0)
+        extents += self._records["radius"]
+        for number, placed in self._payloads.items():
+            extents[number] += np.linalg.norm(placed.pose[:3, 3])
+        reach = self._solids.length + np.abs(postures[:, slides]).max(axis=0).sum()
+        if self._payloads and (base := self._surroundings.base) is not None:
+            reach += np.linalg.norm(base[:3, 3])
+        return float(2.0 * reach + extents[np.unique(self._pairs[:, 0])].max())
+
+    def _view(self, q: Array, cutoff: float) -> "_View":
+        poses, (first, second) = self._poses(q), self._pairs.T
+        gaps, axes = self._measured(poses, cutoff), poses[second, :3, :3].transpose(0, 2, 1)
+        relative = axes @ poses[first, :3]
+        relative[:, :, 3] -= np.einsum("pij,pj->pi", axes, poses[second, :3, 3])
+        return _View(q, gaps, relative, np.einsum("pij,pj->pi", axes, gaps["normal"]))
 
     def first_hit(self, path: Iterable[ArrayLike]) -> Hit | None:
         """Return the first touch on the straight lines between these postures. Nothing between them is missed.
 
         Solids that touch at the start count only if they go deeper, so an arm may always back away.
         """
-        postures = np.array(list(path), float).reshape(-1, self._mechanism.size)
+        postures = np.array(path if isinstance(path, np.ndarray) else list(path), float)
+        postures = postures.reshape(-1, self._mechanism.size)
         if not (len(self._pairs) and len(postures)):
             return None
-        kinds = [joint.kind for joint in self._mechanism.manipulator.moving_joints]
-        radians = np.where(np.equal(kinds, "prismatic"), 1.0 / self._solids.length, 1.0)
-        travels = np.append(0.0, np.cumsum(np.abs(np.diff(postures, axis=0)) @ radians))
-        finest, cutoff = _FINEST * self._solids.length, 2 * _LONGEST_STRIDE * self._solids.length
+        slides = np.array([joint.kind == "prismatic" for joint in self._mechanism.manipulator.moving_joints])
+        lever, finest, cutoff = (
+            self._longest_lever(postures, slides),
+            _FINEST * self._solids.length,
+            self._solids.length,
+        )
+        line = _Polyline(postures, np.where(slides, 1.0 / lever, 1.0))
+        between, (first, second) = self._joints_between() * line.radians, self._records[self._pairs.T]
+        ends = np.stack([np.column_stack([first[end], np.ones(len(first))]) for end in ("start", "end")], axis=2)
+        is_floor = np.equal(self._solids.names, FLOOR)[self._pairs[:, 1]]
+        is_convex = is_floor | ((first["pieces"] == 1) & (second["pieces"] == 1))
 
-        def posture(travel: float) -> Array:
-            return np.array([np.interp(travel, travels, column) for column in postures.T])
-
-        poses = self._poses(postures[0])
-        distances = self._measured(poses, cutoff)["distance"]
-        least = np.where(distances > 0.0, 0.0, distances - finest)
+        # Conservative advancement: a stride is taken once no pair can have used up its room within it.
+        here = self._view(postures[0], cutoff)
+        least = np.minimum(here.gaps["distance"] - finest, 0.0)
         travel, stride = 0.0, _LONGEST_STRIDE
-        while travel < travels[-1]:
-            further = min(travel + stride, travels[-1])
-            # A path that doubles back is longer than its chord, so its corners are visited too.
-            corners = travels[(travels > travel) & (travels < further)]
-            chord = float(np.abs(posture(further) - posture(travel)) @ radians)
-            if len(corners) and chord < 0.95 * (further - travel):
-                further = float(corners[len(corners) // 2])
-                if len(corners) > 1:
-                    stride = further - travel
-                    continue
-            next_poses = self._poses(posture(further))
-            gaps, moved = self._measured(next_poses, cutoff), self._relative_motion(poses, next_poses)
-            rooms = distances - least, gaps["distance"] - least
-            if (((moved > rooms[0] + rooms[1]) | (rooms[1] <= 0.0)) & (moved > finest)).any():
+        while travel < line.length:
+            further = min(travel + stride, line.length)
+            there = self._view(line.posture(further), cutoff)
+            room, next_room = here.gaps["distance"] - least, there.gaps["distance"] - least
+            # How far a point can stray from its chord: as the joints turn, and as the path itself bends.
+            turns, slid = (between[:, kind] @ np.abs(there.q - here.q)[kind] for kind in (~slides, slides))
+            stray = lever * (turns * (turns + 2.0 * slid) / 8.0 + between @ line.deviation(travel, further))
+            change = there.relative - here.relative
+            shifts, turned = change @ ends, change[:, :, :3]
+            chord = np.linalg.norm(shifts, axis=1).max(axis=1)
+            chord += first["radius"] * np.linalg.norm(turned, axis=(1, 2)) / math.sqrt(2.0)
+            # Two convex solids lie either side of a plane, and sliding along that uses no room.
+            closing = -np.einsum("pi,pie->pe", here.normals, shifts).min(axis=1)
+            closing += first["radius"] * np.linalg.norm(np.einsum("pi,pij->pj", here.normals, turned), axis=1)
+            stays_apart = is_convex & (here.gaps["distance"] < cutoff) & (np.maximum(closing, 0.0) + stray < room)
+            is_clear = (next_room > 0.0) & (stays_apart | (chord + 2.0 * stray < room + next_room))
+            if (~is_clear & (chord + 2.0 * stray > finest)).any():
                 stride = (further - travel) / 2
-            elif (rooms[1] <= 0.0).any():
-                along = float(np.interp(further, travels, np.arange(len(travels))))
-                return Hit(self._gap(gaps, int(np.argmin(rooms[1]))), posture(further), along)
+            elif (next_room <= 0.0).any():
+                return Hit(self._gap(there.gaps, int(np.argmin(next_room))), there.q, line.place(further))
             else:
-                travel, poses, distances, stride = (
-                    further,
-                    next_poses,
-                    gaps["distance"],
-                    min(1.5 * stride, _LONGEST_STRIDE),
-                )
+                travel, here, stride = further, there, min(1.5 * stride, _LONGEST_STRIDE)
+                least[here.gaps["distance"] > finest] = 0.0  # once apart, they may not touch again
         return None
+
+
+class _View(NamedTuple):
+    """The pairs at one posture."""
+
+    q: Array
+    gaps: Records
+    relative: Array  # (pairs, 3, 4): the first solid's pose in the second's frame
+    normals: Array  # in that frame too
+
+
+class _Polyline:
+    """Straight lines between postures. Travel along them is summed over the joints, each weighted by ``radians``."""
+
+    def __init__(self, postures: Array, radians: Array) -> None:
+        self._postures, self.radians = postures, radians
+        self._travels = np.append(0.0, np.cumsum(np.abs(np.diff(postures, axis=0)) @ radians))
+        self.length = float(self._travels[-1])
+
+    def place(self, travel: float) -> float:
+        """Return the number of the posture before a travel above zero, plus the share of the way to the next."""
+        after = max(int(self._travels.searchsorted(travel)), 1)
+        start, end = self._travels[after - 1 : after + 1].tolist()
+        return after - 1 + ((travel - start) / (end - start) if end > start else 0.0)
+
+    def posture(self, travel: float) -> Array:
+        place = self.place(travel)
+        before = min(int(place), len(self._postures) - 2)
+        start, end = self._postures[before : before + 2]
+        return np.asarray(start + (place - before) * (end - start))
+
+    def deviation(self, start: float, end: float) -> Array:
+        """Return how far each joint gets from the straight line between two travels."""
+        corners = slice(self._travels.searchsorted(start, "right"), self._travels.searchsorted(end))
+        if corners.start >= corners.stop:
+            return np.zeros(len(self.radians))
+        first, shares = self.posture(start), (self._travels[corners, None] - start) / (end - start)
+        return np.asarray(np.abs(self._postures[corners] - first - shares * (self.posture(end) - first)).max(axis=0))

@@ -245,6 +245,14 @@ class Engine:
         """Take another state of the same run, to look at it. The engine must be paused."""
         self._runtime.restore(snapshot)
 
+    def fork(self) -> "Engine":
+        """Return a paused engine that goes on from the present state, with no device and nothing scheduled."""
+        with self.lock:
+            start, disengagements = self._runtime.snapshot(), self._disengagements()
+        fork = Engine(Blueprint(self.model, self.blueprint.features), step=self.step, resume=start)
+        fork.submit(*disengagements)
+        return fork
+
     def replay(self, command: Command, coordinates: Array | None) -> None:
         """Apply a recorded command without logging it. If the coordinates are given, the arm is put there first."""
         if coordinates is not None:

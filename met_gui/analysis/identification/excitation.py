@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from met_gui.analysis.identification.filters import fade
 from met_gui.analysis.identification.motion import drive_values
-from met_gui.collision.clearance import Clearance
+from met_gui.collision.clearance import Clearance, Surroundings
 from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.engine.commands import PlayTrajectory
@@ -118,15 +118,16 @@ def _motor_torques(mechanism: Mechanism, q: Array) -> Array:
     return np.asarray(np.abs(links + own).max(axis=1))
 
 
-def _nearing(clearance: Clearance, mechanism: Mechanism, q: Array) -> str:
-    """Say what comes too near to what, and nearer than it is at the start."""
-    first = {(gap.link, gap.other): gap.distance for gap in clearance.warnings(mechanism.link_poses(q[:, 0]))}
+def _nearing(clearance: Clearance, q: Array) -> str:
+    """Say what would hit what, or else what comes too near, and nearer than it is at the start."""
+    first = {(gap.first, gap.second): gap.distance for gap in clearance.warnings(q[:, 0])}
     for pose in q.T[:: max(1, q.shape[1] // _POSES_CHECKED)]:
-        for gap in clearance.warnings(mechanism.link_poses(pose)):
-            was = first.get((gap.link, gap.other), math.inf)
+        for gap in clearance.warnings(pose):
+            was = first.get((gap.first, gap.second), math.inf)
             if was > 0.0 and gap.distance < 0.5 * was:
-                return f"{gap.link} clear of {gap.other}"
-    return ""
+                return f"{gap.first} clear of {gap.second}"
+    hit = clearance.first_hit(q.T)
+    return f"{hit.gap.first} clear of {hit.gap.second}" if hit else ""
 
 
 def plan_excitation(
@@ -135,8 +136,12 @@ def plan_excitation(
     joints: Sequence[str] | None = None,
     duration: float = 20.0,
     share: float = 0.7,
+    surroundings: Surroundings | None = None,
 ) -> Excitation:
-    """Plan about the pose ``q``, for some joints or all that have a motor, using a ``share`` of each limit."""
+    """Plan about the pose ``q``, for some joints or all that have a motor, using a ``share`` of each limit.
+
+    It keeps clear of the model's solids, and of a run's ``surroundings`` if they are given.
+    """
     duration = checked_number("the duration", duration, 4.0, 600.0, "s")
     share = checked_number("the share of the limits", share, 0.01, 1.0)
     every, mechanism = model.moving_joints, Mechanism(with_held_payload(model))
@@ -169,12 +174,12 @@ def plan_excitation(
             f"{every[int(np.argmax(holding / limits))].name} needs all of its torque to move in this pose; "
             "start from another, or raise its effort limit"
         )
-    clearance, scale, reasons = Clearance(mechanism), 1.0, []
+    clearance, scale, reasons = Clearance(Mechanism(model), surroundings), 1.0, []
     while True:
         path = start[:, None] + scale * swings
         torques = _motor_torques(mechanism, path)
         over = np.flatnonzero(torques > holding + share * (limits - holding))
-        reason = f"{every[over[0]].name} within its torque" if over.size else _nearing(clearance, mechanism, path)
+        reason = f"{every[over[0]].name} within its torque" if over.size else _nearing(clearance, path)
         if not reason:
             break
         reasons.append(reason)
