@@ -13,7 +13,7 @@ from met_gui.model.geometry import ZERO, Array, Vector
 # A box and a cone run along z, and may taper. A cylinder is a cone. A half space lies below z = 0.
 SPHERE, BOX, CONE, HULL, HALF_SPACE = range(5)
 MOST_CORNERS = 16  # of a face, as contact points are found on it
-SEED_CELLS = 5  # along each axis of the grid of directions from which the search of a hull starts
+SEED_CELLS = 11  # along each axis of the grid of directions from which the search of a hull starts
 
 PIECE = record_type(
     kind=np.int64,
@@ -24,6 +24,7 @@ PIECE = record_type(
     half_length=float,
     rounding=float,  # a sphere is a point with so much round it
     seeds=np.int64,  # of a hull, in ``indices``: the farthest vertex for each cell of directions
+    last_vertex=np.int64,  # that was the farthest, since it was placed
     first_face=np.int64,
     end_face=np.int64,
     # A capsule that holds it, in its solid's frame.
@@ -90,12 +91,14 @@ def _farthest_vertex(g: Geometry, piece: Record, way: Vector) -> int:
         cell = SEED_CELLS * cell + (int(place) if 0.0 <= place < SEED_CELLS else 0)  # a runaway brings NaN
     best, last = int(g.indices[piece.seeds + cell]), -1
     height = dot(vector(g.vertices[best].place), way)
+    if dot(vector(g.vertices[piece.last_vertex].place), way) > height:
+        best, height = piece.last_vertex, dot(vector(g.vertices[piece.last_vertex].place), way)
     while best != last:
         last = best
-        for k in range(g.vertices[last].neighbours, g.vertices[last].faces):
-            other = dot(vector(g.vertices[g.indices[k]].place), way)
-            if other > height:
-                best, height = g.indices[k], other
+        for k in range(np.uint64(g.vertices[last].neighbours), np.uint64(g.vertices[last].faces)):
+            other = dot(vector(g.vertices[np.uint64(g.indices[k])].place), way)
+            best, height = (g.indices[k], other) if other > height else (best, height)
+    piece.last_vertex = best
     return best
 
 

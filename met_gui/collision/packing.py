@@ -132,6 +132,7 @@ def pack_pieces(visuals: Sequence[Visual]) -> tuple[Records, Records, Records, N
                 first_face,
                 first_face + len(own.faces),
             )
+            piece["last_vertex"] = first_vertex
             vertices.append(own.vertices.copy())
             faces.append(own.faces.copy())
             for name in ("neighbours", "faces", "end"):

@@ -17,7 +17,7 @@ from met_gui.jit.compiling import inlined, kernel
 from met_gui.model.geometry import Array
 
 _PLAIN_STEPS, _SMOOTHED_STEPS, _HALVINGS = 8, 150, 12
-_SOLVED = 1e-11  # of the largest force
+_SOLVED = 1e-9  # of the largest force
 
 
 class ConeProblem(NamedTuple):
@@ -46,6 +46,20 @@ def new_cone_problem(points: int) -> ConeProblem:
 
 
 @inlined
+def row_times(matrix: Array, n: int, r: int, forces: Array) -> float:
+    """Return one row of a matrix times the forces. Three sums at once keep the processor from waiting on one."""
+    first, x, y, z = np.uint64(r * n), 0.0, 0.0, 0.0
+    for point in range(n // 3):
+        a, b, c = np.uint64(3 * point), np.uint64(3 * point + 1), np.uint64(3 * point + 2)
+        x, y, z = (
+            x + matrix[first + a] * forces[a],
+            y + matrix[first + b] * forces[b],
+            z + matrix[first + c] * forces[c],
+        )
+    return x + y + z
+
+
+@inlined
 def _larger(a: float, b: float, rounding: float) -> tuple[float, float]:
     """Return max(a, b) with its corner rounded off, and its derivative by a."""
     if not rounding:
@@ -59,10 +73,7 @@ def _evaluate(p: ConeProblem, n: int, forces: Array, rounding: float, differenti
     """Write how far the forces are from those that their own g allows, and return the size of that."""
     total, A = 0.0, p.matrix
     for r in range(0 if differentiate else n):
-        excess, row = p.offset[r], A[r * n :]
-        for c in range(n):
-            excess += row[c] * forces[c]
-        p.excess[r] = excess
+        p.excess[r] = p.offset[r] + row_times(A, n, r, forces)
     for r in range(0, n, 3):
         gain, mu = p.gains[r + 1], p.friction[r // 3]
         x, y = forces[r + 1] - gain * p.excess[r + 1], forces[r + 2] - gain * p.excess[r + 2]

@@ -108,7 +108,7 @@ def _next_ticks(engine: Engine, count: int, width: int, first_event: int) -> tup
 
 def _tick_straight_into(engine: Engine, rows: Array, chunk: int) -> tuple[Snapshot, StoredRows]:
     """Fill the rows flat out. They do not pass through the ring, which saves a copy."""
-    runtime, stretch = engine._runtime, Stretch(rows, {})
+    runtime, stretch = engine._runtime, Stretch(rows)
     start = engine.snapshot()
     first_tick, done, sound = start.tick, 0, True
     while sound and done < len(rows):
@@ -129,7 +129,7 @@ def _gather_from_ring(
 ) -> tuple[Snapshot, StoredRows, Records | None]:
     """Fill the rows as the thread makes them, or flat out if it does not run."""
     runtime, ring, reader = engine._runtime, engine.telemetry, object()
-    stretch = Stretch(rows, {})
+    stretch = Stretch(rows)
     samples, done, going = [], 0, True
     try:
         with engine.lock:

@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain
-from typing import NamedTuple
+from itertools import accumulate, chain, pairwise, starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -159,10 +158,10 @@ class Ring(Telemetry):
 
     def copy_topics(self, place: int, stretch: "Stretch", start: int, stop: int) -> None:
         """Copy the topics' rows from a place in the ring to some rows of a stretch."""
-        for name, columns in self.features_used.items():
-            if name not in stretch.topics:
-                stretch.topics[name] = np.zeros((len(stretch.rows), len(columns)))
-            _copy_round(self._block(columns), place, stretch.topics[name][start:stop])
+        if used := self.features_used:
+            stretch.make_room(used, start)
+        for name, columns in used.items():
+            _copy_round(self._block(columns), place, stretch.whole[start:stop, stretch.places[name]])
 
     def copy_into(self, tick: int, stretch: "Stretch", start: int, stop: int) -> None:
         """Copy whole rows, from a tick on, that the caller knows will not be written over meanwhile."""
@@ -171,19 +170,32 @@ class Ring(Telemetry):
 
     def stored(self, first_tick: int, stretch: "Stretch", count: int) -> "StoredRows":
         """Return the first rows of a stretch, with the channels in use."""
-        used = {name: columns for name, columns in self.features_used.items() if name in stretch.topics}
-        if not used:
+        if not stretch.topics:
             return StoredRows(self._plain_channels, self.step, first_tick, stretch.rows[:count])
-        channels = list(map(self.channels.__getitem__, chain(self.plain_columns, *used.values())))
-        rows = np.hstack([stretch.rows[:count], *(stretch.topics[name][:count] for name in used)])
-        return StoredRows(channels, self.step, first_tick, rows)
+        stretch.whole[:count, : stretch.rows.shape[1]] = stretch.rows[:count]
+        channels = list(map(self.channels.__getitem__, chain(self.plain_columns, *stretch.topics.values())))
+        return StoredRows(channels, self.step, first_tick, stretch.whole[:count])
 
 
-class Stretch(NamedTuple):
+class Stretch:
     """Rows that are being copied or diverted from a ring."""
 
-    rows: Array  # of the plain columns
-    topics: dict[str, Array]
+    def __init__(self, rows: Array) -> None:
+        self.rows = self.whole = rows  # of the plain columns; and with room for the topics' after those
+        self.topics: dict[str, range] = {}  # their columns in the ring,
+        self.places: dict[str, slice] = {}  # and here
+
+    def make_room(self, topics: dict[str, range], filled: int) -> None:
+        """Take in any topics that are new. They are zero in the rows that are already filled."""
+        if topics != self.topics:
+            ends = list(accumulate(map(len, topics.values()), initial=self.rows.shape[1]))
+            whole, places = (
+                np.empty((len(self.rows), ends[-1])),
+                dict(zip(topics, starmap(slice, pairwise(ends)), strict=True)),
+            )
+            for name, place in places.items():
+                whole[:filled, place] = self.whole[:filled, self.places[name]] if name in self.places else 0.0
+            self.whole, self.topics, self.places = whole, topics, places
 
 
 def _copy_round(ring: Array, place: int, target: Array) -> None:

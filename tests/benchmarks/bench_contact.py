@@ -10,6 +10,7 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -17,7 +18,8 @@ from bench_tick import mujoco_spec, seconds, swing
 
 import met_gui as met
 from met_gui.api.arm import Arm
-from met_gui.model.geometry import Box, Obstacle, Placement, Visual
+from met_gui.collision.shapes import link_shapes, outline
+from met_gui.model.geometry import Box, Cylinder, Hull, Obstacle, Placement, Visual
 from support import solid_models
 from support.robot_data import example_urdf
 
@@ -40,9 +42,29 @@ def add_block_on_table(spec, top=0.3, x=-1.2):
     return spec.compile()
 
 
+def with_links_solid(spec, arm):
+    """Give MuJoCo's arm the same shapes. A tapered one becomes a plain one, which is cheaper."""
+    bodies, kinds = {body.name: body for body in spec.bodies}, mujoco.mjtGeom
+    for link in (link for link in arm._model.links if link.name in bodies):
+        for number, visual in enumerate(link_shapes(link)):
+            turn = Rotation.from_euler("xyz", visual.origin.rpy).as_quat(scalar_first=True)
+            geom = bodies[link.name].add_geom(pos=visual.origin.xyz, quat=turn, density=0)
+            if isinstance(visual.shape, Hull):
+                spec.add_mesh(name=f"{link.name}{number}", uservert=np.ravel(visual.shape.points))
+                geom.type, geom.meshname = kinds.mjGEOM_MESH, f"{link.name}{number}"
+            elif isinstance(visual.shape, Cylinder):
+                geom.type, geom.size = kinds.mjGEOM_CYLINDER, (visual.shape.radius, visual.shape.length / 2, 0)
+            else:
+                geom.type = kinds.mjGEOM_BOX if isinstance(visual.shape, Box) else kinds.mjGEOM_SPHERE
+                geom.size = outline(visual.shape).max(axis=0)
+    return spec
+
+
 def block_on_table(name, arm):
-    """MuJoCo's arm has no collision shapes, so it is spared the clearance of the links, which MET keeps."""
-    sim, twin = met.Simulation(with_obstacles(arm, [TABLE])), add_block_on_table(mujoco_spec(arm))
+    sim, twin = (
+        met.Simulation(with_obstacles(arm, [TABLE])),
+        add_block_on_table(with_links_solid(mujoco_spec(arm), arm)),
+    )
     sim.add_payload(1.0, [0.08**2 / 6] * 3, frame="world", xyz=(-1.2, 0, 0.34))
     sim.intend_touch("payload1", "table")
     data, times = mujoco.MjData(twin), []

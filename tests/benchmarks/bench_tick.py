@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import met_gui as met
+from met_gui.collision.clearance import Clearance
 from support.arms import chain
 from support.robot_data import example_urdf
 
@@ -31,7 +32,7 @@ def mujoco_spec(arm):
     for joint in model.joints_from_root:
         link, drive = links[joint.child], joint.drive
         turn = Rotation.from_euler("xyz", joint.origin.rpy).as_quat(scalar_first=True)
-        body = bodies[link.name] = bodies[joint.parent].add_body(pos=joint.origin.xyz, quat=turn)
+        body = bodies[link.name] = bodies[joint.parent].add_body(name=link.name, pos=joint.origin.xyz, quat=turn)
         if link.mass:
             body.mass, body.ipos, body.fullinertia, body.explicitinertial = link.mass, link.com, link.inertia, True
         if joint.kind != "fixed":
@@ -51,9 +52,12 @@ def seconds(work):
 
 
 def swing(arm, count):
-    """Yield targets that keep every joint moving."""
+    """Yield targets that keep every joint moving, and touch nothing."""
+    ends = [np.clip(arm.home + offset, *arm.limits.T) for offset in (-0.3, 0.6)]
+    if Clearance(arm._mechanism).first_hit([arm.home, *ends]):
+        ends = [np.clip(arm.home + offset, *arm.limits.T) for offset in (0.15, 1.05)]
     for k in range(count):
-        yield np.clip(arm.home + (0.6 if k % 2 else -0.3), *arm.limits.T)
+        yield ends[k % 2]
 
 
 def beside_mujoco(name, arm):

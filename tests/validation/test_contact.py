@@ -195,7 +195,7 @@ def test_a_peg_jams_where_statics_says(share, jams):
 
 @pytest.mark.parametrize(("share", "wedges"), [(0.9, True), (1.1, False)])
 def test_a_peg_wedges_where_whitney_says(share, wedges):
-    """A cocked peg stays wedged, with no force on it, if the line between its two contacts lies in both friction cones."""
+    """A cocked peg stays wedged by itself if the line between its two contacts lies in both friction cones."""
     friction, width = 0.3, 0.05
     line = math.atan(share * friction)  # from the walls' normal
     diagonal = (width + 2e-5) / math.cos(line)  # it is squeezed by 10 µm on each side

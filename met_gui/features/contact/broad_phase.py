@@ -8,7 +8,7 @@ could be the nearest unnoticed. In most ticks one weighted sum of the joints' mo
 import math
 
 from met_gui.collision.proximity import FIXED, measure
-from met_gui.dynamics.algebra import cross, dot, subtract, vector
+from met_gui.dynamics.algebra import clamp, cross, dot, subtract, vector
 from met_gui.engine.channels import FAR
 from met_gui.engine.feature_calls import Shared, post_notice
 from met_gui.features.contact.scene import place_solid
@@ -20,8 +20,9 @@ from met_gui.model.geometry import Array
 LOOK_AHEAD = 3.0  # [ticks] before a touch, so that the tick in which it comes has its sub-steps
 _QUICKEST = 100.0  # [m/s²] with which a gap may close from rest
 _THOROUGH_TIME = 0.1  # [s]
-_UNNOTICED = 0.1, 0.02  # the share by which a pair of each kind may come nearer than the clearance says
-_UNNOTICED_IN_RANGE = 0.2  # and by which one within the guard's range or the margin may
+# The share by which a pair may come nearer than the clearance says. It grows with the clearance, from the margin on.
+_LEAST_UNNOTICED, _MOST_UNNOTICED = 0.02, 0.2
+_UNNOTICED_IF_BUILT_CLOSE = 0.5  # such as two links of a wrist, which would otherwise be measured all the time
 _LEAST_ROOM = 1e-5  # [m]
 _DEEP = 1e-3  # [m] solids that are put further into each other are not thrown apart
 
@@ -91,12 +92,15 @@ def measure_pair(shared: Shared, own: Own, k: int, level: float, wanted: float, 
     kind, gap = signed(pair.kind), own.geometry.found[0]
     watch = 0.0 if pair.intended else max(level, _watch_range(own, kind))
     guess, last_points = (signed(pair.first_piece), signed(pair.second_piece)), own.last_points[: own.summary[0].points]
-    distance = measure(own.geometry, a, b, k, guess, max(3.0 * watch, wanted), reach, last_points)
+    distance = measure(
+        own.geometry, a, b, k, guess, max(3.0 * watch, wanted, own.margin * pair.new), reach, last_points
+    )
     pair.measured = pair.bound = distance
     if gap.exact:
         pair.first_piece, pair.second_piece = gap.first_piece, gap.second_piece
     if pair.new:
         pair.new, pair.slack, pair.warned = False, 0.0, distance < own.margin
+        pair.built_close = pair.warned and kind == OWN
         if distance < -_DEEP:
             pair.slack = math.inf if kind == OWN else -distance
             if not pair.intended:
@@ -116,9 +120,11 @@ def _lowest_unnoticed(own: Own, pair: Record, level: float) -> float:
     """Return the distance that a pair must not fall under before it is measured again."""
     if pair.intended:
         return -math.inf
-    lowest = level - max(_UNNOTICED[pair.kind] * abs(level), _LEAST_ROOM)
+    share = clamp(_LEAST_UNNOTICED * level / own.margin, _LEAST_UNNOTICED, _MOST_UNNOTICED)
+    share = _UNNOTICED_IF_BUILT_CLOSE if pair.built_close else share
+    lowest = level - max(share * abs(level), _LEAST_ROOM)
     in_range = min(pair.measured, _watch_range(own, signed(pair.kind)))
-    return float(max(lowest, in_range - _UNNOTICED_IN_RANGE * abs(in_range) - _LEAST_ROOM))
+    return float(max(lowest, in_range - _MOST_UNNOTICED * abs(in_range) - _LEAST_ROOM))
 
 
 @inlined

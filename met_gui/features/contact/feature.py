@@ -19,6 +19,7 @@ from met_gui.features.contact import state as codes
 from met_gui.features.contact.commands import IntendTouch
 from met_gui.features.contact.state import MOST_POINTS, MOST_WATCHED, SHOWN_TOUCHES, Own
 from met_gui.features.structure.state import rows_of
+from met_gui.jit.lanes import LANES
 from met_gui.model.checks.solids import touchable_names
 from met_gui.model.geometry import Array
 from met_gui.model.limits import MOST_INTENDED_TOUCHES
@@ -88,11 +89,11 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> Own:
         points=np.zeros(MOST_POINTS, POINT),
         patches=np.zeros(MOST_POINTS, codes.PATCH),
         counts=np.zeros(2, np.int64),
-        efforts=np.empty((3 * MOST_POINTS, bodies)),
+        efforts=np.empty((MOST_POINTS, bodies, LANES)),
         spans=np.zeros((MOST_POINTS, 2), np.int64),
         yields=np.zeros(bodies),
         factor=np.empty((most_rows, most_rows)),
-        shares=np.empty((3 * MOST_POINTS, most_rows)),
+        shares=np.empty((MOST_POINTS, most_rows, LANES)),
         problem=new_cone_problem(MOST_POINTS),
     )
 

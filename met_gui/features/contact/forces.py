@@ -10,16 +10,20 @@ share λ so that none of them goes deeper than x. Each point also has a spring a
 
 import math
 
+import numpy as np
+
 from met_gui.dynamics.aba import add_wrench, pass_wrench, point_response
 from met_gui.dynamics.algebra import add, clamp, cross, scale, store, subtract, vector
 from met_gui.dynamics.bias import load_body
 from met_gui.dynamics.constraints import apply_strengths, joint_yield
-from met_gui.dynamics.friction_cone import solve_cone_problem
+from met_gui.dynamics.friction_cone import row_times, solve_cone_problem
+from met_gui.dynamics.packed import Rows, unpacked
 from met_gui.engine.feature_calls import Shared
 from met_gui.features.contact.points import along, bodies_key, parts_of
 from met_gui.features.contact.state import Own
 from met_gui.jit.compiling import Records, inlined, kernel, signed
-from met_gui.model.geometry import ZERO
+from met_gui.jit.lanes import gather, load_lanes, store_lanes
+from met_gui.model.geometry import ZERO, Array
 
 _REDUNDANT = 1e-10  # a constraint's pivot below this adds nothing to the others
 _OWN_GIVE = 1e-4  # of a patch's, that each point has alone. It shares a load among more points than are needed
@@ -38,23 +42,34 @@ def load_points(work: Records, own: Own) -> None:
 
 @inlined
 def _trace(bodies: Records, work: Records, own: Own, number: int) -> None:
-    """Write the effort on each joint of a unit force along each of a point's axes."""
-    point, low = own.points[number], len(bodies)
-    for i in (point.first_body, point.second_body):
+    """Write the effort on each joint of a unit force along each of a point's axes, which are the lanes."""
+    point, low, efforts = own.points[number], len(bodies), own.efforts[number]
+    for end in (point.first_body, point.second_body):
+        i = end
         while i:
             low, i = min(low, i), signed(bodies[i].parent)
     own.spans[number, 0], own.spans[number, 1] = low, max(point.first_body, point.second_body) + 1
-    for axis in range(3):
-        efforts = own.efforts[3 * number + axis]
-        for i in range(low, own.spans[number, 1]):
-            efforts[i] = 0.0
-        for sign in (1.0, -1.0):
-            i, force = point.first_body if sign > 0.0 else point.second_body, scale(sign, vector(point.axes[axis]))
-            moment = cross(subtract(vector(point.place), vector(work[i].origin)), force)
-            while i:
-                effort, force, moment = pass_wrench(bodies[i], work[i], force, moment, 0.0)
-                efforts[i] += effort * own.yields[i]
-                i = signed(bodies[i].parent)
+    for i in range(low, own.spans[number, 1]):
+        store_lanes(efforts, i, gather(0.0, 0.0, 0.0))
+    a = point.axes
+    axes = gather(a[0, 0], a[1, 0], a[2, 0]), gather(a[0, 1], a[1, 1], a[2, 1]), gather(a[0, 2], a[1, 2], a[2, 2])
+    for sign in (1.0, -1.0):
+        i, force = point.first_body if sign > 0.0 else point.second_body, scale(sign, axes)
+        moment = cross(subtract(vector(point.place), vector(work[i].origin)), force)
+        while i:
+            effort, force, moment = pass_wrench(bodies[i], work[i], force, moment, 0.0)
+            store_lanes(efforts, i, load_lanes(efforts, i) + own.yields[i] * effort)
+            i = signed(bodies[i].parent)
+
+
+@inlined
+def _outer_sum(left: Array, right: Array, first: int, end: int) -> Rows:
+    """Return the sum of the outer products of some rows of lanes."""
+    x = y = z = gather(0.0, 0.0, 0.0)
+    for i in range(np.uint32(first), np.uint32(max(first, end))):
+        lanes = load_lanes(right, i)
+        x, y, z = x + left[i, 0] * lanes, y + left[i, 1] * lanes, z + left[i, 2] * lanes
+    return x, y, z
 
 
 @kernel
@@ -81,23 +96,24 @@ def _find_mobility(bodies: Records, work: Records, own: Own, rows: int) -> None:
     for number in range(own.counts[0]):
         _trace(bodies, work, own, number)
     _factor_constraints(own, rows)
-    for r in range(n):
-        low, high = own.spans[r // 3, 0], own.spans[r // 3, 1]
+    for p in range(own.counts[0]):
+        low, high = own.spans[p, 0], own.spans[p, 1]
         for b in range(rows):
-            entry = 0.0
+            entry = gather(0.0, 0.0, 0.0)
             for i in range(low, high):
-                entry += efforts[r, i] * own.yields[i] * own.solver.efforts[b, i]
-            entry *= own.solver.rows[b].weight
+                entry = entry + own.yields[i] * own.solver.efforts[b, i] * load_lanes(efforts[p], i)
+            entry = own.solver.rows[b].weight * entry
             for k in range(b):
-                entry -= own.factor[b, k] * shares[r, k]
-            shares[r, b] = entry * own.factor[b, b]
-        for s in range(r + 1):
-            entry = 0.0
-            for i in range(max(low, own.spans[s // 3, 0]), min(high, own.spans[s // 3, 1])):
-                entry += efforts[r, i] * efforts[s, i]
-            for b in range(rows):
-                entry -= shares[r, b] * shares[s, b]
-            W[r * n + s] = W[s * n + r] = entry
+                entry = entry - own.factor[b, k] * load_lanes(shares[p], k)
+            store_lanes(shares[p], b, own.factor[b, b] * entry)
+        for q in range(p + 1):
+            free = _outer_sum(efforts[p], efforts[q], max(low, own.spans[q, 0]), min(high, own.spans[q, 1]))
+            held = _outer_sum(shares[p], shares[q], 0, rows)
+            for axis, entries in enumerate((free[0] - held[0], free[1] - held[1], free[2] - held[2])):
+                row, column = np.uint32((3 * p + axis) * n + 3 * q), np.uint32(3 * q * n + 3 * p + axis)
+                x, y, z = unpacked(entries)
+                W[row], W[row + np.uint32(1)], W[row + np.uint32(2)] = x, y, z
+                W[column], W[column + np.uint32(n)], W[column + np.uint32(2 * n)] = x, y, z
 
 
 @inlined
@@ -125,10 +141,7 @@ def _pose_problem(work: Records, own: Own, h: float) -> None:
         p.friction[i], patch = point.friction, own.patches[point.patch]
         patch.mobility = max(patch.mobility, p.matrix[3 * i * (n + 1)])
     for r in range(n):
-        present, row = 0.0, p.matrix[r * n :]
-        for s in range(n):
-            present += row[s] * p.forces[s]
-        p.offset[r] -= present
+        p.offset[r] -= row_times(p.matrix, n, r, p.forces)
     for number in range(own.counts[1]):
         patch = own.patches[number]
         alpha, patch.give = _spring(patch.stiffness, patch.damping, patch.mobility, h)
@@ -162,7 +175,7 @@ def _rebalance_constraints(own: Own, rows: int) -> None:
     for b in range(rows - 1, -1, -1):
         change = 0.0
         for r in range(3 * own.counts[0]):
-            change -= own.shares[r, b] * (p.forces[r] - own.points[r // 3].force[r % 3])
+            change -= own.shares[r // 3, b, r % 3] * (p.forces[r] - own.points[r // 3].force[r % 3])
         for k in range(b + 1, rows):
             change -= L[k, b] * solved[k].demand
         solved[b].demand = change * L[b, b]

@@ -51,6 +51,7 @@ PAIR = record_type(
     near=np.bool_,  # they may touch within a few ticks, and are measured in every sub-step
     new=np.bool_,  # they have just been put where they are
     warned=np.bool_,
+    built_close=np.bool_,  # two links that were within the margin then
     kind=np.int8,
 )
 # The nearest points of a pair, which give its distance to first order until it is measured again.
@@ -112,9 +113,9 @@ class Own(NamedTuple):
     points: Records  # POINT
     patches: Records  # PATCH
     counts: NDArray[np.int64]  # of the points and the patches in this step
-    efforts: Array  # (3 × MOST_POINTS, bodies)
+    efforts: Array  # (MOST_POINTS, bodies, LANES)
     spans: NDArray[np.int64]  # (MOST_POINTS, 2): the bodies between which a point's efforts lie
     yields: Array
     factor: Array  # of the constraints' mobility
-    shares: Array  # (3 × MOST_POINTS, rows of constraints)
+    shares: Array  # (MOST_POINTS, rows of constraints, LANES)
     problem: ConeProblem
