@@ -163,19 +163,20 @@ def _search_depth(g: Geometry, a: Record, b: Record, gap: Record) -> None:
 
 @kernel
 def signed_distance(
-    g: Geometry, a: Record, b: Record, last_normal: Vector, tolerance: float, cutoff: float, gap: Record
+    g: Geometry, a: Record, b: Record, touched: bool, tolerance: float, cutoff: float, gap: Record
 ) -> None:
-    """Write the gap between two placed pieces. ``last_normal`` is zero unless they were about to touch."""
+    """Write the gap between two placed pieces. Its normal is a guess or zero, or the last one if they ``touched``."""
     gap.exact, gap.borrowed, gap.distance, rounding = True, False, -math.inf, a.rounding + b.rounding
     if b.kind == HALF_SPACE:
         normal = axis_of(b)
         point = subtract(support(g, a, scale(-1.0, normal)), scale(rounding, normal))
         gap.distance = dot(normal, subtract(point, vector(b.origin)))
-    elif dot(last_normal, last_normal):
-        _least_depth(g, a, b, last_normal, gap)
+    elif touched:
+        _least_depth(g, a, b, vector(gap.normal), gap)
         return
     else:
-        way = add(subtract(vector(a.origin), vector(b.origin)), (0.0, 0.0, 1e-30))
+        way = vector(gap.normal)
+        way = way if dot(way, way) else add(subtract(vector(a.origin), vector(b.origin)), (0.0, 0.0, 1e-30))
         distance, gap.exact, normal, point = _gjk(
             g, a, b, ZERO, scale(1.0 / length(way), way), tolerance, max(cutoff + rounding, _APART)
         )

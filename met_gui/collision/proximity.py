@@ -20,7 +20,7 @@ from met_gui.dynamics.algebra import (
     vector,
 )
 from met_gui.jit.compiling import Record, Records, entry_point, inlined, kernel, record_type
-from met_gui.model.geometry import ZERO, Array, Vector
+from met_gui.model.geometry import Array, Vector
 
 FIXED, ARM, PAYLOAD = range(3)  # what a solid belongs to
 TOLERANCE = 1e-8  # [m] of a distance between curved pieces
@@ -94,17 +94,19 @@ def _measure_pieces(
     g: Geometry, a: Record, b: Record, i: int, j: int, cutoff: float, reach: float, last_points: Records
 ) -> float:
     """Keep the gap between two pieces if it is the least, and list it if it is within reach. Return its distance."""
-    gap, last_normal = g.found[1], ZERO
+    gap, touched = g.found[1], False
+    store(gap.normal, vector(g.found[0].normal))
     for k in range(len(last_points)):
         last = last_points[k]
         if last.pair == gap.pair and last.first_piece == i and last.second_piece == j:
-            last_normal = vector(last.normal)
+            touched = True
+            store(gap.normal, vector(last.normal))
             break
     place_piece(g, i, a, 0)
     place_piece(g, j, b, 1)
-    signed_distance(g, g.placed[0], g.placed[1], last_normal, FINE if reach > -math.inf else TOLERANCE, cutoff, gap)
+    signed_distance(g, g.placed[0], g.placed[1], touched, FINE if reach > -math.inf else TOLERANCE, cutoff, gap)
     gap.first_piece, gap.second_piece = i, j
-    if gap.exact and gap.distance < g.found[0].distance:
+    if gap.distance < g.found[0].distance:
         g.found[0] = gap
     if gap.distance < reach:
         count = g.close_count[0]
@@ -115,28 +117,19 @@ def _measure_pieces(
 
 
 @kernel
-def measure(
-    g: Geometry,
-    a: Record,
-    b: Record,
-    pair: int,
-    guess: tuple[int, int],
-    cutoff: float,
-    reach: float,
-    last_points: Records,
-) -> float:
+def measure(g: Geometry, a: Record, b: Record, pair: int, cutoff: float, reach: float, last_points: Records) -> float:
     """Return the distance between two placed solids, or a lower bound that is past ``cutoff``.
 
-    The nearest pieces' gap is left in ``g.found[0]``, and those within ``reach`` are added to ``g.close``.
-    ``guess`` is the two pieces that were nearest before.
+    The pieces and the normal in ``g.found[0]`` are tried first, and the nearest ones' gap is left there. Those within
+    ``reach`` are added to ``g.close``.
     """
     nearest, limit = g.found[0], max(cutoff, reach)
     nearest.distance, nearest.exact, g.found[1].pair = math.inf, False, pair
     least = _from_solid(g, b, vector(a.placed_start), vector(a.placed_end)) - float(a.radius)
     if not least <= limit:
         return least
-    first = guess[0] if 0 <= guess[0] - a.first_piece < a.pieces else a.first_piece
-    second = guess[1] if 0 <= guess[1] - b.first_piece < b.pieces else b.first_piece
+    first = nearest.first_piece if 0 <= nearest.first_piece - a.first_piece < a.pieces else a.first_piece
+    second = nearest.second_piece if 0 <= nearest.second_piece - b.first_piece < b.pieces else b.first_piece
     least, near = _measure_pieces(g, a, b, first, second, limit, reach, last_points), 0
     if a.pieces * b.pieces > 1:
         limit = max(min(cutoff, nearest.distance), reach)
@@ -177,7 +170,7 @@ def measure_pairs(
             solids[k].origin[row] = poses[k, row, 3]
         place_capsule(solids[k])
     for k in range(len(pairs)):
-        guess = gaps[k].first_piece, gaps[k].second_piece
-        distance = measure(g, solids[pairs[k, 0]], solids[pairs[k, 1]], k, guess, cutoff, -math.inf, no_points)
+        g.found[0] = gaps[k]
+        distance = measure(g, solids[pairs[k, 0]], solids[pairs[k, 1]], k, cutoff, -math.inf, no_points)
         gaps[k] = g.found[0]
         gaps[k].distance = distance

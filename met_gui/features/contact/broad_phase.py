@@ -7,8 +7,10 @@ could be the nearest unnoticed. In most ticks one weighted sum of the joints' mo
 
 import math
 
+import numpy as np
+
 from met_gui.collision.proximity import FIXED, measure
-from met_gui.dynamics.algebra import clamp, cross, dot, subtract, vector
+from met_gui.dynamics.algebra import apply, apply_transpose, clamp, cross, dot, matrix, store, subtract, vector
 from met_gui.engine.channels import FAR
 from met_gui.engine.feature_calls import Shared, post_notice
 from met_gui.features.contact.scene import place_solid
@@ -23,6 +25,7 @@ _THOROUGH_TIME = 0.1  # [s]
 # The share by which a pair may come nearer than the clearance says. It grows with the clearance, from the margin on.
 _LEAST_UNNOTICED, _MOST_UNNOTICED = 0.02, 0.2
 _UNNOTICED_IF_BUILT_CLOSE = 0.5  # such as two links of a wrist, which would otherwise be measured all the time
+_WATCHED = 1.25  # times the clearance or the range, within which a pair's nearest points are kept
 _LEAST_ROOM = 1e-5  # [m]
 _DEEP = 1e-3  # [m] solids that are put further into each other are not thrown apart
 
@@ -38,9 +41,9 @@ def least_reach(shared: Shared) -> float:
 
 @inlined
 def is_due(shared: Shared, own: Own) -> bool:
-    bodies, q, v, load = shared.tree.bodies, shared.scratch.middle_q, shared.state.v, 0.0
-    for i in range(1, shared.scratch.tick[0].body_count):
-        k = bodies[i].position_index
+    q, v, load, count = shared.scratch.middle_q, shared.state.v, 0.0, shared.scratch.tick[0].body_count - 1
+    for i in range(np.uint64(count)):
+        k = np.uint64(shared.tree.bodies[i + np.uint64(1)].position_index) if count > len(shared.state.drives) else i
         coordinate = own.coordinates[k]
         load += coordinate.weight * abs(q[k] - coordinate.anchor) + coordinate.rate_weight * abs(v[k])
     return bool(load >= 1.0 or own.summary[0].due or shared.state.run[0].tick >= own.summary[0].thorough_tick)
@@ -91,13 +94,13 @@ def measure_pair(shared: Shared, own: Own, k: int, level: float, wanted: float, 
     pair, a, b = own.pair_states[k], own.solids[own.pairs[k, 0]], own.solids[own.pairs[k, 1]]
     kind, gap = signed(pair.kind), own.geometry.found[0]
     watch = 0.0 if pair.intended else max(level, _watch_range(own, kind))
-    guess, last_points = (signed(pair.first_piece), signed(pair.second_piece)), own.last_points[: own.summary[0].points]
-    distance = measure(
-        own.geometry, a, b, k, guess, max(3.0 * watch, wanted, own.margin * pair.new), reach, last_points
-    )
+    gap.first_piece, gap.second_piece, R = pair.first_piece, pair.second_piece, matrix(b.rotation)
+    store(gap.normal, apply(R, vector(pair.normal)))
+    cutoff = max(_WATCHED * watch, wanted, own.margin * pair.new)
+    distance = measure(own.geometry, a, b, k, cutoff, reach, own.last_points[: own.summary[0].points])
     pair.measured = pair.bound = distance
-    if gap.exact:
-        pair.first_piece, pair.second_piece = gap.first_piece, gap.second_piece
+    pair.first_piece, pair.second_piece = gap.first_piece, gap.second_piece
+    store(pair.normal, apply_transpose(R, vector(gap.normal)))
     if pair.new:
         pair.new, pair.slack, pair.warned = False, 0.0, distance < own.margin
         pair.built_close = pair.warned and kind == OWN
@@ -108,7 +111,7 @@ def measure_pair(shared: Shared, own: Own, k: int, level: float, wanted: float, 
                 pair.quiet_until = shared.state.run[0].tick + int(1.0 / shared.state.run[0].step)
     pair.slack = 0.0 if distance >= 0.0 else pair.slack if math.isinf(pair.slack) else min(pair.slack, -distance)
     if not pair.intended:
-        keep_watch(own.watched[kind], shared.scratch.work, a, b, k, gap, 1.5 * watch)
+        keep_watch(own.watched[kind], shared.scratch.work, a, b, k, gap, _WATCHED * watch)
         if kind == SCENE and distance < own.margin and not pair.warned:
             post_notice(shared, NEAR, k, distance, 0.0)
         pair.warned = distance < own.margin * (1.5 if pair.warned else 1.0)
@@ -178,7 +181,7 @@ def scan_pairs(shared: Shared, own: Own, q: Array) -> None:
             lowest = max(_lowest_unnoticed(own, pair, level), ahead - pair.slack if not again else -math.inf)
             may_be_nearest = is_thorough and not pair.intended and pair.bound <= level and pair.bound < pair.measured
             if may_be_nearest or not 2.0 * pair.bound > pair.measured + lowest:
-                distance, has_measured = measure_pair(shared, own, k, level, 8.0 * ahead, -math.inf), True
+                distance, has_measured = measure_pair(shared, own, k, level, 3.0 * ahead, -math.inf), True
                 if not pair.intended and pair.kind == OWN:
                     own_level = min(own_level, distance)
                 elif not pair.intended:

@@ -13,6 +13,7 @@ from met_gui.features.contact.broad_phase import LOOK_AHEAD
 from met_gui.features.contact.points import along, bodies_key
 from met_gui.features.contact.state import OWN, SCENE, SHOWN_TOUCHES, TOO_MANY, TOUCHED, UNRESOLVED, Own
 from met_gui.features.contact.watch import watched_gap
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, inlined, kernel
 from met_gui.model.geometry import ZERO
 
@@ -22,18 +23,20 @@ _RINGING = 0.03  # of a patch's force: less is left to the step's own damping
 _GENTLE = 1e-4  # [m/s] and so is a slower impact
 
 
-@kernel
+@inlined
 def _clearance(shared: Shared, own: Own, kind: int) -> float:
-    """Return the nearest pair's distance at the start of the step, whose bodies are placed in its middle."""
+    """Return the nearest pair's distance at the start of the tick, whose bodies are placed half a sub-step on."""
     if not own.summary[0].nearest[kind]:
         return FAR
     watch, bodies, work = own.watched[kind, own.summary[0].nearest[kind] - 1], shared.tree.bodies, shared.scratch.work
-    distance, point, normal = watched_gap(watch, work)
-    first, second = (
-        point_motion(bodies, work, shared.state.v, watch.bodies[0], point)[0],
-        point_motion(bodies, work, shared.state.v, watch.bodies[1], point)[0],
-    )
-    return float(min(distance - 0.5 * shared.scratch.tick[0].h * dot(normal, subtract(first, second)), FAR))
+    (distance, point, normal), run, half = watched_gap(watch, work), shared.state.run[0], 0.5 * shared.scratch.tick[0].h
+    if rarely(watch.last_tick != run.tick):
+        first = point_motion(bodies, work, shared.state.v, watch.bodies[0], point)[0]
+        rate = dot(normal, subtract(first, point_motion(bodies, work, shared.state.v, watch.bodies[1], point)[0]))
+    else:
+        rate = (distance - watch.last_distance) / (run.step + half - watch.last_half)
+    watch.last_tick, watch.last_distance, watch.last_half = run.tick + 1, distance, half
+    return float(min(distance - half * rate, FAR))
 
 
 @inlined

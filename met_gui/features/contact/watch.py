@@ -16,7 +16,7 @@ def _in_body(w: Record, point: Vector) -> Vector:
     return apply_transpose(body_rotation(w), subtract(point, vector(w.origin)))
 
 
-@kernel
+@inlined
 def watched_gap(watch: Record, work: Records) -> tuple[float, Vector, Vector]:
     """Return a watched pair's distance, the first's nearest point, and the normal from the second to the first."""
     first, second = work[watch.bodies[0]], work[watch.bodies[1]]
@@ -43,6 +43,7 @@ def keep_watch(watched: Records, work: Records, a: Record, b: Record, pair: int,
     if place >= 0:
         watch, point, normal = watched[place], vector(gap.point), vector(gap.normal)
         watch.pair, watch.bodies[0], watch.bodies[1] = pair + 1, a.body, b.body
+        watch.last_tick = -1
         watch.carriers[0], watch.carriers[1] = a.carrier, b.carrier
         store(watch.points[0], _in_body(work[a.body], point))
         store(watch.points[1], _in_body(work[b.body], subtract(point, scale(gap.distance, normal))))
