@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from met_gui.api.arguments import flag
+from met_gui.collision.clearance import Clearance, Collision, Gap
+from met_gui.collision.inventory import unread_links
+from met_gui.collision.solids import LeftOut, solids_of
 from met_gui.dynamics.mechanism import Loads, Mechanism
 from met_gui.dynamics.operational_space import (
     generalized_jacobian,
@@ -15,10 +18,12 @@ from met_gui.dynamics.operational_space import (
     with_free_root,
 )
 from met_gui.errors import MetError
+from met_gui.files.parameters import checked_vector
 from met_gui.files.places import PathLike, checked_path
 from met_gui.model.geometry import Array
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Manipulator, with_held_payload
+from met_gui.model.notes import list_names
 from met_gui.motion.ik.solver import Solution, Solver
 from met_gui.servo.defaults import complete
 
@@ -142,6 +147,38 @@ class Arm:
         from met_gui.dynamics.closed_chains import ClosedChains
 
         return ClosedChains(self._mechanism).motion(q, qd, tau)
+
+    @property
+    def left_out_pairs(self) -> list[LeftOut]:
+        """The pairs of solids that pass through each other, each as ``first``, ``second`` and ``reason``."""
+        return list(solids_of(self._model).left_out)
+
+    def _clearance(self) -> Clearance:
+        if unread := unread_links(self._model):
+            raise MetError(f"no mesh can be read for {list_names(unread)}, so no clearance is known; mend the model")
+        clearance = Clearance(Mechanism(self._model) if self._model.payloads else self._mechanism)
+        if not clearance.watches_anything:
+            raise MetError(f"{self.name} has no two solids to keep apart; give it collision shapes")
+        return clearance
+
+    def clearance(self, q: ArrayLike) -> float:
+        """Return the least distance [m] between solids that should not touch. It is negative if they overlap."""
+        return self.gaps(q)[0].distance
+
+    def gaps(self, q: ArrayLike) -> list[Gap]:
+        """Return each pair that should not touch, nearest first, as ``first``, ``second``, ``distance``, ``points``."""
+        return self._clearance().gaps(checked_vector("q", q, self._mechanism.size))
+
+    def first_hit(self, path: Iterable[ArrayLike]) -> Collision | None:
+        """Return the first touch on the straight lines through these postures, or None if there is none."""
+        if isinstance(path, str) or not isinstance(path, Iterable) or not (postures := list(path)):
+            raise MetError(f"a path is a list of postures, such as [arm.home, q], not {path!r}")
+        checked = [checked_vector("each posture of the path", q, self._mechanism.size) for q in postures]
+        clearance = self._clearance()
+        if touching := clearance.gaps(checked[0], 0.0):
+            return Collision.at(touching[0], checked[0])
+        hit = clearance.first_hit(checked)
+        return Collision.at(hit.gap, hit.q) if hit else None
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model as TOML. Meshes are referred to, not copied. A file that exists is kept unless you say."""

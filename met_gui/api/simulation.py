@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from met_gui.api.arguments import flag, named, plain, triple
 from met_gui.api.arm import Arm
+from met_gui.api.collisions import ForesightMixin
 from met_gui.api.controller import ControllerMixin
 from met_gui.api.drives import DrivesMixin
 from met_gui.api.routing import RoutingMixin
@@ -41,6 +42,7 @@ class Simulation(
     CartesianMixin,
     HarmonicMixin,
     TeleoperationMixin,
+    ForesightMixin,
 ):
     """An arm with its servos on, holding ``q`` (by default its home pose).
 

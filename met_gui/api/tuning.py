@@ -53,7 +53,7 @@ class TuningMixin:
         from met_gui.analysis.stability.loop import JointLoop
 
         point = OperatingPoint.of(self._engine)
-        point.require_running_law(joint, loop)
+        point.require_running_law(joint, loop, elsewhere=q is not None or plant is not None)
         if plant is None:
             return JointLoop(point.at(q, payload), joint).response(loop=loop)
         if q is not None or payload is not None or point.servo_index(joint) in point.controlled:

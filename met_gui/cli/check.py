@@ -322,6 +322,7 @@ def _print_list(title: str, items: list[str]) -> None:
 
 
 def print_model(model: "Manipulator") -> None:
+    from met_gui.collision.inventory import solid_inventory
     from met_gui.model.inventory import inventory
 
     print_out(model.name + (f": {' '.join(model.description.split())}" if model.description else ""))
@@ -330,7 +331,7 @@ def print_model(model: "Manipulator") -> None:
     )
     header = ["Joint", "Kind", "Range", "Rate limit", "Effort limit", "Gains"]
     print_table(header, [_joint_row(joint) for joint in model.moving_joints])
-    for title, items in inventory(model).items():
+    for title, items in (inventory(model) | solid_inventory(model)).items():
         _print_list(title, items)
     _print_list("Sources", [f"{entry.values} ({entry.status}): {entry.source}" for entry in model.provenance])
     _print_list("Assumptions", list(model.notes))

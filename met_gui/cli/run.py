@@ -100,7 +100,8 @@ def _play(path: Path, record: Path | None, overwrite: bool, allow_hardware: bool
     for verdict in verdicts:
         print_out(verdict.describe())
     met = f"{sum(v.passed for v in verdicts)} of {len(verdicts)} requirements met" if verdicts else "no requirements"
-    print_out(f"{name}: ran {engine.time:g} s; {met}")
+    failure = f"; FAILED, since {touch.text}" if (touch := player.touch) else ""
+    print_out(f"{name}: ran {engine.time:g} s; {met}{failure}")
     return _report_faults(player.faults) and player.passed
 
 

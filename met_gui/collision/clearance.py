@@ -16,6 +16,7 @@ from met_gui.dynamics.mechanism import Mechanism
 from met_gui.jit.compiling import Records
 from met_gui.model.contact import ANYTHING, FLOOR
 from met_gui.model.geometry import Array
+from met_gui.model.manipulator import Manipulator
 from met_gui.model.structure import PAYLOAD_FRAMES, Payload
 
 _LONGEST_STRIDE = 0.4  # [rad] summed over the joints
@@ -48,6 +49,32 @@ class Hit(NamedTuple):
     gap: Gap
     q: Array
     along: float  # the number of the path's posture before it, plus the share of the way to the next
+
+
+@dataclass(frozen=True, eq=False)
+class Collision:
+    """Where a path first hits something."""
+
+    first: str  # a link or a payload
+    second: str  # a link, an obstacle, a port, a payload or "the floor"
+    point: Array  # in the world
+    q: Array  # the joints' positions then
+
+    @classmethod
+    def at(cls, gap: Gap, q: Array) -> "Collision":
+        return cls(gap.first, gap.second, gap.points.mean(axis=0), q)
+
+    def __str__(self) -> str:
+        x, y, z = self.point.round(3) + 0.0
+        return f"{self.first} would hit {self.second} at ({x:g}, {y:g}, {z:g}) m"
+
+    def describe(self, model: Manipulator, start: Array) -> str:
+        """Say it with the position of the joint that has moved most."""
+        moved = np.abs(self.q - start) * [joint.has_motor for joint in model.moving_joints]
+        if not moved.max(initial=0.0) > 1e-4:
+            return str(self)
+        joint, at = model.moving_joints[int(moved.argmax())], self.q[moved.argmax()]
+        return f"{self}, with {joint.name} at " + (f"{at:.3f} m" if joint.unit == "m" else f"{math.degrees(at):.1f}°")
 
 
 class PlacedPayload(NamedTuple):
@@ -165,6 +192,9 @@ class Clearance:
     def gaps(self, q: ArrayLike, within: float = math.inf) -> list[Gap]:
         """Return the gap between each two things that should not touch, nearest first."""
         return self._listed(self._poses(np.asarray(q, float)), within, within)
+
+    def collides(self, q: Array) -> bool:
+        return self.watches_anything and bool((self._measured(self._poses(q), 0.0)["distance"] <= 0.0).any())
 
     def warnings(self, q: ArrayLike) -> list[Gap]:
         """Return each touch, and each gap to the scene that is within the margin, nearest first."""

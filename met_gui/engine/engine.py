@@ -67,6 +67,7 @@ class Engine:
         self.stops_given = 0  # other than by a schedule
         self._speed, self._end_tick = 1.0, NEVER
         self._disengagements: Callable[[], list[Command]] = list
+        self._vet: Callable[[Sequence[Command]], None] | None = None
         self._just_commanded = threading.local()  # the state after each thread's last command, while the loop runs
 
     # The clock.
@@ -166,9 +167,13 @@ class Engine:
             runtime.ports.devices[STOP_WORD : STOP_WORD + 1] = 1  # at once, whoever holds the lock. Engaging lifts it
         self.prepare(*self.blueprint.features_for(commands))
         notices = [text for command in commands for text in command.prepare(self.blueprint, paced=self.is_paced)]
+        stops_before = self.stops_given
+        if self._vet and not (stops or self.readback.stopped) and self._disengagements():
+            self._vet(commands)  # without the lock, which a STOP must not wait for
         with self.lock:
             runtime.stop_is_waiting &= not stops
-            if self.readback.stopped and any(command.refused_while_stopped for command in commands):
+            was_stopped = self.readback.stopped or self.stops_given != stops_before
+            if was_stopped and any(command.refused_while_stopped for command in commands):
                 raise MetError(STOPPED, ErrorCode.STOPPED)
             first_sample = runtime.sample_count
             self.log.add_commands(zip(commands, self._apply(commands), strict=True))
@@ -234,22 +239,38 @@ class Engine:
 
     # Devices and replays.
 
-    def attach_devices(self, mailbox: Words, disengagements: Callable[[], list[Command]]) -> None:
-        """Trade with devices through their mailbox. ``disengagements`` gives the commands that end every engagement."""
+    def attach_devices(
+        self,
+        mailbox: Words,
+        disengagements: Callable[[], list[Command]],
+        vet: Callable[[Sequence[Command]], None] | None = None,
+    ) -> None:
+        """Trade with devices through their mailbox. ``disengagements`` gives the commands that end every engagement.
+
+        While there is one, ``vet`` may refuse the commands that are submitted, but for a STOP.
+        """
         with self._between_ticks():
             self._runtime.make_room_for_samples()
             self._runtime.replace_ports(devices=mailbox)
-            self._disengagements = disengagements
+            self._disengagements, self._vet = disengagements, vet
 
     def restore(self, snapshot: Snapshot) -> None:
         """Take another state of the same run, to look at it. The engine must be paused."""
         self._runtime.restore(snapshot)
 
-    def fork(self) -> "Engine":
-        """Return a paused engine that goes on from the present state, with no device and nothing scheduled."""
+    def fork(self, spare: "Engine | None" = None) -> "Engine":
+        """Return a paused engine that goes on from the present state, with no device and nothing scheduled.
+
+        It is quicker to use again a ``spare``, which is an earlier fork that has been finished with.
+        """
         with self.lock:
             start, disengagements = self._runtime.snapshot(), self._disengagements()
-        fork = Engine(Blueprint(self.model, self.blueprint.features), step=self.step, resume=start)
+        if fork := spare:
+            fork.schedule([])
+            fork._runtime.resume(start)
+            fork.log = RunLog(fork.blueprint, fork._runtime, fork.readback)
+        else:
+            fork = Engine(Blueprint(self.model, self.blueprint.features), step=self.step, resume=start)
         fork.submit(*disengagements)
         return fork
 

@@ -106,6 +106,13 @@ class RunLog:
         with self._lock:
             return [command for _, command in self._scheduled]
 
+    @property
+    def timetable(self) -> list[tuple[int, Command]]:
+        """The scheduled commands that still wait, each with its tick."""
+        with self._lock:
+            self.catch_up()
+            return [(int(self._runtime.ports.script["tick"][place]), command) for place, command in self._scheduled]
+
     def since(self, number: int) -> tuple[list[Event], int]:
         """Return the events that are still kept from that number on, and the next number."""
         with self._lock:

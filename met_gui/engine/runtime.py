@@ -307,6 +307,13 @@ class Runtime:
         self.replace_ports(table=snapshot.table.copy())
         self._resume_features()
 
+    def resume(self, snapshot: Snapshot) -> None:
+        """Go on from another state of the same run, and forget the rows and notices so far."""
+        self.restore(snapshot)
+        self.new_notices()
+        write_word(self.ports.words, TICK, snapshot.tick)
+        self.ring.first_tick, self._ring_start = snapshot.tick, None
+
     @property
     def has_notices(self) -> bool:
         return self._notices_published[0] > self._notices_read

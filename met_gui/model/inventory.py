@@ -1,9 +1,10 @@
-"""A summary in words of a model's drives, linkages, base, beams, constraints, loads, payloads and obstacles."""
+"""A summary in words of a model's drives, linkages, base, beams, constraints, loads, payloads, obstacles and ports."""
 
 import math
 from itertools import pairwise, starmap
 
-from met_gui.model.geometry import Box, Cylinder, Obstacle, Sphere, Vector
+from met_gui.model.contact import Capture
+from met_gui.model.geometry import Box, Cylinder, Hull, Obstacle, Sphere, Vector
 from met_gui.model.manipulator import Joint, Manipulator, Mimic
 from met_gui.model.presets import preset_of
 from met_gui.model.structure import Base, Beam, Constraint
@@ -34,8 +35,27 @@ def inventory(model: Manipulator) -> dict[str, list[str]]:
             f"{'held' if each.held else 'not held'} at the start"
             for each in model.payloads
         ],
-        "Obstacles": [_obstacle(obstacle) for obstacle in model.obstacles],
+        "Obstacles": [
+            _obstacle(pieces[0]) if len(pieces) == 1 else f"{name}: {len(pieces)} shapes"
+            for name in dict.fromkeys(obstacle.name for obstacle in model.obstacles)
+            for pieces in [[obstacle for obstacle in model.obstacles if obstacle.name == name]]
+        ],
+        "Fixtures": [
+            f"{each.payload}: captured {_capture(each.fixture)}" for each in model.payload_geometry if each.fixture
+        ],
+        "Ports": [
+            f"{port.name}: on {port.frame} at {_vector(port.origin.xyz)} m, with {len(port.guides)} "
+            f"guide{'s' * (len(port.guides) != 1)}; it latches {_capture(port.latches)}"
+            for port in model.ports
+        ],
     }
+
+
+def _capture(capture: Capture) -> str:
+    return (
+        f"within {capture.offset:g} m, {math.degrees(capture.angle):.4g}° and {capture.speed:g} m/s, "
+        f"and rigid {capture.snare_time + capture.rigidise_time:g} s later"
+    )
 
 
 def _drive(joint: Joint) -> str:
@@ -93,6 +113,8 @@ def _obstacle(obstacle: Obstacle) -> str:
             shape = f"a cylinder of radius {radius:.6g} m and length {length:.6g} m"
         case Sphere(radius):
             shape = f"a sphere of radius {radius:.6g} m"
+        case Hull(points):
+            shape = f"the hull of {len(points)} points"
         case _:
             shape = "a mesh"
     return f"{obstacle.name}: {shape} at {_vector(obstacle.visual.origin.xyz)} m"

@@ -22,6 +22,7 @@ from met_gui.features.measurement.feature import FEATURE as MEASUREMENT
 from met_gui.features.teleoperation.feature import FEATURE as TELEOPERATION
 from met_gui.features.teleoperation.readback import Leading, leading
 from met_gui.files.parameters import checked_number
+from met_gui.routing.collision_check import refuse_collision_ahead
 from met_gui.routing.engagement import (
     Engagement,
     check_reflection,
@@ -139,11 +140,14 @@ class Routes:
         """Switch the output on and begin the hand-over, which goes on after this returns."""
         self.switch_on(self[joint], override=override)
 
-    def switch_on(self, route: Route, *, override: bool = False) -> None:
+    def switch_on(self, route: Route, *, override: bool = False, rehearsed: bool = False) -> None:
+        """``rehearsed`` says that the motion to come is known to hit nothing."""
         engine, mailbox, stops = self._engine, self._supervisor.mailbox, self._engine.stops_given
         assert mailbox
         self._await_off(route)
         with within(f"cannot engage {route.title}"):
+            if not (rehearsed or obstacle(engine, route)):
+                refuse_collision_ahead(engine)
             submitted = False
             try:
                 with self._engaging:

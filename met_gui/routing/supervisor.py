@@ -29,6 +29,7 @@ from met_gui.engine.coupling import BY_SILENCE
 from met_gui.engine.engine import Engine
 from met_gui.errors import MetError
 from met_gui.features.teleoperation.state import PATIENCE
+from met_gui.routing.collision_check import refuse_collision
 from met_gui.routing.engagement import controller_of, controller_remark, instability, wrong_law
 from met_gui.routing.route import Route, joint_data
 from met_gui.routing.specs import bus_mates, check_room
@@ -131,7 +132,8 @@ class Supervisor:
         check_room(route, self._others(route))
         if not self.mailbox:
             self.mailbox = Mailbox(slot_count(self._engine.mechanism.size))
-            self._engine.attach_devices(np.frombuffer(self.mailbox.memory, np.int64), self.disengagements)
+            words = np.frombuffer(self.mailbox.memory, np.int64)
+            self._engine.attach_devices(words, self.disengagements, partial(refuse_collision, self._engine))
         self.routes[route.spec.joint] = route
 
     def assign_process(self, route: Route) -> tuple[DeviceProcess, Message]:

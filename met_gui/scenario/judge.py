@@ -4,11 +4,15 @@ A margin needs the loop analysis, which lies above this package. So the judge on
 margin's tick, a ``PastState``, and whoever runs it brings a ``MarginFinder``.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from met_gui.collision.inventory import unread_links
+from met_gui.collision.solids import solids_of
 from met_gui.engine.channels import Source
 from met_gui.engine.commands import Engage
 from met_gui.engine.engine import Engine
@@ -25,6 +29,7 @@ from met_gui.features.controller.commands import SetController, controller_key, 
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import motor_joint
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.notes import list_names
 from met_gui.recording.run import demands, require_same_demands, scheduled_engine
 from met_gui.scenario.measures import Finding
 from met_gui.scenario.requirements import STEP_MEASURES, Requirement, Verdict, awaiting
@@ -51,6 +56,19 @@ def stepped_joints(model: Manipulator, channel: str) -> list[str]:
     return [each.name for each in model.moving_joints if each.has_motor]
 
 
+def is_about_contact(channel: str) -> bool:
+    return re.match(r"collision\.|tool\.contact_|touch\d\.", channel) is not None
+
+
+def why_contact_is_unknown(model: Manipulator) -> str:
+    """Say why a clearance or a contact force could seem good when it is not; empty if it could not."""
+    if not model.contact.solid:
+        return "nothing was solid"
+    if unread := unread_links(model):
+        return f"no mesh could be read for {list_names(unread)}, which is therefore not solid"
+    return "" if solids_of(model).first_payload or model.payloads else "the model has no solids"
+
+
 def new_verdict(requirement: Requirement, blueprint: Blueprint, step: float, roles: Roles = ()) -> Verdict:
     """Return a verdict that knows all that must be there for its channel to measure what its name says."""
     if requirement.is_margin:
@@ -58,6 +76,8 @@ def new_verdict(requirement: Requirement, blueprint: Blueprint, step: float, rol
     known = {channel.name: channel.source for channel in (*blueprint.channels, *blueprint.published)}
     joint, _, quantity = requirement.channel.rpartition(".")
     sources = [known.get(requirement.channel)]
+    if is_about_contact(requirement.channel) and (why := why_contact_is_unknown(blueprint.arm)):
+        sources.insert(0, Source((requirement.channel,), partial(np.zeros_like, dtype=bool), why))
     for quantities, absence in (_NOT_MEASURED_IN_ROLE.get(role, ((), "")) for name, role in {*roles} if name == joint):
         if quantity in quantities:
             sources.append(Source((f"{joint}.routed",), np.logical_not, absence.format(joint)))

@@ -5,17 +5,21 @@ import time
 from collections import deque
 from dataclasses import replace
 
-from met_gui.engine.commands import Command
+import numpy as np
+
+from met_gui.engine.commands import Command, Disengage, EmergencyStop, Reset
 from met_gui.engine.coupling import FIRST_ANSWER_TIME
 from met_gui.engine.engine import Engine
 from met_gui.engine.events import Event
-from met_gui.engine.facts import ControllerFailed, DeviceFault, Refused, Tripped
+from met_gui.engine.facts import ControllerFailed, DeviceFault, Refused, Touched, Tripped
 from met_gui.engine.runtime import NEVER
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError, within
 from met_gui.features.catalog import new_engine
+from met_gui.features.contact.foresight import collision_after, is_rehearsed
 from met_gui.features.controller.commands import SetController
 from met_gui.features.controller.loading import is_allowed
+from met_gui.features.teleoperation.commands import DisengageTool
 from met_gui.routing.route import THE_TOOL, Route, tell_emulator
 from met_gui.scenario.judge import Judge, MarginFinder
 from met_gui.scenario.measures import Finding
@@ -61,7 +65,12 @@ class ScenarioPlayer:
 
     @property
     def passed(self) -> bool:
-        return self._reached_its_end and all(verdict.passed for verdict in self.verdicts)
+        return self._reached_its_end and not self.touch and all(verdict.passed for verdict in self.verdicts)
+
+    @property
+    def touch(self) -> Event | None:
+        """The first touch that was not intended. It fails the scenario, whatever the requirements say."""
+        return next((fault for fault in self.engine.log.faults if isinstance(fault.facts, Touched)), None)
 
     @property
     def faults(self) -> list[Event]:
@@ -85,6 +94,7 @@ class ScenarioPlayer:
                 f"{self.scenario.name} routes {first.joint} to {first.address.resource or first.address.profile}, "
                 'which may be real hardware; allow that with --allow-hardware, or write resource = "emulator"'
             )
+        refuse_collision_while_engaged(self.scenario)
         try:
             for route in self.scenario.routes:
                 self.session.routes.connect(route.spec, route.emulator_options)
@@ -122,10 +132,9 @@ class ScenarioPlayer:
     def _engage(self, joint: str) -> None:
         override = any(route.override for route in self.scenario.routes if route.spec.joint == joint)
         try:
-            if joint == THE_TOOL:
-                self.session.routes.tool.engage()
-            else:
-                self.session.routes.engage(joint, override=override)
+            if not (route := self.session.routes.get(joint)):
+                raise MetError(f"cannot engage {joint}: it is no longer routed to a device")
+            self.session.routes.switch_on(route, override=override, rehearsed=True)
         except MetError as error:
             self.engine.note("fault", str(error))
 
@@ -195,6 +204,44 @@ def before_its_code(scenario: Scenario) -> Scenario:
     return scenario
 
 
+def _engaged_spans(scenario: Scenario) -> list[range]:
+    """Return the ticks for which each engagement lasts, if nothing fails."""
+
+    def ends(command: Command, joint: str) -> bool:
+        own = DisengageTool() if joint == THE_TOOL else Disengage(joint)
+        return command == own or isinstance(command, EmergencyStop | Reset)
+
+    return [
+        range(start, next((t for t, each in scenario.commands if t > start and ends(each, joint)), scenario.ticks))
+        for start, joint in scenario.engagements
+    ]
+
+
+def refuse_collision_while_engaged(scenario: Scenario, progress: Progress = no_progress) -> None:
+    """Refuse a scenario in which something would be hit while a device is engaged.
+
+    It is simulated flat out, with the built-in servos in place of every device and of a user's controller.
+    """
+    if not (scenario.model.contact.solid and (spans := _engaged_spans(scenario))):
+        return
+    engine = new_engine(scenario.model, scenario.start, scenario.gravity, scenario.step)
+    engine.submit(*scenario.retuning.drives)
+    engine.schedule([(t, scenario.retuning.applied_to(each)) for t, each in scenario.commands if is_rehearsed(each)])
+    end, sound, seen = max(span.stop for span in spans), True, 0
+    while sound and engine.tick < end:
+        progress(engine.tick / end)
+        before, waiting = engine.snapshot(), engine.log.timetable
+        sound = engine.advance(min(engine.ticks_kept // 12, end - engine.tick))
+        events, seen = engine.events_since(seen)
+        for event in events:
+            if isinstance(event.facts, Touched) and any(event.tick in span for span in spans):
+                hit = collision_after(engine, before, waiting, event.tick, event.facts)
+                raise MetError(
+                    f"at {event.time:g} s: {hit.describe(engine.model, np.array(scenario.start))}, while a device is "
+                    "engaged; change the move, or declare the touch as intended"
+                )
+
+
 def rehearse(scenario: Scenario, progress: Progress = no_progress) -> None:
     """Refuse a scenario that could not start, or that has a route, engagement or command that playing would refuse.
 
@@ -215,6 +262,7 @@ def rehearse(scenario: Scenario, progress: Progress = no_progress) -> None:
             if fault.tick == 0 or isinstance(fault.facts, Refused | ControllerFailed):
                 raise MetError(f"at {fault.time:g} s: {fault.text}")
         devices.act()
+    refuse_collision_while_engaged(scenario, progress)
 
 
 class _RehearsedDevices:

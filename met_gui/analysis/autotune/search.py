@@ -260,6 +260,7 @@ def autotune(
 
     They are for the payload in force and ``payloads``, and as far as they can be for the bare arm and the model's own.
     """
+    point.posture.structure.require_no_contact()
     names, old = _chosen_joints(point, joints), point.servoed()
     kept = {constraint.name for constraint in trial_constraints(point)}
     opened = [constraint.name for constraint in point.posture.structure.constraints if constraint.name not in kept]

@@ -99,8 +99,10 @@ class OperatingPoint:
         """The places of the joints that a user's controller has, in its own order."""
         return list(map(self.model.joint_index, self.controller.command.joints if self.controller else ()))
 
-    def require_running_law(self, joint: str, loop: str = "torque") -> None:
-        """Refuse a loop that is not closed as the analysis would take it to be."""
+    def require_running_law(self, joint: str, loop: str = "torque", *, elsewhere: bool = False) -> None:
+        """Refuse a loop that is not closed as the analysis would take it to be, here or in a pose ``elsewhere``."""
+        if not elsewhere:
+            self.posture.structure.require_no_contact()
         index = self.servo_index(joint)
         name, mode = self.joints[index], MODES[self.modes[index]]
         if why := why_law_is_idle(name, "position" if mode == loop == "velocity" else mode, self.roles.get(name)):

@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from met_gui.analysis.conditions.contact import why_contact_matters
+from met_gui.collision.clearance import Clearance, PlacedPayload, Surroundings
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.connections import APART
 from met_gui.dynamics.mechanism import Mechanism
@@ -17,6 +19,7 @@ from met_gui.engine.snapshot import Snapshot
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
+from met_gui.features.contact.readback import surroundings
 from met_gui.features.controller.commands import controllers_among
 from met_gui.features.structure.feature import FEATURE as STRUCTURE
 from met_gui.features.structure.readback import RecordedCoordinates, structure_of
@@ -100,7 +103,7 @@ def structure_key(readback: Readback) -> tuple[bytes, ...]:
     fields = (ties[name] for name in ("active", "held", "frame", "other", "anchor", "anchor_axes"))
     chosen = parts["space_base"], parts["space_payloads"], parts["space_beams"], ties["contact"] == APART, *fields
     chosen += (parts["space_told_payload"],)
-    return tuple(part.tobytes() for part in chosen)
+    return (*(part.tobytes() for part in chosen), why_contact_matters(readback).encode())
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +126,8 @@ class Structure:
     constraints: tuple[Constraint, ...]  # but for the grapples of those carried, and surfaces that are not touched
     known: tuple[tuple[str, Payload], ...]  # the held payloads that the controller counts, each after its holder
     told: Payload  # what it has been told that the tool holds besides
+    contact: str  # why contact rules out a linear model of this moment; empty if it does not
+    surroundings: Surroundings
     _mechanisms: dict[object, Mechanism] = field(repr=False)
 
     @classmethod
@@ -163,7 +168,23 @@ class Structure:
         gravity = (0.0, 0.0, 0.0) if falling else gravity or readback.gravity
         built = _mechanisms_of(assembly.arm)
         parts = carried, linked, parked, tuple(holding.values()), tuple(known), space.told_payload
-        return cls(assembly, space.coordinates, gravity, base, flexible, stiffness, damping, *parts, built)
+        arm = built.get("bare") or built.setdefault("bare", Mechanism(assembly.arm))
+        solids = why_contact_matters(readback), surroundings(assembly, readback.parts, arm)
+        return cls(assembly, space.coordinates, gravity, base, flexible, stiffness, damping, *parts, *solids, built)
+
+    def require_no_contact(self) -> None:
+        if self.contact:
+            raise MetError(self.contact)
+
+    def clearance(self, at_tool: Payload) -> Clearance:
+        """Return what measures between the solids, with another payload for the tool's. One with no name is a point."""
+        arm, around = self.assembly.arm, self.surroundings
+        if at_tool != self.at_tool:
+            payloads = {frame: each for frame, each in around.payloads.items() if each.holder != arm.tool}
+            if at_tool.name and (free := [frame for frame in PAYLOAD_FRAMES if frame not in payloads]):
+                payloads[free[0]] = PlacedPayload(at_tool, np.eye(4), arm.tool)
+            around = replace(around, payloads=payloads)
+        return Clearance(self._built("bare", lambda: arm, [], self.gravity), around)
 
     @property
     def floats(self) -> bool:
@@ -312,7 +333,8 @@ def readback_after(run: Run, tick: int, progress: Progress = no_progress) -> Rea
     stored = readback_at(run, snapshot)
     space, held = structure_of(stored), any(payload.held for payload in run.model.payloads)
     idle = space.base.kind == "fixed" and not (space.flexible or space.payloads or space.constraints)
-    if idle and not (held or run.model.constraints or any(map(changes_structure, run.events))):
+    touched = "collision.force" in run and run["collision.force"].any()
+    if idle and not (touched or held or run.model.constraints or any(map(changes_structure, run.events))):
         return stored
     if controllers_among(event.command for event in run.events):
         return _replayed(run, snapshot, tick)

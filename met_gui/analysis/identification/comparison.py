@@ -17,6 +17,7 @@ from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import transmission_matrix
+from met_gui.model.manipulator import without_contact
 from met_gui.model.notes import list_names
 from met_gui.recording.run import next_run
 
@@ -53,7 +54,9 @@ def _played(signals: Signals, commanded: Mask, progress: Progress) -> tuple[Arra
     joints, times = signals.model.moving_joints, signals.time - signals.time[0]
     targets = bridged(np.where(commanded[:, None], signals.command, signals.position))
     targets = np.array([row.clip(*joint.limits) for joint, row in zip(joints, targets, strict=True)])
-    model = signals.model.with_drives({joint.name: replace(joint.drive, monitors=()) for joint in joints})
+    model = without_contact(signals.model).with_drives(
+        {joint.name: replace(joint.drive, monitors=()) for joint in joints}
+    )
     engine = new_engine(
         model, model.positions({joint.name: at for joint, at in zip(joints, targets[:, 0], strict=True)})
     )

@@ -39,6 +39,7 @@ def as_it_ran(model: Manipulator, run: Run, *, with_tool_load: bool) -> Manipula
         "the base floats": structure.floats,
         "the base moves along its rail": space.base.kind == "rail" and abs(np.subtract(*space.travel)) > 1e-9,
         "the links bend": structure.bends,
+        "solids press on each other": "collision.force" in run and bool(run["collision.force"].any()),
         "a constraint bears on the arm": len(space.constraints) > len(structure.carried),
         "the base, the links, a payload or a constraint changes": any(
             changes_structure(event) or (restarts and isinstance(event.command, Reset)) for event in during

@@ -46,6 +46,7 @@ def natural_modes(readback: Readback, held_by: HeldBy = "brakes", count: int | N
     if held_by == "servos":
         _require_servos_hold(readback)
     structure = Structure.of(readback)
+    structure.require_no_contact()
     require_few_coordinates(structure, MOST_COORDINATES, "finding natural frequencies")
     settings, joints = readback.parts["settings"].copy(), structure.assembly.base_at
     tunings = readback.state.tunings.copy()

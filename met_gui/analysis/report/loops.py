@@ -21,7 +21,7 @@ from met_gui.engine.telemetry import Progress
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
 from met_gui.model.geometry import Array
-from met_gui.model.manipulator import Manipulator
+from met_gui.model.manipulator import Manipulator, without_contact
 from met_gui.recording.run import Run
 from met_gui.servo.records import BRAKE_MODE, TORQUE_MODE, VELOCITY_MODE, Status
 
@@ -137,7 +137,8 @@ def final_loops(
     if not any(joint.has_motor for joint in model.moving_joints):
         return FinalLoops(why_none="no joint has a servo")
     try:
-        point = OperatingPoint.of(new_engine(model, step=run.telemetry.step))
+        structure.require_no_contact()
+        point = OperatingPoint.of(new_engine(without_contact(model), step=run.telemetry.step))
         require_few_coordinates(structure, MOST_COORDINATES, "the loop analysis")
         point, reasons = _as_the_run_ends(run, point.in_posture(Posture(structure, q, structure.at_tool)), controller)
         found = FinalLoops(without=reasons)

@@ -12,6 +12,7 @@ import numpy as np
 from met_gui.analysis.conditions.structure import Structure, readback_after
 from met_gui.analysis.progress import part_of
 from met_gui.analysis.report.charts import chart_joint, chart_requirement, chart_tool, find_engagements
+from met_gui.analysis.report.contact import find_contact
 from met_gui.analysis.report.controllers import final_controller, find_tenures
 from met_gui.analysis.report.duty import drive_duties, structural_loads
 from met_gui.analysis.report.gains import follow_settings, gain_tables
@@ -106,7 +107,8 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
     structure = Structure.of(at_end, gravity=final.gravity)
     tenures = find_tenures(run)
     controller = final_controller(run, tenures)
-    found = final_loops(run, final, structure, q, controller, part_of(progress, 0.15, 0.75))
+    found = final_loops(run, final, structure, q, controller, part_of(progress, 0.15, 0.7))
+    contact = find_contact(run, part_of(progress, 0.7, 0.75))
     loads, load_plots = structural_loads(run, part_of(progress, 0.75, 0.8))
     idle = {*(controller.command.joints if controller else ()), *with_external_controllers(run)}
 
@@ -143,6 +145,7 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
         "idle": [joint.name for joint in joints if joint.name in idle],
         "tenures": tenures,
         "monitors": monitor_rows(final),
+        "contact": contact,
         "stops": find_stops(run),
         "without_loops": found.without,
         "changes": changes,

@@ -42,6 +42,8 @@ def find_margin(state: PastState, requirement: Requirement, progress: Progress =
         joint = motor_joint(engine.model, requirement.channel).name
         point = OperatingPoint.of(engine)
         point.servo_index(joint)  # refuses a passive one
+        if why := point.posture.structure.contact:
+            return Finding(None, f"the loop could not be analysed: {why.partition(';')[0]}")
         if why := _why_not_running(engine.readback, joint, loop):
             return Finding(None, f"that loop was not running: {why}")
         with np.errstate(all="ignore"):  # a run that is running away has a wild pose

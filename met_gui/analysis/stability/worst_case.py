@@ -3,7 +3,8 @@
 import copy
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from met_gui.analysis.conditions.structure import NO_PAYLOAD, PayloadLike, alike
 from met_gui.analysis.stability.loop import JointLoop, joint_loops
 from met_gui.analysis.stability.margins import Margins
 from met_gui.analysis.stability.specification import DEFAULT_SPECIFICATION, HasMargins, Specification
+from met_gui.collision.clearance import Clearance
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.files.parameters import checked_number
@@ -57,14 +59,15 @@ def _inertias(point: OperatingPoint, postures: list[Posture]) -> Array:
     return np.array([held, 1.0 / np.diagonal(np.linalg.inv(masses + np.diag(rotors)), axis1=1, axis2=2)])
 
 
-def _lighter(point: OperatingPoint, best: Posture, kind: int, joint: int) -> Posture:
+def _lighter(point: OperatingPoint, best: Posture, kind: int, joint: int, clearance: Clearance) -> Posture:
     """Search downhill from a pose. The least inertia, which sets the gain margin, lies in a narrow valley."""
     (low, high), random = travel(point.model).T, np.random.default_rng(joint)
     for reach in _DESCENT_REACHES:
         moves = reach * (high - low) * random.normal(size=(_DESCENT_TRIES, len(low)))
         poses = (best.q + moves * (random.uniform(size=moves.shape) < 0.5)).clip(low, high)
         tried = [best, *(Posture(best.structure, with_followers(point.model, q), best.payload) for q in poses)]
-        best = tried[int(_inertias(point, tried)[kind, :, joint].argmin())]
+        lightest_first = (tried[k] for k in _inertias(point, tried)[kind, :, joint].argsort(kind="stable"))
+        best = next(each for each in lightest_first if each is best or not clearance.collides(each.q))
     return best
 
 
@@ -101,6 +104,7 @@ class Workspace:
     """Each payload at the present pose, the named ones, seeded ones, and each joint's extremes of inertia.
 
     The payload in force and the bare arm always count. If the point allows no other pose, its own is the only one.
+    No pose but the present one is in collision.
     """
 
     def __init__(self, point: OperatingPoint, payloads: Payloads = ()) -> None:
@@ -115,6 +119,7 @@ class Workspace:
         poses = [*named, *(with_followers(model, q) for q in low + shares * (high - low))]
         self._point, self._named, self._poses = point, len(named), poses[:1] if point.why_one_pose else poses
         self._searched: dict[Payload, tuple[list[Posture], Array]] = {}
+        self._clearances = dict[Payload, Clearance]()
         self._extremes: dict[tuple[Payload, int], list[Posture]] = {}
 
     def only(self, payloads: Iterable[Payload]) -> "Workspace":
@@ -122,6 +127,11 @@ class Workspace:
         narrowed = copy.copy(self)
         narrowed.payloads = tuple(payloads)
         return narrowed
+
+    def clearance(self, payload: Payload) -> Clearance:
+        if payload not in self._clearances:
+            self._clearances[payload] = self._point.posture.structure.clearance(payload)
+        return self._clearances[payload]
 
     def extremes(self, joint: int) -> list[Posture]:
         """Return the present pose, and where the joint is lightest and heaviest, with the others held and free."""
@@ -155,7 +165,8 @@ class Workspace:
 
     def _search(self, payload: Payload) -> tuple[list[Posture], Array]:
         if payload not in self._searched:
-            postures = [Posture(self._point.posture.structure, q, payload) for q in self._poses]
+            clear = [self._poses[0], *filterfalse(self.clearance(payload).collides, self._poses[1:])]
+            postures = [Posture(self._point.posture.structure, q, payload) for q in clear]
             self._searched[payload] = postures, _inertias(self._point, postures)
         return self._searched[payload]
 
@@ -168,7 +179,10 @@ class Workspace:
             )
             # A payload only adds inertia, so the lightest pose of all is the bare arm's.
             if not self._point.why_one_pose and payload in (NO_PAYLOAD, self._point.posture.payload):
-                lightest = [_lighter(self._point, posture, kind, joint) for kind, posture in enumerate(lightest)]
+                lightest = [
+                    _lighter(self._point, posture, kind, joint, self.clearance(payload))
+                    for kind, posture in enumerate(lightest)
+                ]
             self._extremes[payload, joint] = [postures[0], *heaviest, *lightest]
         return self._extremes[payload, joint]
 
@@ -179,6 +193,7 @@ class Case:
     payload: Payload
     braked: bool  # the other joints
     loops: dict[str, Margins]  # by name
+    collides: bool = False  # only a map's grid has such a case, and it counts for no worst case
 
     @property
     def margins(self) -> Margins:
@@ -302,6 +317,8 @@ def margin_map(
         listed = distinct([*workspace.payloads, *checked_payloads(point.model.payloads, point.model)])
         situations = [*map(Situation, postures), *workspace.only(listed).situations(index)]
         cases = analyse_cases(point, joint, situations, progress, every_loop=False)
+    for k, posture in enumerate(() if point.why_one_pose else postures):
+        cases[k] = replace(cases[k], collides=workspace.clearance(posture.payload).collides(posture.q))
     in_order = iter(cases)
     grid = [[[next(in_order) for _ in x] for _ in y] for _ in workspace.payloads]
     x_joint, y_joint = point.joints[axes[0]], point.joints[axes[1]] if len(axes) > 1 else None
@@ -313,6 +330,6 @@ def margin_map(
         y,
         workspace.payloads,
         grid,
-        WorstCase.of(cases, specification),
+        WorstCase.of([case for case in cases if not case.collides], specification),
         point.why_one_pose,
     )

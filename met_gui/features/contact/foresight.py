@@ -10,22 +10,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from met_gui.collision.clearance import Clearance, Gap, Surroundings
+from met_gui.collision.clearance import Clearance, Collision, Surroundings
 from met_gui.collision.solids import solids_of
-from met_gui.engine.commands import Command
-from met_gui.engine.commands.base import show_position
+from met_gui.engine.commands import Command, Engagement
 from met_gui.engine.engine import Engine
 from met_gui.engine.facts import Touched
 from met_gui.engine.readback import Readback
 from met_gui.engine.snapshot import Snapshot
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.features.contact.readback import surroundings, touches
-from met_gui.features.controller.commands import ClearController
+from met_gui.features.controller.commands import ClearController, SetController, SetParameter
 from met_gui.features.harmonic.state import MOST_MOTIONS, NEVER
 from met_gui.features.structure.readback import structure_of
 from met_gui.model.contact import ANYTHING
 from met_gui.model.geometry import Array
-from met_gui.model.manipulator import Manipulator
 from met_gui.motion.profile import PROFILE
 
 HORIZON = 600.0  # [s] beyond which nothing is foreseen
@@ -34,33 +32,8 @@ _STRETCH = 0.25  # [s] rehearsed between two looks at the state; they grow longe
 _REHEARSED = 3.0  # [s] of a joint move. Once that is straight, the rest is checked as a line
 _STILL = 1e-5  # [rad or m] in a stretch
 _MOST_POSTURES = 1000  # of the path, in each second
+Timetable = Sequence[tuple[int, Command]]  # each with its tick
 _TRAVELLING = 5  # the mode of a flight that may pause on its way. Cartesian control imports this package
-
-
-@dataclass(frozen=True, eq=False)
-class Collision:
-    """Where a path first hits something."""
-
-    first: str  # a link or a payload
-    second: str  # a link, an obstacle, a port, a payload or "the floor"
-    point: Array  # in the world
-    q: Array  # the joints' positions then
-
-    @classmethod
-    def at(cls, gap: Gap, q: Array) -> "Collision":
-        return cls(gap.first, gap.second, gap.points.mean(axis=0), q)
-
-    def __str__(self) -> str:
-        x, y, z = self.point.round(3) + 0.0
-        return f"{self.first} would hit {self.second} at ({x:g}, {y:g}, {z:g}) m"
-
-    def describe(self, model: Manipulator, start: Array) -> str:
-        """Say it with the position of the joint that has moved most."""
-        moved = np.abs(self.q - start) * [joint.has_motor for joint in model.moving_joints]
-        j = int(np.argmax(moved))
-        joint = model.moving_joints[j]
-        position = round(self.q[j], 4) if joint.unit == "m" else np.radians(np.degrees(self.q[j]).round(1))
-        return f"{self}, with {joint.name} at {show_position(joint, position)}" if moved[j] > _STILL else str(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,22 +45,51 @@ class Foresight:
     complete: bool  # False if the motion goes on beyond the horizon, where it has not been checked
 
 
-def foresee(engine: Engine, *commands: Command, progress: Progress = no_progress) -> Foresight:
+class _Spares(list[Engine]):
+    """A run's forks that are not in use."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Spares, ()  # a blueprint is sent to worker processes
+
+
+def has_solids(engine: Engine) -> bool:
+    """Whether any part of the arm, or a payload that it might hold, can hit anything."""
+    return engine.model.contact.solid and bool(engine.readback.parts["contact_summary"]["pairs"][0])
+
+
+def foresee(
+    engine: Engine, *commands: Command, scheduled: Timetable = (), progress: Progress = no_progress
+) -> Foresight:
     """Return what the commands would do if they were given now, or with none what the motion under way will do.
 
     The run is not changed or held up. A command that would be refused raises its error. Devices are taken to follow
     their joints, and a user's controller to follow the set points. A motion that repeats is followed for two periods.
+    ``scheduled`` are commands that are to come later.
     """
-    return rehearse(engine.fork(), commands, progress)
+    spares = engine.blueprint.kept(_Spares)
+    try:
+        spare = spares.pop()
+    except IndexError:
+        spare = None
+    trial = engine.fork(spare)
+    try:
+        return _rehearse(trial, commands, scheduled, progress)
+    finally:
+        spares[:] = [trial]
 
 
-def rehearse(trial: Engine, commands: Sequence[Command], progress: Progress = no_progress) -> Foresight:
-    """As ``foresee``, on an engine that is used up by it."""
+def is_rehearsed(command: Command) -> bool:
+    """A rehearsal has no device, and runs no code of the user's."""
+    return not isinstance(command, Engagement | SetController | SetParameter)
+
+
+def _rehearse(trial: Engine, commands: Sequence[Command], scheduled: Timetable, progress: Progress) -> Foresight:
     readback, joints = trial.readback, trial.model.moving_joints
     if readback.state.tunings["controller_hz"].any():
         trial.submit(ClearController())
     path = [readback.state.plans["command"][None].copy()]
-    trial.submit(*commands)
+    trial.submit(*filter(is_rehearsed, commands))
+    trial.schedule([(tick, command) for tick, command in scheduled if tick >= trial.tick and is_rehearsed(command)])
     still_things, loose = _still_surroundings(trial)
     columns = [trial.telemetry.column(f"{joint.name}.command") for joint in joints]
     driven, base = np.array([joint.has_motor for joint in joints]), _base_coordinates(readback)
@@ -98,14 +100,14 @@ def rehearse(trial: Engine, commands: Sequence[Command], progress: Progress = no
     while elapsed < horizon and not (complete or touch):
         progress(elapsed / horizon)
         start, ticks = trial.tick, min(max(1, round(max(_STRETCH, elapsed / 4) / trial.step)), trial.ticks_kept // 2)
-        before = trial.snapshot()
+        before, waiting = trial.snapshot(), trial.log.timetable
         if not trial.advance(ticks):
             break
         events, seen = trial.events_since(seen)
         end = trial.tick
         for event in events:
             if isinstance(event.facts, Touched) and not {event.facts.first, event.facts.second} <= loose:
-                touch, end = _touch_at(trial, before, event.tick, event.facts), min(event.tick + 1, end)
+                touch, end = collision_after(trial, before, waiting, event.tick, event.facts), min(event.tick + 1, end)
                 break
         stride = max(1, int(1.0 / (_MOST_POSTURES * trial.step)))
         last = path[-1][-1]
@@ -114,7 +116,9 @@ def rehearse(trial: Engine, commands: Sequence[Command], progress: Progress = no
             fixed_path = max(len(path) - 1, 1)
         elapsed = (trial.tick - first_tick) * trial.step
         is_still = np.abs(path[-1] - last)[:, driven].max(initial=0.0) < _STILL
-        if _is_on_its_way(readback, elapsed) or not (is_still or repeating):
+        if waiting:  # what is only now given may change the surroundings too
+            repeating, fixed_path = _repeating_time(readback), fixed_path or len(path) - 1
+        if waiting or _is_on_its_way(readback, elapsed) or not (is_still or repeating):
             settled = elapsed
         complete = elapsed > settled + repeating
         if elapsed >= _REHEARSED and not (touch or complete or repeating or fixed_path) and _goes_straight(readback):
@@ -153,9 +157,10 @@ def _still_surroundings(trial: Engine) -> tuple[Surroundings, set[str]]:
     return still, set(solids.names) - arm - gripped
 
 
-def _touch_at(trial: Engine, before: Snapshot, tick: int, touched: Touched) -> Collision:
-    """Return a touch of the rehearsal, from the state just after it."""
+def collision_after(trial: Engine, before: Snapshot, waiting: Timetable, tick: int, touched: Touched) -> Collision:
+    """Return the touch that an engine had at a tick, from an earlier state and the commands that then still waited."""
     again = Engine(trial.blueprint, step=trial.step, resume=before)
+    again.schedule(waiting)
     again.advance(tick + 1 - again.tick)
     solids, parts = solids_of(trial.model), again.readback.parts
     first, second = (solids.label(solids.names.index(name)) for name in (touched.first, touched.second))
