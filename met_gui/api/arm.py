@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from met_gui.api.arguments import flag
 from met_gui.collision.clearance import Clearance, Collision, Gap
-from met_gui.collision.inventory import unread_links
+from met_gui.collision.inventory import require_solid_links
 from met_gui.collision.solids import LeftOut, solids_of
 from met_gui.dynamics.mechanism import Loads, Mechanism
 from met_gui.dynamics.operational_space import (
@@ -23,7 +23,6 @@ from met_gui.files.places import PathLike, checked_path
 from met_gui.model.geometry import Array
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Manipulator, with_held_payload
-from met_gui.model.notes import list_names
 from met_gui.motion.ik.solver import Solution, Solver
 from met_gui.servo.defaults import complete
 
@@ -154,8 +153,7 @@ class Arm:
         return list(solids_of(self._model).left_out)
 
     def _clearance(self) -> Clearance:
-        if unread := unread_links(self._model):
-            raise MetError(f"no mesh can be read for {list_names(unread)}, so no clearance is known; mend the model")
+        require_solid_links(self._model)
         clearance = Clearance(Mechanism(self._model) if self._model.payloads else self._mechanism)
         if not clearance.watches_anything:
             raise MetError(f"{self.name} has no two solids to keep apart; give it collision shapes")

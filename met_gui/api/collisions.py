@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable
 from typing import Any, cast
 
+from met_gui.collision.inventory import require_solid_links
 from met_gui.engine.commands import Command
 from met_gui.engine.engine import Engine
 from met_gui.errors import MetError
@@ -42,6 +43,7 @@ class ForesightMixin:
         """
         if not has_solids(self._engine):
             raise MetError(f"nothing in {self._engine.model.name} is solid, so no move can be checked")
+        require_solid_links(self._engine.model)
         collector, stand_in = _Collector(self._engine), copy.copy(self)
         if method is not None:
             if getattr(method, "__self__", None) is not self or method.__name__ not in _MOVES:

@@ -4,9 +4,11 @@ from itertools import groupby
 
 from met_gui.collision.shapes import link_shapes
 from met_gui.collision.solids import solids_of
+from met_gui.errors import MetError
 from met_gui.model.contact import ANYTHING
 from met_gui.model.geometry import MeshFile
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.notes import list_names
 
 
 def unread_links(model: Manipulator) -> list[str]:
@@ -18,6 +20,11 @@ def unread_links(model: Manipulator) -> list[str]:
         if any(isinstance(each.shape, MeshFile) for each in (*link.visuals, *(link.collisions or ())))
         if not link_shapes(link)
     ]
+
+
+def require_solid_links(model: Manipulator) -> None:
+    if unread := unread_links(model):
+        raise MetError(f"no mesh can be read for {list_names(unread)}, so no clearance is known; mend the model")
 
 
 def left_out_lines(model: Manipulator) -> list[str]:

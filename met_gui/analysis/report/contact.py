@@ -162,7 +162,7 @@ def _capture(run: Run, name: str, rows: tuple[int, int], state: Readback | None)
         structure = structure_of(state)
         if name not in structure.rigidising:
             return None
-        tie, last = structure.constraints[name], start + math.ceil(structure.rigidising[name] / run.telemetry.step)
+        tie, last = structure.constraints[name], start + 1 + round(structure.rigidising[name] / run.telemetry.step)
         payload = next((frame for frame in (tie.other, tie.frame) if frame in structure.payloads), "")
         if last < end:
             end, rigid = last + 1, float(run.time[last])

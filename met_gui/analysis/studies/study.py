@@ -25,7 +25,7 @@ from met_gui.analysis.studies.parameters import (
     takes_whole_numbers,
 )
 from met_gui.analysis.studies.responses import Sampling
-from met_gui.collision.inventory import unread_links
+from met_gui.collision.inventory import require_solid_links
 from met_gui.collision.shapes import with_hulls
 from met_gui.engine.commands import Command, SetEffortLimit, SetServo
 from met_gui.errors import MetError, within
@@ -37,7 +37,6 @@ from met_gui.files.demos import demo_or_file
 from met_gui.files.places import resolve
 from met_gui.files.toml_file import Table, read_toml, shown, toml_kind
 from met_gui.model.drive import LAW_GAINS
-from met_gui.model.notes import list_names
 from met_gui.model.toml.writer import model_hash
 from met_gui.scenario.judge import is_about_contact
 from met_gui.scenario.reader import read_scenario
@@ -287,10 +286,8 @@ def make_study(file: StudyFile, scenario: Scenario, default_name: str, *, allow_
             notes += _overrides(scenario, parameter) + _truncation_notes(table, parameter)
             parameters.append(parameter)
     binaries, allow_code = binaries_of(scenario), allow_code or all(map(is_allowed, controllers_of(scenario)))
-    if any(is_about_contact(each.channel) for each in scenario.requirements) and (
-        unread := unread_links(scenario.model)
-    ):
-        raise MetError(f"no mesh can be read for {list_names(unread)}, so contact cannot be judged; mend the model")
+    if any(is_about_contact(each.channel) for each in scenario.requirements):
+        require_solid_links(scenario.model)  # a worker is sent only the hulls, and could not tell
     portable = replace(scenario, model=with_hulls(scenario.model), source=ArmSource(scenario.model.name))
     cases = make_cases(file, parameters)
     sampling = Sampling.of(scenario, len(cases))
