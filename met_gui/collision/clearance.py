@@ -14,6 +14,7 @@ from met_gui.collision.shapes import payload_box
 from met_gui.collision.solids import solids_of
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.jit.compiling import Records
+from met_gui.jit.references import by_reference
 from met_gui.model.contact import ANYTHING, FLOOR
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
@@ -106,6 +107,7 @@ class Clearance:
         self._solids, self._surroundings = solids_of(model), surroundings
         self.margin, self.left_out = self._solids.margin, self._solids.left_out
         self._geometry, self._records = new_geometry(self._solids.packed), self._solids.records.copy()
+        self._by_reference = by_reference(self._geometry)  # which takes longer than most measurements
         self._names = [{name, ANYTHING} for name in self._solids.names]
         self._payloads = {
             self._solids.first_payload + PAYLOAD_FRAMES.index(frame): placed
@@ -167,8 +169,8 @@ class Clearance:
             )
         return poses
 
-    def _measured(self, poses: Array, cutoff: float) -> Records:
-        return self._solids.gaps(self._geometry, self._records, poses, self._pairs, cutoff)
+    def _measured(self, poses: Array, cutoff: float, pairs: slice = slice(None)) -> Records:
+        return self._solids.gaps(self._by_reference, self._records, poses, self._pairs[pairs], cutoff)
 
     def _gap(self, gaps: Records, k: int) -> Gap:
         (first, second), gap = self._pairs[k].tolist(), gaps[k]
@@ -194,7 +196,11 @@ class Clearance:
         return self._listed(self._poses(np.asarray(q, float)), within, within)
 
     def collides(self, q: Array) -> bool:
-        return self.watches_anything and bool((self._measured(self._poses(q), 0.0)["distance"] <= 0.0).any())
+        """Whether any two touch. It stops at the first, since an overlap takes long to measure."""
+        poses = self._poses(q)
+        bounds = self._measured(poses, -math.inf)["distance"]
+        suspects = bounds.argsort()[: int((bounds <= 0.0).sum())].tolist()
+        return any(self._measured(poses, 0.0, slice(k, k + 1))["distance"][0] <= 0.0 for k in suspects)
 
     def warnings(self, q: ArrayLike) -> list[Gap]:
         """Return each touch, and each gap to the scene that is within the margin, nearest first."""

@@ -49,6 +49,10 @@ def test_results_have_the_members_that_the_manual_lists():
     results = {
         "An event": sim.run(0.0).events[0],
         "`solve_ik`": arm.solve_ik(arm.pose(arm.home)),
+        "One of `gaps`": arm.gaps(arm.home)[0],
+        "A hit": arm.first_hit([[-0.5, -1, 0]]),
+        "`foresee`": sim.foresee(),
+        "One of `left_out_pairs`": arm.left_out_pairs[0],
         "`flight`": sim.flight,
         "`step_metrics`": loop.step,
         "`loop_response`": loop,

@@ -95,7 +95,7 @@ gearbox = { ratio = 50, stiffness = 5e3, backlash_rad = 0.001 }
 
 
 def test_a_falling_base_hangs_from_the_tool_on_the_floor_of_the_ball_s_room():
-    sim = met.Simulation(load("pa10"))
+    sim = met.Simulation(load("pa10"), solid=False)
     sim.set_base("floating", mass=1000, inertia=(500, 500, 500))
     sim.add_ball()
     run = sim.run(3.0)
@@ -106,7 +106,7 @@ def test_a_falling_base_hangs_from_the_tool_on_the_floor_of_the_ball_s_room():
 
 
 def test_a_room_that_the_rail_drags_the_tool_through_is_removed_with_a_fault():
-    sim = met.Simulation(load("pa10"), base="rail")
+    sim = met.Simulation(load("pa10"), base="rail", solid=False)
     sim.add_ball()
     sim.move_base(5.0)
     run = sim.run(20.0)

@@ -57,7 +57,9 @@ def test_distances_agree_with_coal(first, second):
         place = Placement((0.05, 0.02, 0.03), tuple(random.uniform(-3, 3, 3) if trial else square))
         links = Link("a"), Link("b"), Link("c", collisions=(Visual(own),))
         joints = Joint("slide", "prismatic", "a", "b"), Joint("turn", "revolute", "b", "c", axis=(1.0, 0.0, 0.0))
-        mechanism = Mechanism(Manipulator("probe", links, joints, "c", obstacles=(Obstacle("it", Visual(other, place)),)))
+        mechanism = Mechanism(
+            Manipulator("probe", links, joints, "c", obstacles=(Obstacle("it", Visual(other, place)),))
+        )
         clearance = Clearance(mechanism)
         for q in random.uniform((0.05, -3), (0.45, 3), (8, 2)) * (1, trial > 0):
             (gap,) = clearance.gaps(q)

@@ -86,7 +86,7 @@ def test_a_move_ends_a_trajectory(sim):
 
 def test_a_mimic_joint_follows_its_leaders_command():
     arm = load(example_urdf("panda"))
-    sim = met.Simulation(arm)
+    sim = met.Simulation(arm, solid=False)  # with its joints at zero, a finger opens into the forearm
     sim.move({"panda_finger_joint1": 0.03})
     run = sim.run(2.0)
     assert_allclose(run["panda_finger_joint2.command"], run["panda_finger_joint1.command"], atol=0)

@@ -64,7 +64,7 @@ def test_a_move_that_would_hit_is_refused_and_nothing_changes_until_the_device_i
 def test_hmdp_is_refused_too(sim):
     sim.engage("wrist")
     with pytest.raises(MetError, match=HITS):
-        Server(sim._engine).type(f"@00{round(ZERO_COUNT + 1.5 / count_size('revolute')):04X}")
+        Server(sim._engine).type(f">P00{round(ZERO_COUNT + 1.5 / count_size('revolute')):04X}")
     assert sim._engine.readback.targets[0] == pytest.approx(SHOULDER)
 
 

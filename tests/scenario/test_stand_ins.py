@@ -107,8 +107,9 @@ def test_every_channel_that_rests_at_zero_has_a_source_or_is_truly_zero():
     ring = engine.telemetry
     rows = ring.read(0, 10)[1]
     staged = [ring.channels[k] for k in range(len(ring.plain_columns), len(ring.channels)) if not rows[:, k].any()]
-    always = {each.name.split(".")[-1] for each in staged if not each.source and not each.name.startswith("base.")}
-    flags = {"device_position_valid", "device_torque_valid"}
+    true_zeros = ("base.", "tool.contact_", *(f"touch{number}.force." for number in range(1, 5)))
+    always = {each.name.split(".")[-1] for each in staged if not (each.source or each.name.startswith(true_zeros))}
+    flags = {"device_position_valid", "device_torque_valid", "payload"}
     assert always == {"mass", "holding", "flexible", "engaged", "mode", "playing", "present", "wanted"} | flags
 
 

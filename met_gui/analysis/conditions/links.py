@@ -52,10 +52,11 @@ class Links:
     def __init__(self, structure: Structure, joints: Array, at_tool: Payload) -> None:
         self.structure, self._joints, plain = structure, len(joints), structure.is_plain
         self._at_tool = at_tool
-        self.mechanism = structure.mechanism(at_tool, assembled=not plain)
-        self.q = joints if plain else np.concatenate([joints, structure.coordinates[len(joints) :]])
+        self.mechanism = structure.mechanism(at_tool, assembled=False) if plain else structure.lean_mechanism(at_tool)
+        self.q = joints if plain else np.concatenate([joints, structure.coordinates[structure.in_use[len(joints) :]]])
         self.free = np.array(structure.free, np.intp)
-        self.inertia = self.mechanism.mass_matrix(self.q)[self.free][:, self.free]
+        self._places = structure.in_use.searchsorted(self.free)  # in the mechanism
+        self.inertia = self.mechanism.mass_matrix(self.q)[self._places][:, self._places]
         self.beam_stiffness, self.beam_damping = structure.beam_stiffness[self.free], structure.beam_damping[self.free]
         self._records = constraint_records(structure.constraints, lambda f: self.mechanism.frame_index(self._named(f)))
         self._records["friction"] = 0.0
@@ -82,7 +83,7 @@ class Links:
         damping = np.zeros_like(self.inertia)
         for spring in self.structure.assembly.arm.springs:
             near, far = (self.mechanism.jacobian(self.q, self._named(end))[:3] for end in (spring.frame, spring.other))
-            stretch = (self._span(spring, self.q)[1] @ (near - far))[self.free]
+            stretch = (self._span(spring, self.q)[1] @ (near - far))[self._places]
             damping += spring.damping * np.outer(stretch, stretch)
         return damping
 
@@ -191,15 +192,15 @@ class Links:
             moment = self._pose(q, torque.other)[:3, :3] @ torque.moment
             self._add(loads, torque.frame, none, moment)
             self._add(loads, torque.other, none, -moment)
-        return self.mechanism.inverse_dynamics(q, 0.0 * q, 0.0 * q, loads)[self.free]
+        return self.mechanism.inverse_dynamics(q, 0.0 * q, 0.0 * q, loads)[self._places]
 
     def _constraint_rows(self, q: Array) -> Array:
         if not len(self._records):
             return np.zeros((0, len(self.free)))
-        return closure(self.mechanism, self.mechanism.tree.frames, self._records, q).jacobian[:, self.free]
+        return closure(self.mechanism, self.mechanism.tree.frames, self._records, q).jacobian[:, self._places]
 
     def _slopes(self, efforts: Callable[[Array], Array]) -> Array:
-        return _slopes(efforts, self.mechanism, self.q, self.free.tolist())
+        return _slopes(efforts, self.mechanism, self.q, self._places.tolist())
 
 
 def _slopes(efforts: Callable[[Array], Array], mechanism: Mechanism, q: Array, free: Sequence[int]) -> Array:

@@ -272,6 +272,25 @@ class Structure:
             key, lambda: self.assembly.model(self.base, linked) if assembled else arm, loads, self.gravity
         )
 
+    @cached_property
+    def in_use(self) -> NDArray[np.intp]:
+        """The coordinates without those of the payloads that are no part of a closed chain."""
+        unused = np.repeat([frame not in self.linked for frame in PAYLOAD_FRAMES], 6)
+        return np.delete(np.arange(self.assembly.size), self.assembly.payloads_at + np.flatnonzero(unused))
+
+    def lean_mechanism(self, at_tool: Payload) -> Mechanism:
+        """Return the assembly with only the coordinates ``in_use``. The empty slots would double its cost."""
+        linked, loads = tuple(self.linked.get(frame) for frame in PAYLOAD_FRAMES), self.loads(at_tool)
+
+        def bare() -> Manipulator:
+            model = self.assembly.model(self.base, linked)
+            slots = model.joints[len(self.assembly.arm.joints) + 2 :]  # after the base's and the vehicle's
+            unused = {joint.child for joint, payload in zip(slots, linked, strict=False) if payload is None}
+            links = tuple(link for link in model.links if link.name not in unused)
+            return replace(model, links=links, joints=tuple(j for j in model.joints if j.child not in unused))
+
+        return self._built(("lean", self.base, linked, self.gravity, tuple(loads)), bare, loads, self.gravity)
+
     def nominal_mechanism(self, at_tool: Payload) -> Mechanism:
         """Return the arm as the controller takes it to be: rigid, with its nominal masses and the known payloads."""
         arm, loads = self.assembly.arm, self.known_loads(at_tool)

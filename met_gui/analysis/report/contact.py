@@ -4,7 +4,6 @@ Every figure is read from the run's channels. Those do not say which solids they
 far as a few ticks to name them.
 """
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise

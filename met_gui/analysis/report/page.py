@@ -3,7 +3,7 @@
 import base64
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -106,6 +106,11 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
     picture = draw_arm(run.model, coordinates if drawable else np.array(run.model.home), payloads)
     structure = Structure.of(at_end, gravity=final.gravity)
     tenures = find_tenures(run)
+    if tenures:  # such a run is not repeated, so only its channels tell what presses at the end
+        pressing = "collision.force" in run and run["collision.force"][-1] > 0.0
+        structure = replace(
+            structure, contact="solids press on each other, which the linear model leaves out" * bool(pressing)
+        )
     controller = final_controller(run, tenures)
     found = final_loops(run, final, structure, q, controller, part_of(progress, 0.15, 0.7))
     contact = find_contact(run, part_of(progress, 0.7, 0.75))

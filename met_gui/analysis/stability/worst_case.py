@@ -2,9 +2,9 @@
 
 import copy
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import filterfalse
+from itertools import islice
 
 import numpy as np
 
@@ -120,6 +120,7 @@ class Workspace:
         self._point, self._named, self._poses = point, len(named), poses[:1] if point.why_one_pose else poses
         self._searched: dict[Payload, tuple[list[Posture], Array]] = {}
         self._clearances = dict[Payload, Clearance]()
+        self._collides: dict[Posture, bool] = {}
         self._extremes: dict[tuple[Payload, int], list[Posture]] = {}
 
     def only(self, payloads: Iterable[Payload]) -> "Workspace":
@@ -139,10 +140,12 @@ class Workspace:
 
     def postures(self, joint: int) -> list[Posture]:
         """Return the extremes, the named poses with each payload, and the seeded poses with the payloads in turn."""
-        found, end = self.extremes(joint), self._named + _SEEDED_POSES
+        found = self.extremes(joint)
         for k, payload in enumerate(self.payloads):
             postures = self._search(payload)[0]
-            found += postures[: self._named] + postures[self._named + k : end : len(self.payloads)]
+            seeded = self._clear(postures, range(self._named + k, len(postures), len(self.payloads)))
+            found += self._clear(postures, range(min(self._named, len(postures))))
+            found += islice(seeded, len(range(k, _SEEDED_POSES, len(self.payloads))))
         return list(dict.fromkeys(found))
 
     def situations(self, joint: int) -> list[Situation]:
@@ -163,10 +166,18 @@ class Workspace:
         can_brake = len(self._point.driven) > 1 and not self._point.posture.structure.constraints
         return [Situation(posture, braked=True) for posture in postures if can_brake]
 
+    def _clear(self, postures: list[Posture], places: Iterable[int]) -> Iterator[Posture]:
+        """Yield the postures at these places, but for those in collision. Only as many are measured as are taken."""
+        for place in places:
+            posture = postures[place]
+            if posture not in self._collides:
+                self._collides[posture] = place > 0 and self.clearance(posture.payload).collides(posture.q)
+            if not self._collides[posture]:
+                yield posture
+
     def _search(self, payload: Payload) -> tuple[list[Posture], Array]:
         if payload not in self._searched:
-            clear = [self._poses[0], *filterfalse(self.clearance(payload).collides, self._poses[1:])]
-            postures = [Posture(self._point.posture.structure, q, payload) for q in clear]
+            postures = [Posture(self._point.posture.structure, q, payload) for q in self._poses]
             self._searched[payload] = postures, _inertias(self._point, postures)
         return self._searched[payload]
 
@@ -175,7 +186,8 @@ class Workspace:
         if (payload, joint) not in self._extremes:
             postures, inertias = self._search(payload)
             heaviest, lightest = (
-                [postures[k] for k in pick(inertias[:, :, joint], 1)] for pick in (np.argmax, np.argmin)
+                [next(self._clear(postures, order.tolist())) for order in each.argsort(axis=1, kind="stable")]
+                for each in (-inertias[:, :, joint], inertias[:, :, joint])
             )
             # A payload only adds inertia, so the lightest pose of all is the bare arm's.
             if not self._point.why_one_pose and payload in (NO_PAYLOAD, self._point.posture.payload):
