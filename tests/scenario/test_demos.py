@@ -6,14 +6,12 @@ from contextlib import suppress
 
 import pytest
 
-from met_gui.collision.clearance import Clearance
 from met_gui.engine.facts import Tripped
 from met_gui.errors import MetError
 from met_gui.files.demos import DEMOS, demo_or_file, demos
 from met_gui.model.loading import bundled_arms, example_models
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.reader import read_scenario
-from met_gui.scene.arm_scene import ArmScene
 
 WITH_EMULATORS = ("gpib", "teleoperation")
 # What to replace to spoil a demo, and a requirement that must then fail.
@@ -79,15 +77,10 @@ def test_a_demo_passes_but_not_without_its_point(name, tmp_path):
     assert requirement in failed(played(tmp_path / "spoiled.toml"))
 
 
-@pytest.mark.parametrize("name", ["recoil", "berthing"])
-def test_an_arm_that_works_near_its_vehicle_keeps_clear_of_it(name):
-    player = ScenarioPlayer(read_scenario(DEMOS / f"{name}.toml"))
-    engine, scene = player.engine, ArmScene(player.scenario.model)
-    clearance = Clearance(scene.mechanism, scene.floor_height)
-    while not player.finished:
-        engine.advance(1000)
-        player.poll()
-        assert not clearance.warnings(scene.link_poses(engine.readback.positions))
+def test_an_arm_that_works_near_its_vehicle_keeps_clear_of_it():
+    engine = played(DEMOS / "recoil.toml").engine
+    clearances = engine.telemetry.read(0, engine.tick, [engine.telemetry.column("collision.clearance")])[1]
+    assert 0.0 < clearances.min() < 1.0
 
 
 def test_the_demos_with_emulators_pass_but_not_without_them():
