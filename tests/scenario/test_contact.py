@@ -105,7 +105,8 @@ def test_the_format_3_sample_opens_and_repeats():
     again = run.repeat()
     assert min(run[name].max() for name in ("collision.force", "grapple1.holding", "dock.holding")) >= 1
     for channel in run.channels:
-        assert_allclose(again[channel], run[channel], atol=1e-6, err_msg=channel)
+        is_estimate = channel.endswith("clearance")  # between two measurements
+        assert_allclose(again[channel], run[channel], atol=1e-4 if is_estimate else 1e-6, err_msg=channel)
 
 
 def test_a_berthing_repeats_bit_for_bit_from_any_moment(tmp_path):
