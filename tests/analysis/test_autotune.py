@@ -15,7 +15,7 @@ from met_gui.errors import CancelledError
 from met_gui.model.presets import PRESETS
 from met_gui.model.structure import Payload
 from support.arms import BUNDLED, columns, flywheel, load, pendulum
-from support.command_line import met as command_line
+from support.command_line import met_here as command_line
 from support.robot_data import example_urdf
 
 

@@ -7,7 +7,7 @@ from met_gui.model.inventory import inventory
 from met_gui.model.loading import read_model
 from met_gui.model.structure import Base, Rail
 from met_gui.paths import RESOURCES
-from support.command_line import met
+from support.command_line import met, met_here
 from support.robot_data import example_urdf
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -21,7 +21,7 @@ def test_check_prints_joints_mass_and_sources():
 
 
 def test_check_prints_the_assumptions_about_a_urdf():
-    assert "No rotor inertia is given" in met("check", example_urdf("double_pendulum")).stdout
+    assert "No rotor inertia is given" in met_here("check", example_urdf("double_pendulum")).stdout
 
 
 @pytest.mark.parametrize(
@@ -35,19 +35,19 @@ def test_check_prints_the_assumptions_about_a_urdf():
     ],
 )
 def test_bad_input_gives_status_2_and_a_message(arguments, message):
-    result = met(*arguments)
+    result = met_here(*arguments)
     assert result.returncode == 2
     assert message in result.stderr
 
 
 def test_check_reads_a_whole_device_profile(tmp_path):
-    assert "visa driver" in met("check", "kepco-bop").stdout
+    assert "visa driver" in met_here("check", "kepco-bop").stdout
     (tmp_path / "mine.toml").write_text((RESOURCES / "devices/kepco-bop.toml").read_text().replace("[safe]", "[save]"))
-    assert "did you mean 'safe'" in met("check", tmp_path / "mine.toml").stderr
+    assert "did you mean 'safe'" in met_here("check", tmp_path / "mine.toml").stderr
 
 
 def test_check_lists_passive_joints_and_all_that_is_not_a_link():
-    lines = [" ".join(line.split()) for line in met("check", SAMPLES / "model_space_v1.toml").stdout.splitlines()]
+    lines = [" ".join(line.split()) for line in met_here("check", SAMPLES / "model_space_v1.toml").stdout.splitlines()]
     for expected in (
         "hinge revolute free passive",
         "table.x prismatic -0.5 to 0.5 m passive",
@@ -89,7 +89,7 @@ def test_a_rail_is_listed_with_its_length():
 )
 def test_a_command_that_only_the_tick_refuses_fails_both_the_check_and_the_run(tmp_path, commands, cause):
     (path := tmp_path / "s.toml").write_text(f'format = 1\narm = "planar3"\nduration_s = 1\ncommand = [{commands}]')
-    checked, ran = met("check", path), met("run", path)
+    checked, ran = met_here("check", path), met_here("run", path)
     assert (checked.returncode, ran.returncode) == (2, 1)
     for result in (checked, ran):
         assert "at 0.5 s" in result.stderr
@@ -107,6 +107,6 @@ def test_a_command_that_only_the_tick_refuses_fails_both_the_check_and_the_run(t
 )
 def test_check_refuses_a_file_that_reads_well_but_cannot_be_used(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
-    result = met("check", tmp_path / name, "--arm", "planar3")
+    result = met_here("check", tmp_path / name, "--arm", "planar3")
     assert result.returncode == 2
     assert cause in " ".join(result.stderr.split())

@@ -347,5 +347,5 @@ def test_the_command_serves_until_it_is_ended(server):
         finally:
             process.terminate()
     assert process.returncode == 0 or os.name == "nt"
-    refused = command_line.met("hmdp", "puma560", "--port", 70000)
+    refused = command_line.met_here("hmdp", "puma560", "--port", 70000)
     assert (refused.returncode, "65535" in refused.stderr) == (2, True)

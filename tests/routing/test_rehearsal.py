@@ -8,7 +8,7 @@ import pytest
 from met_gui.errors import MetError
 from met_gui.scenario.player import rehearse
 from met_gui.scenario.reader import read_scenario
-from support.command_line import met
+from support.command_line import met_here
 
 BENCH = 'profile = "bench-servo", resource = "emulator"'
 KEPCO = 'profile = "kepco-bop", resource = "emulator", role = "follower"'
@@ -113,5 +113,5 @@ def test_a_study_with_a_case_that_would_be_refused_is_refused(tmp_path):
     requirement = '{ channel = "elbow.error", measure = "peak", at_most_deg = 1 }'
     (tmp_path / "s.toml").write_text(f'format = 1\narm = "planar3"\nduration_s = 1\nrequirement = [{requirement}]')
     (tmp_path / "t.toml").write_text('format = 1\nscenario = "s.toml"\n[[vary]]\nparameter = "kp"\nvalues = [100, -1]')
-    result = met("check", tmp_path / "t.toml")
+    result = met_here("check", tmp_path / "t.toml")
     assert (result.returncode, "the case with all.kp = -1" in result.stderr) == (2, True), result.stderr

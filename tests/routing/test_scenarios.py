@@ -9,7 +9,7 @@ from met_gui.scenario.reader import read_scenario
 from met_gui.scenario.scenario import ArmSource
 from met_gui.scenario.writer import save_as_scenario
 from support.benches import bench
-from support.command_line import met
+from support.command_line import met, met_here
 from support.runs import SAMPLES
 
 SAMPLE = SAMPLES / "scenario_routes_v1.toml"
@@ -18,15 +18,15 @@ SAMPLE = SAMPLES / "scenario_routes_v1.toml"
 def test_the_sample_runs_on_its_emulator_and_its_recording_repeats_without_it(tmp_path):
     result = met("run", SAMPLE, "--record", tmp_path / "routed.mcap")
     assert (result.returncode, result.stdout.count("PASSED")) == (0, 2), result.stdout + result.stderr
-    assert "bit for bit" in met("run", tmp_path / "routed.mcap").stdout
+    assert "bit for bit" in met_here("run", tmp_path / "routed.mcap").stdout
 
 
 def test_hardware_is_not_contacted_without_the_flag(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         resource = f"TCPIP0::127.0.0.1::{listener.getsockname()[1]}::SOCKET"
         (tmp_path / "s.toml").write_text(SAMPLE.read_text().replace('"emulator"', f'"{resource}"'))
-        assert met("check", tmp_path / "s.toml").returncode == 0
-        result = met("run", tmp_path / "s.toml")
+        assert met_here("check", tmp_path / "s.toml").returncode == 0
+        result = met_here("run", tmp_path / "s.toml")
         assert (result.returncode, "--allow-hardware" in result.stderr) == (2, True)
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
@@ -69,7 +69,7 @@ def test_only_what_the_device_measured_is_judged_while_it_has_the_joint(tmp_path
             f'[[requirement]]\nchannel = "elbow.{name}"\nmeasure = "peak"\n{each}\n' for name, each in bounds.items()
         )
     )
-    lines = met("run", tmp_path / "s.toml").stdout.splitlines()
+    lines = met_here("run", tmp_path / "s.toml").stdout.splitlines()
     assert [line.split()[0] for line in lines[:3]] == ["PASSED", "PASSED", "FAILED"]
     assert "only the model's value" in lines[2]
 

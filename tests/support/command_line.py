@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+import warnings
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from unittest.mock import patch
 
@@ -20,7 +21,13 @@ def met_here(*arguments, cwd="."):
     from met_gui.cli import main
 
     command, out, err = ["met", *map(str, arguments)], io.StringIO(), io.StringIO()
-    with chdir(cwd), patch.object(sys, "argv", command), redirect_stdout(out), redirect_stderr(err):
-        with pytest.raises(SystemExit) as ending:
-            main()
+    with (
+        chdir(cwd),
+        patch.object(sys, "argv", command),
+        patch.object(warnings, "formatwarning"),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
     return subprocess.CompletedProcess(command, ending.value.code or 0, out.getvalue(), err.getvalue())
