@@ -13,8 +13,9 @@ from met_gui.collision import convex
 from met_gui.collision.convex import FACE, GAP, MOST_CORNERS, PIECE, SEED_CELLS, VERTEX, Geometry
 from met_gui.collision.shapes import outline
 from met_gui.jit.compiling import Records
-from met_gui.model.geometry import Array, Box, Cylinder, Hull, Sphere, Visual, rotation_onto
+from met_gui.model.geometry import Array, Box, Cylinder, Hull, Sphere, Visual
 
+Indices = NDArray[np.int64]
 _SAME_PLANE = 6  # decimals to which the normals of one face's triangles agree
 _SEED_WAYS = np.array(list(itertools.product(np.arange(SEED_CELLS) - SEED_CELLS // 2, repeat=3)), float)
 
@@ -36,44 +37,49 @@ def _polytope(shape: Hull) -> _Polytope:
     used, triangles = np.unique(hull.simplices, return_inverse=True)
     points, triangles = hull.points[used], triangles.reshape(-1, 3)
     _, firsts, face_of = np.unique(hull.equations[:, :3].round(_SAME_PLANE) + 0.0, True, True, axis=0)
-    neighbours: list[set[int]] = [set() for _ in points]
-    faces_at: list[set[int]] = [set() for _ in points]
-    corners: list[set[int]] = [set() for _ in firsts]
-    for triangle, face in zip(triangles.tolist(), face_of.ravel().tolist(), strict=True):
-        corners[face].update(triangle)
-        for vertex in triangle:
-            neighbours[vertex].update(triangle)
-            faces_at[vertex].add(face)
-
-    indices: list[int] = np.argmax(points @ _SEED_WAYS.T, axis=0).tolist()
-    are_faces, vertex_rows, face_rows = [False] * len(indices), [], []
-    for vertex, (around, at) in enumerate(zip(neighbours, faces_at, strict=True)):
-        start, middle = len(indices), len(indices) + len(around) - 1
-        indices += sorted(around - {vertex}) + sorted(at)
-        are_faces += [False] * (middle - start) + [True] * len(at)
-        vertex_rows.append((points[vertex], start, middle, len(indices)))
-    for normal, own in zip(hull.equations[firsts, :3].tolist(), corners, strict=True):
-        ring = _anticlockwise(sorted(own), points, normal)
-        face_rows.append((normal, len(indices), len(ring)))
-        indices += ring
-    are_faces += [False] * (len(indices) - len(are_faces))
-    return _Polytope(np.array(vertex_rows, VERTEX), np.array(face_rows, FACE), np.array(indices), np.array(are_faces))
+    normals, face_of = hull.equations[firsts, :3], face_of.ravel().repeat(3)
+    corners, following = triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()
+    # For each vertex, its neighbours and then its faces. A face's number is counted on from the last vertex's.
+    owners, entries = _sorted_pairs(
+        np.r_[corners, following, corners], np.r_[following, corners, len(points) + face_of]
+    )
+    are_faces, seeds = entries >= len(points), np.argmax(_SEED_WAYS @ points.T, axis=1)
+    vertices, faces = np.zeros(len(points), VERTEX), np.zeros(len(normals), FACE)
+    vertices["place"], vertices["end"] = points, len(seeds) + np.cumsum(np.bincount(owners))
+    vertices["neighbours"], vertices["faces"] = (
+        vertices["end"] - np.bincount(owners),
+        vertices["end"] - np.bincount(owners[are_faces]),
+    )
+    rings, faces["count"] = _rings(points, normals, *_sorted_pairs(face_of, corners))
+    faces["normal"], faces["corners"] = normals, len(seeds) + len(entries) + np.cumsum(faces["count"]) - faces["count"]
+    indices = np.r_[seeds, entries - len(points) * are_faces, rings]
+    return _Polytope(vertices, faces, indices, np.pad(are_faces, (len(seeds), len(rings))))
 
 
-def _anticlockwise(corners: list[int], points: Array, normal: list[float]) -> list[int]:
-    """Return a face's corners in order, thinned to as many as contact points are found on."""
-    if len(corners) == 3:
-        (ax, ay, az), (bx, by, bz) = (points[corners[1:]] - points[corners[0]]).tolist()
-        turning = normal[0] * (ay * bz - az * by) + normal[1] * (az * bx - ax * bz) + normal[2] * (ax * by - ay * bx)
-        return corners if turning > 0.0 else corners[::-1]
-    x, y, _ = (
-        (points[corners] - points[corners].mean(axis=0)) @ rotation_onto((normal[0], normal[1], normal[2]))[:3, :3]
-    ).T
-    ring = [corners[k] for k in np.argsort(np.arctan2(y, x), kind="stable")]
-    while len(ring) > MOST_CORNERS:  # drop the corner that adds least area
-        at = points[ring]
-        del ring[int(np.argmin(np.cross(at - np.roll(at, 1, 0), np.roll(at, -1, 0) - at) @ normal))]
-    return ring
+def _sorted_pairs(firsts: Indices, seconds: Indices) -> tuple[Indices, Indices]:
+    """Return each pair of numbers once, in order."""
+    keys = np.sort(firsts.astype(np.int64) << 32 | seconds)
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+def _rings(points: Array, normals: Array, faces: Indices, corners: Indices) -> tuple[Indices, Indices]:
+    """Return every face's corners anticlockwise, thinned to as many as contact is found on, and their counts."""
+    counts = np.bincount(faces)
+    starts = np.cumsum(counts) - counts
+    offsets = points[corners] - (np.add.reduceat(points[corners], starts) / counts[:, None])[faces]
+    x, y = offsets[starts][faces], np.cross(normals, offsets[starts])[faces]
+    corners = corners[np.lexsort([np.arctan2((offsets * y).sum(axis=1), (offsets * x).sum(axis=1)), faces])]
+    kept = np.ones(len(corners), bool)
+    for face in np.flatnonzero(counts > MOST_CORNERS):
+        ring = np.arange(starts[face], starts[face] + counts[face])
+        kept[ring] = False
+        while len(ring) > MOST_CORNERS:  # of every other corner, drop those that add least area
+            at = points[corners[ring]]
+            areas = np.cross(at - np.roll(at, 1, 0), np.roll(at, -1, 0) - at)[1::2] @ normals[face]
+            ring = np.delete(ring, 2 * np.argsort(areas, kind="stable")[: (len(ring) - MOST_CORNERS + 3) // 4] + 1)
+        kept[ring] = True
+    return corners[kept], np.minimum(counts, MOST_CORNERS)
 
 
 def holding_capsule(centres: Array, radii: Array) -> tuple[Array, Array, float]:

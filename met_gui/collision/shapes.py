@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from met_gui.errors import MetError
 from met_gui.extras import how_to_get
@@ -53,13 +54,12 @@ def outline(shape: Shape) -> Array:
 def _hull(points: Array) -> Hull:
     from scipy.spatial import ConvexHull
 
-    points = np.unique(points, axis=0)  # which also sorts them, so that a mesh's own order has no effect
     centred = points - points.mean(axis=0)
     thickness = _LEAST_THICKNESS * max(float(np.ptp(points, axis=0).max()), 1e-6)
     for axis in np.linalg.eigh(centred.T @ centred)[1].T:
         if np.ptp(centred @ axis) < 0.5 * thickness:
             points = np.vstack([points - 0.5 * thickness * axis, points + 0.5 * thickness * axis])
-    return Hull(tuple(map(tuple, points[np.sort(ConvexHull(points).vertices)].tolist())))
+    return Hull(tuple(map(tuple, np.unique(points[ConvexHull(points).vertices], axis=0).tolist())))
 
 
 def _convex_parts(parts: tuple[MeshPart, ...]) -> list[Array]:
@@ -86,9 +86,13 @@ def _convex_parts(parts: tuple[MeshPart, ...]) -> list[Array]:
     return pieces
 
 
+def _used(part: MeshPart) -> NDArray[np.float32]:
+    return part.vertices[np.bincount(part.faces.ravel(), minlength=len(part.vertices)) > 0]
+
+
 @lru_cache(maxsize=512)
 def _mesh_hulls(parts: tuple[MeshPart, ...], scale: tuple[float, ...], split: bool) -> tuple[Hull, ...]:
-    clouds = _convex_parts(parts) if split else [np.vstack([part.vertices[np.unique(part.faces)] for part in parts])]
+    clouds = _convex_parts(parts) if split else [np.vstack([_used(part) for part in parts])]
     return tuple(_hull(np.asarray(cloud, float) * scale) for cloud in clouds)
 
 

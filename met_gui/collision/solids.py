@@ -33,6 +33,7 @@ from met_gui.model.structure import PAYLOAD_FRAMES, WORLD
 
 MOST_PAIRS = 200_000
 TOUCHING = 1e-4  # [m] solids that are this near at a named pose are built to touch
+_NEARLY_TOUCHING = 0.005  # of the arm's length: so are two links that are this near, with only one between them
 _MARGIN_SHARE = 0.02  # of the arm's length
 _NO_POINTS = np.zeros(0, LAST_POINT)
 _UNIT_BOX = Visual(Box((1.0, 1.0, 1.0)))
@@ -233,12 +234,14 @@ class Solids:
             return pairs
         mechanism, geometry, records = Mechanism(model), new_geometry(self.packed), self.records.copy()
         things = np.unique(self.names, return_inverse=True)[1][pairs] @ (len(self.names), 1)  # all of a link's segments
-        kept = np.ones(len(pairs), bool)
+        above = {joint.child: self._heads[joint.parent] for joint in model.joints if joint.kind != "fixed"}
+        are_next = [above.get(above.get(heads[first], "")) == heads[second] for first, second in pairs.tolist()]
+        kept, least = np.ones(len(pairs), bool), np.where(are_next, _NEARLY_TOUCHING * self.length, TOUCHING)
         for name, pose in {"home": {}, **model.poses}.items():
             tried = np.flatnonzero(kept & (are_own | may_stand))
             poses = self.poses(mechanism, np.array(model.positions(pose)))
-            touching = tried[self.gaps(geometry, records, poses, pairs[tried], TOUCHING)["distance"] < TOUCHING]
-            self._leave_out(pairs[touching[are_own[touching]]], f"they overlap at the pose {name!r}")
+            touching = tried[self.gaps(geometry, records, poses, pairs[tried], least.max())["distance"] < least[tried]]
+            self._leave_out(pairs[touching[are_own[touching]]], f"they overlap, or all but touch, at the pose {name!r}")
             self._leave_out(pairs[touching[may_stand[touching]]], "the root link stands on it")
             kept &= ~np.isin(things, things[touching])
         return np.asarray(pairs[kept])

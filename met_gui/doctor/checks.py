@@ -63,6 +63,7 @@ CHECKS: dict[str, Callable[[], Finding]] = {
     "Video": _extra("imageio_ffmpeg", "imageio-ffmpeg", "saving a video"),
     "Cluster": _extra("distributed", "distributed", "`met sweep --scheduler`"),
     "FMU": _extra("fmpy", "fmpy", "a controller that is an FMU"),
+    "Concave meshes": _extra("coacd", "coacd", "splitting a mesh into convex pieces"),
     "ROS bags": _extra("rosbags", "rosbags", "reading a ROS bag, or writing one for ROS 1"),
     "C compiler": _c_compiler,
 }
