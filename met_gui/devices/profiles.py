@@ -10,7 +10,7 @@ from typing import cast
 from pydantic import BaseModel, ConfigDict
 
 from met_gui import paths
-from met_gui.devices.driver import Address, DriverKind
+from met_gui.devices.driver import Address, DriverKind, Traits
 from met_gui.errors import MetError, unknown_name, within
 from met_gui.files.places import checked_path
 from met_gui.files.toml_file import Schema, parse_toml, read_toml_text
@@ -25,6 +25,7 @@ DRIVERS = {
 }
 _KIND = "device profile"
 _kept_texts: ContextVar[Mapping[str, str]] = ContextVar("kept_texts")
+connected_traits: dict[str, Traits] = {}  # of each device that this program has connected, by its profile's name
 
 
 class Heading(BaseModel):
@@ -85,6 +86,14 @@ def driver_kind(name: str) -> DriverKind:
 def kind_of(profile: str) -> DriverKind:
     """Return the descriptor of the driver that a profile names."""
     return driver_kind(read_heading(profile).driver)
+
+
+def traits_of(device: str) -> Traits | None:
+    """Return the traits of a device that a run names, if it has been connected or its profile is a bundled one."""
+    if device in connected_traits or device.casefold() not in bundled_profiles():
+        return connected_traits.get(device)
+    kind = kind_of(device)
+    return kind.expected_traits(Address(device, kind.example_resource))
 
 
 def check_address(address: Address) -> frozenset[str]:

@@ -24,6 +24,7 @@ from met_gui.devices.driver import JointData, Traits
 from met_gui.devices.hosting.process import DeviceProcess, Message
 from met_gui.devices.locks import new_owner
 from met_gui.devices.mailbox import Mailbox, Measurement, slot_count
+from met_gui.devices.profiles import connected_traits
 from met_gui.engine.commands import Command, Move
 from met_gui.engine.coupling import BY_SILENCE
 from met_gui.engine.engine import Engine
@@ -274,6 +275,7 @@ class Supervisor:
             traits = message["traits"]
             travel = tuple(traits["travel"]) if traits["travel"] else None
             route.traits = Traits(**traits | {"outputs": tuple(traits["outputs"]), "travel": travel})
+            connected_traits[route.device] = route.traits
             route.spec = replace(route.spec, scale=message["scale"], offset=message["offset"])
             route.round_trip, route.period = message["round_trip"], message["period"]
             route.position = message["position"]

@@ -16,7 +16,8 @@ from met_gui.analysis.linear.controller import ERROR, Complex, Controller
 from met_gui.analysis.linear.cycle import LINK
 from met_gui.analysis.linear.noise import rate_noise
 from met_gui.analysis.linear.plant import Plant, fed_back
-from met_gui.analysis.stability.margins import decibels, is_static
+from met_gui.analysis.stability.margins import is_static
+from met_gui.analysis.stability.specification import decibels
 from met_gui.model.geometry import Array
 from met_gui.servo.laws.catalog import gains_from_pid
 from met_gui.servo.records import setting_number

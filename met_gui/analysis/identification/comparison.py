@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from met_gui.analysis.identification.bench import BenchRun
 from met_gui.analysis.identification.filters import Mask, bridged, distance_from, long_gaps, lowpass, rms
-from met_gui.analysis.identification.motion import Motion, drive_values
+from met_gui.analysis.identification.motion import Motion
+from met_gui.analysis.identification.result import drive_values
 from met_gui.analysis.identification.signals import Signals, command_fault
 from met_gui.engine.commands import PlayTrajectory
 from met_gui.engine.telemetry import Progress, no_progress
@@ -17,6 +19,7 @@ from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import transmission_matrix
+from met_gui.model.manipulator import Joint
 from met_gui.model.notes import list_names
 from met_gui.recording.run import next_run
 
@@ -82,6 +85,14 @@ def _needed(signals: Signals) -> Array:
     return np.array([np.interp(signals.time, motion.time, row) for row in torques])
 
 
+def _on_bench(run: BenchRun, joint: Joint, times: Array) -> tuple[Array, Array]:
+    """Return the position that would be read from a bench with the model's values, and the real torque and its own."""
+    if not run.usable.any():
+        return np.full(len(times), np.nan), np.full((2, len(times)), np.nan)
+    position, torque = np.where(run.usable, run.simulate(run.with_round_trip(drive_values(joint))), np.nan)
+    return run.at(times, position), np.array([run.at(times, run.torque), run.at(times, torque)])
+
+
 def _share(measured: Array, modelled: Array) -> float:
     known = np.isfinite(measured + modelled)
     size = rms(measured[known])
@@ -115,11 +126,20 @@ def compare(signals: Signals, skew: float = 0.0, progress: Progress = no_progres
     if (unsensed := commanded & ~sensed).any():
         notes.append(f"The log has no torque of {list_names(joints[j].name for j in np.flatnonzero(unsensed))}.")
 
+    if signals.benches:
+        names = list_names(joints[j].name for j in signals.benches)
+        notes.append(
+            f"For {names}, the model is a bench with the joint's rotor and friction, read as the real one was."
+        )
+    notes += signals.doubted.values()
+
     compared, band = {}, min(_BAND, 0.25 / step)
     for j in np.flatnonzero(commanded | sensed):
         followed = signals.command[j] if commanded[j] else signals.position[j]
         settled = distance_from(long_gaps(followed, 2)) * step > min(_SETTLING, 0.1 * len(time) * step)
         both = np.array([np.interp(time + skew, time, signals.torque[j]), torque[j]])
+        if bench := signals.benches.get(int(j)):
+            position[j], both = _on_bench(bench, joints[j], time - time[0])
         measured, modelled = np.where(np.isfinite(both) & settled, lowpass(bridged(both), band, step), np.nan)
         errors = np.where(settled, signals.command[j] - np.array([signals.position[j], position[j]]), np.nan)
         known = np.isfinite(errors.sum(axis=0))

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from met_gui.analysis.blas import one_blas_thread
+from met_gui.analysis.identification.bench import BenchRun, fit_bench
 from met_gui.analysis.identification.filters import lowpass, rms
 from met_gui.analysis.identification.fit import USUAL_SKEW, Equations, Fit
 from met_gui.analysis.identification.gains import identify_gains
-from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion, drive_values
+from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion
 from met_gui.analysis.identification.regression import jackknife_error
 from met_gui.analysis.identification.result import (
     NO_ROTOR,
@@ -17,10 +18,11 @@ from met_gui.analysis.identification.result import (
     Identified,
     IdentifiedJoint,
     IdentifiedPayload,
+    drive_values,
     stand_ins,
     with_error,
 )
-from met_gui.analysis.identification.signals import Signals
+from met_gui.analysis.identification.signals import Signals, as_sentence
 from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.engine.telemetry import Progress, no_progress
@@ -42,8 +44,10 @@ _SCALE = (
     "torque, position and time"
 )
 _LEAST_TRAVEL = 0.02  # [rad or m] that is surely motion
+_LEAST_DISTINCT_ON_A_BENCH = 0.003  # a stiff servo's stairs make its inertia look much like negative viscous friction
 _LOOSEST_CENTRE = 0.02  # [m]
 _ADVICE = "move it both ways, at several speeds and with changes of speed"
+_LEFT_OUT = "For {} the log is MET's own simulation, so the model keeps its values."
 SIMULATED = "This log is MET's own simulation, so the values are those of the model that made it, not of a real arm."
 
 
@@ -81,7 +85,7 @@ def _unlogged_influence(signals: Signals, motion: Motion, j: int) -> list[str]:
 def _unusable(signals: Signals, motion: Motion, j: int) -> str:
     """Return why a motor gives no equation, with {} for its name; or nothing if it does."""
     if signals.model.moving_joints[j].name in signals.left_out:
-        return "For {} the log is MET's own simulation, so the model keeps its values."
+        return _LEFT_OUT
     if why := _missing_torque(signals, j):
         return why
     if j in signals.unlogged:
@@ -292,16 +296,72 @@ def _links_inertias(signals: Signals, motion: Motion) -> Array:
     return np.asarray(np.diag(shares.T @ np.mean([mechanism.mass_matrix(q) for q in poses], axis=0) @ shares))
 
 
+def _of_bench(run: BenchRun, joint: Joint, time: Array, start: float, progress: Progress) -> IdentifiedJoint:
+    """Return a bench's values, with its curves at ``time``. Its run begins at ``start``."""
+    try:
+        fit = fit_bench(run, joint, progress)
+    except MetError as error:
+        return _untouched(joint, (as_sentence(error),))
+    used, sizes, errors = fit.used, np.abs(fit.values[:4]), fit.errors[:4]
+    torque, speed = rms(run.torque[used]), float(np.abs(np.diff(run.position)[used[1:]]).max()) / run.period
+    own = rms((run.torque + run.sent[3, run.ticks])[used])
+    sizes[3], wholes = max(sizes[2:]), np.array([0.0, min(own, torque) / speed, torque, torque])
+    shown = fit.distinctness[:4] > _LEAST_DISTINCT_ON_A_BENCH
+    shown &= errors <= np.maximum(_LOOSEST * sizes, _NEGLIGIBLE * wholes)
+    values, unexcited = (
+        np.where(shown, fit.values[:4], drive_values(joint)),
+        tuple(np.array([*VALUES])[~shown].tolist()),
+    )
+    what = list_names(VALUES[key] for key in unexcited) if unexcited else ""
+    advice = "Move it both ways and for longer, or with lower gains, so that it hurries less after each exchange"
+    remarks = (f"The run does not show the {what} of {joint.name}; the model keeps its own. {advice}.",) * bool(what)
+    fitted = fit.simulated[1] if shown.all() else run.simulate(np.append(values, fit.values[4]))[1]
+    residual, unfitted = (rms((each - run.torque)[used]) / torque for each in (fitted, fit.unfitted))
+    curves = (run.at(time - start, each) for each in (run.torque, np.where(used, fitted, np.nan)))
+    by_name = dict(zip(VALUES, np.where(shown, errors, np.inf).tolist(), strict=True))
+    inertia, viscous, coulomb, offset = values.tolist()
+    return IdentifiedJoint(
+        inertia, viscous, coulomb, offset, by_name, unexcited, residual, unfitted, remarks, None, *curves
+    )
+
+
 @one_blas_thread()
 def identify(
     signals: Signals, *, payload: bool = False, gains: bool = False, progress: Progress = no_progress
 ) -> Identified:
     """Raises, with the cause for each joint, if the log shows no value at all."""
-    model, joints = signals.model, signals.model.moving_joints
+    joints, apart = signals.model.moving_joints, {*signals.benches, *signals.doubted}
     driven = [j for j, joint in enumerate(joints) if joint.has_motor]
     if not driven:
-        raise MetError(f"every joint of {model.name} is passive, so it has no drive to identify")
+        raise MetError(f"every joint of {signals.model.name} is passive, so it has no drive to identify")
     progress(0.0)
+    others = [j for j in driven if j not in apart]
+    if not apart:
+        return _by_regression(signals, others, payload, gains, progress)
+    simulated = [joints[j].name for j in others if joints[j].name in signals.left_out]
+    notes = [SIMULATED] * signals.simulated + list(signals.notes)
+    notes += [_LEFT_OUT.format(list_names(simulated))] if simulated else []
+    found = Identified({}, 0.0, 0.0, None, signals.simulated, signals.source, tuple(notes), signals.time)
+    if len(simulated) < len(others):
+        try:
+            found = _by_regression(signals, others, payload, gains, progress)
+        except MetError as error:
+            found = replace(found, notes=(*notes, f"Of the other joints, {error}"))
+    elif payload or gains:
+        found = replace(found, notes=(*notes, "A bench holds no payload, and runs the gains that MET sent it."))
+    results = {joints[j].name: _untouched(joints[j]) for j in driven} | found.joints
+    for j, why in signals.doubted.items():
+        results[joints[j].name] = _untouched(joints[j], (why,))
+    for j, run in signals.benches.items():
+        results[joints[j].name] = _of_bench(run, joints[j], found.time, float(signals.time[0]), progress)
+    if all(len(each.unexcited) == len(VALUES) for each in results.values()):
+        reasons = (remark for each in results.values() for remark in each.remarks)
+        raise MetError(" ".join([f"nothing can be identified from {signals.source}.", *reasons]))
+    return replace(found, joints=results)
+
+
+def _by_regression(signals: Signals, driven: list[int], payload: bool, gains: bool, progress: Progress) -> Identified:
+    model, joints = signals.model, signals.model.moving_joints
     refusal = f"nothing can be identified from {signals.source}."
     motion, skipped, motors = Motion.of(signals), Remarks(), []
     for j in driven:

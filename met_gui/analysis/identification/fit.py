@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from met_gui.analysis.identification.filters import Mask, derivative, lowpass, rms, shifted
-from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion, coupled_indices, drive_values
+from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion, coupled_indices
 from met_gui.analysis.identification.regression import BLOCKS, FOLDS, Blocks, Regression, blocks_of, jackknife_error
-from met_gui.analysis.identification.result import ball_inertia
+from met_gui.analysis.identification.result import ball_inertia, drive_values
 from met_gui.engine.telemetry import Progress
 from met_gui.model.geometry import Array, inertia_entries, inertia_tensor, point_inertia
 from met_gui.model.linkages import motion_matrix

@@ -20,12 +20,13 @@ from met_gui.analysis.identification.filters import (
     lowpass,
     rate_spectrum,
 )
+from met_gui.analysis.identification.result import drive_values
 from met_gui.analysis.identification.signals import Signals
 from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import motion_matrix, transmission_matrix
-from met_gui.model.manipulator import Joint, Manipulator
+from met_gui.model.manipulator import Manipulator
 
 LONGEST_SKEW = 0.05  # [s]
 _WIDEST_BAND = 20.0  # [Hz] unless the motion is faster; above it gears and links ring
@@ -166,10 +167,3 @@ class Motion:
 def coupled_indices(model: Manipulator) -> list[int]:
     """Return the joints that do not turn with their own motors, since other joints turn those too."""
     return [j for j, joint in enumerate(model.moving_joints) if joint.drive.gearbox.coupled]
-
-
-def drive_values(joint: Joint) -> Array:
-    """Return the model's rotor inertia, viscous friction, Coulomb friction and offset, at the joint."""
-    motor, ratio = joint.drive.motor, abs(joint.drive.gearbox.ratio)
-    on, back = ratio * motor.coulomb[0], ratio * motor.coulomb[1]
-    return np.array([ratio**2 * (motor.inertia or 0.0), ratio**2 * motor.viscous, (on + back) / 2, (on - back) / 2])

@@ -1,16 +1,20 @@
-"""What a run of MET's own knows beyond its channels: its gravity, its payloads, and loads that no channel shows."""
+"""What a run of MET's own knows beyond its channels: its gravity, its payloads, its loads and its benches."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from met_gui.analysis.conditions.structure import NO_PAYLOAD, Structure, changes_structure, readback_after, with_payload
-from met_gui.engine.commands import Push, Reset, SetGravity
+from met_gui.analysis.identification.bench import BenchRun, bench_traits
+from met_gui.engine.commands import Engage, Push, Reset, SetEffortLimit, SetGravity, SetServo
+from met_gui.engine.commands.servos import changed_drive
+from met_gui.engine.facts import EngagedBefore
 from met_gui.errors import MetError
 from met_gui.features.structure.readback import structure_of
+from met_gui.model.drive import Drive
 from met_gui.model.geometry import Vector
 from met_gui.model.manipulator import Manipulator
-from met_gui.recording.run import Run
+from met_gui.recording.run import Run, readback_at
 
 
 def _gravity(run: Run) -> Vector:
@@ -52,3 +56,35 @@ def as_it_ran(model: Manipulator, run: Run, *, with_tool_load: bool) -> Manipula
     for holder, load in structure.loads(structure.at_tool if with_tool_load else NO_PAYLOAD):
         model = with_payload(model, load, holder)
     return replace(model, gravity=structure.gravity_at_base, payloads=())
+
+
+def _drives_in_force(run: Run, joint: str) -> list[tuple[int, Drive]]:
+    """Return a joint's drive at the start and after each change, with the row from which it holds."""
+    start = run.snapshots[0]
+    drives = [(0, readback_at(run, start).drive(joint))]
+    for event in run.events:
+        command, drive = event.command, drives[-1][1]
+        if isinstance(command, SetServo | SetEffortLimit) and command.joint == joint and event.order > start.order:
+            if isinstance(command, SetServo):
+                drive = changed_drive(joint, drive, command.settings, run.model)
+            else:
+                drive = replace(drive, effort_limit=command.limit)
+            drives.append((max(event.tick - run.telemetry.ticks.start, 0), drive))
+    return drives
+
+
+def bench_of(run: Run, joint: str) -> BenchRun | None:
+    """Return what a joint's device was sent and what it read, if it is a servo bench. Raises if that is not known."""
+    told = (each for event in run.events for each in (event.command, event.facts))
+    found = {(e.device, e.role) for e in told if isinstance(e, Engage | EngagedBefore) and e.joint == joint}
+    if not found:
+        raise MetError(f"the run does not say which device had {joint}")
+    if not any(bench_traits(device) for device, _ in found):
+        return None
+    if len(found) > 1:
+        raise MetError(f"{joint} has more than one device or role in this run; record one in which it keeps them")
+    ((device, role),), model, drives = found, run.model, _drives_in_force(run, joint)
+    if role == "joint":  # the load that it was sent is the simulated arm's
+        model = as_it_ran(model, run, with_tool_load=True).with_drives({joint: drives[-1][1]})
+    traits = bench_traits(device)
+    return traits and BenchRun.of(run.__getitem__, run.telemetry.step, model, joint, role, traits, drives)

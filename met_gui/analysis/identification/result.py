@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from met_gui.errors import MetError
 from met_gui.model.checks.drives import check_drive
 from met_gui.model.drive import Drive
@@ -25,6 +27,13 @@ _TOPICS = {"motor": "rotor|motor|drive|friction", "gains": "gain|servo|drive", "
 def units_of(joint: Joint) -> dict[str, str]:
     effort, inertia = joint.effort_unit, "kg" if joint.unit == "m" else "kg·m²"
     return dict(zip(VALUES, (inertia, f"{effort}·s/{joint.unit}", effort, effort), strict=True))
+
+
+def drive_values(joint: Joint) -> Array:
+    """Return the model's rotor inertia, viscous friction, Coulomb friction and offset, at the joint."""
+    motor, ratio = joint.drive.motor, abs(joint.drive.gearbox.ratio)
+    on, back = ratio * motor.coulomb[0], ratio * motor.coulomb[1]
+    return np.array([ratio**2 * (motor.inertia or 0.0), ratio**2 * motor.viscous, (on + back) / 2, (on - back) / 2])
 
 
 def ball_inertia(mass: float) -> Inertia:

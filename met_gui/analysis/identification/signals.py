@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import ndimage
 
+from met_gui.analysis.identification.bench import BenchRun
 from met_gui.analysis.identification.flaws import drop_glitches, flat_tops, mend_position, rows_per_update
-from met_gui.analysis.identification.own_runs import as_it_ran
+from met_gui.analysis.identification.own_runs import as_it_ran, bench_of
 from met_gui.engine.facts import Tripped
 from met_gui.errors import MetError
 from met_gui.logs.files import LogFiles
@@ -47,6 +48,8 @@ class Signals:
     unlogged: tuple[int, ...] = ()  # the joints that have no position in the log, and are put at home
     held: dict[int, int] = field(default_factory=dict)  # rows for each new position, by joint, where over one
     has_gaps: bool = False  # of its own, besides what was left out as flawed
+    benches: dict[int, BenchRun] = field(default_factory=dict)  # by joint. Their readings are no mean torques
+    doubted: dict[int, str] = field(default_factory=dict)  # why it is not known whether a device's readings are
 
 
 def command_fault(signals: Signals, j: int) -> str:
@@ -188,6 +191,32 @@ def _run_and_log(model: Manipulator, given: Run) -> tuple[Run | None, Log]:
     return None, given  # it keeps the gears and the motors that it was read with
 
 
+def _with_devices(signals: Signals, run: Run | None, log: Log) -> Signals:
+    """Set apart the joints whose torque MET read from a servo bench, or may have."""
+    benches, doubted = {}, {}
+    for j, joint in enumerate(signals.model.moving_joints):
+        origin = log.origins.get(joint.name, "simulated")
+        if origin == "simulated" or not joint.has_motor or np.isnan(signals.torque[j]).all():
+            continue
+        if run is None:
+            if origin != "measured":
+                doubted[j] = (
+                    f"An export does not say what the device of {joint.name} was sent, which decides what its torque "
+                    "readings mean; identify the recording itself."
+                )
+            continue
+        try:
+            if bench := bench_of(run, joint.name):
+                benches[j] = bench
+        except MetError as error:
+            doubted[j] = as_sentence(error)
+    return replace(signals, benches=benches, doubted=doubted)
+
+
+def as_sentence(error: MetError) -> str:
+    return f"{str(error)[0].upper()}{str(error)[1:]}." if str(error).startswith(("the ", "a ", "in ")) else f"{error}."
+
+
 def signals_of(model: Manipulator, log: Run, *, with_tool_load: bool = True) -> Signals:
     """Without ``with_tool_load``, the model comes back with nothing in its tool."""
     if not model.moving_joints:
@@ -232,9 +261,12 @@ def signals_of(model: Manipulator, log: Run, *, with_tool_load: bool = True) -> 
         motor = np.where(np.isfinite(motor := gather("motor_position")), motor, position)
         # A row has the position at the start of its tick, and the mean torque during it.
         return replace(signals, model=model, simulated=True, notes=tuple(notes), motor=motor, skew=-step / 2)
+    own = {joint for joint, origin in read.origins.items() if origin == "simulated"}
+    left_out = frozenset(own if own != set(read.origins) else ())
+    signals = _with_devices(replace(signals, notes=tuple(notes), left_out=left_out), run, read)
+    if len(signals.benches) + len(signals.doubted) + len(left_out) == len(read.origins):
+        return signals
     _require_plain(model)
     _check_pace(model, position, step)
     model = with_held_payload(model) if with_tool_load else replace(model, payloads=())
-    own = {joint for joint, origin in read.origins.items() if origin == "simulated"}
-    left_out = frozenset(own if own != set(read.origins) else ())
-    return _without_flaws(replace(signals, model=model, notes=tuple(notes), left_out=left_out))
+    return _without_flaws(replace(signals, model=model))

@@ -36,7 +36,7 @@ class TwoMasses(NamedTuple):
 
     rotor: float  # [kg·m² or kg]
     link: float
-    viscous: float  # of a device, with what dry friction amounts to at the amplitude that was measured
+    viscous: float
     delay: float  # [s]
     spring: float = 0.0  # to the ground, such as gravity's
     stiffness: float = math.inf
@@ -66,7 +66,6 @@ class MeasuredPlant:
     coherence: Array = field(repr=False)  # only points from 0.9 up were fitted
     model: TwoMasses
     error: float  # RMS, of the complex logarithm of the trusted points over the model
-    separates_friction: bool  # if not, dry friction is in the viscous
     from_log: bool = False  # whose units may be wrong
 
     @property
@@ -117,14 +116,6 @@ class MeasuredPlant:
                 "of its torque and position, or if the model is wrong, identify it first"
             )
 
-    def analysed(self, drive: Drive) -> TwoMasses:
-        """Return the model that margins are found on.
-
-        Dry friction damps a small chirp but not a large move. If it was fitted as viscous, the drive's own is the most.
-        """
-        own = drive.motor.viscous * drive.gearbox.ratio**2 if any(drive.motor.coulomb) else math.inf
-        return self.model if self.separates_friction else self.model._replace(viscous=min(self.viscous, own))
-
     def settings(self, settings: Mapping[str, float | str], drive: Drive) -> dict[str, float | str]:
         """Return a servo's settings as they act on the axis of ``operating_point``, with the measured delay.
 
@@ -136,7 +127,7 @@ class MeasuredPlant:
 
     def operating_point(self, joint: Joint) -> OperatingPoint:
         """Return an axis that has the fitted plant and the joint's servo, for the loop analysis."""
-        fit, servo = self.analysed(joint.drive), joint.drive.servo
+        fit, servo = self.model, joint.drive.servo
         delay = float(self.settings({"delay": servo.delay, "sample_hz": servo.sample_hz}, joint.drive)["delay"])
         drive = Drive(
             effort_limit=joint.drive.peak_effort,
@@ -186,7 +177,7 @@ def fit_plant(
         )
     if (model.rotor + model.link) * math.tau * at[-1] < 2.0 * model.viscous:
         raise MetError(f"friction hides the inertia of {joint} up to {at[-1]:.3g} Hz; sweep faster or harder")
-    return MeasuredPlant(joint, source, frequency, response, coherence, model, error, direction is not None)
+    return MeasuredPlant(joint, source, frequency, response, coherence, model, error)
 
 
 def _best_fit(at: Array, seen: Complex, rubbing: Complex, weights: Array) -> tuple[TwoMasses, float]:

@@ -9,6 +9,8 @@ from fractions import Fraction
 import numpy as np
 
 from met_gui.analysis.conditions.operating_point import OperatingPoint
+from met_gui.analysis.conditions.structure import with_payload
+from met_gui.analysis.identification.bench import BenchRun, bench_traits, fit_bench
 from met_gui.analysis.linear.controller import COMMAND_RATE, ERROR, Complex, Controller
 from met_gui.analysis.linear.mechanics import feedforward_changes
 from met_gui.analysis.measurement.capture import (
@@ -19,20 +21,19 @@ from met_gui.analysis.measurement.capture import (
     require_undisturbed,
 )
 from met_gui.analysis.measurement.frequency_response import TRUSTED_COHERENCE, estimate_response
-from met_gui.analysis.measurement.plant import MeasuredPlant, fit_plant
+from met_gui.analysis.measurement.plant import MeasuredPlant, TwoMasses, fit_plant
 from met_gui.analysis.stability.loop import JointLoop
-from met_gui.analysis.stability.margins import decibels
+from met_gui.analysis.stability.specification import decibels
 from met_gui.engine.commands import Sweep
 from met_gui.engine.engine import Engine
+from met_gui.engine.facts import EngagedBefore
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import coupled_joints
-from met_gui.servo.laws.catalog import equivalent_pid
 
 _AGREEMENT = 1.0, 5.0  # [dB], [°]
 _LOWEST, _NARROWEST = 0.0001, 2.0  # [Hz], and the least ratio of the band's ends
-_FEWEST_EXCHANGES = 8.0  # in a period of a device's crossover. With 9 its inertia is 3 % out, and with 4 it is 20 %
 _MOST_AGES = 10_000
 _DEVICE_TOP = 10.0  # [Hz] unless asked otherwise, real hardware is not shaken faster
 
@@ -105,13 +106,16 @@ def measure_sweep(engine: Engine, sweep: Sweep, progress: Progress = no_progress
     names = ["loop.injection", f"{joint}.demand", reading_channel(point, joint), f"{joint}.encoder"]
     names += {f"{joint}.device_torque"} & {channel.name for channel in engine.telemetry.channels}
     names += [f"{name}.{quantity}" for name in point.joints for quantity in ("position", "rate")]
+    names += [f"{joint}.command", f"{joint}.sensed_rate"]
+    engaged = (event.facts for event in engine.log.in_force_before(engine.snapshot())) if point.roles else ()
+    device = next((each.device for each in engaged if isinstance(each, EngagedBefore) and each.joint == joint), "")
     try:
         channels = capture(engine, point, joint, sweep, 1.25 * sweep.duration, names, progress)
     except BaseException:
         with suppress(MetError):  # a stopped arm refuses it, and is not sweeping
             engine.submit(replace(sweep, amplitude=0.0))
         raise
-    return analyse_sweep(channels, point, sweep)
+    return analyse_sweep(channels, point, sweep, device)
 
 
 def _require_measurable(point: OperatingPoint, sweep: Sweep) -> None:
@@ -142,14 +146,17 @@ def _spectra(channels: Channels, point: OperatingPoint, sweep: Sweep) -> tuple[A
     return lines[swept], lambda signal: np.fft.rfft(np.diff(signal))[swept]
 
 
-def analyse_sweep(channels: Channels, point: OperatingPoint, sweep: Sweep) -> MeasuredLoop:
-    """Work out the loop from a run that holds one whole sweep, from rest to rest. ``point`` is the state before it."""
+def analyse_sweep(channels: Channels, point: OperatingPoint, sweep: Sweep, device: str = "") -> MeasuredLoop:
+    """Work out the loop from a run that holds one whole sweep, from rest to rest.
+
+    ``point`` is the state before it, and ``device`` names the profile of one that has the joint.
+    """
     _require_measurable(point, sweep)
     require_undisturbed(channels, point, sweep.joint)
     if not channels["loop.injection"].any():
         raise MetError("there is no sweep in this run")
     if sweep.joint in point.roles:
-        return _device_loop(channels, point, sweep)
+        return _device_loop(channels, point, sweep, device)
     joint, index = sweep.joint, point.model.joint_index(sweep.joint)
     (lines, spectrum), tuning = _spectra(channels, point, sweep), point.tunings[index]
     put_in, hold = spectrum(channels["loop.injection"]), _hold(lines, tuning["period"], point.step)
@@ -170,7 +177,7 @@ def analyse_sweep(channels: Channels, point: OperatingPoint, sweep: Sweep) -> Me
     return _compare(channels, point, joint, plant, *measured)
 
 
-def _device_loop(channels: Channels, point: OperatingPoint, sweep: Sweep) -> MeasuredLoop:
+def _device_loop(channels: Channels, point: OperatingPoint, sweep: Sweep, device: str) -> MeasuredLoop:
     """Seen from MET, a device's response has the bus's delay in it, which its own loop has not."""
     joint, source, (lines, spectrum) = (
         sweep.joint,
@@ -180,14 +187,8 @@ def _device_loop(channels: Channels, point: OperatingPoint, sweep: Sweep) -> Mea
     put_in, position = spectrum(channels["loop.injection"]), spectrum(channels[source])
     frequency, closed_loop, coherence = estimate_response(lines, put_in, put_in, position)
     try:
-        torque, period = _mean_torque(channels, point, joint, lines, spectrum, position)
-        plant = fit_plant(joint, "a sweep of the device", lines, put_in, torque, position)
-        own = JointLoop(plant.operating_point(point.model.joint(joint)), joint)
-        if max((margins := own.margins()).crossovers, default=0.0) * period > 1.0 / _FEWEST_EXCHANGES:
-            raise MetError(
-                f"{1.0 / period:.0f} exchanges a second can show a loop that crosses over at up to "
-                f"{1.0 / (_FEWEST_EXCHANGES * period):.1f} Hz, and this one is faster; sweep it with lower gains"
-            )
+        plant = _bench_plant(channels, point, sweep, device)
+        margins = (own := JointLoop(plant.operating_point(point.model.joint(joint)), joint)).margins()
     except MetError as error:
         remark = (
             f"This is the closed loop through the bus, with its delay. The device's own margins are unknown: {error}."
@@ -195,38 +196,41 @@ def _device_loop(channels: Channels, point: OperatingPoint, sweep: Sweep) -> Mea
         unknown = np.full_like(closed_loop, np.nan)
         return MeasuredLoop(source, False, remark, frequency, unknown, coherence, unknown, str(error), closed_loop)
     fitted = own.open_loop(plant.frequency)
-    open_loop = fitted * plant.response / plant.analysed(point.model.joint(joint).drive).response(plant.frequency)
+    open_loop = fitted * plant.response / plant.model.response(plant.frequency)
     remark = (
         f"The device's own loop, without the bus, has a phase margin of {margins.phase_margin:.0f}° at "
         f"{margins.phase_margin_frequency:.3g} Hz, taking its timing to be the model's."
     )
+    if margins.phase_margin_frequency > plant.band[1]:
+        remark += f" That is an estimate: the sweep shows the plant only up to {plant.band[1]:.2g} Hz."
     return MeasuredLoop(source, True, remark, frequency, open_loop, plant.coherence, fitted, plant, closed_loop)
 
 
-def _mean_torque(
-    channels: Channels,
-    point: OperatingPoint,
-    joint: str,
-    lines: Array,
-    spectrum: Callable[[Array], Complex],
-    position: Complex,
-) -> tuple[Complex, float]:
-    """Return the spectrum of the torque that moved a device, and the time between its exchanges.
+def _bench_plant(channels: Channels, point: OperatingPoint, sweep: Sweep, device: str) -> MeasuredPlant:
+    """Return a bench's plant. Its torque readings are no means, so a simulated bench gives the torque that moved it.
 
-    Its set point is a staircase, and it is read at the end of each stair, where its torque is not the mean. The
-    reading and its PID tell which set point it had, and so what the torque was in between.
+    What that bench does not explain, in the position or in the torque, stays in the measured points.
     """
-    try:
-        reading = channels[f"{joint}.device_torque"]
-    except (KeyError, MetError):
-        reading = np.zeros(2)
-    if len(changes := np.flatnonzero(np.diff(reading))) < 10:
-        raise MetError("it does not report its torque")
-    servo, s = point.servo(point.servo_index(joint)), 2j * np.pi * lines
-    (kp, ki, kd), period = equivalent_pid(servo), point.step * float(np.median(np.diff(changes)))
-    law, direct, ahead = kp + kd * s + ki / s, kp + servo.rate_feedforward * kd * s, np.expm1(s * period) / (s * period)
-    set_point = (spectrum(reading) + law * position) / (direct + ahead * ki / s)
-    return (direct + ki / s) * ahead * set_point - law * position, period
+    joint, structure, model = point.model.joint(sweep.joint), point.posture.structure, point.model
+    if not (traits := bench_traits(device)):
+        raise MetError("it does not report its torque, or does not take MET's gains")
+    if joint.mimic or (
+        point.roles[joint.name] == "joint" and (structure.floats or structure.bends or structure.constraints)
+    ):
+        raise MetError("the load that it is sent is not that of rigid links on a still base; sweep it as a follower")
+    for holder, load in structure.loads(structure.at_tool):
+        model = with_payload(model, load, holder)
+    model = replace(model, gravity=structure.gravity_at_base, payloads=())
+    run = BenchRun.of(
+        channels.__getitem__, point.step, model, joint.name, point.roles[joint.name], traits, [(0, joint.drive)]
+    )
+    fit, (lines, spectrum) = fit_bench(run, joint), _spectra(channels, point, sweep)
+    rows, (inertia, viscous, *_) = np.arange(len(channels["loop.injection"])), fit.values.tolist()
+    misses = np.where(fit.used, np.array([run.position, run.torque]) - fit.simulated, 0.0)
+    simulated, further, harder = (spectrum(np.interp(rows, run.ticks, each)) for each in (fit.simulated[0], *misses))
+    torque = simulated / TwoMasses(inertia / 2, inertia / 2, viscous, 0.0).response(lines) + harder
+    put_in = spectrum(channels["loop.injection"])
+    return fit_plant(joint.name, "a sweep of the device", lines, put_in, torque, simulated + further)
 
 
 def _compare(

@@ -14,8 +14,7 @@ from met_gui.analysis.progress import nth_part, part_of
 from met_gui.analysis.report.charts import find_engagements
 from met_gui.analysis.report.svg import Axes, Plot
 from met_gui.analysis.stability.loop import JointLoop, LoopResponse, joint_loops
-from met_gui.analysis.stability.margins import decibels
-from met_gui.analysis.stability.specification import DEFAULT_SPECIFICATION
+from met_gui.analysis.stability.specification import DEFAULT_SPECIFICATION, decibels
 from met_gui.analysis.stability.worst_case import Workspace, WorstCase, analyse_cases
 from met_gui.engine.telemetry import Progress
 from met_gui.errors import MetError

@@ -16,8 +16,9 @@ from met_gui.analysis.linear.plant import Plant
 from met_gui.analysis.linear.time_response import load_response, step_response
 from met_gui.analysis.linear.user_law import NotLinearError
 from met_gui.analysis.stability.caveats import describe_caveats
-from met_gui.analysis.stability.margins import Margins, decibels, find_margins, find_zeros, without_hope
+from met_gui.analysis.stability.margins import Margins, find_margins, find_zeros, without_hope
 from met_gui.analysis.stability.running_law import why_no_margins as why_no_margins
+from met_gui.analysis.stability.specification import decibels
 from met_gui.analysis.stability.specification import loops_of as loops_of
 from met_gui.analysis.stability.swept import SweptLoop, sweep_loop
 from met_gui.errors import MetError, unknown_name

@@ -9,7 +9,7 @@ import numpy as np
 
 from met_gui.analysis.linear.controller import Complex, Controller
 from met_gui.analysis.linear.plant import Plant
-from met_gui.analysis.stability.specification import HasMargins
+from met_gui.analysis.stability.specification import HasMargins, decibels
 from met_gui.model.geometry import Array
 
 WIDEST_MARGIN = 100.0  # [dB] beyond this a gain margin is called infinite
@@ -40,10 +40,6 @@ def find_zeros(
         low, at_low = np.where(above, middle, low), np.where(above, value, at_low)
         high, at_high = np.where(above, high, middle), np.where(above, at_high, value)
     return np.asarray(low + (high - low) * at_low / (at_low - at_high))
-
-
-def decibels(values: Complex) -> Array:
-    return np.asarray(20.0 * np.log10(np.abs(values) + 1e-300))
 
 
 def is_static(open_loop: Complex) -> bool:

@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from met_gui.files.parameters import checked_number
+from met_gui.model.geometry import Array
+
+
+def decibels(values: NDArray[np.complex128]) -> Array:
+    return np.asarray(20.0 * np.log10(np.abs(values) + 1e-300))
 
 
 def loops_of(law: str) -> tuple[str, ...]:

@@ -13,7 +13,8 @@ from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.conditions.private_run import private_engine
 from met_gui.analysis.linear.controller import Complex
 from met_gui.analysis.linear.mechanics import feedforward_changes
-from met_gui.analysis.stability.margins import Margins, decibels
+from met_gui.analysis.stability.margins import Margins
+from met_gui.analysis.stability.specification import decibels
 from met_gui.engine.commands import FAULTS, SetFault, SetMode, SetTarget, Sweep
 from met_gui.engine.engine import Engine
 from met_gui.engine.facts import ControllerFailed

@@ -1,6 +1,5 @@
 """The form in which a log's columns are mapped to an arm's joints, with a preview of the result."""
 
-import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,7 @@ from PySide6.QtWidgets import (
 from met_gui.console import theme
 from met_gui.console.charts.chart import Chart
 from met_gui.console.charts.data import MEASURED, Axis, ChartData, Curve, Look, time_axis
-from met_gui.console.formatting import counted, printable, sentence, shown_unit, spoken
+from met_gui.console.formatting import counted, parse_number, printable, sentence, shown_unit, spoken
 from met_gui.console.jobs import JobRunner, JobSlot
 from met_gui.console.widgets.dialogs import Dialogs, file_kind
 from met_gui.console.widgets.pages import Remark
@@ -62,16 +61,6 @@ _TIPS = {
     "Torque constant": "The motor's N·m for each ampere",
     "Time between rows": "In seconds, for a file with no time column",
 }
-
-
-def _number(text: str, what: str) -> float:
-    try:
-        value = float(text.replace("−", "-"))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise MetError(f"{what} cannot be {text!r}; give a number, with a decimal point")
-    return value
 
 
 def _shared(values: Iterable[str]) -> str | None:
@@ -195,16 +184,18 @@ class MappingForm(QDialog):
         joints = {each.assignment.joint for each in self._selected} - {""}
         try:
             if name == "Time between rows":
-                draft.step = _number(text, what) if text else None
+                draft.step = parse_number(text, what) if text else None
             elif name in ("Scale", "Offset"):
-                draft.change(self._selected, **{name.lower(): _number(text, what) if text else float(name == "Scale")})
+                draft.change(
+                    self._selected, **{name.lower(): parse_number(text, what) if text else float(name == "Scale")}
+                )
             elif not text:  # back to the model's
                 for joint in joints:
                     (draft.ratios if name == "Gear ratio" else draft.torque_constants).pop(joint, None)
             elif name == "Gear ratio":
                 draft.ratios |= {joint: self._ratios(joint, text) for joint in joints}
             else:
-                draft.torque_constants |= dict.fromkeys(joints, _number(text, what))
+                draft.torque_constants |= dict.fromkeys(joints, parse_number(text, what))
         except MetError as error:
             self._preview.cancel()
             self._show_result(None, str(error))
@@ -219,9 +210,9 @@ class MappingForm(QDialog):
             )
         pairs = (other.rpartition(":")[::2] for other in others)
         coupled = {
-            self.draft.model.joint(name.strip()).name: _number(ratio, "a coupled ratio") for name, ratio in pairs
+            self.draft.model.joint(name.strip()).name: parse_number(ratio, "a coupled ratio") for name, ratio in pairs
         }
-        return {**coupled, joint: _number(own, "the gear ratio")}
+        return {**coupled, joint: parse_number(own, "the gear ratio")}
 
     def _changed(self) -> None:
         self._show_rows()

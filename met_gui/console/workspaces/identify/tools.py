@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -19,7 +20,6 @@ from met_gui.logs.reader import read_log
 from met_gui.model.loading import model_path
 from met_gui.paths import RESOURCES
 from met_gui.recording.run import Run, last_minute
-from met_gui.recording.writer import write_recording
 
 if TYPE_CHECKING:
     from met_gui.analysis.identification.comparison import Comparison
@@ -36,8 +36,9 @@ class IdentificationTools(QObject):
 
     def __init__(self, context: WindowContext) -> None:
         super().__init__(context.window)
-        self._context, self._runs, self._changes = context, context.runs, ModelChanges(context)
+        self._context, self._runs = context, context.runs
         self.job = JobSlot(context.jobs, self.changed.emit)
+        self._changes = ModelChanges(context, self.job)
         self.log: OpenedRecording | None = None  # it outlasts its replay, which Apply ends
         self.uses_log, self._awaits_example = False, False
         self.found: Identified | None = None
@@ -195,18 +196,12 @@ class IdentificationTools(QObject):
 
     def _ask_to_apply(self) -> None:
         if self.found and self._minute is not None:
-            self._save_minute(self.found, self._minute)
+            self._changes.save_minute(self._minute, "-identified", partial(self._open_minute, self.found))
         elif self.found:
             self._changes.ask_first("Apply the identified values", partial(self._apply, self.found))
 
-    def _save_minute(self, found: "Identified", minute: Run) -> None:
-        """Make a recording of it the log, and then apply. Starting the arm again clears what may be the only copy."""
-        names = self._context.tools.names
-
-        def work(progress: Progress) -> OpenedRecording:
-            path = names.fresh_path(minute.model.name, "-identified")
-            write_recording(path, minute, overwrite=False, progress=lambda share: progress(share / 2, "Writing"))
-            return prepare_recording(path, lambda share, stage="": progress((1 + share) / 2, stage))
+    def _open_minute(self, found: "Identified", path: Path) -> None:
+        """Make the recording of the identified minute the log, and then apply."""
 
         def go_on(saved: OpenedRecording) -> None:
             self.log, self.uses_log, self.found, self._minute = saved, True, replace(found, source=saved.name), None
@@ -214,10 +209,7 @@ class IdentificationTools(QObject):
             self.changed.emit()
             self._ask_to_apply()
 
-        def refuse(reason: str) -> None:
-            self._runs.controls.refuse(f"Nothing was applied, since the last minute could not be saved: {reason}")
-
-        self.job.start(work, go_on, title="Saving the last minute", failed=refuse)
+        self.job.start(partial(prepare_recording, path), go_on, title=f"Opening {path.name}")
 
     def _apply(self, found: "Identified") -> None:
         if found is not self.found:  # the answer was for other values

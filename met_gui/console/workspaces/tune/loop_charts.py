@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from met_gui.analysis.stability.specification import decibels
 from met_gui.console.charts.data import (
     DASHES,
     GUIDE,
@@ -33,7 +34,7 @@ from met_gui.console.workspaces.tune.goal import margin
 from met_gui.model.geometry import Array
 
 if TYPE_CHECKING:
-    from met_gui.analysis.measurement.plant import MeasuredPlant, TwoMasses
+    from met_gui.analysis.measurement.plant import MeasuredPlant
     from met_gui.analysis.measurement.step import MeasuredStep
     from met_gui.analysis.measurement.sweep import MeasuredLoop
     from met_gui.analysis.stability.loop import LoopResponse
@@ -73,8 +74,7 @@ class LoopView:
     sweep: "Taken[MeasuredLoop] | None" = None
     conditions: str = ""  # under which the prediction holds, if they are not the arm's present ones
     notches: Mapping[str, float] | None = None  # [Hz] those that can be dragged; None if not even the crossover can
-    plant: "MeasuredPlant | None" = None  # that the loop is on,
-    plant_model: "TwoMasses | None" = None  # as this
+    plant: "MeasuredPlant | None" = None  # that the loop is on
 
     @property
     def drawn(self) -> list[Drawn]:
@@ -91,13 +91,9 @@ class LoopView:
         return " ".join(filter(None, (self.conditions, stale)))
 
 
-def gain_of(values: Complex) -> Array:
-    return np.asarray(20.0 * np.log10(np.abs(values) + 1e-300))
-
-
 def gain_at(loop: "LoopResponse", hertz: float) -> float:
     """Return the open loop's gain [dB]."""
-    return float(np.interp(math.log(hertz), np.log(loop.frequency), gain_of(loop.open_loop)))
+    return float(np.interp(math.log(hertz), np.log(loop.frequency), decibels(loop.open_loop)))
 
 
 def phase_of(loop: "LoopResponse", part: str) -> Array:
@@ -131,14 +127,14 @@ def _measured_values(view: LoopView, part: str) -> tuple[str, Array, Complex, Ar
             if sweep and seen is not None
             else None
         )
-    if plant and view.plant_model and loop and loop.loop != "position":
+    if plant and loop and loop.loop != "position":
         fitted = np.interp(
             plant.frequency, loop.frequency, loop.plant if part == "plant" else loop.open_loop, np.nan, np.nan
         )
         found = (
             "measured",
             plant.frequency,
-            fitted * plant.response / view.plant_model.response(plant.frequency),
+            fitted * plant.response / plant.model.response(plant.frequency),
             plant.coherence,
         )
     elif sweep and part == "plant" and not isinstance(sweep.plant, str):
@@ -186,14 +182,14 @@ def bode_charts(view: LoopView, part: str, plant_unit: str) -> tuple[ChartData, 
     loop, gains, phases = view.loop, list[Curve](), list[Curve]()
     if view.family and (cases := view.cases(part)) is not None:
         at = view.family.frequency
-        for curves, sizes in ((gains, gain_of(cases)), (phases, _phase_near(cases, at, loop, part))):
+        for curves, sizes in ((gains, decibels(cases)), (phases, _phase_near(cases, at, loop, part))):
             curves.append(Curve("worst case", at, sizes.max(axis=0), low=sizes.min(axis=0)))
     for name, each, look in view.drawn:
         if not np.isnan(getattr(each, part)).all():
-            gains.append(Curve(name, each.frequency, gain_of(getattr(each, part)), look))
+            gains.append(Curve(name, each.frequency, decibels(getattr(each, part)), look))
             phases.append(Curve(name, each.frequency, phase_of(each, part), look))
     for name, look, at, values in _measured_points(view, part):
-        gains.append(Curve(name, at, gain_of(values), look))
+        gains.append(Curve(name, at, decibels(values), look))
         phases.append(Curve(name, at, _phase_near(values, at, loop, part), look))
     band, is_open = frequency_axis(_band(view)), part == "open_loop"
     title = BODE_TITLES[part] + f", {plant_unit}" * (part == "plant" and bool(plant_unit))
@@ -214,7 +210,7 @@ def bode_charts(view: LoopView, part: str, plant_unit: str) -> tuple[ChartData, 
 
 def _plant_range(loop: "LoopResponse | None") -> Interval | None:
     """A sampled plant may fall to nothing at half its sample rate, which would flatten the rest."""
-    found = extent(gain_of(loop.plant[loop.frequency < 0.8 * loop.frequency[-1]])) if loop else None
+    found = extent(decibels(loop.plant[loop.frequency < 0.8 * loop.frequency[-1]])) if loop else None
     return fitted_range(None, found, 20.0) if found else None
 
 
@@ -301,8 +297,8 @@ def nyquist_chart(view: LoopView) -> ChartData:
 def nichols_chart(view: LoopView) -> ChartData:
     curves = [_critical_point(-180.0)]
     if (circle := _peak_circle(view.loop)) is not None:
-        curves.append(Curve("", np.degrees(np.angle(-circle)) - 180.0, gain_of(circle), _MARK._replace(width=1.0)))
-    curves += [Curve(name, phase, gain_of(each), look, along=at) for name, look, at, each, phase in _paths(view)]
+        curves.append(Curve("", np.degrees(np.angle(-circle)) - 180.0, decibels(circle), _MARK._replace(width=1.0)))
+    curves += [Curve(name, phase, decibels(each), look, along=at) for name, look, at, each, phase in _paths(view)]
     x, y = Axis("Phase", "°", Interval(-360.0, 0.0), spacing=45.0), Axis("Gain", "dB", Interval(-40.0, 40.0))
     lines = [Line(0.0), Line(-180.0, True)]
     return ChartData("Nichols", x, y, curves, lines, along=frequency_axis(), remark=view.remark(view.sweep))

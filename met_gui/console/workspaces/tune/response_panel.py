@@ -310,7 +310,6 @@ class ResponsePanel(QWidget):
             self._conditions(loop.joint) if loop and not plant else "",
             self.shaper.notches,
             plant,
-            plant.analysed(self._display.model.joint(plant.joint).drive) if plant else None,
         )
 
     def _show(self) -> None:
