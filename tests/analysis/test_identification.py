@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import met_gui as met
 from met_gui.analysis.identification.excitation import STEP
+from met_gui.analysis.identification.result import with_error
 from met_gui.cli import app
 from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.engine.commands import Move, SetSignal
@@ -80,6 +81,7 @@ def test_a_rough_log_gives_every_drive_and_the_skew(logged):
     assert_found(found, arm, 0.05)
     assert found.skew == pytest.approx(0.01, abs=5e-4)
     assert not found.simulated
+    assert not found.joints["shoulder"].takes_scale_on_trust
     for name in arm.joints:
         assert true_values(found.arm, name) == pytest.approx({v: getattr(found.joints[name], v) for v in VALUES})
 
@@ -161,7 +163,10 @@ def test_the_residual_is_that_of_the_values_shown(links, drift, logged):
 
 def test_a_scale_that_cannot_be_told_from_a_rough_model_is_remarked_on(logged):
     columns = exact_columns(two_tones)
-    assert not met.identify(wheel(), logged(columns)).remarks
+    found = met.identify(wheel(), logged(columns))
+    assert (found.remarks, found.joints["axle"].takes_scale_on_trust) == ([], True)
+    with pytest.raises(met.MetError, match=r"5 times the model's whole inertia.* scale"):
+        met.identify(wheel(), logged(changed("torque", lambda v: 5 * v)(columns)))
     assert "torque's scale" in met.identify(wheel(), logged(changed("torque", lambda v: 2 * v)(columns))).remarks[0]
     light = flywheel(3.0 / 45, drive={"effort_limit": 100.0})
     assert "torque's scale" in met.identify(light, logged(changed("torque", lambda v: v / 45)(columns))).remarks[0]
@@ -185,6 +190,15 @@ def stuck(rows, at=None):
     return changed("position", spoil)
 
 
+def dead(rows, values):
+    def spoil(torque):
+        torque = torque.copy()
+        torque[rows] = values(torque[rows])
+        return torque
+
+    return changed("torque", spoil)
+
+
 uneven = changed("time", lambda v: v + np.random.default_rng(0).uniform(-5e-5, 5e-5, len(v)))
 
 
@@ -200,6 +214,9 @@ def held(rows):
         (stuck(slice(2000, 2005), 0.0), "drops out"),
         (stuck(slice(2000, 2200), 0.0), "drops out"),
         (lambda columns: uneven(stuck(slice(2000, 2100))(columns)), "freezes"),
+        (dead(slice(2000, 2030), lambda v: 0.0), "drops to zero"),
+        (dead(slice(3500, None), lambda v: np.random.default_rng(0).normal(0, 0.05, len(v))), "drops to zero"),
+        (dead(slice(2000, 2500), lambda v: v[0]), "freezes while"),
         (held(2), "every 2 rows"),
         (held(10), "every 10 rows"),
         (lambda columns: held(8)(stuck(slice(2000, 2200))(columns)), "freezes"),
@@ -211,6 +228,35 @@ def test_samples_that_measure_nothing_are_left_out_and_named(spoil, remark, logg
     assert found.joints["axle"].residual < 0.05
     assert remark in " ".join(found.remarks)
     assert "Gaps" not in " ".join(found.remarks)
+
+
+def test_a_torque_that_is_really_zero_while_the_joint_coasts_is_kept(logged):
+    time, rate, rates, torques = np.arange(0.0, 12.0, 0.002), 0.0, [], []
+    for now in time:
+        torques.append(0.0 if 4.4 < now < 4.6 else 12.0 * np.sin(2.0 * now + 1.5) + 8.0 * np.sin(7.3 * now))
+        rates.append(rate := rate + 0.002 * (torques[-1] - 4.0 * rate - 2.0 * np.sign(rate) - 0.5) / 3.0)
+    columns = {"time [s]": time, "axle.position [rad]": 0.002 * np.cumsum(rates), "axle.torque [N*m]": torques}
+    found = met.identify(wheel(), logged(columns))
+    assert_found(found, wheel(), 0.05)
+    assert not found.remarks
+
+
+def test_the_error_bars_of_a_clipped_log_allow_for_a_misfit_in_what_is_lost(logged):
+    columns = exact_columns(lambda time: 0.8 * np.sin(np.pi * time / 1.5) + 0.2 * np.sin(2 * np.pi * time + 1), 36.0)
+    columns["axle.torque [N*m]"] += 1.5 * np.sin(9.0 * columns["axle.position [rad]"])  # the same in each cycle
+    whole = met.identify(wheel(), logged(columns)).joints["axle"]
+    clipped = met.identify(wheel(), logged(changed("torque", lambda v: v.clip(-29.0, 29.0))(columns))).joints["axle"]
+    for value in ("inertia", "viscous"):
+        shift = abs(getattr(clipped, value) - getattr(whole, value))
+        assert 3.0 * whole.errors[value] < shift < 2.0 * clipped.errors[value] < 0.4 * getattr(whole, value)
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "text"),
+    [(95.113, 0.12, "95.11 ± 0.12"), (6.5e-7, 1.2e-7, "(6.5 ± 1.2)e-7"), (0.0, 3e-9, "(0.0 ± 3.0)e-9")],
+)
+def test_a_figure_is_short_whatever_its_size(value, error, text):
+    assert with_error(value, error) == text
 
 
 @pytest.mark.parametrize("steps", [(0.002, 0.002), (0.001, 0.003)])
@@ -239,6 +285,7 @@ def test_a_stand_in_rotor_is_no_ground_for_refusal(logged):
     found = met.identify(met.Arm(replace(model.with_drives(heavy), notes=(note,))), logged(rig_columns(puma_run())))
     assert_found(found, load("puma560"), 0.03)
     assert note not in found.arm._model.notes
+    assert not found.remarks
 
 
 def test_older_provenance_gives_way_to_what_was_identified(logged):

@@ -1,10 +1,12 @@
 """A plant from a chirp, against plants that SciPy simulates and loops that python-control closes."""
 
 import math
+from dataclasses import replace
 
 import control
 import numpy as np
 import pytest
+from analysis.linear_arms import linear_arm
 from scipy.signal import chirp, lsim
 
 import met_gui as met
@@ -12,6 +14,7 @@ from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.measurement.sweep import measure_sweep
 from met_gui.engine.commands import Sweep
 from support.arms import flywheel
+from support.rig_logs import rig_columns, write_log
 
 ROTOR, LINK, STIFFNESS, DAMPING, VISCOUS, STEP = 0.8, 1.2, 30_000.0, 8.0, 2.0, 0.001
 RESONANCE = math.sqrt(STIFFNESS * (1 / ROTOR + 1 / LINK)) / math.tau
@@ -83,6 +86,22 @@ def test_a_closed_loop_is_no_bias_whether_swept_or_read_from_its_log(logged, int
             sim.loop_response("axle").phase_margin, abs=2.0
         )
     assert OperatingPoint.of(sim._engine).model.joint("axle").drive.servo.delay == 0.002
+
+
+@pytest.mark.parametrize("joint", ["elbow", "wrist"])
+def test_the_plant_of_a_coupled_joint_is_its_motors(joint, tmp_path):
+    model = linear_arm("planar3")._model
+    drive = model.joint("wrist").drive
+    gear = replace(drive.gearbox, coupled=(("elbow", 0.8 * drive.gearbox.ratio),))
+    arm = met.Arm(model.with_drives({"wrist": replace(drive, gearbox=gear)}))
+    sim = met.Simulation(arm)
+    loop = sim.loop_response(joint)
+    sim._engine.submit(Sweep(joint, 1.0, 2.0, 100.0, 4.0, "effort"))
+    columns = {k: v for k, v in rig_columns(sim.run(4.5), steps=(STEP, STEP)).items() if "command" not in k}
+    plant = met.measure_plant(met.read_log(write_log(tmp_path / "rig.csv", columns), arm), joint)
+    band = (plant.frequency > 8.0) & (plant.frequency < 60.0)
+    predicted = np.interp(plant.frequency, loop.frequency, np.abs(loop.plant) * loop.frequency**2) / plant.frequency**2
+    assert np.abs(plant.response[band]) == pytest.approx(predicted[band], rel=0.05)
 
 
 def test_a_log_that_shows_no_plant_gives_no_number(logged):

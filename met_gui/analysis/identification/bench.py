@@ -97,7 +97,8 @@ class BenchRun:
         sent[2] *= traits.takes_feedforward
         in_force = np.searchsorted([row for row, _ in drives], rows, side="right") - 1
         edges = np.flatnonzero(np.diff([active, breaks, in_force]).any(axis=0)) + 1
-        kept, stretches = [], []
+        kept: list[int] = []
+        stretches = []
         for start, stop in pairwise([0, *edges.tolist(), len(rows)]):
             if stop - start > 2 * _SETTLING and active[start]:
                 stretches.append(_Stretch(slice(len(kept), len(kept) + stop - start), drives[in_force[start]][1]))
@@ -134,7 +135,8 @@ class BenchRun:
 
         ``values`` are the inertia, the viscous and Coulomb friction, the offset, and the round trip [s].
         """
-        rows, read = np.arange(self.sent.shape[1]), []
+        rows = np.arange(self.sent.shape[1])
+        read: list[tuple[float, float]] = []
         for readings, drive in self.stretches:
             ticks, position = self.ticks[readings], self.position[readings]
             steps = np.diff(np.round(ticks * self.step / STEP)).astype(int)
@@ -232,7 +234,7 @@ def fit_bench(run: BenchRun, joint: Joint, progress: Progress = no_progress) -> 
 
     def misfits(values: Array, evenly: bool = False) -> Array:
         progress(0.5)
-        return lowpass(used * (run.simulate(values, evenly=evenly) - measured), band, period)
+        return lowpass(np.where(used, run.simulate(values, evenly=evenly) - measured, 0.0), band, period)
 
     def slopes(values: Array, evenly: bool = False) -> Array:
         here = misfits(values, evenly)

@@ -76,7 +76,7 @@ def _played(signals: Signals, commanded: Mask, progress: Progress) -> tuple[Arra
     return position, np.array([np.interp(times, ticks, row) for row in rows[count:]])
 
 
-def _needed(signals: Signals) -> Array:
+def needed_torques(signals: Signals) -> Array:
     """Return the torques that the model needs for the measured motion, with NaN where a motor may be stuck."""
     model, motion = signals.model, Motion.of(signals)
     values = np.array([drive_values(joint) * joint.has_motor for joint in model.moving_joints])
@@ -118,7 +118,7 @@ def compare(signals: Signals, skew: float = 0.0, progress: Progress = no_progres
     if commanded.any():
         position, torque = _played(signals, commanded, progress)
     if (idle := sensed & ~commanded).any():
-        torque[idle] = _needed(signals)[idle]
+        torque[idle] = needed_torques(signals)[idle]
         notes.append(
             f"The log has no command of {list_names(joints[j].name for j in np.flatnonzero(idle))}, so there is no "
             "tracking to compare, and the model's torque is what the measured motion needs."

@@ -2,13 +2,17 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from scipy import ndimage
 
 from met_gui.analysis.blas import one_blas_thread
 from met_gui.analysis.identification.bench import BenchRun, fit_bench
+from met_gui.analysis.identification.comparison import needed_torques
 from met_gui.analysis.identification.filters import lowpass, rms
 from met_gui.analysis.identification.fit import USUAL_SKEW, Equations, Fit
+from met_gui.analysis.identification.flaws import flat_stretches
 from met_gui.analysis.identification.gains import identify_gains
 from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion
 from met_gui.analysis.identification.regression import jackknife_error
@@ -29,7 +33,7 @@ from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import motion_matrix, transmission_matrix
-from met_gui.model.manipulator import Joint, Manipulator
+from met_gui.model.manipulator import Joint, Manipulator, with_held_payload
 from met_gui.model.notes import Remarks, list_names
 
 _FEWEST_PERIODS = 4.0  # of its band, for which a motor must turn
@@ -37,8 +41,8 @@ _WORST_RESIDUAL = 0.35  # of the torque. Real arms leave up to about a fifth
 _LOOSEST = 0.2  # a standard error, as a share of its value...
 _NEGLIGIBLE = 0.02  # ...or of what the joint needs in all, for a value near zero
 _WORST_SCALE = 1.2  # the factor, either way, between a torque and what the links need
-_LIGHTEST = 0.25  # of the model's whole inertia
-_ODD_INERTIA, _ODD_BESIDE_A_STAND_IN = 1.5, 3.0  # factors, either way, on the model's whole inertia
+_ODD_INERTIA, _UNLIKE_INERTIA = 1.5, 4.0  # factors, either way, on the model's whole inertia
+_DROPPED_OUT = 3.0  # times the usual residual
 _SCALE = (
     "The torque's scale is a likely cause (is it a current, a voltage or the motor's torque?), so check the units of "
     "torque, position and time"
@@ -151,12 +155,10 @@ def _doubts_on_scale(signals: Signals, fit: Fit, j: int, links_inertia: float) -
     """Return remarks on what may be a wrong scale of the torque, but may as well be a rough model."""
     joint, doubts = signals.model.moving_joints[j], []
     share, doubt = _inertia_share(joint, fit, j, links_inertia)
-    guessed = joint.name in stand_ins(signals.model, NO_ROTOR)
-    odd = _ODD_BESIDE_A_STAND_IN if guessed else _ODD_INERTIA
-    if share - doubt > odd or share + doubt < 1.0 / odd:
-        rotor = ", whose rotor is a stand-in" * guessed
+    is_odd = share - doubt > _ODD_INERTIA or share + doubt < 1.0 / _ODD_INERTIA
+    if is_odd and joint.name not in stand_ins(signals.model, NO_ROTOR):  # a stand-in is no evidence
         doubts.append(
-            f"The log gives {joint.name} {share:.3g} times the whole inertia of the model{rotor}. Unless the model is "
+            f"The log gives {joint.name} {share:.3g} times the whole inertia of the model. Unless the model is "
             "that far out, the torque's scale is a likely cause; check its unit, torque constant and gear ratio."
         )
     used = float(np.abs(fit.measured[j]).max()) / joint.drive.peak_effort
@@ -169,12 +171,17 @@ def _doubts_on_scale(signals: Signals, fit: Fit, j: int, links_inertia: float) -
 
 
 def _misfit(
-    model: Manipulator, fit: Fit, j: int, scales: dict[int, float], residuals: tuple[float, float], links_inertia: float
+    model: Manipulator,
+    fit: Fit,
+    j: int,
+    scales: dict[int, tuple[float, bool]],
+    residuals: tuple[float, float],
+    links_inertia: float,
 ) -> str:
     """Say why a motor's values cannot be believed at all, if they cannot. ``scales`` are on each motor's links."""
     joint = model.moving_joints[j]
     inertia, viscous, coulomb, _ = (fit.unbounded + 3.0 * np.hypot(fit.errors, fit.errors_by_skew))[4 * j : 4 * j + 4]
-    scale, (residual, unbounded_residual) = scales[j], residuals
+    (scale, is_checked), (residual, unbounded_residual) = scales[j], residuals
     share, doubt = _inertia_share(joint, fit, j, links_inertia)
     if (coulomb < 0.0 and viscous < 0.0) or inertia + links_inertia < 0.0 or -2.5 < scale < -0.4:
         return f"The torque of {joint.name} acts against its motion; check the signs of its torque and its position."
@@ -189,12 +196,13 @@ def _misfit(
             f"inertia of the model's links alone, which would need a negative rotor. {_SCALE}; then whether the links "
             "are too heavy."
         )
-    if share + doubt < _LIGHTEST and joint.name not in stand_ins(model, NO_ROTOR):
+    is_unlike = share + doubt < 1.0 / _UNLIKE_INERTIA or (share - doubt > _UNLIKE_INERTIA and not is_checked)
+    if is_unlike and joint.name not in stand_ins(model, NO_ROTOR):
         return (
-            f"The log gives {joint.name} only {share:.2g} of the model's whole inertia. {_SCALE}. If they are right, "
+            f"The log gives {joint.name} {share:.2g} times the model's whole inertia. {_SCALE}. If they are right, "
             "take the rotor's inertia out of the model."
         )
-    for k, other in scales.items():
+    for k, (other, _) in scales.items():
         if _is_off(other) and abs(share - other) + doubt < 0.1 * other:
             return (
                 f"The log gives {joint.name} {share:.2g} times the model's whole inertia, and the torque of "
@@ -317,11 +325,11 @@ def _of_bench(run: BenchRun, joint: Joint, time: Array, start: float, progress: 
     remarks = (f"The run does not show the {what} of {joint.name}; the model keeps its own. {advice}.",) * bool(what)
     fitted = fit.simulated[1] if shown.all() else run.simulate(np.append(values, fit.values[4]))[1]
     residual, unfitted = (rms((each - run.torque)[used]) / torque for each in (fitted, fit.unfitted))
-    curves = (run.at(time - start, each) for each in (run.torque, np.where(used, fitted, np.nan)))
+    read, simulated = (run.at(time - start, each) for each in (run.torque, np.where(used, fitted, np.nan)))
     by_name = dict(zip(VALUES, np.where(shown, errors, np.inf).tolist(), strict=True))
     inertia, viscous, coulomb, offset = values.tolist()
     return IdentifiedJoint(
-        inertia, viscous, coulomb, offset, by_name, unexcited, residual, unfitted, remarks, None, *curves
+        inertia, viscous, coulomb, offset, by_name, unexcited, residual, unfitted, remarks, None, read, simulated
     )
 
 
@@ -337,14 +345,14 @@ def identify(
     progress(0.0)
     others = [j for j in driven if j not in apart]
     if not apart:
-        return _by_regression(signals, others, payload, gains, progress)
+        return _past_dropouts(signals, others, payload, gains, progress)
     simulated = [joints[j].name for j in others if joints[j].name in signals.left_out]
     notes = [SIMULATED] * signals.simulated + list(signals.notes)
     notes += [_LEFT_OUT.format(list_names(simulated))] if simulated else []
     found = Identified({}, 0.0, 0.0, None, signals.simulated, signals.source, tuple(notes), signals.time)
     if len(simulated) < len(others):
         try:
-            found = _by_regression(signals, others, payload, gains, progress)
+            found = _past_dropouts(signals, others, payload, gains, progress)
         except MetError as error:
             found = replace(found, notes=(*notes, f"Of the other joints, {error}"))
     elif payload or gains:
@@ -358,6 +366,32 @@ def identify(
         reasons = (remark for each in results.values() for remark in each.remarks)
         raise MetError(" ".join([f"nothing can be identified from {signals.source}.", *reasons]))
     return replace(found, joints=results)
+
+
+def _past_dropouts(signals: Signals, driven: list[int], payload: bool, gains: bool, progress: Progress) -> Identified:
+    """Fit without the flat stretches of the torques. If the motion there needs no other torque, they are real."""
+    fit = partial(_by_regression, driven=driven, payload=payload, gains=gains, progress=progress)
+    flat, torque = np.zeros(signals.torque.shape, bool), signals.torque
+    for j in driven if signals.motor is None else ():
+        for stretch in flat_stretches(torque[j], signals.position[j], signals.step):
+            flat[j, stretch] = True
+    if not flat.any():
+        return fit(signals)
+    try:
+        found = fit(replace(signals, torque=np.where(flat, np.nan, torque)))
+    except MetError:
+        return fit(signals)
+    model, notes = with_held_payload(found.applied_to(signals.model)), []
+    misses = needed_torques(replace(signals, model=model)) - torque
+    for j in np.flatnonzero(flat.any(axis=1)).tolist():
+        known, stretches = np.isfinite(misses[j]), [each for (each,) in ndimage.find_objects(ndimage.label(flat[j])[0])]
+        usual = max(rms(misses[j, known & ~flat[j]]), _NEGLIGIBLE * rms(torque[j, known]))
+        if any(rms(misses[j, each][known[each]]) > _DROPPED_OUT * usual for each in stretches):
+            notes.append(
+                f"The torque of {model.moving_joints[j].name} drops to zero or freezes while the motion needs another; "
+                f"the {flat[j].sum():,} samples in which it is flat are left out."
+            )
+    return replace(found, notes=(*found.notes, *notes)) if notes else fit(signals)
 
 
 def _by_regression(signals: Signals, driven: list[int], payload: bool, gains: bool, progress: Progress) -> Identified:
@@ -375,11 +409,19 @@ def _by_regression(signals: Signals, driven: list[int], payload: bool, gains: bo
     equations = Equations(model, motion, motors, payload=payload)
     fit, at = equations.solve(signals.skew, progress), equations.skew_at
 
+    for j in set(motors) & set(signals.clipped):
+        clipped = np.histogram(signals.clipped[j], np.append(motion.time, np.inf))[0] > 0
+        fit.errors[4 * j : 4 * j + 4] = np.hypot(
+            fit.errors[4 * j : 4 * j + 4], equations.errors_by_clipping(j, fit, clipped)
+        )
+
     best, unbounded = (each[:at].reshape(-1, 4) for each in (fit.values, fit.unbounded))
     torques = _joint_torques(signals, motion, fit, best, motors)
     unfitted = _joint_torques(signals, motion, fit, unbounded, motors, unfitted=True)
     found, links = {joints[j].name: _untouched(joints[j]) for j in driven}, _links_inertias(signals, motion)
-    scales, shown = {j: equations.links_scale(j, fit) for j in motors}, best.copy()
+    scales, shown = {j: equations.links_scale(j, fit, _WORST_SCALE) for j in motors}, best.copy()
+    if signals.motor is not None:  # MET's own runs have no units to get wrong
+        scales = {j: (scale, True) for j, (scale, _) in scales.items()}
     misfits: dict[int, str] = {}
     for j in motors:
         joint, residuals = joints[j], (_residual(motion, j, torques), _residual(motion, j, unfitted))
@@ -387,7 +429,8 @@ def _by_regression(signals: Signals, driven: list[int], payload: bool, gains: bo
             result, misfits[j] = _untouched(joint, (why,)), why
         else:
             result = _judged(joint, motion, fit, j, links[j], residuals)
-            if signals.motor is None:  # MET's own runs have no units to get wrong
+            if signals.motor is None:
+                result = replace(result, takes_scale_on_trust=not scales[j][1])
                 result = replace(result, remarks=(*_doubts_on_scale(signals, fit, j, links[j]), *result.remarks))
         found[joint.name], shown[j] = result, [getattr(result, name) for name in VALUES]
     # The residuals are those of the values that are reported, among which may be the model's own.

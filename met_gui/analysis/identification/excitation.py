@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from met_gui.analysis.identification.filters import fade
-from met_gui.analysis.identification.motion import drive_values
+from met_gui.analysis.identification.result import drive_values
 from met_gui.collision.clearance import Clearance
 from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.dynamics.mechanism import Mechanism

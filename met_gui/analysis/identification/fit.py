@@ -10,6 +10,7 @@ friction of each coupled joint's own bearing, which would otherwise be put down 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from met_gui.analysis.identification.filters import Mask, derivative, lowpass, rms, shifted
 from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion, coupled_indices
@@ -96,16 +97,37 @@ class Equations:
         errors = np.where(free, jackknife_error(replicates), np.inf)
         return Fit(bounded, values, errors, by_skew, distinct, replicates, measured, links, unfitted)
 
-    def links_scale(self, j: int, fit: Fit) -> float:
-        """Return the factor on the links' torque that explains a motor's far better than 1 does, or else 1."""
+    def links_scale(self, j: int, fit: Fit, factor: float) -> tuple[float, bool]:
+        """Return the factor on the links' torque that explains a motor's far better than 1 does, or else 1.
+
+        With it, return whether the log would show a torque that is out by ``factor``.
+        """
         basis = np.linalg.qr(self._terms[j][:4].T)[0]
         rows = self._rows(j, np.array([fit.measured[j], fit.links[j]]))
         measured, links = rows - rows @ basis @ basis.T  # what no drive's values can imitate
         if rms(links) <= LEAST_DISTINCT * rms(rows[1]):
-            return 1.0
+            return 1.0, False
         scale = float(measured @ links / (links @ links))
-        matters = abs(scale - 1.0) * rms(links) > _FAINTEST * rms(rows[0])
-        return scale if matters and rms(measured - scale * links) < 0.7 * rms(measured - links) else 1.0
+        left, faintest = rms(measured - scale * links), _FAINTEST * rms(rows[0])
+        is_better = abs(scale - 1.0) * rms(links) > faintest and left < 0.7 * rms(measured - links)
+        return scale if is_better else 1.0, (factor - 1.0) * rms(links) > max(left, faintest)
+
+    def errors_by_clipping(self, j: int, fit: Fit, clipped: Mask) -> Array:
+        """Return half the most that the loss of a motor's largest torques can move its values, at the usual misfit.
+
+        No real friction is quite the model's. That misfit comes back in each cycle, so no block shows what it does
+        when the same part of each cycle is lost.
+        """
+        motion, stretches = self._motion, ndimage.label(~self._motion.sound[j])[0]
+        lost = np.isin(stretches, stretches[clipped & (stretches > 0)])
+        terms, used = motion.terms[j], motion.weights[j] > 0.0
+        left = lowpass(
+            fit.measured[j] - fit.links[j] - fit.values[4 * j : 4 * j + 4] @ terms, motion.bands[j], motion.step
+        )
+        shares = motion.weights[j] * terms**2
+        misfit = np.sqrt(shares @ left**2 / np.maximum(shares.sum(axis=1), 1e-300)).max()
+        kept, whole = (np.diag(np.linalg.pinv(terms[:, rows] @ terms[:, rows].T)) for rows in (used, used | lost))
+        return np.asarray(0.5 * misfit * np.sqrt((used | lost).sum() * np.maximum(kept - whole, 0.0)))
 
     def _activity(self, j: int) -> Array:
         """Blocks share out the time in which motors turn, so that none is left with nothing to say."""

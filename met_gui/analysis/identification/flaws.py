@@ -1,6 +1,6 @@
-"""Finding the samples of a log that measure nothing: glitches, a clipped torque, and a stale or jumping position.
+"""Finding a log's samples that measure nothing: glitches, a clipped or dead torque, and a stale or jumping position.
 
-Each function mends one signal in place. What cannot be mended becomes NaN, which the fit leaves out.
+What cannot be mended becomes NaN, which the fit leaves out.
 """
 
 import math
@@ -18,6 +18,8 @@ _AROUND_A_JUMP = 0.015  # [s] each way, which makes a gap too long to be bridged
 _RINGING = 12  # samples
 _FEWEST_CLIPPED = 5  # samples
 _FEWEST_UPDATES = 20
+_QUIET, _ABRUPT = 0.05, 0.2  # of a torque's standard deviation
+_BRIEFEST_QUIET = 0.05  # [s]
 
 
 def drop_glitches(signal: Array) -> int:
@@ -40,6 +42,26 @@ def flat_tops(torque: Array) -> Mask:
             if level and count >= max(_FEWEST_CLIPPED, 4 * beside.max(initial=0)):  # zero is a drive that is off
                 flat |= rounded == level
     return flat
+
+
+def flat_stretches(torque: Array, position: Array, step: float) -> list[slice]:
+    """Return where a torque keeps one value, or falls abruptly to about zero, while its joint moves.
+
+    Its channel may have dropped out there, or the drive may really have held or let go. Only a fit can tell.
+    """
+    known = np.isfinite(torque)
+    if not known.any() or not (size := float(np.std(torque[known]))):
+        return []
+    edges = np.flatnonzero(np.diff(np.round(torque / (1e-7 * size)), prepend=np.nan, append=np.nan))
+    fewest = max(_FEWEST_CLIPPED, 10 * np.median(np.diff(edges)))
+    found = [slice(edges[k], edges[k + 1]) for k in np.flatnonzero(np.diff(edges) >= fewest)]
+    jumps = np.abs(np.nan_to_num(np.diff(torque, prepend=torque[0]))) > _ABRUPT * size
+    quiet = ndimage.label(np.abs(torque) < _QUIET * size)[0]
+    for (each,) in ndimage.find_objects(quiet):
+        if (each.stop - each.start) * step >= _BRIEFEST_QUIET and jumps[[each.start, each.stop % len(jumps)]].any():
+            found.append(each)
+    least = 1e-4 * (np.nanmax(position) - np.nanmin(position))
+    return [each for each in found if np.ptp(bridged(position[None, each])) > least]
 
 
 def rows_per_update(position: Array) -> float:

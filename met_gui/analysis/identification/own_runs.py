@@ -79,12 +79,11 @@ def bench_of(run: Run, joint: str) -> BenchRun | None:
     found = {(e.device, e.role) for e in told if isinstance(e, Engage | EngagedBefore) and e.joint == joint}
     if not found:
         raise MetError(f"the run does not say which device had {joint}")
-    if not any(bench_traits(device) for device, _ in found):
+    if not (traits := next(filter(None, [bench_traits(device) for device, _ in found]), None)):
         return None
     if len(found) > 1:
         raise MetError(f"{joint} has more than one device or role in this run; record one in which it keeps them")
-    ((device, role),), model, drives = found, run.model, _drives_in_force(run, joint)
+    ((_, role),), model, drives = found, run.model, _drives_in_force(run, joint)
     if role == "joint":  # the load that it was sent is the simulated arm's
         model = as_it_ran(model, run, with_tool_load=True).with_drives({joint: drives[-1][1]})
-    traits = bench_traits(device)
-    return traits and BenchRun.of(run.__getitem__, run.telemetry.step, model, joint, role, traits, drives)
+    return BenchRun.of(run.__getitem__, run.telemetry.step, model, joint, role, traits, drives)

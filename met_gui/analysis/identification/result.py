@@ -43,12 +43,13 @@ def ball_inertia(mass: float) -> Inertia:
 
 
 def with_error(value: float, error: float) -> str:
-    """Return "95.11 ± 0.12", with as many digits as the error leaves worth reading, and five at most."""
+    """Return "95.11 ± 0.12" or "(6.5 ± 1.2)e-7", with the digits that the error leaves worth reading, five at most."""
     if not error:
         return f"{value:.5g}"
     places = min(1 - math.floor(math.log10(error)), 4 - math.floor(math.log10(max(abs(value), 10 * error))))
-    if places > 8:
-        return f"{value:.3g} ± {error:.1g}"
+    power = math.floor(math.log10(max(abs(value), error)))
+    if (places > 5 and power < -2) or power > 6:
+        return f"({with_error(value / 10.0**power, error / 10.0**power)})e{power}"
     value, error = round(value, places) + 0.0, max(round(error, places), 10.0**-places)
     return f"{value:.{max(places, 0)}f} ± {error:.{max(places, 0)}f}"
 
@@ -78,6 +79,7 @@ class IdentifiedJoint:
     gains: IdentifiedGains | None = None
     torque: Array | None = field(default=None, repr=False)  # as measured, filtered and with the skew taken out
     fitted_torque: Array | None = field(default=None, repr=False)  # NaN where the joint may be stuck
+    takes_scale_on_trust: bool = False  # no load of the links checks the torque's scale, to which the values are tied
 
 
 @dataclass(frozen=True, eq=False)

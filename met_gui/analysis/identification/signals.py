@@ -48,6 +48,7 @@ class Signals:
     unlogged: tuple[int, ...] = ()  # the joints that have no position in the log, and are put at home
     held: dict[int, int] = field(default_factory=dict)  # rows for each new position, by joint, where over one
     has_gaps: bool = False  # of its own, besides what was left out as flawed
+    clipped: dict[int, Array] = field(default_factory=dict)  # the times at which a torque was, by joint
     benches: dict[int, BenchRun] = field(default_factory=dict)  # by joint. Their readings are no mean torques
     doubted: dict[int, str] = field(default_factory=dict)  # why it is not known whether a device's readings are
 
@@ -149,7 +150,7 @@ def _unmapped_positions(log: Log) -> list[str]:
 def _without_flaws(signals: Signals) -> Signals:
     """Mend or leave out the samples that measure nothing, with a note on each kind."""
     joints, step, notes, held = signals.model.moving_joints, signals.step, list(signals.notes), {}
-    position, torque = signals.position.copy(), signals.torque.copy()
+    position, torque, clipped = signals.position.copy(), signals.torque.copy(), {}
     absent = np.isnan(np.vstack([position, torque]))
     missing = np.asarray(absent[~absent.all(axis=1)].any(axis=0))
     if gaps := int(ndimage.binary_opening(missing, np.ones(3)).sum()):
@@ -161,7 +162,7 @@ def _without_flaws(signals: Signals) -> Signals:
     motors = [shares[shares != 0.0] @ torque[shares != 0.0] for shares in motion_matrix(signals.model).T]
     for j, joint in enumerate(joints):
         if (flat := flat_tops(torque[j]) | flat_tops(motors[j])).any():
-            torque[j, flat] = np.nan
+            torque[j, flat], clipped[j] = np.nan, signals.time[flat]
             notes.append(
                 f"The torque of {joint.name} is clipped, by its channel's range or the drive's limit, in "
                 f"{flat.sum():,} of the {len(flat):,} samples, which are left out."
@@ -179,7 +180,9 @@ def _without_flaws(signals: Signals) -> Signals:
         fastest = np.nan_to_num(np.abs(np.diff(position[j]))).max() / step
         if (jumps or rows > 1.0) and fastest <= (joint.drive.rate_limit or 0.0):  # so the units were not to blame
             notes = [note for note in notes if not note.startswith(f"{joint.name} moves at")]
-    return replace(signals, position=position, torque=torque, notes=tuple(notes), held=held, has_gaps=gaps > 0)
+    return replace(
+        signals, position=position, torque=torque, notes=tuple(notes), held=held, clipped=clipped, has_gaps=gaps > 0
+    )
 
 
 def _run_and_log(model: Manipulator, given: Run) -> tuple[Run | None, Log]:

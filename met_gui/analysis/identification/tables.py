@@ -4,6 +4,7 @@ import math
 
 from met_gui.analysis.identification.result import VALUES, Identified, IdentifiedJoint, units_of, with_error
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.notes import list_names
 
 HEADINGS = ("Rotor inertia", "Viscous", "Coulomb", "Offset", "Residual", "Not fitted")
 
@@ -31,11 +32,16 @@ def drive_rows(found: Identified, model: Manipulator, *, units: bool = True) -> 
 
 
 def findings(found: Identified) -> list[str]:
-    """Return the skew, the payload and the gains, as sentences."""
+    """Return the skew, what the scale rests on, the payload and the gains, as sentences."""
     lines = []
     if 0.0 < found.skew_error < math.inf:
         late = with_error(1e3 * abs(found.skew), 1e3 * found.skew_error)
         lines.append(f"The torque is stamped {late} ms {'later' if found.skew > 0.0 else 'earlier'} than the position.")
+    if trusting := [name for name, joint in found.joints.items() if joint.takes_scale_on_trust]:
+        lines.append(
+            f"No load of the links checks the torque's scale of {list_names(trusting)}, so an error in it is in the "
+            "values too, and not in their error bars."
+        )
     if load := found.payload:
         known = [(axis, at) for axis, at in zip("xyz", load.com, strict=True) if math.isfinite(load.errors[axis])]
         centre = "".join(f", {axis} = {with_error(at, load.errors[axis])} m" for axis, at in known)

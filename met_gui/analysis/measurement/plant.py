@@ -18,6 +18,7 @@ from met_gui.logs.log import Log
 from met_gui.model.drive import Drive, Gearbox, Motor
 from met_gui.model.geometry import ZERO, Array
 from met_gui.model.limits import LONGEST_DELAY
+from met_gui.model.linkages import coupled_joints, motion_matrix, transmission_matrix
 from met_gui.model.manipulator import Joint, Link, Manipulator
 from met_gui.recording.run import Run
 from met_gui.servo.defaults import complete
@@ -224,7 +225,9 @@ def _best_fit(at: Array, seen: Complex, rubbing: Complex, weights: Array) -> tup
     starts = [("motor", peak, min(max((dip / peak) ** 2, 0.01), 0.9)), ("joint", peak, 0.5)]
     starts += [(side, rate, 0.4) for rate in np.geomspace(3.0 * low, high, 4) for side in ("motor", "joint")]
     fits = (fit(side, math.log(1.001 * rate), -3.0, share) for side, rate, share in starts)
-    elastic = min(fits, key=lambda each: each[1])
+    # Next to no inertia behind great friction and a soft gear can imitate a mass.
+    sound = (each for each in fits if each[0].rotor + each[0].link > masses.min() / _UNLIKE)
+    elastic = min(sound, key=lambda each: each[1], default=rigid)
     is_needed = rigid[1] > 0.02 and elastic[1] < _WORTH_A_RESONANCE * rigid[1]
     return elastic if is_needed and elastic[0].resonance <= at[-1] else rigid
 
@@ -243,6 +246,19 @@ def plant_of_log(log: Run, joint: str, source: str) -> MeasuredPlant:
     if position is None or torque is None:
         raise MetError(
             f"{source} has no {'position' if position is None else 'torque'} of {joint}, so it shows no plant"
+        )
+    if joint in coupled_joints(log.model) and f"{joint}.encoder" not in names:  # the servo's plant is its motor's
+        j, joints = log.model.joint_index(joint), [each.name for each in log.model.moving_joints]
+
+        def at_motor(quantity: str, shares: Array) -> Array:
+            needed = {joints[k]: shares[k] for k in np.flatnonzero(np.abs(shares) > 1e-12)}
+            if absent := [name for name in needed if f"{name}.{quantity}" not in names]:
+                raise MetError(f"{source} has no {quantity} of {absent[0]}, which is coupled to {joint}; log it too")
+            return np.asarray(sum(share * read(f"{name}.{quantity}") for name, share in needed.items()))
+
+        position = at_motor("position", transmission_matrix(log.model)[j])
+        torque = at_motor(
+            "torque", motion_matrix(log.model)[:, j] * [each.has_motor for each in log.model.moving_joints]
         )
     if (routed := read(f"{joint}.routed")) is not None and routed.any():
         raise MetError(

@@ -167,7 +167,8 @@ def analyse_sweep(channels: Channels, point: OperatingPoint, sweep: Sweep, devic
         put_in = put_in * (gains[ERROR] + 2j * np.pi * lines * gains[COMMAND_RATE])
     measured = estimate_response(lines, put_in, demand, put_in - demand)
     try:
-        direction = spectrum(np.sign(channels[f"{joint}.rate"]))
+        rates = np.array([channels[f"{name}.rate"] for name in point.joints])
+        direction = spectrum(np.sign(point.posture.structure.transmission[index] @ rates))  # the motor's
         position = spectrum(channels[f"{joint}.encoder"]) / hold
         plant: MeasuredPlant | str = fit_plant(
             joint, "a sweep of the simulation", lines, put_in, demand, position, direction

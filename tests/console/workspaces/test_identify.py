@@ -1,11 +1,16 @@
+from dataclasses import replace
+
 import pytest
 from PySide6.QtWidgets import QMessageBox
 
 import met_gui as met
+from met_gui.analysis.conditions.structure import Structure
 from met_gui.console.state.controls import Controls
 from met_gui.console.workspaces.identify.tools import EXAMPLE_LOG
 from met_gui.engine.commands import Move, SetEffortLimit
 from met_gui.features.structure.commands import AddPayload
+from met_gui.features.structure.readback import structure_of
+from met_gui.model.geometry import Placement
 from met_gui.model.structure import Payload
 from support.console_user import choose, choose_file, click, let_run, notice, press, servo_of, start_typing
 from support.make_example_log import worn_puma
@@ -154,6 +159,24 @@ def test_a_plan_is_exported_and_run_and_its_run_identified(open_console, qtbot, 
     tools.compare.trigger()
     settle(qtbot, tools.job)
     assert "elbow" in tools.comparison.joints
+
+    def apply_after(*commands):
+        window.engine.submit(*commands)
+        let_run(window, 0.3)
+        moved, engine = window.engine.readback.positions, window.engine
+        (window.controls.undo if tools.is_applied else tools.apply.trigger)()
+        qtbot.waitUntil(lambda: window.engine is not engine)
+        kept = met.read_log(max((tmp_path / "recordings").iterdir(), key=lambda path: path.stat().st_mtime_ns))
+        assert kept["shoulder.position"][-1] == pytest.approx(moved[0], abs=0.01) != kept["shoulder.position"][0]
+        return structure_of(window.engine.readback).payloads
+
+    block, beside = Payload(1.0, (0.0, 0.0, 0.1), (0.01, 0.01, 0.01, 0.0, 0.0, 0.0)), Placement((0.0, 0.0, 0.05))
+    added = AddPayload(replace(block, held=True), place=beside, known=True), AddPayload(block, "payload2", parked=True)
+    for commands in ((*added, Move({"shoulder": shoulder + 0.1})), (Move({"shoulder": shoulder}),)):
+        held, parked = apply_after(*commands).values()
+        assert (held.payload.mass, held.known, parked.holders, parked.parked) == (1.0, True, (), True)
+        assert Structure.of(window.engine.readback).at_tool.com == pytest.approx((0.0, 0.0, 0.15), abs=1e-6)
+    assert tools.is_applied
 
     for retrace, applied in ((window.controls.undo, True), (window.controls.redo, False)):
         recorder = window.session.record(tmp_path / f"{applied}.mcap")

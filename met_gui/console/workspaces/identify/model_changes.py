@@ -153,7 +153,8 @@ class ModelChanges:
 
     def make(self, title: str, model: Manipulator) -> None:
         state = self._runs.arm.engine.readback
-        before, forth, back = state.tuned_model(), None, None
+        before, back = state.tuned_model(), None
+        forth: list[AddPayload] | None = None
         if model.payloads != before.payloads:  # the identified payload takes the place of what the tool held
             forth, back = [], [each for each in _payloads(state) if _is_in_tool(each, model)]
         self._restart(model, forth)
