@@ -63,8 +63,14 @@ def plan_excitation(
     *,
     duration: float = 20.0,
     share: float = 0.7,
+    benches: Sequence[str] = (),
 ) -> excitation.Excitation:
-    """Return a trajectory about ``q`` (by default, home) that excites the drives, using a ``share`` of each limit."""
-    return excitation.plan_excitation(
-        _model_of(arm), q, [joints] if isinstance(joints, str) else joints, duration, share
+    """Return a trajectory about ``q`` (by default, home) that excites the drives, using a ``share`` of each limit.
+
+    Name in ``benches`` the joints that will be routed to a servo bench.
+    """
+    joints, benches = (
+        [joints] if isinstance(joints, str) else joints,
+        [benches] if isinstance(benches, str) else benches,
     )
+    return excitation.plan_excitation(_model_of(arm), q, joints, duration, share, benches)

@@ -12,6 +12,7 @@ from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.measurement.frequency_response import TRUSTED_COHERENCE
 from met_gui.analysis.measurement.step import measure_step
 from met_gui.analysis.measurement.sweep import analyse_sweep, measure_sweep, plan_sweep
+from met_gui.devices.profiles import traits_of
 from met_gui.engine.commands import SetServo, Sweep
 from support.arms import load
 from support.benches import bench
@@ -55,7 +56,7 @@ def test_a_benchs_own_loop_is_measured_without_the_bus(role, gains, margin):
     sim.set_gains("elbow", **gains or {"kp": sim.gains("elbow")["kp"]})
     point = replace(OperatingPoint.of(sim._engine), roles={"elbow": role})
     sim._engine.submit(sweep)
-    loop = analyse_sweep(on_a_bench(sim, sim.run(9.0), role, MISMATCH), point, sweep, "bench-servo")
+    loop = analyse_sweep(on_a_bench(sim, sim.run(9.0), role, MISMATCH), point, sweep, traits_of("bench-servo"))
     found, (true, crossover) = sim.loop_response("elbow", plant=loop.plant), true_margin(sim, MISMATCH)
     assert round(true) == margin
     assert found.phase_margin == pytest.approx(true, abs=1.5)
@@ -66,7 +67,13 @@ def test_a_benchs_own_loop_is_measured_without_the_bus(role, gains, margin):
 
 @cache
 def planned(name, role, device="bench-servo"):
-    return on_a_bench(met.Simulation(load(name)), excited(load(name), 8.0, ["elbow"]), role, MISMATCH, device=device)
+    return on_a_bench(
+        met.Simulation(load(name)),
+        excited(load(name), 8.0, ["elbow"], benches=["elbow"]),
+        role,
+        MISMATCH,
+        device=device,
+    )
 
 
 @pytest.mark.parametrize(("name", "role"), [("planar3", "joint"), ("puma560", "follower")])

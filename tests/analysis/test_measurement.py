@@ -65,7 +65,7 @@ def test_a_device_is_measured_from_its_own_reading():
         reading[k + 1] = reading[k] + 0.01 * (command - reading[k])
     channels = {name: run[name] for name in run.channels}
     channels |= {"elbow.device_position": 0.3 + reading, "elbow.routed": np.ones(len(reading))}
-    measured = analyse_sweep(channels, point, sweep, "newport-esp300")
+    measured = analyse_sweep(channels, point, sweep)
     assert measured.source == "elbow.device_position"
     assert measured.closed_loop == pytest.approx(0.01 / (np.exp(2e-3j * math.pi * measured.frequency) - 0.99), rel=0.02)
     assert "does not report its torque" in measured.remark

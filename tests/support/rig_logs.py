@@ -11,11 +11,11 @@ import met_gui as met
 VALUES = ("inertia", "viscous", "coulomb", "offset")
 
 
-def excited(arm, duration=20.0, joints=None):
+def excited(arm, duration=20.0, joints=None, benches=()):
     """Return a run of the planned trajectory."""
     sim = met.Simulation(arm)
     with tempfile.TemporaryDirectory() as folder:
-        met.plan_excitation(arm, joints=joints, duration=duration).export(Path(folder) / "plan.csv")
+        met.plan_excitation(arm, joints=joints, duration=duration, benches=benches).export(Path(folder) / "plan.csv")
         sim.play_trajectory(Path(folder) / "plan.csv")
     return sim.run(duration)
 

@@ -22,7 +22,6 @@ from met_gui.analysis.identification.regression import BLOCKS, FOLDS, Regression
 from met_gui.analysis.identification.result import drive_values
 from met_gui.devices.couplings.reference_model import DEAD_BAND, STEP
 from met_gui.devices.driver import Traits
-from met_gui.devices.profiles import traits_of
 from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.engine.telemetry import Progress, no_progress
@@ -45,14 +44,9 @@ _LONGEST_LAG = 1.0  # [s]
 _NOT_FOLLOWING = Status.DEVICE_STALLED | Status.DEVICE_LATE | Status.STOPPED
 
 
-def bench_traits(device: str) -> Traits | None:
-    """Return a device's traits if it is such a bench. Raises if MET cannot tell."""
-    if not (traits := traits_of(device)):
-        raise MetError(
-            f"MET does not know how {device} runs its servo, which decides what its torque readings mean; "
-            "connect it first, with no need to engage it"
-        )
-    return traits if traits.takes_gains and traits.reads_effort and "position" in traits.outputs else None
+def is_bench(traits: Traits) -> bool:
+    """Whether a device runs the joint's PID on the set points that it is sent, and reads its torque."""
+    return traits.takes_gains and traits.reads_effort and "position" in traits.outputs
 
 
 class _Stretch(NamedTuple):

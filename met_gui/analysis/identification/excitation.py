@@ -7,7 +7,7 @@ the largest determinant (D-optimal). It then shrinks until the torques and the c
 import csv
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,6 +34,7 @@ _REACH = {"rad": 1.0, "m": 0.25}  # each way, at most
 _TONES, _TONE_RATES = np.array([1.0, 1.9, 3.3, 5.9]), np.array([1.0, 0.6, 0.4, 0.25])
 _FEWEST_CYCLES, _HIGHEST_TONE = 2.5, 4.0  # of the slowest sine; [Hz]
 _CANDIDATES, _POSES_CHECKED = 24, 400
+_BENCH_RATE = 0.3  # a bench's stairs grow with its speed and hide its values, so it swings less far and more often
 _SHRINK, _SMALLEST = 0.8, 0.02
 
 
@@ -79,11 +80,18 @@ def _limits(model: Manipulator, joint: Joint) -> tuple[float, float]:
 
 
 def _swing(
-    model: Manipulator, joint: Joint, start: float, time: Array, share: float, random: np.random.Generator
+    model: Manipulator,
+    joint: Joint,
+    start: float,
+    time: Array,
+    share: float,
+    random: np.random.Generator,
+    on_bench: bool,
 ) -> Array:
     """Return one joint's best motion about its start, as large as that share of its limits allows."""
     (lower, upper), duration = joint.limits, float(time[-1])
     rate, acceleration = (share * limit for limit in _limits(model, joint))
+    rate *= _BENCH_RATE if on_bench else 1.0
     below, above = (share * min(room, 2 * _REACH[joint.unit]) for room in (start - lower, upper - start))
     reach = min(share * _REACH[joint.unit], (below + above) / 2)
     centre = min(max(0.0, reach - below), above - reach)  # away from a limit that is near
@@ -135,8 +143,12 @@ def plan_excitation(
     joints: Sequence[str] | None = None,
     duration: float = 20.0,
     share: float = 0.7,
+    benches: Collection[str] = (),
 ) -> Excitation:
-    """Plan about the pose ``q``, for some joints or all that have a motor, using a ``share`` of each limit."""
+    """Plan about the pose ``q``, for some joints or all that have a motor, using a ``share`` of each limit.
+
+    ``benches`` are the joints that a servo bench has.
+    """
     duration = checked_number("the duration", duration, 4.0, 600.0, "s")
     share = checked_number("the share of the limits", share, 0.01, 1.0)
     every, mechanism = model.moving_joints, Mechanism(with_held_payload(model))
@@ -151,13 +163,14 @@ def plan_excitation(
     )
     if not chosen:
         raise MetError("there is no joint to excite; name one that has a motor")
+    on_benches = {model.joint(name).name for name in benches}
     time = np.arange(round(duration / STEP) + 1, dtype=np.float64) * STEP
     swings, random = np.zeros((len(every), len(time))), np.random.default_rng(0)
     for joint in chosen:
         if not joint.has_motor:
             raise MetError(f"{joint.name} has no motor of its own; choose a driven joint")
         j = model.joint_index(joint.name)
-        swings[j] = _swing(model, joint, float(start[j]), time, share, random)
+        swings[j] = _swing(model, joint, float(start[j]), time, share, random, joint.name in on_benches)
     for j, joint in enumerate(every):
         if linkage := linkage_of(model, joint):
             swings[j] = linkage.multiplier * swings[model.joint_index(linkage.leader)]

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from met_gui.analysis.conditions.structure import NO_PAYLOAD, Structure, changes_structure, readback_after, with_payload
-from met_gui.analysis.identification.bench import BenchRun, bench_traits
+from met_gui.analysis.identification.bench import BenchRun, is_bench
+from met_gui.devices.driver import Traits
+from met_gui.devices.profiles import traits_of
 from met_gui.engine.commands import Engage, Push, Reset, SetEffortLimit, SetGravity, SetServo
 from met_gui.engine.commands.servos import changed_drive
 from met_gui.engine.facts import EngagedBefore
@@ -73,13 +75,23 @@ def _drives_in_force(run: Run, joint: str) -> list[tuple[int, Drive]]:
     return drives
 
 
+def _bench_traits(device: str) -> Traits | None:
+    """Return a device's traits if it is a servo bench. Raises if MET cannot tell."""
+    if not (traits := traits_of(device)):
+        raise MetError(
+            f"MET does not know how {device} runs its servo, which decides what its torque readings mean; "
+            "connect it first, with no need to engage it"
+        )
+    return traits if is_bench(traits) else None
+
+
 def bench_of(run: Run, joint: str) -> BenchRun | None:
     """Return what a joint's device was sent and what it read, if it is a servo bench. Raises if that is not known."""
     told = (each for event in run.events for each in (event.command, event.facts))
     found = {(e.device, e.role) for e in told if isinstance(e, Engage | EngagedBefore) and e.joint == joint}
     if not found:
         raise MetError(f"the run does not say which device had {joint}")
-    if not (traits := next(filter(None, [bench_traits(device) for device, _ in found]), None)):
+    if not (traits := next(filter(None, [_bench_traits(device) for device, _ in found]), None)):
         return None
     if len(found) > 1:
         raise MetError(f"{joint} has more than one device or role in this run; record one in which it keeps them")

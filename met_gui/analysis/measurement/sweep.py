@@ -1,6 +1,7 @@
 """Measuring a live joint's open-loop frequency response with a swept sine."""
 
 import math
+import operator
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ import numpy as np
 
 from met_gui.analysis.conditions.operating_point import OperatingPoint
 from met_gui.analysis.conditions.structure import with_payload
-from met_gui.analysis.identification.bench import BenchRun, bench_traits, fit_bench
+from met_gui.analysis.identification.bench import BenchRun, fit_bench, is_bench
 from met_gui.analysis.linear.controller import COMMAND_RATE, ERROR, Complex, Controller
 from met_gui.analysis.linear.mechanics import feedforward_changes
 from met_gui.analysis.measurement.capture import (
@@ -24,6 +25,8 @@ from met_gui.analysis.measurement.frequency_response import TRUSTED_COHERENCE, e
 from met_gui.analysis.measurement.plant import MeasuredPlant, TwoMasses, fit_plant
 from met_gui.analysis.stability.loop import JointLoop
 from met_gui.analysis.stability.specification import decibels
+from met_gui.devices.driver import Traits
+from met_gui.devices.profiles import traits_of
 from met_gui.engine.commands import Sweep
 from met_gui.engine.engine import Engine
 from met_gui.engine.facts import EngagedBefore
@@ -98,8 +101,13 @@ def plan_sweep(point: OperatingPoint, joint: str, low: float = 0.0, high: float 
     return Sweep(joint, amplitude or float(min(0.4 * spare, 0.5 * small * stiffness)), low, high, duration, "effort")
 
 
-def measure_sweep(engine: Engine, sweep: Sweep, progress: Progress = no_progress) -> MeasuredLoop:
-    """Sweep a joint that is at rest, and let it ring down. Blocks, so call it off the window's thread."""
+def measure_sweep(
+    engine: Engine, sweep: Sweep, progress: Progress = no_progress, call: Callable[..., MeasuredLoop] = operator.call
+) -> MeasuredLoop:
+    """Sweep a joint that is at rest, and let it ring down. Blocks, so call it off the window's thread.
+
+    The analysis goes through ``call``. A device's takes seconds of Python, which a window gives to another process.
+    """
     point, joint = OperatingPoint.of(engine), sweep.joint
     _require_measurable(point, sweep)
     sweep.encode(engine.context())
@@ -108,14 +116,15 @@ def measure_sweep(engine: Engine, sweep: Sweep, progress: Progress = no_progress
     names += [f"{name}.{quantity}" for name in point.joints for quantity in ("position", "rate")]
     names += [f"{joint}.command", f"{joint}.sensed_rate"]
     engaged = (event.facts for event in engine.log.in_force_before(engine.snapshot())) if point.roles else ()
-    device = next((each.device for each in engaged if isinstance(each, EngagedBefore) and each.joint == joint), "")
+    devices = (each.device for each in engaged if isinstance(each, EngagedBefore) and each.joint == joint)
+    device = next(map(traits_of, devices), None)
     try:
         channels = capture(engine, point, joint, sweep, 1.25 * sweep.duration, names, progress)
     except BaseException:
         with suppress(MetError):  # a stopped arm refuses it, and is not sweeping
             engine.submit(replace(sweep, amplitude=0.0))
         raise
-    return analyse_sweep(channels, point, sweep, device)
+    return call(analyse_sweep, channels, point, sweep, device)
 
 
 def _require_measurable(point: OperatingPoint, sweep: Sweep) -> None:
@@ -146,10 +155,12 @@ def _spectra(channels: Channels, point: OperatingPoint, sweep: Sweep) -> tuple[A
     return lines[swept], lambda signal: np.fft.rfft(np.diff(signal))[swept]
 
 
-def analyse_sweep(channels: Channels, point: OperatingPoint, sweep: Sweep, device: str = "") -> MeasuredLoop:
+def analyse_sweep(
+    channels: Channels, point: OperatingPoint, sweep: Sweep, device: Traits | None = None
+) -> MeasuredLoop:
     """Work out the loop from a run that holds one whole sweep, from rest to rest.
 
-    ``point`` is the state before it, and ``device`` names the profile of one that has the joint.
+    ``point`` is the state before it, and ``device`` the traits of one that has the joint.
     """
     _require_measurable(point, sweep)
     require_undisturbed(channels, point, sweep.joint)
@@ -178,7 +189,7 @@ def analyse_sweep(channels: Channels, point: OperatingPoint, sweep: Sweep, devic
     return _compare(channels, point, joint, plant, *measured)
 
 
-def _device_loop(channels: Channels, point: OperatingPoint, sweep: Sweep, device: str) -> MeasuredLoop:
+def _device_loop(channels: Channels, point: OperatingPoint, sweep: Sweep, device: Traits | None) -> MeasuredLoop:
     """Seen from MET, a device's response has the bus's delay in it, which its own loop has not."""
     joint, source, (lines, spectrum) = (
         sweep.joint,
@@ -207,13 +218,13 @@ def _device_loop(channels: Channels, point: OperatingPoint, sweep: Sweep, device
     return MeasuredLoop(source, True, remark, frequency, open_loop, plant.coherence, fitted, plant, closed_loop)
 
 
-def _bench_plant(channels: Channels, point: OperatingPoint, sweep: Sweep, device: str) -> MeasuredPlant:
+def _bench_plant(channels: Channels, point: OperatingPoint, sweep: Sweep, traits: Traits | None) -> MeasuredPlant:
     """Return a bench's plant. Its torque readings are no means, so a simulated bench gives the torque that moved it.
 
     What that bench does not explain, in the position or in the torque, stays in the measured points.
     """
     joint, structure, model = point.model.joint(sweep.joint), point.posture.structure, point.model
-    if not (traits := bench_traits(device)):
+    if not (traits and is_bench(traits)):
         raise MetError("it does not report its torque, or does not take MET's gains")
     if joint.mimic or (
         point.roles[joint.name] == "joint" and (structure.floats or structure.bends or structure.constraints)

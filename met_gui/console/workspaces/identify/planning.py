@@ -149,7 +149,9 @@ class Planner(QObject):
         pose = [joint.clamp(at) for joint, at in zip(model.moving_joints, state.positions.tolist(), strict=True)]
         self._take(None)  # so that the old plan does not come back if this one is cancelled
         self._basis = _Basis(pose, _conditions(state, model))
-        settings = self.duration, self.percent / 100
+        routes = (route for route in self._runs.arm.session.all_routes if route.spec.role in ("joint", "follower"))
+        benches = [route.spec.joint for route in routes if route.traits and route.traits.takes_gains]
+        settings = self.duration, self.percent / 100, benches
 
         def work(progress: Progress) -> "Excitation":
             from met_gui.analysis.identification.excitation import plan_excitation

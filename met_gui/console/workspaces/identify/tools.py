@@ -185,7 +185,9 @@ class IdentificationTools(QObject):
         def work(progress: Progress) -> "Comparison":
             from met_gui.analysis.identification.comparison import compare
 
-            return compare(fetch()[0], skew, progress)
+            if (signals := fetch()[0]).benches:  # simulating one in this process would hold the window up
+                return in_worker(progress, compare, signals, skew, progress)
+            return compare(signals, skew, progress)
 
         def take(comparison: "Comparison | None") -> None:
             if model != self._compared:

@@ -80,6 +80,8 @@ def _sweep(engine: Engine, joint: Joint, plan: SweepPlan, progress: Progress) ->
     in_worker(progress, plan_sweep, OperatingPoint.of(engine), joint.name, *plan)  # an unstable loop would never rest
     _wait_for_rest(engine, progress)
     sweep = in_worker(progress, plan_sweep, OperatingPoint.of(engine), joint.name, *plan)
+    if joint.name in engine.readback.engaged:  # a window that is held up for long lets go of its devices
+        return measure_sweep(engine, sweep, progress, partial(in_worker, progress))
     return measure_sweep(engine, sweep, progress)
 
 
