@@ -194,8 +194,10 @@ class Solids:
     def _heads(self) -> dict[str, str]:
         """For each link and frame, the first of the links that are fixed to it."""
         heads = {self._model.root.name: self._model.root.name}
+        bends = {link.name for link in self._model.links if link.beam}
         for joint in self._model.joints_from_root:
-            heads[joint.child] = heads[joint.parent] if joint.kind == "fixed" else joint.child
+            is_rigid = joint.kind == "fixed" and joint.child not in bends
+            heads[joint.child] = heads[joint.parent] if is_rigid else joint.child
         return heads | {frame.name: heads[frame.link] for frame in self._model.frames}
 
     def _leave_out(self, pairs: NDArray[np.int64], reason: str) -> None:
@@ -234,7 +236,7 @@ class Solids:
             return pairs
         mechanism, geometry, records = Mechanism(model), new_geometry(self.packed), self.records.copy()
         things = np.unique(self.names, return_inverse=True)[1][pairs] @ (len(self.names), 1)  # all of a link's segments
-        above = {joint.child: self._heads[joint.parent] for joint in model.joints if joint.kind != "fixed"}
+        above = {joint.child: self._heads[joint.parent] for joint in model.joints}
         are_next = [above.get(above.get(heads[first], "")) == heads[second] for first, second in pairs.tolist()]
         kept, least = np.ones(len(pairs), bool), np.where(are_next, _NEARLY_TOUCHING * self.length, TOUCHING)
         for name, pose in {"home": {}, **model.poses}.items():

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from met_gui.errors import MetError
 from met_gui.model.checks.drives import check_drive
 from met_gui.model.drive import Drive
@@ -16,7 +18,6 @@ from met_gui.model.structure import Payload
 VALUES = {"inertia": "rotor inertia", "viscous": "viscous friction", "coulomb": "Coulomb friction", "offset": "offset"}
 PAYLOAD_NAME = "identified payload"
 _ALUMINIUM = 2700.0  # [kg/m³]
-_STATUS: Any = "identified"
 NO_ROTOR, _NO_GAINS = "No rotor inertia is given for ", "No gains are given for "  # how the model's notes start
 _EXCEPT = ", except those identified since"
 _TOPICS = {"motor": "rotor|motor|drive|friction", "gains": "gain|servo|drive", "payload": "payload"}
@@ -27,6 +28,13 @@ def units_of(joint: Joint) -> dict[str, str]:
     return dict(zip(VALUES, (inertia, f"{effort}·s/{joint.unit}", effort, effort), strict=True))
 
 
+def drive_values(joint: Joint) -> Array:
+    """Return the model's rotor inertia, viscous friction, Coulomb friction and offset, at the joint."""
+    motor, ratio = joint.drive.motor, abs(joint.drive.gearbox.ratio)
+    on, back = ratio * motor.coulomb[0], ratio * motor.coulomb[1]
+    return np.array([ratio**2 * (motor.inertia or 0.0), ratio**2 * motor.viscous, (on + back) / 2, (on - back) / 2])
+
+
 def ball_inertia(mass: float) -> Inertia:
     """Return the inertia of a solid ball of aluminium, which is about the least that a real payload has."""
     moment = 0.4 * mass * (3.0 * mass / (4.0 * math.pi * _ALUMINIUM)) ** (2.0 / 3.0)
@@ -34,12 +42,13 @@ def ball_inertia(mass: float) -> Inertia:
 
 
 def with_error(value: float, error: float) -> str:
-    """Return "95.11 ± 0.12", with as many digits as the error leaves worth reading, and five at most."""
+    """Return "95.11 ± 0.12" or "(6.5 ± 1.2)e-7", with the digits that the error leaves worth reading, five at most."""
     if not error:
         return f"{value:.5g}"
     places = min(1 - math.floor(math.log10(error)), 4 - math.floor(math.log10(max(abs(value), 10 * error))))
-    if places > 8:
-        return f"{value:.3g} ± {error:.1g}"
+    power = math.floor(math.log10(max(abs(value), error)))
+    if (places > 5 and power < -2) or power > 6:
+        return f"({with_error(value / 10.0**power, error / 10.0**power)})e{power}"
     value, error = round(value, places) + 0.0, max(round(error, places), 10.0**-places)
     return f"{value:.{max(places, 0)}f} ± {error:.{max(places, 0)}f}"
 
@@ -69,6 +78,7 @@ class IdentifiedJoint:
     gains: IdentifiedGains | None = None
     torque: Array | None = field(default=None, repr=False)  # as measured, filtered and with the skew taken out
     fitted_torque: Array | None = field(default=None, repr=False)  # NaN where the joint may be stuck
+    takes_scale_on_trust: bool = False  # no load of the links checks the torque's scale, to which the values are tied
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +154,7 @@ def _provenance(model: Manipulator, found: Identified) -> tuple[Provenance, ...]
     entries = [
         Provenance(
             f"{words[0].upper()}{words[1:]} of {', '.join(each)}, as found in the log",
-            _STATUS,
+            "identified",
             f"{source}: {'; '.join(f'{name} had {figures}' for name, figures in each.items())}. "
             "Where the model differs, it was changed afterwards.",
         )
@@ -152,7 +162,11 @@ def _provenance(model: Manipulator, found: Identified) -> tuple[Provenance, ...]
     ]
     topics, kept = [_TOPICS[topic] for topic, _ in groups], []
     for old in model.provenance:
-        if old.status != _STATUS and _EXCEPT not in old.values and any(re.search(t, old.values, re.I) for t in topics):
+        if (
+            old.status != "identified"
+            and _EXCEPT not in old.values
+            and any(re.search(t, old.values, re.I) for t in topics)
+        ):
             kept.append(replace(old, values=old.values + _EXCEPT))
         elif all(old.values != new.values for new in entries):
             kept.append(old)

@@ -18,6 +18,7 @@ from met_gui.logs.log import Log
 from met_gui.model.drive import Drive, Gearbox, Motor
 from met_gui.model.geometry import ZERO, Array
 from met_gui.model.limits import LONGEST_DELAY
+from met_gui.model.linkages import coupled_joints, motion_matrix, transmission_matrix
 from met_gui.model.manipulator import Joint, Link, Manipulator
 from met_gui.recording.run import Run
 from met_gui.servo.defaults import complete
@@ -36,7 +37,7 @@ class TwoMasses(NamedTuple):
 
     rotor: float  # [kg·m² or kg]
     link: float
-    viscous: float  # of a device, with what dry friction amounts to at the amplitude that was measured
+    viscous: float
     delay: float  # [s]
     spring: float = 0.0  # to the ground, such as gravity's
     stiffness: float = math.inf
@@ -66,7 +67,6 @@ class MeasuredPlant:
     coherence: Array = field(repr=False)  # only points from 0.9 up were fitted
     model: TwoMasses
     error: float  # RMS, of the complex logarithm of the trusted points over the model
-    separates_friction: bool  # if not, dry friction is in the viscous
     from_log: bool = False  # whose units may be wrong
 
     @property
@@ -117,14 +117,6 @@ class MeasuredPlant:
                 "of its torque and position, or if the model is wrong, identify it first"
             )
 
-    def analysed(self, drive: Drive) -> TwoMasses:
-        """Return the model that margins are found on.
-
-        Dry friction damps a small chirp but not a large move. If it was fitted as viscous, the drive's own is the most.
-        """
-        own = drive.motor.viscous * drive.gearbox.ratio**2 if any(drive.motor.coulomb) else math.inf
-        return self.model if self.separates_friction else self.model._replace(viscous=min(self.viscous, own))
-
     def settings(self, settings: Mapping[str, float | str], drive: Drive) -> dict[str, float | str]:
         """Return a servo's settings as they act on the axis of ``operating_point``, with the measured delay.
 
@@ -136,7 +128,7 @@ class MeasuredPlant:
 
     def operating_point(self, joint: Joint) -> OperatingPoint:
         """Return an axis that has the fitted plant and the joint's servo, for the loop analysis."""
-        fit, servo = self.analysed(joint.drive), joint.drive.servo
+        fit, servo = self.model, joint.drive.servo
         delay = float(self.settings({"delay": servo.delay, "sample_hz": servo.sample_hz}, joint.drive)["delay"])
         drive = Drive(
             effort_limit=joint.drive.peak_effort,
@@ -186,7 +178,7 @@ def fit_plant(
         )
     if (model.rotor + model.link) * math.tau * at[-1] < 2.0 * model.viscous:
         raise MetError(f"friction hides the inertia of {joint} up to {at[-1]:.3g} Hz; sweep faster or harder")
-    return MeasuredPlant(joint, source, frequency, response, coherence, model, error, direction is not None)
+    return MeasuredPlant(joint, source, frequency, response, coherence, model, error)
 
 
 def _best_fit(at: Array, seen: Complex, rubbing: Complex, weights: Array) -> tuple[TwoMasses, float]:
@@ -233,7 +225,9 @@ def _best_fit(at: Array, seen: Complex, rubbing: Complex, weights: Array) -> tup
     starts = [("motor", peak, min(max((dip / peak) ** 2, 0.01), 0.9)), ("joint", peak, 0.5)]
     starts += [(side, rate, 0.4) for rate in np.geomspace(3.0 * low, high, 4) for side in ("motor", "joint")]
     fits = (fit(side, math.log(1.001 * rate), -3.0, share) for side, rate, share in starts)
-    elastic = min(fits, key=lambda each: each[1])
+    # Next to no inertia behind great friction and a soft gear can imitate a mass.
+    sound = (each for each in fits if each[0].rotor + each[0].link > masses.min() / _UNLIKE)
+    elastic = min(sound, key=lambda each: each[1], default=rigid)
     is_needed = rigid[1] > 0.02 and elastic[1] < _WORTH_A_RESONANCE * rigid[1]
     return elastic if is_needed and elastic[0].resonance <= at[-1] else rigid
 
@@ -252,6 +246,19 @@ def plant_of_log(log: Run, joint: str, source: str) -> MeasuredPlant:
     if position is None or torque is None:
         raise MetError(
             f"{source} has no {'position' if position is None else 'torque'} of {joint}, so it shows no plant"
+        )
+    if joint in coupled_joints(log.model) and f"{joint}.encoder" not in names:  # the servo's plant is its motor's
+        j, joints = log.model.joint_index(joint), [each.name for each in log.model.moving_joints]
+
+        def at_motor(quantity: str, shares: Array) -> Array:
+            needed = {joints[k]: shares[k] for k in np.flatnonzero(np.abs(shares) > 1e-12)}
+            if absent := [name for name in needed if f"{name}.{quantity}" not in names]:
+                raise MetError(f"{source} has no {quantity} of {absent[0]}, which is coupled to {joint}; log it too")
+            return np.asarray(sum(share * read(f"{name}.{quantity}") for name, share in needed.items()))
+
+        position = at_motor("position", transmission_matrix(log.model)[j])
+        torque = at_motor(
+            "torque", motion_matrix(log.model)[:, j] * [each.has_motor for each in log.model.moving_joints]
         )
     if (routed := read(f"{joint}.routed")) is not None and routed.any():
         raise MetError(

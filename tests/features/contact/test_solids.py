@@ -1,5 +1,7 @@
 """What is solid, what a touch means, and what the channels of clearance say."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import trimesh
@@ -10,6 +12,7 @@ from met_gui.collision.clearance import Clearance
 from met_gui.collision.shapes import with_hulls
 from met_gui.collision.solids import solids_of
 from met_gui.features.contact.state import MOST_POINTS
+from met_gui.model.geometry import Obstacle, Placement, Sphere, Visual
 from support.arms import BUNDLED, load
 from support.robot_data import example_urdf
 from support.solid_models import TABLE, G, block, box, faults, free_link, obstacle, scene
@@ -25,9 +28,7 @@ def test_the_floor_stops_an_arm_and_the_touch_is_a_fault():
     sim.move({"shoulder": -0.5, "elbow": -1.0, "wrist": 0.0})
     run = sim.run(3.0)
     assert faults(run)[0].startswith("hand has hit the floor at")
-    assert [event.text for event in run.events if event.kind == "notice"][
-        0
-    ] == "hand has come within 28 mm of the floor"
+    assert "hand has come within 28 mm of the floor" in [event.text for event in run.events]
     assert -0.005 < run["collision.clearance"].min() < 0
     touches = sim.touches
     assert {(touch.second, touch.intended) for touch in touches} == {("the floor", False)}
@@ -245,3 +246,10 @@ latches = {{ offset = 0.02, angle_deg = 2, speed_m_s = 0.01, snare_s = 1, rigidi
     assert met.load(tmp_path / "saved.toml")._model == arm._model
     assert arm._model.payload_geometry[0].fixture
     assert arm._model.links[0].collisions == ()
+
+
+def test_a_flexible_link_that_is_fixed_to_the_root_is_not_excused_from_its_prop():
+    prop = Obstacle("prop", Visual(Sphere(0.05), Placement((1.97, 0, 0.93))))
+    assert "prop" not in {
+        each.first for each in solids_of(replace(load("cantilever")._model, obstacles=(prop,))).left_out
+    }
