@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from met_gui.collision.clearance import Clearance, Collision, Surroundings
+from met_gui.collision.clearance import Clearance, Surroundings
+from met_gui.collision.clearance import Collision as Collision
 from met_gui.collision.solids import solids_of
 from met_gui.engine.commands import Command, Engagement
 from met_gui.engine.engine import Engine
