@@ -1,11 +1,11 @@
-"""Arms with their dry friction, backlash and limits taken away, so that the simulation is linear near a pose."""
+"""Arms with their dry friction, backlash, limits and solids taken away, so that they are linear near a pose."""
 
 import math
 from dataclasses import replace
 
 import met_gui as met
 from met_gui.model.drive import Drive, Motor
-from met_gui.model.manipulator import UNLIMITED
+from met_gui.model.manipulator import UNLIMITED, without_contact
 from met_gui.servo.defaults import complete
 from support.arms import load
 
@@ -22,7 +22,7 @@ def linear_arm(name, *, motor=None, gearbox=None, **servo):
         )
         return replace(joint, drive=drive, limits=UNLIMITED, stops=None)
 
-    model = load(name)._model
+    model = without_contact(load(name)._model)
     return met.Arm(replace(model, joints=tuple(j if j.kind == "fixed" else linear(j) for j in model.joints)))
 
 
