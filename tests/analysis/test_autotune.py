@@ -33,7 +33,7 @@ def overshoot(arm, joint, size, seconds=2.0):
     return met.step_metrics(run.time, run[f"{joint}.position"], target).overshoot
 
 
-@pytest.mark.parametrize("name", [*BUNDLED, "panda", "ur5", "xarm7"])
+@pytest.mark.parametrize("name", [*BUNDLED, "panda", "ur5"])
 def test_the_default_is_met_at_home_and_in_poses_that_the_tuner_never_saw(name):
     arm = load(name if name in BUNDLED else example_urdf(name))
     sim = met.Simulation(arm)

@@ -142,6 +142,7 @@ def test_the_report_has_a_row_for_each_loop_of_a_cascade(tmp_path):
     assert "wrist, velocity" not in page
 
 
+@pytest.mark.usefixtures("no_worst_cases")
 def test_the_report_has_the_structure_and_the_margins_at_the_end(tmp_path):
     sim = met.Simulation(load("ssrms"))
     sim.record(tmp_path / "a.mcap")

@@ -10,7 +10,7 @@ import pytest
 
 import met_gui
 from met_gui.terminal import escape_controls
-from support.command_line import met
+from support.command_line import met, met_here
 
 HOSTILE = "a\x1b[2J\r\nPASSED \x9b\x7f\u202e[/bold]"
 SHOWN = r"a\x1b[2J\r\nPASSED \x9b\x7f\u202e[/bold]"
@@ -29,7 +29,7 @@ def test_a_scenario_cannot_forge_a_verdict(tmp_path):
     requirement = f'{{ name = {name}, channel = "elbow.position", measure = "peak", at_least_deg = 720 }}'
     text = f'format = 1\nname = {name}\narm = "planar3"\nduration_s = 0.01\nrequirement = [{requirement}]'
     (tmp_path / "s.toml").write_text(text)
-    lines = met("run", tmp_path / "s.toml", encoding="utf-8").stdout.splitlines()
+    lines = met_here("run", tmp_path / "s.toml").stdout.splitlines()
     assert [SHOWN in line for line in lines] == [True, True]
     assert lines[0].startswith("FAILED")
 

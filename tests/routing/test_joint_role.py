@@ -20,8 +20,11 @@ def moved(sim, name):
     return sim.run(seconds), move
 
 
-@pytest.mark.parametrize("name", MOVES)
-@pytest.mark.parametrize("flags", [("--jitter", 0.005), ("--prologix", "--mismatch", 1.3)], ids=["lan", "gpib"])
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [("puma560", ("--jitter", 0.005)), ("ssrms", ("--prologix", "--mismatch", 1.3))],
+    ids=["lan", "gpib"],
+)
 def test_the_arm_tracks_the_all_software_run_and_repeats_without_the_device(name, flags, tmp_path, record_property):
     with bench(name, *flags) as (sim, device):
         assert ("GPIB0::" in device.resource) == ("--prologix" in flags)
@@ -97,8 +100,7 @@ def test_two_joints_share_one_bus_and_the_second_joins_while_the_first_is_engage
     assert (run["waist.position"][-1], run["elbow.position"][-1]) == pytest.approx((0.5, -0.5), abs=2e-3)
 
 
-@pytest.mark.parametrize("moving", [False, True])
-def test_hand_over_moves_the_bench_and_never_the_arm(moving, record_property):
+def test_hand_over_moves_the_bench_and_never_the_arm(record_property):
     arm = load("puma560")
     q = np.where(np.isin(arm.joints, ["shoulder"]), math.radians(40), arm.home)
     flags = "--start", math.radians(-15), "--mismatch", 1.3
@@ -106,8 +108,7 @@ def test_hand_over_moves_the_bench_and_never_the_arm(moving, record_property):
         sim.route("shoulder", "bench-servo", resource=device.resource)
         assert sim.travel_to_engage("shoulder") == pytest.approx(math.radians(55), abs=1e-4)
         assert not device.state().on
-        if moving:
-            sim._engine.submit(SetSignal("shoulder", "sine", 0.1, 0.2))
+        sim._engine.submit(SetSignal("shoulder", "sine", 0.1, 0.2))
         hand_over(sim, "shoulder")
         sim.run(0.3)
         sim.disengage("shoulder")

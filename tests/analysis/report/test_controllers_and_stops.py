@@ -27,6 +27,7 @@ def table(page, name):
     return page.partition(f'id="{name}"')[2].partition("</table>")[0]
 
 
+@pytest.mark.usefixtures("no_worst_cases")
 def test_a_controller_is_named_and_has_margins_only_if_its_code_is_allowed(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(SOURCE)
     sim = met.Simulation(load("planar3"))
@@ -73,6 +74,7 @@ def test_a_law_that_is_not_running_has_no_margins_and_a_socket_is_not_hardware(t
 
 
 @pytest.mark.filterwarnings("ignore:The overspeed monitor")
+@pytest.mark.usefixtures("no_worst_cases")
 def test_each_stop_has_its_measures_and_the_joints_that_bore_the_peaks(tmp_path):
     sim = met.Simulation(load("puma560"))
     sim.record(tmp_path / "a.mcap")

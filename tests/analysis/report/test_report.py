@@ -24,7 +24,7 @@ from met_gui.scenario.reader import read_scenario
 from met_gui.scenario.requirements import MEASURES
 from met_gui.scene.portrait import SIZE, draw_portrait
 from support.arms import load
-from support.command_line import met
+from support.command_line import met_here
 from support.runs import SAMPLES
 
 SCENARIO = """format = 1
@@ -39,7 +39,7 @@ def test_the_command_writes_one_page_that_needs_nothing_else_and_replaces_nothin
     (tmp_path / "a.toml").write_text(SCENARIO)
     scenario, recording, out = (str(tmp_path / f"a.{ending}") for ending in ("toml", "mcap", "html"))
     CliRunner().invoke(app, ["run", scenario, "--record", recording])
-    assert met("report", "a.mcap", "a.html", cwd=tmp_path).returncode == 0
+    assert met_here("report", "a.mcap", "a.html", cwd=tmp_path).returncode == 0
     page = (tmp_path / "a.html").read_text()
     for words in ("1 of 1 failed", "&lt;b&gt;x&lt;/b&gt;; =1+1", "432.5", model_hash(load("planar3")._model)):
         assert words in page
@@ -47,6 +47,7 @@ def test_the_command_writes_one_page_that_needs_nothing_else_and_replaces_nothin
     assert "already exists" in str(CliRunner().invoke(app, ["report", recording, out]).exception)
 
 
+@pytest.mark.usefixtures("no_worst_cases")
 def test_gains_and_margins_are_those_in_force_at_the_end(tmp_path):
     sim = met_gui.Simulation(load("planar3"))
     sim.set_gains("elbow", kp=321.0)
@@ -59,6 +60,7 @@ def test_gains_and_margins_are_those_in_force_at_the_end(tmp_path):
 
 
 @pytest.mark.parametrize(("emulated", "nature"), [(True, "emulated"), (False, "hardware")])
+@pytest.mark.usefixtures("no_worst_cases")
 def test_a_device_is_called_what_it_was_also_if_engaged_before_the_run(emulated, nature, tmp_path):
     sim = met_gui.Simulation(load("planar3"))
     sim._engine.submit(Engage("elbow", "follower", 1.0, "bench", emulated))  # alone, this reaches no device
@@ -92,6 +94,7 @@ def test_the_picture_shows_the_pose():
     assert (straight != bent).mean() > 0.05
 
 
+@pytest.mark.usefixtures("no_worst_cases")
 def test_every_measure_is_reported_from_its_stored_verdict_whatever_the_words(tmp_path):
     tables = (
         f'{{ name = "a: peak of b; c", channel = "elbow.error", measure = "{m}", at_most_deg = 9 }}' for m in MEASURES
@@ -110,6 +113,7 @@ def test_every_measure_is_reported_from_its_stored_verdict_whatever_the_words(tm
     assert page.count('class="level"') == 5  # two for the peak, and one each for final, min and max
 
 
+@pytest.mark.usefixtures("no_worst_cases")
 def test_the_facts_of_format_1_are_read_and_reported(tmp_path):
     run = met_gui.read_recording(SAMPLES / "recording_facts_v1.mcap")
     engaged, judged, cut, *faults = (event.facts for event in run.events if event.facts)
@@ -127,6 +131,7 @@ def test_a_trace_has_a_gap_where_it_has_no_samples():
     assert path.count("M") == 2
 
 
+@pytest.mark.usefixtures("no_worst_cases")
 def test_each_law_has_its_own_table_of_gains_and_a_presets_changes_are_followed(tmp_path):
     sim = met_gui.Simulation(load("planar3"))
     sim.set_gains("elbow", preset="odrive", position_gain=12.5)
