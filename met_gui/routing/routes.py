@@ -89,9 +89,10 @@ class Routes:
 
     def connect(self, spec: RouteSpec, emulator_options: Mapping[str, float] | None = None) -> Route:
         """Connect with the output off, or raise within 10 s. Readings show while the real-time thread runs."""
-        engine, deadline = self._engine, time.monotonic() + _CONNECTING_TIME
+        engine = self._engine
         route = plan_route(engine, spec, emulator_options or {})
         engine.prepare(TELEOPERATION if route.leads_tool else MEASUREMENT)  # compiling later would hold up the watch
+        deadline = time.monotonic() + _CONNECTING_TIME  # of which compiling takes none from the device
         atexit.unregister(self.close)
         atexit.register(self.close)
         try:
