@@ -69,10 +69,10 @@ def _target(pose: Array, com: Vector, radius: float) -> list[Placed]:
     ]
 
 
-def draw_payload(picture: Picture, scene: ArmScene, payload: Payload, pose: Array) -> None:
+def draw_payload(picture: Picture, scene: ArmScene, frame: str, payload: Payload, pose: Array) -> None:
     solids = payload_solids(scene, payload, pose, as_solid=picture.as_solid)
     points = np.vstack([transformed(each.pose, each.body.outline) for each in solids])
-    picture.solids += solids
+    picture.solids += [replace(each, payload=frame) for each in solids]
     if payload.name not in scene.payload_bodies:
         picture.lines.append(props.box_edges(transformed(solids[0].pose, props.CUBE), _CARGO, 1.3))
     if np.linalg.norm(pose[:3, 3] - picture.outline.mean(axis=0)) < 2 * scene.size:  # or it has drifted away

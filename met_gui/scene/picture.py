@@ -25,6 +25,7 @@ class Placed:
     pose: Array
     colour: Rgb  # of a solid's glow, or of a ghost
     strength: float  # of that colour, 0 to 1
+    payload: str = ""  # the frame of the one that it is part of
 
 
 @dataclass(frozen=True, slots=True)

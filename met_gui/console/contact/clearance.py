@@ -7,13 +7,14 @@ from met_gui.collision.clearance import Clearance, Gap, Surroundings, shown_dist
 from met_gui.collision.solids import solids_of
 from met_gui.console import theme
 from met_gui.console.state.display import DisplayState
+from met_gui.features.contact.foresight import Collision
 from met_gui.features.contact.readback import surroundings
 from met_gui.model.contact import FLOOR, VEHICLE
 
 _RANGE = 10.0  # margins, within which the nearest thing is named
 
 
-def pair_of(gap: Gap) -> tuple[str, str]:
+def pair_of(gap: Gap | Collision) -> tuple[str, str]:
     """Return a gap's two solids by the names that an intended touch takes."""
     names = {f"the {name}": name for name in (FLOOR, VEHICLE)}
     return names.get(gap.first, gap.first), names.get(gap.second, gap.second)

@@ -5,17 +5,18 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QMenu
 
 from met_gui.console.contact.clearance import pair_of
 from met_gui.console.contact.drawing import ContactDrawing
+from met_gui.console.contact.held_back import HeldBackPrompt
 from met_gui.console.live_plots.panel import LivePlots
 from met_gui.console.preferences import Preferences
 from met_gui.console.state.controls import Controls
 from met_gui.console.state.display import DisplayState
 from met_gui.console.view3d.arm_view import ArmView
 from met_gui.console.widgets.notices import Offer
-from met_gui.console.widgets.parts import action
+from met_gui.console.widgets.parts import action, menu
 from met_gui.engine.commands import Reset
 from met_gui.engine.events import Event
 from met_gui.engine.facts import Touched
@@ -37,6 +38,7 @@ class ContactTools(QObject):
         self.drawing = ContactDrawing(display, view, preferences)
         self.clearance = self.drawing.clearance
         view.run_drawings.append(ContactDrawing)
+        self.prompt = HeldBackPrompt(display, controls, view)
         self._touched: Touched | None = None
         tip = "Let the two things that the clearance warning names touch without a fault, until a reset"
         self.intend = action(self, "&Intend the nearest touch", tip, self._intend_nearest, short="Intend")
@@ -54,13 +56,10 @@ class ContactTools(QObject):
         display.readouts_due.connect(self._refresh)
 
     @property
-    def strips(self) -> list[QWidget]:
-        return [self.offer]
-
-    @property
     def menus(self) -> dict[str, list[QAction | QMenu | None]]:
+        held_back = self.prompt.go, self.prompt.intend, self.prompt.dismiss
         return {
-            "Simulation": [self.intend, self.excuse],
+            "Simulation": [menu("Touches", self.prompt, self.intend, self.excuse, None, *held_back)],
             "View": list(self.drawing.overlays.values()),
             "Plots": [self.plot_force, self.plot_clearance],
         }

@@ -5,9 +5,9 @@ import re
 from met_gui.console.formatting import printable, spoken
 
 _PARTS = re.compile(
-    r"(.*?)\.((?:force|moment|com|(?:angular_)?momentum|velocity|deflection|squash_normal)\.[xyz]|[^.]*)"
+    r"(.*?)\.((?:(?:contact_)?(?:force|moment)|spin|com|(?:angular_)?momentum|velocity|deflection|squash_normal)\.[xyz]|[^.]*)"
 )
-_OWNERS = {"system": "Whole system", "patterns": "Motions", "press": "Pressing"}
+_OWNERS = {"system": "Whole system", "patterns": "Motions", "press": "Pressing", "collision": "Solids"}
 _WORDS = {
     "com": "centre of mass",
     "rx": "rotation x",
@@ -24,7 +24,7 @@ def owner_and_quantity(channel: str, unit: str) -> tuple[str, str]:
     """Return "Upper boom" and "deflection z" for ``upper_boom.deflection.z``."""
     owner, quantity = found.groups() if (found := _PARTS.fullmatch(channel)) else ("", channel)
     words = " ".join(_WORDS.get(part, part.replace("_", " ")) for part in quantity.split("."))
-    if numbered := re.fullmatch(r"(.+\.)?(payload|contact|grapple|element)([0-9]+)", owner):
+    if numbered := re.fullmatch(r"(.+\.)?(payload|contact|touch|grapple|element)([0-9]+)", owner):
         whole, kind, number = numbered.groups()
         owner = f"{spoken(whole[:-1])} {kind} {number}" if whole else f"{kind.capitalize()} {number}"
     return printable(_OWNERS.get(owner) or spoken(owner)), printable(

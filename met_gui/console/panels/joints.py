@@ -243,7 +243,8 @@ class JointRow(QWidget):
         return (position - self._span[0]) / self._step
 
     def _slide(self, steps: int) -> None:
-        self._controls.send(Move({self.joint.name: self.joint.clamp(self._span[0] + steps * self._step)}))
+        move = Move({self.joint.name: self.joint.clamp(self._span[0] + steps * self._step)})
+        self._controls.send_if_clear(f"Move {spoken(self.joint.name)}", move, dragged=True)
 
     def _enter(self, value: float) -> None:
         target = value * self._unit.size
@@ -253,7 +254,7 @@ class JointRow(QWidget):
             return
         if self._unit.figure(target) == self._unit.figure(self.joint.clamp(target)):  # a limit, as it is written
             target = self.joint.clamp(target)
-        self._controls.send(Move({self.joint.name: target}))
+        self._controls.send_if_clear(f"Move {spoken(self.joint.name)}", Move({self.joint.name: target}))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         # Not on gaining the focus: Qt hands that round by itself when a control is disabled.
@@ -377,4 +378,5 @@ class JointsPanel(QWidget):
         model = self._display.model
         positions = model.positions(model.poses.get(pose, {}))
         places = zip(model.moving_joints, positions, strict=True)
-        self._controls.send(Move({joint.name: at for joint, at in places if not (joint.mimic or joint.passive)}))
+        move = Move({joint.name: at for joint, at in places if not (joint.mimic or joint.passive)})
+        self._controls.send_if_clear(f"Go to the pose {spoken(pose)}", move)

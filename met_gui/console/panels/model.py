@@ -6,6 +6,7 @@ from itertools import islice
 
 from PySide6.QtWidgets import QFrame, QVBoxLayout
 
+from met_gui.collision.solids import solids_of
 from met_gui.console import theme
 from met_gui.console.formatting import compact, counted
 from met_gui.console.state.controls import Controls
@@ -13,6 +14,7 @@ from met_gui.console.state.display import DisplayState
 from met_gui.console.widgets.pages import TextPanel, paragraph
 from met_gui.console.widgets.parts import action, button, enable, label, row
 from met_gui.files.places import is_file
+from met_gui.model.contact import ANYTHING
 from met_gui.model.meshes import mesh_paths
 from met_gui.model.notes import MeshNote, OverloadNote
 from met_gui.servo.defaults import Overload
@@ -24,6 +26,7 @@ _TONES = {
     "estimate": "warning",
     "unverified": "alarm",
 }
+_MOST_PAIRS = 100  # for each reason
 _MOST_CARDS = 8  # the next ones appear as these are cured
 
 
@@ -76,6 +79,27 @@ class ModelPanel(TextPanel):
             parts.append(paragraph(f"<small>{escape(entry.source)}</small>", 1, "muted"))
         if notes := self._notes():
             parts += [_title("Assumptions and doubts"), *(paragraph(escape(note), 7) for note in notes)]
+        return parts + self._solids()
+
+    def _solids(self) -> list[str]:
+        model, parts = self._display.model, [_title("Solids")]
+        if not model.contact.solid:
+            return [*parts, paragraph("Nothing is solid, so everything passes through everything.", 7)]
+        floor = "There is no solid floor." if model.contact.floor is None else "The floor is solid."
+        parts.append(paragraph(floor, 7))
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for first, second, reason in solids_of(model).left_out:
+            groups.setdefault(f"Left out, since {reason}", []).append((first, second))
+        for pair in model.contact.intended:
+            first, second = ("anything" if name == ANYTHING else name for name in pair)
+            groups.setdefault("Intended to touch", []).append((first, second))
+        for title, pairs in groups.items():
+            listed = "; ".join(f"{first} and {second}" for first, second in pairs[:_MOST_PAIRS])
+            more = f"; and {len(pairs) - _MOST_PAIRS} more" if len(pairs) > _MOST_PAIRS else ""
+            parts += [
+                paragraph(escape(f"{title}:"), 7),
+                paragraph(f"<small>{escape(listed + more)}</small>", 1, "muted"),
+            ]
         return parts
 
     def _notes(self) -> list[str]:

@@ -141,7 +141,9 @@ class Trajectories(QObject):
         model = self._display.model
         self._controls.jobs.start(
             lambda _: read_trajectory(path, model),
-            lambda read: self._controls.ask_first(f"Play {path.name}", partial(self._send, path.name, model, read)),
+            lambda read: self._controls.move_if_clear(
+                f"Play {path.name}", [read], partial(self._send, path.name, model, read)
+            ),
             title=f"Reading {path.name}",
         )
 

@@ -231,8 +231,8 @@ class MainWindow(QMainWindow):
     def _stack_centre(self) -> None:
         """Questions and notices go above the view, and strips below it."""
         centre = QWidget()
-        above = self.hardware.alarm, *self.hardware.prompts, self.files.code_prompt, self.banner
-        below = self.servo.running, self.tuning.reporting.offer, *self.tools.strips, *self.contact.strips
+        above = self.hardware.alarm, *self.hardware.prompts, self.files.code_prompt, self.contact.prompt, self.banner
+        below = self.servo.running, self.tuning.reporting.offer, *self.tools.strips, self.contact.offer
         strips = (strip for each in self.plugins for strip in each.strips)
         vbox(centre, *above, (self.viewport.view, 1), *below, *strips, spacing=0)
         centre.setFocusProxy(self.viewport.view)

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from PySide6.QtCore import QObject, Signal
 
 from met_gui.console.formatting import spoken
 from met_gui.console.jobs import JobRunner
+from met_gui.console.state.look_ahead import LookAhead
 from met_gui.console.state.replay_feed import ReplayFeed
 from met_gui.engine.commands import (
     ClearStop,
@@ -27,6 +29,7 @@ from met_gui.engine.facts import ControllerFailed, Tripped
 from met_gui.engine.feature import Feature
 from met_gui.engine.runtime import NEVER
 from met_gui.errors import MetError
+from met_gui.features.cartesian.readback import read_flight
 from met_gui.features.controller.commands import (
     ClearController,
     SetController,
@@ -212,6 +215,8 @@ class Controls(QObject):
         self.kernel_is_ready: Callable[[str], bool] = lambda name: True  # by its name in ``warm_up.KERNELS``
         self.jobs = JobRunner(self)
         self.jobs.failed.connect(self.refuse)
+        self.look_ahead = LookAhead(self.jobs, self)
+        self.stopping.connect(self.look_ahead.drop)
         self.history = History()
         self._saved_drives: dict[str, Drive] = {}  # of the joints that have been tuned since the last save
 
@@ -333,7 +338,30 @@ class Controls(QObject):
         """A joint in velocity or torque mode that is sent somewhere goes back to position mode, and goes there."""
         if self.engine and self.refuse_until_compiled("that", *self.engine.blueprint.features_for(commands)):
             return False
+        if any(command.refused_while_stopped for command in commands):
+            self.look_ahead.drop()  # a move that is still being checked must not set off after a later one
         return self._attempt(lambda engine: engine.submit(*_taking_hold(engine, commands), *commands))
+
+    def check_first(
+        self, what: str, commands: Sequence[Command], then: Callable[[], object], *, dragged: bool = False
+    ) -> None:
+        """Call ``then``, which sends the commands, once they are found to hit nothing or the user insists.
+
+        A long check runs in the background. A drag is hand flying, so it is not checked while the guard is off.
+        """
+        engine = self.engine
+        is_checked = engine and self.can_move and engine.model.contact.solid
+        if not (engine and is_checked) or (dragged and not read_flight(engine.model, engine.readback.parts).guarded):
+            then()
+        elif not self.refuse_until_compiled("that", *engine.blueprint.features_for(commands)):
+            self.look_ahead.check(engine, what, [*_taking_hold(engine, commands), *commands], then, dragged=dragged)
+
+    def send_if_clear(self, what: str, command: Command, *, dragged: bool = False) -> None:
+        self.check_first(what, [command], partial(self.send, command), dragged=dragged)
+
+    def move_if_clear(self, what: str, commands: Sequence[Command], then: Callable[[], object]) -> None:
+        """``check_first``, and then ``ask_first``."""
+        self.check_first(what, commands, partial(self.ask_first, what, then))
 
     def stop(self) -> None:
         self._stop_holds = True
@@ -377,6 +405,7 @@ class Controls(QObject):
         self._clock(lambda replay: replay.set_speed(speed), lambda live: live.set_speed(speed))
 
     def reset(self) -> None:
+        self.look_ahead.drop()
         self._clock(lambda replay: replay.rewind(), lambda live: live.submit(Reset()))
 
     def set_gravity(self, on: bool) -> None:

@@ -77,6 +77,7 @@ class ArmView(QWidget):
         self._fitted_distance = 0.0
         self._pointer: QPointF | None = None  # where the drag has got to
         self._dragged = False
+        self._kept_clear, self._set_aside = (0, 0), 0  # [pixels]
 
         # Each adds what a feature draws of the run itself to a view of another run, as for a video.
         self.run_drawings: list[Callable[[DisplayState, ArmView, Preferences], object]] = []
@@ -226,7 +227,16 @@ class ArmView(QWidget):
 
     def keep_clear(self, right: int, bottom: int) -> None:
         """Leave so many pixels at those sides to others, and draw the arm in the rest."""
-        self.setContentsMargins(0, 0, right, bottom)
+        self._kept_clear = right, bottom
+        self._leave_room()
+
+    def set_aside(self, width: int) -> None:
+        """Leave the right of the view to an inset."""
+        self._set_aside = width
+        self._leave_room()
+
+    def _leave_room(self) -> None:
+        self.setContentsMargins(0, 0, max(self._kept_clear[0], self._set_aside), self._kept_clear[1])
         self._match_camera_to_size()
         self.redraw()
 
@@ -252,7 +262,8 @@ class ArmView(QWidget):
 
     def picture(self, camera: Camera | None = None) -> Picture:
         """Return what is to be drawn. Another camera than the view's sees no ghost, trail or frames."""
-        palette, overlays = DARK if self._dark else LIGHT, Overlays(False, False, False) if camera else self._overlays
+        palette = DARK if self._dark else LIGHT
+        overlays = Overlays(False, False, False, self._overlays.solids) if camera else self._overlays
         if self._arm is None:
             return Picture(camera or self.camera, palette)
         arm = replace(self._arm, selected=None) if camera else self._arm
@@ -367,6 +378,9 @@ class InsetView(QWidget):
         for layer in self.layers:
             layer(picture)
         return picture
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        """A click or a drag here must not pick or turn anything in the view beneath."""
 
     def sizeHint(self) -> QSize:
         return QSize(320, 240)

@@ -1,6 +1,7 @@
 """The Fly workspace: moving the tool rather than the joints."""
 
 from met_gui.console.live_plots.arrangement import Arrangement
+from met_gui.console.workspaces.fly.capture_panel import CapturePanel
 from met_gui.console.workspaces.fly.panels import HandPanel, JacobianPanel, SolverPanel
 from met_gui.console.workspaces.fly.path_panel import PathPanel
 from met_gui.console.workspaces.fly.tools import FlyTools
@@ -18,6 +19,8 @@ def install(context: WindowContext) -> Plugin:
         "Solver": lambda: SolverPanel(tools),
         "Jacobian": lambda: JacobianPanel(tools.cartesian),
     }
-    tip = "Move the tool: drag it, fly it, or teach it a path"
-    workspace = Workspace(tip, tuple(panels), 52, True, 0.23, joints_width=38, left=("Joints", "Events"), plots=_PLOTS)
+    tip = "Move the tool: drag it, fly it, teach it a path, or capture and berth a payload"
+    left = "Joints", "Capture", "Events"
+    workspace = Workspace(tip, tuple(panels), 52, True, 0.23, joints_width=38, left=left, plots=_PLOTS)
+    panels["Capture"] = lambda: CapturePanel(tools)
     return Plugin(panels, workspace, menus={"Fly": tools.menu_entries()}, close=tools.close)

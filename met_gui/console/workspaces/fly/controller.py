@@ -19,6 +19,7 @@ from met_gui.features.cartesian.commands import DEAD_MAN_TIME, Fly, Halt, SetSte
 from met_gui.features.cartesian.readback import Flight, Speeds, hand_speeds, read_flight
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint
+from met_gui.model.structure import GRAPPLES
 from met_gui.motion.dexterity import swing_direction
 from met_gui.motion.ik.solver import Solver
 from met_gui.routing.route import THE_TOOL
@@ -132,10 +133,17 @@ class CartesianController(QObject):
         return self._mobilities[locked]
 
     @property
+    def load(self) -> float:
+        """The mass [kg] of the payloads that the arm holds."""
+        parts, first = self.display.readback.parts, self.display.readback.blueprint.first_payload_frame
+        grapples = parts["space_constraints"][-len(GRAPPLES) :]
+        return float(parts["space_payloads"]["mass"][np.unique(grapples["other"][grapples["active"]]) - first].sum())
+
+    @property
     def speeds(self) -> Speeds:
-        if self.vernier not in self._speeds:
-            self._speeds[self.vernier] = hand_speeds(self.mechanism, self.vernier)
-        return self._speeds[self.vernier]
+        if (key := (self.vernier, self.load)) not in self._speeds:
+            self._speeds[key] = hand_speeds(self.mechanism, *key)
+        return self._speeds[key]
 
     @property
     def base(self) -> Array:
@@ -191,7 +199,16 @@ class CartesianController(QObject):
         if self.controls.can_move:
             self.controls.send(*commands, Halt())
 
+    def centre_sticks(self) -> None:
+        """End a hand controller's rate. A tool that tracks a fixture or yields to contact goes on doing that."""
+        flight = self.flight
+        if flight.mode == "rate" and (flight.tracked or any(flight.accommodation)) and self.controls.can_move:
+            self.controls.send(Fly(duration=0.0))
+        else:
+            self.end()
+
     def halt(self) -> None:
+        self.controls.look_ahead.drop()
         self.let_go.emit()
         on_profiles = self.flight.mode == "idle" and not np.allclose(self.commanded, self.display.instant.targets)
         self.end(*[Fly(duration=0.0)] * on_profiles)  # which takes the joints from their profiles
@@ -229,7 +246,7 @@ class CartesianController(QObject):
     def _take_arm(self) -> None:
         self._solver = None
         self._mobilities: dict[tuple[str, ...], Mobility] = {}
-        self._speeds: dict[bool, Speeds] = {}
+        self._speeds: dict[tuple[bool, float], Speeds] = {}
 
     def _watch_events(self, events: list[Event]) -> None:
         """After a reset or a fault, such as a lost path, a key that is still held must not set off again."""
@@ -285,6 +302,10 @@ def flight_words(cartesian: CartesianController) -> str:
         return f"{theme.MARKS['warning']} {flight.text}."
     if not cartesian.display.pace.running:
         return "The simulation is paused, so the arm moves only once it runs."
+    if flight.tracked:
+        return f"Tracking the fixture of {flight.tracked}."
+    if flight.mode == "rate" and any(flight.accommodation):
+        return "Flying, and yielding to contact."
     return _DOING[flight.mode]
 
 

@@ -7,10 +7,15 @@ import numpy as np
 from PySide6.QtCore import QObject
 
 from met_gui.console import theme
+from met_gui.console.contact.clearance import surroundings_on_show
+from met_gui.console.contact.held_back import draw_collision
+from met_gui.console.jobs import JobSlot
+from met_gui.console.state.look_ahead import hit_on_line
 from met_gui.console.widgets.parts import action, switch
 from met_gui.console.workspaces.fly.controller import CartesianController
 from met_gui.console.workspaces.fly.handles import Handles
 from met_gui.console.workspaces.fly.paths import Preview
+from met_gui.features.contact.foresight import Collision
 from met_gui.model.geometry import Array
 from met_gui.motion.ik.solver import Branch, is_planar, planar_branches
 from met_gui.scene import props, strokes
@@ -30,6 +35,10 @@ class TargetLayer:
     def __init__(self, cartesian: CartesianController, preview: Preview, handles: Handles) -> None:
         self._cartesian, self._preview, self._handles = cartesian, preview, handles
         self._told: object = None
+        self._slot = JobSlot(cartesian.controls.jobs)
+        self._checked = b""
+        self.hit: Collision | None = None  # on the joints' straight way to the target
+        cartesian.display.run_changed.connect(self._forget)
         cartesian.changed.connect(self._refresh)
 
     def __call__(self, picture: Picture) -> None:
@@ -49,6 +58,9 @@ class TargetLayer:
         joints_apart = np.abs(q - cartesian.display.instant.positions).max() * arm.scene.size
         if joints_apart > _APART * picture.camera.pixel_size:
             picture.ghosts[:] = ghost  # in the place of the commanded pose, which is just ahead of the arm
+        if self.hit:
+            draw_collision(picture, cartesian.display, self.hit)
+            picture.ghosts += ghost
         if proposal and proposal.steps is not None:
             picture.marks.append(props.path(proposal.steps, picture.palette.marker, 1.5))
             picture.marks.append(props.cloud(proposal.steps, picture.palette.marker, picture.camera, 5.0))
@@ -64,6 +76,28 @@ class TargetLayer:
         flight = self._cartesian.flight
         if (told := (flight.mode, flight.text, flight.locked)) != self._told:
             self._told = told
+            self._cartesian.view.redraw()
+        self._look_ahead()
+
+    def _look_ahead(self) -> None:
+        """Find what is in the way of a dragged target or of the ghost. A ghost's path is checked when it is run."""
+        cartesian, proposal = self._cartesian, self._preview.proposal
+        goal = cartesian.flight.solution if proposal is None else None if proposal.line else proposal.q
+        if goal is None or not (cartesian.can_fly and cartesian.display.model.contact.solid):
+            self._forget()
+        elif not self._slot.busy and self._checked != (checked := goal.round(4).tobytes()):
+            self._checked, start = checked, cartesian.display.instant.positions
+            work = partial(hit_on_line, cartesian.mechanism, surroundings_on_show(cartesian.display), start, goal)
+            self._slot.start(lambda _: work(), self._take)
+
+    def _forget(self) -> None:
+        self._slot.cancel()
+        self._checked = b""
+        self._take(None)
+
+    def _take(self, hit: Collision | None) -> None:
+        if hit or self.hit:
+            self.hit = hit
             self._cartesian.view.redraw()
 
 

@@ -82,7 +82,7 @@ class HandController(QObject):
         self._due = display.instant.tick + cartesian.hold_time / _RENEWALS / display.run.telemetry.step
         if command is None:
             if was_moving:
-                cartesian.end()
+                cartesian.centre_sticks()
         elif not cartesian.send(command):
             self._sent = None  # a halt would be accepted, and take the refusal off the screen
             cartesian.let_go.emit()

@@ -86,7 +86,10 @@ class JointGrip(Grip):
         q[self._index] = self._joint.clamp(self._asked)
         if self.on_ghost:
             self.preview.set_posture(q)
-        return self.on_ghost or self.cartesian.send(Move({self._joint.name: float(q[self._index])}))
+        elif self.cartesian.can_fly:
+            move = Move({self._joint.name: float(q[self._index])})
+            self.cartesian.controls.send_if_clear(f"Move {spoken(self._joint.name)}", move, dragged=True)
+        return self.on_ghost or self.cartesian.can_fly
 
     def caption(self) -> str:
         position = self._joint.clamp(self._asked)

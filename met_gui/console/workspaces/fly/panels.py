@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSignalBlocker, Qt
 from PySide6.QtWidgets import (
     QGridLayout,
+    QHBoxLayout,
     QHeaderView,
     QListWidget,
     QListWidgetItem,
@@ -17,7 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from met_gui.console import theme
-from met_gui.console.formatting import fixed, spoken
+from met_gui.console.formatting import compact, fixed, spoken
 from met_gui.console.widgets.parts import (
     Choice,
     Readout,
@@ -27,6 +28,7 @@ from met_gui.console.widgets.parts import (
     describe,
     heading,
     label,
+    menu,
     menu_button,
     row,
     vbox,
@@ -79,10 +81,16 @@ class HandPanel(ScrollingPanel):
             row(*dragging, None, menu_button(tools.show_menu, "Show", "Choose the overlays"), spacing=4),
             *(heading("Hand controllers"), row(*modes, spacing=4)),
             *(row(button(tools.coarse), button(tools.vernier), self.speeds, spacing=4), sticks, lever, pad),
-            *(heading("Clearance"), self.clearance, None),
+            *(heading("Clearance"), self.clearance, self._clearance_actions(), None),
             margins=(12, 0, 10, 8),
             spacing=6,
         )
+
+    def _clearance_actions(self) -> QHBoxLayout:
+        contact = self._tools.cartesian.context.contact
+        plots = menu("Plot", self, contact.plot_clearance, contact.plot_force)
+        plot = menu_button(plots, "Plot", "Plot the clearance or the contact force")
+        return row(button(self._tools.capture.guard), button(contact.intend), None, plot, spacing=4)
 
     def _refresh(self) -> None:
         tools, cartesian = self._tools, self._tools.cartesian
@@ -92,7 +100,8 @@ class HandPanel(ScrollingPanel):
         name = spoken(joint.name) if single and joint else "Swing the elbow"
         self._lever_name.show_text(name, "text" if self.lever.isEnabled() else "disabled")
         angle = cartesian.display.angle_unit
-        self.speeds.show_text(f"{speeds.linear:.3g} m/s  {speeds.angular / angle.size:.3g} {angle.symbol}/s")
+        tip = "What a full deflection commands" + f", slowed for {compact(cartesian.load)} kg" * bool(cartesian.load)
+        self.speeds.show_text(f"{speeds.linear:.3g} m/s  {speeds.angular / angle.size:.3g} {angle.symbol}/s", tip=tip)
         self.pad_note.setText(tools.gamepad.note)
         watch = tools.clearance
         self.clearance.show_text(watch.text, watch.tone, "; ".join(map(str, watch.warnings)) or watch.text)

@@ -126,7 +126,7 @@ class Preview(QObject):
         cartesian = self._cartesian
         cartesian.let_go.emit()
         if not self.on:
-            cartesian.controls.ask_first(what, lambda: cartesian.send(Travel(tuple(line))))
+            cartesian.controls.move_if_clear(what, [travel := Travel(tuple(line))], partial(cartesian.send, travel))
         elif not cartesian.controls.refuse_until_compiled("the preview", "inverse kinematics"):
             self._show(None)
             pose = cartesian.tool_at(cartesian.commanded)
@@ -146,7 +146,7 @@ class Preview(QObject):
         is_ghost = self.proposal and q is self.proposal.q
         floats = is_ghost and structure_of(cartesian.display.readback).base.kind == "floating"
         command = Follow.at(cartesian.as_target(cartesian.tool_at(q))) if floats else Move(targets)
-        cartesian.controls.ask_first("Move the arm to the ghost", lambda: self._set_off(command))
+        cartesian.controls.move_if_clear("Move the arm to the ghost", [command], partial(self._set_off, command))
 
     def _set_off(self, command: Command) -> None:
         if self._cartesian.send(command):
@@ -154,7 +154,10 @@ class Preview(QObject):
 
     def _go(self) -> None:
         if self.proposal and (line := self.proposal.line):
-            self._cartesian.controls.ask_first("Move the arm along its path", lambda: self._set_off(Travel(line)))
+            travel = Travel(line)
+            self._cartesian.controls.move_if_clear(
+                "Move the arm along its path", [travel], partial(self._set_off, travel)
+            )
         elif self.proposal:
             self._go_to(self.proposal.q)
 

@@ -7,13 +7,15 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu
 
 from met_gui.console.widgets.parts import action, menu, option, switch
+from met_gui.console.workspaces.fly.capture import CaptureActions
 from met_gui.console.workspaces.fly.controller import CartesianController
 from met_gui.console.workspaces.fly.gamepad import Gamepad
 from met_gui.console.workspaces.fly.guidance import Branches, TargetLayer
 from met_gui.console.workspaces.fly.hand_controller import SINGLE_JOINT, HandController, Keyboard
 from met_gui.console.workspaces.fly.handles import Handles
-from met_gui.console.workspaces.fly.overlays import Overlays, ToolCamera
+from met_gui.console.workspaces.fly.overlays import Overlays
 from met_gui.console.workspaces.fly.paths import Preview, WaypointList
+from met_gui.console.workspaces.fly.tool_camera import ToolCamera
 from met_gui.console.workspaces.plugin import WindowContext
 
 _MODES = {
@@ -33,9 +35,11 @@ class FlyTools(QObject):
         self.hand = HandController(cartesian, self.preview)
         self.keyboard, self.gamepad = Keyboard(cartesian, self.hand), Gamepad(cartesian, self.hand)
         self.handles, self.waypoint_list = Handles(cartesian, self.preview), WaypointList(cartesian, self.preview)
-        self.overlays, self.camera = Overlays(cartesian), ToolCamera(cartesian)
+        self.capture = CaptureActions(cartesian, self.preview, self.waypoint_list)
+        self.overlays, self.camera = Overlays(cartesian), ToolCamera(cartesian, lambda: self.capture.now)
         self.branches, self.clearance = Branches(cartesian, self.preview, self.handles), context.contact.clearance
-        context.view.add_layer(TargetLayer(cartesian, self.preview, self.handles))
+        self.target = TargetLayer(cartesian, self.preview, self.handles)
+        context.view.add_layer(self.target)
         for part in (self.branches, self.overlays, self.waypoint_list, self.handles):
             context.view.add_layer(part.draw)
 
@@ -57,7 +61,9 @@ class FlyTools(QObject):
         return [
             *(self.halt, None, self.preview.action, self.preview.go, self.handles.tool_axes, self.branches.change),
             *(self.show_menu, None, menu("&Mode", window, *self.modes.values()), self.coarse, self.vernier),
-            *(self.gamepad.action, None, menu("&Waypoints", window, *waypoints, None, route.save, route.load)),
+            *(self.capture.guard, self.gamepad.action, None),
+            menu("&Waypoints", window, *waypoints, None, route.save, route.load),
+            menu("Captu&re and berth", window, *self.capture.entries),
         ]
 
     def close(self) -> None:

@@ -23,6 +23,7 @@ from met_gui.console.worker import Progress, in_worker
 from met_gui.console.workspaces.plugin import WindowContext
 from met_gui.engine.readback import Readback
 from met_gui.errors import MetError
+from met_gui.features.contact.readback import surroundings
 from met_gui.features.structure.readback import structure_of
 from met_gui.files.places import is_file
 from met_gui.model.manipulator import Manipulator
@@ -56,7 +57,7 @@ def _loaded_model(state: Readback) -> Manipulator:
     model, structure = state.tuned_model(), Structure.of(state)
     for holder, load in structure.loads(structure.at_tool):
         model = with_payload(model, load, holder)
-    return replace(model, payloads=())
+    return replace(model, payloads=tuple(replace(each, held=False) for each in model.payloads))
 
 
 @dataclass(frozen=True)
@@ -152,11 +153,12 @@ class Planner(QObject):
         routes = (route for route in self._runs.arm.session.all_routes if route.spec.role in ("joint", "follower"))
         benches = [route.spec.joint for route in routes if route.traits and route.traits.takes_gains]
         settings = self.duration, self.percent / 100, benches
+        around = surroundings(state.blueprint, state.parts, self._runs.arm.engine.mechanism)
 
         def work(progress: Progress) -> "Excitation":
             from met_gui.analysis.identification.excitation import plan_excitation
 
-            return in_worker(progress, plan_excitation, model, pose, joints, *settings)
+            return in_worker(progress, plan_excitation, model, pose, joints, *settings, surroundings=around)
 
         def refuse(reason: str) -> None:
             self._take(None, sentence_about(model, reason))
@@ -190,7 +192,7 @@ class Planner(QObject):
     def _ask_to_run(self) -> None:
         if (planned := self.planned) and self._holds(planned, "run"):
             what = f"Run the experiment for {self.duration:g} s at {self.percent:g} % of the limits"
-            self._runs.controls.ask_first(what, partial(self._run, planned))
+            self._runs.controls.move_if_clear(what, [planned.command()], partial(self._run, planned))
 
     def _run(self, planned: "Excitation") -> None:
         controls = self._runs.controls

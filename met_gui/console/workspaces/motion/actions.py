@@ -168,7 +168,7 @@ class MotionPlayer(QObject):
                 if not self._editor.display.pace.running:
                     self._editor.context.say("The simulation is paused; press F5 to see the arm move")
 
-        self._controls.ask_first(what, send)
+        self._controls.move_if_clear(what, commands, send)
 
     def _send_alone(self, *commands: Command) -> bool:
         """While HMDP plays, it poses every joint: a move would not show, and a motion would add to it."""

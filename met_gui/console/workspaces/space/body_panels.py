@@ -180,6 +180,11 @@ _WAYS = {
 }
 
 
+def _vector(values: Array) -> Vector:
+    x, y, z = values.tolist()
+    return x, y, z
+
+
 def ahead_of_tool(model: Manipulator) -> Array:
     """Return the direction, in the tool's axes, that leads away from its link."""
     pose = next((frame.origin.matrix() for frame in model.frames if frame.name == model.tool), np.eye(4))
@@ -200,12 +205,17 @@ class PayloadsPanel(LivePage):
         self.body_rows = MassRows(form, "Payload", "the payload's frame, which is its grapple fixture")
         form.add("By", self.frame)
         self.offset = form.numbers("Offset", "Payload offset", "Its fixture's place in that frame", "m", "xyz")
-        self.velocity = form.numbers("Velocity", "Payload velocity", "Its drift from that frame", "m/s", "xyz")
-        self.spin = form.numbers("Spin", "Payload spin", "Its spin, in that frame's axes", "°/s", "xyz")
+        tip = "Its turns about that frame's x, y and z"
+        self.attitude = form.numbers("Attitude", "Payload attitude", tip, "°", ("roll", "pitch", "yaw"))
+        tip = "The drift of its centre of mass from that frame, in that frame's axes"
+        self.velocity = form.numbers("Velocity", "Payload velocity", tip, "m/s", "xyz")
+        self.spin = form.numbers(
+            "Spin", "Payload spin", "Its spin about its centre of mass, in that frame's axes", "°/s", "xyz"
+        )
         self.add = {way: action(self, f"Add {way}", tip, partial(self._add, way)) for way, tip in _WAYS.items()}
         headings, samples = ("Frame", "Mass", "State"), ("payload1", "116000 kg", "")
         self.listing = Listing("Payloads in the run", "Choose the one to act on", headings, samples, 2)
-        tip = f"Capture it, if its fixture is within {GRAPPLE_REACH:g} m of the frame"
+        tip = f"Capture it, if it is within its fixture's envelope, or having none, within {GRAPPLE_REACH:g} m"
         self.grapple = action(self, "Grapple", tip, self._grapple)
         self.release = action(self, "Release", "Let go, so that it drifts on", partial(self._release, False))
         self.park = action(self, "Park", "Let go, and keep it still in the world", partial(self._release, True))
@@ -255,7 +265,13 @@ class PayloadsPanel(LivePage):
         if payload.holders:
             return f"{'known' if payload.known else 'unknown'}, held by {' and '.join(payload.holders)}"
         away = math.dist(self._display.pose(name)[:3, 3], self._display.pose(self.frame.currentText())[:3, 3])
+        if port := next((p.name for p in self._display.model.ports if self._berths(p.name, name)), None):
+            return f"latched to {port}"
         return f"{'parked' if payload.parked else 'drifting'}, {rounded(round(away, 4))} m away"
+
+    def _berths(self, port: str, name: str) -> bool:
+        latches = self._monitor.now.constraints.get(port)
+        return latches is not None and latches.frame == name
 
     def _offered(self) -> Payload | None:
         offers, place = self._display.model.payloads, self.kind.currentIndex()
@@ -271,8 +287,10 @@ class PayloadsPanel(LivePage):
             self._controls.refuse(f"A run holds at most {len(PAYLOAD_FRAMES)} payloads; remove one")
         elif self._form.settle():
             payload = replace(self._offered() or Payload(*self.body_rows.numbers()), held=way == "held")
-            place, (x, y, z) = Placement(ZERO if payload.held else self.offset.vector), np.radians(self.spin.values)
-            motion = (self.velocity.vector, (float(x), float(y), float(z))) if way == "drifting" else (ZERO, ZERO)
+            place = Placement(ZERO if payload.held else self.offset.vector, _vector(np.radians(self.attitude.values)))
+            spin = np.radians(self.spin.values)
+            of_frame = self.velocity.values - np.cross(spin, place.matrix()[:3, :3] @ payload.com)
+            motion = (_vector(of_frame), _vector(spin)) if way == "drifting" else (ZERO, ZERO)
             frame, known = self.frame.currentText(), self.as_known.isChecked()
             self._controls.send(AddPayload(payload, name, frame, place, *motion, way == "parked", known))
             self.listing.choose(name)

@@ -1,4 +1,4 @@
-"""The Contacts panel: constraints with their forces, berthing, and pressing on a surface."""
+"""The Contacts panel: constraints with their forces, intended touches, and pressing on a surface."""
 
 import math
 from dataclasses import replace
@@ -12,12 +12,26 @@ from met_gui.console.state.controls import Controls
 from met_gui.console.state.display import DisplayState
 from met_gui.console.widgets.forms import Form, Listing
 from met_gui.console.widgets.pages import LivePage
-from met_gui.console.widgets.parts import Choice, Readout, action, button_row, fill_choice, heading, switch, vbox
+from met_gui.console.widgets.parts import (
+    Choice,
+    Readout,
+    action,
+    button,
+    button_row,
+    fill_choice,
+    heading,
+    row,
+    switch,
+    vbox,
+)
 from met_gui.console.workspaces.common import enable
 from met_gui.console.workspaces.plugin import WindowContext
 from met_gui.console.workspaces.space.structure import StructureMonitor
+from met_gui.features.contact.commands import IntendTouch
 from met_gui.features.force_control.commands import SLIDING_SPEED, EndPress, Press, Slide
 from met_gui.features.structure.commands import Constrain, Release, SwitchConstraint
+from met_gui.model.checks.solids import touchable_names
+from met_gui.model.contact import ANYTHING, FLOOR
 from met_gui.model.structure import DIRECTIONS, GRAPPLES, HELD, SPARE_CONSTRAINTS, WORLD, Constraint
 
 
@@ -99,15 +113,17 @@ class ContactsPanel(LivePage):
         vbox(self._direction_row, button_row(*self.directions.values()))
         form.add("Hold", self._direction_row)
         self.add = action(self, "Constrain", "Hold the frame where it is now", self._add)
-        tip = "Weld the held payload where it is: to the base if that floats, and otherwise to the world"
-        self.berth = action(self, "Berth the payload", tip, self._berth)
+        self.touching = Choice("First solid", "What may touch"), Choice("Second solid", "What it may touch")
+        tip = "Let these two touch without a fault, until a reset. Their distance then counts for no clearance"
+        self.intend = action(self, "Intend", tip, self._intend)
         self.pressing = PressControls(context.display, context.controls)
         self._frames: list[str] = []
         self.kind.currentIndexChanged.connect(self._show_kind)
         self.listing.doubleClicked.connect(self._plot)
         self.lay_out(
             *(self.listing, button_row(self.plot, self.open, self.shut)),
-            *(heading("New constraint"), form, button_row(self.add, self.berth)),
+            *(heading("New constraint"), form, button_row(self.add)),
+            *(heading("Intend a touch"), row(*((each, 1) for each in self.touching), button(self.intend), spacing=4)),
             *(heading("Press on a surface"), self.pressing),
         )
         self._show_kind()
@@ -117,6 +133,10 @@ class ContactsPanel(LivePage):
         self.frame.clear()
         self.other.clear()
         self.axis.show_values(*self._display.model.up)
+        model = self._display.model
+        names = {name: "anything" if name == ANYTHING else name for name in touchable_names(model)}
+        for choice, first in zip(self.touching, (model.frame(model.tool).link, FLOOR), strict=True):
+            fill_choice(choice, names, first)
 
     def refresh(self) -> None:
         now, available = self._monitor.now, self._controls.available
@@ -127,8 +147,7 @@ class ContactsPanel(LivePage):
         self.plot.setEnabled(chosen is not None)
         self.open.setEnabled(available and chosen in now.constraints)
         self.shut.setEnabled(available and chosen is not None and chosen not in now.constraints)
-        enable(self._form, self.add, when=available)
-        self.berth.setEnabled(available and any(each.holders for each in now.payloads.values()))
+        enable(self._form, self.add, *self.touching, self.intend, when=available)
         surfaces = [name for name, each in now.constraints.items() if each.kind == "surface"]
         self.pressing.refresh(chosen if chosen in surfaces else next(iter(surfaces), None))
 
@@ -180,11 +199,8 @@ class ContactsPanel(LivePage):
             friction = self.friction.value if kind == "surface" else 0.0
             self._constrain(Constraint("", kind, *ends, None, axis, held, friction))
 
-    def _berth(self) -> None:
-        now = self._monitor.now
-        other = self._display.model.root.name if now.base.kind == "floating" else WORLD
-        if held := [name for name, each in now.payloads.items() if each.holders]:
-            self._constrain(Constraint("", "weld", held[0], other, None))
+    def _intend(self) -> None:
+        self._controls.send(IntendTouch(*(choice.currentData() for choice in self.touching)))
 
     def _constrain(self, constraint: Constraint) -> None:
         name = next((name for name in SPARE_CONSTRAINTS if name not in self._monitor.now.constraints), None)

@@ -146,7 +146,7 @@ class SpaceDrawing(QObject):
         if now.base.mass and now.base.kind != "fixed" and not arm.scene.manipulator.base.collisions:
             fittings.draw_vehicle(picture, now.base, arm.pose_of(arm.scene.manipulator.root.name), size)
         for frame, each in now.payloads.items():
-            fittings.draw_payload(picture, arm.scene, each.payload, pose(frame))
+            fittings.draw_payload(picture, arm.scene, frame, each.payload, pose(frame))
         for spring in arm.scene.manipulator.springs:
             fittings.draw_spring(picture, pose(spring.frame)[:3, 3], pose(spring.other)[:3, 3], size)
         annotated = picture.camera is self._view.camera

@@ -190,4 +190,4 @@ class WorstCasePanel(Page):
             return
         joints = (joint for joint in self._display.model.moving_joints if not (joint.mimic or joint.passive))
         move = Move({joint.name: joint.clamp(case.pose[joint.name]) for joint in joints})
-        self._controls.ask_first("Move the arm to this pose", lambda: self._controls.send(move))
+        self._controls.move_if_clear("Move the arm to this pose", [move], partial(self._controls.send, move))
