@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication
 
 from met_gui.console.preferences import Preferences
 from met_gui.console.shell.main_window import MainWindow
-from met_gui.console.state import frame_pacer
+from met_gui.console.state import frame_pacer, look_ahead
 from met_gui.console.state.loading import prepare_arm
 from met_gui.model.loading import model_path, read_model
 from met_gui.scenario.scenario import ArmSource
@@ -32,6 +32,12 @@ def settings_folder(tmp_path, monkeypatch):
 def few_frames(monkeypatch):
     """Software GL would spend most of a core on each running window."""
     monkeypatch.setattr(frame_pacer, "MOST_FRAMES", 15.0)
+
+
+@pytest.fixture(autouse=True)
+def patient_checks(monkeypatch):
+    """A move is checked before the click returns, however busy the computer is."""
+    monkeypatch.setattr(look_ahead, "PATIENCE", None)
 
 
 @pytest.fixture
