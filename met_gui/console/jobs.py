@@ -127,6 +127,11 @@ class JobRunner(QObject):
             self.titled.emit(job)
         return job
 
+    def show(self, job: Job, title: str) -> None:
+        """Give a title to a job that has turned out to be slow."""
+        job.title = title
+        self.titled.emit(job)
+
     def busy(self, key: Key) -> bool:
         return any(_overlap(job.key, key) for job in self._jobs)
 

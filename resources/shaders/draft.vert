@@ -9,7 +9,7 @@ layout(location = 2) in vec4 colour;
 uniform mat4 clip_from_world;
 uniform mat4 pose;
 
-noperspective out vec4 shade;
+out vec4 shade;
 
 #include normal.glsl
 

@@ -8,7 +8,7 @@ uniform mat4 pose;
 uniform vec3 eye;
 uniform vec4 tint;
 
-noperspective out vec4 shade;
+out vec4 shade;
 
 #include normal.glsl
 

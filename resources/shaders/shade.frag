@@ -1,4 +1,4 @@
-noperspective in vec4 shade;
+in vec4 shade;
 
 out vec4 pixel;
 

@@ -268,7 +268,7 @@ class MainWindow(QMainWindow):
         self.files.recording_opened.connect(self.runs.show_recording)
         tools = self.tools
         tools.record.failed.connect(self._notifier.show_fault)
-        for refusal in (self.files.failed, tools.trajectories.remarked):
+        for refusal in (self.files.failed, tools.trajectories.remarked, self.controls.look_ahead.remarked):
             refusal.connect(self.report)
         for news in (
             self.files.saved,

@@ -13,12 +13,13 @@ from met_gui.console.worker import Progress
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.engine.commands import Command, Move
 from met_gui.engine.engine import Engine
-from met_gui.features.contact.foresight import Collision, foresee
+from met_gui.features.contact.foresight import Collision, Foresight, foresee
 from met_gui.features.contact.readback import surroundings
 from met_gui.features.structure.readback import structure_of
 from met_gui.model.geometry import Array
 
 PATIENCE: float | None = 0.03  # [s] for which the window waits for a check, so that a quick one delays nothing
+_DRIFT = 0.03  # [rad or m] that a joint may move while a path is rehearsed
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,7 @@ def _straight_move(engine: Engine, commands: Sequence[Command]) -> tuple[Array, 
 
 class LookAhead(QObject):
     changed = Signal()
+    remarked = Signal(str)
 
     def __init__(self, jobs: JobRunner, parent: QObject) -> None:
         super().__init__(parent)
@@ -64,32 +66,35 @@ class LookAhead(QObject):
         """Call ``then`` if the commands are clear. A drag's are checked as a line, and others by rehearsing them."""
         ends, start = _straight_move(engine, commands) if dragged else None, engine.readback.positions
         around = surroundings(engine.blueprint, engine.readback.parts, engine.mechanism)
+        plans, again = engine.readback.state.plans, partial(self.check, engine, what, commands, then)
+        set_out_from = plans["position"].copy()
 
-        def work(progress: Progress) -> tuple[Collision | None, Array]:
+        def work(progress: Progress) -> Foresight:
             progress(0.0)
-            if ends:
-                hit = hit_on_line(engine.mechanism, around, *ends)
-                return hit, np.linspace(ends[0], hit.q if hit else ends[1], 20)
-            found = foresee(engine, *commands, progress=progress)
-            return found.hit, found.path
+            if not ends:
+                return foresee(engine, *commands, progress=progress)
+            hit = hit_on_line(engine.mechanism, around, *ends)
+            return Foresight(np.linspace(ends[0], hit.q if hit else ends[1], 20), hit, True)
 
-        def take(result: tuple[Collision | None, Array]) -> None:
-            hit, path = result
-            if hit:
-                again = partial(self.check, engine, what, commands, then, dragged=dragged)
-                self.held_back = HeldBack(what, hit, hit.describe(engine.model, start), path, then, again)
+        def take(found: Foresight) -> None:
+            if hit := found.hit:
+                sentence = hit.describe(engine.model, start)
+                self.held_back = HeldBack(what, hit, sentence, found.path, then, partial(again, dragged=dragged))
                 self.changed.emit()
+            elif not ends and np.abs(plans["position"] - set_out_from).max(initial=0.0) > _DRIFT:
+                again(dragged=True)  # the arm has moved on meanwhile, so the path is another
             else:
                 self.drop()
                 then()
+                if not found.complete:
+                    self.remarked.emit(f"{what}: only the first part of so long a motion was checked for collisions")
 
         if not dragged:
             self.drop()
         job = self._slot.start(work, take)
         job.wait(PATIENCE)
-        if job.active and not dragged:
-            job.title = "Checking the path"
-            self._jobs.titled.emit(job)
+        if job.active and not ends:
+            self._jobs.show(job, "Checking the path")
 
     def drop(self) -> None:
         """Forget the move that is being checked or is held back."""

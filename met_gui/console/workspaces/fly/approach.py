@@ -51,7 +51,7 @@ class Approach:
     def sign(self) -> str:
         if self.ready:
             return f"{READY} READY TO {'LATCH' if self.port else 'CAPTURE'}"
-        measures = zip(("too far", "askew", "too fast"), (self.range, self.angle, self.speed), self.limits, strict=True)
+        measures = zip(("far", "askew", "fast"), (self.range, self.angle, self.speed), self.limits, strict=True)
         return f"{NOT_READY} Not ready: {', '.join(flaw for flaw, value, most in measures if value > most)}"
 
     def poses(self, arm: PosedArm) -> tuple[Array, Array]:

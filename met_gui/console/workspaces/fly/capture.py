@@ -7,20 +7,24 @@ import numpy as np
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
 
+from met_gui.collision.shapes import convex_shapes, outline
 from met_gui.console.formatting import sentence
 from met_gui.console.state.display import DisplayState
 from met_gui.console.widgets.parts import action, switch
-from met_gui.console.workspaces.fly.approach import Approach, Situation, read_situation
+from met_gui.console.workspaces.fly.approach import Situation, read_situation
 from met_gui.console.workspaces.fly.controller import CartesianController
 from met_gui.console.workspaces.fly.paths import Preview, WaypointList
 from met_gui.console.workspaces.fly.tool_camera import line_of_sight
 from met_gui.engine.commands import Command
 from met_gui.features.cartesian.commands import Accommodate, SetGuard, Track
 from met_gui.features.structure.commands import Grapple, Latch, Release, SwitchConstraint
-from met_gui.model.geometry import ZERO, Array, inertia_tensor
+from met_gui.model.contact import Port
+from met_gui.model.geometry import ZERO, Array, Placement, inertia_tensor
+from met_gui.scene.mesh import transformed
 from met_gui.servo.laws.catalog import equivalent_pid
 
 _STANDOFF = 0.05  # of the arm's size, at which Line up ends
+_WIDE_BERTH = 0.3  # of the arm's size: how far aside a payload passes a port to get in front of it
 _YIELD_TIME = 0.5  # [s] in which accommodation relieves a load. That is ten times its sensor's lag
 
 
@@ -46,6 +50,12 @@ def suggested_damping(display: DisplayState) -> tuple[float, float]:
         return float(f"{max(_YIELD_TIME / least, inertia / _YIELD_TIME):.2g}")
 
     return damping(compliance[:3, :3], mass), damping(compliance[3:, 3:], moment)
+
+
+def _protrusion(port: Port, outward: Array) -> float:
+    """Return how far a port's guides stand out along a direction in its frame."""
+    pieces = (piece for guide in port.guides for piece in convex_shapes(guide))
+    return max((float((transformed(p.origin.matrix(), outline(p.shape)) @ outward).max()) for p in pieces), default=0.0)
 
 
 class CaptureActions(QObject):
@@ -138,22 +148,24 @@ class CaptureActions(QObject):
         else:
             self._cartesian.halt()
 
-    def _standoff(self, approach: Approach) -> Array:
-        """Return where the flown frame waits, in the axes of the one that it must meet."""
-        arm = self._cartesian.arm
-        return -_STANDOFF * arm.scene.size * line_of_sight(arm, approach)
-
     def _line_up(self) -> None:
         if not (approach := self.now.approach):
             return
-        x, y, z = self._standoff(approach).tolist()
+        arm = self._cartesian.arm
+        inward, standoff = line_of_sight(arm, approach), _STANDOFF * arm.scene.size
         if not approach.port:
+            x, y, z = (-standoff * inward).tolist()
             self._start(f"Line up with {approach.frame}", Track(approach.frame, (x, y, z)))
             return
-        flown, goal = approach.poses(self._cartesian.arm)
-        goal[:3, 3] += goal[:3, :3] @ (x, y, z)
-        tool = goal @ np.linalg.inv(flown) @ self._cartesian.arm.tool_pose
-        self._preview.travel(f"Line up with {approach.port.name}", [self._route.waypoint_at(tool)])
+        flown, port = approach.poses(arm)
+        X_BT, place = np.linalg.inv(flown) @ arm.tool_pose, (flown - port)[:3, 3] @ port[:3, :3]
+        standoff += _protrusion(approach.port, -inward)
+        stops, aside = [-standoff * inward], place - (place @ inward) * inward
+        if (away := float(np.linalg.norm(aside))) > standoff and -place @ inward < standoff:
+            # From beside or behind, the straight way would sweep the payload through the port.
+            stops.insert(0, stops[0] + aside * min(_WIDE_BERTH * arm.scene.size / away, 1.0))
+        line = [self._route.waypoint_at(port @ Placement(tuple(stop.tolist())).matrix() @ X_BT) for stop in stops]
+        self._preview.travel(f"Line up with {approach.port.name}", line)
 
     def _close_in(self) -> None:
         if approach := self.now.approach:

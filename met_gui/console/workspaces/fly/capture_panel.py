@@ -51,12 +51,12 @@ class CapturePanel(LivePage):
         self.suggest.setCheckable(True)
         add = action(self, "Payloads…", "Add a payload to capture", partial(context.workspaces.reveal, "Payloads"))
         self.lay_out(
-            *(self.sign, self.progress, self.failure, self.subject, self._measure_grid(), self._axes, *self.to_go),
+            *(self.sign, self.progress, self.subject, self._measure_grid(), self._axes, *self.to_go),
             button_row(capture.track, capture.line_up, capture.close_in, role="narrow"),
             button_row(capture.grapple, capture.release, role="narrow"),
             button_row(capture.latch, capture.unlatch, role="narrow"),
             button_row(capture.accommodate, self.suggest, role="narrow"),
-            *(self._damping_grid(), button_row(tools.camera.action, add, role="narrow")),
+            *(self._damping_grid(), button_row(tools.camera.action, add, role="narrow"), self.failure),
         )
         tools.cartesian.changed.connect(self._refresh_in_sight)
 
