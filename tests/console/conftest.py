@@ -1,17 +1,20 @@
 """The real console window, paused, with settings of its own."""
 
-from functools import partial
+from functools import cache, partial
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QApplication
 
 from met_gui.console.preferences import Preferences
-from met_gui.console.shell.main_window import MainWindow
+from met_gui.console.shell import main_window
 from met_gui.console.state import frame_pacer, look_ahead
 from met_gui.console.state.loading import prepare_arm
 from met_gui.model.loading import model_path, read_model
 from met_gui.scenario.scenario import ArmSource
+
+SIZE = QSize(1366, 740)
+bundled = cache(read_model)
 
 
 @pytest.fixture
@@ -41,7 +44,7 @@ def patient_checks(monkeypatch):
 
 
 @pytest.fixture
-def open_console(qtbot, tmp_path):
+def open_console(qtbot, tmp_path, monkeypatch):
     """Return a function that opens a bundled arm, a file or a model. Tests move time themselves."""
     windows = []
     application = QApplication.instance()
@@ -50,21 +53,25 @@ def open_console(qtbot, tmp_path):
     def open_(source="planar3", workspace=None, arguments=None):
         is_model = hasattr(source, "moving_joints")
         path = model_path("planar3" if is_model else source)
-        model = source if is_model else read_model(source, arguments=arguments)
+        is_bundled = not is_model and source in ("planar3", "puma560", "pa10", "ssrms")
+        model = source if is_model else bundled(source) if is_bundled else read_model(source, arguments=arguments)
         origin = None if is_model else ArmSource(str(source), (), arguments or {})
-        window = MainWindow(prepare_arm(path, model, lambda share, stage: None, origin), Preferences())
+        preferences = Preferences()
+        if workspace:  # so that the panels are arranged once
+            preferences.set("workspace", workspace)
+        with monkeypatch.context() as patch:
+            patch.setattr(main_window, "_FIRST_SIZE", SIZE)
+            window = main_window.MainWindow(prepare_arm(path, model, lambda share, stage: None, origin), preferences)
         window.tools.names.set_folder(tmp_path / "recordings")
         windows.append(window)
         window.engine.pause()
         window.feed.refresh()
         window.viewport.view.set_quality("fast")
         window.setWindowState(Qt.WindowState.WindowNoState)
-        window.resize(1366, 740)
+        window.resize(SIZE)
         with qtbot.waitActive(window):
             window.show()
             window.activateWindow()
-        if workspace:
-            window.workspaces.enter(workspace)
         application.processEvents()
         return window
 

@@ -42,7 +42,7 @@ def test_a_move_that_would_hit_is_shown_and_waits_and_its_touch_is_drawn_live_an
     (place, force, words), *_ = contact.drawing.forces()
     assert place[2] == pytest.approx(0.0, abs=2e-3)
     assert force[2] > 10.0
-    shown = labels(view)
+    shown, tick = labels(view), window.engine.tick
     assert {words, "✖ hand touches the floor"} <= set(shown)
     contact.plot_force.trigger()
     assert window.plots.plots[-1].content.curves[0].channel == "collision.force"
@@ -53,7 +53,7 @@ def test_a_move_that_would_hit_is_shown_and_waits_and_its_touch_is_drawn_live_an
     assert not [text for text in labels(view) if "floor" in text]
     window.runs.show_recording(prepare_recording(tmp_path / "hit.mcap", lambda *_: None))
     assert not contact.drawing.forces()
-    window.runs.replay.seek(1199)
+    window.runs.replay.seek(tick - 1)
     assert labels(view) == shown
 
 

@@ -38,11 +38,11 @@ def test_a_drifting_payload_is_tracked_grappled_berthed_latched_and_released(fly
     window, capture, panel = pilot.window, pilot.tools.capture, pilot.panel("Capture")
     click(pilot.tools.camera.action)
     unloaded = pilot.tools.cartesian.speeds.linear
-    place = Placement((0.08, 0, 0.02), (0, 0.15, 0))
-    window.controls.send(AddPayload(CRATE, place=place, velocity=(0, 0, 0.015), spin=(0, 0.02, 0)))
+    place = Placement((0.08, 0, -0.02), (0, 0.15, 0))
+    window.controls.send(AddPayload(CRATE, place=place, velocity=(0, 0, -0.015), spin=(0, 0.02, 0)))
     pilot.wait(0.01)
     assert panel.sign.text == "○ Not ready: far, askew, fast"
-    assert (panel.measures["Range"].text, panel.measures["Misalignment"].text) == ("82 mm", "8.60°")
+    assert (panel.measures["Range"].text, panel.measures["Misalignment"].text) == ("82 mm", "8.58°")
     assert {panel.sign.text, "Range 82 mm ○"} <= set(camera_words(pilot))
     click(capture.grapple)
     assert "may be 0.01 m at most" in panel.failure.text()
@@ -55,7 +55,6 @@ def test_a_drifting_payload_is_tracked_grappled_berthed_latched_and_released(fly
     assert capture.track.isChecked()  # a stick that is let go does not end it
     click(capture.close_in)
     pilot.wait(4.0)
-    print(capture.now.approach, pilot.tools.cartesian.flight)
     assert panel.sign.text == "✔ READY TO CAPTURE"
     assert panel.failure.isHidden()
     camera = pilot.tools.camera.inset.picture().camera
