@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from met_gui.model.contact import Contact
 from met_gui.model.geometry import Box, MeshFile, Visual
 from met_gui.model.loading import read_model
 from met_gui.scene.arm_scene import STAND_IN_COLOUR, ArmScene, bare_links, pick_joint
@@ -78,9 +79,8 @@ def test_a_vendors_meshes_are_read_with_progress_and_lightened():
     assert all(counts[detail] <= detail.triangles for detail in Detail)
 
 
-def test_the_floor_lies_under_the_lowest_point():
-    assert ArmScene(read_model("puma560")).floor_height == pytest.approx(-0.672)
-    arm = read_model("planar3")
+def test_a_floor_that_is_not_solid_lies_under_the_lowest_point():
+    arm = replace(read_model("planar3"), contact=Contact())
     table = Visual(Box((1.0, 1.0, 0.4)))
     assert ArmScene(replace(arm, scenery=(table,))).floor_height == pytest.approx(-0.2)
 

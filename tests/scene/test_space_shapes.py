@@ -8,14 +8,23 @@ from numpy.testing import assert_allclose
 
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.operational_space import with_free_root
-from met_gui.model.geometry import Cylinder, Obstacle, Placement, Sphere, Visual, box_inertia, inertia_entries
+from met_gui.model.geometry import (
+    Cylinder,
+    Obstacle,
+    Placement,
+    Sphere,
+    Visual,
+    box_inertia,
+    equivalent_box,
+    inertia_entries,
+)
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Joint, Link
 from met_gui.model.structure import Payload
 from met_gui.scene.arm_scene import ArmScene, pick_joint
 from met_gui.scene.bodies import Detail, sliced
 from met_gui.scene.camera import Camera
-from met_gui.scene.fittings import ToolMasses, equivalent_box
+from met_gui.scene.fittings import ToolMasses
 from met_gui.scene.mesh import area_normals
 from met_gui.scene.portrait import draw_portrait
 from met_gui.scene.primitives import tessellate
@@ -64,7 +73,7 @@ def test_an_obstacle_is_scenery():
 def test_a_payload_s_box_has_its_inertia():
     turn = Placement(rpy=(0.3, -0.5, 1.0)).matrix()[:3, :3]
     tensor = turn @ np.diag(box_inertia(7.0, (1.0, 2.0, 3.0))[:3]) @ turn.T
-    pose, sides = equivalent_box(Payload(7.0, inertia=inertia_entries(tensor)))
+    pose, sides = equivalent_box(7.0, (0, 0, 0), inertia_entries(tensor))
     assert_allclose(sorted(sides), (1, 2, 3))
     assert_allclose(pose[:3, :3] @ np.diag(box_inertia(7.0, sides)[:3]) @ pose[:3, :3].T, tensor, atol=1e-12)
 

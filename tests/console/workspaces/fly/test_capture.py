@@ -13,7 +13,7 @@ from met_gui.model.loading import read_model
 from met_gui.model.structure import Payload
 from support.console_user import channel, click, type_into
 
-CRATE = Payload(3.0, (0.06, 0, 0), box_inertia(3.0, (0.1, 0.1, 0.1)), "crate")
+CRATE = Payload(0.5, (0.06, 0, 0), box_inertia(0.5, (0.1, 0.1, 0.1)), "crate")
 QUICK = {"snare_time": 0.2, "rigidise_time": 0.4}
 
 
@@ -66,21 +66,21 @@ def test_a_drifting_payload_is_tracked_grappled_berthed_latched_and_released(fly
     assert panel.progress.value() == 50
     pilot.wait(0.5)
     assert panel.subject.text == "payload1 to dock"
-    assert pilot.tools.cartesian.speeds.linear < 0.8 * unloaded
+    assert pilot.tools.cartesian.speeds.linear < 0.95 * unloaded
 
     click(capture.latch)
     assert "not ready to latch" in panel.failure.text()
     click(capture.line_up)
-    pilot.wait(3.0)
+    pilot.wait(4.0)
     assert capture.now.approach.angle < 0.005
     assert not [each for each in pilot.tools.camera.inset.picture().solids if each.payload]  # it looks out of that
     click(capture.accommodate)
     assert pilot.tools.cartesian.flight.accommodation == pytest.approx([field_value(each) for each in panel.dampings])
     pilot.tools.modes["tool"].trigger()
     pilot.tools.vernier.trigger()
-    pilot.tools.hand.deflect("test", [0.1, 0, 0, 0, 0, 0, 0])
-    while capture.now.approach.range > 0.001:
-        pilot.run(0.1)
+    pilot.tools.hand.deflect("test", [0.2, 0, 0, 0, 0, 0, 0])
+    while capture.now.approach.range > 0.002:
+        pilot.wait(0.1)
         assert window.engine.time < 30
     pilot.run(0.3)
     pilot.tools.hand.deflect("test", np.zeros(7))

@@ -109,8 +109,7 @@ def test_overlays_draw_and_can_be_cancelled_and_a_paused_view_rests(fly, qtbot):
         assert view.grab_image() != before
     pilot.tools.camera.action.trigger()
     pilot.tools.camera.inset.grab()
-    assert pilot.tools.camera.inset.camera.eye == pytest.approx(pilot.tool[:3, 3], abs=1e-3)
-    qtbot.waitUntil(lambda: pilot.tools.clearance.clearance is not None, timeout=120_000)
+    assert pilot.tools.camera.inset.camera.share_of_view(pilot.tool[:3, 3]) < 0.01
     qtbot.wait(100)
     frames = view.frames_drawn
     qtbot.wait(600)
@@ -121,16 +120,15 @@ def test_clearance_is_named_in_any_workspace_with_a_line_between_the_points(fly,
     pilot = fly()
     window, watch = pilot.window, pilot.tools.clearance
     window.workspaces.enter("Drive")
-    qtbot.waitUntil(lambda: watch.clearance is not None, timeout=120_000)
     plain = len(pilot.view.picture().marks)
     window.controls.send(Move({"shoulder": -0.3}))
     for _ in range(300):
         pilot.wait(0.01)
-        if watch.gaps:
+        if watch.warnings:
             break
     assert "from the floor" in window.status.diagnosis.text
     assert len(pilot.view.picture().marks) > plain
-    assert watch.gaps[0].points[1, 2] == pytest.approx(pilot.view.arm.scene.floor_height)
+    assert watch.warnings[0].points[1, 2] == pytest.approx(pilot.view.arm.scene.floor_height)
 
 
 @pytest.mark.parametrize("arm", ["ets7", None])
