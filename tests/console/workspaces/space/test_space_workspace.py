@@ -20,6 +20,7 @@ from met_gui.model.structure import Base, Constraint
 from support.console_user import (
     LEFT,
     channel,
+    choose,
     click,
     drag,
     joint_row,
@@ -125,7 +126,7 @@ def test_the_rail_s_slider_drives_the_base_and_the_chooser_gains_its_channels(op
     assert base.travel.value == space(console).travel[1] < 2
 
 
-def test_a_payload_is_added_grappled_berthed_plotted_and_removed(open_console):
+def test_a_payload_is_added_grappled_welded_plotted_and_removed(open_console):
     console = open_console("puma560", "Space")
     payloads = panel(console, "Payloads")
     type_into(payloads.body_rows.mass.fields[0], "2")
@@ -147,7 +148,9 @@ def test_a_payload_is_added_grappled_berthed_plotted_and_removed(open_console):
     assert labels(console) == ["19.6 N", "centre of mass"]  # its weight
 
     contacts = panel(console, "Contacts")
-    click(contacts.berth)
+    choose(contacts.kind, "weld")
+    contacts.frame.setCurrentText("payload1")
+    click(contacts.add)
     assert cells(contacts.listing)[:2] == ["contact1", "weld: payload1 to world"]
     click(contacts.plot)
     assert [curve.channel for curve in console.plots.plots[-1].content.curves] == [f"contact1.force.{a}" for a in "xyz"]
@@ -157,6 +160,21 @@ def test_a_payload_is_added_grappled_berthed_plotted_and_removed(open_console):
     click(payloads.release)
     let_run(console, 0.2)
     assert cells(payloads.listing)[2].startswith("drifting")
+
+    click(payloads.remove)
+    console.controls.set_gravity(False)
+    typed = (payloads.offset, 2, "0.5"), (payloads.attitude, 0, "90"), (payloads.spin, 0, "60")
+    for numbers, place, text in (*typed, (payloads.velocity, 2, "0.25")):
+        type_into(numbers.fields[place], text)
+    let_run(console, 2.0)
+    click(payloads.add["drifting"])
+    tool = console.display.pose()[:3, :3]
+    assert_allclose(tool.T @ console.display.pose("payload1")[:3, 1], (0, 0, 1), atol=1e-9)
+    let_run(console, 0.01)
+    assert_allclose(console.display.latest(*(f"payload1.velocity.{a}" for a in "xyz")) @ tool, (0, 0, 0.25), atol=5e-3)
+    panel(console, "Contacts")
+    click(contacts.intend)
+    assert "touch floor" in console.engine.events_since(0)[0][-1].text
 
 
 def test_the_tool_presses_on_a_surface_and_slides(open_console):
