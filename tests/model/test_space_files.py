@@ -149,7 +149,7 @@ FRICTION = "motor = { viscous = 0.1 }"
         ("gyration_radius = 0.4", "size = 1\nheld = true", "'Crate' and 'Tank' are both held"),
         ("zz = 0.4, yz", "zz = 4, yz", "payload 'Instrument': no body has this inertia"),
         ("radius = 0.3", "radius = 0", "obstacle 'dome': radius is 0 m"),
-        ("radius = 0.1", "radius = 0.1\ntop_radius = 0", "an obstacle is a plain box, cylinder or sphere"),
+        ("radius = 0.1", "radius = 0.1\nfriction = 11", "friction is 11"),
     ],
 )
 def test_a_refusal_names_the_part_and_the_way_out(old, new, message):

@@ -57,7 +57,7 @@ def declarer(schema, key):
 
 
 def test_the_samples_use_every_key():
-    samples = SAMPLE, SAMPLE.with_name("model_space_v1.toml"), DRIVES
+    samples = SAMPLE, *map(SAMPLE.with_name, ("model_space_v1.toml", "model_solids_v1.toml")), DRIVES
     used = {key for path in samples for key in used_keys(ModelFile, tomllib.loads(path.read_text(encoding="utf-8")))}
     assert {(declarer(owner, key), key) for owner, key, _ in schema_keys(ModelFile)} == {
         (declarer(owner, key), key) for owner, key in used - {(ModelFile, "format")}

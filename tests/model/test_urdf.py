@@ -173,7 +173,15 @@ def test_a_capsule_is_a_cylinder_with_round_ends(load):
 def test_a_shape_that_cannot_be_drawn_is_noted(load, shape):
     arm = load(pendulum(in_link=INERTIAL + visual(shape)))
     assert arm.links[1].visuals == ()
-    assert "not drawn, on rod" in arm.notes[0]
+    assert "left out, on rod" in arm.notes[0]
+
+
+def test_a_broken_collision_shape_leaves_the_visuals_solid(load):
+    arm = load(
+        pendulum(in_link=INERTIAL + visual(BALL) + '<collision><geometry><box size="1 x"/></geometry></collision>')
+    )
+    assert arm.links[1].collisions is None
+    assert any("<collision> of rod cannot be read" in note for note in arm.notes)
 
 
 def test_collision_shapes_are_drawn_only_if_the_file_has_no_visuals(load):

@@ -84,8 +84,12 @@ class VisualReader:
 
     def collisions(self, link: Element) -> tuple[Visual, ...] | None:
         """Return None if the link has none beside those that are drawn."""
-        parts = link.findall("collision") if self._tag != "collision" else []
-        return tuple(visual for part in parts for visual in self._visuals(part, link.attrib["name"])) or None
+        parts, name = link.findall("collision") if self._tag != "collision" else [], link.attrib["name"]
+        try:
+            return tuple(visual for part in parts for visual in self._visuals(part, name)) or None
+        except MetError:
+            self._remarks.add("The <collision> of {} cannot be read, so the visuals are solid instead.", name)
+            return None
 
     def _visuals(self, element: Element, link_name: str) -> list[Visual]:
         geometry = element.find("geometry/*")

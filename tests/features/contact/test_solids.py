@@ -1,6 +1,7 @@
 """What is solid, what a touch means, and what the channels of clearance say."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from met_gui.collision.shapes import with_hulls
 from met_gui.collision.solids import solids_of
 from met_gui.features.contact.state import MOST_POINTS
 from met_gui.model.geometry import Obstacle, Placement, Sphere, Visual
+from met_gui.model.toml.reader import parse_model_toml
+from met_gui.model.toml.writer import model_toml
 from support.arms import BUNDLED, load
 from support.robot_data import example_urdf
 from support.solid_models import TABLE, G, block, box, faults, free_link, obstacle, scene
@@ -217,33 +220,9 @@ def test_bad_keys_are_refused_by_name(text, message):
 
 
 def test_every_key_of_contact_survives_saving(tmp_path):
-    arm = load_text(f"""
-[contact]
-floor = -0.5
-damping = 0
-intended = [["crate", "*"]]
-[base]
-collision = [{box(CUBE, more=", friction = 0.1")}]
-[[link]]
-name = "a"
-collision = []
-[[payload]]
-name = "crate"
-mass = 1
-size = 0.1
-collision = [{{ shape = "hull", points = [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]], stiffness = 5e4 }}]
-visual = [{box(CUBE)}]
-fixture = {{}}
-berth = {{ xyz = [0, 0, 0.1] }}
-[[port]]
-name = "bay"
-frame = "a"
-xyz = [1, 0, 0]
-guide = [{box(CUBE)}]
-latches = {{ offset = 0.02, angle_deg = 2, speed_m_s = 0.01, snare_s = 1, rigidise_s = 2, stiffness = 1e5 }}
-""")
-    arm.save(tmp_path / "saved.toml")
-    assert met.load(tmp_path / "saved.toml")._model == arm._model
+    arm = met.load(Path(__file__).parents[2] / "samples/model_solids_v1.toml")
+    saved = parse_model_toml(model_toml(arm._model, tmp_path, exact=True), tmp_path, "saved")
+    assert saved == replace(arm._model, notes=())
     assert arm._model.payload_geometry[0].fixture
     assert arm._model.links[0].collisions == ()
 
