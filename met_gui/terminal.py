@@ -1,10 +1,11 @@
 """Printing to the terminal. All of it goes through here, so that text from a file or a device cannot control it."""
 
 import io
+import os
 import re
 import sys
 import warnings
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 # C0, DEL and C1; the marks that reorder text; Unicode's line breaks; and the stand-ins for a file name's raw bytes.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -68,3 +69,13 @@ def _warning_line(
     message: Warning | str, category: type[Warning], filename: str, lineno: int, line: str | None = None
 ) -> str:
     return escape_controls(f"met: {category.__name__}: {message}") + "\n"
+
+
+def take_standard_input() -> BinaryIO:
+    """Return a child process's input under another descriptor.
+
+    On Windows, loading a library can wait for ever on a thread that is reading the standard one.
+    """
+    stream = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return stream

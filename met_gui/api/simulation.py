@@ -23,6 +23,7 @@ from met_gui.engine.snapshot import Snapshot
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
 from met_gui.features.structure.commands import with_switches
+from met_gui.features.warm_up import compile_on_first_start
 from met_gui.files.places import PathLike, checked_path
 from met_gui.model.drive import FEEDFORWARDS
 from met_gui.model.geometry import ZERO
@@ -66,6 +67,7 @@ class Simulation(
             raise MetError(f"a Simulation needs an arm from met_gui.load, not {arm!r}")
         flexible = None if flexible is None else flag("flexible", flexible)
         solid = None if solid is None else flag("solid", solid)
+        compile_on_first_start()
         self._engine = new_engine(with_switches(arm._model, named("base", base), flexible, solid), q, gravity, step)
         self._next_event = 0
         self._started: Snapshot | None = None

@@ -45,7 +45,7 @@ def outline(shape: Shape) -> Array:
             across = 2.0 * max(radius, top_radius or 0.0)
             return np.asarray(_CORNERS * (across, across, length))
         case Sphere(radius):
-            return 2.0 * radius * _CORNERS
+            return np.asarray(2.0 * radius * _CORNERS)
         case Hull(points):
             return np.array(points)
     raise TypeError(f"{shape} is not convex")

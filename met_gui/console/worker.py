@@ -10,7 +10,6 @@ import copyreg
 import os
 import pickle
 import subprocess
-import sys
 import threading
 import time
 import traceback
@@ -19,6 +18,7 @@ from typing import IO, Any, ParamSpec, Protocol, TypeVar
 
 from met_gui.errors import MetError
 from met_gui.paths import OWN_GROUP, own_command
+from met_gui.terminal import take_standard_input
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -202,11 +202,11 @@ def _serve_call(requests: IO[bytes], replies: IO[bytes]) -> None:
 
 def _serve() -> None:
     """Serve calls until the parent closes the pipe or dies."""
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = take_standard_input(), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that nothing that is printed gets among the replies
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            _serve_call(sys.stdin.buffer, replies)
+            _serve_call(requests, replies)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ which only the last has mass. Those of a free rotation share one frame, and turn
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -81,6 +82,9 @@ class Tree(NamedTuple):
     frames: Records  # FRAME: the links in order, then the named frames
 
 
+_onto = lru_cache(maxsize=64)(rotation_onto)  # an assembly has a hundred freedoms, along three axes
+
+
 def frame_names(manipulator: Manipulator) -> list[str]:
     return [link.name for link in manipulator.links] + [frame.name for frame in manipulator.frames]
 
@@ -98,7 +102,7 @@ def build_tree(
         for freedom in () if joint.kind == "fixed" else joint.freedoms or (joint,):
             count += 1
             ball += joint.kind in TURNS_FREELY and freedom.kind == "revolute"
-            X_JZ = np.eye(4) if ball else rotation_onto(freedom.axis)
+            X_JZ = np.eye(4) if ball else _onto(tuple(freedom.axis))
             body = bodies[count]
             body["parent"], body["slides"], body["ball"] = parent, freedom.kind == "prismatic", ball
             body["carrier"] = bodies[parent]["carrier"] if ball > 1 else parent
@@ -110,7 +114,8 @@ def build_tree(
 
     for link in manipulator.links:
         index, X_BL = places[link.name]
-        _add_mass(bodies[index], link, X_BL)
+        if link.mass or any(link.inertia):
+            _add_mass(bodies[index], link, X_BL)
     bodies["carried_mass"] = bodies["mass"]
     for body in bodies[:0:-1]:
         bodies["carried_mass"][body["parent"]] += body["carried_mass"]

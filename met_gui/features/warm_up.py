@@ -1,28 +1,35 @@
 """Compiling the kernels ahead of their first use.
 
-The loop comes first, as nothing runs without it. The features follow, in other processes if there is a window to keep
-alive: `python -m met_gui.features.warm_up FEATURE...` compiles them until its standard input closes.
+The loop and contact come first, side by side, as little runs without them. The other features follow, in other
+processes if there is a window to keep alive: `python -m met_gui.features.warm_up FEATURE...` compiles them until its
+standard input closes.
 """
 
 import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
+
+import numpy as np
 
 from met_gui.collision.clearance import Clearance
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.engine.engine import Engine
 from met_gui.engine.feature import Feature
+from met_gui.engine.initial_state import build_state
 from met_gui.engine.loop import advance
-from met_gui.features.catalog import CONTACT, FEATURES, new_engine
+from met_gui.features.catalog import FEATURES, new_blueprint, new_engine
+from met_gui.features.contact.feature import FEATURE as CONTACT
 from met_gui.jit.cache import cache_folder, can_cache, has_kernels
 from met_gui.model.geometry import Placement
 from met_gui.model.manipulator import Joint, Link, Manipulator
 from met_gui.model.structure import Constraint
 from met_gui.paths import own_command
 from met_gui.servo.defaults import complete
+from met_gui.terminal import take_standard_input
 
 _PENDULUM = Manipulator(
     "pendulum",
@@ -37,27 +44,43 @@ def is_compiled() -> bool:
     return has_kernels(cache_folder(advance.__module__), "advance") and has_kernels(cache_folder(CONTACT.kernel))
 
 
-def _spare_engine() -> Engine:
-    return new_engine(complete(_PENDULUM))
-
-
 def compile_kernels(progress: Callable[[float, str], None] = lambda share, part: None) -> None:
     """Compile or load what every run needs. ``progress`` gets the share that is done and the part that begins."""
-    progress(0.0, "Compiling the kinematics")
-    Mechanism(_PENDULUM).pose([0.0])
-    Mechanism(_PENDULUM).jacobian([0.0])
-    progress(0.15, "Compiling the dynamics")
-    complete(_PENDULUM)
-    progress(0.3, "Compiling the servos and the real-time loop")
-    _spare_engine()
-    progress(0.65, "Compiling the contact between solids")
-    Clearance(Mechanism(_PENDULUM)).gaps([0.0])
+    has_spare_core = can_cache() and (os.cpu_count() or 1) > 1
+    beside = compile_apart([CONTACT.name]) if has_spare_core and uncompiled([CONTACT.name]) else None
+    try:
+        progress(0.0, "Compiling the kinematics")
+        Mechanism(_PENDULUM).pose([0.0])
+        Mechanism(_PENDULUM).jacobian([0.0])
+        progress(0.1, "Compiling the dynamics")
+        model = complete(_PENDULUM)
+        progress(0.2, "Compiling the servos and the real-time loop")
+        new_engine(model)
+        progress(0.7, "Compiling the contact between solids")
+        Clearance(Mechanism(model)).gaps([0.0])
+        while beside and beside.poll() is None:
+            progress(0.9, "Compiling the contact between solids")  # which may cancel
+            time.sleep(0.1)
+    finally:
+        if beside:
+            beside.kill()
+            beside.communicate()
     _compile_feature(CONTACT)
     progress(1.0, "Ready")
 
 
+@cache
+def compile_on_first_start() -> None:
+    """For a script, which would otherwise compile one part after another."""
+    if can_cache() and not is_compiled():
+        compile_kernels()
+
+
 def _compile_feature(feature: Feature) -> None:
-    _spare_engine().prepare(feature)
+    """An engine that resumes a state applies nothing, so this does not wait for the loop."""
+    blueprint = new_blueprint(complete(_PENDULUM))
+    buffer, layout = build_state(Mechanism(blueprint.arm), blueprint, np.zeros(1), np.zeros(3), 0.001)
+    Engine(blueprint, resume=layout.snapshot(buffer, np.zeros(0))).prepare(feature)
 
 
 def _compile_queries() -> None:
@@ -119,8 +142,10 @@ class BackgroundCompiler:
 
 
 def _serve(features: list[str]) -> None:
+    from_parent = take_standard_input()
+
     def leave_with_the_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        os.read(from_parent.fileno(), 1)
         os._exit(1)
 
     threading.Thread(target=leave_with_the_parent, daemon=True).start()

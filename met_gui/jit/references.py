@@ -7,6 +7,7 @@ the tuple's.
 
 import hashlib
 import struct
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -49,12 +50,17 @@ def by_reference(value: _Tuple) -> _Tuple:
 _array_types: dict[Any, Any] = {}
 
 
+@cache
+def _reference_type(name: str, fields: tuple[tuple[str, Any], ...]) -> Any:
+    return _ReferenceType(name, dict(fields))
+
+
 def _type_of(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         key = value.dtype, value.ndim, value.flags.c_contiguous, value.flags.f_contiguous, value.flags.writeable
         return _array_types.get(key) or _array_types.setdefault(key, numba.typeof(value))
     if _is_large(value):
-        return _ReferenceType(type(value).__name__, dict(zip(value._fields, map(_type_of, value), strict=True)))
+        return _reference_type(type(value).__name__, tuple(zip(value._fields, map(_type_of, value), strict=True)))
     if isinstance(value, tuple):
         return types.BaseTuple.from_types(list(map(_type_of, value)), type(value))
     return types.float64 if isinstance(value, float) else types.int64

@@ -5,22 +5,23 @@ import pickle
 import queue
 import sys
 import threading
+from typing import BinaryIO
 
-from met_gui.terminal import guard_terminal
+from met_gui.terminal import guard_terminal, take_standard_input
 
 
-def _listen(inbox: queue.Queue[bytes]) -> None:
+def _listen(stream: BinaryIO, inbox: queue.Queue[bytes]) -> None:
     """However the command ends, its end of the pipe closes. The kernels release the GIL, so this sees it at once."""
     try:
         while True:
-            inbox.put(pickle.load(sys.stdin.buffer))
+            inbox.put(pickle.load(stream))
     finally:
         os._exit(0)
 
 
 def main() -> None:
     inbox: queue.Queue[bytes] = queue.Queue()
-    threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
+    threading.Thread(target=_listen, args=(take_standard_input(), inbox), daemon=True).start()
     guard_terminal()
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
 

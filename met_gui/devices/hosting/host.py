@@ -4,6 +4,7 @@ When its input ends, for whatever reason, it makes every output safe and exits.
 """
 
 import contextlib
+import io
 import json
 import os
 import queue
@@ -21,6 +22,7 @@ from met_gui.devices.locks import Claim
 from met_gui.devices.mailbox import Mailbox, slot_count
 from met_gui.devices.realtime import STARTING, ask_for_priority, within_time
 from met_gui.paths import OWN_GROUP, own_command
+from met_gui.terminal import take_standard_input
 
 _STATUS_PERIOD = 0.1  # [s]
 _RESCUER_START = 15.0  # [s]
@@ -92,10 +94,8 @@ class Host:
 
 
 def _serve(mailbox: Mailbox) -> None:
-    # A vendor's library may print. And on Windows, loading one can wait for a thread that is reading standard input.
-    requests, replies, nothing = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w"), os.open(os.devnull, os.O_RDWR)
-    os.dup2(nothing, 0)
-    os.dup2(nothing, 1)
+    requests, replies = io.TextIOWrapper(take_standard_input()), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # a vendor's library may print
     host = Host(mailbox)
     signal.signal(signal.SIGTERM, lambda *_: setattr(host, "ended", True))
     ask_for_priority(STARTING)

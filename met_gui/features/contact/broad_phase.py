@@ -13,8 +13,9 @@ from met_gui.collision.proximity import FIXED, measure
 from met_gui.dynamics.algebra import apply, apply_transpose, clamp, cross, dot, matrix, store, subtract, vector
 from met_gui.engine.channels import FAR
 from met_gui.engine.feature_calls import Shared, post_notice
-from met_gui.features.contact.scene import place_solid
-from met_gui.features.contact.state import BEGINS_INSIDE, NEAR, OWN, SCENE, Own
+from met_gui.engine.limits import QUIET_TIME
+from met_gui.features.contact.scene import pair_stiffness, place_solid
+from met_gui.features.contact.state import BEGINS_INSIDE, NEAR, OWN, SCENE, STIFFNESS, Own
 from met_gui.features.contact.watch import keep_watch, watched_gap
 from met_gui.jit.compiling import Record, inlined, kernel, signed
 from met_gui.model.geometry import Array
@@ -27,7 +28,7 @@ _LEAST_UNNOTICED, _MOST_UNNOTICED = 0.02, 0.2
 _UNNOTICED_IF_BUILT_CLOSE = 0.5  # such as two links of a wrist, which would otherwise be measured all the time
 _WATCHED = 1.25  # times the clearance or the range, within which a pair's nearest points are kept
 _LEAST_ROOM = 1e-5  # [m]
-_DEEP = 1e-3  # [m] solids that are put further into each other are not thrown apart
+_DEEP, _VIOLENT = 1e-3, 1e3  # [m, N] solids that are put into each other by more than both are not thrown apart
 
 # What ``paths`` has for a solid and a body that carries it. The first three are of the body's own joint.
 _LEVER, _TIGHTNESS, _RATE_TIGHTNESS, _MOVED, _SPEED = range(5)
@@ -104,11 +105,11 @@ def measure_pair(shared: Shared, own: Own, k: int, level: float, wanted: float, 
     if pair.new:
         pair.new, pair.slack, pair.warned = False, 0.0, distance < own.margin
         pair.built_close = pair.warned and kind == OWN
-        if distance < -_DEEP:
+        stiffness = pair_stiffness(own, own.geometry.pieces[gap.first_piece], own.geometry.pieces[gap.second_piece])
+        if distance < -max(_DEEP, _VIOLENT / (stiffness if stiffness > 0.0 else STIFFNESS)):
             pair.slack = math.inf if kind == OWN else -distance
-            if not pair.intended:
-                post_notice(shared, BEGINS_INSIDE, k, -distance, 0.0)
-                pair.quiet_until = shared.state.run[0].tick + int(1.0 / shared.state.run[0].step)
+            post_notice(shared, BEGINS_INSIDE, k, -distance, float(pair.intended))
+            pair.quiet_until = shared.state.run[0].tick + int(QUIET_TIME / shared.state.run[0].step)
     pair.slack = 0.0 if distance >= 0.0 else pair.slack if math.isinf(pair.slack) else min(pair.slack, -distance)
     if not pair.intended:
         keep_watch(own.watched[kind], shared.scratch.work, a, b, k, gap, _WATCHED * watch)

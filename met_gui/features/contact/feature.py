@@ -99,12 +99,16 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> Own:
 
 
 def _explain(blueprint: Blueprint, notice: Notice) -> Explanation:
-    code, subject, (value, _) = notice
+    code, subject, (value, is_intended) = notice
     if code == codes.TOO_MANY:
         text = (
             f"Solids touch at more than the {MOST_POINTS} points that MET takes, so the results from here on are wrong"
         )
         return Explanation(f"{text}; use fewer or simpler collision shapes", "fault")
+    if code == codes.UNSOLVED:
+        return Explanation(
+            f"The contact forces were found only to {100 * value:.0f} %; use a shorter step or less friction"
+        )
     solids = _solids(blueprint)
     pair = solids.pairs[subject].tolist()
     (first, second), touched = map(solids.label, pair), Touched(*(solids.names[each] for each in pair))
@@ -114,7 +118,8 @@ def _explain(blueprint: Blueprint, notice: Notice) -> Explanation:
         text = f"The impact of {first} on {second} is too brief for the step, so its peak force reads low"
         return Explanation(f"{text}; use a step under {value:.1g} s, or a lower stiffness")
     if code == codes.BEGINS_INSIDE:
-        return Explanation(f"{first} begins {shown_distance(value)} inside {second}; put them apart", "fault", touched)
+        text = f"{first} begins {shown_distance(value)} inside {second}; put them apart"
+        return Explanation(text) if is_intended else Explanation(text, "fault", touched)
     return Explanation(
         f"{first} has hit {second}" + (f" at {value:.3g} m/s" if value >= 1e-4 else ""), "fault", touched
     )

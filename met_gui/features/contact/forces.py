@@ -189,7 +189,7 @@ def solve_points(shared: Shared, own: Own) -> None:
     bodies, rows = shared.tree.bodies[: loop.body_count], own.shape[0].rows * loop.reshaped
     _find_mobility(bodies, work, own, rows)
     _pose_problem(work, own, loop.h)
-    own.summary[0].miss = max(own.summary[0].miss, solve_cone_problem(p, own.counts[0]))
+    own.summary[0].miss = solve_cone_problem(p, own.counts[0])
     _rebalance_constraints(own, rows)
     force = moment = ZERO
     for i in range(own.counts[0]):

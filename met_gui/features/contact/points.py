@@ -10,7 +10,7 @@ from met_gui.dynamics.kinematics import point_motion
 from met_gui.engine.channels import FAR
 from met_gui.engine.feature_calls import Shared
 from met_gui.features.contact.broad_phase import LOOK_AHEAD, find_nearest, least_reach, measure_pair
-from met_gui.features.contact.scene import place_solid
+from met_gui.features.contact.scene import pair_stiffness, place_solid, softer_of
 from met_gui.features.contact.state import DAMPING_RATIO, FRICTION, STIFFNESS, Own
 from met_gui.jit.compiling import Record, inlined, kernel
 from met_gui.model.geometry import ZERO, Array, Vector
@@ -91,8 +91,7 @@ def _find_places(shared: Shared, own: Own, ticks: float) -> int:
 def _choose_material(shared: Shared, own: Own, point: Record) -> None:
     """A shape's own value comes before the model's. Of two shapes' own, the softer and the smoother count."""
     a, b = own.geometry.pieces[point.first_piece], own.geometry.pieces[point.second_piece]
-    softer = b if a.stiffness < 0.0 or 0.0 <= b.stiffness < a.stiffness else a
-    point.stiffness = softer.stiffness if softer.stiffness >= 0.0 else own.material[0]
+    softer, point.stiffness = softer_of(a, b), pair_stiffness(own, a, b)
     point.damping = softer.damping if softer.damping >= 0.0 else max(a.damping, b.damping)
     point.damping = point.damping if point.damping >= 0.0 else own.material[1]
     point.friction = min(a.friction, b.friction) if min(a.friction, b.friction) >= 0.0 else max(a.friction, b.friction)

@@ -11,7 +11,7 @@ from met_gui.engine.limits import QUIET_TIME
 from met_gui.engine.substeps import MOST_SUBSTEPS
 from met_gui.features.contact.broad_phase import LOOK_AHEAD
 from met_gui.features.contact.points import along, bodies_key
-from met_gui.features.contact.state import OWN, SCENE, SHOWN_TOUCHES, TOO_MANY, TOUCHED, UNRESOLVED, Own
+from met_gui.features.contact.state import OWN, SCENE, SHOWN_TOUCHES, TOO_MANY, TOUCHED, UNRESOLVED, UNSOLVED, Own
 from met_gui.features.contact.watch import watched_gap
 from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, inlined, kernel
@@ -20,6 +20,7 @@ from met_gui.model.geometry import ZERO
 _PHASE = 0.1  # [rad] of an impact's oscillation in one sub-step, which puts its peak within 1 %
 _UNRESOLVED = 0.2  # [rad] beyond this the peak may be over 2 % low
 _RINGING = 0.03  # of a patch's force: less is left to the step's own damping
+_SOLVED = 0.01  # of the largest force
 _GENTLE = 1e-4  # [m/s] and so is a slower impact
 
 
@@ -55,9 +56,9 @@ def begin_tick(shared: Shared, own: Own) -> None:
 @kernel
 def post_seldom(shared: Shared, own: Own, code: int, pair: int, value: float) -> None:
     run, quiet_until = shared.state.run[0], own.summary[0].quiet_until
-    if run.tick >= quiet_until[code - TOO_MANY]:
+    if run.tick >= quiet_until[int(code > TOO_MANY)]:
         post_notice(shared, code, pair, value, 0.0)
-    quiet_until[code - TOO_MANY] = run.tick + int(QUIET_TIME / run.step)
+    quiet_until[int(code > TOO_MANY)] = run.tick + int(QUIET_TIME / run.step)
 
 
 @inlined
@@ -134,6 +135,8 @@ def finish_substep(shared: Shared, own: Own) -> None:
     summary.points, summary.last_step, run.substeps = own.counts[0], loop.h, 0
     for number in range(own.counts[1]):
         run.substeps = max(run.substeps, _substeps_for(shared, own, own.patches[number]))
+    if summary.miss > _SOLVED and total > 0.0:
+        post_seldom(shared, own, UNSOLVED, own.points[0].pair, summary.miss)
     if total > 0.0:
         open_topic(shared, 0)
         run.collision[MEAN_CONTACT_FORCE] += loop.span * total

@@ -22,6 +22,18 @@ def place_solid(shared: Shared, solid: Record) -> None:
 
 
 @inlined
+def softer_of(a: Record, b: Record) -> Record:
+    return b if a.stiffness < 0.0 or 0.0 <= b.stiffness < a.stiffness else a
+
+
+@inlined
+def pair_stiffness(own: Own, a: Record, b: Record) -> float:
+    """Return that between two pieces, or a negative number if the model gives none."""
+    stiffness = softer_of(a, b).stiffness
+    return float(stiffness if stiffness >= 0.0 else own.material[0])
+
+
+@inlined
 def _fill_slot(own: Own, slot: int, solid: Record) -> None:
     """Give a payload's solid the pieces of the model's offer, or its own box."""
     payload, source, longest = own.payloads[slot], own.slots[slot], 0

@@ -12,7 +12,7 @@ from met_gui.jit.compiling import Records, record_type
 from met_gui.model.geometry import Array
 
 INTEND = 901
-TOUCHED, BEGINS_INSIDE, NEAR, TOO_MANY, UNRESOLVED = range(900, 905)  # notices
+TOUCHED, BEGINS_INSIDE, NEAR, TOO_MANY, UNRESOLVED, UNSOLVED = range(900, 906)  # notices
 
 MOST_POINTS = 256  # of contact, at once
 MOST_WATCHED = 16  # pairs of each kind
@@ -29,10 +29,10 @@ SUMMARY = record_type(
     near_pairs=np.int64,
     points=np.int64,
     touches_intended=np.int64,
-    miss=float,  # the most by which the forces have broken the law of contact, as a share of the largest
+    miss=float,  # by which the last forces broke the law of contact, as a share of the largest
     last_step=float,  # [s] the length of the last sub-step
     nearest=(np.int64, 2),  # of each kind: 1 + its place among the watched, or 0
-    quiet_until=(np.int64, 2),  # the ticks before which TOO_MANY and UNRESOLVED are no news
+    quiet_until=(np.int64, 2),  # the ticks before which TOO_MANY, and the notices after it, are no news
     guard_range=float,  # [m] within which Cartesian control needs to know of every solid
     # For a force sensor at the wrist, in world axes at the tool's frame.
     tool_force=3,

@@ -67,8 +67,9 @@ def _check_capture(capture: Capture) -> None:
 
 def touchable_names(model: Manipulator) -> list[str]:
     """Return the names by which an intended touch can be declared. Stored states keep their places in this list."""
-    named = (*model.links, *model.obstacles, *model.ports, *model.payloads)
-    return list(dict.fromkeys([ANYTHING, FLOOR, VEHICLE, *PAYLOAD_FRAMES, *(each.name for each in named)]))
+    names = [link.name for link in model.links] + [obstacle.name for obstacle in model.obstacles]
+    names += [port.name for port in model.ports] + [payload.name for payload in model.payloads]
+    return list(dict.fromkeys([ANYTHING, FLOOR, VEHICLE, *PAYLOAD_FRAMES, *names]))
 
 
 def check_touch(model: Manipulator, names: tuple[str, str]) -> None:
