@@ -1,5 +1,7 @@
 """Two twists for capture and berthing: the one that tracks a payload's fixture, and the one that yields to contact."""
 
+import math
+
 from met_gui.dynamics.algebra import (
     add,
     apply,
@@ -22,12 +24,14 @@ from met_gui.dynamics.algebra import (
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation, point_motion
 from met_gui.engine.feature_calls import Shared
 from met_gui.engine.nominal import believed_arm
-from met_gui.features.cartesian.state import Own
+from met_gui.features.cartesian.guard import approach_share
+from met_gui.features.cartesian.state import STRUCTURE, Own
 from met_gui.jit.compiling import inlined, kernel, signed
 from met_gui.model.geometry import Vector
 
-_TRACKING_GAIN = 1.0  # [1/s] on the tool's miss. It is low, so that a long arm's bending does not ring
-_LAST_APPROACH = 2.0  # [1/s] at which the last of the way to the goal shrinks
+_TRACKING_GAIN = 2.0  # [1/s] at most, on the tool's miss
+_GAIN_BY_AGILITY = 3.0  # and times the root of the least acceleration limit, so that a long, slow arm does not ring
+_LAST_APPROACH = 1.5  # times that gain: the rate at which the last of the way to the goal shrinks
 _SMOOTHING = 0.05  # [s] of the force sensor
 
 
@@ -58,6 +62,10 @@ def tracking_twist(shared: Shared, own: Own, linear: Vector, angular: Vector) ->
     believed = believed_arm(shared.tree, shared.scratch)[1]
     R_WP, origin = frame_rotation(fixture, work), frame_origin(fixture, work)
     R_WT, place = frame_rotation(tool, believed), frame_origin(tool, believed)
+    gain = _TRACKING_GAIN
+    for j in range(len(own.lanes)):
+        if own.lanes[j].steered:
+            gain = min(gain, _GAIN_BY_AGILITY * math.sqrt(shared.state.plans[j].acceleration_limit))
     if not flight.holds:
         flight.holds = True
         store(flight.held_position, apply_transpose(R_WP, subtract(place, origin)))
@@ -65,13 +73,17 @@ def tracking_twist(shared: Shared, own: Own, linear: Vector, angular: Vector) ->
     held, R_PH = vector(flight.held_position), matrix(flight.held_rotation)
     shift, turn = apply_transpose(R_WP, linear), apply_transpose(R_WP, angular)
     if length(shift) + length(turn) or not flight.approach[0]:  # the hand takes over from the approach
-        store(flight.goal_position, add(held, scale(h, shift)))
-        store_matrix(flight.goal_rotation, times(rotation_matrix(scale(h, turn)), R_PH))
+        flight.approach[0] = 0.0
+        store(flight.goal_position, held)
     else:
-        shift = _no_faster(scale(_LAST_APPROACH, subtract(vector(flight.goal_position), held)), flight.approach[0])
+        way = subtract(vector(flight.goal_position), held)
+        shift = _no_faster(scale(_LAST_APPROACH * gain, way), flight.approach[0])
         left = rotation_vector(times_transpose(matrix(flight.goal_rotation), R_PH))
-        turn = _no_faster(scale(_LAST_APPROACH, left), flight.approach[1])
+        turn = _no_faster(scale(_LAST_APPROACH * gain, left), flight.approach[1])
     wanted = add(origin, apply(R_WP, held))
+    share = approach_share(shared, own, place, apply(R_WP, shift), apply(R_WP, turn), gain)
+    if share < 1.0:
+        shift, turn, flight.reason = scale(share, shift), scale(share, turn), STRUCTURE
     miss, twist_miss = subtract(wanted, place), rotation_vector(times_transpose(times(R_WP, R_PH), R_WT))
     if length(miss) < 0.05 * own.tasks[0].size:  # the approach waits for a tool that is held up
         store(flight.held_position, add(held, scale(h, shift)))
@@ -79,17 +91,36 @@ def tracking_twist(shared: Shared, own: Own, linear: Vector, angular: Vector) ->
     flight.miss = length(subtract(add(origin, apply(R_WP, vector(flight.goal_position))), place))
     velocity, spin = point_motion(shared.tree.bodies, work, shared.state.v, signed(fixture.body), wanted)
     return (
-        add(add(velocity, apply(R_WP, shift)), scale(_TRACKING_GAIN, miss)),
-        add(add(spin, apply(R_WP, turn)), scale(_TRACKING_GAIN, twist_miss)),
+        add(add(velocity, apply(R_WP, shift)), scale(gain, miss)),
+        add(add(spin, apply(R_WP, turn)), scale(gain, twist_miss)),
     )
+
+
+@kernel
+def _wrist_load(shared: Shared, own: Own) -> tuple[Vector, Vector]:
+    """Return the force, and the moment at the tool, of all that touches the tool or touches or latches its payload."""
+    frames, work, first_grapple = shared.tree.frames, shared.scratch.work, len(own.constraints) - len(own.payloads)
+    force, moment = vector(own.contact[0].tool_force), vector(own.contact[0].tool_moment)
+    tool = frames[shared.state.run[0].tool]
+    for g in range(first_grapple, len(own.constraints)):
+        grapple = own.constraints[g]
+        for k in range(first_grapple if grapple.active and frames[grapple.frame].body == tool.body else 0):
+            latch = own.constraints[k]
+            if latch.active and latch.frame == grapple.other:
+                R = times(frame_rotation(frames[latch.other], work), matrix(latch.anchor_axes))
+                pull = apply(R, vector(latch.strengths))
+                lever = subtract(frame_origin(frames[latch.frame], work), frame_origin(tool, work))
+                force = add(force, pull)
+                moment = add(moment, add(apply(R, triple(latch.strengths, 3)), cross(lever, pull)))
+    return force, moment
 
 
 @kernel
 def yielding_twist(shared: Shared, own: Own, pivot: Vector) -> tuple[Vector, Vector]:
     """Return the twist of force-moment accommodation, in world axes. It turns about the tool plus ``pivot``."""
-    flight, contact, h = own.flight[0], own.contact[0], shared.state.run[0].step
+    flight, h, (force, moment) = own.flight[0], shared.state.run[0].step, _wrist_load(shared, own)
     for k in range(6):
-        sensed = contact.tool_force[k] if k < 3 else contact.tool_moment[k - 3]
+        sensed = force[k] if k < 3 else moment[k - 3]
         flight.felt[k] += h / (_SMOOTHING + h) * (sensed - flight.felt[k])
         flight.felt[k] *= abs(flight.felt[k]) > 1e-9
     force = vector(flight.felt)

@@ -245,6 +245,7 @@ class Accommodate(Command):
 
     damping: Annotated[float, Parameter("the damping", "N·s/m", 0.0, LARGEST_VALUE)] = 0.0
     angular_damping: Annotated[float, Parameter("the angular damping", "N·m·s/rad", 0.0, LARGEST_VALUE)] = 0.0
+    refused_while_stopped = True
     key = "accommodate"
 
     def operations(self, context: Context) -> list[Operation]:

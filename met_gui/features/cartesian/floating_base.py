@@ -31,14 +31,14 @@ _EVERY_DIRECTION = 0b111111
 
 
 @inlined
-def _momentum(body: Record, w: Record, about: Vector, velocity: Vector, spin: Vector) -> tuple[Vector, Vector]:
+def body_momentum(body: Record, w: Record, about: Vector, velocity: Vector, spin: Vector) -> tuple[Vector, Vector]:
     """Return a body's momentum, and that about a point, if it moves with a twist that is given at that point."""
     lever = subtract(vector(w.origin), about)
     return body_totals(body, body_rotation(w), lever, spin, add(velocity, cross(spin, lever)))[2:]
 
 
 @inlined
-def _mass_centre(body: Record, w: Record) -> Vector:
+def mass_centre(body: Record, w: Record) -> Vector:
     return add(vector(w.origin), apply(body_rotation(w), vector(body.com)))
 
 
@@ -56,7 +56,7 @@ def payload_centre(tree: Tree, work: Records, own: Own) -> Vector:
         constraint = own.constraints[k]
         if _holds_payload(own, constraint) and tree.frames[constraint.frame].body == tool.body:
             i = tree.frames[constraint.other].body
-            lever = subtract(_mass_centre(tree.bodies[i], work[i]), frame_origin(tool, work))
+            lever = subtract(mass_centre(tree.bodies[i], work[i]), frame_origin(tool, work))
             return apply_transpose(frame_rotation(tool, work), lever)
     return 0.0, 0.0, 0.0
 
@@ -73,7 +73,7 @@ def _spin_momentum(bodies: Records, work: Records, carriers: NDArray[np.int64], 
     total = 0.0, 0.0, 0.0
     for i in range(len(bodies)):
         if carriers[i]:
-            total = add(total, _momentum(bodies[i], work[i], centre, (0.0, 0.0, 0.0), spin)[1])
+            total = add(total, body_momentum(bodies[i], work[i], centre, (0.0, 0.0, 0.0), spin)[1])
     return total
 
 
@@ -86,7 +86,7 @@ def find_recoils(bodies: Records, frames: Records, work: Records, own: Own) -> N
     mass, moment = 0.0, (0.0, 0.0, 0.0)
     for i in range(len(bodies)):
         if carriers[i]:
-            at = _mass_centre(bodies[i], work[i])
+            at = mass_centre(bodies[i], work[i])
             mass, moment = mass + bodies[i].mass, add(moment, scale(bodies[i].mass, at))
     centre = scale(1.0 / mass, moment)
     x = _spin_momentum(bodies, work, carriers, centre, (1.0, 0.0, 0.0))
@@ -103,7 +103,7 @@ def find_recoils(bodies: Records, frames: Records, work: Records, own: Own) -> N
             joint = bodies[carrier]
             if joint.velocity_index < len(lanes):
                 velocity, spin = joint_twist(joint, work[carrier], centre)
-                linear, angular = _momentum(bodies[i], work[i], centre, velocity, spin)
+                linear, angular = body_momentum(bodies[i], work[i], centre, velocity, spin)
                 recoil = lanes[joint.velocity_index].recoil
                 store(recoil, add(vector(recoil), linear))
                 store_triple(recoil, 3, add(triple(recoil, 3), angular))

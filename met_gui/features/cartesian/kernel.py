@@ -27,7 +27,7 @@ from met_gui.features.cartesian import state as r
 from met_gui.features.cartesian.berthing import can_track, tracking_twist, yielding_twist
 from met_gui.features.cartesian.floating_base import find_recoils, payload_centre
 from met_gui.features.cartesian.following import follow_target
-from met_gui.features.cartesian.guard import keep_clear
+from met_gui.features.cartesian.guard import keep_clear, suit_load
 from met_gui.features.cartesian.operations import apply_order, begin, end_flight, interrupt, new_lag
 from met_gui.features.cartesian.pacing import (
     change_rates,
@@ -147,7 +147,7 @@ def _travel(shared: Shared, own: Own) -> None:
     seconds = max(task.miss / stop.speed, task.twist_miss / stop.turn_rate)
     linear, angular = twist_to_target(task, seconds)
     resolve_twist(own, plans, linear, angular, run.step)
-    arriving = stopping_speed(seconds, pace_braking(plans, own.lanes), run.step)
+    arriving = stopping_speed(seconds, pace_braking(own, plans), run.step)
     if flight.pace < _STALLED_PACE * min(arriving, 1.0) and flight.reason >= r.JOINT_LIMIT:
         post_notice(shared, r.GAVE_UP, flight.joint, flight.reason, task.miss)
         flight.halting = True
@@ -216,7 +216,10 @@ def _steer(shared: Shared, own: Own) -> None:
         lane = lanes[j]
         axes[j].free = lane.steered and own.carries[j] != 0.0 and not lane.locked
         own.q[j] = plans[j].smooth_position + (0.5 * h * lane.rate if in_task_space else 0.0)  # the midpoint rule
-        lane.way = lane.drift = 0.0
+        lane.way, lane.drift, own.agility[j] = 0.0, 0.0, 1.0
+    is_guarded = flight.mode != r.TRAVELLING and not flight.unguarded
+    if is_guarded:
+        suit_load(shared, own)
 
     if flight.tracked and not can_track(own, flight.tracked - 1):  # it is grappled, or gone
         flight.tracked, flight.halting = 0, True
@@ -234,19 +237,19 @@ def _steer(shared: Shared, own: Own) -> None:
             follow_target(own, plans, is_new or base_moved, run.tick, h)
         elif flight.mode == r.JOGGING:
             lanes[flight.subject].way = flight.rate
-            keep_joint_limits(flight, plans, axes, lanes, h)
+            keep_joint_limits(own, plans, h)
         elif flight.mode == r.TRAVELLING:
             _travel(shared, own)
         else:
             _fly(shared, own)
-        if flight.mode != r.TRAVELLING and not flight.unguarded:
+        if is_guarded:
             keep_clear(shared, own)
 
     if in_task_space:
         find_drifts(own)
     for j in range(len(lanes)):
         own.q[j] = plans[j].smooth_position
-    change_rates(flight, plans, axes, lanes, own.q, h)
+    change_rates(own, plans, h)
     flight.lever = task.lever if in_task_space else -1.0
     if in_task_space:
         demand_of_rates(own)

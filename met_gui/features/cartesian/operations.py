@@ -101,20 +101,18 @@ def _apply_own(shared: Shared, own: Own, operation: Record) -> None:
     elif code == r.GUARD:
         flight.unguarded = not values[0]
     elif code == r.ACCOMMODATE:
-        flight.admittance[0], flight.admittance[1] = values[0], values[1]
-        if values[0] + values[1] and flight.mode == r.IDLE and begin(shared, own, r.FLYING, -1, True):
+        if values[0] + values[1] and (flight.mode == r.IDLE or flight.halting):
+            if not begin(shared, own, r.FLYING, -1, True):
+                return
             flight.end_tick = run.tick
+        flight.admittance[0], flight.admittance[1] = values[0], values[1]
     elif code == r.TRACK:
         if not can_track(own, index):
             refuse(shared, r.NO_FIXTURE, index, 0.0, 0.0)
         elif begin(shared, own, r.FLYING, -1, True):
             flight.holds &= flight.tracked == index + 1
-            flight.tracked, flight.end_tick, flight.approach[0], flight.approach[1] = (
-                index + 1,
-                run.tick,
-                values[3],
-                values[4],
-            )
+            flight.tracked, flight.end_tick = index + 1, run.tick
+            flight.approach[0], flight.approach[1] = values[3], values[4]
             store(flight.goal_position, vector(values))
             store_matrix(flight.goal_rotation, rpy_matrix(ZERO))
     elif code == r.LOCK:

@@ -3,9 +3,8 @@
 import math
 
 from met_gui.dynamics.algebra import clamp
-from met_gui.features.cartesian.state import ACCELERATION_LIMIT, JOINT_LIMIT, RATE_LIMIT, UNHINDERED
+from met_gui.features.cartesian.state import ACCELERATION_LIMIT, JOINT_LIMIT, RATE_LIMIT, UNHINDERED, Own
 from met_gui.jit.compiling import Record, Records, inlined, kernel
-from met_gui.model.geometry import Array
 from met_gui.motion import profile
 from met_gui.motion.profile import allowed_acceleration, braking_rate
 
@@ -32,18 +31,24 @@ def full_pace(flight: Record) -> None:
     flight.pace, flight.reason, flight.joint = 1.0, UNHINDERED, -1
 
 
+@inlined
+def top_acceleration(own: Own, plans: Records, j: int) -> float:
+    return float(own.agility[j] * plans[j].acceleration_limit)
+
+
 @kernel
-def pace_braking(plans: Records, lanes: Records) -> float:
+def pace_braking(own: Own, plans: Records) -> float:
     """Return how fast the pace may fall [1/s]."""
     braking = 1e12
-    for j in range(len(lanes)):
-        braking = min(braking, BRAKING_SHARE * plans[j].acceleration_limit / (abs(lanes[j].way) + 1e-300))
+    for j in range(len(own.lanes)):
+        braking = min(braking, BRAKING_SHARE * top_acceleration(own, plans, j) / (abs(own.lanes[j].way) + 1e-300))
     return braking
 
 
 @kernel
-def keep_joint_limits(flight: Record, plans: Records, axes: Records, lanes: Records, h: float) -> None:
-    braking, longest = pace_braking(plans, lanes), 0.0
+def keep_joint_limits(own: Own, plans: Records, h: float) -> None:
+    flight, axes, lanes = own.flight[0], own.linkage.axes, own.lanes
+    braking, longest = pace_braking(own, plans), 0.0
     for j in range(len(lanes)):
         longest = max(longest, abs(lanes[j].way))
     for j in range(len(lanes)):
@@ -55,17 +60,18 @@ def keep_joint_limits(flight: Record, plans: Records, axes: Records, lanes: Reco
 
 
 @kernel
-def change_rates(flight: Record, plans: Records, axes: Records, lanes: Records, q: Array, h: float) -> None:
+def change_rates(own: Own, plans: Records, h: float) -> None:
     """Take the rates towards pace × way, as far as every joint's acceleration allows."""
+    flight, axes, lanes, q = own.flight[0], own.linkage.axes, own.lanes, own.q
     kept, share, slowest = 1.0, 1.0, -1
     for j in range(len(lanes)):
-        kept = min(kept, 0.9 * h * plans[j].acceleration_limit / (abs(lanes[j].drift) + 1e-300))
+        kept = min(kept, 0.9 * h * top_acceleration(own, plans, j) / (abs(lanes[j].drift) + 1e-300))
     for j in range(len(lanes)):
         lane = lanes[j]
         lane.drift *= kept
         change = flight.pace * lane.way - lane.rate - lane.drift
         if lane.steered:
-            most = allowed_acceleration(plans[j], lane.rate, lane.rate + change)
+            most = own.agility[j] * allowed_acceleration(plans[j], lane.rate, lane.rate + change)
             room = h * most - math.copysign(1.0, change) * lane.drift
             if share * abs(change) > room:
                 share, slowest = room / abs(change), j

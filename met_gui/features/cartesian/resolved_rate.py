@@ -3,7 +3,7 @@
 import math
 
 from met_gui.dynamics.algebra import clamp, scale, triple, vector
-from met_gui.features.cartesian.pacing import keep_joint_limits, pace_braking, slow_to, stopping_speed
+from met_gui.features.cartesian.pacing import keep_joint_limits, pace_braking, slow_to, stopping_speed, top_acceleration
 from met_gui.features.cartesian.state import (
     ACCELERATION_LIMIT,
     NO_FREEDOM,
@@ -179,7 +179,7 @@ def resolve_twist(own: Own, plans: Records, linear: Vector, angular: Vector, h: 
         lanes[j].way = axes[j].step + axes[j].kept
         longest = max(longest, abs(lanes[j].way))
     speed, effort = math.sqrt(dot6(task.error, task.error)), _effort(axes)
-    keep_joint_limits(flight, plans, axes, lanes, h)
+    keep_joint_limits(own, plans, h)
     if flight.method != AUTOMATIC and speed:
         return  # a textbook method meets a singularity unprotected
     demand_of_steps(axes, task)
@@ -196,11 +196,11 @@ def resolve_twist(own: Own, plans: Records, linear: Vector, angular: Vector, h: 
         _resolve(own, plans, own.trial, linear, angular)
         for j in range(len(axes)):
             bend = abs(axes[j].step + axes[j].kept - lanes[j].way) / ahead + 1e-300
-            slow_to(flight, math.sqrt(_BENDING_SHARE * plans[j].acceleration_limit / bend), ACCELERATION_LIMIT, j)
+            slow_to(flight, math.sqrt(_BENDING_SHARE * top_acceleration(own, plans, j) / bend), ACCELERATION_LIMIT, j)
         leverage = speed / (task.size * effort) if speed else 1.0
         loss = leverage * (1.0 - effort / _effort(axes)) / ahead
         if loss > 0.0 and leverage < 1.0:
-            allowed = stopping_speed((leverage - _LEAST_LEVERAGE) / loss, 0.5 * pace_braking(plans, lanes), h)
+            allowed = stopping_speed((leverage - _LEAST_LEVERAGE) / loss, 0.5 * pace_braking(own, plans), h)
             slow_to(flight, allowed, SINGULARITY, -1)
         if leverage < _POOR_LEVERAGE and (flight.reason == RATE_LIMIT or flight.reason == ACCELERATION_LIMIT):
             flight.reason = SINGULARITY

@@ -109,5 +109,6 @@ class Own(NamedTuple):
     first_payload_frame: int
     root: int  # the base's frame
     carriers: NDArray[np.int64]  # scratch, as are the rest
+    agility: Array  # the share of each joint's acceleration limit that a held load leaves it
     q: Array
     trial: Array
