@@ -9,8 +9,8 @@ from met_gui.paths import RESOURCES
 
 DEMOS = RESOURCES / "demos"
 _ORDER = (
-    *("tuning", "payload", "gpib", "recoil", "booms", "berthing", "redundancy", "teleoperation", "ball", "blend"),
-    *("computed_torque", "runaway"),
+    *("tuning", "payload", "gpib", "recoil", "booms", "berthing", "capture", "pick_and_place", "redundancy"),
+    *("teleoperation", "ball", "blend", "computed_torque", "runaway"),
 )
 
 

@@ -15,7 +15,8 @@ from met_gui.model.toml.reader import parse_model_toml
 from met_gui.model.toml.writer import model_toml
 from support.plain_kinematics import frame_poses
 
-EXAMPLES = ["andrews_squeezer", "bricard", "cantilever", "double_four_bar", "pendulum", "slider_crank", "two_arms"]
+EXAMPLES = ["andrews_squeezer", "bricard", "cantilever", "double_four_bar", "pendulum", "scara"]
+EXAMPLES += ["slider_crank", "two_arms"]
 FOUR_BAR_RATES = (-1, -1, -1, 1, 1)
 SLIDER_CRANK_RATES = (6, -3.6, -1.2, 0, -2.4, 1.2)
 ALIGNED = pin.LOCAL_WORLD_ALIGNED

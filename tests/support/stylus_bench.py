@@ -14,11 +14,12 @@ from met_gui.devices.mailbox import TOOL_SLOTS, Mailbox
 from met_gui.devices.stylus import stylus_readings
 from met_gui.features.teleoperation.commands import EngageTool
 from met_gui.recording.run import last_minute
+from support.arms import load
 
 
 class StylusBench:
     def __init__(self, arm="pa10", **mechanics):
-        self.sim = met.Simulation(met.load(arm))
+        self.sim = met.Simulation(load(arm) if isinstance(arm, str) else arm)
         self.engine = engine = self.sim._engine
         self.slot = engine.mechanism.size
         self.mailbox = Mailbox(self.slot + TOOL_SLOTS)

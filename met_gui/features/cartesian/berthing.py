@@ -30,9 +30,9 @@ from met_gui.jit.compiling import inlined, kernel, signed
 from met_gui.model.geometry import Vector
 
 _TRACKING_GAIN = 2.0  # [1/s] at most, on the tool's miss
-_GAIN_BY_AGILITY = 3.0  # and times the root of the least acceleration limit, so that a long, slow arm does not ring
+_SLOW_GAIN = 3.0  # and times the root of the least acceleration limit, so that a long, slow arm does not ring
 _LAST_APPROACH = 1.5  # times that gain: the rate at which the last of the way to the goal shrinks
-_SMOOTHING = 0.05  # [s] of the force sensor
+_SMOOTHING = 0.01  # [s] of the force sensor; much more would make servos with integrators ring
 
 
 @kernel
@@ -65,7 +65,7 @@ def tracking_twist(shared: Shared, own: Own, linear: Vector, angular: Vector) ->
     gain = _TRACKING_GAIN
     for j in range(len(own.lanes)):
         if own.lanes[j].steered:
-            gain = min(gain, _GAIN_BY_AGILITY * math.sqrt(shared.state.plans[j].acceleration_limit))
+            gain = min(gain, _SLOW_GAIN * math.sqrt(shared.state.plans[j].acceleration_limit))
     if not flight.holds:
         flight.holds = True
         store(flight.held_position, apply_transpose(R_WP, subtract(place, origin)))

@@ -79,7 +79,8 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> r.Own:
         first_payload_frame=blueprint.first_payload_frame,
         root=blueprint.frame_index(arm.root.name),
         carriers=np.zeros(blueprint.size + 1, np.int64),
-        agility=np.ones(count),
+        burdens=np.zeros((count, count)),
+        is_burdened=np.zeros(1, bool),
         q=np.zeros(count),
         trial=np.zeros(count),
     )

@@ -3,7 +3,7 @@
 import math
 
 from met_gui.dynamics.algebra import clamp
-from met_gui.features.cartesian.pacing import BRAKING_SHARE, slow_to, stopping_speed, top_acceleration
+from met_gui.features.cartesian.pacing import BRAKING_SHARE, load_time, slow_to, stopping_speed
 from met_gui.features.cartesian.resolved_rate import find_spare_rates, linearise_at, refresh_slopes
 from met_gui.features.cartesian.state import BEGUN, LAST_REACHED, OUT_OF_REACH, RATE_LIMIT, SOLVED, Own
 from met_gui.jit.compiling import Records, inlined, kernel
@@ -88,8 +88,10 @@ def follow_target(own: Own, plans: Records, is_new: bool, tick: int, h: float) -
     for j in range(len(axes)):
         distance = abs(lanes[j].way)
         if distance:
-            braking = 1.5 * BRAKING_SHARE * top_acceleration(own, plans, j)  # the joints' path is straight
+            braking = 1.5 * BRAKING_SHARE * plans[j].acceleration_limit  # the joints' path is straight
             closing = min(closing, stopping_speed(distance, braking, h) / distance)
+    if own.is_burdened[0]:
+        closing = min(closing, stopping_speed(1.0, min(BRAKING_SHARE / load_time(own, 1.0, True)[0], 1e12), h))
     for j in range(len(axes)):
         if lanes[j].way:
             lanes[j].way *= closing

@@ -15,31 +15,33 @@ STANDOFFS = 0.002, 0.008  # of the arm's length: from its own links, and from th
 _GRAZING = 0.05  # of the speed: closing no faster is moving along a surface, which may use up half the standoff
 _BRAKING_SHARE = 0.5  # of what the joints' limits allow, since a surface need not be flat
 _TRACKING_RANGE = 0.1  # of the arm's length: a tracked payload is watched from this far, however slowly the arm moves
-_LOAD_SHARE = 0.3  # of any joint's effort limit, which one joint may spend on accelerating what the arm holds
 
 
 @kernel
-def suit_load(shared: Shared, own: Own) -> None:
-    """Lower the joints' accelerations to what their motors can give a held payload, or it could not be stopped."""
+def find_burdens(shared: Shared, own: Own) -> bool:
+    """Write ``burdens``, and return whether the arm holds anything."""
     s, bodies, work, frames = shared.state, shared.tree.bodies, shared.scratch.work, shared.tree.frames
-    grapples = own.constraints[-len(own.payloads) :]
+    grapples, joints, holds = own.constraints[-len(own.payloads) :], len(own.lanes), False
     for k in range(len(grapples)):
+        if not grapples[k].active:
+            continue
+        for b in range(0 if holds else joints):
+            for j in range(joints):
+                own.burdens[b, j] = 0.0
         payload, hand = signed(frames[grapples[k].other].body), signed(frames[grapples[k].frame].body)
-        i = hand if grapples[k].active else 0
+        i, centre, holds = hand, mass_centre(bodies[payload], work[payload]), True
         while i:
-            j, centre = signed(bodies[i].velocity_index), mass_centre(bodies[payload], work[payload])
-            if j < len(own.lanes) and own.lanes[j].steered:
-                velocity, spin = joint_twist(bodies[i], work[i], centre)
-                force, moment = body_momentum(bodies[payload], work[payload], centre, velocity, spin)
-                bearer, burden = hand, 0.0
-                while bearer:
-                    b = signed(bodies[bearer].velocity_index)
-                    if b < len(own.lanes) and s.settings[b].effort_limit > 0.0:
-                        velocity, spin = joint_twist(bodies[bearer], work[bearer], centre)
-                        burden = max(burden, abs(dot(velocity, force) + dot(spin, moment)) / s.settings[b].effort_limit)
-                    bearer = signed(bodies[bearer].parent)
-                own.agility[j] = min(own.agility[j], _LOAD_SHARE / (burden * s.plans[j].acceleration_limit + 1e-300))
+            j, (velocity, spin) = signed(bodies[i].velocity_index), joint_twist(bodies[i], work[i], centre)
+            force, moment = body_momentum(bodies[payload], work[payload], centre, velocity, spin)
+            bearer = hand if j < joints else 0
+            while bearer:
+                b = signed(bodies[bearer].velocity_index)
+                if b < joints and s.settings[b].effort_limit > 0.0:
+                    velocity, spin = joint_twist(bodies[bearer], work[bearer], centre)
+                    own.burdens[b, j] += (dot(velocity, force) + dot(spin, moment)) / s.settings[b].effort_limit
+                bearer = signed(bodies[bearer].parent)
             i = signed(bodies[i].parent)
+    return holds
 
 
 @inlined

@@ -27,7 +27,7 @@ from met_gui.features.cartesian import state as r
 from met_gui.features.cartesian.berthing import can_track, tracking_twist, yielding_twist
 from met_gui.features.cartesian.floating_base import find_recoils, payload_centre
 from met_gui.features.cartesian.following import follow_target
-from met_gui.features.cartesian.guard import keep_clear, suit_load
+from met_gui.features.cartesian.guard import find_burdens, keep_clear
 from met_gui.features.cartesian.operations import apply_order, begin, end_flight, interrupt, new_lag
 from met_gui.features.cartesian.pacing import (
     change_rates,
@@ -216,10 +216,9 @@ def _steer(shared: Shared, own: Own) -> None:
         lane = lanes[j]
         axes[j].free = lane.steered and own.carries[j] != 0.0 and not lane.locked
         own.q[j] = plans[j].smooth_position + (0.5 * h * lane.rate if in_task_space else 0.0)  # the midpoint rule
-        lane.way, lane.drift, own.agility[j] = 0.0, 0.0, 1.0
+        lane.way = lane.drift = 0.0
     is_guarded = flight.mode != r.TRAVELLING and not flight.unguarded
-    if is_guarded:
-        suit_load(shared, own)
+    own.is_burdened[0] = is_guarded and find_burdens(shared, own)
 
     if flight.tracked and not can_track(own, flight.tracked - 1):  # it is grappled, or gone
         flight.tracked, flight.halting = 0, True

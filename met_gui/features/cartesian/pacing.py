@@ -9,6 +9,7 @@ from met_gui.motion import profile
 from met_gui.motion.profile import allowed_acceleration, braking_rate
 
 BRAKING_SHARE = 0.5  # of the acceleration limits; the rest is for bends in the joints' path
+_LOAD_SHARE = 0.5  # of the effort limits, for a held payload; the rest is for the arm itself
 _CLOSING_RATE = 40.0  # [1/s] at which the last of a distance shrinks
 
 
@@ -31,17 +32,26 @@ def full_pace(flight: Record) -> None:
     flight.pace, flight.reason, flight.joint = 1.0, UNHINDERED, -1
 
 
-@inlined
-def top_acceleration(own: Own, plans: Records, j: int) -> float:
-    return float(own.agility[j] * plans[j].acceleration_limit)
+@kernel
+def load_time(own: Own, pace: float, from_rest: bool) -> tuple[float, int]:
+    """Return the time [s] needed to bring what the arm holds to a pace, and the joint whose motor decides that."""
+    longest, weakest, lanes = 1e-300, -1, own.lanes
+    for bearer in range(len(lanes) * own.is_burdened[0]):
+        impulse = 0.0
+        for j in range(len(lanes)):
+            now = 0.0 if from_rest else lanes[j].rate + lanes[j].drift
+            impulse += own.burdens[bearer, j] * (pace * lanes[j].way - now)
+        if abs(impulse) > _LOAD_SHARE * longest:
+            longest, weakest = abs(impulse) / _LOAD_SHARE, bearer
+    return longest, weakest
 
 
 @kernel
 def pace_braking(own: Own, plans: Records) -> float:
     """Return how fast the pace may fall [1/s]."""
-    braking = 1e12
+    braking = min(1e12, BRAKING_SHARE / load_time(own, 1.0, True)[0])
     for j in range(len(own.lanes)):
-        braking = min(braking, BRAKING_SHARE * top_acceleration(own, plans, j) / (abs(own.lanes[j].way) + 1e-300))
+        braking = min(braking, BRAKING_SHARE * plans[j].acceleration_limit / (abs(own.lanes[j].way) + 1e-300))
     return braking
 
 
@@ -65,16 +75,19 @@ def change_rates(own: Own, plans: Records, h: float) -> None:
     flight, axes, lanes, q = own.flight[0], own.linkage.axes, own.lanes, own.q
     kept, share, slowest = 1.0, 1.0, -1
     for j in range(len(lanes)):
-        kept = min(kept, 0.9 * h * top_acceleration(own, plans, j) / (abs(lanes[j].drift) + 1e-300))
+        kept = min(kept, 0.9 * h * plans[j].acceleration_limit / (abs(lanes[j].drift) + 1e-300))
     for j in range(len(lanes)):
         lane = lanes[j]
         lane.drift *= kept
         change = flight.pace * lane.way - lane.rate - lane.drift
         if lane.steered:
-            most = own.agility[j] * allowed_acceleration(plans[j], lane.rate, lane.rate + change)
+            most = allowed_acceleration(plans[j], lane.rate, lane.rate + change)
             room = h * most - math.copysign(1.0, change) * lane.drift
             if share * abs(change) > room:
                 share, slowest = room / abs(change), j
+    needed, bearer = load_time(own, flight.pace, False)
+    if share * needed > h:
+        share, slowest = h / needed, bearer
     if share < 1.0 and flight.reason == UNHINDERED and not flight.halting:
         flight.reason, flight.joint = ACCELERATION_LIMIT, slowest
     for j in range(len(lanes)):

@@ -3,7 +3,7 @@
 import math
 
 from met_gui.dynamics.algebra import clamp, scale, triple, vector
-from met_gui.features.cartesian.pacing import keep_joint_limits, pace_braking, slow_to, stopping_speed, top_acceleration
+from met_gui.features.cartesian.pacing import keep_joint_limits, pace_braking, slow_to, stopping_speed
 from met_gui.features.cartesian.state import (
     ACCELERATION_LIMIT,
     NO_FREEDOM,
@@ -196,7 +196,7 @@ def resolve_twist(own: Own, plans: Records, linear: Vector, angular: Vector, h: 
         _resolve(own, plans, own.trial, linear, angular)
         for j in range(len(axes)):
             bend = abs(axes[j].step + axes[j].kept - lanes[j].way) / ahead + 1e-300
-            slow_to(flight, math.sqrt(_BENDING_SHARE * top_acceleration(own, plans, j) / bend), ACCELERATION_LIMIT, j)
+            slow_to(flight, math.sqrt(_BENDING_SHARE * plans[j].acceleration_limit / bend), ACCELERATION_LIMIT, j)
         leverage = speed / (task.size * effort) if speed else 1.0
         loss = leverage * (1.0 - effort / _effort(axes)) / ahead
         if loss > 0.0 and leverage < 1.0:

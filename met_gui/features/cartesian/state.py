@@ -109,6 +109,7 @@ class Own(NamedTuple):
     first_payload_frame: int
     root: int  # the base's frame
     carriers: NDArray[np.int64]  # scratch, as are the rest
-    agility: Array  # the share of each joint's acceleration limit that a held load leaves it
+    burdens: Array  # (joints, joints): the held payloads' part of the mass matrix, each row over its effort limit
+    is_burdened: NDArray[np.bool_]  # one; otherwise the burdens are stale
     q: Array
     trial: Array

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import met_gui as met
-from met_gui.features.cartesian.commands import Waypoint
+from met_gui.features.cartesian.commands import Accommodate, SetGuard, Track, Waypoint
 from met_gui.features.cartesian.feature import FEATURE
 from met_gui.recording.run import last_minute
 from met_gui.scenario.player import ScenarioPlayer
@@ -27,7 +27,8 @@ def played(path):
 def test_the_sample_has_every_command_and_is_written_and_recorded_whole(tmp_path):
     player = played(SAMPLES / "scenario_flying_v1.toml")
     assert player.passed
-    assert {type(command) for _, command in player.scenario.commands} == set(FEATURE.commands)
+    for_berthing = {Accommodate, SetGuard, Track}  # which test_berthing.py stores
+    assert {type(command) for _, command in player.scenario.commands} == set(FEATURE.commands) - for_berthing
     save_as_scenario(player.session, ArmSource("pa10"), tmp_path / "again.toml")
     assert read_scenario(tmp_path / "again.toml").commands == player.scenario.commands
     last_minute(player.engine).save(tmp_path / "run.mcap")

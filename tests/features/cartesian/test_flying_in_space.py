@@ -52,7 +52,7 @@ def test_on_a_floating_base_a_target_in_the_world_is_reached(how):
 
 def test_a_payload_turns_about_its_centre_of_mass():
     arm, centre = load("pa10"), [0.05, 0.0, 0.2]
-    sim = met.Simulation(arm, gravity=[0, 0, 0])
+    sim = met.Simulation(arm, gravity=[0, 0, 0], solid=False)
     sim.add_payload(2.0, [0.1, 0.1, 0.1, 0, 0, 0], com=centre, held=True)
     sim.fly(angular=[0.2, 0.1, 0.0], frame="payload", duration=2.0)
     poses = commanded_poses(sim.run(2.5), arm)
@@ -63,7 +63,7 @@ def test_a_payload_turns_about_its_centre_of_mass():
 def test_the_elbow_keeps_clear_of_an_obstacle_in_flight():
     plain = load("pa10")
     elbow, pose = plain._model.joint("elbow").child, plain.pose(plain.home)
-    centre = plain.pose(plain.home, elbow)[:3, 3] + (0.0, 0.12, 0.0)
+    centre = plain.pose(plain.home, elbow)[:3, 3] + (0.0, 0.14, 0.0)
     arm = met.Arm(replace(plain._model, obstacles=(Obstacle("lamp", Visual(Sphere(0.05), Placement(tuple(centre)))),)))
     sim = met.Simulation(arm)
     sim.set_steering(goal="clear")

@@ -9,8 +9,9 @@ from support.flights import assert_within_limits, commanded_poses, off_line, shi
 
 
 def start(name, q=None):
+    """Nothing is solid, so that only the arm's own limits hinder it."""
     arm = load(name)
-    return arm, met.Simulation(arm, q), arm.pose(arm.home if q is None else q)
+    return arm, met.Simulation(arm, q, solid=False), arm.pose(arm.home if q is None else q)
 
 
 def drag(sim, targets):

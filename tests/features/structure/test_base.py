@@ -20,7 +20,7 @@ def assembled(run, arm, quantity="position"):
 
 def test_a_swinging_free_flyer_keeps_its_centre_of_mass_and_momentum():
     arm = load("ets7")
-    sim, runs = met.Simulation(arm), []
+    sim, runs = met.Simulation(arm, solid=False), []  # these swings pass through the satellite
     for swing in range(20):
         sim.move(dict(zip(arm.joints, np.clip(arm.home + 0.6 * (-1) ** swing, *arm.limits.T), strict=True)))
         runs.append(sim.run(3.0))

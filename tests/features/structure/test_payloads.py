@@ -21,14 +21,14 @@ def test_momentum_is_conserved_through_capture_and_release(name, flexible):
         total = np.vstack([vectors(run, f"system.{what}") for run in runs])
         assert np.abs(total - total[0]).max() < 1e-4 * np.linalg.norm(total[0])
     assert runs[1]["system.energy"][-1] < 0.9 * runs[0]["system.energy"][0]  # a capture is inelastic
-    assert runs[1]["grapple1.gap"][1:5].max() < 1e-5  # the impact
-    assert runs[1]["grapple1.gap"][5:].max() < 1e-6
+    assert 1e-4 < runs[1]["grapple1.gap"].max() < 0.01  # the snare gives
+    assert runs[1]["grapple1.gap"][550:].max() < 1e-6
     assert [run["grapple1.holding"][-1] for run in runs] == [0, 1, 0]
 
 
 def test_a_held_payload_weighs_on_the_arm_and_the_servos_can_be_told():
     arm = load("pa10")
-    sim = met.Simulation(arm)
+    sim = met.Simulation(arm, solid=False)  # so that it falls freely at the end
     sim.add_payload(3.0, (0.01, 0.01, 0.01), (0.0, 0.0, 0.1), held=True, known=True)
     run = sim.run(1.0)
     centre = arm.pose(arm.home)[:3, :3] @ (0.0, 0.0, 0.1)
@@ -73,6 +73,7 @@ def test_two_arms_carry_one_payload_and_share_its_weight():
     assert np.ptp(sim.run(0.2)["payload1.z"]) == 0.0
     for frame in ("left_tool", "right_tool"):
         sim.grapple(frame=frame)
+    sim.run(1.0)  # for the grapples to become rigid
     lifted = arm.pose(arm.home, "left_tool"), arm.pose(arm.home, "right_tool")
     q = arm.home
     for pose, frame in zip(lifted, ("left_tool", "right_tool"), strict=True):
@@ -116,14 +117,14 @@ def test_an_impossible_payload_is_refused(arguments, message):
         met.Simulation(load("ets7")).add_payload(*arguments)
 
 
-def test_four_payloads_come_and_go_and_a_reset_clears_them():
-    sim = met.Simulation(load("ets7"))
-    names = [sim.add_payload(10.0 * k, (1, 1, 1), velocity=(k, 0, 0)) for k in (1, 2, 3, 4)]
+def test_sixteen_payloads_come_and_go_and_a_reset_clears_them():
+    sim, numbers = met.Simulation(load("ets7")), np.arange(1, 17)
+    names = [sim.add_payload(10.0 * k, (1, 1, 1), xyz=(2 * k, 0, 1), velocity=(k, 0, 0)) for k in numbers]
     with pytest.raises(met.MetError, match="all in use"):
         sim.add_payload(1.0, (1, 1, 1))
     sim.remove_payload(names[1])
     run = sim.run(0.1)
-    assert [run[f"{name}.mass"][-1] for name in names] == [10, 0, 30, 40]
-    assert np.linalg.norm(vectors(run, "system.momentum")[-1]) == pytest.approx(10 + 90 + 160)
+    assert [run[f"{name}.mass"][-1] for name in names] == [10, 0, *(10 * numbers[2:])]
+    assert np.linalg.norm(vectors(run, "system.momentum")[-1]) == pytest.approx(10 * (numbers @ numbers - 4))
     sim.reset()
     assert not vectors(sim.run(0.1), "system.momentum").any()

@@ -1,0 +1,136 @@
+"""Tracking a fixture, and force-moment accommodation."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import met_gui as met
+from met_gui.recording.run import last_minute
+from met_gui.scenario.player import ScenarioPlayer
+from met_gui.scenario.reader import read_scenario
+from met_gui.scenario.writer import save_as_scenario
+from support.arms import load
+from support.berthing import before_the_port
+from support.runs import assert_same_bits, vectors
+
+
+def tool_on_payload(run):
+    """Return the tool's place in the payload's frame, at each tick."""
+    return (
+        Rotation.from_rotvec(vectors(run, "payload1", "r")).inv().apply(vectors(run, "tool") - vectors(run, "payload1"))
+    )
+
+
+def test_the_flexible_ssrms_comes_to_a_tumbling_fixture_without_ringing():
+    sim = met.Simulation(load("ssrms"), flexible=True, step=0.004)
+    sim.add_payload("Satellite, 1.5 t", xyz=(0.5, 0.2, 0.1), velocity=(0, 0.02, -0.01), spin=(0.012, 0.008, -0.008))
+    sim.track(xyz=(-0.05, 0.0, 0.0))
+    sim.run(20.0)
+    run = sim.run(10.0)
+    miss = np.linalg.norm(tool_on_payload(run) - (-0.05, 0.0, 0.0), axis=1).max()
+    print(f"{miss:.4f} m, {np.degrees(run['fixture.angle'].max()):.2f}°, {run['fixture.speed'].max():.4f} m/s")
+    assert miss < 0.02  # its backlash alone is 12 mm at this reach
+    assert run["fixture.speed"].max() < 0.01
+    assert run["fixture.ready"].all()
+    sim.grapple()
+    sim.run(3.0)
+    assert (sim.flight.mode, sim.flight.tracked) == ("idle", None)
+    with pytest.raises(met.MetError, match="payload1 is not in the run, or is held"):
+        sim.track()
+
+
+@pytest.mark.parametrize("spin", [(0.0, 0.0, 0.0), (0.01, 0.0, 0.03)])
+def test_from_a_floating_base_the_tool_keeps_station_and_is_flown_over_the_payload(spin):
+    sim = met.Simulation(load("ets7"), step=0.002)
+    sim.add_payload("Target satellite, 400 kg", xyz=(0.0, 0.05, 0.2), velocity=(0.01, 0.0, -0.005), spin=spin)
+    sim.track()
+    places = tool_on_payload(sim.run(4.0))
+    print(np.abs(places[1000:] - places[0]).max())
+    assert np.abs(places[1000:] - places[0]).max() < 3e-4
+    sim.fly((0.0, 0.0, 0.05), frame="tool", duration=2.0)
+    run = sim.run(5.0)
+    assert tool_on_payload(run)[-1] - places[0] == pytest.approx((0.0, 0.0, 0.1), abs=5e-4)
+    assert np.ptp(vectors(run, "base", "r"), axis=0).max() > 1e-3
+    assert sim.flight.tracked == "payload1"
+
+
+def test_the_tool_stops_short_of_a_tracked_payload_and_still_moves_with_it():
+    sim = met.Simulation(load("ssrms"), step=0.004)
+    sim.add_payload("Module, 20 t", xyz=(0.5, 0.0, 0.0), velocity=(-0.03, 0.0, 0.0))
+    sim.track()
+    sim.fly((0.15, 0.0, 0.0), frame="tool", duration=30.0)
+    run = sim.run(25.0)
+    assert 0.1 < run["collision.scene_clearance"].min() <= run["collision.scene_clearance"][-1] < 0.16
+    assert sim.flight.reason == "structure"
+
+
+def test_accommodation_lowers_the_load_of_berthing_and_brings_the_module_into_line():
+    runs = []
+    for dampings in ((0.0, 0.0), (5e3, 2e4)):
+        sim = before_the_port((-0.2, 0.09, -0.05), (0.0, 1.0, 1.0), flexible=True, step=0.004)
+        sim.accommodate(*dampings)
+        sim.fly((0.0, -0.01, 0.0), frame="world", duration=60.0)
+        runs.append(sim.run(36.0))
+    stiff, yielding = (run["collision.mean_force"][-1000:] for run in runs)
+    print(stiff.mean(), yielding.mean(), np.ptp(yielding), [run["collision.force"].max() for run in runs])
+    assert yielding.mean() == pytest.approx(5e3 * 0.01, rel=0.15)
+    assert stiff.mean() > 5 * yielding.max()
+    assert np.ptp(yielding) < 0.3 * yielding.mean()
+    assert [run["port.ready"][-1] for run in runs] == [0, 1]
+
+
+def test_an_accommodating_arm_gives_way_to_the_latches():
+    loads = []
+    for dampings in ((0.0, 0.0), (5e3, 2e4)):
+        sim = before_the_port((-0.025, 0.0, 0.0), step=0.004)
+        sim.accommodate(*dampings)
+        sim.latch("port")
+        loads.append(np.linalg.norm(vectors(sim.run(20.0), "port.force")[-500:], axis=1).max())
+    print(loads)
+    assert loads[1] < 0.1 * loads[0]
+
+
+@pytest.mark.parametrize("damping", [2e3, 2e4])
+def test_a_stiff_arm_that_accommodates_presses_steadily_with_its_damping_times_its_speed(damping):
+    arm = load("pa10")
+    floor = replace(arm._model.contact, floor=arm.pose(arm.home)[2, 3] - 0.082, intended=(("floor", "*"),))
+    sim = met.Simulation(met.Arm(replace(arm._model, contact=floor)))
+    sim.add_payload("Block, 1 kg", held=True, known=True)
+    sim.accommodate(damping)
+    sim.fly((0.0, 0.0, -0.005), duration=9.0)
+    force = sim.run(3.0)["collision.mean_force"][-500:]
+    assert force == pytest.approx(0.005 * damping, rel=0.05)
+    sim.emergency_stop()
+    assert sim.flight.accommodation == (0.0, 0.0)
+    with pytest.raises(met.MetError, match="stopped"):
+        sim.accommodate(damping)
+
+
+SCENARIO = """format = 1
+arm = "ssrms"
+duration_s = 0.5
+command = [
+    { at_s = 0, add_payload = { name = "Satellite, 1.5 t", xyz = [0.05, 0, 0], spin_deg_s = [1, 0, 0] } },
+    { at_s = 0, add_payload = { mass = 5, size = 0.01, frame = "world", xyz = [-1.5, 7.02, -2.5], rpy_deg = [0, 0, -90] } },
+    { at_s = 0, guard = false },
+    { at_s = 0.1, track = { payload = "payload1", xyz = [-0.02, 0, 0], speed_m_s = 0.01 } },
+    { at_s = 0.2, accommodate = { damping = 5000, angular_damping = 20000 } },
+    { at_s = 0.3, latch = { port = "port", payload = "payload2" } },
+    { at_s = 0.4, grapple = {} },
+]
+"""
+
+
+def test_the_commands_are_written_and_recorded_whole(tmp_path):
+    (tmp_path / "given.toml").write_text(SCENARIO)
+    player = ScenarioPlayer(read_scenario(tmp_path / "given.toml"))
+    player.run()
+    assert not player.faults
+    save_as_scenario(player.session, player.scenario.source, tmp_path / "again.toml")
+    assert read_scenario(tmp_path / "again.toml").commands == player.scenario.commands
+    last_minute(player.engine).save(tmp_path / "run.mcap")
+    opened = met.read_recording(tmp_path / "run.mcap")
+    assert opened["port.holding"][-1] == opened["grapple1.holding"][-1] == 1
+    assert_same_bits(opened.repeat(), opened)
