@@ -21,6 +21,7 @@ from met_gui.dynamics.mechanism import crba
 from met_gui.dynamics.operational_space import find_mobility
 from met_gui.dynamics.tree import new_work
 from support.arms import chain
+from support.berthing import before_the_port
 from support.twin_model import ALIGNED, TwinModel
 
 ROUNDS = 15
@@ -114,6 +115,24 @@ def station_arm():
     print(f"SSRMS, flexible, floating, 20 t berthed, servos straining: {np.median(speeds):.0f}× real time")
 
 
+def berthing():
+    speeds = {"on the way in": [], "on the guides and the seat": [], "latching": []}
+    for _ in range(3):
+        sim = before_the_port((-0.45, 0.09, -0.05), (0.0, 1.0, 1.0), flexible=True)
+        sim.accommodate(5e3, 2e4)
+        sim.fly((0.0, -0.01, 0.0), frame="world", duration=65.0)
+        for (stage, kept), seconds in zip(speeds.items(), (30.0, 35.0, 12.0), strict=True):
+            if stage == "latching":
+                sim.latch("port")
+            start = time.process_time()
+            run = sim.run(seconds)
+            kept.append(seconds / (time.process_time() - start))
+        assert run["port.range"][-1] < 1e-6
+    for stage, kept in speeds.items():
+        print(f"SSRMS, flexible, berthing 4 t out of line, {stage}: {np.median(kept):.0f}× real time")
+
+
 if __name__ == "__main__":
+    berthing()
     station_arm()
     operational_inertia()

@@ -74,6 +74,7 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> r.Own:
         payloads=parts["space_payloads"],
         contact=parts["contact_summary"],
         watched=parts["contact_watched"],
+        pair_states=parts["contact_pairs"],
         standoffs=np.array(STANDOFFS) * arm_length(arm),
         length=arm_length(arm),
         first_payload_frame=blueprint.first_payload_frame,

@@ -106,7 +106,8 @@ def keep_clear(shared: Shared, own: Own) -> None:
                 distance, point, normal = watched_gap(own.watched[kind, k], shared.scratch.work)
                 velocity, ahead = _relative_motion(shared, own, own.watched[kind, k], point)
                 closing, speed = -dot(normal, velocity), length(velocity)
-                if speed > 1e-9:  # only the nearest points are known, and the next may lie straight ahead
+                # Only the nearest points are known, and the next may lie straight ahead. A wrist's links never part.
+                if speed > 1e-9 and not own.pair_states[own.watched[kind, k].pair - 1].built_close:
                     unknown = max(distance, 0.5 * own.standoffs[kind])
                     slow_to(flight, stopping_speed(unknown / speed, braking / _BRAKING_SHARE, h), STRUCTURE, -1)
                 if closing > 1e-3 * speed + 1e-9:

@@ -104,6 +104,7 @@ class Own(NamedTuple):
     payloads: Records  # the run's
     contact: Records  # the contact feature's summary, one
     watched: Records  # and its nearest points
+    pair_states: Records  # and its pairs
     standoffs: Array  # [m] short of which hand flying stops: from the arm's own links, and from the scene
     length: float  # [m] of the arm
     first_payload_frame: int

@@ -6,26 +6,29 @@ import pytest
 import met_gui as met
 from met_gui.collision.shapes import arm_length
 from met_gui.features.cartesian.readback import hand_speeds
+from met_gui.features.cartesian.state import STRUCTURE
 from support.arms import BUNDLED, load
 from support.runs import vectors
 
 # A point inside structure, a joint that swings the arm into some and which way, and the seconds that either takes.
 WAYS = {
-    "ssrms": ((-1.5, 4.5, -2.5), "shoulder_yaw", -1, 40.0),
+    "ssrms": ((-1.0, 4.6, -2.0), "shoulder_yaw", -1, 44.0),
     "srms": ((9.0, -2.5, 3.2), "shoulder_pitch", -1, 40.0),
     "ets7": ((0.3, 0.0, 0.5), "elbow", -1, 16.0),
-    "puma560": ((0.35, -0.3, -0.75), "shoulder", -1, 3.0),
+    "puma560": ((0.45, -0.15, -0.75), "shoulder", -1, 4.0),
     "pa10": (None, "shoulder_pitch", 1, 3.0),
     "phantom": (None, "shoulder", -1, 2.0),
     "planar3": (None, "shoulder", -1, 3.0),
 }
+STARTS = {"ssrms": (-42, 205, -135, 135, 110, -37, -148)}  # over the truss
 
 
 def rush(name, how, held=False, guarded=True):
     """Return the simulation, the run in which it heads for structure at full speed, and the seconds of that."""
     arm, (point, joint, sign, seconds) = load(name), WAYS[name]
-    model, tool = arm._model, arm.pose(arm.home)[:3, 3]
-    sim = met.Simulation(arm, step=0.004 if seconds > 10 else 0.001)
+    q = np.radians(STARTS[name]) if name in STARTS and how != "jog" else arm.home
+    model, tool = arm._model, arm.pose(q)[:3, 3]
+    sim = met.Simulation(arm, q, step=0.004 if seconds > 10 else 0.001)
     point = np.array(point or (*(0.9 * tool[:2]), model.contact.floor - 0.05 * arm_length(model)))
     if held and model.payloads:
         sim.add_payload(model.payloads[0].name, held=True, known=True)
@@ -47,6 +50,7 @@ def test_at_full_speed_it_stops_short_and_can_go_back(name, how, held):
     sim, run, seconds = rush(name, how, held)
     arm, clearance = load(name), run["collision.clearance"]
     assert sim.flight.reason == "structure", sim.flight
+    assert np.linalg.norm(np.ptp(vectors(run, "tool")[-50:], axis=0)) < 1e-3 * arm_length(arm._model)
     assert not run["collision.force"].any()
     assert 0.0005 < clearance.min() / arm_length(arm._model) < 0.01
     back = vectors(run, "tool")[0] - vectors(run, "tool")[-1]
@@ -64,9 +68,16 @@ def test_switched_off_it_does_not_stop(how):
     with pytest.warns(RuntimeWarning) as caught:
         sim, run, _ = rush("pa10", how, guarded=False)
     assert "has hit the floor" in str(caught[0].message)
-    assert 8 not in run["flying.reason"]
+    assert STRUCTURE not in run["flying.reason"]
     sim.reset()
     assert not sim.flight.guarded
+
+
+@pytest.mark.parametrize(("name", "joint"), [("pa10", "wrist_roll"), ("puma560", "flange_roll")])
+def test_links_that_are_built_close_do_not_slow_it(name, joint):
+    sim = met.Simulation(load(name))
+    sim.jog(joint, -load(name)._model.joint(joint).drive.rate_limit, 0.5)
+    assert STRUCTURE not in sim.run(0.5)["flying.reason"]
 
 
 @pytest.mark.parametrize("held", [False, True])

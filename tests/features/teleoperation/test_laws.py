@@ -164,18 +164,21 @@ def test_a_surface_constraint_is_felt():
 @pytest.mark.parametrize("held", [False, True])
 def test_a_solid_is_felt_through_the_tool_or_what_it_holds(held):
     """The table is 10 mm of the hand's travel below either."""
-    arm = load("pa10")
-    depth = 0.08 if held else 0.0
-    table = Visual(Box((0.3, 0.3, 0.02)), Placement(tuple(arm.pose(arm.home)[:3, 3] - (0.0, 0.0, 0.03 + depth))))
-    contact = replace(arm._model.contact, intended=(("table", "*"),))
-    bench = StylusBench(met.Arm(replace(arm._model, obstacles=(Obstacle("table", table),), contact=contact)))
-    if held:
-        bench.sim.add_payload("Block, 1 kg", held=True, known=True)
+
+    def with_table(height, intended=()):
+        model, table = load("pa10")._model, Visual(Box((0.3, 0.3, 0.02)), Placement((0.66, 0.0, height)))
+        contact = replace(model.contact, intended=intended)
+        bench = StylusBench(met.Arm(replace(model, obstacles=(Obstacle("table", table),), contact=contact)))
+        if held:
+            bench.sim.add_payload("Block, 1 kg", held=True, known=True)
+        return bench
+
+    gap = with_table(0.4).run(0.005)[0]["collision.scene_clearance"][-1]
+    bench = with_table(0.4 + gap - 0.02, (("table", "*"),))
     bench.sim.set_teleoperation(scale=2.0)
     assert not bench.run(0.02)[2].any()
     reach(bench, pressing_hand(bench))
     run, tips, forces = bench.run(1.0, pressing_hand(bench))
-    print(tips[-1], tool(run) - arm.pose(arm.home)[:3, 3], bench.sim.touches)
     assert forces[500:].mean(axis=0) == pytest.approx((0.0, 2.0, 0.0), abs=0.1)
     assert np.ptp(tips[500:], axis=0).max() < 2e-4
     assert 0.5 < run["collision.mean_force"][500:].mean() < 4.0
