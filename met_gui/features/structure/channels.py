@@ -24,7 +24,8 @@ _BENDING = while_nonzero("system.flexible", absence="the links were rigid")
 
 
 def constraint_names(assembly: Assembly) -> list[str]:
-    return [*(each.name for each in (*assembly.arm.constraints, *assembly.arm.ports)), *SPARE_CONSTRAINTS, *GRAPPLES]
+    own = [each.name for each in assembly.arm.constraints] + [port.name for port in assembly.arm.ports]
+    return [*own, *SPARE_CONSTRAINTS, *GRAPPLES]
 
 
 @cache

@@ -207,7 +207,7 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> Space:
     shape["first_port"], shape["arm_mass"] = len(arm.constraints), build_tree(arm).bodies["mass"][1:].sum()
     payload_columns, constraint_columns = _find_columns(blueprint, shape[0])
     offers = [None, *(geometry_of(arm, payload.name) for payload in arm.payloads)]
-    fixtures = [_fitting(each and each.fixture, 0, each.berth if each else IDENTITY) for each in offers]
+    fixtures = [_fitting(each.fixture, 0, each.berth) if each else _fitting(None, 0, IDENTITY) for each in offers]
     ports = [_fitting(port.latches, blueprint.frame_index(port.frame), port.origin) for port in arm.ports]
     return Space(
         base=parts["space_base"],

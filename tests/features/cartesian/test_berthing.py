@@ -8,13 +8,9 @@ from scipy.spatial.transform import Rotation
 
 import met_gui as met
 from met_gui.model.geometry import Box, Obstacle, Placement, Visual
-from met_gui.recording.run import last_minute
-from met_gui.scenario.player import ScenarioPlayer
-from met_gui.scenario.reader import read_scenario
-from met_gui.scenario.writer import save_as_scenario
 from support.arms import load
 from support.berthing import before_the_port
-from support.runs import assert_same_bits, vectors
+from support.runs import vectors
 
 
 def tool_on_payload(run):
@@ -117,31 +113,3 @@ def test_a_stiff_arm_that_accommodates_presses_with_its_damping_times_its_speed(
     assert sim.flight.accommodation == (0.0, 0.0)
     with pytest.raises(met.MetError, match="stopped"):
         sim.accommodate(damping)
-
-
-SCENARIO = """format = 1
-arm = "ssrms"
-duration_s = 0.5
-command = [
-    { at_s = 0, add_payload = { name = "Satellite, 1.5 t", xyz = [0.05, 0, 0], spin_deg_s = [1, 0, 0] } },
-    { at_s = 0, add_payload = { mass = 5, size = 0.01, AT_THE_PORT } },
-    { at_s = 0, guard = false },
-    { at_s = 0.1, track = { payload = "payload1", xyz = [-0.02, 0, 0], speed_m_s = 0.01 } },
-    { at_s = 0.2, accommodate = { damping = 5000, angular_damping = 20000 } },
-    { at_s = 0.3, latch = { port = "port", payload = "payload2" } },
-    { at_s = 0.4, grapple = {} },
-]
-""".replace("AT_THE_PORT", 'frame = "world", xyz = [-1.5, 7.02, -2.5], rpy_deg = [0, 0, -90]')
-
-
-def test_the_commands_are_written_and_recorded_whole(tmp_path):
-    (tmp_path / "given.toml").write_text(SCENARIO)
-    player = ScenarioPlayer(read_scenario(tmp_path / "given.toml"))
-    player.run()
-    assert not player.faults
-    save_as_scenario(player.session, player.scenario.source, tmp_path / "again.toml")
-    assert read_scenario(tmp_path / "again.toml").commands == player.scenario.commands
-    last_minute(player.engine).save(tmp_path / "run.mcap")
-    opened = met.read_recording(tmp_path / "run.mcap")
-    assert opened["port.holding"][-1] == opened["grapple1.holding"][-1] == 1
-    assert_same_bits(opened.repeat(), opened)

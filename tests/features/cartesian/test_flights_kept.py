@@ -27,7 +27,7 @@ def played(path):
 def test_the_sample_has_every_command_and_is_written_and_recorded_whole(tmp_path):
     player = played(SAMPLES / "scenario_flying_v1.toml")
     assert player.passed
-    for_berthing = {Accommodate, SetGuard, Track}  # which test_berthing.py stores
+    for_berthing = {Accommodate, SetGuard, Track}  # which the sample of contact has
     assert {type(command) for _, command in player.scenario.commands} == set(FEATURE.commands) - for_berthing
     save_as_scenario(player.session, ArmSource("pa10"), tmp_path / "again.toml")
     assert read_scenario(tmp_path / "again.toml").commands == player.scenario.commands

@@ -77,39 +77,37 @@ def test_a_library_without_the_function_and_a_file_that_is_none_are_refused(tmp_
             moving(path)
 
 
-HANGS = """import sys, time, met_gui as met
+HANGS = """import time, met_gui as met
 from met_gui.engine import user_calls
-user_calls._FLAT_OUT_LOOKS = user_calls._PACED_LOOKS = 10 if sys.argv[1] == "flat out" else 10**9
-sim = met.Simulation(met.load("planar3"))
-sim.set_controller("law.py", "elbow")
-if sys.argv[1] == "flat out":
-    sim.run(0.05)  # so that the call hangs on a thread that has been used before
-    run = sim.run(0.2)
-    sim.set_controller("law.py", "elbow", parameters={"until": 1.0})
-    assert not [event for event in sim.run(0.1).events if event.kind == "fault"]
-    print(len(run.time))
-else:
-    sim.start()
-    while sim.time < 0.1:
-        time.sleep(0.01)
-    time.sleep(0.1)
-    if sys.argv[1] == "stop":
-        sim.emergency_stop()
-    run = sim.stop()
-    print(sim._engine.readback.stopped)
-print(*(event.text for event in run.events if event.kind == "fault"))
+for how in ("stop", "quit", "flat out"):
+    user_calls._FLAT_OUT_LOOKS = user_calls._PACED_LOOKS = 10 if how == "flat out" else 10**9
+    sim = met.Simulation(met.load("planar3"))
+    sim.set_controller("law.py", "elbow")
+    if how == "flat out":
+        sim.run(0.05)  # so that the call hangs on a thread that has been used before
+        run = sim.run(0.2)
+        sim.set_controller("law.py", "elbow", parameters={"until": 1.0})
+        assert not [event for event in sim.run(0.1).events if event.kind == "fault"]
+        print(len(run.time))
+    else:
+        sim.start()
+        while sim.time < 0.1:
+            time.sleep(0.01)
+        time.sleep(0.1)
+        if how == "stop":
+            sim.emergency_stop()
+        run = sim.stop()
+        print(sim._engine.readback.stopped)
+    print(*(event.text for event in run.events if event.kind == "fault"))
 """
 
 
-@pytest.mark.parametrize(("how", "first_line"), [("flat out", "200"), ("stop", "True"), ("quit", "False")])
-def test_one_that_never_returns_defeats_neither_a_run_nor_stop_nor_quitting(how, first_line, tmp_path):
-    """In a process of its own, since the abandoned thread spins until that ends."""
+def test_one_that_never_returns_defeats_neither_stop_nor_quitting_nor_a_run(tmp_path):
+    """In a process of its own, since the abandoned threads spin until that ends."""
     law = 'PARAMETERS = {"until": 0.0995}\n'
     law += "def law(io):\n    while io.time > io.parameters[0]: io.effort[0] = io.bias[0]\n"
     (tmp_path / "law.py").write_text(law)
-    done = subprocess.run([sys.executable, "-c", HANGS, how], cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    done = subprocess.run([sys.executable, "-c", HANGS], cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.splitlines() == [
-        first_line,
-        "The controller law.py, at line 3, did not return from a sample. The built-in servos have its joints",
-    ]
+    fault = "The controller law.py, at line 3, did not return from a sample. The built-in servos have its joints"
+    assert done.stdout.splitlines() == ["True", fault, "False", fault, "200", fault]

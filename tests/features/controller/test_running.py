@@ -87,7 +87,8 @@ def test_its_model_is_the_nominal_one_at_the_sensed_state(tmp_path):
     def law(io):
         for j in range(3):
             io.channels[j], io.channels[3 + j] = io.gravity[j], io.bias[j]
-            io.channels[6 + 3 * j : 9 + 3 * j] = io.mass_matrix[j]
+            for k in range(3):
+                io.channels[6 + 3 * j + k] = io.mass_matrix[j, k]
 
     in_c = """int met_control(MetControl *io) {
         for (int k = 0; k < 15; k++)

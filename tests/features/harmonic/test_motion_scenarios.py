@@ -76,15 +76,15 @@ def test_a_study_sweeps_amplitudes(tmp_path):
     assert ["clipped" in outcome.message for outcome in outcomes] == [False, False, True]
     with pytest.raises(met.MetError, match="did you mean 'sway'"):
         read_study(study(tmp_path, 'motion = "swy"\nvalues = [1]'))
-    result = command_line.met("sweep", study(tmp_path, 'motion = "sway"\nvalues = [1, 2]'), "--jobs", 1)
+    result = command_line.met_here("sweep", study(tmp_path, 'motion = "sway"\nvalues = [1, 2]'), "--jobs", 1)
     table = (tmp_path / "study.results/table.csv").read_text()
     assert (result.returncode, "sway.amplitude" in table, "passed" in table, "failed" in table) == (1, True, True, True)
 
 
 def test_check_reads_a_motion_with_or_without_its_arm(tmp_path):
-    assert "wrist_bend" in command_line.met("check", SAMPLES / "motion_v1.toml").stdout
+    assert "wrist_bend" in command_line.met_here("check", SAMPLES / "motion_v1.toml").stdout
     (tmp_path / "m.toml").write_text((SAMPLES / "motion_v1.toml").read_text().replace("= 20", "= 400"))
-    assert "its limit is 160°" in command_line.met("check", tmp_path / "m.toml", "--arm", "puma560").stdout
+    assert "its limit is 160°" in command_line.met_here("check", tmp_path / "m.toml", "--arm", "puma560").stdout
 
 
 def test_the_manuals_example_runs(tmp_path, monkeypatch):

@@ -24,7 +24,7 @@ def played(path):
 def test_the_sample_has_every_command_and_survives_a_recording_and_being_saved_again(tmp_path):
     player = played(SAMPLES / "scenario_space_v1.toml")
     given = [command for _, command in player.scenario.commands]
-    assert set(map(type, given)) >= set(FEATURE.commands) - {SetKnownPayload, Latch}  # which other tests store
+    assert set(map(type, given)) >= set(FEATURE.commands) - {SetKnownPayload, Latch}  # which other samples have
     assert set(map(type, given)) & set(FORCE_CONTROL.commands)
     assert (player.passed, list(player.engine.log.faults)) == (True, [])
     run = last_minute(player.engine)
