@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QObject
 
+from met_gui.console.contact.drawing import ContactDrawing
 from met_gui.console.live_plots.arrangement import SPANS, Arrangement
 from met_gui.console.live_plots.panel import LivePlots
 from met_gui.console.state.display import DisplayState
@@ -41,6 +42,8 @@ class CueApplier:
         drawing = space_drawing(viewport.view)
         self._cues, self._display, self._view, self._plots, self._drawing = cues, display, viewport.view, plots, drawing
         self._viewport_overlays, self._overlays = viewport.overlays, viewport.overlays | drawing.overlays
+        for contact in viewport.view.findChildren(ContactDrawing):
+            self._overlays |= contact.overlays
         self._cue = Cue()
         self._exaggeration_before = drawing.exaggeration
         self._overlays_before = {name: switch.isChecked() for name, switch in self._overlays.items()}
