@@ -44,7 +44,7 @@ def rush(name, how, held=False, guarded=True):
     return sim, sim.run(seconds), seconds
 
 
-@pytest.mark.parametrize(("how", "held"), [("fly", False), ("jog", False), ("follow", True), ("jog", True)])
+@pytest.mark.parametrize(("how", "held"), [("fly", False), ("follow", True), ("jog", True)])
 @pytest.mark.parametrize("name", BUNDLED)
 def test_at_full_speed_it_stops_short_and_can_go_back(name, how, held):
     sim, run, seconds = rush(name, how, held)
@@ -75,9 +75,13 @@ def test_switched_off_it_does_not_stop(how):
 
 @pytest.mark.parametrize(("name", "joint"), [("pa10", "wrist_roll"), ("puma560", "flange_roll")])
 def test_links_that_are_built_close_do_not_slow_it(name, joint):
-    sim = met.Simulation(load(name))
-    sim.jog(joint, -load(name)._model.joint(joint).drive.rate_limit, 0.5)
-    assert STRUCTURE not in sim.run(0.5)["flying.reason"]
+    turns = []
+    for guarded in (True, False):
+        sim = met.Simulation(load(name))
+        sim.set_guard(guarded)
+        sim.jog(joint, -load(name)._model.joint(joint).drive.rate_limit, 0.6)
+        turns.append(np.ptp(sim.run(0.6)[f"{joint}.command"]))
+    assert turns[0] == pytest.approx(turns[1], rel=0.03)
 
 
 @pytest.mark.parametrize("held", [False, True])

@@ -61,7 +61,7 @@ def test_the_observer_finds_an_unknown_payload():
 
 def test_input_shaping_quiets_the_booms_and_trips_no_monitor():
     def swing(**parameters):
-        sim = met.Simulation(arm := load("ssrms"), flexible=True)
+        sim = met.Simulation(arm := load("ssrms"), flexible=True, solid=False)
         sim.set_controller(EXAMPLES / "input_shaping.py", parameters=parameters)
         sim.move({"shoulder_pitch": arm.home[arm.joints.index("shoulder_pitch")] + math.radians(2)})
         run = sim.run(18.0)

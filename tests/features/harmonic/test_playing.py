@@ -42,7 +42,7 @@ BUMP = Pattern(0.5, False, (2.0,), {"waist": (0.01, 0.0, -0.01)})
 
 @pytest.fixture
 def sim():
-    with met.Simulation(load("puma560")) as sim:
+    with met.Simulation(load("puma560"), solid=False) as sim:
         yield sim
 
 
