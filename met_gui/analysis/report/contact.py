@@ -175,9 +175,9 @@ def find_contact(run: Run, progress: Progress) -> ContactFindings:
     whole, scene = (run[name] if name in run else np.full(len(time), FAR) for name in _CLEARANCES)
     least = {}
     if scene.min() < FAR:
-        least[SCENE] = "To the surroundings and payloads", scene
+        least[SCENE] = "To the surroundings", scene
     if whole.min() < scene.min():
-        least[OWN] = "Between the arm’s own links", whole
+        least[OWN] = "Within the arm", whole
     holders = [name for name in (*GRAPPLES, *(port.name for port in model.ports)) if f"{name}.holding" in run]
     holds = [(name, span) for name in holders for span in _spans(run[f"{name}.holding"] != 0.0)]
     peaks, nearest = _peaks(run), {kind: int(values.argmin()) for kind, (_, values) in least.items()}
@@ -202,7 +202,7 @@ def find_contact(run: Run, progress: Progress) -> ContactFindings:
         touches[pair] = replace(hardest, start=min(hardest.start, float(time[start])))
     span, plots = (time[0], time[-1]), []
     for what, values in least.values():
-        plots.append(lay_out(what, "mm", span, {"clearance": np.where(values < FAR, 1e3 * values, np.nan)}))
+        plots.append(lay_out(f"Clearance {what.lower()}", "mm", span, {"clearance": np.where(values < FAR, 1e3 * values, np.nan)}))
     if peaks:
         plots.append(lay_out("Sum of the normal forces", "N", span, {"force": run["collision.force"]}))
     return ContactFindings(
