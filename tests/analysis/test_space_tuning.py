@@ -126,7 +126,7 @@ def test_the_fit_counts_a_payload_with_the_links():
     ],
 )
 def test_the_fit_refuses_what_it_would_take_for_the_drive(words, change):
-    sim = met.Simulation(load("puma560"))
+    sim = met.Simulation(load("puma560"), solid=False)
     change(sim)
     with pytest.raises(met.MetError, match=words):
         met.identify(load("puma560"), swing(sim))
