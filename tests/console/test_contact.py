@@ -9,6 +9,7 @@ import pytest
 from met_gui.console.state import look_ahead
 from met_gui.console.state.loading import prepare_recording
 from met_gui.console.workspaces.fly.tools import FlyTools
+from met_gui.console.workspaces.review.video import VideoRenderer, VideoSource
 from met_gui.engine.commands import Move
 from met_gui.features.cartesian.commands import Waypoint
 from met_gui.features.structure.commands import AddPayload
@@ -24,7 +25,9 @@ def labels(view):
     return [label.text for label in view.picture().labels]
 
 
-def test_a_move_that_would_hit_is_shown_and_waits_and_its_touch_is_drawn_live_and_replayed(open_console, tmp_path):
+def test_a_move_that_would_hit_is_shown_and_waits_and_its_touch_is_drawn_live_replayed_and_filmed(
+    open_console, tmp_path
+):
     window = open_console("planar3", "Drive")
     view, contact, home = window.viewport.view, window.contact, target_of(window, "shoulder")
     assert "Left out, since they are neighbours" in window.model_panel.text.text()
@@ -55,6 +58,10 @@ def test_a_move_that_would_hit_is_shown_and_waits_and_its_touch_is_drawn_live_an
     assert not contact.drawing.forces()
     window.runs.replay.seek(tick - 1)
     assert labels(view) == shown
+    video = VideoRenderer(window.context, VideoSource.of(window.runs.replay.recording))
+    video.go_to(tick - 1)
+    assert labels(video.view) == shown
+    video.close()
 
 
 def test_a_dragged_slider_stops_short_and_an_intended_touch_lets_a_path_run(open_console):

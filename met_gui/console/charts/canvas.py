@@ -171,6 +171,7 @@ class Canvas(pg.GraphicsView):
             axis.linkToView(self.box)
             axis.setGrid(110)
         self.title = QGraphicsSimpleTextItem(self.sheet)
+        self._legend_of: object = None
         self.legend = pg.LegendItem(frame=False, horSpacing=3, sampleType=_Sample)
         self.legend.layout.setContentsMargins(0, 0, 0, 0)
         self.legend.setParentItem(self.sheet)
@@ -229,19 +230,32 @@ class Canvas(pg.GraphicsView):
         width = self.width() - _GAP if below else room - beside
         columns = columns_in(width)
         places = columns * (most_rows - below)
-        self.legend.clear()
-        self.legend.columnCount = columns
-        self.legend.setLabelTextSize(f"{self._style.font.pointSizeF()}pt")
-        self.legend.setLabelTextColor(self._style.text)
+        entries = []
         for place, (item, name) in enumerate(keys[:places]):
             more = f" +{len(keys) - places}" if place == places - 1 and len(keys) > places else ""
-            text = metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, max(width - _SAMPLE, 40)) + more
-            self._add_key(item, html.escape(text) + "&nbsp;&nbsp;", line, *divmod(place, columns))
-        self.legend.layout.invalidate()
-        self.legend.adjustSize()
+            entries.append(
+                (item, metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, max(width - _SAMPLE, 40)) + more)
+            )
+        self._fill_legend(entries, columns, line)
         self.legend.setPos(_EDGE + beside * (not below), 3 + line * below)
         self.heading_height = 6 + line * max(below + math.ceil(len(self.legend.items) / columns), 1)
         self.align_heading(self.least_heading)
+
+    def _fill_legend(self, entries: list[tuple[QGraphicsItem, str]], columns: int, line: int) -> None:
+        """Making the keys is slow, and most changes of size leave them as they are."""
+        size = self._style.font.pointSizeF()
+        if self._legend_of == (legend_of := (entries, columns, line, size, self._style.text)):
+            self.legend.update()
+            return
+        self._legend_of = legend_of
+        self.legend.clear()
+        self.legend.columnCount = columns
+        self.legend.setLabelTextSize(f"{size}pt")
+        self.legend.setLabelTextColor(self._style.text)
+        for place, (item, text) in enumerate(entries):
+            self._add_key(item, html.escape(text) + "&nbsp;&nbsp;", line, *divmod(place, columns))
+        self.legend.layout.invalidate()
+        self.legend.adjustSize()
 
     def _add_key(self, item: QGraphicsItem, markup: str, height: int, line: int, column: int) -> None:
         self.legend.addItem(item, markup)

@@ -20,6 +20,7 @@ from met_gui.scene.mesh import transformed
 from met_gui.scene.picture import TOP_LEFT, Label, Picture, Placed
 
 _MOST_DRAWN = 80  # points of the tool's path
+_ROOMY = 400  # [pixels] over a narrower view, as in Tune, the card is brief so that the ghost has room
 
 
 def draw_collision(picture: Picture, display: DisplayState, hit: Collision) -> None:
@@ -74,7 +75,10 @@ class HeldBackPrompt(Prompt):
         if not held:
             self.hide()
         elif self.isVisible() or QGuiApplication.mouseButtons() == Qt.MouseButton.NoButton:  # or the view would jump
-            self.say(f"{theme.MARKS['alarm']} Not run: it would collide", f"{held.what}: {held.sentence}.")
+            lead, is_roomy = f"{theme.MARKS['alarm']} Not run:", self._view.width() >= _ROOMY
+            brief = f"{lead} {held.hit.first} would hit {held.hit.second}."
+            self.title.setVisible(is_roomy)
+            self.say(f"{lead} it would collide", f"{held.what}: {held.sentence}." if is_roomy else brief)
 
     def _go(self) -> None:
         if held := self._ahead.held_back:

@@ -19,6 +19,7 @@ from met_gui.engine.commands import Command
 from met_gui.features.cartesian.commands import Accommodate, SetGuard, Track
 from met_gui.features.structure.commands import Grapple, Latch, Release, SwitchConstraint
 from met_gui.model.contact import Port
+from met_gui.model.drive import Drive
 from met_gui.model.geometry import ZERO, Array, Placement, inertia_tensor
 from met_gui.scene.mesh import transformed
 from met_gui.servo.laws.catalog import equivalent_pid
@@ -28,20 +29,26 @@ _WIDE_BERTH = 0.3  # of the arm's size: how far aside a payload passes a port to
 _YIELD_TIME = 0.5  # [s] in which accommodation relieves a load. That is ten times its sensor's lag
 
 
+def _give(drive: Drive) -> float:
+    """Return a joint's compliance: that of its servo, and of a gearbox that lies beyond the encoder."""
+    kp = equivalent_pid(drive.servo)[0]
+    return (1.0 / kp if kp else 0.0) + (drive.servo.feedback == "motor") / drive.gearbox.stiffness
+
+
 def suggested_damping(display: DisplayState) -> tuple[float, float]:
     """Return dampings [N·s/m, N·m·s/rad] with which the arm yields without bouncing, in its present pose.
 
     Against a hard stop, accommodation relieves the load with the time constant damping / stiffness, which must be long
-    beside the servos' lag. So each is that time × the servos' stiffness in the stiffest direction, or for a heavy
+    beside the servos' lag. So each is that time × the drives' stiffness in the stiffest direction, or for a heavy
     payload its inertia / that time.
     """
     model, mechanism, q = display.model, display.run.mechanism, display.instant.positions
     held = [each.payload for each in read_situation(display).held.values()]
-    gains = [equivalent_pid(display.readback.drive(j.name).servo)[0] if j.has_motor else 0 for j in model.moving_joints]
+    gives = [_give(display.readback.drive(joint.name)) if joint.has_motor else 0.0 for joint in model.moving_joints]
     jacobian, mass = mechanism.jacobian(q), sum(each.mass for each in held)
     if held:  # it turns about the payload's centre
         jacobian[:3] += np.cross(jacobian[3:].T, mechanism.pose(q)[:3, :3] @ held[0].com).T
-    compliance = jacobian * [1.0 / gain if gain else 0.0 for gain in gains] @ jacobian.T
+    compliance = jacobian * gives @ jacobian.T
     moment = sum(float(np.linalg.eigvalsh(inertia_tensor(each.inertia))[-1]) for each in held)
 
     def damping(block: Array, inertia: float) -> float:

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 from met_gui.engine.commands import Move, Push
 from met_gui.features.structure.commands import Constrain, Grapple
 from met_gui.features.structure.readback import structure_of
+from met_gui.model.contact import Contact
 from met_gui.model.geometry import box_inertia
 from met_gui.model.loading import example_models, read_model
 from met_gui.model.structure import Base, Constraint
@@ -90,7 +91,7 @@ def test_floating_under_gravity_asks_first_and_the_base_then_recoils(open_consol
 
 
 def test_the_camera_goes_with_a_base_that_falls(open_console):
-    console = open_console("puma560", "Space")
+    console = open_console(replace(read_model("puma560"), contact=Contact()), "Space")  # with no floor to land on
     base = panel(console, "Base")
     type_into(base.vehicle.mass.fields[0], "40")
     click(base.apply)
