@@ -230,7 +230,7 @@ class Handles(QObject):
 
     def _make_room(self) -> None:
         cut_off, self._cut_off = self._cut_off, []
-        if cut_off and min(self._view.width(), self._view.height()) >= _LEAST_ROOM:
+        if cut_off and min(self._view.camera.width, self._view.camera.height) >= _LEAST_ROOM:
             self._view.keep_in_view(np.vstack(cut_off))
 
     def _target_in_view(self) -> Array | None:

@@ -110,6 +110,9 @@ def test_overlays_draw_and_can_be_cancelled_and_a_paused_view_rests(fly, qtbot):
     pilot.tools.camera.action.trigger()
     pilot.tools.camera.inset.grab()
     assert pilot.tools.camera.inset.camera.share_of_view(pilot.tool[:3, 3]) < 0.01
+    for _ in range(6):  # the view draws back until the handles fit beside the camera
+        pilot.window.feed.refresh()
+        view.grab()
     qtbot.wait(100)
     frames = view.frames_drawn
     qtbot.wait(600)

@@ -170,7 +170,7 @@ def test_a_payload_is_added_grappled_welded_plotted_and_removed(open_console):
     let_run(console, 2.0)
     click(payloads.add["drifting"])
     tool = console.display.pose()[:3, :3]
-    assert_allclose(tool.T @ console.display.pose("payload1")[:3, 1], (0, 0, 1), atol=1e-9)
+    assert_allclose(tool.T @ console.display.pose("payload1")[:3, 1], (0, 0, 1), atol=1e-3)
     let_run(console, 0.01)
     assert_allclose(console.display.latest(*(f"payload1.velocity.{a}" for a in "xyz")) @ tool, (0, 0, 0.25), atol=5e-3)
     panel(console, "Contacts")

@@ -65,6 +65,10 @@ def test_clicking_the_map_takes_the_arm_there(console, bench, finish, qtbot):
     for case in (panel.map.overall.worst, far):
         with qtbot.waitSignal(picture.chosen):
             click_on(picture, place(case))
+        if case is far:  # folded onto itself
+            assert console.engine.readback.targets.tolist() != pytest.approx(list(case.pose.values()))
+            assert "would hit" in console.contact.prompt.message.text()
+            click(console.contact.prompt.go)
         assert console.engine.readback.targets.tolist() == pytest.approx(list(case.pose.values()))
     for index, name in enumerate(("phase_margin", "gain_margin", "lower_gain_margin")):
         panel.margin.setCurrentIndex(index)
