@@ -202,7 +202,11 @@ def find_contact(run: Run, progress: Progress) -> ContactFindings:
         touches[pair] = replace(hardest, start=min(hardest.start, float(time[start])))
     span, plots = (time[0], time[-1]), []
     for what, values in least.values():
-        plots.append(lay_out(f"Clearance {what.lower()}", "mm", span, {"clearance": np.where(values < FAR, 1e3 * values, np.nan)}))
+        plots.append(
+            lay_out(
+                f"Clearance {what.lower()}", "mm", span, {"clearance": np.where(values < FAR, 1e3 * values, np.nan)}
+            )
+        )
     if peaks:
         plots.append(lay_out("Sum of the normal forces", "N", span, {"force": run["collision.force"]}))
     return ContactFindings(
