@@ -9,10 +9,13 @@ from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
 import met_gui as met
+from met_gui.analysis.report.contact import find_contact
 from met_gui.analysis.report.page import write_report
 from met_gui.analysis.studies.case import run_case
 from met_gui.analysis.studies.study import read_study
 from met_gui.cli import app
+from met_gui.engine.telemetry import no_progress
+from met_gui.paths import RESOURCES
 from met_gui.recording.run import last_minute
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.reader import read_scenario
@@ -98,6 +101,12 @@ def test_the_sample_passes_survives_being_saved_again_and_is_reported(tmp_path):
     ]
     assert [row[0] for row in cells(page, "materials")] == ["From the model", "From the model", "Assumed by MET"]
     assert "carriage and hand" in page.partition('id="left-out"')[2]
+
+
+def test_a_light_touch_is_reported_though_harder_ones_follow_it_close_by():
+    run = last_minute(played(RESOURCES / "demos/pick_and_place.toml").engine)
+    touched = {touch.pair.removeprefix("payload1 and ") for touch in find_contact(run, no_progress).touches}
+    assert touched == {"table", "left_finger", "right_finger", "shelf"}
 
 
 def test_the_format_3_sample_opens_and_repeats():

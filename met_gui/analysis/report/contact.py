@@ -27,7 +27,8 @@ from met_gui.model.manipulator import Manipulator, all_shapes
 from met_gui.model.structure import GRAPPLES
 from met_gui.recording.run import Run, scheduled_engine
 
-_MOST_PEAKS = 400  # the hardest are named
+_MOST_PEAKS = 400  # so many of the hardest are named, and as many of the longest
+_SAME_WAY = 0.8  # a cosine
 _CLEARANCES = "collision.clearance", "collision.scene_clearance"
 _UNITS = {"stiffness": " N/m", "damping": " N·s/m", "friction": ""}
 
@@ -92,12 +93,17 @@ def _peaks(run: Run) -> list[tuple[float, int, int, Array]]:
     """Return the peak force of each lasting touch, with its row, its first row and its place."""
     found, margin = [], solids_of(run.model).margin
     for name in (f"touch{number}" for number in range(1, SHOWN_TOUCHES + 1) if f"touch{number}.x" in run):
-        sizes, places = np.linalg.norm(_vectors(run, f"{name}.force"), axis=1), _vectors(run, name)
-        jumps = np.linalg.norm(np.diff(places, axis=0, prepend=places[:1]), axis=1) > margin  # to another pair
-        for start, end in _spans(sizes > 0.0, jumps):
+        forces, places = _vectors(run, f"{name}.force"), _vectors(run, name)
+        sizes = np.linalg.norm(forces, axis=1)
+        # The channels rank the touches by force, so a leap of the place or the direction may be to another pair.
+        leaps = np.linalg.norm(np.diff(places, axis=0), axis=1) > margin
+        leaps |= (forces[1:] * forces[:-1]).sum(axis=1) < _SAME_WAY * sizes[1:] * sizes[:-1]
+        for start, end in _spans(sizes > 0.0, np.append(False, leaps)):
             row = start + int(sizes[start:end].argmax())
-            found.append((float(sizes[row]), row, start, places[row]))
-    return sorted(found, key=lambda peak: -peak[0])[:_MOST_PEAKS]
+            found.append((float(sizes[row]), row, start, places[row], end - start))
+    found.sort(key=lambda peak: -peak[0])
+    longest = sorted(found[_MOST_PEAKS:], key=lambda peak: -peak[4])[:_MOST_PEAKS]
+    return [peak[:4] for peak in found[:_MOST_PEAKS] + sorted(longest, key=lambda peak: -peak[0])]
 
 
 def _states_after(run: Run, rows: Iterable[int], progress: Progress) -> Iterator[tuple[int, Readback]]:
