@@ -4,6 +4,7 @@ The solids are in this order: the floor, the obstacles and the world's ports; th
 flexible one in segments; and a slot for each payload. A pair's first solid is the later one.
 """
 
+import math
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from met_gui.collision.convex import GAP, HALF_SPACE, Geometry
+from met_gui.collision.convex import GAP, HALF_SPACE, HULL, Geometry
 from met_gui.collision.packing import holding_capsule, new_geometry, pack_pieces
 from met_gui.collision.proximity import ARM, FIXED, LAST_POINT, PAYLOAD, SOLID, measure_pairs
 from met_gui.collision.shapes import arm_length, convex_shapes, link_shapes
@@ -35,6 +36,7 @@ MOST_PAIRS = 200_000
 TOUCHING = 1e-4  # [m] solids that are this near at a named pose are built to touch
 _NEARLY_TOUCHING = 0.005  # of the arm's length: so are two links that are this near, with only one between them
 _MARGIN_SHARE = 0.02  # of the arm's length
+_POSTURES = 120  # at which hulls are tried for a graze
 _NO_POINTS = np.zeros(0, LAST_POINT)
 _UNIT_BOX = Visual(Box((1.0, 1.0, 1.0)))
 
@@ -164,7 +166,9 @@ class Solids:
             for payload in model.payloads
         ]
         self.left_out: list[LeftOut] = []
-        self.pairs = self._without_overlaps(self._without_neighbours())  # (pairs, 2), in order of the first
+        self.pairs = self._without_grazes(
+            self._without_overlaps(self._without_neighbours())
+        )  # (pairs, 2), in order of the first
 
     def label(self, solid: int) -> str:
         """Return a solid's name as a sentence has it."""
@@ -224,6 +228,34 @@ class Solids:
         self._leave_out(pairs[are_neighbours], "they are neighbours")
         return np.asarray(pairs[~(are_neighbours | is_one_body)])
 
+    def _have_one_between(self, pairs: NDArray[np.int64]) -> NDArray[np.bool_]:
+        above = {joint.child: self._heads[joint.parent] for joint in self._model.joints if joint.kind != "free"}
+        heads = [self._heads[link] if link else "" for link in self.links]
+        return np.array([above.get(above.get(heads[a], "")) == heads[b] for a, b in pairs.tolist()], bool)
+
+    def _without_grazes(self, pairs: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Leave out the links whose hulls only ever graze, as those of a wrist and of the forearm that it clears."""
+        kinds = self.packed[0]["kind"]
+        has_hull = np.array(
+            [(kinds[first : first + n] == HULL).any() for first, n in self.records[["first_piece", "pieces"]].tolist()],
+            bool,
+        )
+        tried = np.flatnonzero(has_hull[pairs].any(axis=1) & self._have_one_between(pairs))
+        if not len(tried):
+            return pairs
+        model, least = self._model, np.full(len(pairs), math.inf)
+        mechanism, geometry, records = Mechanism(model), new_geometry(self.packed), self.records.copy()
+        names, limits = [joint.name for joint in model.moving_joints], np.array([j.limits for j in model.moving_joints])
+        low = np.where(np.isinf(limits[:, 0]), np.minimum(limits[:, 1], math.pi) - math.tau, limits[:, 0])
+        steps = np.random.default_rng(0).permuted(np.tile(np.linspace(0.0, 1.0, _POSTURES), (len(names), 1)), axis=1)
+        for q in low + steps.T * np.minimum(limits[:, 1] - low, math.tau):
+            poses = self.poses(mechanism, np.array(model.positions(dict(zip(names, q.tolist(), strict=True)))))
+            least[tried] = np.minimum(least[tried], self.gaps(geometry, records, poses, pairs[tried], 0.0)["distance"])
+            tried = tried[least[tried] > -self.margin]
+        grazes = (-self.margin < least) & (least < 0.0)
+        self._leave_out(pairs[grazes], "their hulls graze each other, and never overlap deeply")
+        return np.asarray(pairs[~grazes])
+
     def _without_overlaps(self, pairs: NDArray[np.int64]) -> NDArray[np.int64]:
         model, groups = self._model, self.records["group"][pairs]
         root, loose = model.root.name, {joint.child for joint in model.joints if joint.kind == "free"}
@@ -236,9 +268,10 @@ class Solids:
             return pairs
         mechanism, geometry, records = Mechanism(model), new_geometry(self.packed), self.records.copy()
         things = np.unique(self.names, return_inverse=True)[1][pairs] @ (len(self.names), 1)  # all of a link's segments
-        above = {joint.child: self._heads[joint.parent] for joint in model.joints}
-        are_next = [above.get(above.get(heads[first], "")) == heads[second] for first, second in pairs.tolist()]
-        kept, least = np.ones(len(pairs), bool), np.where(are_next, _NEARLY_TOUCHING * self.length, TOUCHING)
+        kept, least = (
+            np.ones(len(pairs), bool),
+            np.where(self._have_one_between(pairs), _NEARLY_TOUCHING * self.length, TOUCHING),
+        )
         for name, pose in {"home": {}, **model.poses}.items():
             tried = np.flatnonzero(kept & (are_own | may_stand))
             poses = self.poses(mechanism, np.array(model.positions(pose)))

@@ -3,13 +3,13 @@
 import math
 
 from met_gui.dynamics.algebra import clamp
-from met_gui.features.cartesian.state import ACCELERATION_LIMIT, JOINT_LIMIT, RATE_LIMIT, UNHINDERED
+from met_gui.features.cartesian.state import ACCELERATION_LIMIT, JOINT_LIMIT, RATE_LIMIT, UNHINDERED, Own
 from met_gui.jit.compiling import Record, Records, inlined, kernel
-from met_gui.model.geometry import Array
 from met_gui.motion import profile
 from met_gui.motion.profile import allowed_acceleration, braking_rate
 
 BRAKING_SHARE = 0.5  # of the acceleration limits; the rest is for bends in the joints' path
+_LOAD_SHARE = 0.5  # of the effort limits, for a held payload; the rest is for the arm itself
 _CLOSING_RATE = 40.0  # [1/s] at which the last of a distance shrinks
 
 
@@ -33,17 +33,32 @@ def full_pace(flight: Record) -> None:
 
 
 @kernel
-def pace_braking(plans: Records, lanes: Records) -> float:
+def load_time(own: Own, pace: float, from_rest: bool) -> tuple[float, int]:
+    """Return the time [s] needed to bring what the arm holds to a pace, and the joint whose motor decides that."""
+    longest, weakest, lanes = 1e-300, -1, own.lanes
+    for bearer in range(len(lanes) * own.is_burdened[0]):
+        impulse = 0.0
+        for j in range(len(lanes)):
+            now = 0.0 if from_rest else lanes[j].rate + lanes[j].drift
+            impulse += own.burdens[bearer, j] * (pace * lanes[j].way - now)
+        if abs(impulse) > _LOAD_SHARE * longest:
+            longest, weakest = abs(impulse) / _LOAD_SHARE, bearer
+    return longest, weakest
+
+
+@kernel
+def pace_braking(own: Own, plans: Records) -> float:
     """Return how fast the pace may fall [1/s]."""
-    braking = 1e12
-    for j in range(len(lanes)):
-        braking = min(braking, BRAKING_SHARE * plans[j].acceleration_limit / (abs(lanes[j].way) + 1e-300))
+    braking = min(1e12, BRAKING_SHARE / load_time(own, 1.0, True)[0])
+    for j in range(len(own.lanes)):
+        braking = min(braking, BRAKING_SHARE * plans[j].acceleration_limit / (abs(own.lanes[j].way) + 1e-300))
     return braking
 
 
 @kernel
-def keep_joint_limits(flight: Record, plans: Records, axes: Records, lanes: Records, h: float) -> None:
-    braking, longest = pace_braking(plans, lanes), 0.0
+def keep_joint_limits(own: Own, plans: Records, h: float) -> None:
+    flight, axes, lanes = own.flight[0], own.linkage.axes, own.lanes
+    braking, longest = pace_braking(own, plans), 0.0
     for j in range(len(lanes)):
         longest = max(longest, abs(lanes[j].way))
     for j in range(len(lanes)):
@@ -55,8 +70,9 @@ def keep_joint_limits(flight: Record, plans: Records, axes: Records, lanes: Reco
 
 
 @kernel
-def change_rates(flight: Record, plans: Records, axes: Records, lanes: Records, q: Array, h: float) -> None:
+def change_rates(own: Own, plans: Records, h: float) -> None:
     """Take the rates towards pace × way, as far as every joint's acceleration allows."""
+    flight, axes, lanes, q = own.flight[0], own.linkage.axes, own.lanes, own.q
     kept, share, slowest = 1.0, 1.0, -1
     for j in range(len(lanes)):
         kept = min(kept, 0.9 * h * plans[j].acceleration_limit / (abs(lanes[j].drift) + 1e-300))
@@ -69,6 +85,9 @@ def change_rates(flight: Record, plans: Records, axes: Records, lanes: Records, 
             room = h * most - math.copysign(1.0, change) * lane.drift
             if share * abs(change) > room:
                 share, slowest = room / abs(change), j
+    needed, bearer = load_time(own, flight.pace, False)
+    if share * needed > h:
+        share, slowest = h / needed, bearer
     if share < 1.0 and flight.reason == UNHINDERED and not flight.halting:
         flight.reason, flight.joint = ACCELERATION_LIMIT, slowest
     for j in range(len(lanes)):

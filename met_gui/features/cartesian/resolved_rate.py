@@ -179,7 +179,7 @@ def resolve_twist(own: Own, plans: Records, linear: Vector, angular: Vector, h: 
         lanes[j].way = axes[j].step + axes[j].kept
         longest = max(longest, abs(lanes[j].way))
     speed, effort = math.sqrt(dot6(task.error, task.error)), _effort(axes)
-    keep_joint_limits(flight, plans, axes, lanes, h)
+    keep_joint_limits(own, plans, h)
     if flight.method != AUTOMATIC and speed:
         return  # a textbook method meets a singularity unprotected
     demand_of_steps(axes, task)
@@ -200,7 +200,7 @@ def resolve_twist(own: Own, plans: Records, linear: Vector, angular: Vector, h: 
         leverage = speed / (task.size * effort) if speed else 1.0
         loss = leverage * (1.0 - effort / _effort(axes)) / ahead
         if loss > 0.0 and leverage < 1.0:
-            allowed = stopping_speed((leverage - _LEAST_LEVERAGE) / loss, 0.5 * pace_braking(plans, lanes), h)
+            allowed = stopping_speed((leverage - _LEAST_LEVERAGE) / loss, 0.5 * pace_braking(own, plans), h)
             slow_to(flight, allowed, SINGULARITY, -1)
         if leverage < _POOR_LEVERAGE and (flight.reason == RATE_LIMIT or flight.reason == ACCELERATION_LIMIT):
             flight.reason = SINGULARITY

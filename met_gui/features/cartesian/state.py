@@ -104,10 +104,13 @@ class Own(NamedTuple):
     payloads: Records  # the run's
     contact: Records  # the contact feature's summary, one
     watched: Records  # and its nearest points
+    pair_states: Records  # and its pairs
     standoffs: Array  # [m] short of which hand flying stops: from the arm's own links, and from the scene
     length: float  # [m] of the arm
     first_payload_frame: int
     root: int  # the base's frame
     carriers: NDArray[np.int64]  # scratch, as are the rest
+    burdens: Array  # (joints, joints): the held payloads' part of the mass matrix, each row over its effort limit
+    is_burdened: NDArray[np.bool_]  # one; otherwise the burdens are stale
     q: Array
     trial: Array

@@ -41,6 +41,12 @@ def least_reach(shared: Shared) -> float:
 
 
 @inlined
+def travel_ahead(shared: Shared, own: Own, speed: float, h: float) -> float:
+    """Return how far to look. A racing arm has fine sub-steps already, and would otherwise have every pair near."""
+    return float(min(LOOK_AHEAD * shared.state.run[0].step * speed, max(LOOK_AHEAD * h * speed, own.margin)))
+
+
+@inlined
 def is_due(shared: Shared, own: Own) -> bool:
     q, v, load, count = shared.scratch.middle_q, shared.state.v, 0.0, shared.scratch.tick[0].body_count - 1
     for i in range(np.uint64(count)):
@@ -157,7 +163,7 @@ def _weigh_coordinates(shared: Shared, own: Own, q: Array) -> None:
 
 
 @kernel
-def scan_pairs(shared: Shared, own: Own, q: Array) -> None:
+def scan_pairs(shared: Shared, own: Own, q: Array, h: float) -> None:
     """Measure the pairs that are due, with the bodies placed at q. List those that are near, and set the next look."""
     run, summary, paths = shared.state.run[0], own.summary[0], own.paths
     is_thorough, summary.due, reach = run.tick >= summary.thorough_tick, False, least_reach(shared)
@@ -177,7 +183,7 @@ def scan_pairs(shared: Shared, own: Own, q: Array) -> None:
                 continue
             first, second = paths[own.pairs[k, 0], pair.ancestor], paths[own.pairs[k, 1], pair.ancestor]
             pair.bound -= 0.0 if again else first[_MOVED] + second[_MOVED]
-            ahead = reach + 2.0 * LOOK_AHEAD * run.step * (first[_SPEED] + second[_SPEED])
+            ahead = reach + 2.0 * travel_ahead(shared, own, first[_SPEED] + second[_SPEED], h)
             level = own_level if pair.kind == OWN else scene_level
             lowest = max(_lowest_unnoticed(own, pair, level), ahead - pair.slack if not again else -math.inf)
             may_be_nearest = is_thorough and not pair.intended and pair.bound <= level and pair.bound < pair.measured

@@ -54,7 +54,7 @@ def _survey(shared: Shared, own: Own) -> None:
     was_near = summary.near_pairs
     sort_pairs(shared, own)
     summary.thorough_tick = 0
-    scan_pairs(shared, own, shared.state.q)
+    scan_pairs(shared, own, shared.state.q, run.step)
     if summary.near_pairs > was_near or not run.tick:
         run.substeps = _FIRST_SUBSTEPS * (summary.near_pairs > 0)
 
@@ -77,7 +77,7 @@ def _take_part(shared: Shared, own: Own, phase: int) -> None:
     summary = own.summary[0]
     if phase == LOAD:
         if rarely(is_due(shared, own)):
-            scan_pairs(shared, own, shared.scratch.middle_q)
+            scan_pairs(shared, own, shared.scratch.middle_q, shared.scratch.tick[0].h)
         if rarely(summary.near_pairs or summary.points or own.counts[0] or shared.state.run[0].substeps):
             _touch(shared, own)
         if not shared.scratch.tick[0].elapsed:

@@ -9,7 +9,7 @@ from met_gui.dynamics.bias import point_drift
 from met_gui.dynamics.kinematics import point_motion
 from met_gui.engine.channels import FAR
 from met_gui.engine.feature_calls import Shared
-from met_gui.features.contact.broad_phase import LOOK_AHEAD, find_nearest, least_reach, measure_pair
+from met_gui.features.contact.broad_phase import find_nearest, least_reach, measure_pair, travel_ahead
 from met_gui.features.contact.scene import pair_stiffness, place_solid, softer_of
 from met_gui.features.contact.state import DAMPING_RATIO, FRICTION, STIFFNESS, Own
 from met_gui.jit.compiling import Record, inlined, kernel
@@ -43,8 +43,8 @@ def bodies_key(point: Record) -> int:
 
 
 @kernel
-def _reach(shared: Shared, a: Record, b: Record, ticks: float) -> float:
-    """Return how much of a gap two placed solids may close in some ticks."""
+def _reach(shared: Shared, own: Own, a: Record, b: Record, looks_ahead: bool) -> float:
+    """Return how much of a gap two placed solids may close before long."""
     size_a = length(subtract(vector(a.end), vector(a.start))) + a.radius
     size_b = length(subtract(vector(b.end), vector(b.start))) + b.radius
     small = a if size_a < size_b or b.group == FIXED else b
@@ -52,12 +52,12 @@ def _reach(shared: Shared, a: Record, b: Record, ticks: float) -> float:
     speed = length(subtract(_velocity(a, place), _velocity(b, place))) + size * length(
         subtract(vector(a.spin), vector(b.spin))
     )
-    return least_reach(shared) + float(ticks * shared.state.run[0].step * speed)
+    return least_reach(shared) + travel_ahead(shared, own, speed * looks_ahead, shared.scratch.tick[0].h)
 
 
 @kernel
-def _find_places(shared: Shared, own: Own, ticks: float) -> int:
-    """Write the points that may touch within some ticks. Return their number, which may pass the room."""
+def _find_places(shared: Shared, own: Own, looks_ahead: bool) -> int:
+    """Write the points that touch, or soon may. Return their number, which may pass the room."""
     g, count = own.geometry, 0
     g.close_count[0] = 0
     for n in range(own.summary[0].near_pairs):
@@ -71,7 +71,7 @@ def _find_places(shared: Shared, own: Own, ticks: float) -> int:
                 )
                 store(solid.velocity, velocity)
                 store(solid.spin, spin)
-        reach = _reach(shared, own.solids[own.pairs[k, 0]], own.solids[own.pairs[k, 1]], ticks)
+        reach = _reach(shared, own, own.solids[own.pairs[k, 0]], own.solids[own.pairs[k, 1]], looks_ahead)
         measure_pair(shared, own, k, FAR, reach, reach - own.pair_states[k].slack)
     if g.close_count[0] > len(g.close):
         return len(own.points) + 1
@@ -82,7 +82,7 @@ def _find_places(shared: Shared, own: Own, ticks: float) -> int:
             if i != j and own.solids[ends[0]].body == a.body and own.solids[ends[1]].body == b.body:
                 smooth_seam(g, i, j)
         count = add_points(
-            g, i, _reach(shared, a, b, ticks) - own.pair_states[g.close[i].pair].slack, own.points, count
+            g, i, _reach(shared, own, a, b, looks_ahead) - own.pair_states[g.close[i].pair].slack, own.points, count
         )
     return count
 
@@ -179,8 +179,8 @@ def _join_patch(own: Own, i: int, h: float) -> None:
 def find_points(shared: Shared, own: Own) -> bool:
     """Write this sub-step's points and patches. Return False if there is no room for all that touch."""
     count, has_room = 0, False
-    for ticks in (LOOK_AHEAD, 0.0):
-        count = _find_places(shared, own, ticks)
+    for looks_ahead in (True, False):
+        count = _find_places(shared, own, looks_ahead)
         has_room = count <= len(own.points)
         if has_room:
             break

@@ -98,10 +98,11 @@ def gather_solids(shared: Shared, own: Own) -> None:
 
 @inlined
 def _are_welded(shared: Shared, own: Own, a: Record, b: Record) -> bool:
+    """A port's latches do not count, since its guides must go on bearing while they pull."""
     welded, frames = False, shared.tree.frames
     for k in range(len(own.constraints)):
         weld = own.constraints[k]
-        if weld.active and weld.held == _WELD:
+        if weld.active and weld.held == _WELD and not 0 <= k - own.shape[0].first_port < len(own.port_names):
             ends = signed(frames[weld.frame].body), signed(frames[weld.other].body)
             welded |= ends == (a.body, b.body) or ends == (b.body, a.body)
     return welded

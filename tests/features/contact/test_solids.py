@@ -232,3 +232,10 @@ def test_a_flexible_link_that_is_fixed_to_the_root_is_not_excused_from_its_prop(
     assert "prop" not in {
         each.first for each in solids_of(replace(load("cantilever")._model, obstacles=(prop,))).left_out
     }
+
+
+@pytest.mark.parametrize("name", ["ur3", "ur5", "ur10"])
+def test_a_wrist_turns_right_round_past_the_hull_of_its_forearm_but_the_elbow_cannot_fold_flat(name):
+    arm = load(example_urdf(name))
+    assert arm.first_hit([[0, -1, 1, turn, 0, 0] for turn in (-3.1, 3.1)]) is None
+    assert arm.first_hit([[0, -1.5, fold, 0, 0, 0] for fold in (1, 3.14)])
