@@ -37,6 +37,7 @@ TOUCHING = 1e-4  # [m] solids that are this near at a named pose are built to to
 _NEARLY_TOUCHING = 0.005  # of the arm's length: so are two links that are this near, with only one between them
 _MARGIN_SHARE = 0.02  # of the arm's length
 _POSTURES = 120  # at which hulls are tried for a graze
+_MOSTLY_SHALLOW = 0.2  # of their overlaps may be deeper than the margin
 _NO_POINTS = np.zeros(0, LAST_POINT)
 _UNIT_BOX = Visual(Box((1.0, 1.0, 1.0)))
 
@@ -226,7 +227,10 @@ class Solids:
         is_one_body = bodies[:, 0] == bodies[:, 1]
         are_neighbours = np.isin(keys, [a * len(numbers) + b for a, b in ends]) & ~is_one_body
         self._leave_out(pairs[are_neighbours], "they are neighbours")
-        return np.asarray(pairs[~(are_neighbours | is_one_body)])
+        named = {*model.contact.left_out, *((b, a) for a, b in model.contact.left_out)}
+        are_named = np.array([(self.links[a], self.links[b]) in named for a, b in pairs.tolist()] if named else False)
+        self._leave_out(pairs[are_named & ~are_neighbours], "the model says so")
+        return np.asarray(pairs[~(are_neighbours | is_one_body | are_named)])
 
     def _have_one_between(self, pairs: NDArray[np.int64]) -> NDArray[np.bool_]:
         above = {joint.child: self._heads[joint.parent] for joint in self._model.joints if joint.kind != "free"}
@@ -234,7 +238,7 @@ class Solids:
         return np.array([above.get(above.get(heads[a], "")) == heads[b] for a, b in pairs.tolist()], bool)
 
     def _without_grazes(self, pairs: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Leave out the links whose hulls only ever graze, as those of a wrist and of the forearm that it clears."""
+        """Leave out the links whose hulls graze, as those of a wrist and of the forearm that it clears."""
         kinds = self.packed[0]["kind"]
         has_hull = np.array(
             [(kinds[first : first + n] == HULL).any() for first, n in self.records[["first_piece", "pieces"]].tolist()],
@@ -243,17 +247,17 @@ class Solids:
         tried = np.flatnonzero(has_hull[pairs].any(axis=1) & self._have_one_between(pairs))
         if not len(tried):
             return pairs
-        model, least = self._model, np.full(len(pairs), math.inf)
+        model, distances = self._model, []
         mechanism, geometry, records = Mechanism(model), new_geometry(self.packed), self.records.copy()
         names, limits = [joint.name for joint in model.moving_joints], np.array([j.limits for j in model.moving_joints])
         low = np.where(np.isinf(limits[:, 0]), np.minimum(limits[:, 1], math.pi) - math.tau, limits[:, 0])
         steps = np.random.default_rng(0).permuted(np.tile(np.linspace(0.0, 1.0, _POSTURES), (len(names), 1)), axis=1)
         for q in low + steps.T * np.minimum(limits[:, 1] - low, math.tau):
             poses = self.poses(mechanism, np.array(model.positions(dict(zip(names, q.tolist(), strict=True)))))
-            least[tried] = np.minimum(least[tried], self.gaps(geometry, records, poses, pairs[tried], 0.0)["distance"])
-            tried = tried[least[tried] > -self.margin]
-        grazes = (-self.margin < least) & (least < 0.0)
-        self._leave_out(pairs[grazes], "their hulls graze each other, and never overlap deeply")
+            distances.append(self.gaps(geometry, records, poses, pairs[tried], 0.0)["distance"])
+        grazes, overlaps = np.zeros(len(pairs), bool), np.less(distances, 0.0).sum(axis=0)
+        grazes[tried] = np.less(distances, -self.margin).sum(axis=0) < _MOSTLY_SHALLOW * overlaps
+        self._leave_out(pairs[grazes], "their hulls graze each other, and seldom overlap deeply")
         return np.asarray(pairs[~grazes])
 
     def _without_overlaps(self, pairs: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -17,6 +17,7 @@ class Contact:
     material: Material = field(default_factory=Material)
     floor: float | None = None  # the height of a solid floor, along the model's up
     intended: tuple[tuple[str, str], ...] = ()  # the pairs that may touch without a fault
+    left_out: tuple[tuple[str, str], ...] = ()  # pairs of links that pass through each other
 
 
 @dataclass(frozen=True, slots=True)

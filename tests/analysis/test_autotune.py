@@ -66,7 +66,7 @@ def test_the_default_is_met_at_home_and_in_poses_that_the_tuner_never_saw(name):
         assert all(tuning.after.margins.gain_margin < 10 for tuning in result.joints.values())
 
     target = arm.home + 0.1 * (poses[0] - arm.home)
-    sim = met.Simulation(tuned, solid=False)
+    sim = met.Simulation(tuned)
     sim.move(dict(zip(arm.joints, target, strict=True)))
     sim.run(60.0 if name in ("ssrms", "srms") else 4.0)
     rest = sim.run(1.0)

@@ -113,3 +113,6 @@ def check_solids(model: Manipulator) -> None:
         for pair in model.contact.intended:
             with within("intended"):
                 check_touch(model, pair)
+        links = {link.name for link in model.links}
+        for name in (name for pair in model.contact.left_out for name in pair if name not in links):
+            raise unknown_name("link", name, links).at("left_out")

@@ -105,7 +105,8 @@ def _base(table: VehicleTable, visual: _ReadVisual) -> Base:
 
 
 def _contact(table: ContactTable) -> Contact:
-    return Contact(table.solid, read_material(table), table.floor, tuple((a, b) for a, b in table.intended))
+    intended, left_out = (tuple((a, b) for a, b in pairs) for pairs in (table.intended, table.left_out))
+    return Contact(table.solid, read_material(table), table.floor, intended, left_out)
 
 
 def _capture(table: CaptureTable) -> Capture:

@@ -126,7 +126,7 @@ class _Writer:
         }
 
     def contact(self, contact: Contact) -> Entries:
-        others = {"floor": contact.floor, "intended": contact.intended or None}
+        others = {"floor": contact.floor, "intended": contact.intended or None, "left_out": contact.left_out or None}
         return {"solid": unless(contact.solid, True), **asdict(contact.material), **others}
 
     def capture(self, capture: Capture) -> Inline:

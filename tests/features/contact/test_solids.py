@@ -209,6 +209,7 @@ def test_an_obstacle_whose_mesh_is_missing_is_refused():
         ('collision = [{ shape = "box", size = [1, 0, 1] }]', "link 'a'.*collision number 1.*size"),
         ('collision = [{ shape = "hull", points = [[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]] }]', "one plane"),
         ('collision = [{ shape = "sphere", radius = 1, split = true }]', "takes no 'split'"),
+        ('[contact]\nleft_out = [["a", "floor"]]', "left_out.*unknown link 'floor'"),
         ('[[port]]\nname = "p"\nframe = "b"', "port 'p'.*frame"),
         ('[[port]]\nname = "p"\nlatches = { angle_deg = 200 }', "port 'p'.*angle"),
         ('[[payload]]\nname = "x"\nmass = 1\nsize = 1\nfixture = { snare_s = 0 }', "fixture.*snare_s"),
@@ -239,3 +240,11 @@ def test_a_wrist_turns_right_round_past_the_hull_of_its_forearm_but_the_elbow_ca
     arm = load(example_urdf(name))
     assert arm.first_hit([[0, -1, 1, turn, 0, 0] for turn in (-3.1, 3.1)]) is None
     assert arm.first_hit([[0, -1.5, fold, 0, 0, 0] for fold in (1, 3.14)])
+
+
+def test_a_model_can_leave_out_two_of_its_links():
+    model, fold = load("planar3")._model, [1.57, 2.6, 2.09]
+    (gap,) = (gap for gap in load("planar3").gaps(fold) if gap.distance < 0 and gap.second == "upper_arm")
+    lenient = met.Arm(replace(model, contact=replace(model.contact, left_out=((gap.second, gap.first),))))
+    assert (gap.first, gap.second) not in {(each.first, each.second) for each in lenient.gaps(fold)}
+    assert (gap.second, gap.first, "the model says so") in solids_of(lenient._model).left_out
