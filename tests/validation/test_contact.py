@@ -29,7 +29,7 @@ def acceleration(run, channel, start=0.25):
 
 
 @pytest.mark.parametrize("step", STEPS)
-@pytest.mark.parametrize(("mass", "speed", "stiffness"), [(3000, 0.03, 1e6), (1, 1, 1e6), (0.1, 0.5, 1e6)])
+@pytest.mark.parametrize(("mass", "speed", "stiffness"), [(3000, 0.03, 1e6), (1, 1, 1e6), (0.1, 20, 1e6)])
 @pytest.mark.parametrize("shape", [box(CUBE), '{ shape = "sphere", radius = 0.05 }'], ids=["face", "point"])
 def test_an_impact_peaks_as_a_mass_on_a_spring(shape, mass, speed, stiffness, step):
     body = free_link("block", mass, box_moments(mass, CUBE), shape, (0, 0, 0.05 + 0.0073 * speed))

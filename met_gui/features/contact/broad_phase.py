@@ -22,6 +22,7 @@ from met_gui.model.geometry import Array
 
 LOOK_AHEAD = 3.0  # [ticks] before a touch, so that the tick in which it comes has its sub-steps
 _QUICKEST = 100.0  # [m/s²] with which a gap may close from rest
+_RACING = 10.0  # [m/s] impacts of up to LOOK_AHEAD times this get their sub-steps in time
 _THOROUGH_TIME = 0.1  # [s]
 # The share by which a pair may come nearer than the clearance says. It grows with the clearance, from the margin on.
 _LEAST_UNNOTICED, _MOST_UNNOTICED = 0.02, 0.2
@@ -41,9 +42,9 @@ def least_reach(shared: Shared) -> float:
 
 
 @inlined
-def travel_ahead(shared: Shared, own: Own, speed: float, h: float) -> float:
+def travel_ahead(shared: Shared, speed: float, h: float) -> float:
     """Return how far to look. A racing arm has fine sub-steps already, and would otherwise have every pair near."""
-    return float(min(LOOK_AHEAD * shared.state.run[0].step * speed, max(LOOK_AHEAD * h * speed, own.margin)))
+    return float(LOOK_AHEAD * max(shared.state.run[0].step * min(speed, _RACING), h * speed))
 
 
 @inlined
@@ -114,7 +115,7 @@ def measure_pair(shared: Shared, own: Own, k: int, level: float, wanted: float, 
         stiffness = pair_stiffness(own, own.geometry.pieces[gap.first_piece], own.geometry.pieces[gap.second_piece])
         if distance < -max(_DEEP, _VIOLENT / (stiffness if stiffness > 0.0 else STIFFNESS)):
             pair.slack = math.inf if kind == OWN else -distance
-            post_notice(shared, BEGINS_INSIDE, k, -distance, float(pair.intended))
+            post_notice(shared, BEGINS_INSIDE, k, -distance, 1.0 * pair.intended)
             pair.quiet_until = shared.state.run[0].tick + int(QUIET_TIME / shared.state.run[0].step)
     pair.slack = 0.0 if distance >= 0.0 else pair.slack if math.isinf(pair.slack) else min(pair.slack, -distance)
     if not pair.intended:
@@ -183,7 +184,7 @@ def scan_pairs(shared: Shared, own: Own, q: Array, h: float) -> None:
                 continue
             first, second = paths[own.pairs[k, 0], pair.ancestor], paths[own.pairs[k, 1], pair.ancestor]
             pair.bound -= 0.0 if again else first[_MOVED] + second[_MOVED]
-            ahead = reach + 2.0 * travel_ahead(shared, own, first[_SPEED] + second[_SPEED], h)
+            ahead = reach + 2.0 * travel_ahead(shared, first[_SPEED] + second[_SPEED], h)
             level = own_level if pair.kind == OWN else scene_level
             lowest = max(_lowest_unnoticed(own, pair, level), ahead - pair.slack if not again else -math.inf)
             may_be_nearest = is_thorough and not pair.intended and pair.bound <= level and pair.bound < pair.measured

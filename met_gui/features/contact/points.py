@@ -43,7 +43,7 @@ def bodies_key(point: Record) -> int:
 
 
 @kernel
-def _reach(shared: Shared, own: Own, a: Record, b: Record, looks_ahead: bool) -> float:
+def _reach(shared: Shared, a: Record, b: Record, looks_ahead: bool) -> float:
     """Return how much of a gap two placed solids may close before long."""
     size_a = length(subtract(vector(a.end), vector(a.start))) + a.radius
     size_b = length(subtract(vector(b.end), vector(b.start))) + b.radius
@@ -52,7 +52,7 @@ def _reach(shared: Shared, own: Own, a: Record, b: Record, looks_ahead: bool) ->
     speed = length(subtract(_velocity(a, place), _velocity(b, place))) + size * length(
         subtract(vector(a.spin), vector(b.spin))
     )
-    return least_reach(shared) + travel_ahead(shared, own, speed * looks_ahead, shared.scratch.tick[0].h)
+    return least_reach(shared) + travel_ahead(shared, speed * looks_ahead, shared.scratch.tick[0].h)
 
 
 @kernel
@@ -71,7 +71,7 @@ def _find_places(shared: Shared, own: Own, looks_ahead: bool) -> int:
                 )
                 store(solid.velocity, velocity)
                 store(solid.spin, spin)
-        reach = _reach(shared, own, own.solids[own.pairs[k, 0]], own.solids[own.pairs[k, 1]], looks_ahead)
+        reach = _reach(shared, own.solids[own.pairs[k, 0]], own.solids[own.pairs[k, 1]], looks_ahead)
         measure_pair(shared, own, k, FAR, reach, reach - own.pair_states[k].slack)
     if g.close_count[0] > len(g.close):
         return len(own.points) + 1
@@ -82,7 +82,7 @@ def _find_places(shared: Shared, own: Own, looks_ahead: bool) -> int:
             if i != j and own.solids[ends[0]].body == a.body and own.solids[ends[1]].body == b.body:
                 smooth_seam(g, i, j)
         count = add_points(
-            g, i, _reach(shared, own, a, b, looks_ahead) - own.pair_states[g.close[i].pair].slack, own.points, count
+            g, i, _reach(shared, a, b, looks_ahead) - own.pair_states[g.close[i].pair].slack, own.points, count
         )
     return count
 
