@@ -28,7 +28,7 @@ from met_gui.model.geometry import Array
 from met_gui.motion.profile import PROFILE
 
 HORIZON = 600.0  # [s] beyond which nothing is foreseen
-_TRACKING_HORIZON = 30.0  # [s] for a tool that moves with a payload, which has no end
+_TRACKING_HORIZON = 30.0  # [s] for a tool that moves with a payload or dribbles, which has no end
 _STRETCH = 0.25  # [s] rehearsed between two looks at the state; they grow longer
 _REHEARSED = 3.0  # [s] of a joint move. Once that is straight, the rest is checked as a line
 _STILL = 1e-5  # [rad or m] in a stretch
@@ -95,7 +95,8 @@ def _rehearse(trial: Engine, commands: Sequence[Command], scheduled: Timetable, 
     columns = [trial.telemetry.column(f"{joint.name}.command") for joint in joints]
     driven, base = np.array([joint.has_motor for joint in joints]), _base_coordinates(readback)
     first_tick, (_, seen) = trial.tick, trial.events_since(0)
-    horizon = _TRACKING_HORIZON if readback.parts["flying.flight"]["tracked"][0] else HORIZON
+    is_endless = readback.parts["flying.flight"]["tracked"][0] or readback.parts["ball_game"]["dribbling"][0]
+    horizon = _TRACKING_HORIZON if is_endless else HORIZON
     repeating, elapsed, settled, touch, complete = _repeating_time(readback), 0.0, 0.0, None, False
     fixed_path = None  # the part of the path over which the base has stood still
     while elapsed < horizon and not (complete or touch):
