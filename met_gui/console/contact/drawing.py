@@ -53,7 +53,7 @@ class ContactDrawing(QObject):
     def forces(self) -> list[tuple[Array, Array, str]]:
         """Return the place, the force and its size in words, for each of the hardest touches."""
         values = self._display.latest(*_CHANNELS) if self.overlays["forces"].isChecked() else None
-        rows = [] if values is None else [(*row, math.hypot(*row[1])) for row in values.reshape(-1, 2, 3)]
+        rows = [] if values is None else [(r[0], r[1], math.hypot(*r[1])) for r in values.reshape(-1, 2, 3)]
         return [(place, force, f"{rounded(n)} N") for place, force, n in rows if fittings.LEAST_FORCE <= n < math.inf]
 
     def recent_hit(self) -> Event | None:

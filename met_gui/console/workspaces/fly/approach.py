@@ -117,7 +117,8 @@ def _approach(display: DisplayState, payloads: dict[str, PayloadInRun], port: Po
         return None
     payload, (distance, angle, speed, closing, ready, _) = payloads[frame].payload, values.tolist()
     geometry = geometry_of(display.model, payload.name)
-    berth, envelope = geometry.berth if geometry else IDENTITY, port.latches if port else geometry and geometry.fixture
+    berth, fixture = (geometry.berth, geometry.fixture) if geometry else (IDENTITY, None)
+    envelope = port.latches if port else fixture
     return Approach(frame, port, berth.matrix(), payload.com, envelope, distance, angle, speed, closing, bool(ready))
 
 

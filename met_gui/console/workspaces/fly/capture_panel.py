@@ -51,7 +51,8 @@ class CapturePanel(LivePage):
         self.suggest.setCheckable(True)
         add = action(self, "Payloads…", "Add a payload to capture", partial(context.workspaces.reveal, "Payloads"))
         self.lay_out(
-            *(self.sign, self.progress, self.subject, self._measure_grid(), self._axes, *self.to_go),
+            *(self.sign, self.progress, self.subject, self._measure_grid(), self._axes),
+            *self.to_go,
             button_row(capture.track, capture.line_up, capture.close_in, role="narrow"),
             button_row(capture.grapple, capture.release, role="narrow"),
             button_row(capture.latch, capture.unlatch, role="narrow"),
@@ -75,8 +76,8 @@ class CapturePanel(LivePage):
         self._show_to_go(now.approach)
         self.suggest.setChecked(capture.typed_damping is None)
         self.suggest.setEnabled(capture.accommodate.isEnabled())
-        for field, value in zip(self.dampings, capture.damping, strict=True):
-            field.show_figure(compact(value))
+        for field, damping in zip(self.dampings, capture.damping, strict=True):
+            field.show_figure(compact(damping))
             field.setEnabled(capture.accommodate.isEnabled())
 
     def _show_to_go(self, approach: Approach | None) -> None:

@@ -120,17 +120,17 @@ def test_hand_flying_stops_short_of_the_floor_until_that_is_switched_off(fly):
     assert pilot.window.contact.drawing.recent_hit().text.startswith("hand has hit the floor")
 
 
-def test_the_camera_draws_a_payload_that_reaches_behind_it_in_its_own_colour(fly):
-    pilot = fly()
-    wall = Payload(1.0, (0.3, 0.0, 0.0), box_inertia(1.0, (0.1, 3.0, 3.0)))
-    pilot.window.controls.send(AddPayload(wall, place=Placement(rpy=(0.3, 0.0, 0.9)), parked=True, solid=False))
-    pilot.wait(0.01)
+def test_the_camera_draws_a_payload_that_reaches_past_its_edges_in_its_own_colour(fly):
+    pilot = fly("ssrms")
+    module = next(each for each in pilot.window.engine.model.payloads if each.name.startswith("Supply"))
     pilot.tools.camera.action.trigger()
     inset = pilot.tools.camera.inset
-    picture = inset.picture()
-    picture.labels, picture.marks, picture.lines = [], [], []
-    images = [inset.surface.draw(picture, fine) for fine in (False, True)]
-    draft, fine = (np.frombuffer(image.constBits(), np.uint8).reshape(-1, 4)[:, 0].astype(int) for image in images)
-    lit = fine > 100
-    assert lit.mean() > 0.3
-    assert (draft[lit] < 40).mean() < 0.01
+    for roll in (0.2, 0.25, 0.33, 0.4):
+        pilot.window.controls.send(AddPayload(module, place=Placement((0.05, 0.4, 0), (roll, 0, 0.26)), parked=True))
+        pilot.wait(0.002)
+        picture = inset.picture()
+        picture.labels, picture.marks, picture.lines = [], [], []
+        image = inset.surface.draw(picture, fine=False)
+        red = np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1, 4)[..., 0]
+        middle = red[len(red) // 6 : -len(red) // 6, : 3 * red.shape[1] // 4]  # the module fills all of that
+        assert middle.min() > 0
