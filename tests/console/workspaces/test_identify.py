@@ -171,7 +171,8 @@ def test_a_plan_is_exported_and_run_and_its_run_identified(open_console, qtbot, 
         return structure_of(window.engine.readback).payloads
 
     block, beside = Payload(1.0, (0.0, 0.0, 0.1), (0.01, 0.01, 0.01, 0.0, 0.0, 0.0)), Placement((0.0, 0.0, 0.05))
-    added = AddPayload(replace(block, held=True), place=beside, known=True), AddPayload(block, "payload2", parked=True)
+    aside = AddPayload(block, "payload2", place=Placement((0.0, 1.0, 0.0)), parked=True)
+    added = AddPayload(replace(block, held=True), place=beside, known=True), aside
     for commands in ((*added, Move({"shoulder": shoulder + 0.1})), (Move({"shoulder": shoulder}),)):
         held, parked = apply_after(*commands).values()
         assert (held.payload.mass, held.known, parked.holders, parked.parked) == (1.0, True, (), True)
