@@ -49,7 +49,10 @@ def _payloads(state: Readback) -> list[AddPayload]:
         mechanism, holder = Mechanism(assembly.model(space.base)), next(iter(holders), None)
         X_WH, X_WP = (mechanism.pose(space.coordinates, assembly.assembled_name(each)) for each in (holder, name))
         place = Placement.from_matrix(np.asarray(np.linalg.inv(X_WH) @ X_WP, float).round(9))
-        commands.append(AddPayload(payload, name, holder, place, parked=parked and not holders, known=known))
+        solid = bool(state.parts["space_payloads"]["solid"][PAYLOAD_FRAMES.index(name)])
+        commands.append(
+            AddPayload(payload, name, holder, place, parked=parked and not holders, known=known, solid=solid)
+        )
     return commands
 
 
