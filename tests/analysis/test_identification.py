@@ -385,6 +385,11 @@ def test_wrong_units_on_a_whole_arm_give_no_numbers(spoil, logged):
         met.identify(load("puma560"), logged(spoil(rig_columns(puma_run()))))
 
 
+def test_a_motors_torque_taken_for_the_joints_is_not_called_reversed(logged):
+    with pytest.raises(met.MetError, match=r"shoulder is 0\.01\d+ times"):
+        met.identify(load("puma560"), logged(changed(".torque", lambda v: v / 60)(rig_columns(puma_run()))))
+
+
 def test_another_arms_log_is_refused_though_some_joints_share_their_names(logged):
     with pytest.raises(met.MetError, match="another arm"):
         met.identify(load("pa10"), logged(rig_columns(puma_run())))

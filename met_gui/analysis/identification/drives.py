@@ -183,7 +183,10 @@ def _misfit(
     inertia, viscous, coulomb, _ = (fit.unbounded + 3.0 * np.hypot(fit.errors, fit.errors_by_skew))[4 * j : 4 * j + 4]
     (scale, is_checked), (residual, unbounded_residual) = scales[j], residuals
     share, doubt = _inertia_share(joint, fit, j, links_inertia)
-    if (coulomb < 0.0 and viscous < 0.0) or inertia + links_inertia < 0.0 or -2.5 < scale < -0.4:
+    # A torque that is far too small can make the values negative. Its factor then shows on another joint too.
+    is_shared = _is_off(scale) and sum(abs(other - scale) < 0.1 * scale for other, _ in scales.values()) > 1
+    is_reversed = (coulomb < 0.0 and viscous < 0.0) or inertia + links_inertia < 0.0
+    if (is_reversed and not is_shared) or -2.5 < scale < -0.4:
         return f"The torque of {joint.name} acts against its motion; check the signs of its torque and its position."
     if _is_off(scale):
         return (
