@@ -89,6 +89,14 @@ def origin_notes(origins: Mapping[str, Origin]) -> list[str]:
     return [f"For {list_names(joints)}, the log is {_SOURCES[kind]}." for kind, joints in kinds.items()]
 
 
+def was_routed(log: Log, joint: str) -> bool:
+    """Whether MET read the joint from a device. An export shows that of hardware by its other, simulated joints."""
+    origin = log.origins.get(joint, "simulated")
+    if origin != "measured" or log.recording:
+        return origin != "simulated"
+    return any(len(set(table.origins.values())) > 1 for table in log.source.tables)
+
+
 def stored_rows(channels: Mapping[Channel, Array], step: float, first_tick: int = 0) -> StoredRows:
     """Return the channels as telemetry, after a column of time."""
     times = (first_tick + np.arange(len(next(iter(channels.values()))))) * step

@@ -102,3 +102,27 @@ def test_readings_that_may_be_a_benchs_give_no_values_unless_the_run_says_what_i
     ):
         with pytest.raises(met.MetError, match=words):
             met.identify(arm, log)
+
+
+def test_an_export_of_a_real_bench_is_not_taken_for_a_rigs_log(tmp_path):
+    arm, run = load("planar3"), planned("planar3", "joint")
+    real = replace(run.events[0], facts=replace(run.events[0].facts, emulated=False))
+    met.Run(**vars(replace(run, events=[real, *run.events[1:]]))).export(tmp_path / "joints.mcap")
+    log = met.read_log(tmp_path / "joints.mcap", arm)
+    assert log.origins["elbow"] == "measured"
+    with pytest.raises(met.MetError, match="recording itself"):
+        met.identify(arm, log)
+    with pytest.raises(met.MetError, match="a device had elbow"):
+        met.measure_plant(log, "elbow")
+    comparison = met.compare(arm, log)
+    assert list(comparison.joints) == ["shoulder", "wrist"]
+    assert "recording itself" in comparison.notes[-1]
+
+
+def test_a_bench_is_not_compared_with_a_model_that_has_no_rotor():
+    model = load("planar3")._model
+    drive = model.joint("elbow").drive
+    bare = model.with_drives({"elbow": replace(drive, motor=replace(drive.motor, inertia=0.0, viscous=0.0))})
+    comparison = met.compare(met.Arm(bare), planned("planar3", "joint"))
+    assert "elbow" not in comparison.joints
+    assert "no rotor inertia" in comparison.notes[-1]

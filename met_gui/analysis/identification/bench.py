@@ -172,7 +172,7 @@ def _readings(
 ) -> Iterator[tuple[float, float]]:
     """Yield a bench's position and torque at each exchange. It is sent one row of ``sent`` for each of ``steps``."""
     (inertia, viscous, coulomb, offset), (kp, ki, kd), limit = plant, equivalent_pid(drive.servo), drive.peak_effort
-    (position, rate, torque), gain = start, 1.0 / (inertia + viscous * STEP / 2)
+    (position, rate, torque), gain = start, 1.0 / max(inertia + viscous * STEP / 2, 1e-12)  # a model may have no rotor
     integral = (torque - sent[0][2] - kp * (sent[0][0] - position) * (not rate)) * bool(ki)
     yield position, torque
     for (goal, goal_rate, feedforward, load), count in zip(sent, steps, strict=False):

@@ -89,10 +89,20 @@ def needed_torques(signals: Signals) -> Array:
 
 def _on_bench(run: BenchRun, joint: Joint, times: Array) -> tuple[Array, Array]:
     """Return the position that would be read from a bench with the model's values, and the real torque and its own."""
-    if not run.usable.any():
-        return np.full(len(times), np.nan), np.full((2, len(times)), np.nan)
     position, torque = np.where(run.usable, run.simulate(run.with_round_trip(drive_values(joint))), np.nan)
     return run.at(times, position), np.array([run.at(times, run.torque), run.at(times, torque)])
+
+
+def _not_comparable(signals: Signals) -> dict[int, str]:
+    """Return why, for each routed joint whose readings the model cannot be made to give."""
+    reasons = dict(signals.doubted)
+    for j, run in signals.benches.items():
+        joint = signals.model.moving_joints[j]
+        if not run.usable.any():
+            reasons[j] = f"The device of {joint.name} was not read at even steps while it had the joint and moved."
+        elif not drive_values(joint)[0]:
+            reasons[j] = f"The model gives {joint.name} no rotor inertia, which is all a bench has; identify it first."
+    return reasons
 
 
 def _share(measured: Array, modelled: Array) -> float:
@@ -115,6 +125,9 @@ def compare(signals: Signals, skew: float = 0.0, progress: Progress = no_progres
         raise MetError(f"there is no motion in {signals.source}, so there is nothing to compare")
     if faults := [fault for j in np.flatnonzero(commanded) if (fault := command_fault(signals, int(j)))]:
         raise MetError(" ".join(faults[:2]))
+    reasons = _not_comparable(signals)
+    if not (comparable := [j for j in np.flatnonzero(commanded | sensed).tolist() if j not in reasons]):
+        raise MetError(" ".join([f"nothing can be compared with {signals.source}.", *reasons.values()]))
     notes = ["This log is MET's own simulation, not a measurement."] * signals.simulated + list(signals.notes)
     position, torque = np.full((2, *signals.position.shape), np.nan)
     if commanded.any():
@@ -128,19 +141,19 @@ def compare(signals: Signals, skew: float = 0.0, progress: Progress = no_progres
     if (unsensed := commanded & ~sensed).any():
         notes.append(f"The log has no torque of {list_names(joints[j].name for j in np.flatnonzero(unsensed))}.")
 
-    if signals.benches:
-        names = list_names(joints[j].name for j in signals.benches)
+    if benches := [joints[j].name for j in signals.benches if j not in reasons]:
+        names = list_names(benches)
         notes.append(
             f"For {names}, the model is a bench with the joint's rotor and friction, read as the real one was."
         )
-    notes += signals.doubted.values()
+    notes += reasons.values()
 
     compared, band = {}, min(_BAND, 0.25 / step)
-    for j in np.flatnonzero(commanded | sensed):
+    for j in comparable:
         followed = signals.command[j] if commanded[j] else signals.position[j]
         settled = distance_from(long_gaps(followed, 2)) * step > min(_SETTLING, 0.1 * len(time) * step)
         both = np.array([np.interp(time + skew, time, signals.torque[j]), torque[j]])
-        if bench := signals.benches.get(int(j)):
+        if bench := signals.benches.get(j):
             position[j], both = _on_bench(bench, joints[j], time - time[0])
         measured, modelled = np.where(np.isfinite(both) & settled, lowpass(bridged(both), band, step), np.nan)
         errors = np.where(settled, signals.command[j] - np.array([signals.position[j], position[j]]), np.nan)

@@ -12,7 +12,7 @@ from met_gui.engine.facts import Tripped
 from met_gui.errors import MetError
 from met_gui.logs.files import LogFiles
 from met_gui.logs.headings import meaning_without_arm
-from met_gui.logs.log import NO_ARM, Log
+from met_gui.logs.log import NO_ARM, Log, was_routed
 from met_gui.logs.reader import log_on
 from met_gui.logs.recorded import log_of_run
 from met_gui.model.geometry import Array
@@ -198,15 +198,13 @@ def _with_devices(signals: Signals, run: Run | None, log: Log) -> Signals:
     """Set apart the joints whose torque MET read from a servo bench, or may have."""
     benches, doubted = {}, {}
     for j, joint in enumerate(signals.model.moving_joints):
-        origin = log.origins.get(joint.name, "simulated")
-        if origin == "simulated" or not joint.has_motor or np.isnan(signals.torque[j]).all():
+        if not (was_routed(log, joint.name) and joint.has_motor) or np.isnan(signals.torque[j]).all():
             continue
         if run is None:
-            if origin != "measured":
-                doubted[j] = (
-                    f"An export does not say what the device of {joint.name} was sent, which decides what its torque "
-                    "readings mean; identify the recording itself."
-                )
+            doubted[j] = (
+                f"An export does not say what the device of {joint.name} was sent, which decides what its torque "
+                "readings mean; open the recording itself."
+            )
             continue
         try:
             if bench := bench_of(run, joint.name):

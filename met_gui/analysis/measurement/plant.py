@@ -14,7 +14,7 @@ from met_gui.analysis.linear.controller import Complex
 from met_gui.analysis.measurement.frequency_response import TRUSTED_COHERENCE, estimate_response
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
-from met_gui.logs.log import Log
+from met_gui.logs.log import Log, was_routed
 from met_gui.model.drive import Drive, Gearbox, Motor
 from met_gui.model.geometry import ZERO, Array
 from met_gui.model.limits import LONGEST_DELAY
@@ -242,6 +242,11 @@ def plant_of_log(log: Run, joint: str, source: str) -> MeasuredPlant:
         ticks = telemetry.ticks
         return telemetry.read(ticks.start, ticks.stop, [telemetry.column(name)])[1][:, 0] if name else None
 
+    routed = read(f"{joint}.routed")
+    if (routed is not None and routed.any()) or (isinstance(log, Log) and was_routed(log, joint)):
+        raise MetError(
+            f"a device had {joint} in {source}; measure a sweep while it is engaged, which allows for the bus"
+        )
     position, torque = read(f"{joint}.encoder", f"{joint}.position"), read(f"{joint}.demand", f"{joint}.torque")
     if position is None or torque is None:
         raise MetError(
@@ -259,10 +264,6 @@ def plant_of_log(log: Run, joint: str, source: str) -> MeasuredPlant:
         position = at_motor("position", transmission_matrix(log.model)[j])
         torque = at_motor(
             "torque", motion_matrix(log.model)[:, j] * [each.has_motor for each in log.model.moving_joints]
-        )
-    if (routed := read(f"{joint}.routed")) is not None and routed.any():
-        raise MetError(
-            f"a device had {joint} in {source}; measure a sweep while it is engaged, which allows for the bus"
         )
     edges = np.flatnonzero(np.diff(np.isfinite(position + torque), prepend=False, append=False)).reshape(-1, 2)
     kept = slice(*max(edges.tolist(), key=lambda edge: edge[1] - edge[0], default=(0, 0)))
