@@ -14,7 +14,7 @@ from met_gui.dynamics.algebra import apply, apply_transpose, clamp, cross, dot, 
 from met_gui.engine.channels import FAR
 from met_gui.engine.feature_calls import Shared, post_notice
 from met_gui.engine.limits import QUIET_TIME
-from met_gui.features.contact.scene import pair_stiffness, place_solid
+from met_gui.features.contact.scene import is_intended, pair_stiffness, place_solid
 from met_gui.features.contact.state import BEGINS_INSIDE, NEAR, OWN, SCENE, STIFFNESS, Own
 from met_gui.features.contact.watch import keep_watch, watched_gap
 from met_gui.jit.compiling import Record, inlined, kernel, signed
@@ -118,8 +118,8 @@ def measure_pair(shared: Shared, own: Own, k: int, level: float, wanted: float, 
             post_notice(shared, BEGINS_INSIDE, k, -distance, 1.0 * pair.intended)
             pair.quiet_until = shared.state.run[0].tick + int(QUIET_TIME / shared.state.run[0].step)
     pair.slack = 0.0 if distance >= 0.0 else pair.slack if math.isinf(pair.slack) else min(pair.slack, -distance)
+    keep_watch(own.watched[kind], shared.scratch.work, a, b, k, gap, -math.inf if pair.intended else _WATCHED * watch)
     if not pair.intended:
-        keep_watch(own.watched[kind], shared.scratch.work, a, b, k, gap, _WATCHED * watch)
         if kind == SCENE and distance < own.margin and not pair.warned:
             post_notice(shared, NEAR, k, distance, 0.0)
         pair.warned = distance < own.margin * (1.5 if pair.warned else 1.0)
@@ -182,6 +182,9 @@ def scan_pairs(shared: Shared, own: Own, q: Array, h: float) -> None:
             pair = own.pair_states[k]
             if not pair.active:
                 continue
+            may_change = pair.measured == -math.inf or (is_thorough and len(own.mouths) > 0)
+            if may_change and not again and pair.intended != is_intended(own, k):
+                pair.intended, pair.measured, pair.bound = not pair.intended, -math.inf, -math.inf
             first, second = paths[own.pairs[k, 0], pair.ancestor], paths[own.pairs[k, 1], pair.ancestor]
             pair.bound -= 0.0 if again else first[_MOVED] + second[_MOVED]
             ahead = reach + 2.0 * travel_ahead(shared, first[_SPEED] + second[_SPEED], h)

@@ -1,5 +1,6 @@
 """The feature descriptor of contact."""
 
+import math
 from dataclasses import astuple
 
 import numpy as np
@@ -21,8 +22,12 @@ from met_gui.features.contact.state import MOST_POINTS, MOST_WATCHED, SHOWN_TOUC
 from met_gui.features.structure.state import rows_of
 from met_gui.jit.lanes import LANES
 from met_gui.model.checks.solids import touchable_names
-from met_gui.model.geometry import Array
+from met_gui.model.contact import Port
+from met_gui.model.geometry import IDENTITY, Array, Placement
 from met_gui.model.limits import MOST_INTENDED_TOUCHES
+from met_gui.model.manipulator import geometry_of
+
+_MOST_ASKEW = math.radians(30.0)  # of a payload that a port's guides are there to turn
 
 
 class _Kept:
@@ -58,9 +63,24 @@ def _touch_channels() -> list[Channel]:
 _TOUCH_CHANNELS = _touch_channels()
 
 
+def _pose(placement: Placement) -> tuple[Array, Array]:
+    pose = placement.matrix()
+    return pose[:3, :3].ravel(), pose[:3, 3]
+
+
+def _mouth(port: Port, name: int, solids: Solids) -> tuple[object, ...]:
+    """It reaches as far from the port's frame as its guides do."""
+    reach = port.latches.offset
+    for guides in solids.records[solids.records["name"] == name]:
+        farthest = max(math.dist(guides[end], port.origin.xyz) for end in ("start", "end"))
+        reach += farthest + guides["radius"]
+    return name, *_pose(port.origin), reach, max(port.latches.angle, _MOST_ASKEW)
+
+
 def _arguments(blueprint: Blueprint, parts: Parts) -> Own:
     model, solids, rows, bodies = blueprint.arm, _solids(blueprint), rows_of(blueprint), blueprint.size + 1
     names, most_rows = touchable_names(model), len(rows.solver.rows)
+    offers = [None, *(geometry_of(model, payload.name) for payload in model.payloads)]
     return Own(
         summary=parts["contact_summary"],
         pair_states=parts["contact_pairs"],
@@ -78,7 +98,8 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> Own:
         ),
         offers=solids.offers,
         slots=solids.records[solids.first_payload :].copy(),
-        port_names=np.array([names.index(port.name) for port in model.ports], np.int64),
+        mouths=np.array([_mouth(port, names.index(port.name), solids) for port in model.ports], codes.MOUTH),
+        berths=np.array([(0, *_pose(each.berth if each else IDENTITY), 0.0, 0.0) for each in offers], codes.MOUTH),
         material=np.array([-1.0 if value is None else value for value in astuple(model.contact.material)], float),
         margin=solids.margin,
         solids=solids.records.copy(),

@@ -1,9 +1,23 @@
 """Which solids a run has now, and which pairs of them can touch, or may. It changes only with a command."""
 
+import math
+
 import numpy as np
 
+from met_gui.collision.convex import to_world
 from met_gui.collision.proximity import ARM, FIXED, PAYLOAD, place_capsule
-from met_gui.dynamics.algebra import add, length, scale, store, store_matrix, subtract, vector
+from met_gui.dynamics.algebra import (
+    add,
+    length,
+    matrix,
+    scale,
+    store,
+    store_matrix,
+    subtract,
+    times,
+    times_transpose,
+    vector,
+)
 from met_gui.dynamics.kinematics import frame_origin, frame_rotation
 from met_gui.engine.feature_calls import Shared
 from met_gui.features.contact.state import OWN, SCENE, Own
@@ -102,7 +116,7 @@ def _are_welded(shared: Shared, own: Own, a: Record, b: Record) -> bool:
     welded, frames = False, shared.tree.frames
     for k in range(len(own.constraints)):
         weld = own.constraints[k]
-        if weld.active and weld.held == _WELD and not 0 <= k - own.shape[0].first_port < len(own.port_names):
+        if weld.active and weld.held == _WELD and not 0 <= k - own.shape[0].first_port < len(own.mouths):
             ends = signed(frames[weld.frame].body), signed(frames[weld.other].body)
             welded |= ends == (a.body, b.body) or ends == (b.body, a.body)
     return welded
@@ -114,11 +128,25 @@ def _goes_by(solid: Record, name: int) -> bool:
 
 
 @inlined
-def _is_intended(own: Own, a: Record, b: Record) -> bool:
-    """A port is there for payloads to touch, and a fixture for the tool."""
+def _is_in_mouth(payload: Record, berth: Record, guides: Record, port: Record) -> bool:
+    """Whether a placed payload's berth is among a port's guides, and faces roughly the right way."""
+    R_WP, R_WG = matrix(payload.rotation), matrix(guides.rotation)
+    gap = subtract(
+        to_world(R_WP, payload.origin, vector(berth.offset)), to_world(R_WG, guides.origin, vector(port.offset))
+    )
+    R = times_transpose(times(R_WP, matrix(berth.rotation)), times(R_WG, matrix(port.rotation)))
+    return bool(length(gap) <= port.reach and R[0][0] + R[1][1] + R[2][2] >= 1.0 + 2.0 * math.cos(port.angle))
+
+
+@kernel
+def is_intended(own: Own, pair: int) -> bool:
+    """The guides of a port are there for a payload that comes in to touch, and a fixture for the tool."""
+    a, b = own.solids[own.pairs[pair, 0]], own.solids[own.pairs[pair, 1]]
     intended = a.has_fixture and b.group == ARM and b.on_tool
-    for k in range(len(own.port_names) if a.group == PAYLOAD else 0):
-        intended |= b.name == own.port_names[k]
+    for k in range(len(own.mouths) if a.group == PAYLOAD else 0):
+        if b.name == own.mouths[k].name:
+            offer = own.payloads[own.pairs[pair, 0] - len(own.solids) + len(own.slots)].offer
+            intended |= _is_in_mouth(a, own.berths[offer], b, own.mouths[k])
     for k in range(own.summary[0].touches_intended):
         x, y = own.intended[k, 0], own.intended[k, 1]
         intended |= (_goes_by(a, x) and _goes_by(b, y)) or (_goes_by(a, y) and _goes_by(b, x))
@@ -138,7 +166,7 @@ def sort_pairs(shared: Shared, own: Own) -> None:
         pair.active = pair.active and not (a.group == PAYLOAD and _are_welded(shared, own, a, b))
         pair.measured = pair.bound = -np.inf
         if pair.active:
-            summary.pairs, pair.intended = k + 1, _is_intended(own, a, b)
+            summary.pairs = k + 1
             pair.kind = OWN if a.group == ARM and b.group == ARM else SCENE
             pair.ancestor = _common_ancestor(shared.tree.bodies, a.body, b.body)
             pair.new |= not was_active

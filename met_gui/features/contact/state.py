@@ -67,6 +67,8 @@ WATCH = record_type(
     last_distance=float,  # and their distance and the half step then
     last_half=float,
 )
+# A port's pose in the frame that carries it, and how far and how askew a payload may be when it touches the guides.
+MOUTH = record_type(name=np.int64, rotation=9, offset=3, reach=float, angle=float)
 COORDINATE = record_type(
     anchor=float,  # its value when the pairs were last looked at
     weight=float,  # they are due again when Σ weight × |change| + rate_weight × |rate| reaches 1
@@ -106,7 +108,8 @@ class Own(NamedTuple):
     first_intended: NDArray[np.int64]
     offers: Records  # SOLID
     slots: Records  # SOLID: each payload's, as a box
-    port_names: NDArray[np.int64]
+    mouths: Records  # MOUTH, of each port
+    berths: Records  # MOUTH, by a payload's ``offer``: only its pose counts
     material: Array  # the model's stiffness, damping and friction; negative for what it does not give
     margin: float
     # Scratch space.

@@ -248,3 +248,14 @@ def test_a_model_can_leave_out_two_of_its_links():
     lenient = met.Arm(replace(model, contact=replace(model.contact, left_out=((gap.second, gap.first),))))
     assert (gap.first, gap.second) not in {(each.first, each.second) for each in lenient.gaps(fold)}
     assert (gap.second, gap.first, "the model says so") in solids_of(lenient._model).left_out
+
+
+@pytest.mark.parametrize(("x", "turn", "is_fault"), [(0.0, 0.1, False), (0.0, 1.5, True), (0.9, 0.0, True)])
+def test_a_payload_may_touch_a_port_only_as_it_comes_in(x, turn, is_fault):
+    beam = '[[payload]]\nname = "beam"\nmass = 1\nsize = [2, 0.1, 0.1]\n'
+    arm = scene(beam, f'[[port]]\nname = "cradle"\nguide = [{box((0.3, 0.3, 0.1), (0, 0, -0.1))}]\n', intended="[]")
+    sim = met.Simulation(arm)
+    sim.add_payload("beam", frame="world", xyz=(x, 0, 0.02), rpy=(0, 0, turn))
+    run = sim.run(0.1)
+    assert run["collision.force"].any()
+    assert bool(faults(run)) == is_fault
