@@ -22,7 +22,9 @@ from met_gui.dynamics.algebra import (
 from met_gui.jit.compiling import Record, Records, entry_point, inlined, kernel, record_type
 from met_gui.model.geometry import Array, Vector
 
-FIXED, ARM, PAYLOAD = range(3)  # what a solid belongs to
+# What a solid belongs to. OTHER is what the tree carries besides the arm: the vehicle, a loose block, a URDF's wall.
+FIXED, ARM, PAYLOAD, OTHER = range(4)
+TOUCHING = 1e-4  # [m] solids that are put this near, or this deep, are meant to touch
 TOLERANCE = 1e-8  # [m] of a distance between curved pieces
 
 SOLID = record_type(

@@ -6,7 +6,7 @@ flexible one in segments; and a slot for each payload. A pair's first solid is t
 
 import math
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from met_gui.collision.convex import GAP, HALF_SPACE, HULL, Geometry
 from met_gui.collision.packing import holding_capsule, new_geometry, pack_pieces
-from met_gui.collision.proximity import ARM, FIXED, LAST_POINT, PAYLOAD, SOLID, measure_pairs
+from met_gui.collision.proximity import ARM, FIXED, LAST_POINT, OTHER, PAYLOAD, SOLID, TOUCHING, measure_pairs
 from met_gui.collision.shapes import arm_length, convex_shapes, link_shapes
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.beams import BeamAxis
@@ -33,7 +33,6 @@ from met_gui.model.meshes import mesh_paths
 from met_gui.model.structure import PAYLOAD_FRAMES, WORLD
 
 MOST_PAIRS = 200_000
-TOUCHING = 1e-4  # [m] solids that are this near at a named pose are built to touch
 _NEARLY_TOUCHING = 0.005  # of the arm's length: so are two links that are this near, with only one between them
 _MARGIN_SHARE = 0.02  # of the arm's length
 _POSTURES = 120  # at which hulls are tried for a graze
@@ -95,6 +94,20 @@ def _convex(what: str, visuals: Sequence[Visual]) -> list[Visual]:
         return [piece for visual in visuals for piece in convex_shapes(visual)]
 
 
+def _arm_links(model: Manipulator) -> set[str]:
+    """Return the links that lead to the arm's joints, and those that these joints move."""
+    links, parents = set(), {joint.child: joint.parent for joint in model.joints}
+    for joint in model.joints_from_root:
+        if joint.kind not in ("fixed", "free") or (joint.kind == "fixed" and joint.parent in links):
+            links.add(joint.child)
+    links |= {link.name for link in model.links if link.beam}
+    for name in list(links):
+        while name in parents:
+            links.add(name := parents[name])
+    is_vehicle = model.base.kind == "floating" and 2.0 * model.root.mass > sum(link.mass for link in model.links)
+    return links - {model.root.name} if is_vehicle else links
+
+
 def _parts(assembly: Assembly) -> Iterator[_Part]:
     model, world = assembly.arm, assembly.world_frame
     if model.contact.floor is not None:
@@ -111,12 +124,12 @@ def _parts(assembly: Assembly) -> Iterator[_Part]:
         frame = assembly.frame_index(port.frame)
         guides = [_moved(guide, port.origin.matrix()) for guide in _convex(f"port {port.name!r}", port.guides)]
         ports.append(
-            _Part(FIXED if frame == world else ARM, port.name, None if frame == world else port.frame, frame, guides)
+            _Part(FIXED if frame == world else OTHER, port.name, None if frame == world else port.frame, frame, guides)
         )
     yield from (port for port in ports if port.group == FIXED)
-    root, links = model.root.name, {link.name: link for link in model.links}
-    yield _Part(ARM, VEHICLE, root, assembly.frame_index(root), _convex("base", model.base.collisions))
-    yield from (port for port in ports if port.group == ARM)
+    root, links, of_arm = model.root.name, {link.name: link for link in model.links}, _arm_links(model)
+    yield _Part(OTHER, VEHICLE, root, assembly.frame_index(root), _convex("base", model.base.collisions))
+    yield from (port for port in ports if port.group == OTHER)
     for name in (root, *(joint.child for joint in model.joints_from_root)):
         shapes = link_shapes(links[name])
         if beam := assembly.beams.get(name):
@@ -125,7 +138,7 @@ def _parts(assembly: Assembly) -> Iterator[_Part]:
                 own = [piece for piece in pieces if beam.segment_at(np.array(piece.origin.xyz)) == number]
                 yield _Part(ARM, name, name, frame, own)
         else:
-            yield _Part(ARM, name, name, assembly.frame_index(name), shapes)
+            yield _Part(ARM if name in of_arm else OTHER, name, name, assembly.frame_index(name), shapes)
 
 
 class Solids:
@@ -167,9 +180,10 @@ class Solids:
             for payload in model.payloads
         ]
         self.left_out: list[LeftOut] = []
-        self.pairs = self._without_grazes(
-            self._without_overlaps(self._without_neighbours())
-        )  # (pairs, 2), in order of the first
+        pairs = self._pairs_of_bodies()
+        are_meant = self._are_among(pairs, model.contact.intended, self.names)
+        kept = self._without_grazes(self._without_overlaps(self._without_neighbours(pairs[~are_meant])))
+        self.pairs = np.unique(np.vstack([kept, pairs[are_meant]]), axis=0)  # (pairs, 2), in order of the first
 
     def label(self, solid: int) -> str:
         """Return a solid's name as a sentence has it."""
@@ -209,33 +223,54 @@ class Solids:
         names = dict.fromkeys((self.names[second], self.names[first]) for first, second in pairs.tolist())
         self.left_out += [LeftOut(first, second, reason) for first, second in names]
 
-    def _without_neighbours(self) -> NDArray[np.int64]:
-        model, heads, moving = self._model, self._heads, int((self.records["group"] != FIXED).sum())
+    def _are_among(
+        self, pairs: NDArray[np.int64], named: Collection[tuple[str, str]], names: Sequence[str | None]
+    ) -> NDArray[np.bool_]:
+        either_way = {*named, *((b, a) for a, b in named)}
+        if not either_way or not len(pairs):
+            return np.zeros(len(pairs), bool)
+        return np.array([(names[a], names[b]) in either_way for a, b in pairs.tolist()], bool)
+
+    def _pairs_of_bodies(self) -> NDArray[np.int64]:
+        """Return the pairs of solids of which one can move against the other."""
+        moving = int((self.records["group"] != FIXED).sum())
         if (count := moving * (2 * len(self.records) - moving - 1) // 2) > MOST_PAIRS:
             raise MetError(
-                f"{model.name} has {count:,} pairs of solids, and MET takes {MOST_PAIRS:,}; "
+                f"{self._model.name} has {count:,} pairs of solids, and MET takes {MOST_PAIRS:,}; "
                 "give some links `collision = []`, or set `solid = false` under [contact]"
             )
         pairs = np.column_stack(np.tril_indices(len(self.records), -1))
-        pairs = pairs[self.records["group"][pairs[:, 0]] != FIXED]
-        numbers = {head: number for number, head in enumerate(dict.fromkeys(heads.values()))}
-        bodies = np.array([numbers[heads[link]] if link else -1 - k for k, link in enumerate(self.links)], int)[pairs]
+        heads = [self._heads[link] if link else "" for link in self.links]
+        bodies = np.array([heads.index(head) if head else k for k, head in enumerate(heads)], int)
+        first, second = pairs.T
+        return np.asarray(pairs[(self.records["group"][first] != FIXED) & (bodies[first] != bodies[second])])
+
+    def _without_neighbours(self, pairs: NDArray[np.int64]) -> NDArray[np.int64]:
+        """A wall that is fixed to the root link is no neighbour of the first link that moves."""
+        model, heads, groups = self._model, self._heads, self.records["group"].tolist()
         joined = [(joint.parent, joint.child) for joint in model.joints if joint.kind != "free"]
         joined += [(each.frame, each.other) for each in model.constraints if each.active and each.kind != "surface"]
-        ends = [sorted((numbers[heads[a]], numbers[heads[b]])) for a, b in joined if WORLD not in {a, b} - heads.keys()]
-        keys = np.where(bodies.min(axis=1) < 0, -1, bodies.min(axis=1) * len(numbers) + bodies.max(axis=1))
-        is_one_body = bodies[:, 0] == bodies[:, 1]
-        are_neighbours = np.isin(keys, [a * len(numbers) + b for a, b in ends]) & ~is_one_body
+        joined = [(a, b) for a, b in joined if WORLD not in {a, b} - heads.keys()]
+        ends = {frame.name: frame.link for frame in model.frames}
+        ends_of_joints = {ends.get(name, name) for pair in joined for name in pair if heads[pair[0]] != heads[pair[1]]}
+        bodies = [
+            heads[link] if link and (group == ARM or name in ends_of_joints or heads[link] != model.root.name) else None
+            for name, link, group in zip(self.names, self.links, groups, strict=True)
+        ]
+        are_neighbours = self._are_among(pairs, [(heads[a], heads[b]) for a, b in joined], bodies)
         self._leave_out(pairs[are_neighbours], "they are neighbours")
-        named = {*model.contact.left_out, *((b, a) for a, b in model.contact.left_out)}
-        are_named = np.array([(self.links[a], self.links[b]) in named for a, b in pairs.tolist()] if named else False)
+        are_named = self._are_among(pairs, model.contact.left_out, self.links)
         self._leave_out(pairs[are_named & ~are_neighbours], "the model says so")
-        return np.asarray(pairs[~(are_neighbours | is_one_body | are_named)])
+        return np.asarray(pairs[~(are_neighbours | are_named)])
 
-    def _have_one_between(self, pairs: NDArray[np.int64]) -> NDArray[np.bool_]:
+    def _are_close_kin(self, pairs: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Whether each pair has at most one body between them."""
         above = {joint.child: self._heads[joint.parent] for joint in self._model.joints if joint.kind != "free"}
         heads = [self._heads[link] if link else "" for link in self.links]
-        return np.array([above.get(above.get(heads[a], "")) == heads[b] for a, b in pairs.tolist()], bool)
+        parents = [above.get(head, "?") for head in heads]
+        return np.array(
+            [heads[b] in (parents[a], above.get(parents[a])) or heads[a] == parents[b] for a, b in pairs.tolist()], bool
+        )
 
     def _without_grazes(self, pairs: NDArray[np.int64]) -> NDArray[np.int64]:
         """Leave out the links whose hulls graze, as those of a wrist and of the forearm that it clears."""
@@ -244,7 +279,7 @@ class Solids:
             [(kinds[first : first + n] == HULL).any() for first, n in self.records[["first_piece", "pieces"]].tolist()],
             bool,
         )
-        tried = np.flatnonzero(has_hull[pairs].any(axis=1) & self._have_one_between(pairs))
+        tried = np.flatnonzero(has_hull[pairs].any(axis=1) & self._are_close_kin(pairs))
         if not len(tried):
             return pairs
         model, distances = self._model, []
@@ -266,7 +301,7 @@ class Solids:
         heads = [self._heads[link] if link else "" for link in self.links]
         is_root = np.array([head == root for head in heads], bool)[pairs[:, 0]]
         has_loose = np.array([head in loose for head in heads], bool)[pairs].any(axis=1)
-        are_own = (groups == ARM).all(axis=1) & ~has_loose
+        are_own = np.isin(groups, (ARM, OTHER)).all(axis=1) & ~has_loose
         may_stand = is_root & (groups[:, 1] == FIXED)
         if not (are_own | may_stand).any():
             return pairs
@@ -274,7 +309,7 @@ class Solids:
         things = np.unique(self.names, return_inverse=True)[1][pairs] @ (len(self.names), 1)  # all of a link's segments
         kept, least = (
             np.ones(len(pairs), bool),
-            np.where(self._have_one_between(pairs), _NEARLY_TOUCHING * self.length, TOUCHING),
+            np.where(self._are_close_kin(pairs), _NEARLY_TOUCHING * self.length, TOUCHING),
         )
         for name, pose in {"home": {}, **model.poses}.items():
             tried = np.flatnonzero(kept & (are_own | may_stand))
@@ -309,6 +344,7 @@ def solids_of(model: Manipulator) -> Solids:
         ),
         tuple((j.name, j.kind, j.parent, j.child, j.origin, j.axis, j.child_origin, j.mimic) for j in model.joints),
         tuple((name, model.positions(pose)) for name, pose in {"home": {}, **model.poses}.items()),
+        frozenset(_arm_links(model)),
         (model.tool, model.frames, model.up, model.constraints, model.base.collisions, model.obstacles, model.ports),
         (model.contact, model.payload_geometry, tuple(payload.name for payload in model.payloads), *_stamps(model)),
     )

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from met_gui.collision.proximity import FIXED, measure
+from met_gui.collision.proximity import FIXED, TOUCHING, measure
 from met_gui.dynamics.algebra import apply, apply_transpose, clamp, cross, dot, matrix, store, subtract, vector
 from met_gui.engine.channels import FAR
 from met_gui.engine.feature_calls import Shared, post_notice
@@ -30,6 +30,7 @@ _UNNOTICED_IF_BUILT_CLOSE = 0.5  # such as two links of a wrist, which would oth
 _WATCHED = 1.25  # times the clearance or the range, within which a pair's nearest points are kept
 _LEAST_ROOM = 1e-5  # [m]
 _DEEP, _VIOLENT = 1e-3, 1e3  # [m, N] solids that are put into each other by more than both are not thrown apart
+_THROWN = 0.5  # [m/s] nor are those that would part faster
 
 # What ``paths`` has for a solid and a body that carries it. The first three are of the body's own joint.
 _LEVER, _TIGHTNESS, _RATE_TIGHTNESS, _MOVED, _SPEED = range(5)
@@ -96,6 +97,15 @@ def _watch_range(own: Own, kind: int) -> float:
     return float(max(own.summary[0].guard_range, own.margin * (kind == SCENE)))
 
 
+@inlined
+def _harmless_overlap(shared: Shared, a: Record, b: Record, stiffness: float) -> float:
+    """Return how far two solids may be put into each other and still be left to spring apart."""
+    mass = min(
+        shared.tree.bodies[a.body].mass if a.body else math.inf, shared.tree.bodies[b.body].mass if b.body else math.inf
+    )
+    return float(min(max(_DEEP, _VIOLENT / stiffness), max(TOUCHING, _THROWN * math.sqrt(mass / stiffness))))
+
+
 @kernel
 def measure_pair(shared: Shared, own: Own, k: int, level: float, wanted: float, reach: float) -> float:
     """Measure a pair, exactly if it is near the clearance ``level`` or within ``wanted``. List its pieces in reach."""
@@ -113,7 +123,7 @@ def measure_pair(shared: Shared, own: Own, k: int, level: float, wanted: float, 
         pair.new, pair.slack, pair.warned = False, 0.0, distance < own.margin
         pair.built_close = pair.warned and kind == OWN
         stiffness = pair_stiffness(own, own.geometry.pieces[gap.first_piece], own.geometry.pieces[gap.second_piece])
-        if distance < -max(_DEEP, _VIOLENT / (stiffness if stiffness > 0.0 else STIFFNESS)):
+        if distance < -_harmless_overlap(shared, a, b, stiffness if stiffness > 0.0 else STIFFNESS):
             pair.slack = math.inf if kind == OWN else -distance
             post_notice(shared, BEGINS_INSIDE, k, -distance, 1.0 * pair.intended)
             pair.quiet_until = shared.state.run[0].tick + int(QUIET_TIME / shared.state.run[0].step)

@@ -2,14 +2,14 @@
 
 from met_gui.dynamics.kinematics import place_bodies
 from met_gui.engine.feature_calls import APPLY, CODES_A_FEATURE, COMMIT, CONSTRAIN, INTEGRATE, LOAD, RESUME, Shared
-from met_gui.engine.operations import RESET, SET_RATE, WAKE_CONTACT
+from met_gui.engine.operations import ASK, PUSH, RESET, SET_GRAVITY, SET_MODE, SET_RATE, WAKE_CONTACT
 from met_gui.features.contact.broad_phase import is_due, scan_pairs
 from met_gui.features.contact.forces import load_points, solve_points
 from met_gui.features.contact.points import find_points
 from met_gui.features.contact.results import begin_tick, finish_substep, post_seldom
 from met_gui.features.contact.scene import gather_solids, sort_pairs
 from met_gui.features.contact.state import INTEND, TOO_MANY, Own
-from met_gui.features.structure.state import ADD_PAYLOAD, MOVE_BASE, SET_BASE, SET_BEAM
+from met_gui.features.structure.state import ADD_PAYLOAD, MOVE_BASE, REMOVE_PAYLOAD, SET_BASE, SET_BEAM
 from met_gui.jit.atomics import Words
 from met_gui.jit.branches import rarely
 from met_gui.jit.closures import close_over
@@ -28,12 +28,28 @@ def _intend(own: Own, first: int, second: int) -> None:
         own.intended[count, 0], own.intended[count, 1], own.summary[0].touches_intended = first, second, count + 1
 
 
+@inlined
+def _forget_touches(own: Own, name: int) -> None:
+    """What a run let one payload touch does not pass to the next in its frame."""
+    count = len(own.first_intended)
+    for k in range(count, own.summary[0].touches_intended):
+        if own.intended[k, 0] != name and own.intended[k, 1] != name:
+            own.intended[count, 0], own.intended[count, 1], count = own.intended[k, 0], own.intended[k, 1], count + 1
+    own.summary[0].touches_intended = min(count, own.summary[0].touches_intended)
+
+
 @kernel
 def _apply(shared: Shared, own: Own) -> None:
-    operation, summary = shared.scratch.operation[0], own.summary[0]
+    operation, run, summary = shared.scratch.operation[0], shared.state.run[0], own.summary[0]
     code = operation.code
     if code == INTEND:
         _intend(own, int(operation.values[0]), int(operation.values[1]))
+    elif code == REMOVE_PAYLOAD:
+        _forget_touches(own, own.slots[operation.index].name)
+    elif code == SET_RATE and summary.near_pairs:
+        run.substeps = max(run.substeps, _FIRST_SUBSTEPS)
+    elif (code in (PUSH, SET_GRAVITY) or SET_MODE <= code <= ASK) and summary.points:  # a sudden load sets it ringing
+        run.substeps = max(run.substeps, summary.lively_substeps)
     elif code == RESET:
         summary.points = summary.touches_intended = 0
         for k in range(len(own.first_intended)):

@@ -25,7 +25,7 @@ _GENTLE = 1e-4  # [m/s] and so is a slower impact
 
 
 @inlined
-def _clearance(shared: Shared, own: Own, kind: int) -> float:
+def _clearance(shared: Shared, own: Own, kind: int, before: float) -> float:
     """Return the nearest pair's distance at the start of the tick, whose bodies are placed half a sub-step on."""
     if not own.summary[0].nearest[kind]:
         return FAR
@@ -37,14 +37,19 @@ def _clearance(shared: Shared, own: Own, kind: int) -> float:
     else:
         rate = (distance - watch.last_distance) / (run.step + half - watch.last_half)
     watch.last_tick, watch.last_distance, watch.last_half = run.tick + 1, distance, half
-    return float(min(distance - half * rate, FAR))
+    earlier = distance - half * rate
+    if rarely(0.0 < distance < 10.0 * half * rate):  # a corner that has just passed was no nearer than a tick ago
+        earlier = max(earlier, min(distance, before))
+    return float(min(earlier, FAR))
 
 
 @inlined
 def begin_tick(shared: Shared, own: Own) -> None:
     run, summary = shared.state.run[0], own.summary[0]
-    run.collision[SCENE_CLEARANCE] = _clearance(shared, own, SCENE)
-    run.collision[CLEARANCE] = min(_clearance(shared, own, OWN), run.collision[SCENE_CLEARANCE])
+    run.collision[SCENE_CLEARANCE] = _clearance(shared, own, SCENE, run.collision[SCENE_CLEARANCE])
+    run.collision[CLEARANCE] = min(
+        _clearance(shared, own, OWN, run.collision[CLEARANCE]), run.collision[SCENE_CLEARANCE]
+    )
     if run.collision[CONTACT_FORCE]:
         run.collision[CONTACT_FORCE] = run.collision[MEAN_CONTACT_FORCE] = 0.0
         for k in range(len(shared.columns)):
@@ -72,10 +77,12 @@ def _substeps_for(shared: Shared, own: Own, patch: Record) -> int:
         is_lively = swing > _GENTLE + _RINGING * patch.force * frequency / patch.stiffness
     else:
         is_lively = abs(rate) > _GENTLE and patch.distance + LOOK_AHEAD * step * min(rate, 0.0) < 10.0 * step**2
-    needed = step * max(frequency, 0.5 * patch.damping * patch.mobility) * is_lively
+    needed = step * max(frequency, 0.5 * patch.damping * patch.mobility) / _PHASE
+    substeps = math.ceil(min(needed, float(MOST_SUBSTEPS))) if needed > 0.0 else 0
+    own.summary[0].lively_substeps = max(own.summary[0].lively_substeps, substeps)
     if step * frequency * is_lively > _UNRESOLVED * MOST_SUBSTEPS and patch.force > 0.0:
         post_seldom(shared, own, UNRESOLVED, own.points[patch.first_point].pair, _PHASE * MOST_SUBSTEPS / frequency)
-    return math.ceil(min(needed / _PHASE, float(MOST_SUBSTEPS))) if needed > 0.0 else 0
+    return substeps if is_lively else 0
 
 
 @inlined
@@ -132,7 +139,7 @@ def finish_substep(shared: Shared, own: Own) -> None:
                 if run.tick >= pair.quiet_until:
                     post_notice(shared, TOUCHED, point.pair, max(-point.rate[0], 0.0), 0.0)
                 pair.quiet_until = run.tick + int(QUIET_TIME / run.step)
-    summary.points, summary.last_step, run.substeps = own.counts[0], loop.h, 0
+    summary.points, summary.last_step, summary.lively_substeps, run.substeps = own.counts[0], loop.h, 0, 0
     for number in range(own.counts[1]):
         run.substeps = max(run.substeps, _substeps_for(shared, own, own.patches[number]))
     if summary.miss > _SOLVED and total > 0.0:

@@ -30,6 +30,7 @@ SUMMARY = record_type(
     points=np.int64,
     touches_intended=np.int64,
     miss=float,  # by which the last forces broke the law of contact, as a share of the largest
+    lively_substeps=np.int64,  # that a tick would need if what touches now were set ringing
     last_step=float,  # [s] the length of the last sub-step
     nearest=(np.int64, 2),  # of each kind: 1 + its place among the watched, or 0
     quiet_until=(np.int64, 2),  # the ticks before which TOO_MANY, and the notices after it, are no news

@@ -259,3 +259,104 @@ def test_a_payload_may_touch_a_port_only_as_it_comes_in(x, turn, is_fault):
     run = sim.run(0.1)
     assert run["collision.force"].any()
     assert bool(faults(run)) == is_fault
+
+
+FAR_ARM = """
+[[link]]
+name = "far"
+mass = 1
+inertia = { xx = 0.01, yy = 0.01, zz = 0.01 }
+[[joint]]
+name = "far"
+parent = "ground"
+child = "far"
+xyz = [0, 0, 3]
+"""
+
+
+def slider(name, mass, x, drive="passive = true"):
+    return f"""
+[[link]]
+name = "{name}"
+mass = {mass}
+inertia = {{ xx = 0.01, yy = 0.01, zz = 0.01 }}
+collision = [{box(CUBE)}]
+[[joint]]
+name = "{name}"
+type = "prismatic"
+parent = "ground"
+child = "{name}"
+axis = [1, 0, 0]
+xyz = [{x}, 0, 0]
+{drive}
+"""
+
+
+def test_a_wall_that_is_fixed_to_the_root_link_belongs_to_the_scene():
+    wall = f'[[link]]\nname = "wall"\ncollision = [{box(CUBE, (0.3, 0, 0))}]\n'
+    wall += '[[joint]]\nname = "bolts"\ntype = "fixed"\nparent = "ground"\nchild = "wall"\n'
+    sim = met.Simulation(scene(wall, slider("block", 1, 0), intended="[]"))
+    sim.set_rates({"block": 1.0})
+    run = sim.run(0.3)
+    assert run["collision.scene_clearance"][0] == pytest.approx(0.2)
+    assert faults(run) == ["block has hit wall at 1 m/s"]
+
+
+def test_a_payload_without_a_shape_hits_the_vehicle():
+    vehicle = f'[base]\nkind = "floating"\nmass = 1000\ninertia = {{ xx = 500, yy = 500, zz = 500 }}\ncollision = [{box((2, 2, 2))}]\n'
+    sim = met.Simulation(scene(FAR_ARM, vehicle, gravity=(0, 0, 0), intended="[]"))
+    sim.add_payload(1.0, MOMENTS, frame="world", xyz=(1.2, 0, 0), velocity=(-1, 0, 0))
+    run = sim.run(0.5)
+    assert faults(run)[0].startswith("payload1 has hit the vehicle")
+    assert run["payload1.x"].min() > 1.04
+
+
+def test_a_pair_that_is_named_as_intended_is_never_left_out():
+    sim = met.Simulation(scene(slider("a", 1, 0), slider("b", 1, 0.1), intended='[["a", "b"]]', stiffness=1e5))
+    sim.set_rates({"a": 0.5})
+    assert sim.run(0.1)["b.velocity"][-1] == pytest.approx(0.5, rel=0.01)
+    vehicle = f'[base]\nkind = "floating"\nmass = 100\ninertia = {{ xx = 5, yy = 5, zz = 5 }}\ncollision = [{box((1, 1, 0.2), (0, 0, 0.1))}]\n'
+    standing = scene(FAR_ARM, vehicle, intended='[["vehicle", "floor"]]', floor=0)
+    assert met.Simulation(standing).run(1.0)["base.z"][-1] == pytest.approx(-101 * G / 1e6, rel=0.01)
+
+
+@pytest.mark.parametrize("table", [TABLE, f"collision = [{box((1, 1, 1), (0, 0, -0.5))}]\n"], ids=["obstacle", "link"])
+@pytest.mark.parametrize("depth", [0.0009, 0.009])
+def test_a_light_block_that_begins_in_a_table_is_neither_thrown_nor_dropped(table, depth):
+    run = met.Simulation(scene(table, block(0.05, CUBE, (0, 0, 0.05 - depth)), stiffness=1e5)).run(0.3)
+    assert np.abs(run["block_joint.z.position"]).max() < 2e-5
+    assert any("begins" in event.text for event in run.events)
+
+
+def test_an_impact_from_close_by_has_its_whole_peak():
+    wall = obstacle("wall", (0.1, 1, 1), (0.1001, 0, 0))
+    sim = met.Simulation(scene(wall, slider("block", 2, 0), stiffness=1e6), step=0.002)
+    sim.run(0.01)
+    sim.set_rates({"block": 0.5})
+    assert sim.run(0.1)["collision.force"].max() == pytest.approx(0.5 * np.sqrt(2e6), rel=0.02)
+
+
+@pytest.mark.parametrize("step", [0.002, 0.00025])
+def test_a_sudden_load_on_an_undamped_contact_peaks_at_twice_its_size(step):
+    driven = slider("block", 0.2, 0, "effort_limit = 1000\nmotor = { inertia = 0 }")
+    sim = met.Simulation(scene(obstacle("wall", (0.1, 1, 1), (0.1, 0, 0)), driven, stiffness=1e6), step=step)
+    sim.set_torque("block", 0)
+    sim.run(0.1)
+    sim.set_torque("block", 500)
+    assert sim.run(0.1)["collision.force"].max() == pytest.approx(1000, rel=0.02)
+
+
+def test_a_near_miss_reads_as_its_gap():
+    sim = met.Simulation(scene(FAR_ARM, obstacle("post", CUBE, (1, 0.1001, 1)), gravity=(0, 0, 0), intended="[]"))
+    sim.add_payload(1.0, MOMENTS, frame="world", xyz=(0.8013, 0, 1), velocity=(1, 0, 0))
+    assert sim.run(0.4)["collision.clearance"].min() == pytest.approx(1e-4, rel=0.02)
+
+
+def test_what_one_payload_might_touch_does_not_pass_to_the_next():
+    sim = met.Simulation(load("pa10"))
+    first = sim.add_payload(1.0, MOMENTS, frame="world", xyz=(1, 0, 0.06))
+    sim.intend_touch(first, "floor")
+    assert not faults(sim.run(0.2))
+    sim.remove_payload(first)
+    assert sim.add_payload(1.0, MOMENTS, frame="world", xyz=(1, 0, 0.06)) == first
+    assert faults(sim.run(0.2))
