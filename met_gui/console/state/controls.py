@@ -12,6 +12,7 @@ from met_gui.console.formatting import spoken
 from met_gui.console.jobs import JobRunner
 from met_gui.console.state.look_ahead import LookAhead
 from met_gui.console.state.replay_feed import ReplayFeed
+from met_gui.console.state.vetting import Vetting
 from met_gui.engine.commands import (
     ClearStop,
     Command,
@@ -217,6 +218,8 @@ class Controls(QObject):
         self.jobs.failed.connect(self.refuse)
         self.look_ahead = LookAhead(self.jobs, self)
         self.stopping.connect(self.look_ahead.drop)
+        self._vetting = Vetting(self.jobs, self._attempt, self.refuse)
+        self.stopping.connect(self._vetting.drop)
         self.history = History()
         self._saved_drives: dict[str, Drive] = {}  # of the joints that have been tuned since the last save
 
@@ -272,6 +275,7 @@ class Controls(QObject):
 
     def attach(self, session: Session | None, *, keep_history: bool = False) -> None:
         """Pause the present session and take another, or none. One that has the same tuning can ``keep_history``."""
+        self._vetting.drop()
         if self.engine:
             self.engine.pause()
         if not keep_history:
@@ -335,12 +339,17 @@ class Controls(QObject):
         return waits
 
     def send(self, *commands: Command) -> bool:
-        """A joint in velocity or torque mode that is sent somewhere goes back to position mode, and goes there."""
+        """A joint in velocity or torque mode that is sent somewhere goes back to position mode, and goes there.
+
+        While a device is engaged, a move waits for its rehearsal, so it may be refused after this has returned True.
+        """
         if self.engine and self.refuse_until_compiled("that", *self.engine.blueprint.features_for(commands)):
             return False
         if any(command.refused_while_stopped for command in commands):
             self.look_ahead.drop()  # a move that is still being checked must not set off after a later one
-        return self._attempt(lambda engine: engine.submit(*_taking_hold(engine, commands), *commands))
+        if not (self.available and (engine := self.engine)):
+            return False
+        return self._vetting.send(engine, [*_taking_hold(engine, commands), *commands])
 
     def check_first(
         self, what: str, commands: Sequence[Command], then: Callable[[], object], *, dragged: bool = False
@@ -405,6 +414,7 @@ class Controls(QObject):
         self._clock(lambda replay: replay.set_speed(speed), lambda live: live.set_speed(speed))
 
     def reset(self) -> None:
+        self._vetting.drop()
         self.look_ahead.drop()
         self._clock(lambda replay: replay.rewind(), lambda live: live.submit(Reset()))
 

@@ -5,7 +5,9 @@ A hit is a touch in that rehearsal, or one on the path of its set points, which 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -46,6 +48,23 @@ class Foresight:
     complete: bool  # False if the motion goes on beyond the horizon, where it has not been checked
 
 
+class Unforeseen(Exception):
+    """A rehearsal is needed, on a thread that cannot wait for one."""
+
+
+_ANSWER: ContextVar[tuple[Foresight | None]] = ContextVar("answer")
+
+
+@contextmanager
+def without_rehearsing(found: Foresight | None) -> Iterator[None]:
+    """Have ``foresee`` on this thread return what another has ``found``, or with none raise ``Unforeseen``."""
+    token = _ANSWER.set((found,))
+    try:
+        yield
+    finally:
+        _ANSWER.reset(token)
+
+
 class _Spares(list[Engine]):
     """A run's forks that are not in use."""
 
@@ -67,6 +86,10 @@ def foresee(
     their joints, and a user's controller to follow the set points. A motion that repeats is followed for two periods.
     ``scheduled`` are commands that are to come later.
     """
+    if answer := _ANSWER.get(None):
+        if answer[0] is None:
+            raise Unforeseen
+        return answer[0]
     spares = engine.blueprint.kept(_Spares)
     try:
         spare = spares.pop()

@@ -1,11 +1,14 @@
 import math
 import re
+import threading
 
 import pytest
 from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit, QSlider, QToolButton
 
+from met_gui.console.state import look_ahead
 from met_gui.console.widgets.parts import LogPane
-from met_gui.engine.commands import SetSignal
+from met_gui.engine.commands import Move, SetSignal
+from met_gui.features.contact import foresight
 from support.console_user import click, drag, joint_row, notice, start_typing, target_of, type_into
 
 
@@ -20,6 +23,45 @@ def test_engaging_tells_of_a_wave_that_is_running(operator, bench):
     assert "wave" not in operator.engagement.message.text()
     operator.console.controls.send(SetSignal("elbow", "square", math.radians(2), 0.5))
     assert "A square wave of ±2.00° is running" in operator.engagement.message.text()
+
+
+def test_while_engaged_a_move_is_rehearsed_off_the_gui_thread_and_stop_drops_it(operator, bench, monkeypatch):
+    operator.connect(bench)
+    operator.engage(bench)
+    console, controls, go_on, rehearse = (
+        operator.console,
+        operator.console.controls,
+        threading.Event(),
+        foresight._rehearse,
+    )
+    home = target_of(console, "shoulder")
+
+    def when_let(*given):
+        assert threading.current_thread() is not threading.main_thread()
+        go_on.wait()
+        return rehearse(*given)
+
+    monkeypatch.setattr(foresight, "_rehearse", when_let)
+    go_on.set()
+    assert not controls.send(Move({"shoulder": math.radians(-10)}))
+    assert "would hit the floor" in notice(console)
+
+    monkeypatch.setattr(look_ahead, "PATIENCE", 0.0)
+    go_on.clear()
+    for more in (0.01, 0.02, 0.03):
+        assert controls.send(Move({"shoulder": home + more}))
+    assert target_of(console, "shoulder") == home
+    go_on.set()
+    operator.wait(lambda: target_of(console, "shoulder") == home + 0.03)
+
+    go_on.clear()
+    controls.send(Move({"shoulder": home + 0.5}))
+    controls.stop()
+    controls.clear_stop()
+    go_on.set()
+    operator.wait(lambda: "met-job" not in [thread.name for thread in threading.enumerate()])
+    QApplication.processEvents()
+    assert target_of(console, "shoulder") < home + 0.1
 
 
 def test_one_click_connects_an_emulator_which_then_is_the_joint(operator):
