@@ -68,7 +68,7 @@ class MapData:
 
 
 class MarginMapView(Chart):
-    """Lighter is safer. Triangles and crosses mark the failures without colour."""
+    """Lighter is safer. Triangles and crosses mark the failures without colour, and squares the collisions."""
 
     chosen = Signal(object)  # a Case
     case_pointed_at = Signal(object)  # a Case, or None
@@ -148,7 +148,9 @@ class MarginMapView(Chart):
         cells = [
             (view.place(view.cases[line][column].pose), view.cases[line][column].margins.stable, value)
             for (line, column), value in np.ndenumerate(view.values)
+            if not view.cases[line][column].collides
         ]
+        colliding = [view.place(case.pose) for line in view.cases for case in line if case.collides]
         cursor = [view.place(view.cases[self._cursor[0]][self._cursor[1]].pose)] if self._cursor else []
         marks = (
             (
@@ -157,6 +159,7 @@ class MarginMapView(Chart):
                 Look("text", width=8.0, symbol="t"),
             ),
             ("unstable", [at for at, stable, _ in cells if not stable], Look("alarm", width=11.0, symbol="x")),
+            ("collides", colliding, Look("text", width=6.0, symbol="s")),
             ("", cursor, Look("text", width=16.0, symbol="+")),
             ("worst", [view.place(view.worst.pose)], Look(5, width=15.0, symbol="d")),
             ("arm", [self._arm] if self._arm else [], Look("text", width=9.0, symbol="o")),

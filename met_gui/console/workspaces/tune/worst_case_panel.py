@@ -150,7 +150,9 @@ class WorstCasePanel(Page):
             return
         name, goal, worst = list(_MARGINS)[self.margin.currentIndex()], self._goal.specification, self._worst(found)
         values, chosen = found.values(name), self.payload.currentIndex()
-        loads = np.full(values.shape[1:], chosen - 1) if chosen else values.argmin(axis=0)
+        collides = np.array([[[case.collides for case in line] for line in grid] for grid in found.grid])
+        worst_loads = np.lexsort((values, collides), axis=0)[0]  # of those that are clear, if any is
+        loads = np.full(values.shape[1:], chosen - 1) if chosen else worst_loads
         cases = [[found.grid[load][y][x] for x, load in enumerate(line)] for y, line in enumerate(loads)]
         unit, least = "°" if name == "phase_margin" else "dB", self._least(name)
         x, y = self._axis(found.x_joint, found.x), self._axis(found.y_joint, found.y) if found.y_joint else None
@@ -176,7 +178,9 @@ class WorstCasePanel(Page):
 
     def _read(self, case: "Case | None") -> None:
         if case:
-            self.reading.show_text(f"{all_margins(case.margins)}, {case.payload.mass:g} kg")
+            self.reading.show_text(
+                f"{all_margins(case.margins)}, {case.payload.mass:g} kg{', collides' * case.collides}"
+            )
         else:
             self.reading.show_text("Click a pose to take the arm there." if self.map else "", "muted")
 
