@@ -106,6 +106,7 @@ class Overlays:
     ghost: bool = True
     trail: bool = True
     solids: bool = False  # the collision shapes, in place of the visuals
+    forces: bool = True  # of touches, constraints and grapples
 
 
 def compose(arm: PosedArm, overlays: Overlays, camera: Camera, palette: Palette) -> Picture:

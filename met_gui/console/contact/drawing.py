@@ -35,15 +35,16 @@ _AFTERGLOW = 3.0  # [s] for which a hit is marked, since it may be over between 
 class ContactDrawing(QObject):
     def __init__(self, display: DisplayState, view: ArmView, preferences: Preferences) -> None:
         super().__init__(view)
-        self._display, self._view, self._preferences = display, view, preferences
+        self._display, self._view = display, view
         self.clearance = ClearanceMonitor(display, self)
         self._events: list[Event] = []  # the hits, and the resets that end their marks
         self._figures: object = None
         self.overlays = {}
         for name, (text, tip, at_first) in _OVERLAYS.items():
-            self.overlays[name] = switch(self, text, tip, partial(self._set_overlay, name))
+            self.overlays[name] = switch(self, text, tip, partial(preferences.set, name))
             self.overlays[name].setChecked(preferences.get(name, at_first))
-        view.set_overlays(solids=self.overlays["solids"].isChecked())
+            self.overlays[name].toggled.connect(self._show_overlays)  # by a scenario's cue too
+        self._show_overlays()
         display.run_changed.connect(self._take_run)
         display.events_arrived.connect(self._note)
         display.readouts_due.connect(self._follow_figures)
@@ -62,10 +63,8 @@ class ContactDrawing(QObject):
         last = self._events[count - 1] if count else None
         return last if last and last.command is None and (tick - last.tick) * step < _AFTERGLOW else None
 
-    def _set_overlay(self, name: str, on: bool) -> None:
-        self._preferences.set(name, on)
-        self._view.set_overlays(solids=self.overlays["solids"].isChecked())
-        self._view.redraw()
+    def _show_overlays(self) -> None:
+        self._view.set_overlays(**{name: each.isChecked() for name, each in self.overlays.items()})
 
     def _take_run(self) -> None:
         self._events = []

@@ -182,6 +182,10 @@ class ArmView(QWidget):
         if self._overlays.trail:
             self.redraw()
 
+    @property
+    def shows_forces(self) -> bool:
+        return self._overlays.forces
+
     def set_overlays(self, **shown: bool) -> None:
         """Switch ``Overlays`` on or off; those left out stay as they are."""
         overlays = replace(self._overlays, **shown)

@@ -115,7 +115,7 @@ class SpaceDrawing(QObject):
         return drawn
 
     def _forces(self) -> dict[str, tuple[Array, str]]:
-        names = self.monitor.now.constraints if self._preferences.get("forces", True) and not self.mode else ()
+        names = self.monitor.now.constraints if self._view.shows_forces and not self.mode else ()
         forces = {name: force for name in names if (force := self.monitor.force(name)) is not None}
         sizes = {name: math.hypot(*force) for name, force in forces.items()}
         return {
