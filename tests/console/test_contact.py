@@ -47,6 +47,9 @@ def test_a_move_that_would_hit_is_shown_and_waits_and_its_touch_is_drawn_live_re
     assert force[2] > 10.0
     shown, tick = labels(view), window.engine.tick
     assert {words, "✖ hand touches the floor"} <= set(shown)
+    for on in (False, True):  # as a cue does it
+        contact.drawing.overlays["forces"].setChecked(on)
+        assert view.shows_forces == (words in labels(view)) == on
     contact.plot_force.trigger()
     assert window.plots.plots[-1].content.curves[0].channel == "collision.force"
     write_recording(tmp_path / "hit.mcap", last_minute(window.engine), overwrite=False)

@@ -114,7 +114,8 @@ class CartesianController(QObject):
 
     @property
     def flight(self) -> Flight:
-        return read_flight(self.display.model, self.display.readback.parts)
+        flight = read_flight(self.display.model, self.display.readback.parts)
+        return replace(flight, text="") if self._has_left and flight.mode == "idle" else flight
 
     @property
     def steering(self) -> SetSteering:
@@ -245,11 +246,15 @@ class CartesianController(QObject):
 
     def _take_arm(self) -> None:
         self._solver = None
+        self._has_left = False  # the pose in which the last flight stopped, so that its warning no longer holds
         self._mobilities: dict[tuple[str, ...], Mobility] = {}
         self._speeds: dict[tuple[bool, float], Speeds] = {}
 
     def _watch_events(self, events: list[Event]) -> None:
         """After a reset or a fault, such as a lost path, a key that is still held must not set off again."""
+        for command in (event.command for event in events if event.command):
+            if isinstance(command, Reset) or command.refused_while_stopped:
+                self._has_left = isinstance(command, Reset) or bool(command.joints_sent_somewhere())
         if any(isinstance(event.command, Reset) or (event.kind == "fault" and not event.command) for event in events):
             self.let_go.emit()
 

@@ -120,6 +120,18 @@ def test_hand_flying_stops_short_of_the_floor_until_that_is_switched_off(fly):
     assert pilot.window.contact.drawing.recent_hit().text.startswith("hand has hit the floor")
 
 
+def test_the_warning_of_a_flight_that_stopped_short_ends_with_a_reset(fly):
+    pilot = fly()
+    pilot.key("E")
+    pilot.run(1.5)
+    pilot.tools.cartesian.halt()
+    pilot.wait(0.3)
+    assert "near structure" in pilot.tools.cartesian.flight.text
+    pilot.window.controls.reset()
+    pilot.wait(0.01)
+    assert not pilot.tools.cartesian.flight.text
+
+
 def test_the_camera_draws_a_payload_that_reaches_past_its_edges_in_its_own_colour(fly):
     pilot = fly("ssrms")
     module = next(each for each in pilot.window.engine.model.payloads if each.name.startswith("Supply"))
