@@ -6,7 +6,7 @@ from met_gui.engine.operations import ASK, PUSH, RESET, SET_GRAVITY, SET_MODE, S
 from met_gui.features.contact.broad_phase import is_due, scan_pairs
 from met_gui.features.contact.forces import load_points, solve_points
 from met_gui.features.contact.points import find_points
-from met_gui.features.contact.results import begin_tick, finish_substep, post_seldom
+from met_gui.features.contact.results import FIRST_SUBSTEPS, begin_tick, finish_substep, post_seldom
 from met_gui.features.contact.scene import gather_solids, sort_pairs
 from met_gui.features.contact.state import INTEND, TOO_MANY, Own
 from met_gui.features.structure.state import ADD_PAYLOAD, MOVE_BASE, REMOVE_PAYLOAD, SET_BASE, SET_BEAM
@@ -14,8 +14,6 @@ from met_gui.jit.atomics import Words
 from met_gui.jit.branches import rarely
 from met_gui.jit.closures import close_over
 from met_gui.jit.compiling import entry_point, inlined, kernel, signed
-
-_FIRST_SUBSTEPS = 64  # of a tick in which solids may meet that have only just been put there
 
 
 @inlined
@@ -47,7 +45,7 @@ def _apply(shared: Shared, own: Own) -> None:
     elif code == REMOVE_PAYLOAD:
         _forget_touches(own, own.slots[operation.index].name)
     elif code == SET_RATE and summary.near_pairs:
-        run.substeps = max(run.substeps, _FIRST_SUBSTEPS)
+        run.substeps = max(run.substeps, FIRST_SUBSTEPS)
     elif (code in (PUSH, SET_GRAVITY) or SET_MODE <= code <= ASK) and summary.points:  # a sudden load sets it ringing
         run.substeps = max(run.substeps, summary.lively_substeps)
     elif code == RESET:
@@ -72,7 +70,7 @@ def _survey(shared: Shared, own: Own) -> None:
     summary.thorough_tick = 0
     scan_pairs(shared, own, shared.state.q, run.step)
     if summary.near_pairs > was_near or not run.tick:
-        run.substeps = _FIRST_SUBSTEPS * (summary.near_pairs > 0)
+        run.substeps = FIRST_SUBSTEPS * (summary.near_pairs > 0)
 
 
 @kernel

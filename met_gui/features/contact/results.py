@@ -17,6 +17,8 @@ from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, inlined, kernel
 from met_gui.model.geometry import ZERO
 
+FIRST_SUBSTEPS = 64  # of a tick that may hold an impact of which nothing is known yet
+_STUCK = 1e-5  # of a free body's mobility: less says only that the joints are stuck
 _PHASE = 0.1  # [rad] of an impact's oscillation in one sub-step, which puts its peak within 1 %
 _UNRESOLVED = 0.2  # [rad] beyond this the peak may be over 2 % low
 _RINGING = 0.03  # of a patch's force: less is left to the step's own damping
@@ -79,7 +81,9 @@ def _substeps_for(shared: Shared, own: Own, patch: Record) -> int:
         is_lively = abs(rate) > _GENTLE and patch.distance + LOOK_AHEAD * step * min(rate, 0.0) < 10.0 * step**2
     needed = step * max(frequency, 0.5 * patch.damping * patch.mobility) / _PHASE
     substeps = math.ceil(min(needed, float(MOST_SUBSTEPS))) if needed > 0.0 else 0
-    own.summary[0].lively_substeps = max(own.summary[0].lively_substeps, substeps)
+    mass = shared.tree.bodies[own.points[patch.first_point].first_body].mass
+    if_set_ringing = FIRST_SUBSTEPS if 0.0 < patch.mobility * mass < _STUCK else substeps
+    own.summary[0].lively_substeps = max(own.summary[0].lively_substeps, if_set_ringing)
     if step * frequency * is_lively > _UNRESOLVED * MOST_SUBSTEPS and patch.force > 0.0:
         post_seldom(shared, own, UNRESOLVED, own.points[patch.first_point].pair, _PHASE * MOST_SUBSTEPS / frequency)
     return substeps if is_lively else 0

@@ -274,6 +274,10 @@ xyz = [0, 0, 3]
 """
 
 
+def floating(shape):
+    return f'[base]\nkind = "floating"\nmass = 100\ninertia = {{ xx = 5, yy = 5, zz = 5 }}\ncollision = [{shape}]\n'
+
+
 def slider(name, mass, x, drive="passive = true"):
     return f"""
 [[link]]
@@ -303,7 +307,7 @@ def test_a_wall_that_is_fixed_to_the_root_link_belongs_to_the_scene():
 
 
 def test_a_payload_without_a_shape_hits_the_vehicle():
-    vehicle = f'[base]\nkind = "floating"\nmass = 1000\ninertia = {{ xx = 500, yy = 500, zz = 500 }}\ncollision = [{box((2, 2, 2))}]\n'
+    vehicle = floating(box((2, 2, 2)))
     sim = met.Simulation(scene(FAR_ARM, vehicle, gravity=(0, 0, 0), intended="[]"))
     sim.add_payload(1.0, MOMENTS, frame="world", xyz=(1.2, 0, 0), velocity=(-1, 0, 0))
     run = sim.run(0.5)
@@ -314,8 +318,8 @@ def test_a_payload_without_a_shape_hits_the_vehicle():
 def test_a_pair_that_is_named_as_intended_is_never_left_out():
     sim = met.Simulation(scene(slider("a", 1, 0), slider("b", 1, 0.1), intended='[["a", "b"]]', stiffness=1e5))
     sim.set_rates({"a": 0.5})
-    assert sim.run(0.1)["b.velocity"][-1] == pytest.approx(0.5, rel=0.01)
-    vehicle = f'[base]\nkind = "floating"\nmass = 100\ninertia = {{ xx = 5, yy = 5, zz = 5 }}\ncollision = [{box((1, 1, 0.2), (0, 0, 0.1))}]\n'
+    assert sim.run(0.1)["b.rate"][-1] == pytest.approx(0.5, rel=0.01)
+    vehicle = floating(box((1, 1, 0.2), (0, 0, 0.1)))
     standing = scene(FAR_ARM, vehicle, intended='[["vehicle", "floor"]]', floor=0)
     assert met.Simulation(standing).run(1.0)["base.z"][-1] == pytest.approx(-101 * G / 1e6, rel=0.01)
 
