@@ -198,7 +198,9 @@ def export(
             print_err(note)
     run = log or open_recording(recording)
     with progress_bar(f"Writing {out.name}") as show:
-        export_run(out, run.telemetry, run.events, show, overwrite=overwrite, origins=log.origins if log else None)
+        export_run(
+            out, run.telemetry, run.events, show, overwrite=overwrite, origins=log.exported_origins if log else None
+        )
     what = (
         f"{len(run.channels)} channels" if out.suffix.casefold() in (".csv", ".mat") else "the joints, as JointState,"
     )

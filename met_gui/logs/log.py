@@ -16,7 +16,7 @@ from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Link, Manipulator
 from met_gui.model.notes import list_names
 from met_gui.recording.export import export_run
-from met_gui.recording.joint_channels import Origin
+from met_gui.recording.joint_channels import Origin, exported_origin
 from met_gui.recording.run import Run
 
 NO_ARM = Manipulator("no arm", (Link("base"),), (), "base")  # the model of a log that was read without one
@@ -60,11 +60,15 @@ class Log(Run):
         """The whole run, if the log is one of MET's recordings."""
         return self.source.recording
 
+    @property
+    def exported_origins(self) -> dict[str, Origin]:
+        return {joint: exported_origin(each) if self.recording else each for joint, each in self.origins.items()}
+
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         raise MetError("a log has no commands or state to make a recording of; write it with export")
 
     def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        export_run(checked_path(path), self.telemetry, self.events, overwrite=overwrite, origins=self.origins)
+        export_run(checked_path(path), self.telemetry, self.events, overwrite=overwrite, origins=self.exported_origins)
 
     def repeat(self, *, allow_code: bool = False) -> Run:
         raise MetError("a log has no commands or state to repeat; play it as a trajectory")
@@ -90,11 +94,9 @@ def origin_notes(origins: Mapping[str, Origin]) -> list[str]:
 
 
 def was_routed(log: Log, joint: str) -> bool:
-    """Whether MET read the joint from a device. An export shows that of hardware by its other, simulated joints."""
+    """Whether MET read the joint from a device."""
     origin = log.origins.get(joint, "simulated")
-    if origin != "measured" or log.recording:
-        return origin != "simulated"
-    return any(len(set(table.origins.values())) > 1 for table in log.source.tables)
+    return origin != "simulated" and (origin != "measured" or log.recording is not None)
 
 
 def stored_rows(channels: Mapping[Channel, Array], step: float, first_tick: int = 0) -> StoredRows:

@@ -16,7 +16,13 @@ from met_gui.files.places import is_file
 from met_gui.files.spreadsheet import as_text_cell
 from met_gui.files.writing import atomic_write, check_writable
 from met_gui.model.geometry import Array
-from met_gui.recording.joint_channels import Origin, joint_channels, origins_text, without_held_readings
+from met_gui.recording.joint_channels import (
+    Origin,
+    exported_origin,
+    joint_channels,
+    origins_text,
+    without_held_readings,
+)
 from met_gui.recording.joint_states import require_rosbags, write_ros1_bag, write_ros2_bag
 from met_gui.recording.layout import is_recording, plain_identifiers
 
@@ -62,7 +68,11 @@ def export_run(
         elif suffix == ".mat":
             _write_mat(stream, telemetry, events, title, progress)
         elif joints := joint_channels(telemetry, events, origins) if telemetry.ticks else {}:
-            joints = joints if origins else {name: without_held_readings(each) for name, each in joints.items()}
+            if not origins:
+                joints = {
+                    name: without_held_readings(each)._replace(origin=exported_origin(each.origin))
+                    for name, each in joints.items()
+                }
             _BAG_WRITERS[suffix](stream, joints, telemetry, progress)
         else:
             raise MetError(f"cannot export to {path}: the run has no samples of any joint; export it as .csv or .mat")

@@ -35,6 +35,11 @@ def origins_text(origins: Mapping[str, Origin]) -> str:
     return _ORIGINS_MARK + json.dumps(origins, separators=("; ", ": "))
 
 
+def exported_origin(origin: Origin) -> Origin:
+    """Return what an export says of a run's joint. A routed one's readings must not pass for a rig's own log."""
+    return "device" if origin == "measured" else origin
+
+
 def origins_in(text: str) -> dict[str, Origin]:
     """Return what ``origins_text`` wrote, if the text has that."""
     with suppress(ValueError, AttributeError):

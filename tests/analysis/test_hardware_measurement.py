@@ -109,7 +109,7 @@ def test_an_export_of_a_real_bench_is_not_taken_for_a_rigs_log(tmp_path):
     real = replace(run.events[0], facts=replace(run.events[0].facts, emulated=False))
     met.Run(**vars(replace(run, events=[real, *run.events[1:]]))).export(tmp_path / "joints.mcap")
     log = met.read_log(tmp_path / "joints.mcap", arm)
-    assert log.origins["elbow"] == "measured"
+    assert log.origins["elbow"] == "device"
     with pytest.raises(met.MetError, match="recording itself"):
         met.identify(arm, log)
     with pytest.raises(met.MetError, match="a device had elbow"):

@@ -272,4 +272,6 @@ def test_a_routed_joints_log_is_what_its_device_read(tmp_path, run, emulated):
     assert_allclose(met.read_log(tmp_path / "readings.mcap")["elbow.position"], log["elbow.position"], atol=1e-9)
     for name in ("bag.mcap", "log.mat"):
         log.export(tmp_path / name)
-        assert met.read_log(tmp_path / name, load("planar3")).origins == origins
+        assert met.read_log(tmp_path / name, load("planar3")).origins == origins | {
+            "elbow": "emulated" if emulated else "device"
+        }

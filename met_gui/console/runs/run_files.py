@@ -88,7 +88,9 @@ class RunFiles(QObject):
         overwrite = is_file(path)  # the dialog has just asked
 
         def work(progress: Progress) -> str:
-            write = partial(export_run, overwrite=overwrite, origins=run.origins if isinstance(run, Log) else None)
+            write = partial(
+                export_run, overwrite=overwrite, origins=run.exported_origins if isinstance(run, Log) else None
+            )
             in_worker(progress, write, path, run.telemetry, run.events, progress)
             seconds = len(run.telemetry.ticks) * run.telemetry.step
             return f"Exported {seconds:g} s to {path}. {spreadsheet_warning(path, run.telemetry)}".strip()
