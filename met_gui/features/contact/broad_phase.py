@@ -17,6 +17,7 @@ from met_gui.engine.limits import QUIET_TIME
 from met_gui.features.contact.scene import is_intended, pair_stiffness, place_solid
 from met_gui.features.contact.state import BEGINS_INSIDE, NEAR, OWN, SCENE, STIFFNESS, Own
 from met_gui.features.contact.watch import keep_watch, watched_gap
+from met_gui.jit.branches import rarely
 from met_gui.jit.compiling import Record, inlined, kernel, signed
 from met_gui.model.geometry import Array
 
@@ -173,48 +174,34 @@ def _weigh_coordinates(shared: Shared, own: Own, q: Array) -> None:
             coordinate.rate_weight = max(coordinate.rate_weight, rate_tightness * path[i, _LEVER] * ahead)
 
 
-@kernel
-def scan_pairs(shared: Shared, own: Own, q: Array, h: float) -> None:
-    """Measure the pairs that are due, with the bodies placed at q. List those that are near, and set the next look."""
-    run, summary, paths = shared.state.run[0], own.summary[0], own.paths
-    is_thorough, summary.due, reach = run.tick >= summary.thorough_tick, False, least_reach(shared)
-    if is_thorough:
-        summary.thorough_tick = run.tick + int(_THOROUGH_TIME / run.step) + 1
-    for number in range(len(own.solids)):
-        solid = own.solids[number]
-        if solid.group != FIXED and solid.pieces:
-            place_solid(shared, solid)
-            _trace_motion(shared, own, solid, q, paths[number])
-    own_level, scene_level = find_nearest(shared, own, OWN), find_nearest(shared, own, SCENE)
-    for again in range(3):  # a level that has risen may leave other pairs under it
-        has_measured = False
-        for k in range(summary.pairs):
-            pair = own.pair_states[k]
-            if not pair.active:
-                continue
+@inlined
+def _measure_due_pairs(shared: Shared, own: Own, h: float, is_thorough: bool, is_first_pass: bool) -> bool:
+    """Measure each pair that has used half its room. Return whether any had. ``own.levels`` falls to the nearest."""
+    paths, levels, reach, has_measured = own.paths, own.levels, least_reach(shared), False
+    for k in range(own.summary[0].pairs):
+        pair = own.pair_states[k]
+        if not pair.active:
+            continue
+        first, second = paths[own.pairs[k, 0], pair.ancestor], paths[own.pairs[k, 1], pair.ancestor]
+        if is_first_pass:
             may_change = pair.measured == -math.inf or (is_thorough and len(own.mouths) > 0)
-            if may_change and not again and pair.intended != is_intended(own, k):
+            if rarely(may_change) and pair.intended != is_intended(own, k):
                 pair.intended, pair.measured, pair.bound = not pair.intended, -math.inf, -math.inf
-            first, second = paths[own.pairs[k, 0], pair.ancestor], paths[own.pairs[k, 1], pair.ancestor]
-            pair.bound -= 0.0 if again else first[_MOVED] + second[_MOVED]
-            ahead = reach + 2.0 * travel_ahead(shared, first[_SPEED] + second[_SPEED], h)
-            level = own_level if pair.kind == OWN else scene_level
-            lowest = max(_lowest_unnoticed(own, pair, level), ahead - pair.slack if not again else -math.inf)
-            may_be_nearest = is_thorough and not pair.intended and pair.bound <= level and pair.bound < pair.measured
-            if may_be_nearest or not 2.0 * pair.bound > pair.measured + lowest:
-                distance, has_measured = measure_pair(shared, own, k, level, 3.0 * ahead, -math.inf), True
-                if not pair.intended and pair.kind == OWN:
-                    own_level = min(own_level, distance)
-                elif not pair.intended:
-                    scene_level = min(scene_level, distance)
-            pair.near = pair.bound + pair.slack < ahead
-        if not has_measured:
-            break
-        before = own_level, scene_level
-        own_level, scene_level = find_nearest(shared, own, OWN), find_nearest(shared, own, SCENE)
-        if not is_thorough and own_level <= 1.01 * before[0] and scene_level <= 1.01 * before[1]:
-            break
+            pair.bound -= first[_MOVED] + second[_MOVED]
+        ahead, level = reach + 2.0 * travel_ahead(shared, first[_SPEED] + second[_SPEED], h), levels[signed(pair.kind)]
+        lowest = max(_lowest_unnoticed(own, pair, level), ahead - pair.slack if is_first_pass else -math.inf)
+        may_be_nearest = is_thorough and not pair.intended and pair.bound <= level and pair.bound < pair.measured
+        if may_be_nearest or not 2.0 * pair.bound > pair.measured + lowest:
+            distance, has_measured = measure_pair(shared, own, k, level, 3.0 * ahead, -math.inf), True
+            levels[signed(pair.kind)] = level if pair.intended else min(level, distance)
+        pair.near = pair.bound + pair.slack < ahead
+    return has_measured
 
+
+@inlined
+def _share_out_room(shared: Shared, own: Own) -> None:
+    """List the pairs that are near. For each other one, note on its solids' paths how little they may move."""
+    summary, reach = own.summary[0], least_reach(shared)
     summary.near_pairs = 0
     for k in range(summary.pairs):
         pair = own.pair_states[k]
@@ -222,14 +209,36 @@ def scan_pairs(shared: Shared, own: Own, q: Array, h: float) -> None:
             own.near[summary.near_pairs], summary.near_pairs = k, summary.near_pairs + 1
         elif pair.active:
             to_touch = pair.bound + pair.slack - reach
-            room = min(
-                pair.bound - _lowest_unnoticed(own, pair, own_level if pair.kind == OWN else scene_level), to_touch
-            )
+            room = min(pair.bound - _lowest_unnoticed(own, pair, own.levels[signed(pair.kind)]), to_touch)
             tightness, rate_tightness = 1.0 / max(room, 0.1 * _LEAST_ROOM), 1.0 / max(to_touch, 0.1 * _LEAST_ROOM)
             for end in range(2):
-                path = paths[own.pairs[k, end], pair.ancestor]
-                path[_TIGHTNESS], path[_RATE_TIGHTNESS] = (
-                    max(path[_TIGHTNESS], tightness),
-                    max(path[_RATE_TIGHTNESS], rate_tightness),
-                )
+                path = own.paths[own.pairs[k, end], pair.ancestor]
+                path[_TIGHTNESS] = max(path[_TIGHTNESS], tightness)
+                path[_RATE_TIGHTNESS] = max(path[_RATE_TIGHTNESS], rate_tightness)
+
+
+@kernel
+def scan_pairs(shared: Shared, own: Own, q: Array, h: float) -> None:
+    """Measure the pairs that are due, with the bodies placed at q. List those that are near, and set the next look."""
+    run, summary, levels = shared.state.run[0], own.summary[0], own.levels
+    is_thorough, summary.due = run.tick >= summary.thorough_tick, False
+    if is_thorough:
+        summary.thorough_tick = run.tick + int(_THOROUGH_TIME / run.step) + 1
+    for number in range(len(own.solids)):
+        solid = own.solids[number]
+        if solid.group != FIXED and solid.pieces:
+            place_solid(shared, solid)
+            _trace_motion(shared, own, solid, q, own.paths[number])
+    for kind in range(2):
+        levels[kind] = find_nearest(shared, own, kind)
+    for again in range(3):  # a level that has risen may leave other pairs under it
+        if not _measure_due_pairs(shared, own, h, is_thorough, not again):
+            break
+        has_risen = False
+        for kind in range(2):
+            before, levels[kind] = levels[kind], find_nearest(shared, own, kind)
+            has_risen |= levels[kind] > 1.01 * before
+        if not (is_thorough or has_risen):
+            break
+    _share_out_room(shared, own)
     _weigh_coordinates(shared, own, q)

@@ -105,6 +105,7 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> Own:
         solids=solids.records.copy(),
         geometry=new_geometry(solids.packed, MOST_POINTS),
         near=np.zeros(len(solids.pairs), np.int64),
+        levels=np.zeros(2),
         paths=np.zeros((len(solids.records), bodies, 5)),
         chain=np.zeros(bodies, np.int64),
         points=np.zeros(MOST_POINTS, POINT),

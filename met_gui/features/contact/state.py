@@ -117,6 +117,7 @@ class Own(NamedTuple):
     solids: Records  # SOLID
     geometry: Geometry
     near: NDArray[np.int64]  # the pairs that are
+    levels: Array  # the least distance of each kind of pair, during a scan
     paths: Array  # (solids, bodies, 5): for a solid as one of its carriers sees it; see ``broad_phase``
     chain: NDArray[np.int64]
     points: Records  # POINT
