@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from met_gui.engine.commands.base import checked_position
 from met_gui.errors import MetError
 from met_gui.model.geometry import Box, Cylinder, Placement, Sphere, Visual
 from met_gui.model.loading import read_model
@@ -228,7 +229,7 @@ REFUSALS = {
     "'1e999'.*finite": pendulum().replace("2.5", "1e999"),
     "<axis> xyz.*3 finite numbers": pendulum().replace("0 1 0", "0 1"),
     "xacro expression": pendulum().replace("2.5", "${mass}"),
-    "<xacro:wrist> is xacro": pendulum("<xacro:wrist/>"),
+    "<xacro:include> is xacro": pendulum("<xacro:wrist/><xacro:include/>"),
     "has no <mass>": pendulum(in_link="<inertial/>"),
     "has no <child>": pendulum().replace('<child link="rod"/>', ""),
     "<link> has no name": pendulum("<link/>"),
@@ -254,3 +255,82 @@ def test_an_oversized_file_is_refused(tmp_path: Path):
         stream.truncate(MAX_XML_BYTES + 1)
     with pytest.raises(MetError, match="limit of 20 MB"):
         read_model(tmp_path / "arm.urdf")
+
+
+def test_a_stray_call_of_a_macro_is_ignored_with_a_note(load):
+    arm = load(pendulum('<xacro:imu rate="100"/>', in_joint=LIMIT))
+    assert arm.joint("hinge").limits == (-1.5, 2)
+    assert "<xacro:imu>" in arm.notes[0]
+
+
+@pytest.mark.parametrize(("soft", "limits"), [((-1, 1.5), (-1, 1.5)), ((-9, 1), (-1.5, 1)), ((0, 0), (-1.5, 2))])
+def test_commands_keep_within_soft_limits_and_the_stops_stay(load, soft, limits):
+    safety = f'<safety_controller soft_lower_limit="{soft[0]}" soft_upper_limit="{soft[1]}" k_velocity="40"/>'
+    hinge = load(pendulum(in_joint=LIMIT + safety)).joint("hinge")
+    assert (hinge.limits, hinge.stops or hinge.limits) == (limits, (-1.5, 2))
+
+
+def test_the_limits_of_ros2_control_narrow_and_never_widen(load):
+    ranges = {"position": (-1, "{2*pi}"), "velocity": (-2, 2), "effort": (-90, 90)}
+    interfaces = "".join(
+        f'<command_interface name="{name}"><param name="min">{low}</param><param name="max">{high}</param>'
+        "</command_interface>"
+        for name, (low, high) in ranges.items()
+    )
+    control = f'<ros2_control><joint name="hinge">{interfaces}</joint></ros2_control>'
+    hinge = load(pendulum(control, in_joint=LIMIT)).joint("hinge")
+    assert (hinge.limits, hinge.drive.rate_limit, hinge.drive.effort_limit) == ((-1, 2), 2, 40)
+
+
+@pytest.mark.parametrize(
+    ("kind", "place"), [("revolute", ((0, 0, 0), (0, 0.4, 0))), ("prismatic", ((0, 0.4, 0), (0, 0, 0)))]
+)
+def test_equal_limits_lock_a_joint_there(load, kind, place):
+    hinge = load(pendulum(kind=kind, in_joint='<limit lower="0.4" upper="0.4" effort="1"/>')).joints[0]
+    assert hinge.kind == "fixed"
+    assert_allclose((hinge.origin.xyz, hinge.origin.rpy), place, atol=1e-12)
+
+
+def test_limits_that_look_like_degrees_get_a_note(load):
+    assert "degrees" in load(pendulum(in_joint='<limit lower="-170" upper="170" effort="1"/>')).notes[0]
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        "<mechanicalReduction>100</mechanicalReduction><motorInertia>1e-4</motorInertia>",
+        '<drake:gear_ratio value="100"/><drake:rotor_inertia value="1e-4"/>',
+    ],
+)
+def test_a_rotor_that_the_file_gives_is_used(load, tags):
+    geared = f'<transmission name="t"><joint name="hinge"/><actuator name="m">{tags}</actuator></transmission>'
+    drive = load(pendulum(geared, in_joint=LIMIT)).joint("hinge").drive
+    assert (drive.gearbox.ratio, drive.motor.inertia) == (100, 1e-4)
+
+
+def test_a_jaw_is_not_the_tool_whatever_it_is_called(load):
+    chain = [link(f"l{k + 1}") + joint(f"j{k + 1}", f"l{k}", f"l{k + 1}", LIMIT) for k in range(6)]
+    jaws = (
+        link("a")
+        + link("b")
+        + joint("drive", "l6", "a", LIMIT)
+        + joint("other", "l6", "b", LIMIT + '<mimic joint="drive"/>')
+    )
+    assert load(robot(link("l0"), *chain, jaws)).tool == "l6"
+
+
+@pytest.mark.parametrize(("address", "picks"), [("maker/models/arm/meshes/l.stl", True), ("arm/l.stl", False)])
+def test_a_mesh_is_found_in_a_picked_folder_and_under_description(tmp_path, address, picks):
+    mesh = tmp_path / "arm" / ("meshes" if picks else "description") / "l.stl"
+    mesh.parent.mkdir(parents=True)
+    mesh.write_text("solid l\nendsolid l\n")
+    shape = visual(f'<mesh filename="package://{address}"/>')
+    path = write(tmp_path / "arm" / "arm.urdf", robot(link("base", shape)))
+    assert read_model(path, packages=[path.parent] if picks else []).links[0].visuals[0].shape.path == mesh
+
+
+def test_a_limit_is_accepted_as_it_is_printed(load):
+    hinge = load(pendulum(in_joint='<limit lower="-3.14159265" upper="2.967" effort="1"/>')).joint("hinge")
+    assert [checked_position(hinge, math.radians(angle)) for angle in (-180, 170)] == [-3.14159265, 2.967]
+    with pytest.raises(MetError, match="out of range"):
+        checked_position(hinge, math.radians(170.2))

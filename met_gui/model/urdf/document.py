@@ -20,6 +20,7 @@ _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.A
 _LATE_DECLARATION = re.compile(rb"\A(?:\xef\xbb\xbf)?(\s+)(<\?xml\s[^>]*>)")
 _LONGEST_QUOTE = 80
 _ENTITY = re.compile(r"&([^#&;]+);")
+_XACRO_DIRECTIVES = ("macro", "include", "property", "arg", "if", "unless", "insert_block", "call", "element")
 _OTHER_FORMATS = {"sdf": "SDF", "mujoco": "MuJoCo's MJCF", "COLLADA": "a COLLADA mesh", "launch": "a ROS launch file"}
 
 
@@ -70,15 +71,16 @@ def _entity_guard(content: bytes) -> Callable[..., None]:
     return declare
 
 
-def require_plain_robot(root: Element) -> None:
+def require_plain_robot(root: Element, remarks: Remarks) -> None:
     if root.tag != "robot":
         kind = _OTHER_FORMATS.get(root.tag, "not URDF")
         raise MetError(f"this is {kind}: it begins with <{root.tag}>, not <robot>; open the arm's URDF or xacro file")
-    for part in root:
-        if part.tag.startswith("xacro:") or part.tag in ("link", "joint"):
-            for element in part.iter():
-                if element.tag.startswith("xacro:"):
-                    raise MetError(f"<{element.tag}> is xacro, not URDF; give the file a name that ends in .xacro")
+    parts = [part for part in root if part.tag.startswith("xacro:") or part.tag in ("link", "joint")]
+    tags = [element.tag for part in parts for element in part.iter() if element.tag.startswith("xacro:")]
+    for tag in tags:
+        if tag.removeprefix("xacro:") in _XACRO_DIRECTIVES or root.find("link") is None:
+            raise MetError(f"<{tag}> is xacro, not URDF; give the file a name that ends in .xacro")
+        remarks.add("Calls of macros that the file does not define are ignored, as in ROS: {}.", f"<{tag}>")
 
 
 def drawn_tag(robot: Element) -> str:

@@ -1,5 +1,6 @@
 """Reading URDF's origins, visuals, links and joints, with the joints' limits, friction and mimics."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -32,6 +33,7 @@ from met_gui.model.urdf.document import (
     drawn_tag,
     number,
     numbers,
+    parse_numbers,
     required_child,
     required_number,
     required_text,
@@ -164,6 +166,7 @@ def read_link(element: Element, visual_reader: VisualReader, remarks: Remarks) -
     return Link(name, mass, origin.xyz, entries, visuals, collisions=collisions)
 
 
+_LIKELY_DEGREES = 45.0  # a limit of so many radians is seven turns
 _KINDS: dict[str, JointKind] = {
     "revolute": "revolute",
     "continuous": "revolute",
@@ -177,7 +180,12 @@ _KINDS: dict[str, JointKind] = {
 
 
 def read_joints(robot: Element, remarks: Remarks) -> tuple[Joint, ...]:
+    controlled = {each.get("name"): each for each in robot.findall("ros2_control/joint")}
     joints = [_joint(element, remarks) for element in robot.findall("joint")]
+    joints = [
+        _within_soft_limits(joint, element, controlled.get(joint.name), remarks)
+        for joint, element in zip(joints, robot.findall("joint"), strict=True)
+    ]
     moving = {joint.name for joint in joints if joint.kind != "fixed" and not joint.passive}
     for index, joint in enumerate(joints):
         if joint.mimic and joint.mimic.leader not in moving:
@@ -201,6 +209,15 @@ def _joint(element: Element, remarks: Remarks) -> Joint:
             return joint
         if joint.kind in SEVERAL_FREEDOMS:
             return _passive(joint, element, remarks)
+        lower, upper = (_limit(element.find("limit"), end) for end in ("lower", "upper"))
+        if kind != "continuous" and lower == upper and 0.0 < abs(lower) < math.inf:  # 0 and 0 is an exporter's blank
+            remarks.add("The limits are equal for {}, so each is a fixed joint at that position.", name)
+            return _locked(joint, _axis(element, remarks), lower)
+        if kind == "revolute" and _LIKELY_DEGREES <= max(-lower, upper) <= 360.0 and not (lower % 1.0 or upper % 1.0):
+            remarks.add(
+                "The limits of {} look like degrees, but are read as radians; to convert them, multiply by π/180.",
+                name,
+            )
         return replace(
             joint,
             axis=_axis(element, remarks),
@@ -208,6 +225,60 @@ def _joint(element: Element, remarks: Remarks) -> Joint:
             drive=_drive(element, remarks),
             mimic=_mimic(element.find("mimic")),
         )
+
+
+def _commanded_range(controlled: Element | None, interface: str) -> tuple[float, float]:
+    """Return the range that ros2_control gives a joint's position, velocity or effort commands."""
+    if controlled is None:
+        return UNLIMITED
+    ends = list(UNLIMITED)
+    for k, end in enumerate(("min", "max")):
+        text = controlled.findtext(f"command_interface[@name='{interface}']/param[@name='{end}']", "")
+        with contextlib.suppress(MetError):  # vendors leave expressions such as {-2*pi} there
+            (ends[k],) = parse_numbers(text, 1, end)
+    return ends[0], ends[1]
+
+
+def _within_soft_limits(joint: Joint, element: Element, controlled: Element | None, remarks: Remarks) -> Joint:
+    """Narrow what may be commanded by <safety_controller> and ros2_control. The hard stops stay where they are."""
+    if joint.kind not in ("revolute", "prismatic") or joint.mimic:
+        return joint
+    with within(f"joint {joint.name!r}"):
+        soft = [_limit(element.find("safety_controller"), f"soft_{end}_limit") for end in ("lower", "upper")]
+    lower, upper = joint.limits
+    for low, high in (
+        soft if element.get("type") != "continuous" else UNLIMITED,
+        _commanded_range(controlled, "position"),
+    ):
+        if max(low, lower) < min(high, upper):
+            lower, upper = max(low, lower), min(high, upper)
+    if (
+        (lower, upper) != joint.limits
+        and math.isfinite(upper - lower)
+        and math.isfinite(joint.limits[1] - joint.limits[0])
+    ):
+        remarks.add("Commands keep within the soft limits of {}, which lie inside the hard stops.", joint.name)
+        joint = replace(joint, limits=(lower, upper), stops=joint.limits)
+    rate, effort = (
+        min(-low, high) for low, high in (_commanded_range(controlled, each) for each in ("velocity", "effort"))
+    )
+    drive = joint.drive
+    if 0.0 < rate < (drive.rate_limit or math.inf):
+        drive = replace(drive, rate_limit=rate)
+    if 0.0 < effort < drive.effort_limit:
+        drive = replace(drive, effort_limit=effort)
+    return replace(joint, drive=drive)
+
+
+def _locked(joint: Joint, axis: Vector, position: float) -> Joint:
+    require_direction("the axis", axis)
+    step, motion = position * np.divide(axis, np.linalg.norm(axis)), np.eye(4)
+    if joint.kind == "prismatic":
+        motion[:3, 3] = step
+    else:
+        cross = np.cross(np.eye(3), step / position)
+        motion[:3, :3] += math.sin(position) * cross + (1.0 - math.cos(position)) * cross @ cross
+    return replace(joint, kind="fixed", origin=Placement.from_matrix(joint.origin.matrix() @ motion))
 
 
 def _axis(joint: Element, remarks: Remarks) -> Vector:

@@ -83,10 +83,11 @@ class FileFinder:
             if found := _existing(folder, inner):
                 return found
             first = first or folder
-        if first is None:
-            # Downloading renames a package's folder: arm_description-main.
-            for folder in [*self._picked, *self._near[:3]]:
-                if found := self._substitute(folder, inner):
+        # A package may be installed from description/, and downloading renames its folder: arm_description-main.
+        parts, folders = inner.split("/"), [first / "description"] if first else self._near[:3]
+        for start in range(min(max(len(parts) - 1, 1), 8)):  # in a picked folder, the address may have folders to spare
+            for folder in [*self._picked, *(folders if not start else ())]:
+                if found := self._substitute(folder, "/".join(parts[start:])):
                     return found
         return (first or self._model.parent / package) / unquote(inner)
 

@@ -30,7 +30,7 @@ def read_urdf(path: Path, *, packages: Sequence[Path] = (), arguments: Mapping[s
             robot, meshes = expand_xacro(path, packages, arguments or {}, remarks)
             return _manipulator(robot, path, meshes.__getitem__, remarks)
         robot = parse_xml(read_xml_bytes(path))
-        require_plain_robot(robot)
+        require_plain_robot(robot, remarks)
         check_spelling(robot, remarks)
         return _manipulator(robot, path, FileFinder(path, packages, remarks).locate, remarks)
 
@@ -89,6 +89,7 @@ _TOOL_WORDS = ("hand|palm|gripper", "tip", "flange", "ee|eef|effector|endeffecto
 _TOOL_SIGNS = [re.compile(rf"\b({words})\b") for words in _TOOL_WORDS]
 _SENSOR = re.compile(r"\b(cam|camera|optical|imu|sensor|accelerometer|lidar|laser|range|sc)\b")
 _FINGER = re.compile(r"finger|thumb|knuckle|\b(jaw|gripper)\b")
+_FINGER_LINK = re.compile(r"finger|thumb|knuckle")
 _FINGER_PAST_A_WRIST = re.compile(r"\b(hand|index|middle|ring|pinky|little)\b")
 _NOT_AN_ARM = re.compile(r"\b(head|neck|eye|eyes|wheel|caster|leg|hip|knee|ankle)\b")
 
@@ -99,11 +100,11 @@ _WRIST_REACH = 5 * _ARM_JOINT
 def choose_tool(arm: Manipulator) -> str:
     """Return the link that ends the longest chain of arm joints, preferring a tool's name and passing over fingers."""
     # For each link: arm joints above it, finger joints above it, and all joints above it.
-    depths = {arm.root.name: (0, 0, 0)}
+    depths, jaws = {arm.root.name: (0, 0, 0)}, _jaws(arm)
     for joint in arm.joints_from_root:
         reach, fingers, total = depths[joint.parent]
         if joint.kind not in ("fixed", "free"):
-            if fingers or _is_finger(joint, reach):
+            if fingers or _is_finger(joint, reach) or (reach >= _WRIST_REACH and joint.name in jaws):
                 fingers += 1
             else:
                 reach += 1 if _NOT_AN_ARM.search(_words(joint.name)) else _ARM_JOINT
@@ -117,9 +118,19 @@ def choose_tool(arm: Manipulator) -> str:
     return max(depths, key=merit)
 
 
+def _jaws(arm: Manipulator) -> set[str]:
+    """Return the joints that move in step with another on the same link, as two jaws do."""
+    by_name, found = {joint.name: joint for joint in arm.joints}, set[str]()
+    for joint in arm.joints:
+        if joint.mimic and (leader := by_name[joint.mimic.leader]).parent == joint.parent:
+            found |= {leader.name, joint.name}
+    return found
+
+
 def _is_finger(joint: Joint, reach: int) -> bool:
-    words = _words(joint.name)
-    return bool(_FINGER.search(words) or (reach >= _WRIST_REACH and _FINGER_PAST_A_WRIST.search(words)))
+    words, is_past_a_wrist = _words(joint.name), reach >= _WRIST_REACH
+    moves_a_finger = _FINGER_LINK.search(_words(joint.child))
+    return bool(_FINGER.search(words) or moves_a_finger or (is_past_a_wrist and _FINGER_PAST_A_WRIST.search(words)))
 
 
 def _name_merit(link: str) -> int:

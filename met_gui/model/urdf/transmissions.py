@@ -36,7 +36,8 @@ def with_transmissions(robot: Element, joints: list[Joint], remarks: Remarks) ->
             for name in unknown:
                 remarks.add("Transmissions of unknown joints are ignored: {}.", name)
         elif len(names) == 1 and not is_ros2:
-            geared[names[0]] = _geared(by_name[names[0]], _ros1_ratio(transmission, names[0], remarks))
+            joint = _geared(by_name[names[0]], _ros1_ratio(transmission, names[0], remarks))
+            geared[names[0]] = _with_rotor(joint, transmission)
         elif names:
             try:
                 if len(names) == 1:
@@ -54,8 +55,21 @@ def _kind(transmission: Element) -> str:
     return given.strip().rpartition("/")[2]
 
 
+def _given(transmission: Element, tag: str) -> str:
+    """Return a tag's text, or the value that Drake's tags have instead."""
+    return next(((each.text or "").strip() or each.get("value", "") for each in transmission.iter(tag)), "")
+
+
+def _with_rotor(joint: Joint, transmission: Element) -> Joint:
+    text = _given(transmission, "drake:rotor_inertia") or _given(transmission, "motorInertia") or "0"
+    (inertia,) = parse_numbers(text, 1, f"the rotor inertia of joint {joint.name!r}")
+    if not inertia or joint.mimic or joint.kind not in ("revolute", "prismatic"):
+        return joint
+    return replace(joint, drive=replace(joint.drive, motor=replace(joint.drive.motor, inertia=inertia)))
+
+
 def _ros1_ratio(transmission: Element, name: str, remarks: Remarks) -> float:
-    text = transmission.findtext(".//mechanicalReduction", "").strip() or "1"
+    text = _given(transmission, "drake:gear_ratio") or _given(transmission, "mechanicalReduction") or "1"
     (ratio,) = parse_numbers(text, 1, f"the <mechanicalReduction> of joint {name!r}")
     if _kind(transmission) not in ("", _SIMPLE):
         remarks.add("MET does not know the type of the transmission of {}, and takes it for a plain gear.", name)

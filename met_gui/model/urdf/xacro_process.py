@@ -303,7 +303,7 @@ class _Expansion:
         for name in self._arguments:
             if name not in self._substitutions.names_known:
                 self._remarks.add("The file has no xacro argument called {}, so the value given is not used.", name)
-        require_plain_robot(robot)
+        require_plain_robot(robot, self._remarks)
         check_spelling(robot, self._remarks)
         meshes = self._meshes(robot)
         return {"urdf": urdf.decode(), "meshes": meshes, "notes": list(map(_shortened, self._remarks.sentences()))}
