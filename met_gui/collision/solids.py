@@ -254,8 +254,8 @@ class Solids:
         ends = {frame.name: frame.link for frame in model.frames}
         ends_of_joints = {ends.get(name, name) for pair in joined for name in pair if heads[pair[0]] != heads[pair[1]]}
         bodies = [
-            heads[link] if link and (group == ARM or name in ends_of_joints or heads[link] != model.root.name) else None
-            for name, link, group in zip(self.names, self.links, groups, strict=True)
+            heads[link] if link and (group == ARM or link in ends_of_joints or heads[link] != model.root.name) else None
+            for link, group in zip(self.links, groups, strict=True)
         ]
         are_neighbours = self._are_among(pairs, [(heads[a], heads[b]) for a, b in joined], bodies)
         self._leave_out(pairs[are_neighbours], "they are neighbours")
