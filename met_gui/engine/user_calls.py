@@ -26,9 +26,13 @@ _PACED_LOOKS, _FLAT_OUT_LOOKS, _URGENT_LOOKS = 20, 100, 6
 _MOST_IDLE = 2  # threads
 _Results = tuple[list[bool | BaseException], LockType]
 
-_sleep_for_good = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)(lambda *_: threading.Event().wait())
+if sys.platform == "win32":
+    _sleep_for_good = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)(lambda *_: threading.Event().wait())
+else:
+    _sleep_for_good = ctypes.CDLL(None).pause  # a call that returns as the program ends can no longer enter Python
 SLEEP_FOR_GOOD = ctypes.cast(_sleep_for_good, ctypes.c_void_p).value or 0
 in_use_for_good: list[object] = []  # what abandoned threads may still touch
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(in_use_for_good))  # they run on while Python frees its modules at exit
 
 
 @inlined

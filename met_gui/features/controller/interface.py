@@ -37,8 +37,8 @@ NUMBERS, INTEGERS = {"time": TIME, "period": PERIOD}, {"joints": JOINTS, "sample
 
 LawFunction = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 _Update = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
-_do_nothing = _Update(lambda *_: None)
-DO_NOTHING = ctypes.cast(_do_nothing, ctypes.c_void_p).value or 0
+# Any harmless C function will do, but no Python one: an abandoned law still calls it while the program ends.
+DO_NOTHING = ctypes.cast(ctypes.pythonapi.Py_IsInitialized, ctypes.c_void_p).value or 0
 
 
 class Block(NamedTuple):
