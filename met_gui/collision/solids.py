@@ -301,7 +301,7 @@ class Solids:
         heads = [self._heads[link] if link else "" for link in self.links]
         is_root = np.array([head == root for head in heads], bool)[pairs[:, 0]]
         has_loose = np.array([head in loose for head in heads], bool)[pairs].any(axis=1)
-        are_own = np.isin(groups, (ARM, OTHER)).all(axis=1) & ~has_loose
+        are_own = np.asarray(np.isin(groups, (ARM, OTHER)).all(axis=1) & ~has_loose)
         may_stand = is_root & (groups[:, 1] == FIXED)
         if not (are_own | may_stand).any():
             return pairs
