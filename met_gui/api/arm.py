@@ -188,9 +188,16 @@ class Arm:
         return f"<Arm {self.name!r} with {self._mechanism.size} joints>"
 
 
-def load(model: PathLike, *, packages: Iterable[PathLike] = (), arguments: Mapping[str, str] | None = None) -> Arm:
+def load(
+    model: PathLike,
+    *,
+    packages: Iterable[PathLike] = (),
+    arguments: Mapping[str, str] | None = None,
+    scene: PathLike | None = None,
+) -> Arm:
     """Open a bundled arm by name, or a TOML, URDF or xacro file.
 
     ``packages`` are more folders in which to look for ROS packages; ``arguments`` are a xacro file's.
+    ``scene`` is a file of obstacles, payloads and ports to put round the arm.
     """
-    return Arm(complete(read_model(model, packages=packages, arguments=arguments)))
+    return Arm(complete(read_model(model, packages=packages, arguments=arguments, scene=scene)))

@@ -11,6 +11,7 @@ import typer
 from met_gui.cli.common import (
     AllowCode,
     Packages,
+    SceneFile,
     XacroArguments,
     allow_code_if,
     compile_with_progress,
@@ -35,11 +36,12 @@ _ALLOW_IT = "It is code; if you trust it, add --allow-code."
 
 def check(
     file: Annotated[str, typer.Argument(help="A file, or the name of an arm, a demo or a device profile.")],
+    scene: SceneFile = None,
     package: Packages = None,
     arg: XacroArguments = None,
     arm: Annotated[
         str | None,
-        typer.Option(metavar="MODEL", help="The arm that a trajectory, a log, a motion or gain sets are for."),
+        typer.Option(metavar="MODEL", help="The arm that a trajectory, a log, a motion, gain sets or a scene are for."),
     ] = None,
     allow_code: AllowCode = False,
     mapping: MappingFile = None,
@@ -62,8 +64,12 @@ def check(
     kind = toml_kind(path)
 
     def model_of(name: str) -> "Manipulator":
-        return read_model(name, packages=package or [], arguments=parse_arguments(arg))
+        return read_model(name, packages=package or [], arguments=parse_arguments(arg), scene=scene)
 
+    if scene and (kind in ("scene", "scenario", "study") or path.suffix.casefold() == ".mcap"):
+        raise MetError(f"{path} is not a model, and has its own scene or none; leave --scene out")
+    if kind == "scene" and arm:
+        file, scene, kind = arm, path, "model"
     if mapping or more or _is_log(path):
         _check_log([path, *(more or [])], model_of(arm) if arm else None, mapping)
     elif path.suffix.casefold() == ".mcap":
@@ -72,6 +78,8 @@ def check(
         _check_study(path, allow_code)
     elif kind == "scenario":
         _check_scenario(path, allow_code)
+    elif kind == "scene":
+        _check_scene(path)
     elif kind == "motion":
         _check_motion(path, model_of(arm) if arm else None)
     elif kind == "gain sets":
@@ -187,6 +195,23 @@ def _check_study(path: Path, allow_code: bool) -> None:
     _print_list("Requirements", [requirement.describe(scenario.step) for requirement in scenario.requirements])
     _print_list("Notes", list(study.notes))
     _print_list("Not checked", left_out)
+
+
+def _check_scene(path: Path) -> None:
+    from met_gui.model.inventory import inventory
+    from met_gui.model.meshes import mesh_paths, read_mesh
+    from met_gui.model.scene_file import read_scene, scene_alone
+
+    scene = read_scene(path)
+    model = scene_alone(scene)
+    with within(path):
+        for mesh in mesh_paths(model):
+            read_mesh(mesh)
+    print_out(f"The scene {scene.name}" + (f": {' '.join(scene.description.split())}" if scene.description else ""))
+    for title, items in inventory(replace(model, ports=scene.ports)).items():
+        _print_list(title, items * (title != "Base"))
+    _print_list("Intended touches", [" and ".join(pair) for pair in scene.intended])
+    _print_list("Not checked", ["Whether it fits an arm, and keeps clear of it. Add --arm."])
 
 
 def _check_motion(path: Path, model: "Manipulator | None") -> None:

@@ -28,6 +28,9 @@ XacroArguments = Annotated[
         "--arg", metavar="NAME=VALUE", help="An argument of a xacro file, or a variable that it reads. Repeatable."
     ),
 ]
+SceneFile = Annotated[
+    Path | None, typer.Option("--scene", metavar="SCENE.toml", help="Put this file's things round the arm.")
+]
 Record = Annotated[Path | None, typer.Option(metavar="OUT.mcap", help="Record the run to this file.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Let the files that are written replace ones that exist.")]
 AllowCode = Annotated[

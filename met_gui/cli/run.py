@@ -14,6 +14,7 @@ from met_gui.cli.common import (
     Overwrite,
     Packages,
     Record,
+    SceneFile,
     XacroArguments,
     allow_code_if,
     check_destination,
@@ -136,6 +137,7 @@ def hmdp(
         str | None, typer.Option(metavar="DEVICE", help="Serve this serial port; pty makes a pseudo-terminal.")
     ] = None,
     baud: Annotated[int, typer.Option(help="The serial port's rate.")] = 115_200,
+    scene: SceneFile = None,
     package: Packages = None,
     arg: XacroArguments = None,
 ) -> None:
@@ -149,7 +151,7 @@ def hmdp(
     from met_gui.servo.defaults import complete
     from met_gui.session import Session
 
-    arm = read_model(model, packages=package or [], arguments=parse_arguments(arg))
+    arm = read_model(model, packages=package or [], arguments=parse_arguments(arg), scene=scene)
     compile_with_progress()
     engine = new_engine(complete(arm))
     server, seen = Server(engine), 0

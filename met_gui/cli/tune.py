@@ -10,6 +10,7 @@ import typer
 from met_gui.cli.common import (
     Overwrite,
     Packages,
+    SceneFile,
     XacroArguments,
     check_destination,
     compile_with_progress,
@@ -42,6 +43,7 @@ def tune(
         Path | None, typer.Option(metavar="SETS.toml", help="Save the gains as sets, with those for other payloads.")
     ] = None,
     overwrite: Overwrite = False,
+    scene: SceneFile = None,
     package: Packages = None,
     arg: XacroArguments = None,
 ) -> None:
@@ -64,7 +66,7 @@ def tune(
     from met_gui.api.arm import load
     from met_gui.api.simulation import Simulation
 
-    arm = load(model, packages=package or [], arguments=parse_arguments(arg))
+    arm = load(model, packages=package or [], arguments=parse_arguments(arg), scene=scene)
     payloads = [_mass_or_name(text) for text in payload or ()]
     with Simulation(arm) as sim, progress_bar(f"Tuning {arm.name}") as show:
         result = autotune(OperatingPoint.of(sim._engine), joint or None, specification, payloads, show)

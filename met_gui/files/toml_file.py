@@ -355,7 +355,7 @@ def _each(convert: Callable[[float], float], value: float | tuple[float, ...]) -
     return tuple(map(convert, value)) if isinstance(value, tuple) else convert(value)
 
 
-Kind = Literal["model", "study", "gain sets", "scenario", "device profile", "motion", "log mapping"]
+Kind = Literal["model", "scene", "study", "gain sets", "scenario", "device profile", "motion", "log mapping"]
 
 _TELLING_LINES: list[tuple[Kind, str]] = [
     ("motion", r"\[\[ *posture *\]\]"),
@@ -364,7 +364,9 @@ _TELLING_LINES: list[tuple[Kind, str]] = [
     ("gain sets", r"\[ *set *[.\]]|set\."),
     ("scenario", r"""duration_s *=|arm *= *["'][^#]|\[\[(command|requirement)\]\]"""),  # arm = "#…" is a colour
     ("device profile", r"""driver *= *["'][^#]"""),
-    ("motion", r"frequencies_hz *="),  # last, since a scenario may hold a motion
+    ("motion", r"frequencies_hz *="),  # after the scenario, which may hold a motion
+    ("model", r"\[\[? *(link|joint) *[.\]]|(link|joint) *= *\["),
+    ("scene", r"\[\[? *(obstacle|payload|port|contact)s? *\]|(obstacle|payload|port) *= *\["),
 ]
 
 

@@ -10,9 +10,11 @@ import numpy as np
 from met_gui import paths
 from met_gui.errors import MetError, unknown_name, within
 from met_gui.files.places import PathLike, is_file, is_folder
+from met_gui.files.toml_file import toml_kind
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.meshes import mesh_paths, require_within_limits
 from met_gui.model.notes import MeshNote, list_names
+from met_gui.model.scene_file import with_scene_file
 from met_gui.model.toml.reader import read_model_toml
 from met_gui.model.urdf.reader import is_xacro, read_urdf
 
@@ -53,9 +55,13 @@ def model_path(name_or_path: PathLike) -> Path:
 
 
 def read_model(
-    name_or_path: PathLike, *, packages: Iterable[PathLike] = (), arguments: Mapping[str, str] | None = None
+    name_or_path: PathLike,
+    *,
+    packages: Iterable[PathLike] = (),
+    arguments: Mapping[str, str] | None = None,
+    scene: PathLike | None = None,
 ) -> Manipulator:
-    """Return the checked manipulator. Meshes are looked for but not read.
+    """Return the checked manipulator, in its ``scene`` if one is given. Meshes are looked for but not read.
 
     ``packages`` are more folders in which to look for ROS packages; a xacro may read them.
     ``arguments`` are xacro's, and stand for the environment variables that it asks for.
@@ -67,9 +73,12 @@ def read_model(
     if arguments and not is_xacro(path):
         raise MetError(f"{path} is not a xacro file, so it takes no arguments; leave them out")
     is_toml = path.suffix.casefold() == ".toml"
+    if toml_kind(path) == "scene":
+        raise MetError(f"{path} is a scene, which has no arm; name an arm, and give this as its scene")
     arm = read_model_toml(path) if is_toml else read_urdf(path, packages=folders, arguments=arguments)
     with within(path):
-        return _with_meshes_checked(arm, "correct the paths" if is_toml else "pick the package's folder")
+        arm = _with_meshes_checked(arm, "correct the paths" if is_toml else "pick the package's folder")
+    return arm if scene is None else with_scene_file(arm, _absolute(_text(scene, "a scene's path")))
 
 
 def _with_meshes_checked(arm: Manipulator, remedy: str) -> Manipulator:

@@ -46,10 +46,11 @@ def read_scenario(path: Path) -> Scenario:
     with within(path):
         duration = checked_number("duration_s", file.duration_s, file.step_s, LONGEST_DURATION, "s")
         packages = tuple(resolve(package, folder) for package in file.packages)
+        scene = None if file.scene is None else resolve(file.scene, folder)
         source = ArmSource(
-            read_source(file.arm, folder), packages, file.arguments, file.base, file.flexible, file.solid
+            read_source(file.arm, folder), packages, file.arguments, file.base, file.flexible, file.solid, scene
         )
-        model = read_model(source.name_or_path, packages=packages, arguments=file.arguments)
+        model = read_model(source.name_or_path, packages=packages, arguments=file.arguments, scene=scene)
         model = complete(with_switches(model, file.base, file.flexible, file.solid))
         start = _start(file.start or StartTable(), model)
         gravity = model.gravity if file.gravity is None else file.gravity

@@ -111,6 +111,7 @@ class ArmSource:
     base: str | None = None  # a scenario's switches
     flexible: bool | None = None
     solid: bool | None = None
+    scene: Path | None = None  # the file of the things round it
 
 
 @dataclass(frozen=True)

@@ -102,6 +102,7 @@ class ScenarioFile(Table):
     name: str | None = None
     description: str = ""
     arm: str
+    scene: str | None = None
     packages: list[str] = Field(default_factory=list)
     arguments: dict[str, str] = Field(default_factory=dict)
     duration_s: Number

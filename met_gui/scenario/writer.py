@@ -79,6 +79,7 @@ def save_as_scenario(
     text = toml_text(
         {
             "arm": source.name_or_path if is_bundled else relative_path(Path(source.name_or_path), folder),
+            "scene": source.scene and relative_path(source.scene, folder),
             "packages": [relative_path(package, folder) for package in source.packages] or None,
             "arguments": Inline(source.arguments) or None,
             "duration_s": seconds(max(end, origin + 1, *(tick + 1 for tick, _ in timed[-1:]))),

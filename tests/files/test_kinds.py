@@ -4,7 +4,7 @@ from met_gui.files.toml_file import toml_kind
 from support.runs import SAMPLES
 
 KINDS = {"motion": "motion", "model": "model", "study": "study", "gains": "gain sets", "scenario": "scenario"}
-KINDS["log"] = "log mapping"
+KINDS |= {"log": "log mapping", "scene": "scene"}
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.toml")), ids=lambda path: path.stem)

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
 
 class FirstFile:
-    def __init__(self, file: str, packages: Sequence[Path], arguments: Mapping[str, str]) -> None:
-        self._file, self.packages, self._arguments = file, packages, arguments
+    def __init__(
+        self, file: str, packages: Sequence[Path], arguments: Mapping[str, str], scene: Path | None = None
+    ) -> None:
+        self._file, self.packages, self._arguments, self._scene = file, packages, arguments, scene
         self._path = Path(file).expanduser().absolute()
         self._folders = package_folders(Preferences(), file, packages)
         self.is_recording = self._path.suffix.casefold() == ".mcap"
@@ -27,6 +29,8 @@ class FirstFile:
         self._model = None if self.is_recording else self._read_model()
         if arguments and self._model is None:
             raise MetError(f"{self._path} is not a xacro file, so it takes no arguments; leave them out")
+        if scene and self._model is None:
+            raise MetError(f"{self._path} is not a model, and has its own scene or none; leave --scene out")
         self.title = self._model.name if self._model else self._path.name
 
     def prepare(self, progress: Progress) -> "tuple[OpenedArm, OpenedRecording | WaitingCode | None]":
@@ -35,7 +39,7 @@ class FirstFile:
         from met_gui.scenario.scenario import ArmSource
 
         if self._model:
-            source = ArmSource(self._file, self._folders, self._arguments)
+            source = ArmSource(self._file, self._folders, self._arguments, scene=self._scene)
             return opening.prepare_arm(model_path(self._file), self._model, progress, source), None
         if self.is_recording:
             recording = opening.prepare_recording(self._path, progress)
@@ -56,7 +60,7 @@ class FirstFile:
     def _read_model(self) -> Manipulator | None:
         """Return None for a scenario or a study. Asking first would bring in numba, and hold up every start."""
         try:
-            return read_model(self._file, packages=self._folders, arguments=self._arguments)
+            return read_model(self._file, packages=self._folders, arguments=self._arguments, scene=self._scene)
         except MetError:
             from met_gui.logs.files import is_log
 

@@ -60,6 +60,7 @@ def launch(
     *,
     packages: Sequence[Path] = (),
     arguments: Mapping[str, str] | None = None,
+    scene: Path | None = None,
     quit_after: float | None = None,
     screenshot: Path | None = None,
     record: Path | None = None,
@@ -70,7 +71,7 @@ def launch(
     try:
         with _libraries_required():
             from met_gui.console.startup.first_file import FirstFile
-        first = FirstFile(file, packages, arguments or {})
+        first = FirstFile(file, packages, arguments or {}, scene)
         if record and first.is_recording:
             raise MetError(f"a replay is not recorded; to record it run again, use `met run {file} --record {record}`")
         if screenshot:

@@ -210,7 +210,7 @@ def prepare_file(source: ArmSource, progress: Progress) -> OpenedArm | OpenedRec
 def prepare_model(source: ArmSource, progress: Progress, pose: Mapping[str, float] | None = None) -> OpenedArm:
     path = model_path(source.name_or_path)
     stamp = stamp_of(path)
-    model = read_model(path, packages=source.packages, arguments=source.arguments)
+    model = read_model(path, packages=source.packages, arguments=source.arguments, scene=source.scene)
     return replace(prepare_arm(path, model, progress, source, pose), stamp=stamp)
 
 

@@ -56,8 +56,8 @@ def parse_model_toml(text: str, folder: Path, source_name: str) -> Manipulator:
     file = parse_toml(text, ModelFile, kind="model", source_name=source_name)
     visual = partial(read_visual, colours=file.colours, folder=Path(os.path.realpath(folder)))
     with within(source_name):
-        links = _each("link", file.link, lambda table: _link(table, visual))
-        joints = _each("joint", file.joint, _joint)
+        links = read_each("link", file.link, lambda table: _link(table, visual))
+        joints = read_each("joint", file.joint, _joint)
         kinds = {each.name: each.kind for joint in joints for each in joint.freedoms or (joint,)}
         return validate(
             Manipulator(
@@ -65,32 +65,34 @@ def parse_model_toml(text: str, folder: Path, source_name: str) -> Manipulator:
                 links=links,
                 joints=joints,
                 tool=deepest_leaf(links, joints) if file.tool is None else file.tool,
-                frames=_each("frame", file.frame, lambda table: Frame(table.name, table.link, read_placement(table))),
+                frames=read_each(
+                    "frame", file.frame, lambda table: Frame(table.name, table.link, read_placement(table))
+                ),
                 gravity=file.gravity,
                 poses={name: read_pose(f"pose {name!r}", entries, kinds) for name, entries in file.pose.items()},
                 description=file.description,
                 setting=file.setting,
                 up=file.up,
-                scenery=_each("scenery", file.scenery, visual),
+                scenery=read_each("scenery", file.scenery, visual),
                 provenance=tuple(Provenance(**dict(table)) for table in file.provenance),
                 notes=tuple(file.notes),
                 base=_base(file.base, visual) if file.base else Base(),
                 flexible=file.flexible,
-                constraints=_each("constraint", file.constraint, read_constraint),
+                constraints=read_each("constraint", file.constraint, read_constraint),
                 springs=tuple(Spring(**dict(table)) for table in file.spring),
                 torques=tuple(Torque(**dict(table)) for table in file.torque),
-                payloads=_each("payload", file.payload, read_payload),
-                obstacles=_each("obstacle", file.obstacle, lambda table: Obstacle(table.name, visual(table))),
+                payloads=read_each("payload", file.payload, read_payload),
+                obstacles=read_each("obstacle", file.obstacle, lambda table: Obstacle(table.name, visual(table))),
                 contact=_contact(file.contact) if file.contact else Contact(),
                 payload_geometry=tuple(
-                    filter(None, _each("payload", file.payload, partial(_payload_geometry, visual)))
+                    filter(None, read_each("payload", file.payload, partial(read_payload_geometry, visual)))
                 ),
-                ports=_each("port", file.port, partial(_port, visual)),
+                ports=read_each("port", file.port, partial(read_port, visual)),
             )
         )
 
 
-def _each(kind: str, tables: Sequence[_Given], read: Callable[[_Given], _Value]) -> tuple[_Value, ...]:
+def read_each(kind: str, tables: Sequence[_Given], read: Callable[[_Given], _Value]) -> tuple[_Value, ...]:
     values = []
     for number, table in enumerate(tables, 1):
         name = getattr(table, "name", "")
@@ -101,7 +103,7 @@ def _each(kind: str, tables: Sequence[_Given], read: Callable[[_Given], _Value])
 
 def _base(table: VehicleTable, visual: _ReadVisual) -> Base:
     with within("base"):
-        return replace(read_base(table), collisions=_each("collision", table.collision, visual))
+        return replace(read_base(table), collisions=read_each("collision", table.collision, visual))
 
 
 def _contact(table: ContactTable) -> Contact:
@@ -114,21 +116,21 @@ def _capture(table: CaptureTable) -> Capture:
     return Capture(table.offset, angle, table.speed_m_s, table.snare_s, table.rigidise_s, table.stiffness)
 
 
-def _payload_geometry(visual: _ReadVisual, table: OfferedPayloadTable) -> PayloadGeometry | None:
-    shapes = _each("visual", table.visual, visual), _each("collision", table.collision, visual)
+def read_payload_geometry(visual: _ReadVisual, table: OfferedPayloadTable) -> PayloadGeometry | None:
+    shapes = read_each("visual", table.visual, visual), read_each("collision", table.collision, visual)
     fixture = _capture(table.fixture) if table.fixture else None
     geometry = PayloadGeometry(table.name, *shapes, fixture, read_placement(table.berth) if table.berth else IDENTITY)
     return None if geometry == PayloadGeometry(table.name) else geometry
 
 
-def _port(visual: _ReadVisual, table: PortTable) -> Port:
+def read_port(visual: _ReadVisual, table: PortTable) -> Port:
     latches = _capture(table.latches) if table.latches else Capture()
-    return Port(table.name, table.frame, read_placement(table), _each("guide", table.guide, visual), latches)
+    return Port(table.name, table.frame, read_placement(table), read_each("guide", table.guide, visual), latches)
 
 
 def _link(table: LinkTable, visual: _ReadVisual) -> Link:
-    visuals = _each("visual", table.visual, visual)
-    collisions = None if table.collision is None else _each("collision", table.collision, visual)
+    visuals = read_each("visual", table.visual, visual)
+    collisions = None if table.collision is None else read_each("collision", table.collision, visual)
     beam = Beam(**dict(table.beam)) if table.beam else None
     return Link(table.name, table.mass, table.com, read_inertia(table.inertia), visuals, beam, collisions)
 

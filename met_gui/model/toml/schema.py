@@ -28,7 +28,7 @@ from met_gui.model.toml.parts import (
 from met_gui.model.toml.structure import BaseTable, BeamTable, ConstraintTable, PayloadTable, SpringTable, TorqueTable
 
 _CAPTURE = Capture()
-_TwoNames = Annotated[list[str], Field(min_length=2, max_length=2)]
+TwoNames = Annotated[list[str], Field(min_length=2, max_length=2)]
 
 
 class MaterialTable(Table):
@@ -61,8 +61,8 @@ class ObstacleTable(VisualTable):
 class ContactTable(MaterialTable):
     solid: bool = True
     floor: Number | None = None
-    intended: list[_TwoNames] = Field(default_factory=list)
-    left_out: list[_TwoNames] = Field(default_factory=list)
+    intended: list[TwoNames] = Field(default_factory=list)
+    left_out: list[TwoNames] = Field(default_factory=list)
 
 
 @with_keys(measure("angle_{}"))
