@@ -4,6 +4,7 @@ Its tables are those of a model file. Files of format 1 must load for ever.
 """
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,15 +18,16 @@ from met_gui.model.checks.solids import check_solids
 from met_gui.model.checks.structure import check_structure
 from met_gui.model.contact import ANYTHING, FLOOR, VEHICLE, PayloadGeometry, Port
 from met_gui.model.geometry import Obstacle
-from met_gui.model.manipulator import Link, Manipulator
+from met_gui.model.manipulator import Frame, Joint, Link, Manipulator
 from met_gui.model.meshes import mesh_paths, require_within_limits
-from met_gui.model.structure import PAYLOAD_FRAMES, WORLD, Payload
+from met_gui.model.structure import PAYLOAD_FRAMES, WORLD, Constraint, Payload
 from met_gui.model.toml.parts import GivenColour
 from met_gui.model.toml.reader import read_each, read_payload_geometry, read_port
 from met_gui.model.toml.schema import ObstacleTable, OfferedPayloadTable, PortTable, TwoNames
 from met_gui.model.toml.shapes import read_visual
 from met_gui.model.toml.structure import read_payload
 
+_ByKind = dict[str, Sequence[Link | Frame | Joint | Constraint | Obstacle | Payload | Port]]
 _RESERVED = (ANYTHING, FLOOR, VEHICLE, WORLD, "fixture", *PAYLOAD_FRAMES)
 _NO_ARM = Manipulator("no arm", (Link(WORLD),), (), WORLD)
 
@@ -57,7 +59,7 @@ class Scene:
     @property
     def things(self) -> list[tuple[str, str]]:
         """The kind and the name of each thing. Obstacles that share a name are one."""
-        kinds = {"obstacle": self.obstacles, "payload": self.payloads, "port": self.ports}
+        kinds: _ByKind = {"obstacle": self.obstacles, "payload": self.payloads, "port": self.ports}
         return list(dict.fromkeys((kind, each.name) for kind, parts in kinds.items() for each in parts))
 
 
@@ -130,7 +132,7 @@ def with_scene_file(arm: Manipulator, path: Path) -> Manipulator:
 
 def names_taken(arm: Manipulator) -> dict[str, str]:
     """Return the names that a scene may not use with an arm, in lower case, each with what has it."""
-    kinds = {
+    kinds: _ByKind = {
         "a link": arm.links,
         "a frame": arm.frames,
         "a joint": arm.joints + arm.moving_joints,
