@@ -49,7 +49,7 @@ def _holds_only_tables(table: Mapping[str, object]) -> bool:
 def _table_lines(table: Mapping[str, object], prefix: str) -> Iterator[str]:
     for key, value in table.items():
         if value is not None and not _is_table(value) and not _is_table_list(value):
-            yield _entry(key, value)
+            yield entry_text(key, value)
     for key, value in table.items():
         heading = prefix + _key(key)
         if isinstance(value, Mapping) and _is_table(value):
@@ -62,18 +62,18 @@ def _table_lines(table: Mapping[str, object], prefix: str) -> Iterator[str]:
                 yield from _table_lines(member, heading + ".")
 
 
-def _entry(key: str, value: object) -> str:
-    line = f"{_key(key)} = {_value(value)}"
+def entry_text(key: str, value: object) -> str:
+    line = f"{_key(key)} = {value_text(value)}"
     if len(line) > _WIDTH and isinstance(value, list | tuple):
-        return "\n".join([f"{_key(key)} = [", *(f"    {_value(member)}," for member in value), "]"])
+        return "\n".join([f"{_key(key)} = [", *(f"    {value_text(member)}," for member in value), "]"])
     return line
 
 
 def _key(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _value(key)
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else value_text(key)
 
 
-def _value(value: object) -> str:
+def value_text(value: object) -> str:
     if isinstance(value, str | bool):
         return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")  # JSON's escapes are TOML's, but DEL
     if isinstance(value, Integral):
@@ -81,8 +81,8 @@ def _value(value: object) -> str:
     if isinstance(value, Real):
         return repr(float(value) + 0.0).removesuffix(".0")  # adding zero turns -0.0 into 0.0
     if isinstance(value, Mapping):
-        entries = [f"{_key(key)} = {_value(member)}" for key, member in value.items() if member is not None]
+        entries = [f"{_key(key)} = {value_text(member)}" for key, member in value.items() if member is not None]
         return "{ " + ", ".join(entries) + " }" if entries else "{}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_value, value)) + "]"
+        return "[" + ", ".join(map(value_text, value)) + "]"
     raise TypeError(f"TOML has no way to write {value!r}")

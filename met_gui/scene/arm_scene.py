@@ -323,6 +323,12 @@ _NEAR_MISSES = ((0, 0), (4, 0), (-4, 0), (0, 4), (0, -4))
 
 def pick_joint(scene: ArmScene, link_poses: Array, camera: Camera, x: float, y: float) -> str | None:
     """Return the joint that moves the link seen at a screen position; ``None`` for the base or the background."""
+    link = pick_link(scene, link_poses, camera, x, y)
+    return None if link is None else scene.link_joints[link]
+
+
+def pick_link(scene: ArmScene, link_poses: Array, camera: Camera, x: float, y: float) -> int | None:
+    """Return the place, among the scene's links, of the one seen at a screen position."""
     bodies = scene.bent_bodies(link_poses)
     for dx, dy in _NEAR_MISSES:
         origin, direction = camera.ray(x + dx, y + dy)
@@ -333,7 +339,7 @@ def pick_joint(scene: ArmScene, link_poses: Array, camera: Camera, x: float, y: 
             if distance < nearest:
                 nearest, link = distance, body.link
         if link is not None:
-            return scene.link_joints[link]
+            return link
     return None
 
 

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QAction
@@ -16,6 +16,7 @@ from met_gui.console.formatting import menu_text, spoken
 from met_gui.console.jobs import Job, JobSlot
 from met_gui.console.preferences import Preferences, package_folders, remember_package_folder
 from met_gui.console.runs.code_prompt import CodePrompt
+from met_gui.console.runs.documents import DocumentSaver, ModelDocument, model_document
 from met_gui.console.state.loading import (
     OpenedArm,
     OpenedRecording,
@@ -37,6 +38,7 @@ from met_gui.features.controller.code import KINDS
 from met_gui.features.controller.commands import controller_in_force, controllers_among
 from met_gui.files.demos import DEMOS, demos
 from met_gui.files.places import is_file
+from met_gui.files.toml_document import TomlDocument
 from met_gui.files.toml_file import toml_kind
 from met_gui.logs.files import BAG_SUFFIXES, is_log
 from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, example_models, model_path
@@ -86,6 +88,8 @@ class ArmFiles(QObject):
     wrote = Signal(Path)
     saved = Signal(str)
     failed = Signal(str)
+    document_changed = Signal()
+    document_replaced = Signal()  # by that of another arm
 
     def __init__(self, window: QWidget, runs: RunManager, preferences: Preferences, packages: Sequence[Path]) -> None:
         super().__init__(window)
@@ -95,8 +99,16 @@ class ArmFiles(QObject):
         self._slot = JobSlot(runs.controls.jobs)
         self._refused: ArmSource | None = None  # for want of a package
         self._arguments: dict[str, Mapping[str, str]] = {}  # xacro's, by file
-        self.unsaved_checks: list[Callable[[], Unsaved | None]] = [self._unsaved_gains]
+        self.unsaved_checks: list[Callable[[], Unsaved | list[Unsaved] | None]] = [
+            self._unsaved_gains,
+            self._unsaved_edits,
+        ]
         self.dialogs = Dialogs(window)
+        self.saver = DocumentSaver(self.dialogs)
+        self.saver.failed.connect(self.failed)
+        self.saver.saved.connect(self._note_saved)
+        self._document: ModelDocument | None = None
+        self._continuing = False
         self.code_prompt = CodePrompt(self.dialogs)
         tip = "Open a model, a scenario, a study, a recording or a log"
         self.open_action = action(self, "&Open…", tip, self._ask_what_to_open, "Ctrl+O")
@@ -118,6 +130,43 @@ class ArmFiles(QObject):
     @property
     def dialog(self) -> QDialog | None:
         return self.dialogs.current
+
+    @property
+    def document(self) -> ModelDocument:
+        """The open arm's, made when it is first needed."""
+        if self._document is None:
+            self._document = model_document(self._runs.arm)
+            self._document.listeners.append(self.document_changed.emit)
+        return self._document
+
+    def take_tuning(self) -> None:
+        """Put what was tuned live into the document."""
+
+    def continue_with(self, arm: OpenedArm) -> None:
+        """Run an arm that was made from the document, which stays open."""
+        self._continuing = True
+        try:
+            self._runs.show_arm(arm)
+        finally:
+            self._continuing = False
+
+    def save_document(self, document: TomlDocument[Any], then: _Then = lambda: None) -> None:
+        self.saver.save(document, then)
+
+    def save_document_as(self, document: TomlDocument[Any]) -> None:
+        self.saver.save_as(document)
+
+    def _note_saved(self, document: TomlDocument[Any]) -> None:
+        self.add_recent(document.path)
+        self.wrote.emit(document.path)
+        self.saved.emit(f"Saved {document.path}")
+
+    def _unsaved_edits(self) -> Unsaved | None:
+        if not (self._document and self._document.dirty):
+            return None
+        return Unsaved(
+            "Unsaved edits", "The arm has unsaved edits. Save it first?", partial(self.save_document, self._document)
+        )
 
     def open(self, file: str) -> None:
         """Read a file off the GUI thread. The present arm runs on until the new one is ready and may replace it."""
@@ -218,6 +267,9 @@ class ArmFiles(QObject):
         # A file written by hand has comments that saving would lose, so the name offered is a new one.
         self._saved_to = path if own_file and stem.endswith("-tuned") else folder / f"{stem}-tuned.toml"
         self.add_recent(path)
+        if not (self._continuing or arm.rerun):
+            self._document = None
+            self.document_replaced.emit()
 
     def save(self, path: Path, *, overwrite: bool = False) -> bool:
         try:
@@ -240,7 +292,8 @@ class ArmFiles(QObject):
 
     @property
     def unsaved(self) -> list[Unsaved]:
-        return [found for check in self.unsaved_checks if (found := check())]
+        found = (check() or [] for check in self.unsaved_checks)
+        return [each for some in found for each in (some if isinstance(some, list) else [some])]
 
     def _unsaved_gains(self) -> Unsaved | None:
         if not (joints := self._controls.unsaved_joints):

@@ -30,6 +30,7 @@ from met_gui.console.view3d.viewport import Viewport
 from met_gui.console.widgets.notices import Banner
 from met_gui.console.widgets.parts import action, menu, retint_icons, switch, vbox
 from met_gui.console.workspaces import (
+    build,
     controller,
     fly,
     identify,
@@ -62,6 +63,7 @@ _PACKAGES = (
     ("Review", review),
     ("Study", studies),
     ("Identify", identify),
+    ("Build", build),
 )
 
 

@@ -25,7 +25,7 @@ from met_gui.features.controller.code import Code
 from met_gui.features.controller.commands import ClearController, SetController, controllers_among
 from met_gui.features.structure.readback import RecordedCoordinates
 from met_gui.features.warm_up import compile_kernels, is_compiled
-from met_gui.files.toml_file import toml_kind
+from met_gui.files.toml_file import read_toml_text, toml_kind
 from met_gui.logs.log import Log
 from met_gui.model.geometry import Array
 from met_gui.model.loading import model_path, read_model
@@ -171,6 +171,8 @@ class OpenedArm:
     script: ScenarioPlayer | OpenedRecording | None = None  # what gives the commands, if not the user
     reloaded: bool = False
     rerun: bool = False  # the same scenario again, with the user's tuning and requirements
+    given: Manipulator | None = None  # the model before MET chose the drive values that it lacks
+    text: str = ""  # of its file as it was read, if that is a model in TOML
 
     @property
     def engine(self) -> Engine:
@@ -211,7 +213,8 @@ def prepare_model(source: ArmSource, progress: Progress, pose: Mapping[str, floa
     path = model_path(source.name_or_path)
     stamp = stamp_of(path)
     model = read_model(path, packages=source.packages, arguments=source.arguments, scene=source.scene)
-    return replace(prepare_arm(path, model, progress, source, pose), stamp=stamp)
+    text = read_toml_text(path, kind="model") if path.suffix.casefold() == ".toml" else ""
+    return replace(prepare_arm(path, model, progress, source, pose), stamp=stamp, text=text)
 
 
 def prepare_arm(
@@ -224,11 +227,11 @@ def prepare_arm(
     """``pose`` is that of the arm that this one reloads. It is kept as far as the joints and their ranges allow."""
     progress = _after_compiling(progress)
     progress(0.1, "Setting up the servos")
-    model = complete(model)
+    given, model = model, complete(model)
     kept = {joint.name: joint.clamp(pose[joint.name]) for joint in model.moving_joints if pose and joint.name in pose}
     progress(0.25, "Starting the simulation")
     engine = new_engine(model, model.positions({**model.poses.get("home", {}), **kept}))
-    return replace(_around(Session(engine), path, progress), source=source, reloaded=pose is not None)
+    return replace(_around(Session(engine), path, progress), source=source, reloaded=pose is not None, given=given)
 
 
 def prepare_scenario(path: Path, progress: Progress) -> OpenedArm | WaitingCode:

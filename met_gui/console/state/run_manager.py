@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from met_gui.console.jobs import JobSlot
@@ -11,7 +12,10 @@ from met_gui.console.state.loading import OpenedArm, OpenedRecording
 from met_gui.console.state.replay_feed import ReplayFeed
 from met_gui.engine.commands import EmergencyStop
 from met_gui.errors import MetError
+from met_gui.features.controller.commands import controller_in_force
+from met_gui.features.structure.readback import structure_of
 from met_gui.logs.log import Log
+from met_gui.model.structure import GRAPPLES
 from met_gui.recording.run import Run, last_minute
 
 
@@ -115,6 +119,24 @@ class RunManager(QObject):
     def _go_to(self, tick: int) -> None:
         if self.replay:
             self.replay.step(tick - self.replay.tick)
+
+
+def restart_losses(arm: OpenedArm) -> list[str]:
+    """Return what starting the arm again with another model would do, each as a phrase."""
+    state, space = arm.engine.readback, structure_of(arm.engine.readback)
+    own = {each.name for each in arm.engine.model.constraints if each.active}
+    base = space.coordinates[state.blueprint.base_at : state.blueprint.payloads_at]
+    ended = {
+        "ends the scenario": arm.script and arm.engine.running,
+        "disconnects its devices": arm.session.all_routes,
+        "unloads your controller": controller_in_force(state.parts),
+        "ends the recording": arm.session.recorder,
+        "puts back the model's constraints": set(space.constraints) - set(GRAPPLES) != own,
+        "lets go of a payload's second grapple": any(len(each.holders) > 1 for each in space.payloads.values()),
+        "puts its base back": np.abs(base).max(initial=0.0) > 1e-4 and space.base.kind != "fixed",
+        "clears its faults": any(state.faults(joint.name) for joint in arm.engine.model.moving_joints),
+    }
+    return [words for words, present in ended.items() if present]
 
 
 def displayed_run(runs: RunManager) -> Callable[[object], Run]:

@@ -1,7 +1,7 @@
 """The 3D view of the arm as a widget, insets from other cameras, and screenshots at full quality."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, get_args
 
@@ -17,7 +17,7 @@ from met_gui.console.view3d.surface import Quality, Surface
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.writing import atomic_write
 from met_gui.model.geometry import Array
-from met_gui.scene.arm_scene import ArmScene, pick_joint
+from met_gui.scene.arm_scene import ArmScene, pick_joint, pick_link
 from met_gui.scene.camera import Camera
 from met_gui.scene.lighting import DARK, LIGHT, SPACE
 from met_gui.scene.picture import Layer, Overlays, Picture, PosedArm, compose
@@ -26,6 +26,7 @@ NO_GL = "The 3D view needs OpenGL 3.3, which this display does not offer; everyt
 # Smaller movements are not drawn [pixels]. A refined frame is kept longer, so that a creeping arm does not flicker.
 _UNSEEN, _UNSEEN_WHEN_REFINED = 0.1, 0.6
 _FARTHEST_OUT = 0.87  # of the way to the view's edge; a little more than a fit leaves, so that it seldom moves
+_NEAREST_IN = 0.45  # likewise: a preview that has shrunk to less is fitted again
 
 
 class MouseHandler(Protocol):
@@ -36,6 +37,16 @@ class MouseHandler(Protocol):
 
     def move(self, event: QMouseEvent) -> None: ...
     def release(self, event: QMouseEvent) -> None: ...
+
+
+@dataclass(eq=False)
+class Preview:
+    """A model that the view shows in place of the run, with layers and mouse handlers of its own."""
+
+    layers: list[Layer]
+    handlers: list[MouseHandler]
+    link_picked: Callable[[str], object]
+    arm: PosedArm | None = None
 
 
 def make_surface(picture: Callable[[], Picture], layout: QVBoxLayout) -> Surface | None:
@@ -71,6 +82,7 @@ class ArmView(QWidget):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)  # the right button pans
         self.camera = Camera()
         self._arm: PosedArm | None = None
+        self._preview: Preview | None = None
         self._overlays = Overlays()
         self._dark, self._text_scale = True, 1.0
         self._fitted_points: Array | None = None  # kept in view, with the tool, until the user moves the camera
@@ -116,6 +128,20 @@ class ArmView(QWidget):
     def add_mouse_handler(self, handler: MouseHandler) -> None:
         self._handlers.append(handler)
 
+    def show_preview(self, preview: Preview | None) -> None:
+        """Draw that and nothing of the run, until it is None. Call it again when its arm has changed."""
+        self._preview = preview
+        if arm := self._shown:
+            self.camera.stage, self.camera.subject_size = arm.scene.stage, arm.scene.size
+            points = arm.scene.subject(arm.link_poses)
+            if not (self._holder or _NEAREST_IN < self.camera.share_of_view(points) < _FARTHEST_OUT):
+                self.fit_unless_placed()
+        self.redraw()
+
+    @property
+    def _shown(self) -> PosedArm | None:
+        return self._preview.arm if self._preview else self._arm
+
     def set_scene(self, scene: ArmScene, keep_camera: bool = False) -> None:
         """Show an arm in its home pose, with no ghost or trail. The selection stays if the arm has that joint."""
         before, home = self._arm, scene.manipulator.home
@@ -151,6 +177,8 @@ class ArmView(QWidget):
         if shift > self._unseen_length():
             arm.link_poses, arm.ghost_poses, arm.others = poses, ghost_poses, others
             arm.tool_pose = arm.pose_of(None)
+            if self._preview:
+                return
             self.keep_in_view(arm.tool_pose[:3, 3])
             if others[:3].any():
                 self.keep_in_view(others[:3])
@@ -179,7 +207,7 @@ class ArmView(QWidget):
         if trail.shape == shown.shape and np.abs(trail - shown).max(initial=0.0) <= unseen:
             return
         self._arm.trail = trail
-        if self._overlays.trail:
+        if self._overlays.trail and not self._preview:
             self.redraw()
 
     @property
@@ -268,12 +296,12 @@ class ArmView(QWidget):
         """Return what is to be drawn. Another camera than the view's sees no ghost, trail or frames."""
         palette = DARK if self._dark else LIGHT
         overlays = Overlays(False, False, False, self._overlays.solids) if camera else self._overlays
-        if self._arm is None:
+        if (arm := self._shown) is None:
             return Picture(camera or self.camera, palette)
-        arm = replace(self._arm, selected=None) if camera else self._arm
+        arm = replace(arm, selected=None) if camera else arm
         picture = compose(arm, overlays, camera or self.camera, palette if arm.scene.has_floor else SPACE)
         picture.text_scale = 1.0 if camera else self._text_scale
-        for layer in self._layers:
+        for layer in self._preview.layers if self._preview else self._layers:
             layer(picture)
         return picture
 
@@ -292,7 +320,8 @@ class ArmView(QWidget):
         self.redraw()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._holder = self._holder or next((each for each in self._handlers if each.press(event)), None)
+        handlers = self._preview.handlers if self._preview else self._handlers
+        self._holder = self._holder or next((each for each in handlers if each.press(event)), None)
         self._pointer, self._dragged = None if self._holder else event.position(), False
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -320,9 +349,12 @@ class ArmView(QWidget):
             holder.release(event)
         clicked = self._pointer is not None and not self._dragged and event.button() == Qt.MouseButton.LeftButton
         self._pointer = None
-        if clicked and self._arm and self.surface:
-            place = event.position()
-            if joint := pick_joint(self._arm.scene, self._arm.link_poses, self.camera, place.x(), place.y()):
+        if clicked and (arm := self._shown) and self.surface:
+            sight = arm.scene, arm.link_poses, self.camera, event.position().x(), event.position().y()
+            if self._preview:
+                if (link := pick_link(*sight)) is not None:
+                    self._preview.link_picked(list(arm.scene.link_indices)[link])
+            elif joint := pick_joint(*sight):
                 self.joint_picked.emit(joint)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
@@ -337,7 +369,7 @@ class ArmView(QWidget):
         self.redraw()
 
     def _frame(self, besides: list[Array]) -> None:
-        if arm := self._arm:
+        if arm := self._shown:
             self._fitted_points = np.vstack([arm.scene.subject(arm.link_poses), *besides])
             self._match_camera_to_size()
             self._fitted_distance = max(self.camera.distance, 2 * arm.scene.size)

@@ -14,7 +14,8 @@ from met_gui.console.live_plots.arrangement import SERVO_PLOTS, Arrangement
 from met_gui.console.preferences import Preferences
 from met_gui.console.widgets.parts import action, describe, menu, option, vbox
 
-ORDER = ("Drive", "Fly", "Space", "Tune", "Hardware", "Motion", "Review", "Study", "Identify")  # Ctrl+1 to Ctrl+9
+ORDER = ("Drive", "Fly", "Space", "Tune", "Hardware", "Motion", "Review", "Study", "Identify", "Build")
+_KEYS = (*(f"Ctrl+{digit}" for digit in range(1, 10)), "Ctrl+Shift+B")
 PanelMaker = Callable[[], QWidget]
 _Area = Qt.DockWidgetArea
 _ROOM_ABOVE_PLOTS, _LOWEST_PLOTS = 555, 150  # [pixels] the bars and seven joints come first
@@ -93,6 +94,7 @@ class _LatePanel(QWidget):
 class Workspaces(QObject):
     """Owns the docks, switches between workspaces, and remembers the layout of each."""
 
+    leaving = Signal()
     entered = Signal(str)
 
     def __init__(self, window: QMainWindow, panels: dict[str, QWidget], preferences: Preferences) -> None:
@@ -117,8 +119,8 @@ class Workspaces(QObject):
         """Settle which workspaces there are, once every panel has been added."""
         self.offered, group = dict(workspaces), QActionGroup(self)
         self.choices = {
-            name: group.addAction(option(self, name, workspaces[name].tip, partial(self.enter, name), f"Ctrl+{key}"))
-            for key, name in enumerate(ORDER, start=1)
+            name: group.addAction(option(self, name, workspaces[name].tip, partial(self.enter, name), key))
+            for key, name in zip(_KEYS, ORDER, strict=True)
             if name in workspaces
         }
         for title in {title for workspace in workspaces.values() for title in workspace.bottom}:
@@ -133,6 +135,7 @@ class Workspaces(QObject):
 
     def enter(self, name: str) -> None:
         self.remember()
+        self.leaving.emit()
         focused = self._window.focusWidget()
         self.current = name if name in self.choices else ORDER[0]
         self.choices[self.current].setChecked(True)

@@ -17,6 +17,7 @@ from met_gui.console.jobs import JobSlot
 from met_gui.console.runs.arm_files import Unsaved
 from met_gui.console.state.controls import Change, Remaking
 from met_gui.console.state.loading import OpenedArm
+from met_gui.console.state.run_manager import restart_losses
 from met_gui.console.worker import Progress
 from met_gui.console.workspaces.plugin import WindowContext
 from met_gui.dynamics.mechanism import Mechanism
@@ -25,13 +26,12 @@ from met_gui.engine.engine import Engine
 from met_gui.engine.readback import Readback
 from met_gui.errors import MetError
 from met_gui.features.catalog import new_engine
-from met_gui.features.controller.commands import controller_in_force
 from met_gui.features.structure.commands import AddPayload, RemovePayload, SetKnownPayload
 from met_gui.features.structure.readback import structure_of
 from met_gui.model.geometry import Placement
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
-from met_gui.model.structure import GRAPPLES, PAYLOAD_FRAMES
+from met_gui.model.structure import PAYLOAD_FRAMES
 from met_gui.recording.run import Run, last_minute
 from met_gui.recording.writer import write_recording
 from met_gui.scene.arm_scene import ArmScene
@@ -94,7 +94,7 @@ class ModelChanges:
         def go_on(saved: Path | None = None) -> None:
             if engine is not self._runs.arm.engine:
                 return
-            if not set(self._losses()) <= set(losses):  # more has begun behind the question
+            if not set(restart_losses(self._runs.arm)) <= set(losses):  # more has begun behind the question
                 self.ask_first(what, then)
             elif not saved and self._minute_matters():
                 self.save_minute(last_minute(engine), "", go_on)
@@ -103,7 +103,7 @@ class ModelChanges:
                 if saved and engine is not self._runs.arm.engine:
                     self._context.say(f"The arm has started again. Its last minute is in {saved}")
 
-        if losses := self._losses():
+        if losses := restart_losses(self._runs.arm):
             text = f"{what}? The arm starts again, which {list_names(losses)}."
             self._context.files.dialogs.ask_to_go_on("Start the arm again", text, go_on)
         else:
@@ -137,22 +137,6 @@ class ModelChanges:
         names = (f"{joint.name}.{what}" for joint in engine.model.moving_joints for what in _POSITIONS)
         rows = engine.telemetry.read(start, engine.tick, [*map(engine.telemetry.column, names)])[1]
         return bool(rows.size and np.ptp(rows, axis=0).max() > _STILL)
-
-    def _losses(self) -> list[str]:
-        arm = self._runs.arm
-        state, space = arm.engine.readback, structure_of(arm.engine.readback)
-        own = {each.name for each in arm.engine.model.constraints if each.active}
-        base = space.coordinates[state.blueprint.base_at : state.blueprint.payloads_at]
-        ended = {
-            "disconnects its devices": arm.session.all_routes,
-            "unloads your controller": controller_in_force(state.parts),
-            "ends the recording": arm.session.recorder,
-            "puts back the model's constraints": set(space.constraints) - set(GRAPPLES) != own,
-            "lets go of a payload's second grapple": any(len(each.holders) > 1 for each in space.payloads.values()),
-            "puts its base back": np.abs(base).max(initial=0.0) > _STILL and space.base.kind != "fixed",
-            "clears its faults": any(state.faults(joint.name) for joint in arm.engine.model.moving_joints),
-        }
-        return [words for words, present in ended.items() if present]
 
     def make(self, title: str, model: Manipulator) -> None:
         state = self._runs.arm.engine.readback

@@ -1,8 +1,9 @@
 """The Motion workspace."""
 
 from met_gui.console.widgets.parts import action, menu
+from met_gui.console.workspaces.common import BorrowedKeys
 from met_gui.console.workspaces.layout import PanelMaker, Workspace
-from met_gui.console.workspaces.motion.actions import BorrowedKeys, EditActions, MotionPlayer
+from met_gui.console.workspaces.motion.actions import EditActions, MotionPlayer
 from met_gui.console.workspaces.motion.design_panel import DesignPanel
 from met_gui.console.workspaces.motion.editor import Framing, MotionEditor
 from met_gui.console.workspaces.motion.hmdp import HmdpActions, HmdpPanel
@@ -19,7 +20,8 @@ def install(context: WindowContext) -> Plugin:
     editor = MotionEditor(context)
     motion_files, editing, hmdp = MotionFiles(editor), EditActions(editor), HmdpActions(editor)
     player = MotionPlayer(editor, hmdp.serving.halt)
-    BorrowedKeys(editor, {"Ctrl+Z": editing.undo, "Ctrl+Shift+Z": editing.redo, "Ctrl+S": motion_files.save})
+    keys = {"Ctrl+Z": editing.undo, "Ctrl+Shift+Z": editing.redo, "Ctrl+S": motion_files.save}
+    BorrowedKeys(context.workspaces, "Motion", keys)
     Framing(editor)
     context.files.motion_chosen.connect(motion_files.open)
 

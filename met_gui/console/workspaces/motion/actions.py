@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QAction, QKeySequence
 
 from met_gui.console.formatting import spoken
 from met_gui.console.widgets.parts import action
@@ -16,7 +15,7 @@ from met_gui.console.workspaces.motion.documents import (
     without_highest_marker,
     without_joint,
 )
-from met_gui.console.workspaces.motion.editor import WORKSPACE, MotionEditor
+from met_gui.console.workspaces.motion.editor import MotionEditor
 from met_gui.engine.commands import Command, Move
 from met_gui.features.harmonic.commands import EndMotion, HoldMotions, PlayMotion
 from met_gui.features.harmonic.readback import Playing, playing
@@ -113,30 +112,6 @@ class EditActions(QObject):
 
     def _refresh_devices(self) -> None:
         self.capture_devices.setEnabled(self._editor.editable and bool(self._device_readings()))
-
-
-class BorrowedKeys(QObject):
-    """Gives the window's keys for undo and saving to the motion while the Motion workspace is open."""
-
-    def __init__(self, editor: MotionEditor, keys: dict[str, QAction]) -> None:
-        super().__init__(editor)
-        self._window, self._keys = editor.context.window, {QKeySequence(key): each for key, each in keys.items()}
-        self._lenders: list[tuple[QAction, QKeySequence]] = []
-        editor.context.workspaces.entered.connect(self._hand_over)
-
-    def _hand_over(self, workspace: str) -> None:
-        for borrower in self._keys.values():
-            borrower.setShortcut(QKeySequence())
-        for lender, key in self._lenders:
-            lender.setShortcut(key)
-        self._lenders = []
-        if workspace == WORKSPACE:
-            actions = self._window.findChildren(QAction)
-            self._lenders = [(each, each.shortcut()) for each in actions if each.shortcut() in list(self._keys)]
-            for lender, _ in self._lenders:
-                lender.setShortcut(QKeySequence())
-            for key, borrower in self._keys.items():
-                borrower.setShortcut(key)
 
 
 _FADE = 1.0  # [s]

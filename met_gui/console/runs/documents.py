@@ -1,0 +1,75 @@
+"""The open arm's document, and saving any document with the questions that this needs."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from met_gui.console.state.loading import OpenedArm
+from met_gui.console.widgets.dialogs import Dialogs
+from met_gui.errors import MetError
+from met_gui.files.places import is_file
+from met_gui.files.toml_document import TomlDocument, is_bundled
+from met_gui.model.loading import model_path, read_model
+from met_gui.model.manipulator import Manipulator
+from met_gui.model.toml.reader import parse_model_toml
+from met_gui.model.toml.writer import model_toml
+
+ModelDocument = TomlDocument[Manipulator]
+_Then = Callable[[], object]
+
+
+def model_document(arm: OpenedArm) -> ModelDocument:
+    """Return the arm's own TOML file, or else a new one that says what its model does, and no more."""
+    path, model = arm.path, arm.given
+    if arm.text:
+        return TomlDocument(arm.text, path, parse_model_toml, kind="model", on_disk=True)
+    if source := arm.source:
+        if (path := model_path(source.name_or_path)).suffix.casefold() == ".toml":
+            return TomlDocument.open(path, parse_model_toml, kind="model")
+        if source.scene or not model:
+            model = read_model(path, packages=source.packages, arguments=source.arguments)
+    path = path.with_name(f"{path.name.partition('.')[0]}.toml")
+    return TomlDocument(model_toml(model or arm.engine.model, path.parent), path, parse_model_toml, kind="model")
+
+
+class DocumentSaver(QObject):
+    saved = Signal(object)  # the document
+    failed = Signal(str)
+
+    def __init__(self, dialogs: Dialogs) -> None:
+        super().__init__(dialogs)
+        self._dialogs = dialogs
+
+    def save(self, document: TomlDocument[Any], then: _Then = lambda: None) -> None:
+        """Write to the document's own file, or ask for one. ``then`` is called once it is written."""
+        if not document.has_own_file:
+            self.save_as(document, then)
+        elif document.changed_on_disk:
+            text = f"{document.path.name} has changed on disk since it was opened. Replace it, and lose those changes?"
+            self._dialogs.ask_to_go_on("Changed on disk", text, partial(self.write, document, None, then, True))
+        else:
+            self.write(document, None, then)
+
+    def save_as(self, document: TomlDocument[Any], then: _Then = lambda: None) -> None:
+        offered = Path.home() / document.path.name if is_bundled(document.path) else document.path
+        self._dialogs.ask_to_save(
+            f"Save the {document.kind}",
+            f"MET {document.kind}s",
+            offered,
+            lambda path: self.write(document, path, then, is_file(path)),
+        )
+
+    def write(
+        self, document: TomlDocument[Any], path: Path | None, then: _Then = lambda: None, overwrite: bool = False
+    ) -> bool:
+        try:
+            document.save(path, overwrite=overwrite)
+        except MetError as error:
+            self.failed.emit(str(error))
+            return False
+        self.saved.emit(document)
+        then()
+        return True
