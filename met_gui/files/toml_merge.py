@@ -89,8 +89,8 @@ def _merge_member(owner: Any, key: str | int, old: dict[str, Any], new: dict[str
 
 def _merge_list(tables: Any, old: list[dict[str, Any]], new: list[dict[str, Any]]) -> None:
     """A table is known by its name, or failing that by its values, or else by its place among the others."""
-    names = ([value_text(each.get("name") or each) for each in side] for side in (old, new))
-    for _, start, end, new_start, new_end in reversed(SequenceMatcher(None, *names, autojunk=False).get_opcodes()):
+    was, now = ([value_text(each.get("name") or each) for each in side] for side in (old, new))
+    for _, start, end, new_start, new_end in reversed(SequenceMatcher(None, was, now, autojunk=False).get_opcodes()):
         paired = min(end - start, new_end - new_start)
         for place in reversed(range(start + paired, end)):
             del tables[place]
