@@ -29,6 +29,7 @@ from pydantic_core import CoreSchema, ErrorDetails
 
 from met_gui.errors import ErrorCode, MetError, unknown_name, within
 from met_gui.files.places import is_file, read_text
+from met_gui.files.problems import MOST_PROBLEMS, Problems
 
 # Python's parser is quadratic in the parts of a key, and keeps about a kilobyte for each table with a name of its own.
 MOST_KEY_PARTS = 16
@@ -115,14 +116,89 @@ _BOUNDS = {
 }
 
 
-def first_problem(error: ValidationError, document: dict[str, object]) -> MetError:
-    """Return the first problem, with its place, and how many follow."""
-    first, *others = error.errors(include_url=False)
-    more = f" (and {len(others)} more {'problem' if len(others) == 1 else 'problems'})" if others else ""
-    location = first["loc"][:-1] if first["type"] == "missing" else first["loc"]
-    raised = first["ctx"]["error"].args[0] if first["type"] == "value_error" else _problem(first)
-    problem = raised if isinstance(raised, MetError) else MetError(str(raised))
-    return MetError(": ".join([*_places(location, document), str(problem)]) + more, problem.code, problem.remedy)
+class _UnknownKeyError(ValueError):
+    """Its arguments are the refusal and the key."""
+
+
+def validated(schema: type["Schema"], document: dict[str, Any]) -> "Schema":
+    """Return the checked document, or refuse it with all of its problems. A refused one is left in pieces.
+
+    A list stops at its first bad entry, and a table at its first unknown key. So what is refused is taken out, and the
+    rest is checked again.
+    """
+    problems = Problems()
+    numbers: dict[int, int] = {}  # the first places of tables whose lists have lost some, by identity
+    mended: dict[int, object] = {}  # the tables that have lost a key, which may be refused for that alone
+    for is_later in map(bool, range(4 * MOST_PROBLEMS)):
+        try:
+            checked = schema.model_validate(document)
+        except ValidationError as error:
+            found = [(each, _path(each["loc"], document)) for each in error.errors(include_url=False)]
+        else:
+            problems.refuse_if_any()
+            return checked
+        for each, path in found[: MOST_PROBLEMS + 1]:
+            is_table_rule = each["type"] in ("missing", "value_error") and isinstance(each["input"], dict)
+            follows = is_later and is_table_rule and (id(each["input"]) in mended or not each["loc"])
+            if _unknown_key_in(each) or not follows:
+                problems.add(_refusal(each, path, numbers))
+        if len(problems.found) > MOST_PROBLEMS or not _take_out(found, numbers, mended):
+            break
+    raise problems.together()
+
+
+_Path = list[tuple[Any, Any]]  # from the top: each table or list, and the key or the place in it
+
+
+def _path(location: tuple[int | str, ...], node: Any) -> _Path:
+    path: _Path = []
+    for step in location:
+        is_place = isinstance(node, list) and isinstance(step, int) and step < len(node)
+        if is_place or (isinstance(node, dict) and step in node):
+            path.append((node, step))
+            node = node[step]
+    return path
+
+
+def _unknown_key_in(problem: ErrorDetails) -> str:
+    raised = problem.get("ctx", {}).get("error")
+    return str(raised.args[1]) if isinstance(raised, _UnknownKeyError) else ""
+
+
+def _take_out(found: list[tuple[ErrorDetails, _Path]], numbers: dict[int, int], mended: dict[int, object]) -> bool:
+    """Remove each bad key, or if there are none, each bad table of a list. Return whether anything went."""
+    keys, entries = [], {}
+    for each, path in found:
+        tables = [(owner, step) for owner, step in path if isinstance(owner, dict)]
+        if key := _unknown_key_in(each):
+            keys.append((each["input"], key))
+        elif path and isinstance(path[-1][0], list) and isinstance(each["input"], dict):
+            entries[id(path[-1][0])] = path[-1]
+        elif tables:
+            keys.append(tables[-1])
+    for table, key in keys:
+        table.pop(key, None)
+    for owner, place in () if keys else entries.values():
+        for number, table in enumerate(owner):
+            numbers.setdefault(id(table), number)
+        del owner[: place + 1]
+    mended |= {id(owner): owner for _, path in found for owner, _ in path} | {id(table): table for table, _ in keys}
+    return bool(keys or entries)
+
+
+def _refusal(problem: ErrorDetails, path: _Path, numbers: dict[int, int]) -> MetError:
+    """Its place is such as "joint 'elbow': servo: kp": a person finds a table by its name, not its index."""
+    places: list[str] = []
+    for owner, step in path:
+        if isinstance(owner, dict):
+            places.append(str(step))
+        elif isinstance(node := owner[step], dict) and isinstance(name := node.get("name"), str):
+            places[-1] += f" {shown(name)}"
+        else:
+            places[-1] += f" number {(numbers.get(id(node), step) if isinstance(node, dict) else step) + 1}"
+    raised = problem["ctx"]["error"].args[0] if problem["type"] == "value_error" else _problem(problem)
+    error = raised if isinstance(raised, MetError) else MetError(str(raised))
+    return MetError(": ".join([*places, str(error)]), error.code, error.remedy)
 
 
 def shown(value: object) -> str:
@@ -158,20 +234,6 @@ def _problem(problem: ErrorDetails) -> str:
 
 def _heading(problem: ErrorDetails) -> str:
     return ".".join(step for step in problem["loc"] if isinstance(step, str))
-
-
-def _places(location: tuple[int | str, ...], node: object) -> list[str]:
-    """Return steps such as "joint 'elbow'", "servo", "kp": a person finds a table by its name, not its index."""
-    places: list[str] = []
-    for step in location:
-        if isinstance(node, dict) and step in node:
-            node = node[step]
-            places.append(str(step))
-        elif isinstance(node, list) and isinstance(step, int) and step < len(node):
-            node = node[step]
-            name = node.get("name") if isinstance(node, dict) else None
-            places[-1] += f" {shown(name)}" if isinstance(name, str) else f" number {step + 1}"
-    return places
 
 
 FORMAT = 1
@@ -242,7 +304,7 @@ class Table(BaseModel):
             known = _fields(cls)
             for key in data:
                 if key not in known:
-                    raise ValueError(_unknown_key(key, known))
+                    raise _UnknownKeyError(_unknown_key(key, known), key)
         return data
 
     @property
@@ -268,10 +330,7 @@ def parse_toml(text: str, schema: type[Schema], *, kind: str, source_name: str) 
     with within(source_name):
         document = _document(text, kind)
         _check_format(document.pop("format", None), kind)
-        try:
-            return schema.model_validate(document)
-        except ValidationError as error:
-            raise first_problem(error, document) from None
+        return validated(schema, document)
 
 
 def _document(text: str, kind: str) -> dict[str, Any]:

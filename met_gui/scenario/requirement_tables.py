@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
-
-from pydantic import ValidationError
 
 from met_gui.errors import MetError, unknown_name
 from met_gui.files.parameters import checked_number
-from met_gui.files.toml_file import first_problem
+from met_gui.files.toml_file import validated
 from met_gui.model.linkages import motor_joint
 from met_gui.model.manipulator import Manipulator
 from met_gui.scenario.requirements import (
@@ -24,10 +23,7 @@ from met_gui.scenario.schema import RequirementTable
 
 
 def requirement_table(keys: Mapping[str, object]) -> RequirementTable:
-    try:
-        return RequirementTable.model_validate(dict(keys))
-    except ValidationError as error:
-        raise first_problem(error, dict(keys)) from None
+    return validated(RequirementTable, deepcopy(dict(keys)))
 
 
 def bound_suffixes(unit: str) -> tuple[str, ...]:

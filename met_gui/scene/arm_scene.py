@@ -51,7 +51,10 @@ class ArmScene:
     Its poses are those of the assembly's links: the arm's own, then the ground, payloads and segments of beams.
     """
 
-    def __init__(self, manipulator: Manipulator, progress: Progress | None = None) -> None:
+    def __init__(
+        self, manipulator: Manipulator, progress: Progress | None = None, earlier: "ArmScene | None" = None
+    ) -> None:
+        """The bodies of an ``earlier`` scene are used again where a link's shapes are the same."""
         self.manipulator = manipulator
         self.mechanism = Mechanism(manipulator)
         self.assembly = Assembly(manipulator)
@@ -70,16 +73,21 @@ class ArmScene:
         visuals = [visual for link in manipulator.links for visual in link.visuals]
         visuals += [visual for *_, fixed in self._fixed_solids() for visual in fixed]
         visuals += [visual for each in manipulator.payload_geometry for visual in each.drawn]
-        files, notes = read_mesh_files([*visuals, *manipulator.scenery], progress)
+        known = earlier._files if earlier else {}
+        files, notes = read_mesh_files((v for v in (*visuals, *manipulator.scenery) if v.shape not in known), progress)
+        self._files: dict[MeshFile, Parts] = (files := known | files)
         self.notes = tuple(notes)
 
         home = self.link_poses(manipulator.home)
         origins = np.vstack([home[: len(manipulator.links), :3, 3], self.mechanism.pose(manipulator.home)[:3, 3]])
         span = _diagonal(origins) if _diagonal(origins) > 1e-3 else 0.5
         self.stage = _stage(manipulator.up, origins.mean(axis=0) / span)  # columns: forward, left and up
-        self.bodies = build_bodies(self._visuals(files, span), files, span)
+        self._shapes: dict[tuple[int, bool], list[Visual]] = {}  # by link, and whether they are scenery
+        for link, scenery, shapes in self._visuals(files, span):
+            self._shapes.setdefault((link, scenery), []).extend(shapes)
+        self.bodies: list[Body] = self._bodies(earlier, span)
         self.arm_bodies = [body for body in self.bodies if not body.scenery]
-        self._span = span
+        self._span: float = span
         self.payload_bodies = {  # of those that have shapes of their own, by name
             each.payload: build_bodies([(self._ground, False, painted(each.drawn, CARGO))], files, span)
             for each in manipulator.payload_geometry
@@ -152,6 +160,15 @@ class ArmScene:
             for link, scenery, visuals in groups
         ]
         return build_bodies(convex, {}, self._span)
+
+    def _bodies(self, earlier: "ArmScene | None", span: float) -> list[Body]:
+        kept: list[Body] = []
+        if earlier and 0.5 < span / earlier._span < 2:  # or their detail would not suit
+            same = {key for key, shapes in earlier._shapes.items() if self._shapes.get(key) == shapes}
+            kept = [body for body in earlier.bodies if (body.link, body.scenery) in same]
+        done = {(body.link, body.scenery) for body in kept}
+        groups = [(*key, shapes) for key, shapes in self._shapes.items() if key not in done]
+        return kept + build_bodies(groups, self._files, span)
 
     def _segments(self, link: str) -> list[int]:
         return [self.link_indices[segment_name(link, k)] for k in range(len(self.assembly.segment_frames[link]))]

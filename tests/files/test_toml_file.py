@@ -60,7 +60,7 @@ def test_values_arrive_typed():
         (HEAD + "[[stop]]\n[[stop]]\nwait_s = inf", "stop number 2: wait_s: inf will not do; give a finite number"),
         (HEAD + "[[stop]]\nwait_s = '1'", "wait_s: '1' will not do; give a number, without quotes"),
         (HEAD + "[[stop]]\nwait_s = true", "wait_s: true will not do"),
-        (HEAD + "[[stop]]\nat = [1, 2]\nname = 3", "3 will not do; give text in quotes (and 1 more problem)"),
+        (HEAD + "[[stop]]\nat = [1, 2]\nname = 3", "3 will not do; give text in quotes. (2) stop number 1: at"),
         (HEAD + "[[stop]]\nat = [1, 2]", "at: [1, 2] will not do; give 3 numbers"),
         (HEAD + "[stop]", "double brackets, as [[stop]]"),
         (HEAD + "[[last]]", "single brackets, as [last]"),

@@ -4,6 +4,7 @@ import contextlib
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,7 +45,7 @@ from met_gui.logs.files import BAG_SUFFIXES, is_log
 from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, example_models, model_path
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import MeshNote, list_names
-from met_gui.model.toml.writer import write_model_toml
+from met_gui.model.toml.changes import carry_changes
 from met_gui.paths import MANIPULATORS
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.scenario import ArmSource
@@ -69,10 +70,9 @@ def _bundled_title(name: str) -> tuple[str, str]:
     return head.get("name", name), head.get("description", name)
 
 
-def write_arm(model: Manipulator, path: Path, *, overwrite: bool = False) -> None:
-    if path.suffix.casefold() != ".toml":
-        raise MetError(f"cannot save {path}: an arm is saved as TOML, so end the name with .toml")
-    write_model_toml(model, path, overwrite=overwrite)
+def _plant(model: Manipulator) -> object:
+    """Return what identification changes."""
+    return [joint.drive.motor for joint in model.moving_joints], model.payloads, model.provenance
 
 
 class ArmFiles(QObject):
@@ -95,20 +95,20 @@ class ArmFiles(QObject):
         super().__init__(window)
         self._runs, self._controls, self._preferences = runs, runs.controls, preferences
         self._packages = list(packages)
-        self._path = self._saved_to = Path()
+        self._path = Path()
         self._slot = JobSlot(runs.controls.jobs)
         self._refused: ArmSource | None = None  # for want of a package
         self._arguments: dict[str, Mapping[str, str]] = {}  # xacro's, by file
         self.unsaved_checks: list[Callable[[], Unsaved | list[Unsaved] | None]] = [
-            self._unsaved_gains,
-            self._unsaved_edits,
+            self._unsaved_arm,
         ]
         self.dialogs = Dialogs(window)
-        self.saver = DocumentSaver(self.dialogs)
+        self.saver = DocumentSaver(self.dialogs, self._before_writing)
         self.saver.failed.connect(self.failed)
         self.saver.saved.connect(self._note_saved)
         self._document: ModelDocument | None = None
-        self._continuing = False
+        self._continuing = self.is_taking_tuning = False
+        self._taken = runs.arm.engine.model  # the running arm, as far as the document has its tuning
         self.code_prompt = CodePrompt(self.dialogs)
         tip = "Open a model, a scenario, a study, a recording or a log"
         self.open_action = action(self, "&Open…", tip, self._ask_what_to_open, "Ctrl+O")
@@ -117,8 +117,10 @@ class ArmFiles(QObject):
         tip = "Pick the folder of the model's ROS package, or one that holds it. It is remembered for this file"
         self.packages_action = action(self, "&Pick a package folder…", tip, self._ask_for_packages)
         self.packages_action.setIconText("Pick folder…")
-        tip = "Save the arm with its tuned gains as TOML"
-        self.save_action = action(self, "&Save arm as…", tip, self.ask_where_to_save, "Ctrl+S")
+        tip = "Save the arm and its tuning to its TOML file, keeping the comments. Any other arm is asked a new name"
+        self.save_action = action(self, "&Save the arm", tip, self.save, "Ctrl+S")
+        tip = "Save the arm and its tuning as a new TOML file"
+        self.save_as_action = action(self, "Save the arm &as…", tip, lambda: self._with_document(self.saver.save_as))
         self.bundled = {name: self._bundled_action(name) for name in bundled_arms()}
         self.examples = menu("&Example mechanisms", window, *map(self._bundled_action, example_models()))
         offered = (action(self, menu_text(d.title), d.description, partial(self.open, str(d.path))) for d in demos())
@@ -139,8 +141,29 @@ class ArmFiles(QObject):
             self._document.listeners.append(self.document_changed.emit)
         return self._document
 
-    def take_tuning(self) -> None:
-        """Put what was tuned live into the document."""
+    @property
+    def has_edits(self) -> bool:
+        return self._document is not None and self._document.dirty
+
+    @property
+    def _is_identified(self) -> bool:
+        return _plant(self._runs.arm.engine.model) != _plant(self._taken)
+
+    def take_tuning(self, *, conditions: bool = False) -> None:
+        """Put what was tuned or identified into the document, and if asked the gravity, base and beams in force."""
+        if not (conditions or self._controls.unsaved_joints or self._is_identified):
+            return
+        before, now = self._taken, self._runs.arm.engine.readback.tuned_model()
+        if not conditions:
+            now = replace(now, gravity=before.gravity, base=before.base, flexible=before.flexible, links=before.links)
+        self.is_taking_tuning = True
+        try:
+            with self.document.edit("Take the tuning") as data:
+                carry_changes(data, before, now, self.document.path.parent)
+        finally:
+            self.is_taking_tuning = False
+        self._taken = now
+        self._controls.mark_saved()
 
     def continue_with(self, arm: OpenedArm) -> None:
         """Run an arm that was made from the document, which stays open."""
@@ -150,23 +173,39 @@ class ArmFiles(QObject):
         finally:
             self._continuing = False
 
-    def save_document(self, document: TomlDocument[Any], then: _Then = lambda: None) -> None:
-        self.saver.save(document, then)
+    def save(self, then: _Then = lambda: None) -> None:
+        self._with_document(lambda document: self.saver.save(document, then))
 
-    def save_document_as(self, document: TomlDocument[Any]) -> None:
-        self.saver.save_as(document)
+    def _with_document(self, act: Callable[[ModelDocument], object]) -> None:
+        try:
+            act(self.document)
+        except MetError as error:  # a scenario's arm is read only now
+            self.failed.emit(str(error))
+
+    def _before_writing(self, document: TomlDocument[Any]) -> None:
+        if document is self._document:
+            self.take_tuning(conditions=True)
 
     def _note_saved(self, document: TomlDocument[Any]) -> None:
-        self.add_recent(document.path)
-        self.wrote.emit(document.path)
-        self.saved.emit(f"Saved {document.path}")
+        path, arm = document.path, self._runs.arm
+        if document is self._document and not arm.script:  # it is the arm's file from now on
+            source = ArmSource(str(path), scene=arm.source.scene if arm.source else None)
+            self._runs.arm = replace(arm, path=path, source=source, stamp=stamp_of(path))
+            self._follow_file(self._runs.arm)
+        self.add_recent(path)
+        self.wrote.emit(path)
+        self.saved.emit(f"Saved {path}")
 
-    def _unsaved_edits(self) -> Unsaved | None:
-        if not (self._document and self._document.dirty):
+    def _unsaved_arm(self) -> Unsaved | None:
+        if joints := self._controls.unsaved_joints:
+            what, words = "gains", f"The tuning of {list_names(map(spoken, joints))} has"
+        elif self._is_identified:
+            what, words = "values", "The identified values have"
+        elif self.has_edits:
+            what, words = "edits", "The changes to the arm have"
+        else:
             return None
-        return Unsaved(
-            "Unsaved edits", "The arm has unsaved edits. Save it first?", partial(self.save_document, self._document)
-        )
+        return Unsaved(f"Unsaved {what}", f"{words} not been saved. Save the arm first?", self.save)
 
     def open(self, file: str) -> None:
         """Read a file off the GUI thread. The present arm runs on until the new one is ready and may replace it."""
@@ -255,34 +294,22 @@ class ArmFiles(QObject):
             self.package_missing.emit(Path(source.name_or_path).name)
 
     def _note_opened(self, arm: OpenedArm) -> None:
+        self._follow_file(arm)
+        if not arm.rerun:
+            self._taken = arm.engine.readback.tuned_model()
+        if not (self._continuing or arm.rerun):
+            self._document = None
+            self.document_replaced.emit()
+
+    def _follow_file(self, arm: OpenedArm) -> None:
         self._path = path = arm.path
         self._refused = None
         if arm.source and not arm.script:
             self._arguments[arm.source.name_or_path] = self._arguments[str(path)] = arm.source.arguments
         self.reload_action.setEnabled(arm.source is not None)
         self.packages_action.setEnabled(arm.source is not None and path.suffix.casefold() != ".toml")
-        stem = path.name.partition(".")[0]
-        folder = Path.home() if path.parent in (MANIPULATORS, DEMOS) else path.parent
-        own_file = path.suffix.casefold() == ".toml" and path.parent != MANIPULATORS
-        # A file written by hand has comments that saving would lose, so the name offered is a new one.
-        self._saved_to = path if own_file and stem.endswith("-tuned") else folder / f"{stem}-tuned.toml"
-        self.add_recent(path)
-        if not (self._continuing or arm.rerun):
-            self._document = None
-            self.document_replaced.emit()
-
-    def save(self, path: Path, *, overwrite: bool = False) -> bool:
-        try:
-            write_arm(self._runs.arm.engine.readback.tuned_model(), path, overwrite=overwrite)
-        except MetError as error:
-            self.failed.emit(str(error))
-            return False
-        self._saved_to = path
-        self.add_recent(path)
-        self.wrote.emit(path)
-        self._controls.mark_saved()
-        self.saved.emit(f"Saved {path}")
-        return True
+        if is_file(path):
+            self.add_recent(path)
 
     def settle_unsaved(self, then: _Then) -> None:
         """Call ``then`` once all unsaved work is saved or given up, and never if the user cancels."""
@@ -295,12 +322,6 @@ class ArmFiles(QObject):
         found = (check() or [] for check in self.unsaved_checks)
         return [each for some in found for each in (some if isinstance(some, list) else [some])]
 
-    def _unsaved_gains(self) -> Unsaved | None:
-        if not (joints := self._controls.unsaved_joints):
-            return None
-        text = f"The tuning of {list_names(map(spoken, joints))} has not been saved. Save the arm first?"
-        return Unsaved("Unsaved gains", text, self.ask_where_to_save)
-
     def _offer(self, opened: _Opened) -> None:
         if isinstance(opened, WaitingCode):
             self.ask_to_run(opened)
@@ -310,7 +331,13 @@ class ArmFiles(QObject):
         elif opened.rerun:
             self.opened.emit(opened)
         else:
-            self.settle_unsaved(partial(self.opened.emit, opened))
+            self.settle_unsaved(partial(self._take, opened, stamp_of(opened.path)))
+
+    def _take(self, arm: OpenedArm, stamp: Stamp) -> None:
+        if arm.source and stamp_of(arm.path) != stamp and not self.unsaved:  # it was saved over since it was read
+            self.open(str(arm.path))
+        else:
+            self.opened.emit(arm)
 
     def add_recent(self, path: Path) -> None:
         if path.parent not in (MANIPULATORS, DEMOS):
@@ -334,13 +361,6 @@ class ArmFiles(QObject):
         ]
         folder = None if self._path.parent in (MANIPULATORS, DEMOS) else self._path.parent
         self.dialogs.ask_to_open("Open", kinds, folder, lambda path: self.open(str(path)))
-
-    def ask_where_to_save(self, then: _Then = lambda: None) -> None:
-        def save(path: Path) -> None:
-            if self.save(path, overwrite=is_file(path)):
-                then()
-
-        self.dialogs.ask_to_save("Save the arm", "MET models", self._saved_to, save)
 
     def _ask_for_packages(self) -> None:
         refused = self._refused

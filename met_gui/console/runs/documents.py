@@ -1,5 +1,6 @@
 """The open arm's document, and saving any document with the questions that this needs."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -25,7 +26,7 @@ def model_document(arm: OpenedArm) -> ModelDocument:
     """Return the arm's own TOML file, or else a new one that says what its model does, and no more."""
     path, model = arm.path, arm.given
     if arm.text:
-        return TomlDocument(arm.text, path, parse_model_toml, kind="model", on_disk=True)
+        return TomlDocument(arm.text, path, parse_model_toml, kind="model", on_disk=arm.source is not None)
     if source := arm.source:
         if (path := model_path(source.name_or_path)).suffix.casefold() == ".toml":
             return TomlDocument.open(path, parse_model_toml, kind="model")
@@ -39,9 +40,9 @@ class DocumentSaver(QObject):
     saved = Signal(object)  # the document
     failed = Signal(str)
 
-    def __init__(self, dialogs: Dialogs) -> None:
+    def __init__(self, dialogs: Dialogs, before_writing: Callable[[TomlDocument[Any]], object]) -> None:
         super().__init__(dialogs)
-        self._dialogs = dialogs
+        self._dialogs, self._before_writing = dialogs, before_writing
 
     def save(self, document: TomlDocument[Any], then: _Then = lambda: None) -> None:
         """Write to the document's own file, or ask for one. ``then`` is called once it is written."""
@@ -55,6 +56,9 @@ class DocumentSaver(QObject):
 
     def save_as(self, document: TomlDocument[Any], then: _Then = lambda: None) -> None:
         offered = Path.home() / document.path.name if is_bundled(document.path) else document.path
+        if not document.has_own_file:  # the name of a converted file may be that of an earlier conversion
+            names = (offered.with_stem(offered.stem + f"-{k}" * (k > 1)) for k in itertools.count(1))
+            offered = next(name for name in names if not is_file(name))
         self._dialogs.ask_to_save(
             f"Save the {document.kind}",
             f"MET {document.kind}s",
@@ -66,6 +70,7 @@ class DocumentSaver(QObject):
         self, document: TomlDocument[Any], path: Path | None, then: _Then = lambda: None, overwrite: bool = False
     ) -> bool:
         try:
+            self._before_writing(document)
             document.save(path, overwrite=overwrite)
         except MetError as error:
             self.failed.emit(str(error))

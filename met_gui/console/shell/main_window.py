@@ -263,6 +263,7 @@ class MainWindow(QMainWindow):
         application.installEventFilter(self._stop_key)
         self._notifier = Notifier(self.runs, self.banner, self.status, self.workspaces)
         self.controls.acted.connect(self._show_title)
+        self.files.document_changed.connect(self._show_title)
         self.controls.retuned.connect(self.display.select)
         self.display.readouts_due.connect(lambda: self.viewport.view.keep_frames_short(bool(self.controls.engaged)))
         self.controls.jobs.titled.connect(self.banner.follow)
@@ -288,7 +289,7 @@ class MainWindow(QMainWindow):
             self.setWindowState(Qt.WindowState.WindowMaximized)
 
     def _show_title(self) -> None:
-        unsaved = " (unsaved gains)" if self.controls.unsaved_joints else ""
+        unsaved = " (unsaved gains)" if self.controls.unsaved_joints else " (unsaved edits)" * self.files.has_edits
         replay = self.runs.replay
         subject = f"{replay.recording.name} (replay)" if replay else f"{self.display.model.name}{unsaved}"
         self.setWindowTitle(f"{subject.replace('[*]', '[*][*]')} – MET")
@@ -335,7 +336,7 @@ def _fill_menu_bar(window: MainWindow) -> None:
         "&File",
         *(files.open_action, tools.logs.action, bundled, files.recent),
         *(tools.offers.open_saved, files.reload_action, files.packages_action, window.banner.cancel, None),
-        *(files.save_action, run_files.scenario, *run_files.exports.values()),
+        *(files.save_action, files.save_as_action, run_files.scenario, *run_files.exports.values()),
         last=(None, action(window, "&Quit", "Close the console", window.close, "Ctrl+Q")),
     )
     add("&Edit", servo.undo, servo.redo, servo.revert, None, window.model_panel.raise_limits)

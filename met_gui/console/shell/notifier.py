@@ -11,6 +11,7 @@ from met_gui.engine.commands import Engage, Reset
 from met_gui.engine.events import Event
 from met_gui.engine.facts import OwnerChanged
 from met_gui.features.teleoperation.commands import EngageTool
+from met_gui.model.checks.validation import NO_MASS, has_no_mass
 from met_gui.routing.route import THE_TOOL
 from met_gui.scenario.player import ScenarioPlayer
 
@@ -43,6 +44,8 @@ def hint_for(runs: RunManager, workspace: str) -> str:
         return _FOR_A_REPLAY
     if runs.arm.script:
         return ""
+    if has_no_mass(model) and workspace != "Build":
+        return NO_MASS
     if workspace == "Review":
         return "Click a demo to play it. Present fills the screen."
     if any(not joint.passive for joint in model.moving_joints):
@@ -98,8 +101,11 @@ class Notifier(QObject):
             watching_devices = script.scenario.routes and workspaces.current == "Hardware"
             if not runs.arm.rerun:  # whoever runs it again is at work in the panels that are in front
                 self._reveal("Hardware" if watching_devices else "Requirements")
+        elif has_no_mass(runs.display.model):
+            self.report(NO_MASS)
         elif overloads := runs.display.run.overloads:
-            self._reveal("Model")
+            if workspaces.current != "Build":
+                self._reveal("Model")
             joints = counted(len(overloads), "joint")
             self.report(f"The file's effort limits are too low for {joints}. The Model panel offers the ways out")
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from met_gui.errors import MetError, unknown_name, within
+from met_gui.files.problems import Problems
 from met_gui.model.checks.drives import check_drive, check_transmissions
 from met_gui.model.checks.solids import check_placement, check_solids, check_visuals
 from met_gui.model.checks.structure import check_structure, inertia_fault
@@ -35,29 +36,36 @@ from met_gui.model.presets import check_preset_suits
 def validate(manipulator: Manipulator) -> Manipulator:
     """Return the model with a note for each doubt, or raise a MetError. The caller adds the file's name."""
     check_tree(manipulator.links, manipulator.joints)
-    for link in manipulator.links:
-        with within(f"link {link.name!r}"):
-            _check_link(link)
     parts = [*manipulator.joints, *(freedom for joint in manipulator.joints for freedom in joint.freedoms)]
     require_distinct_names("joint", (joint.name for joint in parts))
-    joints = {joint.name: joint for joint in parts if not joint.freedoms}
+    joints, problems = {joint.name: joint for joint in parts if not joint.freedoms}, Problems()
+    for link in manipulator.links:
+        with problems.noting(f"link {link.name!r}"):
+            _check_link(link)
     for joint in parts:
-        with within(f"joint {joint.name!r}"):
-            _check_joint(joint)
-            check_freedoms(joint)
-            if joint.passive and joint.kind != "fixed":
-                check_passive(joint)
-            _check_mimic(joint, joints)
-            check_preset_suits(joint)
-        check_drive(joint.name, joint.drive)
-    check_transmissions(manipulator)
-    _check_frames(manipulator)
-    for name, pose in manipulator.poses.items():
-        with within(f"pose {name!r}"):
+        with problems.noting():
+            with within(f"joint {joint.name!r}"):
+                _check_joint(joint)
+                check_freedoms(joint)
+                if joint.passive and joint.kind != "fixed":
+                    check_passive(joint)
+                _check_mimic(joint, joints)
+                check_preset_suits(joint)
+            check_drive(joint.name, joint.drive)
+    are_sound = not problems.found  # a pose cannot be judged by bad limits
+    for name, pose in manipulator.poses.items() if are_sound else ():
+        with problems.noting(f"pose {name!r}"):
             _check_pose(pose, joints)
-    require_each("gravity", manipulator.gravity, -STRONGEST_GRAVITY, STRONGEST_GRAVITY, "m/s²")
-    require_direction("up", manipulator.up)
-    check_visuals("scenery", manipulator.scenery)
+    with problems.noting():
+        _check_frames(manipulator)
+    with problems.noting():
+        require_each("gravity", manipulator.gravity, -STRONGEST_GRAVITY, STRONGEST_GRAVITY, "m/s²")
+    with problems.noting():
+        require_direction("up", manipulator.up)
+    with problems.noting():
+        check_visuals("scenery", manipulator.scenery)
+    problems.refuse_if_any()
+    check_transmissions(manipulator)
     check_structure(manipulator)
     check_solids(manipulator)
     return manipulator.with_notes(doubts(manipulator))
@@ -280,11 +288,28 @@ def check_freedoms(joint: Joint) -> None:
                     )
 
 
+NO_MASS = (
+    "This model has no mass, so its torques, gains and margins mean nothing. "
+    "In Build, give each link a mass, or derive one from its shapes."
+)
+
+
+def has_no_mass(manipulator: Manipulator) -> bool:
+    """Return whether it has joints, and they move no mass or inertia at all."""
+    moved: set[str] = set()
+    for joint in manipulator.joints_from_root:
+        if joint.kind != "fixed" or joint.parent in moved:
+            moved.add(joint.child)
+    return bool(moved) and not any(link.mass or any(link.inertia) for link in manipulator.links if link.name in moved)
+
+
 def doubts(manipulator: Manipulator) -> list[DoubtNote]:
     """Return a sentence for each doubt."""
     notes = _impossible_inertias(manipulator)
     if not manipulator.moving_joints:
         notes.append("The model has no moving joints, so there is nothing to drive.")
+    if has_no_mass(manipulator):
+        notes.append(NO_MASS)
     if manipulator.flexible and not any(link.beam for link in manipulator.links):
         notes.append("The model is marked flexible, but no link has a beam, so nothing bends.")
     for joint in manipulator.moving_joints:

@@ -152,19 +152,20 @@ def _gives_drive(table: TravelAndDriveTable) -> bool:
     return bool(table.given & _DRIVE_KEYS or (table.motor and table.motor.given - {"viscous", "coulomb"}))
 
 
-def _quantity(key: str) -> str:
+def quantity_of(key: str) -> str:
+    """Return what all the spellings of one value share."""
     spellings = next((keys for keys in (_RESOLUTION_KEYS, _CURRENT_LOOP_KEYS) if key.startswith(keys)), None)
     return spellings[0] if spellings else _UNIT.sub("", key)
 
 
 def _merged(shared: Table, own: AnyTable, kind: JointKind) -> AnyTable:
     """Return a freedom's table with those of the joint's keys that suit it and that it does not give itself."""
-    overridden = {_quantity(key) for key in own.given}
+    overridden = {quantity_of(key) for key in own.given}
     inherited = {}
     for key in shared.given.intersection(type(own).model_fields) - {"axis"}:
         value, unit = getattr(shared, key), _UNIT.search(key)
         if isinstance(value, Table):
             inherited[key] = _merged(value, getattr(own, key) or type(value).model_construct(), kind)
-        elif _quantity(key) not in overridden and (unit is None or unit[1] in UNITS[kind]):
+        elif quantity_of(key) not in overridden and (unit is None or unit[1] in UNITS[kind]):
             inherited[key] = value
     return own.model_copy(update=inherited)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from met_gui.errors import MetError, unknown_name, within
+from met_gui.files.problems import Problems
 from met_gui.files.toml_file import UNITS, JointKind, Table, parse_toml, read_measure, read_toml_text
 from met_gui.model.checks.validation import deepest_leaf, validate
 from met_gui.model.contact import Capture, Contact, PayloadGeometry, Port
@@ -56,8 +57,10 @@ def parse_model_toml(text: str, folder: Path, source_name: str) -> Manipulator:
     file = parse_toml(text, ModelFile, kind="model", source_name=source_name)
     visual = partial(read_visual, colours=file.colours, folder=Path(os.path.realpath(folder)))
     with within(source_name):
-        links = read_each("link", file.link, lambda table: _link(table, visual))
-        joints = read_each("joint", file.joint, _joint)
+        problems = Problems()
+        links = read_each("link", file.link, lambda table: _link(table, visual), problems)
+        joints = read_each("joint", file.joint, _joint, problems)
+        problems.refuse_if_any()
         kinds = {each.name: each.kind for joint in joints for each in joint.freedoms or (joint,)}
         return validate(
             Manipulator(
@@ -92,12 +95,17 @@ def parse_model_toml(text: str, folder: Path, source_name: str) -> Manipulator:
         )
 
 
-def read_each(kind: str, tables: Sequence[_Given], read: Callable[[_Given], _Value]) -> tuple[_Value, ...]:
-    values = []
+def read_each(
+    kind: str, tables: Sequence[_Given], read: Callable[[_Given], _Value], shared: Problems | None = None
+) -> tuple[_Value, ...]:
+    """Read each table, and refuse with all of their problems, unless those are to be added to ``shared`` ones."""
+    values, problems = [], shared or Problems()
     for number, table in enumerate(tables, 1):
         name = getattr(table, "name", "")
-        with within(f"{kind} {name!r}" if name else f"{kind} number {number}"):
+        with problems.noting(f"{kind} {name!r}" if name else f"{kind} number {number}"):
             values.append(read(table))
+    if not shared:
+        problems.refuse_if_any()
     return tuple(values)
 
 

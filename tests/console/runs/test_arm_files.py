@@ -80,9 +80,9 @@ def test_closing_asks_and_saves_gains_that_load_again(tuned, qtbot, tmp_path):
 
 def test_a_failed_save_keeps_the_gains_unsaved(tuned, tmp_path):
     for path in (tmp_path / "missing" / "arm.toml", tmp_path / "arm.urdf"):
-        assert not tuned.files.save(path)
+        assert not tuned.files.saver.write(tuned.files.document, path)
         assert path.name in notice(tuned)
-    assert tuned.controls.unsaved_joints == ["elbow"]
+    assert tuned.files.unsaved
 
 
 def test_the_open_dialog_opens_a_file(console, qtbot, tmp_path):

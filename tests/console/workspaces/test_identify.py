@@ -63,7 +63,7 @@ def test_the_example_goes_from_its_log_to_the_model_and_back_by_undo(open_consol
     window.controls.redo()
     window.controls.mark_saved()
     assert [each.title for each in window.files.unsaved] == ["Unsaved values"]
-    window.files.save(tmp_path / "fitted.toml")
+    window.files.saver.write(window.files.document, tmp_path / "fitted.toml")
     assert not window.files.unsaved
     assert EXAMPLE_LOG.name in met.load(tmp_path / "fitted.toml")._model.provenance[-1].source
 

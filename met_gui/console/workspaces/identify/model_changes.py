@@ -14,7 +14,6 @@ import numpy as np
 from met_gui.analysis.diagnostician import Diagnostician
 from met_gui.analysis.identification.result import PAYLOAD_NAME
 from met_gui.console.jobs import JobSlot
-from met_gui.console.runs.arm_files import Unsaved
 from met_gui.console.state.controls import Change, Remaking
 from met_gui.console.state.loading import OpenedArm
 from met_gui.console.state.run_manager import restart_losses
@@ -73,19 +72,12 @@ def _give_payloads(engine: Engine, wanted: list[AddPayload]) -> None:
         engine.submit(replace(each, name=spare.pop(0)) if is_taken else each)
 
 
-def _plant(model: Manipulator) -> object:
-    return [joint.drive.motor for joint in model.moving_joints], model.payloads, model.provenance
-
-
 class ModelChanges:
     def __init__(self, context: WindowContext, job: JobSlot) -> None:
         self._context, self._runs, self._job = context, context.runs, job
         self._kept_until = 0  # the tick up to which the live arm's last minute has been saved
         self.is_changing = False  # while the arm that is taken is the last one with other values
-        self._saved = _plant(context.runs.arm.engine.model)
         context.runs.arm_taken.connect(self._follow_arm)
-        context.files.wrote.connect(self._note_saved)
-        context.files.unsaved_checks.append(self._unsaved)
 
     def ask_first(self, what: str, then: Callable[[], object]) -> None:
         """Do something that starts the arm again. Ask first if that would end anything, and save the last minute."""
@@ -172,21 +164,9 @@ class ModelChanges:
         runs.leave_replay()
         self.is_changing = True
         try:
-            runs.show_arm(replace(arm, reloaded=True, rerun=True))
+            runs.show_arm(replace(arm, reloaded=True, rerun=True, given=runs.arm.given, text=runs.arm.text))
         finally:
             self.is_changing = False
 
     def _follow_arm(self) -> None:
         self._kept_until = 0
-        self._note_saved()
-
-    def _note_saved(self) -> None:
-        if not self.is_changing:
-            self._saved = _plant(self._runs.arm.engine.model)
-
-    def _unsaved(self) -> Unsaved | None:
-        # Unsaved gains ask the same question.
-        if _plant(self._runs.arm.engine.model) == self._saved or self._runs.controls.unsaved_joints:
-            return None
-        question = "The identified values have not been saved. Save the arm first?"
-        return Unsaved("Unsaved values", question, self._context.files.ask_where_to_save)

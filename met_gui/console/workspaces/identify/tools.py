@@ -60,7 +60,7 @@ class IdentificationTools(QObject):
         self.with_payload = switch(self, "With a &payload", tip, lambda _: None)
         tip = "Also fit the gains that the drives had, from the log's commands"
         self.with_gains = switch(self, "With the drives' &gains", tip, lambda _: None)
-        tip = "Give the arm these values. Undo takes them back, and File ▸ Save arm as keeps them"
+        tip = "Give the arm these values. Undo takes them back, and File ▸ Save the arm keeps them"
         self.apply = action(self, "&Apply the identified values", tip, self._ask_to_apply, short="Apply")
         tip = "Go on to find gains for the arm as it now is"
         self.tune = action(self, "Tune it", tip, partial(context.workspaces.enter, "Tune"))

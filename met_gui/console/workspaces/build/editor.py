@@ -1,0 +1,275 @@
+"""What the pages of Build share: the documents, the preview in the 3D view, the selection, and taking edits up."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QAction
+
+from met_gui.console.runs.arm_files import Unsaved
+from met_gui.console.runs.documents import ModelDocument
+from met_gui.console.state.loading import OpenedArm, prepare_arm
+from met_gui.console.state.run_manager import restart_losses
+from met_gui.console.view3d.arm_view import Preview
+from met_gui.console.widgets.notices import Strip
+from met_gui.console.widgets.pages import Page
+from met_gui.console.widgets.parts import action, button
+from met_gui.console.workspaces.build.form import DocumentForm
+from met_gui.console.workspaces.common import reporting
+from met_gui.console.workspaces.plugin import WindowContext
+from met_gui.files.toml_document import TomlDocument
+from met_gui.model.manipulator import Manipulator
+from met_gui.model.notes import list_names
+from met_gui.scene import fittings, strokes
+from met_gui.scene.arm_scene import ArmScene
+from met_gui.scene.picture import Label, Picture, PosedArm
+
+WORKSPACE = "Build"
+
+
+class BuildEditor(QObject):
+    """Holds the documents that are being edited, and previews the model that they make.
+
+    The running arm stays as it is until ``apply``, which leaving Build, or running, calls.
+    """
+
+    changed = Signal()  # any document, the selection or the preview's pose
+    opened = Signal()  # another arm, with another document
+
+    def __init__(self, context: WindowContext) -> None:
+        super().__init__(context.window)
+        self.context, self.view = context, context.view
+        # Each adds to the arm's model, as a scene does, for the preview and the run. Call ``refresh`` on any change.
+        self.additions: list[Callable[[Manipulator], Manipulator]] = []
+        self.preview = Preview([self._draw_fittings], [], self._pick)  # pages add their layers and mouse handlers
+        self.pose: dict[str, float] = {}  # of the preview, by joint
+        self.link = ""  # the selected one. Its joint is selected with it
+        self.is_pending = False  # whether there are edits that the running arm lacks
+        self._documents: dict[str, TomlDocument[Any]] = {}  # besides the model's, by kind
+        self._previewing = self._was_running = False
+        self._composed: tuple[Manipulator, Manipulator] | None = None  # the document's model, and that with additions
+        self._running: Manipulator | None = None  # what the running arm was made from, once Build has been used
+        self._scene: ArmScene | None = None
+        tip = "Start the arm again with these edits, in the same pose and with its tuning"
+        self.apply_action = self.action("Appl&y the edits", tip, self.apply, short="Apply")
+        self.strip, self._apply_button = Strip("Preview"), button(self.apply_action, "primary")
+        self.strip.add(self._apply_button)
+        context.files.document_changed.connect(self.refresh)
+        context.files.document_replaced.connect(self._begin)
+        context.files.unsaved_checks.append(self._unsaved)
+        context.display.selection_changed.connect(self._follow_selection)
+        context.display.readouts_due.connect(self._follow_clock)
+
+    @property
+    def document(self) -> ModelDocument:
+        """The arm's."""
+        return self.context.files.document
+
+    @property
+    def model(self) -> Manipulator:
+        """As it is previewed and would run: with the ``additions``, and without MET's own choices of drive values."""
+        if not (self._composed and self._composed[0] is self.document.value):
+            model = self.document.value
+            for add in self.additions:
+                with reporting(self.context.report):
+                    model = add(model)
+            self._composed = self.document.value, model
+        return self._composed[1]
+
+    @property
+    def joint(self) -> str:
+        """The name of the selected link's joint in the document. It is empty for the root."""
+        return next((each.name for each in self.document.value.joints if each.child == self.link), "")
+
+    def hold(self, kind: str, document: TomlDocument[Any] | None) -> None:
+        """Take a page's own document, such as a scene. Its edits refresh Build, and unsaved ones are asked about."""
+        if old := self._documents.pop(kind, None):
+            old.listeners.remove(self.refresh)
+        if document:
+            self._documents[kind] = document
+            document.listeners.append(self.refresh)
+        self.refresh()
+
+    def action(self, text: str, tip: str, act: Callable[[], object], shortcut: str = "", **more: str) -> QAction:
+        """Return an action that first takes in what is being typed, and whose refusal is shown above the view."""
+
+        def settled() -> None:
+            if self.settle():
+                self.context.banner.drop_refusal()
+                with reporting(self.context.report):
+                    act()
+
+        return action(self, text, tip, settled, shortcut, **more)
+
+    def settle(self) -> bool:
+        """Take in what is being typed in any form, and return whether it was all accepted."""
+        forms = self.context.window.findChildren(DocumentForm)
+        return all(form.settle() for form in forms if form.isVisible())
+
+    def select_link(self, name: str) -> None:
+        self.link, display = name, self.context.display
+        for joint in (each for each in display.model.moving_joints if each.child == name):
+            display.select(joint.name)
+            break
+        self._show()
+
+    def select_joint(self, name: str) -> None:
+        model = self.document.value
+        self.select_link(next(each.child for each in (*model.joints, *model.moving_joints) if each.name == name))
+
+    def set_pose(self, pose: dict[str, float]) -> None:
+        self.pose = pose
+        self._show()
+
+    def set_previewing(self, previewing: bool) -> None:
+        """Show the edited model in the 3D view, or else the running arm, which then takes up the edits."""
+        was, self._previewing = self._previewing, previewing
+        if previewing and not was:
+            self._take_run()
+        elif was and not previewing:
+            self.view.show_preview(None)
+            self._show()
+            self.apply()
+
+    def refresh(self) -> None:
+        self._composed = None
+        if self._running and self.context.files.is_taking_tuning and not self.is_pending:
+            self._running = self.model
+        self._show()
+
+    def apply(self, then: Callable[[], object] = lambda: None) -> None:
+        """Start the arm again with the edits, if there are any, and call ``then``. Ask first if that ends anything."""
+        runs = self.context.runs
+
+        def restart() -> None:
+            if runs.arm.engine is not arm.engine:
+                return
+            if not set(restart_losses(arm)) <= set(losses):  # more has begun behind the question
+                self.apply(then)
+                return
+            with reporting(self.context.report):
+                self._restart(runs.arm)
+                then()
+
+        arm, losses = runs.arm, restart_losses(runs.arm)
+        if not self.is_pending:
+            then()
+        elif losses:
+            text = f"Apply the edits? The arm starts again, which {list_names(losses)}."
+            self.context.files.dialogs.ask_to_go_on("Start the arm again", text, restart)
+        else:
+            restart()
+
+    def _restart(self, old: OpenedArm) -> None:
+        self.context.files.take_tuning()
+        model = self.model
+        pose = self.pose if self._previewing else self._live_pose()
+        arm = prepare_arm(old.path, model, lambda share, stage="": None, old.source, pose)
+        self._running = model
+        self.context.files.continue_with(replace(arm, stamp=old.stamp))
+        self._show()
+
+    def _live_pose(self) -> dict[str, float]:
+        engine = self.context.runs.arm.engine
+        names = (joint.name for joint in engine.model.moving_joints)
+        return dict(zip(names, engine.readback.positions.tolist(), strict=True))
+
+    def _begin(self) -> None:
+        self._running = self._composed = self._scene = None
+        self.link, self.is_pending = "", False
+        self.opened.emit()
+        self.strip.hide()
+        if self._previewing:
+            self._take_run()
+
+    def _take_run(self) -> None:
+        with reporting(self.context.report):
+            self.context.files.take_tuning()
+            if not self.is_pending:
+                self._running, self.pose = self.model, self._live_pose()
+            self._follow_selection()
+            self._show()
+
+    def _follow_selection(self) -> None:
+        if self._previewing and (joint := self.context.display.joint) and joint.child != self.link:
+            self.link = joint.child
+            self._show()
+
+    def _follow_clock(self) -> None:
+        """Pressing Run takes up the edits."""
+        was, self._was_running = self._was_running, self.context.runs.arm.engine.running
+        if self._was_running and not was and self.is_pending and not restart_losses(self.context.runs.arm):
+            self.apply()
+
+    def _pick(self, link: str) -> None:
+        if any(each.name == link for each in self.document.value.links):
+            self.select_link(link)
+
+    def _show(self) -> None:
+        if self._running is None:
+            return
+        model = self.model
+        self.is_pending = pending = model != self._running
+        if all(each.name != self.link for each in model.links):
+            self.link = model.joints[-1].child if model.joints else model.root.name
+        if self._previewing:
+            if self._scene is None or self._scene.manipulator != model:
+                self._scene = ArmScene(model, earlier=self._scene or self.context.runs.arm.scene)
+            kept = {j.name: j.clamp(self.pose[j.name]) for j in model.moving_joints if j.name in self.pose}
+            q, scene = model.positions({**model.poses.get("home", {}), **kept}), self._scene
+            selected = next((each.name for each in model.moving_joints if each.child == self.link), None)
+            self.preview.arm = PosedArm(scene, scene.link_poses(q), scene.mechanism.pose(q), selected=selected)
+            self.view.show_preview(self.preview)
+        self.apply_action.setEnabled(pending)
+        if pending:
+            self.strip.say("The running arm does not have these edits yet.", tone="warning")
+        else:
+            self.strip.say("The running arm is the same as this.")
+        self.strip.setVisible(pending or self._previewing)
+        self.changed.emit()
+
+    def _draw_fittings(self, picture: Picture) -> None:
+        """The scene graph has the obstacles and the ports' guides. A payload that is only offered has no place yet."""
+        assert picture.arm
+        arm, model = picture.arm, picture.arm.scene.manipulator
+        for payload in (each for each in model.payloads if each.held):
+            fittings.draw_payload(picture, arm.scene, payload.name, payload, arm.tool_pose)
+        places = {"tool": arm.tool_pose} | {p.name: arm.pose_of(p.frame) @ p.origin.matrix() for p in model.ports}
+        picture.marks.append(strokes.frame_axes(np.array([*places.values()]), 26 * picture.camera.pixel_size))
+        picture.labels += [Label(name, pose[:3, 3]) for name, pose in places.items()]
+
+    def _unsaved(self) -> list[Unsaved]:
+        save = self.context.files.saver.save
+        return [
+            Unsaved(
+                f"Unsaved {kind}", f"The {kind} has changes that are not saved. Save it first?", partial(save, each)
+            )
+            for kind, each in self._documents.items()
+            if each.dirty
+        ]
+
+
+class BuildPage(Page):
+    """A tab of Build. To add one, subclass this and list it in ``PAGES`` in ``build/__init__.py``.
+
+    Lay it out in ``self.column``, edit through ``DocumentForm`` or the document, and make buttons from
+    ``editor.action``. A page with a file of its own gives it to ``editor.hold``, and returns it as its ``document``.
+    """
+
+    previews = True  # otherwise the 3D view shows the running arm, which takes up the edits as the page is opened
+
+    def __init__(self, editor: BuildEditor) -> None:
+        super().__init__()
+        self.editor = editor
+
+    @property
+    def document(self) -> TomlDocument[Any] | None:
+        """What Undo, Redo and Save act on while this page is on top."""
+        return self.editor.document
+
+    def refresh(self) -> None:
+        """Show the document and the selection. Called as the page comes on top, and on each change while it is."""
+        raise NotImplementedError
