@@ -180,7 +180,8 @@ def _take_out(found: list[tuple[ErrorDetails, _Path]], numbers: dict[int, int], 
         table.pop(key, None)
     for owner, place in () if keys else entries.values():
         for number, table in enumerate(owner):
-            numbers.setdefault(id(table), number)
+            if isinstance(table, dict):
+                numbers.setdefault(id(table), number)
         del owner[: place + 1]
     mended |= {id(owner): owner for _, path in found for owner, _ in path} | {id(table): table for table, _ in keys}
     return bool(keys or entries)
@@ -195,7 +196,7 @@ def _refusal(problem: ErrorDetails, path: _Path, numbers: dict[int, int]) -> Met
         elif isinstance(node := owner[step], dict) and isinstance(name := node.get("name"), str):
             places[-1] += f" {shown(name)}"
         else:
-            places[-1] += f" number {(numbers.get(id(node), step) if isinstance(node, dict) else step) + 1}"
+            places[-1] += f" number {numbers.get(id(node), int(step)) + 1}"
     raised = problem["ctx"]["error"].args[0] if problem["type"] == "value_error" else _problem(problem)
     error = raised if isinstance(raised, MetError) else MetError(str(raised))
     return MetError(": ".join([*places, str(error)]), error.code, error.remedy)

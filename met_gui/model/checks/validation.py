@@ -308,8 +308,6 @@ def doubts(manipulator: Manipulator) -> list[DoubtNote]:
     notes = _impossible_inertias(manipulator)
     if not manipulator.moving_joints:
         notes.append("The model has no moving joints, so there is nothing to drive.")
-    if has_no_mass(manipulator):
-        notes.append(NO_MASS)
     if manipulator.flexible and not any(link.beam for link in manipulator.links):
         notes.append("The model is marked flexible, but no link has a beam, so nothing bends.")
     for joint in manipulator.moving_joints:
