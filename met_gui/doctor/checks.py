@@ -64,6 +64,7 @@ CHECKS: dict[str, Callable[[], Finding]] = {
     "Cluster": _extra("distributed", "distributed", "`met sweep --scheduler`"),
     "FMU": _extra("fmpy", "fmpy", "a controller that is an FMU"),
     "Concave meshes": _extra("coacd", "coacd", "splitting a mesh into convex pieces"),
+    "MJCF": _extra("mujoco", "mujoco", "opening an MJCF model"),
     "ROS bags": _extra("rosbags", "rosbags", "reading a ROS bag, or writing one for ROS 1"),
     "C compiler": _c_compiler,
 }

@@ -1,1 +1,1 @@
-"""The manipulator model, and reading and writing it as TOML, URDF and xacro."""
+"""The manipulator model, and reading and writing it as TOML, URDF, xacro and MJCF."""

@@ -13,7 +13,8 @@ from met_gui.files.places import PathLike, is_file, is_folder
 from met_gui.files.toml_file import toml_kind
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.meshes import mesh_paths, require_within_limits
-from met_gui.model.notes import MeshNote, list_names
+from met_gui.model.mjcf.compiling import compile_mjcf, is_mjcf
+from met_gui.model.notes import MeshNote, Remarks, list_names
 from met_gui.model.scene_file import with_scene_file
 from met_gui.model.toml.reader import read_model_toml
 from met_gui.model.urdf.reader import is_xacro, read_urdf
@@ -72,13 +73,27 @@ def read_model(
         raise MetError(f"the xacro arguments are {arguments!r}; give a mapping of names to values")
     if arguments and not is_xacro(path):
         raise MetError(f"{path} is not a xacro file, so it takes no arguments; leave them out")
-    is_toml = path.suffix.casefold() == ".toml"
     if toml_kind(path) == "scene":
         raise MetError(f"{path} is a scene, which has no arm; name an arm, and give this as its scene")
-    arm = read_model_toml(path) if is_toml else read_urdf(path, packages=folders, arguments=arguments)
+    remedy = "correct the paths"
+    if path.suffix.casefold() == ".toml":
+        arm = read_model_toml(path)
+    elif not is_xacro(path) and is_mjcf(path):
+        arm = _read_mjcf(path)
+    else:
+        arm, remedy = read_urdf(path, packages=folders, arguments=arguments), "pick the package's folder"
     with within(path):
-        arm = _with_meshes_checked(arm, "correct the paths" if is_toml else "pick the package's folder")
+        arm = _with_meshes_checked(arm, remedy)
     return arm if scene is None else with_scene_file(arm, _absolute(_text(scene, "a scene's path")))
+
+
+def _read_mjcf(path: Path) -> Manipulator:
+    remarks = Remarks()
+    with within(path):
+        compiled = compile_mjcf(path, remarks)
+        from met_gui.model.mjcf.reader import manipulator_of  # only now is MuJoCo known to be there
+
+        return manipulator_of(compiled, path, remarks)
 
 
 def _with_meshes_checked(arm: Manipulator, remedy: str) -> Manipulator:

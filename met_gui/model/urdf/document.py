@@ -21,7 +21,7 @@ _LATE_DECLARATION = re.compile(rb"\A(?:\xef\xbb\xbf)?(\s+)(<\?xml\s[^>]*>)")
 _LONGEST_QUOTE = 80
 _ENTITY = re.compile(r"&([^#&;]+);")
 _XACRO_DIRECTIVES = ("macro", "include", "property", "arg", "if", "unless", "insert_block", "call", "element")
-_OTHER_FORMATS = {"sdf": "SDF", "mujoco": "MuJoCo's MJCF", "COLLADA": "a COLLADA mesh", "launch": "a ROS launch file"}
+_OTHER_FORMATS = {"sdf": "SDF", "COLLADA": "a COLLADA mesh", "launch": "a ROS launch file"}
 
 
 def read_xml_bytes(path: Path) -> bytes:

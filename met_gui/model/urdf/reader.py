@@ -1,6 +1,5 @@
-"""Reading a manipulator from URDF or xacro, and guessing which link is its tool, since URDF does not say."""
+"""Reading a manipulator from URDF or xacro."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +8,9 @@ from xml.etree.ElementTree import Element
 from met_gui.errors import MetError, within
 from met_gui.model.checks.validation import validate
 from met_gui.model.limits import MOST_LINKS
-from met_gui.model.manipulator import Frame, Joint, Manipulator, Provenance
+from met_gui.model.manipulator import Frame, Manipulator, Provenance
 from met_gui.model.notes import Remarks
+from met_gui.model.tool_choice import choose_tool
 from met_gui.model.urdf.document import check_spelling, parse_xml, read_xml_bytes, require_plain_robot
 from met_gui.model.urdf.elements import VisualReader, placement, read_joints, read_link
 from met_gui.model.urdf.packages import FileFinder
@@ -82,64 +82,3 @@ def _remark_on_missing_inertials(arm: Manipulator, link_elements: list[Element],
             moving.add(joint.child)
             if joint.child in without and (joint.kind != "fixed" or joint.child in visible):
                 remarks.add("No <inertial> is given for {}, so each has no mass.", joint.child)
-
-
-# Words in a link's name, from the weakest sign of a tool to the strongest.
-_TOOL_WORDS = ("hand|palm|gripper", "tip", "flange", "ee|eef|effector|endeffector", "tool|grasp|grasping", "tcp")
-_TOOL_SIGNS = [re.compile(rf"\b({words})\b") for words in _TOOL_WORDS]
-_SENSOR = re.compile(r"\b(cam|camera|optical|imu|sensor|accelerometer|lidar|laser|range|sc)\b")
-_FINGER = re.compile(r"finger|thumb|knuckle|\b(jaw|gripper)\b")
-_FINGER_LINK = re.compile(r"finger|thumb|knuckle")
-_FINGER_PAST_A_WRIST = re.compile(r"\b(hand|index|middle|ring|pinky|little)\b")
-_NOT_AN_ARM = re.compile(r"\b(head|neck|eye|eyes|wheel|caster|leg|hip|knee|ankle)\b")
-
-_ARM_JOINT = 3  # a joint of a leg or head counts 1, so that those win only where there is no arm
-_WRIST_REACH = 5 * _ARM_JOINT
-
-
-def choose_tool(arm: Manipulator) -> str:
-    """Return the link that ends the longest chain of arm joints, preferring a tool's name and passing over fingers."""
-    # For each link: arm joints above it, finger joints above it, and all joints above it.
-    depths, jaws = {arm.root.name: (0, 0, 0)}, _jaws(arm)
-    for joint in arm.joints_from_root:
-        reach, fingers, total = depths[joint.parent]
-        if joint.kind not in ("fixed", "free"):
-            if fingers or _is_finger(joint, reach) or (reach >= _WRIST_REACH and joint.name in jaws):
-                fingers += 1
-            else:
-                reach += 1 if _NOT_AN_ARM.search(_words(joint.name)) else _ARM_JOINT
-        depths[joint.child] = (reach, fingers, total + 1)
-
-    def merit(link: str) -> tuple[int, ...]:
-        reach, fingers, total = depths[link]
-        # With nothing but fingers, as in a hand alone, a fingertip is the tool.
-        return reach, -fingers if reach else fingers, _name_merit(link), total
-
-    return max(depths, key=merit)
-
-
-def _jaws(arm: Manipulator) -> set[str]:
-    """Return the joints that move in step with another on the same link, as two jaws do."""
-    by_name, found = {joint.name: joint for joint in arm.joints}, set[str]()
-    for joint in arm.joints:
-        if joint.mimic and (leader := by_name[joint.mimic.leader]).parent == joint.parent:
-            found |= {leader.name, joint.name}
-    return found
-
-
-def _is_finger(joint: Joint, reach: int) -> bool:
-    words, is_past_a_wrist = _words(joint.name), reach >= _WRIST_REACH
-    moves_a_finger = _FINGER_LINK.search(_words(joint.child))
-    return bool(_FINGER.search(words) or moves_a_finger or (is_past_a_wrist and _FINGER_PAST_A_WRIST.search(words)))
-
-
-def _name_merit(link: str) -> int:
-    words = _words(link)
-    if _SENSOR.search(words) or "finger" in words:
-        return -1
-    return max((rank for rank, sign in enumerate(_TOOL_SIGNS, start=1) if sign.search(words)), default=0)
-
-
-def _words(name: str) -> str:
-    """Return "left gripper tcp" for "leftGripper_TCP0"."""
-    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).casefold()
