@@ -63,7 +63,7 @@ def _rotor_inertia(joint: Joint, heaviest: float) -> float:
     """Return the rotor's inertia at the joint. The stand-in bounds how far the joint's inertia can vary."""
     drive = joint.drive
     if not joint.has_motor:
-        return 0.0
+        return (drive.motor.inertia or 0.0) * joint.passive
     square = drive.gearbox.ratio**2
     if drive.motor.inertia is not None:
         return square * drive.motor.inertia
@@ -199,7 +199,7 @@ def _complete_drive(joint: Joint, found: Survey, index: int) -> Drive:
             rate_limit=given(drive.rate_limit, _RATES[joint.kind]),
             acceleration_limit=given(drive.acceleration_limit, HIGHEST_ACCELERATIONS[joint.kind]),
             brake_effort=0.0,
-            motor=replace(drive.motor, inertia=0.0),
+            motor=replace(drive.motor, inertia=drive.motor.inertia or 0.0),
             servo=replace(servo, **idle),
         )
     rotor = _rotor_inertia(joint, found.heaviest[index])

@@ -241,7 +241,7 @@ def _cycle_above(link: str, carriers: dict[str, Joint]) -> list[str]:
 
 
 def check_passive(joint: Joint) -> None:
-    """Zero gains, brake and rotor pass, since those are what a passive joint is given by default."""
+    """Zero gains and a brake of zero pass, since those are what a passive joint is given by default."""
     drive, motor, servo = joint.drive, joint.drive.motor, joint.drive.servo
     chosen_by_default = (name for name, each in SERVO_SETTINGS.items() if each.default is None)
     idle = replace(servo, **{name: getattr(servo, name) or None for name in chosen_by_default})  # type: ignore[arg-type]
@@ -250,7 +250,7 @@ def check_passive(joint: Joint) -> None:
         "effort_limit": drive.effort_limit != math.inf,
         "brake_effort": drive.brake_effort,
         "gearbox": drive.gearbox != Gearbox(),
-        "motor": replace(motor, inertia=motor.inertia or None) != Motor(viscous=motor.viscous, coulomb=motor.coulomb),
+        "motor": motor != Motor(motor.inertia, motor.viscous, motor.coulomb),
         "mimic": joint.mimic,
         "monitors": drive.monitors,
         "brake_time_s": drive.brake_time,
@@ -258,7 +258,7 @@ def check_passive(joint: Joint) -> None:
     for part, present in has.items():
         if present:
             raise MetError(
-                f"a passive joint takes friction (motor.viscous and motor.coulomb) but no {part}; "
+                f"a passive joint takes friction and armature (motor.viscous, .coulomb and .inertia) but no {part}; "
                 "remove it, or write passive = false"
             )
 

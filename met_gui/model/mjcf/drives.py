@@ -97,7 +97,10 @@ def _actuator(m: MjModel, k: int, remarks: Remarks) -> _Actuator | None:
         forces = _overlap(forces, m.tendon_actfrcrange[target.index].tolist())
     actuator = _Actuator(name, gear * length, (forces[0], forces[1]))
     gain_type, bias_type = _Gain(m.actuator_gaintype[k]), _Bias(m.actuator_biastype[k])
-    if gain_type not in (_Gain.mjGAIN_FIXED, _Gain.mjGAIN_PID) or bias_type not in (_Bias.mjBIAS_NONE, _Bias.mjBIAS_AFFINE):
+    if gain_type not in (_Gain.mjGAIN_FIXED, _Gain.mjGAIN_PID) or bias_type not in (
+        _Bias.mjBIAS_NONE,
+        _Bias.mjBIAS_AFFINE,
+    ):
         remarks.add("The force law is left out, and a servo of MET's takes its place, for {}.", name)
         return actuator
     dynamics, gain, control = _Dynamics(m.actuator_dyntype[k]), float(m.actuator_gainprm[k, 0]), m.actuator_ctrladr[k]
@@ -120,7 +123,9 @@ def _actuator(m: MjModel, k: int, remarks: Remarks) -> _Actuator | None:
     return replace(actuator, forces=_overlap(forces, (low, high)))
 
 
-def _overlap(first: tuple[float, float] | list[float], second: tuple[float, float] | list[float]) -> tuple[float, float]:
+def _overlap(
+    first: tuple[float, float] | list[float], second: tuple[float, float] | list[float]
+) -> tuple[float, float]:
     return max(first[0], second[0]), min(first[1], second[1])
 
 
@@ -201,7 +206,9 @@ def _with_coupled_motor(
     shares = actuator.length.shares
     others = tuple((joints[other].name, share / shares[k]) for other, share in shares.items() if other != k)
     if others:
-        remarks.add("Tendons couple the motors of {}. Each joint's armature and friction are put at its motor.", joint.name)
+        remarks.add(
+            "Tendons couple the motors of {}. Each joint's armature and friction are put at its motor.", joint.name
+        )
         motor = replace(motor, inertia=motor.inertia or None)  # a coupled motor cannot do without a rotor
     joint = replace(joint, drive=Drive(motor=motor, gearbox=Gearbox(coupled=others)))
     alone = replace(actuator, length=Length({k: shares[k]}), commands=UNLIMITED)
@@ -225,7 +232,9 @@ def _driven(
     low, high = _overlap(efforts.tolist(), limited)
     effort = min(-low, high) if low < 0.0 < high else max(-low, high)
     if not math.isclose(-low, high):
-        remarks.add("MET has one effort limit for both directions, so the lesser that is not zero holds for {}.", joint.name)
+        remarks.add(
+            "MET has one effort limit for both directions, so the lesser that is not zero holds for {}.", joint.name
+        )
     drive = replace(joint.drive, effort_limit=effort if effort > 0.0 else math.inf)
     if not commands:
         return replace(joint, drive=drive)

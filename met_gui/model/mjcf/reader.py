@@ -53,7 +53,9 @@ def manipulator_of(compiled: Compiled, path: Path, remarks: Remarks) -> Manipula
         frames=tuple(frames),
         gravity=ZERO if is_disabled(m, "GRAVITY") else as_vector(m.opt.gravity),
         contact=geoms.contact(),
-        provenance=(Provenance("Geometry, inertias, limits, friction and gains", "unverified", f"Read from {path.name}"),),
+        provenance=(
+            Provenance("Geometry, inertias, limits, friction and gains", "unverified", f"Read from {path.name}"),
+        ),
     )
     arm = _with_poses(m, replace(arm, tool=choose_tool_frame(arm)), names, remarks)
     arm = with_stable_sampling(m, validate(_with_loops(m, arm, bodies, remarks)), names, remarks)
@@ -145,7 +147,10 @@ def _with_loops(m: MjModel, arm: Manipulator, bodies: list[str], remarks: Remark
         elif kind == _Equality.mjEQ_CONNECT:
             first, second = Placement(as_vector(data[:3])), Placement(as_vector(data[3:6]))
         else:
-            first, second = Placement.from_matrix(quaternion_pose(data[3:6], data[6:10])), Placement(as_vector(data[:3]))
+            first, second = (
+                Placement.from_matrix(quaternion_pose(data[3:6], data[6:10])),
+                Placement(as_vector(data[:3])),
+            )
         if (m.body_mocapid[m.body_rootid[ends]] >= 0).any() or m.body_weldid[ends[0]] == m.body_weldid[ends[1]]:
             remarks.add("Equalities with a mocap body, or within one rigid body, are left out: {}.", name)
             continue

@@ -37,7 +37,8 @@ def with_stable_sampling(m: MjModel, arm: Manipulator, names: list[str], remarks
     lightest = 1.0 / np.diagonal(mobilities, axis1=1, axis2=2).max(axis=0)
     for k in np.flatnonzero(kp > _RATES[-1] * (kd + damping)):
         remarks.add(
-            "No sample rate makes a servo without damping stable, so kd is raised to damp {} critically.", joints[k].name
+            "No sample rate makes a servo without damping stable, so kd is raised to damp {} critically.",
+            joints[k].name,
         )
         kd[k] = 2.0 * math.sqrt(kp[k] / mobilities[:, k, k].min())
 
@@ -46,7 +47,9 @@ def with_stable_sampling(m: MjModel, arm: Manipulator, names: list[str], remarks
 
     while rate_loop(kd) > _RATES[-1]:
         k = int(np.argmax((kd - damping / 2) / lightest))
-        remarks.add(f"Even {_RATES[-1]:,.0f} Hz is too slow for the file's kd, so that is lowered for {{}}.", joints[k].name)
+        remarks.add(
+            f"Even {_RATES[-1]:,.0f} Hz is too slow for the file's kd, so that is lowered for {{}}.", joints[k].name
+        )
         kd[k] /= 2.0
     needed = max(rate_loop(kd), (kp[tuned] / (kd + damping)[tuned]).max())
     rate, drives = next((rate for rate in _RATES if rate >= needed), _RATES[-1]), {}

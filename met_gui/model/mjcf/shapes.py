@@ -43,7 +43,9 @@ class Geoms:
         """Where a body has meshes that are only for show, its solids in other groups are not drawn over them."""
         m, shown = self._m, [geom for geom in self._of(body) if self._is_shown[geom] and self._colour(geom)[3] > 0.0]
         dressed = {m.geom_group[geom] for geom in shown if m.geom_dataid[geom] >= 0 and not self._is_solid[geom]}
-        drawn = [geom for geom in shown if not (body and dressed and self._is_solid[geom]) or m.geom_group[geom] in dressed]
+        drawn = [
+            geom for geom in shown if not (body and dressed and self._is_solid[geom]) or m.geom_group[geom] in dressed
+        ]
         return tuple(replace(shape, colour=self._colour(geom)) for geom in drawn for shape in self._shapes[geom])
 
     def collisions(self, body: int) -> tuple[Visual, ...]:
@@ -123,7 +125,9 @@ class Geoms:
         floor = self._floor([geom for body, own in solids.items() if m.body_weldid[body] for geom in own])
         is_off = is_disabled(m, "CONTACT")
         if solids and not is_off:
-            self._remarks.add("Contacts have MET's own stiffness, since {} are not physical values.", "solref and solimp")
+            self._remarks.add(
+                "Contacts have MET's stiffness in place of {}, and the lesser of two frictions.", "solref"
+            )
         return Contact(not is_off, floor=floor, intended=tuple(loose[:MOST_INTENDED_TOUCHES]), left_out=tuple(left_out))
 
     def _are_jointed(self, a: int, b: int) -> bool:
@@ -153,7 +157,9 @@ class Geoms:
                 if data.geom_xmat[plane, 8] > 1.0 - 1e-12:
                     heights.append(float(data.geom_xpos[plane, 2]))
                 else:
-                    self._remarks.add("Planes that are not level are left out: {}.", m.geom(plane).name or f"geom{plane}")
+                    self._remarks.add(
+                        "Planes that are not level are left out: {}.", m.geom(plane).name or f"geom{plane}"
+                    )
         return max(heights, default=None)
 
 
