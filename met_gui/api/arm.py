@@ -23,6 +23,7 @@ from met_gui.files.places import PathLike, checked_path
 from met_gui.model.geometry import Array
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Manipulator, with_held_payload
+from met_gui.model.slips import Slip, find_slips, without_slips
 from met_gui.motion.ik.solver import Solution, Solver
 from met_gui.servo.defaults import complete
 
@@ -77,7 +78,16 @@ class Arm:
     @property
     def notes(self) -> list[str]:
         """Each assumption or doubt from loading, as a sentence."""
-        return list(map(str, self._model.notes))
+        return [*map(str, self._model.notes), *(slip.note for slip in self.slips)]
+
+    @property
+    def slips(self) -> list[Slip]:
+        """Each value that seems to be in the wrong unit, as its ``note`` and the ``label`` of its remedy."""
+        return find_slips(self._model)
+
+    def without_slips(self) -> "Arm":
+        """Return this arm with each of its slips of unit put right."""
+        return Arm(complete(without_slips(self._model)))
 
     def pose(self, q: ArrayLike, frame: str | None = None) -> Array:
         return self._mechanism.pose(q, frame)
@@ -195,7 +205,7 @@ def load(
     arguments: Mapping[str, str] | None = None,
     scene: PathLike | None = None,
 ) -> Arm:
-    """Open a bundled arm by name, or a TOML, URDF or xacro file.
+    """Open a bundled arm by name, or a TOML, URDF, xacro or MJCF file.
 
     ``packages`` are more folders in which to look for ROS packages; ``arguments`` are a xacro file's.
     ``scene`` is a file of obstacles, payloads and ports to put round the arm.

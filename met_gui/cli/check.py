@@ -57,6 +57,7 @@ def check(
     from met_gui.files.toml_file import toml_kind
     from met_gui.model.loading import bundled_arms, read_model
     from met_gui.model.meshes import mesh_notes
+    from met_gui.model.slips import find_slips
 
     if file.casefold() in bundled_profiles() and file.casefold() not in bundled_arms():  # phantom is the arm
         file = str(profile_path(file))
@@ -90,7 +91,8 @@ def check(
         _check_mapping(path)
     else:
         model = model_of(file)
-        print_model(_startable(model.with_notes(mesh_notes(model))).model)
+        model = model.with_notes([*mesh_notes(model), *(slip.note for slip in find_slips(model))])
+        print_model(_startable(model).model)
 
 
 def _startable(model: "Manipulator") -> "Engine":

@@ -14,6 +14,23 @@ def list_names(names: Iterable[str]) -> str:
     return " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
 
 
+def unique_names(kind: str, given: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Return the names, with a new one in place of each that is blank, repeated or taken."""
+    names, used = list(given), set(taken)
+    own = {name for name in names if name.strip()} - used
+    used |= own
+    for k, name in enumerate(names):
+        if name in own:
+            own.remove(name)
+            continue
+        name = f"{name}_{kind}" if name.strip() else f"{kind}{k}"
+        while name in used:
+            name += "_"
+        used.add(name)
+        names[k] = name
+    return names
+
+
 class Remarks:
     """Collects notes about many links or joints, so that each kind becomes one sentence."""
 

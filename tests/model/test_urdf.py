@@ -291,8 +291,25 @@ def test_equal_limits_lock_a_joint_there(load, kind, place):
     assert_allclose((hinge.origin.xyz, hinge.origin.rpy), place, atol=1e-12)
 
 
-def test_limits_that_look_like_degrees_get_a_note(load):
-    assert "degrees" in load(pendulum(in_joint='<limit lower="-170" upper="170" effort="1"/>')).notes[0]
+def test_a_joint_that_mimics_a_locked_one_is_locked_too(load):
+    third = link("c") + joint("third", "b", "c", LIMIT + '<mimic joint="second" multiplier="-1"/>', "prismatic")
+    second = link("b") + joint("second", "rod", "b", LIMIT + '<mimic joint="hinge" multiplier="2" offset="0.1"/>')
+    arm = load(pendulum(third, second, in_joint='<limit lower="0.4" upper="0.4" effort="1"/>'))
+    assert not arm.moving_joints
+    assert_allclose((arm.joints[1].origin.xyz, arm.joints[2].origin.rpy), [(0, -0.9, 0), (0, 0.9, 0)], atol=1e-12)
+
+
+def test_limits_that_ros2_control_switches_off_do_not_narrow(load):
+    commands = '<command_interface name="position"><param name="max">1</param></command_interface>'
+    control = f'<ros2_control><joint name="hinge">{commands}<limits enable="false"/></joint></ros2_control>'
+    assert load(pendulum(control)).joint("hinge").limits == (-1.5, 2)
+
+
+def test_armature_is_at_the_joint_and_outlasts_a_transmission_that_gives_nothing(load):
+    bare = '<transmission name="u"><joint name="hinge"/></transmission>'
+    text = pendulum(transmission(10, "hinge"), bare, in_joint=LIMIT + '<dynamics armature="0.5"/>')
+    drive = load(text).joint("hinge").drive
+    assert (drive.gearbox.ratio, drive.motor.inertia) == (10, 0.005)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,10 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+import met_gui as met
 from met_gui.model.geometry import MeshFile
 from met_gui.model.linkages import motion_matrix
+from met_gui.model.loading import read_model
 from met_gui.model.meshes import read_mesh
 
 
@@ -23,11 +25,12 @@ def _pose(position, rotation):
     return np.block([[rotation.reshape(3, 3), position[:, None]], [np.zeros(3), 1.0]])
 
 
-def dynamics_errors(arm, m, poses=20):
+def dynamics_errors(path, poses=20):
     """Return the largest differences, in SI units, of the named poses, the mass matrix with armature, and the bias."""
+    arm, m = met.load(path), mujoco.MjModel.from_xml_path(str(path))
     data, random, full = mujoco.MjData(m), np.random.default_rng(0), np.zeros((m.nv, m.nv))
-    model, errors = arm._model, []
-    motions, rotors = motion_matrix(model), np.diag([joint.drive.motor.inertia for joint in model.moving_joints])
+    model, errors = read_model(path), []  # without the stand-in rotors
+    motions, rotors = motion_matrix(model), np.diag([joint.drive.motor.inertia or 0.0 for joint in model.moving_joints])
     sites = dict(enumerate(model.frames[: m.nsite]))
     for _ in range(poses):
         q, rates = random.uniform(-1.5, 1.5, (2, m.nv))

@@ -31,10 +31,10 @@ ARMS = {name: f"robosuite/models/assets/robots/{name}/robot.xml" for name in ROB
 def check(name, path):
     """Print an arm's row, and return whether it passes."""
     arm, compiled = met.load(path), mujoco.MjModel.from_xml_path(str(path))
-    errors, meshes = dynamics_errors(arm, compiled), mesh_error(arm, compiled)
+    errors, meshes = dynamics_errors(path), mesh_error(arm, compiled)
     sim = met.Simulation(arm)
     given = hold_and_move(sim, arm)
-    faults = [event.text for event in sim.events if event.kind == "fault"]
+    faults = [event.text for event in sim._engine.log.faults]
     sim.reset()
     tuning = sim.autotune()
     tuned = hold_and_move(sim, arm)

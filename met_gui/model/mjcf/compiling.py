@@ -4,7 +4,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,20 +125,3 @@ def _without_meshes(spec: Any, missing: dict[int, Path]) -> MjModel:
         names, place = list_names(file.name for file in missing.values()), next(iter(missing.values())).parent
         raise MetError(f"masses or shapes are worked out from meshes, and {names} cannot be found; look in {place}")
     return model
-
-
-def unique_names(kind: str, given: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
-    """Return a name for each element. MuJoCo needs none, and lets a site have a body's; MET does neither."""
-    names, used = list(given), set(taken)
-    own = {name for name in names if name.strip()} - used
-    used |= own
-    for k, name in enumerate(names):
-        if name in own:
-            own.remove(name)
-            continue
-        name = f"{name}_{kind}" if name.strip() else f"{kind}{k}"
-        while name in used:
-            name += "_"
-        used.add(name)
-        names[k] = name
-    return names

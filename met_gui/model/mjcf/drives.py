@@ -155,7 +155,7 @@ def _without_actuators(m: MjModel, followers: dict[int, Length]) -> list[int]:
 
 
 def _motors(m: MjModel, followers: dict[int, Length], remarks: Remarks) -> list[Motor]:
-    """Return each joint's armature and friction, with those of its tendons and actuators, and its followers' armature."""
+    """Return each joint's armature and friction, with those of its tendons, its actuators and (armature) followers."""
     values = np.column_stack([m.dof_armature, m.dof_damping, m.dof_frictionloss])[m.jnt_dofadr]
     tendons = np.column_stack([m.tendon_armature, m.tendon_damping, m.tendon_frictionloss])
     for k in range(len(m.actuator_trntype)):
@@ -236,10 +236,10 @@ def _driven(
             "MET has one effort limit for both directions, so the lesser that is not zero holds for {}.", joint.name
         )
     drive = replace(joint.drive, effort_limit=effort if effort > 0.0 else math.inf)
-    if not commands:
-        return replace(joint, drive=drive)
+    if not commands:  # with neither gains nor armature, the file says nothing of the motor
+        return replace(joint, drive=replace(drive, motor=replace(drive.motor, inertia=drive.motor.inertia or None)))
     remarks.add(
-        "The servos of {} have the file's gains. Unlike MuJoCo's, they also feed gravity and the commanded rate forward.",
+        "The servos of {} have the file's gains. Unlike MuJoCo's, they feed gravity and the commanded rate forward.",
         joint.name,
     )
     kp, ki, kd = gains.tolist()

@@ -12,12 +12,12 @@ from met_gui.model.checks.validation import validate
 from met_gui.model.geometry import IDENTITY, ZERO, Placement, turned_inertia
 from met_gui.model.limits import MOST_LINKS
 from met_gui.model.manipulator import UNLIMITED, Frame, Joint, Link, Manipulator, Provenance, with_freedoms
-from met_gui.model.mjcf.compiling import Compiled, MjModel, unique_names
+from met_gui.model.mjcf.compiling import Compiled, MjModel
 from met_gui.model.mjcf.couplings import is_disabled
 from met_gui.model.mjcf.drives import with_drives
 from met_gui.model.mjcf.sampling import with_stable_sampling
 from met_gui.model.mjcf.shapes import Geoms
-from met_gui.model.notes import Remarks
+from met_gui.model.notes import Remarks, unique_names
 from met_gui.model.placements import as_vector, moved_origin, quaternion_pose
 from met_gui.model.structure import GRAPPLES, SPARE_CONSTRAINTS, Constraint
 from met_gui.model.tool_choice import choose_tool_frame
@@ -66,7 +66,7 @@ def manipulator_of(compiled: Compiled, path: Path, remarks: Remarks) -> Manipula
 def _tree(
     m: MjModel, bodies: list[str], names: list[str], geoms: Geoms, surroundings: str, remarks: Remarks
 ) -> tuple[list[Link], dict[str, Joint]]:
-    """Return the links, and the joints by name. A body with several joints has a massless link after each but the last."""
+    """Return the links, and the joints by name. A body with several joints gets massless links between them."""
     links, joints = [Link(bodies[0], collisions=())], {}
     mounts = unique_names("joint", (f"{name}_mount" for name in (surroundings, *bodies[1:])), names)
     between = unique_names("link", (f"{name}_link" for name in names), [*bodies, surroundings])

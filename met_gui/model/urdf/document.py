@@ -154,7 +154,7 @@ _ATTRIBUTES = {
     "origin": ("xyz", "rpy", "quat_xyzw"),
     "axis": ("xyz",),
     "limit": ("lower", "upper", "effort", "velocity", "acceleration", "deceleration", "drake:acceleration"),
-    "dynamics": ("damping", "friction"),
+    "dynamics": ("damping", "friction", "armature"),
     "mimic": ("joint", "multiplier", "offset"),
     "inertia": ("ixx", "iyy", "izz", "ixy", "ixz", "iyz"),
     "mesh": ("filename", "scale"),

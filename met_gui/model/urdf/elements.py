@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -26,9 +27,10 @@ from met_gui.model.geometry import (
     Visual,
     turned_inertia,
 )
-from met_gui.model.limits import LARGEST_VALUE, require_direction
+from met_gui.model.limits import LARGEST_VALUE, require_direction, require_range
 from met_gui.model.manipulator import SEVERAL_FREEDOMS, UNLIMITED, Joint, Link, Mimic, with_freedoms
 from met_gui.model.notes import Remarks
+from met_gui.model.placements import locked, quaternion_pose, with_round_ends
 from met_gui.model.urdf.document import (
     drawn_tag,
     number,
@@ -56,14 +58,9 @@ def placement(element: Element | None) -> Placement:
     if "quat_xyzw" not in element.attrib:
         return Placement(xyz, vector(element, "rpy", ZERO))
     quaternion = numbers(element, "quat_xyzw", 4)
-    length = math.hypot(*quaternion)
-    if "rpy" in element.attrib or not 0.0 < length < math.inf:
+    if "rpy" in element.attrib or not 0.0 < (length := math.hypot(*quaternion)) < math.inf:
         raise MetError(f"<{element.tag}> needs either rpy or a quat_xyzw of length 1; keep one")
-    x, y, z, w = (entry / length for entry in quaternion)
-    cross = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
-    pose = np.eye(4)
-    pose[:3, :3] += 2.0 * (w * cross + cross @ cross)
-    return Placement(xyz, Placement.from_matrix(pose).rpy)
+    return Placement.from_matrix(quaternion_pose(xyz, np.roll(quaternion, 1) / length))
 
 
 class VisualReader:
@@ -99,14 +96,8 @@ class VisualReader:
         if geometry is None or shape is None:
             self._remarks.add("Shapes of no size or of an unknown kind are left out, on {}.", link_name)
             return []
-        origin = placement(element.find("origin"))
-        colour = self._colour(element.find("material"))
-        visuals = [Visual(shape, origin, colour)]
-        if geometry.tag == "capsule" and isinstance(shape, Cylinder):
-            for z in (-shape.length / 2, shape.length / 2):
-                end = Placement.from_matrix(origin.matrix() @ Placement((0.0, 0.0, z)).matrix())
-                visuals.append(Visual(Sphere(shape.radius), end, colour))
-        return visuals
+        visual = Visual(shape, placement(element.find("origin")), self._colour(element.find("material")))
+        return with_round_ends(visual, shape) if geometry.tag == "capsule" and isinstance(shape, Cylinder) else [visual]
 
     def _shape(self, geometry: Element) -> Shape | None:
         match geometry.tag:
@@ -166,7 +157,6 @@ def read_link(element: Element, visual_reader: VisualReader, remarks: Remarks) -
     return Link(name, mass, origin.xyz, entries, visuals, collisions=collisions)
 
 
-_LIKELY_DEGREES = 45.0  # a limit of so many radians is seven turns
 _KINDS: dict[str, JointKind] = {
     "revolute": "revolute",
     "continuous": "revolute",
@@ -181,11 +171,8 @@ _KINDS: dict[str, JointKind] = {
 
 def read_joints(robot: Element, remarks: Remarks) -> tuple[Joint, ...]:
     controlled = {each.get("name"): each for each in robot.findall("ros2_control/joint")}
-    joints = [_joint(element, remarks) for element in robot.findall("joint")]
-    joints = [
-        _within_soft_limits(joint, element, controlled.get(joint.name), remarks)
-        for joint, element in zip(joints, robot.findall("joint"), strict=True)
-    ]
+    joints = [_joint(each, controlled.get(each.get("name")), remarks) for each in robot.findall("joint")]
+    joints = _with_locks(joints, remarks)
     moving = {joint.name for joint in joints if joint.kind != "fixed" and not joint.passive}
     for index, joint in enumerate(joints):
         if joint.mimic and joint.mimic.leader not in moving:
@@ -197,7 +184,7 @@ def read_joints(robot: Element, remarks: Remarks) -> tuple[Joint, ...]:
     return tuple(with_transmissions(robot, joints, remarks))
 
 
-def _joint(element: Element, remarks: Remarks) -> Joint:
+def _joint(element: Element, controlled: Element | None, remarks: Remarks) -> Joint:
     name = required_text(element, "name")
     with within(f"joint {name!r}"):
         kind = required_text(element, "type")
@@ -209,76 +196,72 @@ def _joint(element: Element, remarks: Remarks) -> Joint:
             return joint
         if joint.kind in SEVERAL_FREEDOMS:
             return _passive(joint, element, remarks)
+        joint = replace(joint, axis=_axis(element, remarks))
+        require_direction("the axis", joint.axis)
         lower, upper = (_limit(element.find("limit"), end) for end in ("lower", "upper"))
         if kind != "continuous" and lower == upper and 0.0 < abs(lower) < math.inf:  # 0 and 0 is an exporter's blank
-            remarks.add("The limits are equal for {}, so each is a fixed joint at that position.", name)
-            return _locked(joint, _axis(element, remarks), lower)
-        if kind == "revolute" and _LIKELY_DEGREES <= max(-lower, upper) <= 360.0 and not (lower % 1.0 or upper % 1.0):
-            remarks.add(
-                "The limits of {} look like degrees, but are read as radians; to convert them, multiply by π/180.",
-                name,
-            )
-        return replace(
+            return replace(joint, limits=(lower, upper))
+        joint = replace(
             joint,
-            axis=_axis(element, remarks),
             limits=UNLIMITED if kind == "continuous" else _travel(element.find("limit"), name, remarks),
-            drive=_drive(element, remarks),
+            drive=_with_commanded_ratings(_drive(element, remarks), controlled),
             mimic=_mimic(element.find("mimic")),
         )
+        return _within_soft_limits(joint, element.find("safety_controller"), controlled, remarks)
+
+
+def _with_locks(joints: list[Joint], remarks: Remarks) -> list[Joint]:
+    """Fix each joint whose limits are equal, and each that mimics such a joint, however many leaders away."""
+    positions = {joint.name: joint.limits[0] for joint in joints if joint.limits[0] == joint.limits[1]}
+    followers = defaultdict(list)
+    for joint in joints:
+        if joint.name in positions:
+            remarks.add("The limits are equal for {}, so each is a fixed joint at that position.", joint.name)
+        elif joint.mimic:
+            followers[joint.mimic.leader].append((joint.name, joint.mimic))
+    waiting = list(positions)
+    while waiting:
+        for name, mimic in followers.pop(waiting.pop(), ()):
+            remarks.add("A joint that mimics a locked one is fixed too: {}.", name)
+            positions[name] = mimic.multiplier * positions[mimic.leader] + mimic.offset
+            require_range(f"the position at which joint {name!r} is locked", positions[name])
+            waiting.append(name)
+    return [locked(joint, positions[joint.name]) if joint.name in positions else joint for joint in joints]
 
 
 def _commanded_range(controlled: Element | None, interface: str) -> tuple[float, float]:
     """Return the range that ros2_control gives a joint's position, velocity or effort commands."""
-    if controlled is None:
+    ends, commands = list(UNLIMITED), f"command_interface[@name='{interface}']"
+    if controlled is None or any(controlled.findall(f"{place}/limits[@enable='false']") for place in (".", commands)):
         return UNLIMITED
-    ends = list(UNLIMITED)
     for k, end in enumerate(("min", "max")):
-        text = controlled.findtext(f"command_interface[@name='{interface}']/param[@name='{end}']", "")
         with contextlib.suppress(MetError):  # vendors leave expressions such as {-2*pi} there
-            (ends[k],) = parse_numbers(text, 1, end)
+            (ends[k],) = parse_numbers(controlled.findtext(f"{commands}/param[@name='{end}']", ""), 1, end)
     return ends[0], ends[1]
 
 
-def _within_soft_limits(joint: Joint, element: Element, controlled: Element | None, remarks: Remarks) -> Joint:
-    """Narrow what may be commanded by <safety_controller> and ros2_control. The hard stops stay where they are."""
-    if joint.kind not in ("revolute", "prismatic") or joint.mimic:
-        return joint
-    with within(f"joint {joint.name!r}"):
-        soft = [_limit(element.find("safety_controller"), f"soft_{end}_limit") for end in ("lower", "upper")]
+def _within_soft_limits(joint: Joint, safety: Element | None, controlled: Element | None, remarks: Remarks) -> Joint:
+    """Narrow the range of commands by <safety_controller> and ros2_control. The hard stops stay where they are."""
     lower, upper = joint.limits
-    for low, high in (
-        soft if element.get("type") != "continuous" else UNLIMITED,
-        _commanded_range(controlled, "position"),
-    ):
+    if joint.mimic or math.isinf(upper - lower):
+        return joint
+    soft = _limit(safety, "soft_lower_limit"), _limit(safety, "soft_upper_limit")
+    for low, high in (soft, _commanded_range(controlled, "position")):
         if max(low, lower) < min(high, upper):
             lower, upper = max(low, lower), min(high, upper)
-    if (
-        (lower, upper) != joint.limits
-        and math.isfinite(upper - lower)
-        and math.isfinite(joint.limits[1] - joint.limits[0])
-    ):
-        remarks.add("Commands keep within the soft limits of {}, which lie inside the hard stops.", joint.name)
-        joint = replace(joint, limits=(lower, upper), stops=joint.limits)
-    rate, effort = (
-        min(-low, high) for low, high in (_commanded_range(controlled, each) for each in ("velocity", "effort"))
-    )
-    drive = joint.drive
+    if (lower, upper) == joint.limits:
+        return joint
+    remarks.add("Commands keep within the soft limits of {}, which lie inside the hard stops.", joint.name)
+    return replace(joint, limits=(lower, upper), stops=joint.limits)
+
+
+def _with_commanded_ratings(drive: Drive, controlled: Element | None) -> Drive:
+    """Lower the rate and effort limits to those of ros2_control's commands."""
+    ranges = (_commanded_range(controlled, interface) for interface in ("velocity", "effort"))
+    rate, effort = (min(-low, high) for low, high in ranges)
     if 0.0 < rate < (drive.rate_limit or math.inf):
         drive = replace(drive, rate_limit=rate)
-    if 0.0 < effort < drive.effort_limit:
-        drive = replace(drive, effort_limit=effort)
-    return replace(joint, drive=drive)
-
-
-def _locked(joint: Joint, axis: Vector, position: float) -> Joint:
-    require_direction("the axis", axis)
-    step, motion = position * np.divide(axis, np.linalg.norm(axis)), np.eye(4)
-    if joint.kind == "prismatic":
-        motion[:3, 3] = step
-    else:
-        cross = np.cross(np.eye(3), step / position)
-        motion[:3, :3] += math.sin(position) * cross + (1.0 - math.cos(position)) * cross @ cross
-    return replace(joint, kind="fixed", origin=Placement.from_matrix(joint.origin.matrix() @ motion))
+    return replace(drive, effort_limit=effort) if 0.0 < effort < drive.effort_limit else drive
 
 
 def _axis(joint: Element, remarks: Remarks) -> Vector:
@@ -293,7 +276,7 @@ def _passive(joint: Joint, element: Element, remarks: Remarks) -> Joint:
         joint = replace(joint, axis=_axis(element, remarks))
         require_direction("the axis", joint.axis)
     remarks.add("Joints with several freedoms are passive, with no drive, limits or mimic: {}.", joint.name)
-    rubbing = replace(joint, passive=True, drive=Drive(motor=_friction(element)))
+    rubbing = replace(joint, passive=True, drive=Drive(motor=_motor(element)))
     return replace(with_freedoms(rubbing), drive=Drive())
 
 
@@ -316,16 +299,17 @@ def _drive(joint: Element, remarks: Remarks) -> Drive:
         effort_limit=effort if effort > 0.0 else math.inf,
         rate_limit=_given_limit(limit, "velocity"),
         acceleration_limit=_given_limit(limit, "acceleration") or _given_limit(limit, "drake:acceleration"),
-        motor=_friction(joint),
+        motor=_motor(joint),
     )
 
 
-def _friction(joint: Element) -> Motor:
+def _motor(joint: Element) -> Motor:
     dynamics = joint.find("dynamics")
     damping, friction = number(dynamics, "damping", 0.0), number(dynamics, "friction", 0.0)
+    armature = number(dynamics, "armature", 0.0) if dynamics is not None and "armature" in dynamics.attrib else None
     if min(damping, friction) < 0.0:
         raise MetError(f"<dynamics> has damping {damping:g} and friction {friction:g}; neither may be negative")
-    return Motor(viscous=damping, coulomb=(friction, friction))
+    return Motor(armature, damping, (friction, friction))
 
 
 def _limit(limit: Element | None, attribute: str) -> float:

@@ -36,12 +36,14 @@ def with_transmissions(robot: Element, joints: list[Joint], remarks: Remarks) ->
             for name in unknown:
                 remarks.add("Transmissions of unknown joints are ignored: {}.", name)
         elif len(names) == 1 and not is_ros2:
-            joint = _geared(by_name[names[0]], _ros1_ratio(transmission, names[0], remarks))
-            geared[names[0]] = _with_rotor(joint, transmission)
+            joint = by_name[names[0]]
+            ratio = _ros1_ratio(transmission, geared.get(joint.name, joint), remarks)
+            geared[joint.name] = _with_rotor(_geared(joint, ratio), transmission)
         elif names:
             try:
                 if len(names) == 1:
-                    geared[names[0]] = _geared(by_name[names[0]], _ros2_ratio(transmission, parts[0]))
+                    joint = _geared(by_name[names[0]], _ros2_ratio(transmission, parts[0]))
+                    geared[joint.name] = _with_rotor(joint, transmission)
                 else:
                     coupled |= _coupled(transmission, parts, by_name, coupled, remarks, is_ros2=is_ros2)
             except MetError as error:
@@ -68,8 +70,10 @@ def _with_rotor(joint: Joint, transmission: Element) -> Joint:
     return replace(joint, drive=replace(joint.drive, motor=replace(joint.drive.motor, inertia=inertia)))
 
 
-def _ros1_ratio(transmission: Element, name: str, remarks: Remarks) -> float:
-    text = _given(transmission, "drake:gear_ratio") or _given(transmission, "mechanicalReduction") or "1"
+def _ros1_ratio(transmission: Element, joint: Joint, remarks: Remarks) -> float:
+    """One that gives no reduction keeps that of an earlier transmission."""
+    name, earlier = joint.name, repr(joint.drive.gearbox.ratio)
+    text = _given(transmission, "drake:gear_ratio") or _given(transmission, "mechanicalReduction") or earlier
     (ratio,) = parse_numbers(text, 1, f"the <mechanicalReduction> of joint {name!r}")
     if _kind(transmission) not in ("", _SIMPLE):
         remarks.add("MET does not know the type of the transmission of {}, and takes it for a plain gear.", name)
@@ -99,16 +103,16 @@ def _usable(ratio: float) -> float:
     return ratio
 
 
-def _at_motor(ratio: float, damping: float, friction: float) -> Motor:
+def _at_motor(ratio: float, armature: float | None, damping: float, friction: float) -> Motor:
     """The motor turns ``ratio`` times as fast, with 1/ratio of the torque."""
     coulomb = friction / abs(ratio)
-    return Motor(viscous=damping / ratio / ratio, coulomb=(coulomb, coulomb))
+    return Motor(armature and armature / ratio / ratio, damping / ratio / ratio, (coulomb, coulomb))
 
 
 def _geared(joint: Joint, ratio: float) -> Joint:
     if joint.kind not in ("revolute", "prismatic"):
         return joint
-    motor = _at_motor(ratio, joint.drive.motor.viscous, joint.drive.motor.coulomb[0])
+    motor = _at_motor(ratio, joint.drive.motor.inertia, joint.drive.motor.viscous, joint.drive.motor.coulomb[0])
     return replace(joint, drive=replace(joint.drive, motor=motor, gearbox=Gearbox(ratio=ratio)))
 
 
@@ -155,10 +159,9 @@ def _coupled(
     for k, (joint, other) in enumerate(zip(pair, pair[::-1], strict=True)):
         ratio, shared = float(R[k, k]), float(R[k, 1 - k])
         gearbox = Gearbox(ratio=ratio, coupled=((other.name, shared),) if shared else ())
-        motor = _at_motor(ratio, damping[k], friction[k])
-        found[joint.name] = replace(
-            joint, drive=replace(joint.drive, effort_limit=limits[k], motor=motor, gearbox=gearbox)
-        )
+        motor = _at_motor(ratio, joint.drive.motor.inertia or None, damping[k], friction[k])
+        drive = replace(joint.drive, effort_limit=limits[k], motor=motor, gearbox=gearbox)
+        found[joint.name] = _with_rotor(replace(joint, drive=drive), actuators[k])
     if any(taken.get(name, joint) != joint for name, joint in found.items()):
         raise MetError("another transmission couples one of its joints")
     for name in found:
