@@ -21,7 +21,10 @@ ROD = '<geom type="capsule" fromto="0 0 0 .3 0 0" size=".02"/>'
 def chain(first="", second="", tip=""):
     """Return a <worldbody> in which the joints a and b, with these attributes, carry two rods."""
     lower = f'<body name="lower" pos=".3 0 0"><joint name="b" axis="0 1 0" {second}/>{ROD}{tip}</body>'
-    return f'<worldbody><body name="upper" pos="0 0 1"><joint name="a" axis="0 1 0" {first}/>{ROD}{lower}</body></worldbody>'
+    return (
+        '<worldbody><body name="upper" pos="0 0 1">'
+        f'<joint name="a" axis="0 1 0" {first}/>{ROD}{lower}</body></worldbody>'
+    )
 
 
 @pytest.fixture
@@ -85,7 +88,8 @@ def test_servos_armature_and_damping_move_as_in_mujoco(load, tmp_path):
     arm, m = load(
         '<option gravity="0 0 0"/>',
         chain('armature=".05" damping=".3"', 'armature=".02" damping=".1"'),
-        '<actuator><position joint="a" kp="10" dampratio=".4" gear="2" forcerange="-1 1" armature=".01" damping=".05"/>',
+        "<actuator>"
+        '<position joint="a" kp="10" dampratio=".4" gear="2" forcerange="-1 1" armature=".01" damping=".05"/>',
         "</actuator>",
     )
     assert dynamics_errors(tmp_path / "arm.xml", 1).max() < 1e-12
@@ -114,8 +118,10 @@ def test_fingers_with_an_equality_and_a_tendon_commanded_from_0_to_255(load, tmp
     )
     arm, m = load(
         f'<option gravity="0 0 0"><flag contact="disable"/></option><worldbody>{finger.format("l", 0.01)}',
-        f'{finger.format("r", 0.02)}</worldbody><equality><joint joint1="r" joint2="l" polycoef="0 2" solref="-1e8 -1e4"/>',
-        '</equality><tendon><fixed name="t" damping="3"><joint joint="l" coef=".5"/><joint joint="r" coef=".5"/></fixed>',
+        f"{finger.format('r', 0.02)}</worldbody><equality>"
+        '<joint joint1="r" joint2="l" polycoef="0 2" solref="-1e8 -1e4"/>',
+        '</equality><tendon><fixed name="t" damping="3">'
+        '<joint joint="l" coef=".5"/><joint joint="r" coef=".5"/></fixed>',
         '</tendon><actuator><general tendon="t" biastype="affine" gainprm=".03" biasprm="0 -100 -10" ctrlrange="0 255"',
         ' forcerange="-20 20"/></actuator>',
     )
@@ -152,7 +158,10 @@ def test_two_tendons_are_a_differential(load):
 
 @pytest.mark.parametrize("ends", ['body1="lower" body2="rocker" anchor=".3 0 0"', 'site1="tip" site2="top"'])
 def test_connect_closes_a_four_bar(load, ends):
-    rocker = '<body name="rocker" pos=".6 0 .7"><joint axis="0 1 0"/><geom size=".05"/><site name="top" pos="0 0 .3"/></body>'
+    rocker = (
+        '<body name="rocker" pos=".6 0 .7"><joint axis="0 1 0"/>'
+        '<geom size=".05"/><site name="top" pos="0 0 .3"/></body>'
+    )
     bars = chain(tip='<site name="tip" pos=".3 0 0"/>').replace(
         '"upper" pos="0 0 1"', '"upper" pos=".3 0 .7" euler="0 -90 0"'
     )
@@ -200,7 +209,8 @@ def test_which_solids_meet_is_as_in_mujoco(load):
     balls = [ball.format(*each) for each in (("a", 1, ""), ("b", 2, ""), ("c", 3, 'contype="2" conaffinity="2"'))]
     balls += [ball.format("d", 4, 'contype="3"'), ball.format("e", 5, 'contype="0" conaffinity="0"')]
     arm, m = load(
-        f'<worldbody><geom type="plane" size="1 1 1" pos="0 0 .2"/><geom type="box" size=".1 .1 .1" pos="0 0 1"/>{"".join(balls)}',
+        '<worldbody><geom type="plane" size="1 1 1" pos="0 0 .2"/>'
+        f'<geom type="box" size=".1 .1 .1" pos="0 0 1"/>{"".join(balls)}',
         '</worldbody><contact><exclude body1="a" body2="b"/><exclude body1="world" body2="d"/></contact>',
     )
     data = mujoco.MjData(m)
@@ -224,7 +234,8 @@ def meshed(tmp_path, write):
         '<mesh file="skin.obj" scale="2 2 2" refpos="0 .1 0" refquat="1 2 3 4"/><material name="red" rgba="1 0 0 1"/>',
         '<mesh name="typed" vertex="0 0 0 .1 0 0 0 .1 0 0 0 .1"/></asset>',
         chain(
-            tip='<geom type="mesh" mesh="solid" group="3" pos=".3 0 0" euler="10 0 20"/><geom type="mesh" mesh="typed" group="3"/>'
+            tip='<geom type="mesh" mesh="solid" group="3" pos=".3 0 0" euler="10 0 20"/>'
+            '<geom type="mesh" mesh="typed" group="3"/>'
             '<geom type="mesh" mesh="skin" material="red" group="2" contype="0" conaffinity="0" mass="0"/>'
         ),
     )
@@ -269,11 +280,20 @@ def test_it_is_saved_recorded_and_sent_with_no_need_of_mujoco(meshed, tmp_path, 
     assert np.array_equal(met.read_recording(tmp_path / "a.mcap").repeat()["b.torque"], runs[0])
 
 
+def test_a_door_that_would_topple_beside_the_arm_leaves_its_margins_alone(load):
+    servos = '<actuator><position joint="a" kp="90" kv="3"/><position joint="b" kp="20" kv=".5"/></actuator>'
+    door = '<worldbody><body pos="2 0 0"><joint axis="0 1 0"/><geom size=".1" pos="0 0 .5"/></body></worldbody>'
+    alone, beside = (met.Simulation(load(chain(), servos, more)[0]).loop_response("a") for more in ("", door))
+    assert beside.stable
+    assert beside.phase_margin == pytest.approx(alone.phase_margin)
+
+
 def test_what_is_left_out_is_listed(load):
     arm, _ = load(
         '<option viscosity="1"/>',
         chain('stiffness="3"', tip='<site name="s"/><camera/>'),
-        '<worldbody><site name="w"/></worldbody><tendon><spatial name="rope"><site site="s"/><site site="w"/></spatial>',
+        '<worldbody><site name="w"/></worldbody><tendon>'
+        '<spatial name="rope"><site site="s"/><site site="w"/></spatial>',
         '</tendon><actuator><motor name="jet" site="s"/><velocity name="spin" joint="b"/></actuator>',
         '<equality><joint name="cam" joint1="a" joint2="b" polycoef="0 1 1"/></equality>',
     )

@@ -117,13 +117,28 @@ class OperatingPoint:
         return [joint.name for joint in self.model.moving_joints if joint.has_motor]
 
     @property
+    def bystanders(self) -> NDArray[np.bool_]:
+        """Whether each joint is one that no motor can move, as those of a loose block or of a door beside the arm."""
+        structure, model = self.posture.structure, self.model
+        is_passive = np.array([joint.passive for joint in model.moving_joints], bool)
+        if not is_passive.any() or structure.base.kind != "fixed" or structure.flexible or model.springs:
+            return np.zeros_like(is_passive)
+        branches: dict[str, str] = {}  # for each link that moves, the first joint on its way from the root
+        for joint in model.joints_from_root:
+            if joint.kind != "fixed" or joint.parent in branches:
+                branches[joint.child] = branches.get(joint.parent, joint.name)
+        tied = [model.frame(end).link for each in structure.constraints for end in (each.frame, each.other)]
+        moved = {branches.get(link) for link in (*tied, *(j.child for j in model.moving_joints if not j.passive))}
+        return np.array([branches[joint.child] not in moved for joint in model.moving_joints], bool)
+
+    @property
     def why_one_pose(self) -> str:
         """Why no other pose can stand for this one's equal; empty if any can."""
         structure, model = self.posture.structure, self.model
         if structure.constraints:
             return "other poses would break the closed chain"
         loaded = any(structure.gravity) or model.springs or model.torques
-        swings = loaded and any(joint.passive for joint in model.moving_joints)
+        swings = loaded and sum(joint.passive for joint in model.moving_joints) > self.bystanders.sum()
         return "in other poses the passive joints would not rest" if swings else ""
 
     def servo_index(self, joint: str) -> int:

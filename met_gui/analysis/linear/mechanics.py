@@ -37,7 +37,8 @@ class Mechanics:
 def linear_mechanics(point: OperatingPoint) -> Mechanics:
     s, t, links = point.settings, point.tunings, point.posture.links
     link, output, motor = drive_coordinates(links, s)
-    motions = motions_left(links, np.vstack([link[s["jammed"] > 0.0], motor[point.modes == BRAKE_MODE]]))
+    still = (s["jammed"] > 0.0) | point.bystanders  # a door that topples by itself is no fault of any loop
+    motions = motions_left(links, np.vstack([link[still], motor[point.modes == BRAKE_MODE]]))
     link, twist, motor, bodies = link @ motions, (motor - output) @ motions, motor @ motions, motions[: len(links.free)]
     size = link.shape[1]
 

@@ -117,6 +117,8 @@ class Workspace:
         named = [point.posture.q, np.array(model.home), *(np.array(model.positions(p)) for p in model.poses.values())]
         named = list({tuple(q): q for q in named}.values())
         poses = [*named, *(with_followers(model, q) for q in low + shares * (high - low))]
+        bystanders = point.bystanders
+        poses = [np.where(bystanders, point.posture.q, q) for q in poses] if bystanders.any() else poses
         self._point, self._named, self._poses = point, len(named), poses[:1] if point.why_one_pose else poses
         self._searched: dict[Payload, tuple[list[Posture], Array]] = {}
         self._clearances = dict[Payload, Clearance]()

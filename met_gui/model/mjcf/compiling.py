@@ -121,7 +121,7 @@ def _without_meshes(spec: Any, missing: dict[int, Path]) -> MjModel:
         model = spec.compile()
         moves, is_fitted = model.body_weldid != 0, model.geom_dataid < 0
         results.append(np.concatenate([model.body_inertia[moves], model.geom_size[is_fitted]]))
-    if not np.array_equal(*results):
+    if not np.array_equal(results[0], results[1]):
         names, place = list_names(file.name for file in missing.values()), next(iter(missing.values())).parent
         raise MetError(f"masses or shapes are worked out from meshes, and {names} cannot be found; look in {place}")
     return model

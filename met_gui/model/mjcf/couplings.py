@@ -42,7 +42,7 @@ class Target(NamedTuple):
     """What an actuator or an equality acts on."""
 
     is_tendon: bool
-    index: int
+    number: int
 
 
 def is_scalar(m: MjModel, joint: int) -> bool:
@@ -52,8 +52,8 @@ def is_scalar(m: MjModel, joint: int) -> bool:
 def length_of(m: MjModel, target: Target) -> Length | None:
     """Return None for a spatial tendon, and for a ball or free joint."""
     if not target.is_tendon:
-        return Length({target.index: 1.0}) if is_scalar(m, target.index) else None
-    parts = range(m.tendon_adr[target.index], m.tendon_adr[target.index] + m.tendon_num[target.index])
+        return Length({target.number: 1.0}) if is_scalar(m, target.number) else None
+    parts = range(m.tendon_adr[target.number], m.tendon_adr[target.number] + m.tendon_num[target.number])
     if m.wrap_type[parts[0]] != mujoco.mjtWrap.mjWRAP_JOINT.value:
         return None
     return sum((Length({int(m.wrap_objid[k]): float(m.wrap_prm[k])}) for k in parts), Length({}))

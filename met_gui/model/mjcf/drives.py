@@ -93,8 +93,8 @@ def _actuator(m: MjModel, k: int, remarks: Remarks) -> _Actuator | None:
         remarks.add("Only actuators on hinges, slides and fixed tendons are read, so these are left out: {}.", name)
         return None
     gear, forces = _gear(m, k), m.actuator_forcerange[k].tolist() if m.actuator_forcelimited[k] else UNLIMITED
-    if target.is_tendon and m.tendon_actfrclimited[target.index]:
-        forces = _overlap(forces, m.tendon_actfrcrange[target.index].tolist())
+    if target.is_tendon and m.tendon_actfrclimited[target.number]:
+        forces = _overlap(forces, m.tendon_actfrcrange[target.number].tolist())
     actuator = _Actuator(name, gear * length, (forces[0], forces[1]))
     gain_type, bias_type = _Gain(m.actuator_gaintype[k]), _Bias(m.actuator_biastype[k])
     if gain_type not in (_Gain.mjGAIN_FIXED, _Gain.mjGAIN_PID) or bias_type not in (
@@ -161,7 +161,7 @@ def _motors(m: MjModel, followers: dict[int, Length], remarks: Remarks) -> list[
     for k in range(len(m.actuator_trntype)):
         if target := _target(m, k):
             added = _gear(m, k) ** 2 * np.array([m.actuator_armature[k], m.actuator_damping[k], 0.0])
-            (tendons if target.is_tendon else values)[target.index] += added
+            (tendons if target.is_tendon else values)[target.number] += added
     for k, own in enumerate(tendons):
         name, length = m.tendon(k).name or f"tendon{k}", length_of(m, Target(True, k))
         if length is None:
@@ -190,7 +190,7 @@ def _coupled(actuators: list[_Actuator]) -> dict[str, int]:
         met = [group for group in groups if group[0] & actuator.length.shares.keys()]
         merged = set(actuator.length.shares).union(*(g[0] for g in met)), [actuator, *(a for g in met for a in g[1])]
         groups = [*(group for group in groups if group not in met), merged]
-    found = {}
+    found: dict[str, int] = {}
     for ids, members in groups:
         columns = sorted(ids)
         matrix = np.array([[each.length.shares.get(joint, 0.0) for joint in columns] for each in members])

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from met_gui.errors import MetError
+from met_gui.model.checks.structure import frame_links
 from met_gui.model.checks.validation import validate
 from met_gui.model.geometry import IDENTITY, ZERO, Placement, turned_inertia
 from met_gui.model.limits import MOST_LINKS
@@ -135,7 +136,7 @@ def _with_loops(m: MjModel, arm: Manipulator, bodies: list[str], remarks: Remark
     """Return the arm with each <connect> as a ball constraint and each <weld> as a weld."""
     reserved = [*(joint.name for joint in (*arm.joints, *arm.moving_joints)), *GRAPPLES, *SPARE_CONSTRAINTS]
     names = unique_names("equality", (m.equality(k).name for k in range(m.neq)), reserved)
-    anchors = unique_names("frame", (f"{name}_anchor" for name in names), (e.name for e in (*arm.links, *arm.frames)))
+    anchors = unique_names("frame", (f"{name}_anchor" for name in names), frame_links(arm))
     frames, constraints = list(arm.frames), []
     for k, name in enumerate(names):
         kind, ends, data = _Equality(m.eq_type[k]), [m.eq_obj1id[k], m.eq_obj2id[k]], m.eq_data[k]

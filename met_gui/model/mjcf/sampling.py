@@ -35,7 +35,7 @@ def with_stable_sampling(m: MjModel, arm: Manipulator, names: list[str], remarks
     damping = np.square(motions).T @ [joint.drive.motor.viscous for joint in arm.moving_joints]
     mobilities = np.linalg.inv(masses)
     lightest = 1.0 / np.diagonal(mobilities, axis1=1, axis2=2).max(axis=0)
-    for k in np.flatnonzero(kp > _RATES[-1] * (kd + damping)):
+    for k in np.flatnonzero(kp > _RATES[-1] * (kd + damping)).tolist():
         remarks.add(
             "No sample rate makes a servo without damping stable, so kd is raised to damp {} critically.",
             joints[k].name,
