@@ -53,7 +53,7 @@ def with_stable_sampling(m: MjModel, arm: Manipulator, names: list[str], remarks
         kd[k] /= 2.0
     needed = max(rate_loop(kd), (kp[tuned] / (kd + damping)[tuned]).max())
     rate, drives = next((rate for rate in _RATES if rate >= needed), _RATES[-1]), {}
-    for k in np.flatnonzero(tuned):
+    for k in np.flatnonzero(tuned).tolist():
         drive = joints[k].drive
         drives[joints[k].name] = replace(drive, servo=replace(drive.servo, kd=float(kd[k]), sample_hz=rate))
         if rate > Servo().sample_hz:
