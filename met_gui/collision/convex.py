@@ -157,13 +157,14 @@ def _box_face(piece: Record, way: Vector, corners: Array) -> tuple[int, Vector]:
 
 
 @inlined
-def _cone_face(piece: Record, way: Vector, corners: Array) -> tuple[int, Vector]:
+def _cone_face(piece: Record, way: Vector, lean: Vector, corners: Array) -> tuple[int, Vector]:
     h, end = piece.half_length, math.copysign(1.0, way[2])
     x, y, _ = _unit(way[0], way[1], 0.0) if abs(way[0]) + abs(way[1]) > 1e-14 else (1.0, 0.0, 0.0)
     side, radius = _unit(2.0 * h * x, 2.0 * h * y, piece.bottom[0] - piece.top[0]), piece.top[0]
     radius = radius if end > 0.0 else piece.bottom[0]
     if radius > 0.0 and abs(way[2]) >= dot(side, way):
-        x, y, cosine, sine = radius, 0.0, math.cos(math.tau / MOST_CORNERS), end * math.sin(math.tau / MOST_CORNERS)
+        x, y, _ = scale(radius, _unit(lean[0], lean[1], 0.0) if lean[0] or lean[1] else (1.0, 0.0, 0.0))
+        cosine, sine = math.cos(math.tau / MOST_CORNERS), end * math.sin(math.tau / MOST_CORNERS)
         for k in range(MOST_CORNERS):
             store(corners[k], (x, y, end * h))
             x, y = cosine * x - sine * y, sine * x + cosine * y
@@ -187,10 +188,11 @@ def _hull_face(g: Geometry, piece: Record, way: Vector, corners: Array) -> tuple
 
 
 @kernel
-def facing_feature(g: Geometry, piece: Record, direction: Vector, corners: Array) -> tuple[int, Vector]:
+def facing_feature(g: Geometry, piece: Record, direction: Vector, lean: Vector, corners: Array) -> tuple[int, Vector]:
     """Write the corners of what a placed piece shows in a direction. Return their number, and its normal there.
 
-    That is a face, the line down a cone's side, or a sphere's point. A half space has no corners.
+    That is a face, the line down a cone's side, or a sphere's point. A half space has no corners. A cone's round
+    end has one towards ``lean``, unless that is zero.
     """
     R = matrix(piece.rotation)
     way, count, normal = apply_transpose(R, direction), 0, (0.0, 0.0, 1.0)
@@ -200,7 +202,7 @@ def facing_feature(g: Geometry, piece: Record, direction: Vector, corners: Array
     elif piece.kind == BOX:
         count, normal = _box_face(piece, way, corners)
     elif piece.kind == CONE:
-        count, normal = _cone_face(piece, way, corners)
+        count, normal = _cone_face(piece, way, apply_transpose(R, lean), corners)
     elif piece.kind == HULL:
         count, normal = _hull_face(g, piece, way, corners)
     for k in range(count):

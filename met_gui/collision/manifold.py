@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from met_gui.collision.convex import CONE, SPHERE, Geometry, axis_of, facing_feature
+from met_gui.collision.convex import BOX, CONE, HALF_SPACE, SPHERE, Geometry, axis_of, facing_feature
 from met_gui.collision.gjk import separation
 from met_gui.dynamics.algebra import add, cross, dot, length, scale, store, subtract, vector
 from met_gui.jit.compiling import Record, Records, inlined, kernel, record_type
@@ -18,6 +18,7 @@ MOST_POINTS_OF_A_FACE = 8
 _FLUSH = 1e-5  # [m] a step between two pieces that is lower than this is a seam
 _SAME_DEPTH = 1e-8  # [m]
 _FACING = 0.7  # the cosine beyond which a face is worth clipping by
+_LEANING = 0.7  # of the way from the middle of a face's points to the farthest
 _PARALLEL = 0.05  # [rad] between two cylinders that lie along each other
 
 POINT = record_type(
@@ -117,12 +118,36 @@ def _overlap(polygons: Array, face: int, corners: int, normal: Vector, count: in
 
 
 @kernel
-def add_points(g: Geometry, number: int, reach: float, points: Records, count: int) -> int:
+def _lean(gap: Record, last_points: Records) -> Vector:
+    """Return the way from the middle of two pieces' last points to their centre of pressure, if that is near the edge.
+
+    A round face bears on only some points of its rim. Unless one of them lies that way, it tips too soon.
+    """
+    middle, pressure, count, force, farthest = ZERO, ZERO, 0, 0.0, 0.0
+    for again in (False, True):
+        for k in range(len(last_points)):
+            last, place = last_points[k], vector(last_points[k].place)
+            if last.pair == gap.pair and last.first_piece == gap.first_piece and last.second_piece == gap.second_piece:
+                if again:
+                    farthest = max(farthest, length(subtract(place, scale(1.0 / count, middle))))
+                else:
+                    push = max(dot(vector(last.force), vector(last.normal)), 0.0)
+                    middle, pressure = add(middle, place), add(pressure, scale(push, place))
+                    count, force = count + 1, force + push
+    if not force:
+        return ZERO
+    lean = subtract(scale(1.0 / force, pressure), scale(1.0 / count, middle))
+    return lean if length(lean) > _LEANING * farthest else ZERO
+
+
+@kernel
+def add_points(g: Geometry, number: int, reach: float, last_points: Records, points: Records, count: int) -> int:
     """Add the points of one of ``g.close`` that are within reach. Return the new count, which may pass the room."""
     gap, a, b, polygons = g.close[number], g.placed[2 * number + 2], g.placed[2 * number + 3], g.polygons
-    normal = vector(gap.normal)
-    on_a, normal_a = facing_feature(g, a, scale(-1.0, normal), polygons[0])
-    on_b, normal_b = facing_feature(g, b, normal, polygons[1])
+    normal, has_few_corners = vector(gap.normal), a.kind == BOX and (b.kind == BOX or b.kind == HALF_SPACE)
+    lean = ZERO if has_few_corners else _lean(gap, last_points)
+    on_a, normal_a = facing_feature(g, a, scale(-1.0, normal), lean, polygons[0])
+    on_b, normal_b = facing_feature(g, b, normal, lean, polygons[1])
     facing_a = -dot(normal_a, normal) if on_a > 2 else 0.0
     facing_b = dot(normal_b, normal) if on_b > 2 or not on_b else 0.0
     if on_a == 2 and on_b == 2:
@@ -143,13 +168,14 @@ def add_points(g: Geometry, number: int, reach: float, points: Records, count: i
         on_plane = vector(polygons[face, 0]) if on_first or on_b else vector(b.origin)
         source, size = _overlap(polygons, face, on_a if on_first else on_b, face_normal, on_b if on_first else on_a)
         corners, near, slant = polygons[source], 0, sign / dot(face_normal, normal)
-        least = -math.inf if gap.borrowed else gap.distance
+        least, first = -math.inf if gap.borrowed else gap.distance, 0
         for k in range(size):
             if slant * dot(subtract(vector(corners[k]), on_plane), face_normal) < reach:
                 store(corners[near], vector(corners[k]))
+                first = near if dot(subtract(vector(corners[near]), vector(corners[first])), lean) > 0.0 else first
                 near += 1
         for k in range(min(near, MOST_POINTS_OF_A_FACE)):
-            corner = vector(corners[k * near // min(near, MOST_POINTS_OF_A_FACE)])
+            corner = vector(corners[(first + k * near // min(near, MOST_POINTS_OF_A_FACE)) % near])
             distance = max(slant * dot(subtract(corner, on_plane), face_normal), least)
             place = subtract(corner, scale(0.5 * sign * distance, normal))
             count, deepest = _add_point(g, number, place, distance, on_first, points, count), min(deepest, distance)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from met_gui.collision.convex import GAP, HALF_SPACE, HULL, Geometry
 from met_gui.collision.packing import holding_capsule, new_geometry, pack_pieces
 from met_gui.collision.proximity import ARM, FIXED, LAST_POINT, OTHER, PAYLOAD, SOLID, TOUCHING, measure_pairs
-from met_gui.collision.shapes import arm_length, convex_shapes, link_shapes
+from met_gui.collision.shapes import arm_length, convex_shapes, link_shapes, outline
 from met_gui.dynamics.assembly import Assembly
 from met_gui.dynamics.beams import BeamAxis
 from met_gui.dynamics.mechanism import Mechanism
@@ -141,6 +141,45 @@ def _parts(assembly: Assembly) -> Iterator[_Part]:
             yield _Part(ARM if name in of_arm else OTHER, name, name, assembly.frame_index(name), shapes)
 
 
+def _records(parts: Sequence[_Part], pieces: Records) -> Records:
+    """Return a SOLID for each part, whose shapes are ``pieces`` in order. Their names are still to be filled in."""
+    records, first = np.zeros(len(parts), SOLID), 0
+    for record, part in zip(records, parts, strict=True):
+        record["group"], record["frame"] = part.group, part.frame
+        record["first_piece"], record["pieces"] = first, len(part.shapes)
+        own, first = pieces[first : first + len(part.shapes)], first + len(part.shapes)
+        if len(own) == 1:
+            record["start"], record["end"], record["radius"] = own[["start", "end", "radius"]][0]
+        elif len(own):
+            ends = np.vstack([own["start"], own["end"]])
+            record["start"], record["end"], record["radius"] = holding_capsule(ends, np.tile(own["radius"], 2))
+    return records
+
+
+def _height(visual: Visual, up: Array) -> float:
+    pose = visual.origin.matrix()
+    return float(((outline(visual.shape) @ pose[:3, :3].T + pose[:3, 3]) @ up).max())
+
+
+def _split_at_footing(obstacle: _Part, root: Sequence[Visual]) -> list[_Part]:
+    """Return an obstacle as what the root link stands on and can slide along, and what rises into its way."""
+    shapes = obstacle.shapes
+    parts = [*(obstacle._replace(shapes=[shape]) for shape in shapes), obstacle._replace(shapes=root)]
+    packed, gaps = pack_pieces([*shapes, *root]), np.zeros(len(shapes), GAP)
+    pairs, poses = np.array([(len(shapes), k) for k in range(len(shapes))]), np.tile(np.eye(4), (len(parts), 1, 1))
+    measure_pairs(
+        by_reference(new_geometry(packed)), _records(parts, packed[0]), poses, pairs, TOUCHING, _NO_POINTS, gaps
+    )
+    is_footing = gaps["distance"] < TOUCHING
+    for k in np.flatnonzero(is_footing):
+        heights = np.array([_height(shape, gaps["normal"][k]) for shape in shapes])
+        is_footing |= heights < heights[k] + TOUCHING
+    halves = [
+        [shape for shape, is_under in zip(shapes, is_footing, strict=True) if is_under == side] for side in (1, 0)
+    ]
+    return [obstacle._replace(shapes=half) for half in halves if half]
+
+
 class Solids:
     """Get one from ``solids_of``. It does not change, and is safe to share between threads."""
 
@@ -148,7 +187,7 @@ class Solids:
         self._model, assembly = model, Assembly(model)
         self.length = arm_length(model)
         self.margin = _MARGIN_SHARE * self.length  # [m] nearer than this to the scene deserves a warning
-        parts = [part for part in _parts(assembly) if part.shapes] if model.contact.solid else []
+        parts = self._with_footings([part for part in _parts(assembly) if part.shapes]) if model.contact.solid else []
         self.first_payload = len(parts)
         for slot, name in enumerate(PAYLOAD_FRAMES if model.contact.solid else ()):
             parts.append(_Part(PAYLOAD, name, None, assembly.first_payload_frame + slot, [_UNIT_BOX]))
@@ -159,19 +198,9 @@ class Solids:
             parts.append(_Part(PAYLOAD, payload.name, None, 0, own))
 
         self.packed = pack_pieces([shape for part in parts for shape in part.shapes])
-        records, pieces, first, names = np.zeros(len(parts), SOLID), self.packed[0], 0, touchable_names(model)
-        places = {name: place for place, name in enumerate(names)}
-        for record, part in zip(records, parts, strict=True):
-            record["group"], record["frame"], record["name"] = part.group, part.frame, places[part.name]
-            record["offer"], record["first_piece"], record["pieces"] = places[part.name], first, len(part.shapes)
-            own_pieces, first = pieces[first : first + len(part.shapes)], first + len(part.shapes)
-            if len(own_pieces) == 1:
-                record["start"], record["end"], record["radius"] = own_pieces[["start", "end", "radius"]][0]
-            elif len(own_pieces):
-                ends = np.vstack([own_pieces["start"], own_pieces["end"]])
-                record["start"], record["end"], record["radius"] = holding_capsule(
-                    ends, np.tile(own_pieces["radius"], 2)
-                )
+        records, pieces = _records(parts, self.packed[0]), self.packed[0]
+        places = {name: place for place, name in enumerate(touchable_names(model))}
+        records["name"] = records["offer"] = [places[part.name] for part in parts]
         if model.contact.solid and model.contact.floor is not None:
             pieces[0]["kind"], pieces[0]["rounding"] = HALF_SPACE, 0.0
         self.records, self.offers = records[: len(self.names)], records[len(self.names) :]  # the second of the model's
@@ -218,6 +247,20 @@ class Solids:
             is_rigid = joint.kind == "fixed" and joint.child not in bends
             heads[joint.child] = heads[joint.parent] if is_rigid else joint.child
         return heads | {frame.name: heads[frame.link] for frame in self._model.frames}
+
+    def _with_footings(self, parts: list[_Part]) -> list[_Part]:
+        model, names = self._model, {obstacle.name for obstacle in self._model.obstacles}
+        splits = [part.name in names and part.group == FIXED and len(part.shapes) > 1 for part in parts]
+        feet = [part for part in parts if part.link and self._heads[part.link] == model.root.name]
+        if not (feet and any(splits)):
+            return parts
+        poses = Mechanism(model).frame_poses(np.array(model.home), [str(part.link) for part in feet])
+        root = [_moved(shape, pose) for part, pose in zip(feet, poses, strict=True) for shape in part.shapes]
+        return [
+            half
+            for part, is_split in zip(parts, splits, strict=True)
+            for half in (_split_at_footing(part, root) if is_split else [part])
+        ]
 
     def _leave_out(self, pairs: NDArray[np.int64], reason: str) -> None:
         names = dict.fromkeys((self.names[second], self.names[first]) for first, second in pairs.tolist())
@@ -306,7 +349,8 @@ class Solids:
         if not (are_own | may_stand).any():
             return pairs
         mechanism, geometry, records = Mechanism(model), new_geometry(self.packed), self.records.copy()
-        things = np.unique(self.names, return_inverse=True)[1][pairs] @ (len(self.names), 1)  # all of a link's segments
+        firsts = [self.names.index(self.names[k]) if link else k for k, link in enumerate(self.links)]
+        things = np.array(firsts)[pairs] @ (len(self.names), 1)  # all of a link's segments go together
         kept, least = (
             np.ones(len(pairs), bool),
             np.where(self._are_close_kin(pairs), _NEARLY_TOUCHING * self.length, TOUCHING),

@@ -128,7 +128,7 @@ def _turned(row: Vector, sine: float, cosine: float) -> Vector:
     return cosine * row[0] + sine * row[1], cosine * row[1] - sine * row[0], row[2]
 
 
-@kernel
+@inlined
 def find_batch(bodies: Records, tool: Record, gravity: Vector, batch: Batch) -> None:
     """Write the results. No joint may be a free rotation."""
     joints, motions, results = batch

@@ -12,7 +12,7 @@ from met_gui.dynamics.algebra import saturate
 from met_gui.engine.limits import BENDING, FORCE, LOWER_STOP, OVERSPEED, UPPER_STOP, limits_passed
 from met_gui.engine.state import State
 from met_gui.jit.branches import rarely
-from met_gui.jit.compiling import Records, kernel
+from met_gui.jit.compiling import Records, inlined, kernel
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.servo.records import BRAKE_MODE, LIMP_MODE, POSITION_MODE, TORQUE_MODE, VELOCITY_MODE, Status
@@ -141,7 +141,7 @@ def list_channels(manipulator: Manipulator) -> tuple[Channel, ...]:
     return tuple(channels)
 
 
-@kernel
+@inlined
 def write_joint_columns(row: Array, bodies: Records, work: Records, s: State) -> tuple[float, bool]:
     """Write the state at the start of a solved step, and the efforts during it.
 

@@ -164,7 +164,7 @@ def _run_servos(s: State, scratch: Scratch) -> None:
         share_efforts(s.drives, scratch.nominal.couplings)
 
 
-@kernel
+@inlined
 def _solve_joints(
     bodies: Records,
     work: Records,

@@ -70,7 +70,8 @@ def inlined(function: _Function) -> _Function:
 
 def kernel(function: _Function) -> _Function:
     """Compile a function for other kernels. Python cannot call it."""
-    return cast(_Function, numba.njit(function, **_INNER_OPTIONS))
+    # numba would otherwise hand an inlined caller's option on, to all that this function reaches.
+    return cast(_Function, numba.njit(function, forceinline=False, **_INNER_OPTIONS))
 
 
 def in_python(function: _Function) -> _Function:

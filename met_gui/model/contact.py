@@ -34,6 +34,11 @@ class Capture:
     rigidise_time: float = 20.0  # [s] in which it then pulls the two frames together, and becomes rigid
     stiffness: float | None = None  # [N/m] once it has snared; by default one that suits the masses
 
+    @property
+    def envelope(self) -> tuple[float, float, float, float]:
+        """The greatest distance, angle, speed and rate of turn. A faster turn would cross the angle while it snares."""
+        return self.offset, self.angle, self.speed, self.angle / self.snare_time
+
 
 @dataclass(frozen=True, slots=True)
 class PayloadGeometry:
@@ -44,6 +49,8 @@ class PayloadGeometry:
     collisions: tuple[Visual, ...] = ()
     fixture: Capture | None = None  # at the payload's own frame
     berth: Placement = IDENTITY  # the frame that meets a port's
+    start: Placement | None = None  # its pose in the world, if it is there from the start
+    parked: bool = False  # it stays at that pose until it is grappled
 
     @property
     def drawn(self) -> tuple[Visual, ...]:

@@ -219,6 +219,8 @@ class Drive:
     # From the order to brake, which switches the motor off, until the brake holds.
     brake_time: Annotated[float, Parameter("the brake's time", "s", 0, 10, "brake_time_s")] = 0.0
     monitors: tuple[Monitor, ...] = ()
+    # The name and value of each thing that MET filled in. See met_gui.model.estimates.
+    estimates: tuple[tuple[str, object], ...] = field(default=(), compare=False)
 
     @property
     def peak_effort(self) -> float:

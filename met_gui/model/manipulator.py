@@ -142,6 +142,7 @@ class Manipulator:
     contact: Contact = field(default_factory=Contact)
     payload_geometry: tuple[PayloadGeometry, ...] = ()  # of those payloads that have any
     ports: tuple[Port, ...] = ()
+    scene_things: tuple[str, ...] = ()  # the obstacles, payloads and ports that a scene added, and the arm's file lacks
     believed: "Manipulator | None" = None  # what the controller takes the arm to be, if a study has changed the arm
 
     @property
@@ -262,6 +263,12 @@ def without_contact(model: Manipulator) -> Manipulator:
 
 def geometry_of(model: Manipulator, payload: str) -> PayloadGeometry | None:
     return next((each for each in model.payload_geometry if each.payload == payload), None)
+
+
+def starting_payloads(model: Manipulator) -> list[tuple[Payload, PayloadGeometry]]:
+    """Return the payloads that a run starts with, in the order of their frames: the held one, then those placed."""
+    offers = [(each, geometry_of(model, each.name) or PayloadGeometry(each.name)) for each in model.payloads]
+    return [each for each in offers if each[0].held] + [each for each in offers if each[1].start and not each[0].held]
 
 
 def with_held_payload(model: Manipulator) -> Manipulator:

@@ -66,6 +66,18 @@ def test_a_block_does_not_creep_down_an_incline(step):
     assert creep < 1e-9
 
 
+@pytest.mark.parametrize("ground", [{"floor": 0}, {}], ids=["floor", "table"])
+@pytest.mark.parametrize(("share", "stands"), [(0.94, True), (0.99, True), (1.01, False)])
+def test_a_standing_cylinder_is_still_up_to_the_slope_that_tips_it(share, stands, ground):
+    shape = '{ shape = "cylinder", radius = 0.025, length = 0.2 }'
+    post = free_link("post", 1, (0.00349, 0.00349, 0.0003125), shape, (0, 0, 0.1), (0, 0, 17))
+    gravity = slope(math.degrees(math.atan(share * 0.25)))
+    sim = met.Simulation(scene(post, *([] if ground else [TABLE]), gravity=gravity, **ground))
+    sim.run(2.0)
+    x = sim.run(1.0)["post_joint.x.position"]
+    assert (np.ptp(x) * 60 < 1e-6 and abs(x[-1]) < 1e-4) if stands else x[-1] > 0.05
+
+
 def finger(name, sign):
     return f"""
 [[link]]

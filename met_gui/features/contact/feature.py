@@ -81,6 +81,7 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> Own:
     model, solids, rows, bodies = blueprint.arm, _solids(blueprint), rows_of(blueprint), blueprint.size + 1
     names, most_rows = touchable_names(model), len(rows.solver.rows)
     offers = [None, *(geometry_of(model, payload.name) for payload in model.payloads)]
+    intended = [[*map(names.index, pair)] for pair in dict.fromkeys(model.contact.intended)]
     return Own(
         summary=parts["contact_summary"],
         pair_states=parts["contact_pairs"],
@@ -93,9 +94,7 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> Own:
         shape=rows.shape,
         solver=rows.solver,
         pairs=np.ascontiguousarray(solids.pairs),
-        first_intended=np.array([[*map(names.index, pair)] for pair in model.contact.intended], np.int64).reshape(
-            -1, 2
-        ),
+        first_intended=np.array(intended, np.int64).reshape(-1, 2),
         offers=solids.offers,
         slots=solids.records[solids.first_payload :].copy(),
         mouths=np.array([_mouth(port, names.index(port.name), solids) for port in model.ports], codes.MOUTH),

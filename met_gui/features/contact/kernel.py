@@ -29,7 +29,7 @@ def _intend(own: Own, first: int, second: int) -> None:
 @inlined
 def _forget_touches(own: Own, name: int) -> None:
     """What a run let one payload touch does not pass to the next in its frame."""
-    count = len(own.first_intended)
+    count = len(own.first_intended)  # the model's own come first, and stay
     for k in range(count, own.summary[0].touches_intended):
         if own.intended[k, 0] != name and own.intended[k, 1] != name:
             own.intended[count, 0], own.intended[count, 1], count = own.intended[k, 0], own.intended[k, 1], count + 1

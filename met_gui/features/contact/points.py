@@ -81,9 +81,8 @@ def _find_places(shared: Shared, own: Own, looks_ahead: bool) -> int:
             ends = own.pairs[g.close[j].pair]
             if i != j and own.solids[ends[0]].body == a.body and own.solids[ends[1]].body == b.body:
                 smooth_seam(g, i, j)
-        count = add_points(
-            g, i, _reach(shared, a, b, looks_ahead) - own.pair_states[g.close[i].pair].slack, own.points, count
-        )
+        reach = _reach(shared, a, b, looks_ahead) - own.pair_states[g.close[i].pair].slack
+        count = add_points(g, i, reach, own.last_points[: own.summary[0].points], own.points, count)
     return count
 
 

@@ -30,7 +30,8 @@ QUICK_SNARE, QUICK_RIGIDISING = 0.05, 0.5  # [s] for such a payload
 _FREQUENCY = 60.0  # [rad/s] of the lighter of the payload and the arm on the spring, unless its stiffness is given
 _DAMPING_RATIO = 0.7
 
-Approach = tuple[float, float, float, float]  # the distance, the angle, the relative speed and its closing part
+# The distance, the angle, the relative speed and rate of turn, and the closing part of that speed.
+Approach = tuple[float, float, float, float, float]
 
 
 @inlined
@@ -51,19 +52,17 @@ def approach(shared: Shared, space: Space, slot: int, frame: int, port: int) -> 
     )
     R_WP, place = _fitting_pose(own, plain if port == ANY else space.fixtures[space.payloads[slot].offer], shared)
     R_WO, other_place = _fitting_pose(other, plain if port == ANY else space.ports[port], shared)
-    velocity = subtract(
-        point_motion(bodies, work, shared.state.v, signed(own.body), place)[0],
-        point_motion(bodies, work, shared.state.v, signed(other.body), place)[0],
-    )
-    gap = subtract(place, other_place)
+    motion = point_motion(bodies, work, shared.state.v, signed(own.body), place)
+    others = point_motion(bodies, work, shared.state.v, signed(other.body), place)
+    gap, velocity, spin = subtract(place, other_place), subtract(motion[0], others[0]), subtract(motion[1], others[1])
     angle = length(rotation_vector(times_transpose(R_WP, R_WO)))
-    return length(gap), angle, length(velocity), -dot(velocity, gap) / (length(gap) + 1e-300)
+    return length(gap), angle, length(velocity), length(spin), -dot(velocity, gap) / (length(gap) + 1e-300)
 
 
 @inlined
 def first_excess(fitting: Record, measures: Approach) -> int:
     """Return the place in the envelope of the first measure that is outside it, or -1."""
-    for k in range(3):
+    for k in range(4):
         if not measures[k] <= fitting.envelope[k]:
             return k
     return -1

@@ -17,7 +17,7 @@ from met_gui.jit.compiling import inlined, kernel, signed
 from met_gui.model.geometry import Array, Vector
 from met_gui.model.structure import GRAPPLES, PAYLOAD_FRAMES, SPARE_CONSTRAINTS
 
-_CONSTRAINT_COLUMNS, _MOTION_COLUMNS, _APPROACH_COLUMNS = 8, 9, 6
+_CONSTRAINT_COLUMNS, _MOTION_COLUMNS, _APPROACH_COLUMNS = 8, 9, 7
 _FIRST_SLOTS = 4  # of each kind, whose channels a run has whether or not it uses them
 _FIXTURE_TOPIC = len(PAYLOAD_FRAMES)
 _BENDING = while_nonzero("system.flexible", absence="the links were rigid")
@@ -59,7 +59,7 @@ def _constraint_channels(name: str) -> list[Channel]:
 
 def _approach_channels(name: str, absence: str) -> list[Channel]:
     source = while_nonzero(f"{name}.payload", absence=absence)
-    units = {"range": "m", "angle": "rad", "speed": "m/s", "closing_speed": "m/s"}
+    units = {"range": "m", "angle": "rad", "speed": "m/s", "turn_rate": "rad/s", "closing_speed": "m/s"}
     measures = [Channel(f"{name}.{measure}", unit, source) for measure, unit in units.items()]
     return [*measures, Channel(f"{name}.ready", "", source.or_zero()), Channel(f"{name}.payload", "")]
 
@@ -178,10 +178,10 @@ def _write_approach(shared: Shared, space: Space, port: int, at: int) -> None:
     if slot != ANY:
         measures = approach(shared, space, slot, tool, port)
         fitting = space.fixtures[space.payloads[slot].offer] if port == ANY else space.ports[port]
-        for k in range(4):
+        for k in range(5):
             out[at + k] = measures[k]
-        out[at + 4] = first_excess(fitting, measures) < 0 if fitting.declared else measures[0] <= REACH
-        out[at + 5] = slot + 1
+        out[at + 5] = first_excess(fitting, measures) < 0 if fitting.declared else measures[0] <= REACH
+        out[at + 6] = slot + 1
         if port == ANY:
             open_topic(shared, _FIXTURE_TOPIC)
 

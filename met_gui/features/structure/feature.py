@@ -38,7 +38,7 @@ from met_gui.jit.compiling import Records
 from met_gui.model.contact import Capture
 from met_gui.model.geometry import IDENTITY, Array, Placement
 from met_gui.model.linkages import has_linkages
-from met_gui.model.manipulator import TURNS_FREELY, Manipulator, geometry_of
+from met_gui.model.manipulator import TURNS_FREELY, Manipulator, geometry_of, starting_payloads
 from met_gui.model.structure import BASE_KINDS, GRAPPLES, PAYLOAD_FRAMES, SPARE_CONSTRAINTS, Base, Payload
 from met_gui.motion.profile import PLAN
 
@@ -74,6 +74,9 @@ def _about_capture(name: str, code: int, value: float, most: float) -> str:
     if code == codes.TOO_ASKEW:
         angle, widest = math.degrees(value), math.degrees(most)
         return f"{failure} is {angle:.3g}° out of line, and may be {widest:.3g}° at most; line it up"
+    if code == codes.TURNING:
+        rate, fastest = math.degrees(value), math.degrees(most)
+        return f"{failure} is turning at {rate:.3g}°/s, and may at {fastest:.3g}°/s at most; match its motion"
     return f"{failure} is passing at {value:.3g} m/s, and may at {most:.3g} m/s at most; match its motion"
 
 
@@ -83,7 +86,14 @@ def _explain(blueprint: Blueprint, notice: Notice) -> Explanation:
         return Explanation('the base is not on its rail; set the base to "rail" first')
     if code < codes.NOTHING_MOVES:
         return Explanation(_about_payload(blueprint, code, subject, values))
-    if code in (codes.TOO_FAR_TO_CAPTURE, codes.TOO_ASKEW, codes.TOO_FAST, codes.RIGID, codes.PORT_TAKEN):
+    if code in (
+        codes.TOO_FAR_TO_CAPTURE,
+        codes.TOO_ASKEW,
+        codes.TOO_FAST,
+        codes.TURNING,
+        codes.RIGID,
+        codes.PORT_TAKEN,
+    ):
         return Explanation(_about_capture(constraint_names(blueprint)[subject], code, *values))
     name = f"constraint {constraint_names(blueprint)[subject]!r}"
     if code == codes.NOTHING_MOVES:
@@ -110,15 +120,16 @@ _MOST_SPRING_SUBSTEPS = 64  # a faster spring is damped numerically instead, and
 def _parts(blueprint: Blueprint) -> Parts:
     arm = blueprint.arm
     base, rail, payloads = np.zeros(1, BASE), np.zeros(1, PLAN), np.zeros(len(PAYLOAD_FRAMES), PAYLOAD)
-    held: list[Base | Payload] = [payload for payload in arm.payloads if payload.held]
-    for record, body in zip((base[0], payloads[0]), [arm.base, *held], strict=False):
+    starting = starting_payloads(arm)
+    bodies: list[Base | Payload] = [arm.base, *(payload for payload, _ in starting)]
+    for record, body in zip((base[0], *payloads), bodies, strict=False):
         numbers = mass_numbers(body)
         record["mass"], record["com"], record["inertia"] = numbers[0], numbers[1:4], numbers[4:]
     base["kind"], base["flexible"] = BASE_KINDS.index(arm.base.kind), arm.flexible and bool(blueprint.beams)
-    if payload := next((payload for payload in arm.payloads if payload.held), None):
-        payloads["present"][0], payloads["known"][0], payloads["solid"][0] = True, True, arm.contact.solid
-        payloads["offer"][0], *box = solid_numbers(arm, payload)
-        payloads["box"][0] = box
+    for record, (payload, geometry) in zip(payloads, starting, strict=False):
+        record["present"], record["known"], record["solid"] = True, payload.held, arm.contact.solid
+        record["offer"], *box = solid_numbers(arm, payload)
+        record["box"], record["parked"] = box, geometry.parked
     rail["lower"], rail["upper"] = rail_travels(arm.base.rail)[[0, -1]]
     rail["rate_limit"] = rail["top_rate"] = arm.base.rail.rate_limit
     rail["acceleration_limit"] = rail["top_acceleration"] = arm.base.rail.acceleration_limit
@@ -134,6 +145,16 @@ def _parts(blueprint: Blueprint) -> Parts:
         "space_constraints": constraints,
         "space_beams": beams,
     }
+
+
+def _first_places(arm: Manipulator) -> Array:
+    rows = []
+    for slot, (payload, geometry) in enumerate(starting_payloads(arm)):
+        if geometry.start and not payload.held:
+            from scipy.spatial.transform import Rotation
+
+            rows.append([slot, *geometry.start.xyz, *Rotation.from_euler("xyz", geometry.start.rpy).as_rotvec()])
+    return np.array(rows, float).reshape(-1, 7)
 
 
 def _variants(blueprint: Blueprint) -> Variants:
@@ -173,7 +194,7 @@ def _spring_rates(arm: Manipulator, settings: Records) -> Array:
 def _fitting(capture: Capture | None, frame: int, origin: Placement) -> tuple[object, ...]:
     """Return a FITTING's values."""
     given, pose = capture or Capture(snare_time=QUICK_SNARE, rigidise_time=QUICK_RIGIDISING), origin.matrix()
-    envelope, times = (given.offset, given.angle, given.speed), (given.snare_time, given.rigidise_time)
+    envelope, times = given.envelope, (given.snare_time, given.rigidise_time)
     return bool(capture), frame, pose[:3, :3].ravel(), pose[:3, 3], envelope, *times, given.stiffness or 0.0
 
 
@@ -217,6 +238,7 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> Space:
         constraints=constraints,
         beams=parts["space_beams"],
         first_payloads=first["space_payloads"],
+        first_places=_first_places(arm),
         first_constraints=first["space_constraints"],
         variants=_variants(blueprint),
         beam_places=np.array(places, BEAM_PLACE),
@@ -242,7 +264,7 @@ def _starts_awake(blueprint: Blueprint) -> bool:
         or (arm.flexible and blueprint.beams)
         or has_linkages(arm)
         or arm.constraints + arm.springs + arm.torques
-        or any(payload.held for payload in arm.payloads)
+        or starting_payloads(arm)
         or any(joint.kind in TURNS_FREELY for joint in arm.joints)
     )
 

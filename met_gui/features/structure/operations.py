@@ -427,6 +427,12 @@ def _reset(shared: Shared, space: Space) -> None:
     closed, space.told_payload[0].mass = False, 0.0
     for k in range(len(space.payloads)):
         space.payloads[k] = space.first_payloads[k]
+    starts_held = space.payloads[0].present
+    for k in range(len(space.first_places)):
+        slot = int(space.first_places[k, 0])
+        starts_held &= slot != 0
+        for i in range(6):
+            s.q[shape.payloads_at + 6 * slot + i] = space.first_places[k, 1 + i]
     for k in range(len(space.constraints)):
         space.constraints[k] = space.first_constraints[k]
         closed |= space.constraints[k].active
@@ -439,7 +445,7 @@ def _reset(shared: Shared, space: Space) -> None:
             distance, angle = take_hold(space.constraints[k], shared.tree.frames, shared.scratch.work)
             if not space.constraints[k].active:
                 post_notice(shared, codes.NOT_CLOSED, k, distance, angle)
-    if space.payloads[0].present:
+    if starts_held:
         _still(draft, draft, draft, 0, 12)
         tool = signed(s.run[0].tool)
         _put_payload(

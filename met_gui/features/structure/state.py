@@ -20,8 +20,8 @@ SET_BASE, MOVE_BASE, SET_FLEXIBLE, SET_BEAM, ADD_PAYLOAD, REMOVE_PAYLOAD = range
 GRAPPLE, RELEASE, DEFINE, HOLD, LET_GO, TELL_PAYLOAD, LATCH = range(106, 113)
 # Notices. The first two groups are refusals.
 NOT_ON_RAIL, NO_PAYLOAD, OUT_OF_REACH, NO_GRAPPLE_FREE, NOT_HELD, NOTHING_MOVES, TOO_FAR = range(100, 107)
-TOO_FAR_TO_CAPTURE, TOO_ASKEW, TOO_FAST = range(107, 110)  # of the subject, a constraint: a grapple's or a port's
-NOT_CLOSED, CANNOT_HOLD, TORN, RIGID, PORT_TAKEN = range(110, 115)
+TOO_FAR_TO_CAPTURE, TOO_ASKEW, TOO_FAST, TURNING = range(107, 111)  # of a constraint: a grapple's or a port's
+NOT_CLOSED, CANNOT_HOLD, TORN, RIGID, PORT_TAKEN = range(111, 116)
 ANY = -1  # frame or payload
 
 BASE = record_type(kind=np.int32, flexible=np.bool_, mass=float, com=3, inertia=6)
@@ -43,7 +43,7 @@ FITTING = record_type(
     frame=np.int64,
     rotation=9,
     offset=3,
-    envelope=3,  # the distance, the angle and the speed
+    envelope=4,  # the distance, the angle, the speed and the rate of turn
     snare_time=float,
     rigidise_time=float,
     stiffness=float,  # or 0 for one that suits the masses
@@ -93,6 +93,7 @@ class Space(NamedTuple):
     beams: Records  # BEAM
     # Constants.
     first_payloads: Records
+    first_places: Array  # a row for each payload that starts in the world: its slot, place and rotation vector
     first_constraints: Records
     variants: Variants
     beam_places: Records  # BEAM_PLACE

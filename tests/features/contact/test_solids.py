@@ -235,6 +235,17 @@ def test_a_flexible_link_that_is_fixed_to_the_root_is_not_excused_from_its_prop(
     }
 
 
+def test_a_carriage_slides_along_every_length_of_its_track_but_hits_the_end_stop():
+    lengths = [obstacle("track", (0.6, 1, 0.1), (x, 0, -0.05)) for x in (0, 0.6, 1.2)]
+    carriage = f'[base]\nkind = "rail"\ncollision = [{box((0.4, 0.4, 0.2), (0, 0, 0.1))}]\n'
+    stop, ball = obstacle("track", (0.1, 1, 0.3), (1.25, 0, 0.15)), block(1, CUBE, (0, 0, 3))
+    sim = met.Simulation(scene(carriage, *lengths, stop, ball, gravity=(0, 0, 0), intended="[]"), step=0.004)
+    sim.move_base(1.1)
+    run = sim.run(7.0)
+    assert faults(run)[0].startswith("the vehicle has hit track")
+    assert run["base.x"][np.argmax(run["collision.force"] > 0)] == pytest.approx(1.0, abs=0.002)
+
+
 @pytest.mark.parametrize("name", ["ur3", "ur5", "ur10"])
 def test_a_wrist_turns_right_round_past_the_hull_of_its_forearm_but_the_elbow_cannot_fold_flat(name):
     arm = load(example_urdf(name))

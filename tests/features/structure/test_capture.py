@@ -72,6 +72,7 @@ def test_a_capture_loads_the_arm_alike_at_any_step_and_ends_rigid_with_no_jolt(n
         ({"xyz": (0.09, 0.12, 0.0)}, "range", 0.15, "is 0.15 m away, and may be 0.1 m at most"),
         ({"rpy": (0.2, 0.0, 0.0)}, "angle", 0.2, "is 11.5° out of line, and may be 10° at most"),
         ({"velocity": (-0.04, 0.0, 0.0)}, "closing_speed", 0.04, "is passing at 0.04 m/s, and may at 0.031 m/s"),
+        ({"spin": (0.1, 0.0, 0.0)}, "turn_rate", 0.1, "is turning at 5.73°/s, and may at 3.33°/s"),
     ],
 )
 def test_a_capture_outside_the_envelope_fails_and_says_why(arrival, measure, value, why):

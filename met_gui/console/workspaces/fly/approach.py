@@ -19,7 +19,7 @@ from met_gui.model.structure import GRAPPLES, PAYLOAD_FRAMES
 from met_gui.scene.picture import PosedArm
 
 READY, NOT_READY, WORKING = "✔", "○", "◐"
-_MEASURES = ("range", "angle", "speed", "closing_speed", "ready", "payload")
+_MEASURES = ("range", "angle", "speed", "turn_rate", "closing_speed", "ready", "payload")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,7 @@ class Approach:
     range: float  # [m]
     angle: float  # [rad]
     speed: float  # [m/s]
+    turn_rate: float  # [rad/s]
     closing_speed: float
     ready: bool
 
@@ -42,16 +43,16 @@ class Approach:
         return f"{self.frame} to {self.port.name}" if self.port else f"The tool to {self.frame}"
 
     @property
-    def limits(self) -> tuple[float, float, float]:
-        """Of the range, the angle and the speed."""
-        most = self.envelope
-        return (most.offset, most.angle, most.speed) if most else (GRAPPLE_REACH, math.inf, math.inf)
+    def limits(self) -> tuple[float, float, float, float]:
+        """Of the range, the angle, the speed and the rate of turn."""
+        return self.envelope.envelope if self.envelope else (GRAPPLE_REACH, math.inf, math.inf, math.inf)
 
     @property
     def sign(self) -> str:
         if self.ready:
             return f"{READY} READY TO {'LATCH' if self.port else 'CAPTURE'}"
-        measures = zip(("far", "askew", "fast"), (self.range, self.angle, self.speed), self.limits, strict=True)
+        values = self.range, self.angle, self.speed, self.turn_rate
+        measures = zip(("far", "askew", "fast", "turning"), values, self.limits, strict=True)
         return f"{NOT_READY} Not ready: {', '.join(flaw for flaw, value, most in measures if value > most)}"
 
     def poses(self, arm: PosedArm) -> tuple[Array, Array]:
@@ -62,7 +63,7 @@ class Approach:
 
     def figures(self, display: DisplayState) -> dict[str, tuple[str, str, bool]]:
         """Return each measure in words, with its limit and whether it is within that."""
-        angle, (farthest, widest, fastest) = display.angle_unit, self.limits
+        angle, (farthest, widest, fastest, _) = display.angle_unit, self.limits
 
         def rate(value: float) -> str:
             return f"{1e3 * value:z.1f} mm/s" if abs(value) < 1.0 else f"{rounded(value)} m/s"
@@ -115,11 +116,14 @@ def _approach(display: DisplayState, payloads: dict[str, PayloadInRun], port: Po
         return None
     if (frame := PAYLOAD_FRAMES[int(values[-1]) - 1]) not in payloads:
         return None
-    payload, (distance, angle, speed, closing, ready, _) = payloads[frame].payload, values.tolist()
+    payload, (*measures, ready, _) = payloads[frame].payload, values.tolist()
     geometry = geometry_of(display.model, payload.name)
     berth, fixture = (geometry.berth, geometry.fixture) if geometry else (IDENTITY, None)
     envelope = port.latches if port else fixture
-    return Approach(frame, port, berth.matrix(), payload.com, envelope, distance, angle, speed, closing, bool(ready))
+    distance, angle, speed, turn, closing = measures
+    return Approach(
+        frame, port, berth.matrix(), payload.com, envelope, distance, angle, speed, turn, closing, bool(ready)
+    )
 
 
 def _replayed_age(display: DisplayState, kind: type) -> float:

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from met_gui.console.formatting import counted, parse_number
 from met_gui.console.jobs import Job
+from met_gui.console.state import look_ahead
 from met_gui.console.widgets.parts import (
     Choice,
     LogPane,
@@ -145,13 +146,22 @@ class HmdpService(QObject):
                 server.stop()
 
     def type(self, text: str) -> None:
-        if self._context.controls.refuse_until_compiled("HMDP", HARMONIC):
+        """Run lines as a job, since a move is rehearsed first while a device is engaged, and STOP must not wait."""
+        controls = self._context.controls
+        if controls.refuse_until_compiled("HMDP", HARMONIC) or not controls.available or self.starting:
             return
-        if self._context.controls.available and not self.starting:
-            with reporting(self._context.controls.refuse):
-                self._made().type(text)
-                self._context.controls.accepted.emit()
-                self._context.controls.acted.emit()
+        server, engine = self._made(), self._context.runs.arm.engine
+        stops = engine.stops_given
+
+        def work(_: object) -> None:
+            if engine.stops_given == stops:  # it may have waited behind another line
+                server.type(text)
+
+        def done(_: object) -> None:
+            controls.accepted.emit()
+            controls.acted.emit()
+
+        self._context.jobs.start(work, done, failed=controls.refuse, key=("hmdp", _OWN)).wait(look_ahead.PATIENCE)
 
     def halt(self) -> None:
         """Hold what HMDP is playing on this arm, as a client would."""

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import met_gui as met
+from met_gui.console.state import look_ahead
 from met_gui.features.harmonic.readback import playing
 from met_gui.hmdp.server import Server
 from support.arms import load
@@ -87,6 +88,21 @@ def test_typed_lines_reach_either_end_and_a_refusal_is_shown(designer, hmdp, rec
     hmdp.traffic.catch_up()
     assert hmdp.traffic.toPlainText().endswith("!0700")
     assert receiver.sim._engine.readback.targets[0] == pytest.approx(math.radians(-22.5))
+
+
+def test_stop_does_not_wait_for_a_typed_line_and_drops_those_behind_it(designer, hmdp, monkeypatch):
+    console, begun, go_on, ran = designer.console, threading.Event(), threading.Event(), []
+    monkeypatch.setattr(look_ahead, "PATIENCE", 0.0)
+    monkeypatch.setattr(Server, "type", lambda _, text: (begun.set(), go_on.wait(60), ran.append(text)))
+    type_into(hmdp.line, ">P000900")
+    type_into(hmdp.line, ">P000700")
+    begun.wait(60)
+    press(console, "Esc")
+    assert console.engine.readback.stopped
+    assert not ran
+    go_on.set()
+    console.controls.jobs.wait(("hmdp",))
+    assert ran == [">P000900"]
 
 
 @pytest.mark.parametrize("entry", ["Play the", "Send the posture", "End every", "Hold the"])
