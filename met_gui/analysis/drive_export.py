@@ -7,6 +7,7 @@ from pathlib import Path
 
 from met_gui.errors import MetError
 from met_gui.files.writing import atomic_write
+from met_gui.model.estimates import GAINS, mark
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.model.presets import PLL_CUTOFF, PRESETS, drive_gains, preset_of
 
@@ -31,6 +32,7 @@ def _heading(joint: Joint, *assumed: str) -> list[str]:
     }
     sent = ", ".join(name if share == 1.0 else f"{share:g} of {name}" for name, share in shares.items() if share)
     lines = [f"{_quoted(joint.name)}: {preset_of(joint).title} at {servo.sample_hz:g} Hz", *assumed]
+    lines += ["These gains are MET's estimates, and have not been tuned"] * bool(mark(joint.drive, *GAINS))
     lines += [f"MET simulated it with feed-forward, which the host must send: {sent}"] if sent else []
     lines += ["Its motor is coupled to other joints, so the host must send it the motor's command"] * bool(
         gearbox.coupled

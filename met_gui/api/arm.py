@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,12 +21,17 @@ from met_gui.dynamics.operational_space import (
 from met_gui.errors import MetError
 from met_gui.files.parameters import checked_vector
 from met_gui.files.places import PathLike, checked_path
+from met_gui.model.estimates import estimated
 from met_gui.model.geometry import Array
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Manipulator, with_held_payload
 from met_gui.model.slips import Slip, find_slips, without_slips
 from met_gui.motion.ik.solver import Solution, Solver
 from met_gui.servo.defaults import complete
+
+if TYPE_CHECKING:
+    from met_gui.analysis.sizing.drives import DriveFigures
+    from met_gui.analysis.sizing.workspace import Sizing
 
 
 class Arm:
@@ -188,8 +194,28 @@ class Arm:
         hit = clearance.first_hit(checked)
         return Collision.at(hit.gap, hit.q) if hit else None
 
+    @property
+    def estimates(self) -> dict[str, list[str]]:
+        """For each motor, the values that the model does not give and MET has filled in. They are never saved."""
+        return {joint.name: list(estimated(joint.drive)) for joint in self._model.moving_joints if joint.has_motor}
+
+    def drive_figures(self) -> "dict[str, DriveFigures]":
+        """Return what follows from each drive's data: reflected inertia, stall torque, top speed and resonance."""
+        from met_gui.analysis.sizing.drives import drive_figures
+
+        return drive_figures(self._model)
+
+    def sizing(self, payload: float = 0.0, com: ArrayLike = (0.0, 0.0, 0.0)) -> "Sizing":
+        """Return the ``.reach``, and the worst case over the workspace for each of the ``.joints`` that move the tool.
+
+        ``payload`` [kg] is a point mass at ``com`` in the tool's frame, where the payload capacity is found too.
+        """
+        from met_gui.analysis.sizing.workspace import size_arm
+
+        return size_arm(self._model, payload, com)
+
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the model as TOML. Meshes are referred to, not copied. A file that exists is kept unless you say."""
+        """Write the model as TOML, less its estimates and meshes. A file that exists is kept unless you say."""
         from met_gui.model.toml.writer import write_model_toml
 
         write_model_toml(self._model, checked_path(path, ".toml"), overwrite=flag("overwrite", overwrite))

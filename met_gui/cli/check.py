@@ -319,6 +319,7 @@ def _check_trajectory(path: Path, model: "Manipulator") -> None:
 
 def _joint_row(joint: "Joint") -> list[str]:
     from met_gui.model.drive import LAW_GAINS
+    from met_gui.model.estimates import mark
 
     scale, unit = (1.0, " m") if joint.kind == "prismatic" else (math.degrees(1.0), "°")
     drive, (lower, upper) = joint.drive, joint.limits
@@ -329,10 +330,12 @@ def _joint_row(joint: "Joint") -> list[str]:
     ]
     if joint.passive:
         return [*row, "passive", "", ""]
-    rate = f"{(drive.rate_limit or 0.0) * scale:.4g}{unit}/s"
+    rate = f"{mark(drive, 'rate_limit')}{(drive.rate_limit or 0.0) * scale:.4g}{unit}/s"
     if joint.mimic:
         return [*row, rate, "no motor", ""]
-    gains = ", ".join(f"{name} {getattr(drive.servo, name):.4g}" for name in LAW_GAINS[drive.servo.law])
+    gains = ", ".join(
+        f"{name} {mark(drive, name)}{getattr(drive.servo, name):.4g}" for name in LAW_GAINS[drive.servo.law]
+    )
     return [
         *row,
         rate,
@@ -349,6 +352,7 @@ def _print_list(title: str, items: list[str]) -> None:
 
 
 def print_model(model: "Manipulator") -> None:
+    from met_gui.analysis.sizing.drives import HEADINGS, drive_figures, explanation
     from met_gui.collision.inventory import solid_inventory
     from met_gui.model.inventory import inventory
 
@@ -358,6 +362,10 @@ def print_model(model: "Manipulator") -> None:
     )
     header = ["Joint", "Kind", "Range", "Rate limit", "Effort limit", "Gains"]
     print_table(header, [_joint_row(joint) for joint in model.moving_joints])
+    if figures := drive_figures(model):
+        print_out("")
+        print_table(["Drive", *HEADINGS], [[name, *each.texts()] for name, each in figures.items()])
+        print_out(*textwrap.wrap(explanation(figures), 120))
     for title, items in (inventory(model) | solid_inventory(model)).items():
         _print_list(title, items)
     _print_list("Sources", [f"{entry.values} ({entry.status}): {entry.source}" for entry in model.provenance])

@@ -1,17 +1,22 @@
 """What is in force in a simulation, read from its own state. Views show this, never what they last sent."""
 
+import contextlib
 from dataclasses import replace
 
 from met_gui.devices.axis import ROLES
 from met_gui.engine.commands import FAULTS, SetSignal
+from met_gui.engine.commands.servos import changed_drive
 from met_gui.engine.feature import Blueprint, Parts
 from met_gui.engine.snapshot import Snapshot
 from met_gui.engine.state import State
+from met_gui.errors import MetError
 from met_gui.model.drive import Drive
+from met_gui.model.estimates import LOOP, as_data, with_estimate_notes
 from met_gui.model.geometry import Array, Vector
 from met_gui.model.linkages import motor_joint
 from met_gui.model.manipulator import Manipulator
 from met_gui.motion.profile import SIGNALS
+from met_gui.servo.laws.catalog import gains_of
 from met_gui.servo.monitors import monitors_of
 from met_gui.servo.records import MODES, servo_settings
 
@@ -25,6 +30,7 @@ class Readback:
         for part in self.parts.values():
             part.flags.writeable = False
         self._model, self.state = blueprint.arm, State(*(self.parts[name] for name in State._fields))
+        self._converted: dict[tuple[str, str, str], Drive] = {}
 
     @classmethod
     def of(cls, blueprint: Blueprint, snapshot: Snapshot) -> "Readback":
@@ -84,7 +90,20 @@ class Readback:
         limit = float(self.state.settings["effort_limit"][index])
         servo = replace(drive.servo, **servo_settings(self.state.tunings[index]))
         limit = drive.effort_limit if limit == drive.peak_effort else limit
-        return replace(drive, servo=servo, effort_limit=limit, monitors=monitors_of(self.state.monitors[index]))
+        untuned = self._untuned(joint, servo.preset, servo.law)
+        drive = replace(untuned, servo=servo, effort_limit=limit, monitors=monitors_of(self.state.monitors[index]))
+        return drive if gains_of(servo) == gains_of(untuned.servo) else as_data(drive, LOOP)
+
+    def _untuned(self, joint: str, preset: str, law: str) -> Drive:
+        """Return the model's drive under a preset and a law. What differs from it is the user's, not an estimate."""
+        drive, key = self._model.joint(joint).drive, (joint, preset, law)
+        if (preset, law) == (drive.servo.preset, drive.servo.law):
+            return drive
+        if key not in self._converted:
+            with contextlib.suppress(MetError):  # it took other settings too, so the gains are the user's
+                drive = changed_drive(joint, drive, {"preset": preset, "law": law}, self._model)
+            self._converted[key] = drive
+        return self._converted[key]
 
     def tuned_model(self) -> Manipulator:
         """Return the model with the gains, filters, limits, gravity, base and beams that are in force."""
@@ -92,4 +111,4 @@ class Readback:
         model = replace(self._model.with_drives(drives), gravity=self.gravity)
         for feature in self.blueprint.features:
             model = feature.applied_to(model, self.blueprint, self.parts)
-        return model
+        return with_estimate_notes(model)

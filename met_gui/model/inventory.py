@@ -4,6 +4,7 @@ import math
 from itertools import pairwise, starmap
 
 from met_gui.model.contact import Capture
+from met_gui.model.estimates import mark
 from met_gui.model.geometry import Box, Cylinder, Hull, Obstacle, Sphere, Vector
 from met_gui.model.manipulator import Joint, Manipulator, Mimic
 from met_gui.model.presets import preset_of
@@ -59,9 +60,9 @@ def _capture(capture: Capture) -> str:
 
 
 def _drive(joint: Joint) -> str:
-    preset = preset_of(joint)
-    gains = ", ".join(f"{gain.name} {gain.value(joint):.6g} {gain.unit(joint)}" for gain in preset.gains)
-    return f"{joint.name}: {preset.title} at {joint.drive.servo.sample_hz:g} Hz, {gains}"
+    preset, drive = preset_of(joint), joint.drive
+    gains = (f"{g.name} {mark(drive, g.setting)}{g.value(joint):.6g} {g.unit(joint)}" for g in preset.gains)
+    return f"{joint.name}: {preset.title} at {mark(drive, 'sample_hz')}{drive.servo.sample_hz:g} Hz, {', '.join(gains)}"
 
 
 def _term(factor: float, name: str) -> str:

@@ -55,6 +55,10 @@ class MeshNote(DerivedNote):
     path: Path | None = None  # if it is about one file
 
 
+class EstimateNote(DerivedNote):
+    """A value is not given, so MET has filled one in."""
+
+
 class OverloadNote(DerivedNote):
     """A joint's effort limit is too low for its load."""
 
@@ -65,6 +69,6 @@ class DoubtNote(DerivedNote):
 
 def merged_notes(old: Iterable[str], new: Iterable[str]) -> tuple[str, ...]:
     """Return each note once. The order goes by kind, so that it is the same after saving and loading."""
-    ranks: dict[type, int] = {MeshNote: -1, OverloadNote: 1, DoubtNote: 2}
+    ranks: dict[type, int] = {MeshNote: -1, EstimateNote: 1, OverloadNote: 2, DoubtNote: 3}
     by_text = {str(note): note for note in (*old, *new)}
     return tuple(sorted(by_text.values(), key=lambda note: ranks.get(type(note), 0)))

@@ -19,6 +19,7 @@ import numpy as np
 
 from met_gui.engine.snapshot import DELAY_LINES, Layout, Snapshot
 from met_gui.errors import MetError
+from met_gui.model.estimates import with_estimate_notes
 from met_gui.model.geometry import MeshFile, Visual
 from met_gui.model.manipulator import Manipulator, with_belief, with_shapes
 from met_gui.model.meshes import mesh_paths, read_mesh
@@ -71,11 +72,11 @@ def pack_model(model: Manipulator) -> dict[str, bytes]:
     def moved(v: Visual) -> Visual:
         return replace(v, shape=replace(v.shape, path=renamed[v.shape.path])) if isinstance(v.shape, MeshFile) else v
 
-    text = model_toml(with_shapes(model, moved), folder, exact=True)
+    text = model_toml(with_shapes(model, moved), folder, exact=True, estimates=True)
     if model.believed:
-        attachments[NOMINAL_MODEL] = model_toml(without_files(model.believed), folder, exact=True).encode(
-            errors="replace"
-        )
+        attachments[NOMINAL_MODEL] = model_toml(
+            without_files(model.believed), folder, exact=True, estimates=True
+        ).encode(errors="replace")
     if derived := [(_NOTE_KINDS[type(note)], note) for note in model.notes if type(note) in _NOTE_KINDS]:
         attachments[NOTES] = json.dumps(derived).encode()
     return {MODEL: text.encode(errors="replace"), **attachments}
@@ -89,7 +90,7 @@ def unpack_model(attachments: Mapping[str, bytes]) -> Manipulator:
             (folder / name).write_bytes(content)
     kinds = {name: kind for kind, name in _NOTE_KINDS.items()}
     derived = [kinds[name](text) for name, text in json.loads(attachments.get(NOTES, b"[]"))]
-    model = parse_model_toml(attachments[MODEL].decode(), folder, "its model").with_notes(derived)
+    model = with_estimate_notes(parse_model_toml(attachments[MODEL].decode(), folder, "its model")).with_notes(derived)
     if NOMINAL_MODEL not in attachments:
         return model
     return with_belief(model, parse_model_toml(attachments[NOMINAL_MODEL].decode(), folder, "its nominal model"))

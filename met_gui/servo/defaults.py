@@ -9,10 +9,21 @@ import numpy as np
 
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.drive import Drive, Gearbox, Servo
+from met_gui.model.estimates import (
+    GAINS,
+    LOOP,
+    as_estimates,
+    estimated,
+    filled_in,
+    saved_estimates,
+    value_of,
+    with_blanks,
+    with_estimate_notes,
+)
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import has_linkages, linkage_of, motion_matrix
 from met_gui.model.manipulator import UNLIMITED, Joint, Manipulator, with_held_payload
-from met_gui.model.notes import OverloadNote, list_names
+from met_gui.model.notes import OverloadNote
 from met_gui.model.presets import PRESETS, Preset
 from met_gui.servo.laws.catalog import equivalent_pid, gains_from_pid, gains_of, with_law
 from met_gui.servo.laws.law import Pid
@@ -38,6 +49,7 @@ class Survey:
     coupled: Array  # sum of a row of the mass matrix
     weight: Array  # gravity effort, with and without a payload that the model holds
     weight_near_home: Array
+    matrices: list[Array]  # the mass matrix at each pose, without rotors
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +124,7 @@ def survey(manipulator: Manipulator) -> Survey:
         lightest = np.maximum(rotors, 1.0 / np.abs(np.diagonal(mobility, axis1=1, axis2=2)).max(axis=0))
     coupled = np.max([np.abs(matrix).sum(axis=1) for matrix in matrices], axis=0)
     near_home = weight(poses_within(np.where(slides, 0.02, 0.2)))
-    return Survey(heaviest, lightest, coupled, np.maximum(weight(poses), near_home), near_home)
+    return Survey(heaviest, lightest, coupled, np.maximum(weight(poses), near_home), near_home, matrices)
 
 
 def loop_lag(drive: Drive) -> float:
@@ -283,46 +295,48 @@ def find_overloads(manipulator: Manipulator) -> list[Overload]:
     return _overloads(manipulator, survey(manipulator)) if manipulator.moving_joints else []
 
 
-def _assumptions(manipulator: Manipulator) -> list[str]:
-    joints = [joint for joint in manipulator.moving_joints if joint.has_motor]
-    missing = {
-        "No rotor inertia is given for {}: a stand-in of at least a fifth of the joint's largest inertia is used.": [
-            j.name for j in joints if j.drive.motor.inertia is None
-        ],
-        "No gains are given for {}: they are estimated from the inertia.": [
-            j.name for j in joints if None in gains_of(j.drive.servo).values()
-        ],
-        "No velocity limit, or one of zero, is given for {}: 1 rad/s or 0.25 m/s is assumed.": [
-            j.name for j in joints if j.drive.rate_limit is None
-        ],
-        "No acceleration limit is given for {}: moves use half the spare effort, up to 5 rad/s² or 1 m/s².": [
-            j.name for j in joints if j.drive.acceleration_limit is None
-        ],
-        "No brake is given for {}: one that holds the effort limit and twice the weight is assumed.": [
-            j.name for j in joints if j.drive.brake_effort is None
-        ],
-    }
-
-    def listed(names: list[str]) -> str:
-        return (
-            "any joint" if len(names) == sum(not j.mimic for j in manipulator.moving_joints) > 1 else list_names(names)
-        )
-
-    return [sentence.format(listed(names)) for sentence, names in missing.items() if names]
-
-
-def complete(manipulator: Manipulator) -> Manipulator:
-    """Return the model with every drive value chosen, and a note for each assumption and overload."""
-    if not manipulator.moving_joints:
-        return manipulator
-    if has_linkages(manipulator):
-        manipulator = _with_linked_ranges(manipulator)
-    found, joints = survey(manipulator), manipulator.moving_joints
+def _completed_drives(manipulator: Manipulator, found: Survey) -> dict[str, Drive]:
+    joints = manipulator.moving_joints
     drives = {joint.name: _complete_drive(joint, found, k) for k, joint in enumerate(joints) if not joint.mimic}
     for joint in joints:
         if linkage := linkage_of(manipulator, joint):
             drives[joint.name] = _complete_follower(joint, drives[linkage.leader], linkage.multiplier)
-    notes = _assumptions(manipulator) + [
-        OverloadNote(overload.describe()) for overload in _overloads(manipulator, found)
-    ]
-    return manipulator.with_drives(drives).with_notes(notes)
+    return {joint.name: filled_in(joint.drive, drives[joint.name]) for joint in joints}
+
+
+def _with_saved_estimates_marked(manipulator: Manipulator) -> Manipulator:
+    """The first release saved its estimates as data. Mark each that is still what MET would estimate."""
+    manipulator, suspects = saved_estimates(manipulator)
+    if not suspects:
+        return manipulator
+    drives = {name: manipulator.joint(name).drive for name in suspects}
+    blank = manipulator.with_drives({name: with_blanks(drives[name], suspects[name]) for name in suspects})
+    afresh = _completed_drives(blank, survey(blank))
+    for joint, drive in drives.items():
+        fresh = afresh[joint]
+        pairs = {name: (value_of(drive, name), value_of(fresh, name)) for name in estimated(fresh)}
+        same = {name for name in suspects[joint] if name in pairs and _is_close(*pairs[name])}
+        if "inertia" in pairs and _is_close(pairs["inertia"][0], pairs["inertia"][1] * drive.gearbox.ratio**2):
+            same.add("inertia")  # the ratio was added since
+        if not same.issuperset(pairs.keys() & GAINS):
+            same.difference_update(LOOP)
+        if "acceleration_limit" not in same:
+            same.discard("acceleration_from_effort")
+        drives[joint] = as_estimates(drive, same)
+    return manipulator.with_drives(drives)
+
+
+def _is_close(saved: float | None, fresh: float) -> bool:
+    return saved is not None and math.isclose(saved, fresh, rel_tol=1e-6)
+
+
+def complete(manipulator: Manipulator) -> Manipulator:
+    """Return the model with every drive value chosen, and a note for each estimate and overload."""
+    if not manipulator.moving_joints:
+        return manipulator
+    if has_linkages(manipulator):
+        manipulator = _with_linked_ranges(manipulator)
+    manipulator = _with_saved_estimates_marked(manipulator)
+    found = survey(manipulator)
+    notes = [OverloadNote(overload.describe()) for overload in _overloads(manipulator, found)]
+    return with_estimate_notes(manipulator.with_drives(_completed_drives(manipulator, found))).with_notes(notes)

@@ -13,6 +13,7 @@ from met_gui.analysis.identification.result import with_error
 from met_gui.cli import app
 from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.engine.commands import Move, SetSignal
+from met_gui.model.estimates import as_estimates, with_estimate_notes
 from met_gui.model.structure import Payload
 from support.arms import flywheel, load
 from support.rig_logs import VALUES, excited, ignorant, rig_columns, true_values, write_log
@@ -281,8 +282,9 @@ def test_joints_that_depend_on_an_unlogged_position_keep_their_values(logged):
 def test_a_stand_in_rotor_is_no_ground_for_refusal(logged):
     model = load("puma560")._model
     heavy = {j.name: replace(j.drive, motor=replace(j.drive.motor, inertia=0.01)) for j in model.moving_joints}
-    note = "No rotor inertia is given for any joint: a stand-in is used."
-    found = met.identify(met.Arm(replace(model.with_drives(heavy), notes=(note,))), logged(rig_columns(puma_run())))
+    model = with_estimate_notes(model.with_drives({name: as_estimates(heavy[name], ["inertia"]) for name in heavy}))
+    (note,) = (note for note in model.notes if note.startswith("No rotor inertia"))
+    found = met.identify(met.Arm(model), logged(rig_columns(puma_run())))
     assert_found(found, load("puma560"), 0.03)
     assert note not in found.arm._model.notes
     assert not found.remarks

@@ -17,13 +17,11 @@ from met_gui.analysis.identification.gains import identify_gains
 from met_gui.analysis.identification.motion import LONGEST_SKEW, Motion
 from met_gui.analysis.identification.regression import jackknife_error
 from met_gui.analysis.identification.result import (
-    NO_ROTOR,
     VALUES,
     Identified,
     IdentifiedJoint,
     IdentifiedPayload,
     drive_values,
-    stand_ins,
     with_error,
 )
 from met_gui.analysis.identification.signals import Signals, as_sentence
@@ -31,6 +29,7 @@ from met_gui.dynamics.batch_rnea import BodyMotions
 from met_gui.dynamics.mechanism import Mechanism
 from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
+from met_gui.model.estimates import estimated
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import motion_matrix, transmission_matrix
 from met_gui.model.manipulator import Joint, Manipulator, with_held_payload
@@ -156,7 +155,7 @@ def _doubts_on_scale(signals: Signals, fit: Fit, j: int, links_inertia: float) -
     joint, doubts = signals.model.moving_joints[j], []
     share, doubt = _inertia_share(joint, fit, j, links_inertia)
     is_odd = share - doubt > _ODD_INERTIA or share + doubt < 1.0 / _ODD_INERTIA
-    if is_odd and joint.name not in stand_ins(signals.model, NO_ROTOR):  # a stand-in is no evidence
+    if is_odd and "inertia" not in estimated(joint.drive):  # a stand-in is no evidence
         doubts.append(
             f"The log gives {joint.name} {share:.3g} times the whole inertia of the model. Unless the model is "
             "that far out, the torque's scale is a likely cause; check its unit, torque constant and gear ratio."
@@ -200,7 +199,7 @@ def _misfit(
             "are too heavy."
         )
     is_unlike = share + doubt < 1.0 / _UNLIKE_INERTIA or (share - doubt > _UNLIKE_INERTIA and not is_checked)
-    if is_unlike and joint.name not in stand_ins(model, NO_ROTOR):
+    if is_unlike and "inertia" not in estimated(joint.drive):
         return (
             f"The log gives {joint.name} {share:.2g} times the model's whole inertia. {_SCALE}. If they are right, "
             "take the rotor's inertia out of the model."

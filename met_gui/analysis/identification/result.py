@@ -10,6 +10,7 @@ import numpy as np
 from met_gui.errors import MetError
 from met_gui.model.checks.drives import check_drive
 from met_gui.model.drive import Drive
+from met_gui.model.estimates import with_estimate_notes
 from met_gui.model.geometry import Array, Inertia, Vector
 from met_gui.model.manipulator import Joint, Manipulator, Provenance
 from met_gui.model.notes import list_names
@@ -18,7 +19,6 @@ from met_gui.model.structure import Payload
 VALUES = {"inertia": "rotor inertia", "viscous": "viscous friction", "coulomb": "Coulomb friction", "offset": "offset"}
 PAYLOAD_NAME = "identified payload"
 _ALUMINIUM = 2700.0  # [kg/m³]
-NO_ROTOR, _NO_GAINS = "No rotor inertia is given for ", "No gains are given for "  # how the model's notes start
 _EXCEPT = ", except those identified since"
 _TOPICS = {"motor": "rotor|motor|drive|friction", "gains": "gain|servo|drive", "payload": "payload"}
 
@@ -132,8 +132,7 @@ class Identified:
                 self.payload.mass, self.payload.com, ball_inertia(self.payload.mass), PAYLOAD_NAME, held=True
             )
             model = replace(model, payloads=(*others, held))
-        notes = _without_stand_ins(model, self)
-        return replace(model.with_drives(drives), provenance=_provenance(model, self), notes=notes)
+        return with_estimate_notes(replace(model.with_drives(drives), provenance=_provenance(model, self)))
 
 
 def _provenance(model: Manipulator, found: Identified) -> tuple[Provenance, ...]:
@@ -179,26 +178,3 @@ def _is_valid(name: str, drive: Drive) -> bool:
     except MetError:
         return False
     return True
-
-
-def stand_ins(model: Manipulator, start: str) -> list[str]:
-    """Return the joints that have a stand-in, by the model's note that starts so."""
-    listed = next((note.removeprefix(start).rpartition(": ")[0] for note in model.notes if note.startswith(start)), "")
-    names, every = re.split(", | and ", listed), re.search(r"^any joint$| and \d+ more$", listed)
-    return [joint.name for joint in model.moving_joints if joint.has_motor and (every or joint.name in names)]
-
-
-def _without_stand_ins(model: Manipulator, found: Identified) -> tuple[str, ...]:
-    """Return the model's notes, with those on missing rotors or gains cut down to the joints that still lack them."""
-    known = {
-        NO_ROTOR: [name for name, joint in found.joints.items() if "inertia" not in joint.unexcited],
-        _NO_GAINS: [name for name, joint in found.joints.items() if joint.gains],
-    }
-    notes = []
-    for note in model.notes:
-        start = next((start for start, names in known.items() if names and note.startswith(start)), None)
-        if start is None:
-            notes.append(note)
-        elif left := [name for name in stand_ins(model, start) if name not in known[start]]:
-            notes.append(f"{start}{list_names(left)}: {note.rpartition(': ')[2]}")
-    return tuple(notes)

@@ -8,6 +8,7 @@ from met_gui.analysis.report.templates import figure
 from met_gui.engine.commands import SetEffortLimit, SetGravity, SetMonitor, SetServo
 from met_gui.engine.commands.servos import changed_drive
 from met_gui.model.drive import LAW_GAINS, MONITORS, SERVO_SETTINGS, Drive, Monitor
+from met_gui.model.estimates import mark, with_estimate_notes
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.model.presets import PRESETS
 from met_gui.recording.run import Run, readback_at
@@ -56,7 +57,8 @@ def _setting(drive: Drive, name: str) -> Any:
 
 def _in_words(joint: Joint, name: str) -> str:
     value = _setting(joint.drive, name)
-    return f"{name} {value if isinstance(value, str) else figure(value, 6)} {_unit(joint, name)}".rstrip()
+    text = value if isinstance(value, str) else figure(value, 6)
+    return f"{name} {mark(joint.drive, name)}{text} {_unit(joint, name)}".rstrip()
 
 
 def other_settings(joint: Joint) -> list[str]:
@@ -73,7 +75,10 @@ def other_settings(joint: Joint) -> list[str]:
 
 def gains_in_drive_units(joint: Joint) -> list[str]:
     gains = PRESETS[joint.drive.servo.preset].gains
-    return [f"{gain.name} {figure(gain.value(joint), 6)} {gain.unit(joint)}" for gain in gains]
+    return [
+        f"{gain.name} {mark(joint.drive, gain.setting)}{figure(gain.value(joint), 6)} {gain.unit(joint)}"
+        for gain in gains
+    ]
 
 
 def gain_tables(model: Manipulator, left_out: Collection[str] = ()) -> list[GainTable]:
@@ -130,4 +135,4 @@ def follow_settings(run: Run) -> tuple[Manipulator, list[Change]]:
                 latest[joint.name, name] = len(changes)
                 unit = _unit(joint, name)
                 changes.append(Change(event.time, event.time, joint.name, name, _setting(old, name), value, unit))
-    return replace(model.with_drives(drives), gravity=gravity), changes
+    return with_estimate_notes(replace(model.with_drives(drives), gravity=gravity)), changes

@@ -19,6 +19,7 @@ from met_gui.analysis.report.gains import follow_settings, gain_tables
 from met_gui.analysis.report.loops import bode_plots, final_loops, with_external_controllers
 from met_gui.analysis.report.protection import find_stops, monitor_rows
 from met_gui.analysis.report.templates import render
+from met_gui.analysis.sizing.drives import HEADINGS, drive_figures, explanation
 from met_gui.analysis.stability.specification import DEFAULT_SPECIFICATION
 from met_gui.engine.commands import EmergencyStop, SetServo
 from met_gui.engine.facts import CutOff
@@ -29,6 +30,7 @@ from met_gui.features.controller.code import Code
 from met_gui.features.controller.commands import SetParameter
 from met_gui.features.structure.readback import StructureInForce, structure_of
 from met_gui.files.writing import atomic_write, check_writable
+from met_gui.model.estimates import mark
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
@@ -167,6 +169,10 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
         "without_worst": found.without_worst,
         "why_one_pose": found.why_one_pose,
         "specification": DEFAULT_SPECIFICATION,
+        "mark": mark,
+        "figure_headings": HEADINGS,
+        "drive_figures": (figures := drive_figures(final)),
+        "figures_explained": explanation(figures),
         "duties": drive_duties(run, final),
         "loads": loads,
         "load_plots": load_plots,

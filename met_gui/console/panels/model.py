@@ -16,7 +16,7 @@ from met_gui.console.widgets.parts import action, button, enable, label, row
 from met_gui.files.places import is_file
 from met_gui.model.contact import ANYTHING
 from met_gui.model.meshes import mesh_paths
-from met_gui.model.notes import MeshNote, OverloadNote
+from met_gui.model.notes import EstimateNote, MeshNote, OverloadNote
 from met_gui.servo.defaults import Overload
 
 _TONES = {
@@ -32,6 +32,11 @@ _MOST_CARDS = 8  # the next ones appear as these are cured
 
 def _title(text: str) -> str:
     return paragraph(f"<small><b>{text.upper()}</b></small>", 16, "muted")
+
+
+def _badged(status: str, text: str) -> str:
+    ink = theme.current().colour(_TONES[status]).name()
+    return f'<small><b style="color: {ink}">{status.upper()}</b></small>&nbsp; {escape(text)}'
 
 
 class OverloadCard(QFrame):
@@ -56,6 +61,8 @@ class ModelPanel(TextPanel):
         super().__init__("About the model")
         self._display, self._controls = display, controls
         self._uncured: list[Overload] = []
+        self._tunings = b""
+        self._shown_notes: list[str] = []
         self.cards: list[OverloadCard] = []
         tip = "Give each overloaded joint an effort limit that carries it"
         self.raise_limits = action(self, "Raise &overloaded limits", tip, self._raise_all)
@@ -73,12 +80,12 @@ class ModelPanel(TextPanel):
         if model.provenance:
             parts.append(_title("Where the numbers come from"))
         for entry in model.provenance:
-            ink = theme.current().colour(_TONES[entry.status]).name()
-            badge = f'<small><b style="color: {ink}">{entry.status.upper()}</b></small>'
-            parts.append(paragraph(f"{badge}&nbsp; {escape(entry.values)}", 9))
+            parts.append(paragraph(_badged(entry.status, entry.values), 9))
             parts.append(paragraph(f"<small>{escape(entry.source)}</small>", 1, "muted"))
-        if notes := self._notes():
-            parts += [_title("Assumptions and doubts"), *(paragraph(escape(note), 7) for note in notes)]
+        self._shown_notes = notes = self._notes()
+        if notes:
+            texts = (_badged("estimate", note) if isinstance(note, EstimateNote) else escape(note) for note in notes)
+            parts += [_title("Assumptions and doubts"), *(paragraph(text, 7) for text in texts)]
         return parts + self._solids()
 
     def _solids(self) -> list[str]:
@@ -104,7 +111,7 @@ class ModelPanel(TextPanel):
 
     def _notes(self) -> list[str]:
         """Overloads have cards instead. One note of the model's names all the missing meshes, so the scene's go."""
-        model = self._display.model
+        model = self._display.readback.tuned_model()
         notes = [note for note in model.notes if not isinstance(note, OverloadNote)]
         summed_up = any(isinstance(note, MeshNote) for note in notes)
         missing = [path for path in mesh_paths(model) if summed_up and not is_file(path)]
@@ -117,6 +124,10 @@ class ModelPanel(TextPanel):
         return not weightless and readback.drive(overload.joint.name).effort_limit <= overload.needed
 
     def _refresh(self) -> None:
+        if self.isVisible() and (tunings := self._display.readback.state.tunings.tobytes()) != self._tunings:
+            self._tunings, notes = tunings, self._notes()
+            if notes != self._shown_notes:  # tuning has replaced an estimate, or undoing has brought it back
+                self.write_text()
         standing = filter(self._stands, self._display.run.overloads)
         uncured = list(islice(standing, _MOST_CARDS))
         if uncured != self._uncured:

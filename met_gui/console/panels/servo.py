@@ -32,6 +32,7 @@ from met_gui.console.widgets.parts import (
     vbox,
 )
 from met_gui.model.drive import Drive, Servo
+from met_gui.model.estimates import MARK, estimated, mark
 from met_gui.model.linkages import coupled_joints, linkage_of, motor_joint
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.model.notes import list_names
@@ -194,7 +195,7 @@ class ServoPanel(ScrollingPanel):
         """While another law has the joint, nothing of the built-in one is shown."""
         servo, unit, available = drive.servo, self._display.unit(joint), self._controls.available
         effort = f"{compact(drive.peak_effort)} {joint.effort_unit} and " if drive.peak_effort < math.inf else ""
-        rate = f"{compact((drive.rate_limit or 0.0) / unit.size)} {unit.symbol}/s"
+        rate = f"{mark(drive, 'rate_limit')}{compact((drive.rate_limit or 0.0) / unit.size)} {unit.symbol}/s"
         self.ratings.show_text(f"Up to {effort}{rate}; encoder on the {servo.feedback}", "muted")
         self.revert.setEnabled(available and settings_of(servo) != settings_of(joint.drive.servo))
         self._settings.setEnabled(available)
@@ -202,6 +203,7 @@ class ServoPanel(ScrollingPanel):
         self.preset.setEnabled(available)
         fill_choice(self.law, {name: law.title for name, law in LAWS.items()}, servo.law)
         fill_choice(self.preset, {name: each.title for name, each in PRESETS.items()}, servo.preset)
+        estimates = estimated(drive)
         offered = {name for name in SETTINGS if is_offered(name, servo)}
         if self._display.controller_of(joint.name):  # which has a rate of its own
             offered.discard("sample_hz")
@@ -219,8 +221,11 @@ class ServoPanel(ScrollingPanel):
         set_shown(self._controller_button, self._display.controller_of(joint.name) is not None)
         self.rate_source.refresh(servo)
         for name, each in self.rows.items():
-            each.refresh(joint, servo, offered=name in offered)
-        self.remark.say("" if other_law else self._remark(joint, servo), "muted")
+            each.refresh(joint, servo, offered=name in offered, estimate=name in estimates)
+        on_page = {SETTINGS[name].page for name in offered.intersection(estimates)}
+        is_marked = ("Gains" if self._page == "Bandwidth" else self._page) in on_page
+        remarks = (self._remark(joint, servo), f"{MARK} MET's estimate: the model gives none." * is_marked)
+        self.remark.say("" if other_law else " ".join(filter(None, remarks)), "muted")
 
     def _remark(self, joint: Joint, servo: Servo) -> str:
         if self._page == "Sensors":

@@ -14,6 +14,7 @@ from met_gui.console.widgets.forms import SliderRow
 from met_gui.console.widgets.parts import Choice, fill_choice, label
 from met_gui.engine.initial_state import most_delayed_samples
 from met_gui.model.drive import FEEDFORWARDS, LAW_GAINS, SERVO_SETTINGS, Servo
+from met_gui.model.estimates import MARK
 from met_gui.model.limits import SMALLEST_VALUE
 from met_gui.model.manipulator import Joint
 from met_gui.model.presets import PRESETS
@@ -224,15 +225,15 @@ class SettingRow(SliderRow):
         self.slider.setToolTip(tooltip(f"{_tip(name)}. The tick marks the file's value"))
         self.slider.setMinimumWidth(50)
 
-    def refresh(self, joint: Joint, servo: Servo, *, offered: bool) -> None:
+    def refresh(self, joint: Joint, servo: Servo, *, offered: bool, estimate: bool) -> None:
         """A drag changes one row of many, and the others cost next to nothing."""
         key, value = (
             (servo.preset, servo.sample_hz, servo.rate_sensor, self._display.radians),
             getattr(servo, self._name),
         )
-        if (key, value, offered) == self._showing:
+        if (key, value, offered, estimate) == self._showing:
             return
-        self._showing = key, value, offered
+        self._showing = key, value, offered, estimate
         self.set_visible(offered)
         if not offered:
             self.field.drop_typing()
@@ -240,6 +241,7 @@ class SettingRow(SliderRow):
         if key != self._scaled_for:
             self._scaled_for = key
             self._rescale(joint, servo)
+        self.title.setText(f"{self._scale.title} {MARK}" if estimate else self._scale.title)
         self.slider.show_value(bisect_left(self._figures, self._scale.shown(value)))
         self.field.show_figure(("" if value else self.field.word_for_zero) or self._scale.figure(value))
 
@@ -256,7 +258,6 @@ class SettingRow(SliderRow):
         stops = slider_stops(name, joint, servo, scale, most_delayed_samples(self._display.model))
         self._figures = [scale.shown(stop) for stop in stops]
         self.set_scale(stops, scale.unit, stops.index(own) if own in stops else None)
-        self.title.setText(scale.title)
         self.field.setAccessibleName(_undo_title(name, scale))
         self.field.word_for_zero = SETTINGS[name].zero
         if name == "rate_filter_hz" and servo.rate_sensor == "observer":

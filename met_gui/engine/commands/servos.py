@@ -17,6 +17,7 @@ from met_gui.files.parameters import Parameter, checked_number, read_values, tab
 from met_gui.files.toml_text import Inline
 from met_gui.model.checks.drives import check_drive
 from met_gui.model.drive import LAW_GAINS, MONITORS, RESPONSES, SERVO_SETTINGS, Drive, Monitor, monitor_parameters
+from met_gui.model.estimates import GAINS, LOOP, as_data, as_estimates, estimated
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.presets import PRESETS, check_preset_suits
@@ -54,15 +55,23 @@ def changed_drive(
             checked[name] = value
         else:
             checked[name] = checked_number(f"{name} of {joint}", value, 0.0, LARGEST_VALUE)
-    servo = drive.servo
+    servo = old = drive.servo
+    estimates = set(estimated(drive))
     if (preset := checked.get("preset", servo.preset)) != servo.preset:
         timing = {name: checked[name] for name in _TIMING if name in checked}
         for name, value in timing.items():
             SERVO_SETTINGS[name].check(value)
         servo = with_preset(drive, preset, timing, lightest_inertia(model, joint) if model else None)
+        estimates = estimates - {*PRESETS[old.preset].defaults, "current_lag"} | set(PRESETS[preset].defaults)
     drive = replace(drive, servo=replace(with_law(servo, checked.get("law", servo.law)), **checked))
     if "integrator_limit" not in checked:
         drive = replace(drive, servo=with_integrator_limit(drive))
+    if checked.keys() & GAINS:
+        estimates.difference_update(LOOP)
+    elif estimates.issuperset(name for name in LAW_GAINS[old.law] if name not in PRESETS[old.preset].fixed):
+        # Estimates that are converted for another law or drive are estimates still.
+        estimates.update(GAINS, () if old.integrator_limit or not drive.servo.integrator_limit else LOOP)
+    drive = as_estimates(as_data(drive), estimates - checked.keys())
     check_drive(joint, drive)
     if model:
         with within(f"joint {joint!r}"):

@@ -21,6 +21,7 @@ from met_gui.model.drive import (
     Servo,
     monitor_parameters,
 )
+from met_gui.model.estimates import ESTIMABLE, as_estimates
 from met_gui.model.manipulator import SEVERAL_FREEDOMS, UNLIMITED, Joint, Mimic, with_freedoms
 from met_gui.model.presets import PRESETS, Preset, preset_of, settings_from_drive_gains
 from met_gui.model.toml.parts import AnyTable
@@ -44,8 +45,19 @@ def _drive(table: TravelAndDriveTable, joint: Joint) -> Drive:
     )
     if table.servo and table.servo.drive_gains and gearbox.ratio:  # validation refuses a ratio of zero
         with within("drive_gains"):
-            return replace(drive, servo=_with_drive_gains(table.servo, replace(joint, drive=drive)))
-    return drive
+            drive = replace(drive, servo=_with_drive_gains(table.servo, replace(joint, drive=drive)))
+    for name in table.estimated:
+        if name not in ESTIMABLE:
+            raise unknown_name("estimate", name, ESTIMABLE)
+    return as_estimates(drive, [*table.estimated, *_left_to_preset(table, PRESETS[servo.preset])])
+
+
+def _left_to_preset(table: TravelAndDriveTable, preset: Preset) -> list[str]:
+    """Return the values that the table does not give, and for which its preset has a usual one."""
+    servo, motor = table.servo or ServoTable(), table.motor or MotorTable()
+    given = servo.given | {gain.setting for gain in preset.gains if gain.name in servo.drive_gains}
+    lacks_lag = preset.current_lag and not motor.given.intersection(_CURRENT_LOOP_KEYS)
+    return [name for name in preset.defaults if name not in given] + ["current_lag"] * bool(lacks_lag)
 
 
 def read_monitors(table: Table | None, kind: JointKind) -> Iterator[Monitor]:

@@ -143,6 +143,7 @@ class TravelAndDriveTable(Table):
 
     passive: bool | None = None
     acceleration_from_effort: bool = False
+    estimated: list[str] = Field(default_factory=list)
     mimic: MimicTable | None = None
     motor: MotorTable | None = None
     gearbox: GearboxTable | None = None

@@ -15,6 +15,7 @@ from met_gui.files.toml_text import Inline, toml_text, write_toml_text
 from met_gui.model.checks.validation import deepest_leaf, validate
 from met_gui.model.contact import Capture, Contact, PayloadGeometry, Port
 from met_gui.model.drive import GEARBOX_VALUES, LAW_GAINS, RATINGS, Drive, Motor, Servo, monitor_parameters
+from met_gui.model.estimates import as_data, estimated, from_preset, without_estimates
 from met_gui.model.geometry import IDENTITY, Z_AXIS, Box, Cylinder, Hull, MeshFile, Placement, Shape, Sphere, Visual
 from met_gui.model.manipulator import (
     EARTH_GRAVITY,
@@ -58,14 +59,15 @@ def write_model_toml(manipulator: Manipulator, path: Path, *, overwrite: bool = 
     write_toml_text(text, path, overwrite=overwrite)
 
 
-def model_toml(manipulator: Manipulator, folder: Path, *, exact: bool = False) -> str:
+def model_toml(manipulator: Manipulator, folder: Path, *, exact: bool = False, estimates: bool = False) -> str:
     """Return the text of a model file that is to lie in ``folder``.
 
     Angles are in tidy degrees, which read back within 1e-12. With ``exact`` every value reads back the same.
-    Derived notes are left out.
+    Derived notes are left out. So are MET's estimates, unless ``estimates`` asks for them, marked as such.
     """
+    manipulator = manipulator if estimates else without_estimates(manipulator)
     validate(manipulator)  # never write what could not be read again
-    return toml_text(_Writer(Path(os.path.realpath(folder)), exact).model(manipulator))
+    return toml_text(_Writer(Path(os.path.realpath(folder)), exact, estimates).model(manipulator))
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class _Writer:
 
     folder: Path
     exact: bool
+    estimates: bool
 
     def model(self, model: Manipulator) -> Entries:
         poses: Entries = {}
@@ -241,7 +244,7 @@ class _Writer:
         drive, kind = joint.drive, joint.kind
         motor = self.declared(drive.motor, parameters_of(Motor), kind)
         if PRESETS[drive.servo.preset].current_lag:
-            motor["current_lag_s"] = drive.motor.current_lag
+            motor["current_lag_s"] = None if "current_lag" in self.left_to_preset(drive) else drive.motor.current_lag
         coupled = Inline(drive.gearbox.coupled) or None
         forwards, backwards = drive.motor.coulomb
         if forwards == backwards:
@@ -249,6 +252,7 @@ class _Writer:
         return {
             **self.declared(drive, RATINGS, kind),
             "acceleration_from_effort": drive.acceleration_from_effort or None,
+            "estimated": (estimated(drive) or None) if self.estimates else None,
             "motor": table_if_any(motor),
             "gearbox": table_if_any(self.declared(drive.gearbox, GEARBOX_VALUES, kind) | {"coupled": coupled}),
             "monitors": {m.kind: written_values(asdict(m), monitor_parameters(m.kind), kind) for m in drive.monitors}
@@ -256,10 +260,19 @@ class _Writer:
             "servo": table_if_any(self.servo(joint)),
         }
 
+    def left_to_preset(self, drive: Drive) -> list[str]:
+        return [] if self.estimates else from_preset(drive)
+
     def servo(self, joint: Joint) -> Entries:
         """What a preset sets is written even if it is MET's default, and what a preset fixes is left out."""
-        servo, preset, own = joint.drive.servo, PRESETS[joint.drive.servo.preset], _exact_drive_gains(joint)
-        elsewhere = {"encoder_step", *preset.fixed, *(gain.setting for gain in preset.gains if gain.name in own)}
+        servo, preset, usual = joint.drive.servo, PRESETS[joint.drive.servo.preset], self.left_to_preset(joint.drive)
+        own = _exact_drive_gains(joint, usual)
+        elsewhere = {
+            "encoder_step",
+            *usual,
+            *preset.fixed,
+            *(gain.setting for gain in preset.gains if gain.name in own),
+        }
         settings = [
             replace(each, default=None) if each.name in preset.defaults else each
             for each in parameters_of(Servo)
@@ -279,12 +292,12 @@ class _Writer:
         return self.measure("encoder_step_{}", step, 0, kind)
 
 
-def _exact_drive_gains(joint: Joint) -> dict[str, float]:
+def _exact_drive_gains(joint: Joint, left_out: list[str]) -> dict[str, float]:
     """Return, in the drive's own units, each gain that reads back from them to the last bit."""
     servo, found = joint.drive.servo, {}
     if not joint.has_motor or any(getattr(servo, name) is None for name in LAW_GAINS[servo.law]):
         return {}
-    for gain in PRESETS[servo.preset].gains:
+    for gain in (gain for gain in PRESETS[servo.preset].gains if gain.setting not in left_out):
         value = gain.value(joint)
         for near in (float(f"{value:.12g}"), value, math.nextafter(value, 0.0), math.nextafter(value, math.inf)):
             if (near or not gain.unlimited) and gain.to_si(joint, near) == getattr(servo, gain.setting):
@@ -311,5 +324,6 @@ def model_hash(model: Manipulator) -> str:
             ).hexdigest()
         return replace(visual, shape=replace(visual.shape, path=Path(name).absolute()))
 
+    model = model.with_drives({joint.name: as_data(joint.drive) for joint in model.moving_joints})
     text = model_toml(replace(with_shapes(model, by_content), notes=()), Path(), exact=True)
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()

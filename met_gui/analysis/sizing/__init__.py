@@ -1,0 +1,1 @@
+"""Sizing an arm: what its drives can give, and what its workspace asks of them."""
