@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import met_gui
 from met_gui.model.loading import read_model
-from met_gui.model.notes import DoubtNote, MeshNote, OverloadNote
+from met_gui.model.notes import DoubtNote, EstimateNote, MeshNote, OverloadNote
 from met_gui.model.toml.writer import write_model_toml
 from met_gui.recording.attachments import pack_model, unpack_model
 
@@ -34,7 +34,7 @@ def troubled(folder):
 
 def test_a_saved_model_keeps_the_users_notes_and_none_whose_cause_is_gone(tmp_path):
     model = troubled(tmp_path)
-    assert {type(note) for note in model.notes} == {str, MeshNote, OverloadNote, DoubtNote}
+    assert {type(note) for note in model.notes} == {str, MeshNote, EstimateNote, OverloadNote, DoubtNote}
     repaired = replace(model.links[1], inertia=(1, 1, 1, 0, 0, 0), visuals=())
     write_model_toml(replace(model, links=(model.links[0], repaired)), tmp_path / "saved.toml")
     notes = read_model(tmp_path / "saved.toml").notes

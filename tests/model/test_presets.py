@@ -1,6 +1,5 @@
 import math
 import tomllib
-from dataclasses import replace
 
 import pytest
 import yaml
@@ -8,6 +7,7 @@ import yaml
 import met_gui as met
 from met_gui.analysis.gains import drive_export, gain_set_of, read_gain_sets, switch_commands, write_gain_sets
 from met_gui.model.drive import SERVO_SETTINGS
+from met_gui.model.estimates import estimated
 from met_gui.model.presets import PRESETS
 from support.arms import load
 
@@ -66,7 +66,7 @@ def test_a_data_sheets_spellings_are_converted(read):
 
 @pytest.mark.parametrize("preset", REAL)
 @pytest.mark.parametrize("chosen", ["in the file", "in the run"])
-def test_the_gains_that_come_with_a_preset_carry_out_a_move_and_are_saved(read, tmp_path, preset, chosen):
+def test_the_gains_that_come_with_a_preset_carry_out_a_move_and_stay_estimates(read, tmp_path, preset, chosen):
     text = DATA_SHEET
     if preset == "mit":  # its ranges suit an actuator with a low ratio and little friction
         text = text.replace("ratio = 101", "ratio = 9").replace("efficiency = 0.8", "efficiency = 1")
@@ -81,7 +81,8 @@ def test_the_gains_that_come_with_a_preset_carry_out_a_move_and_are_saved(read, 
     assert not [event for event in run.events if event.kind == "fault"]
     again = drive_of(saved(sim.tuned_arm(), tmp_path))
     assert again.motor == drive_of(sim.tuned_arm()).motor
-    assert replace(again.servo, dead_band=pytest.approx(again.servo.dead_band)) == servo
+    assert {name: getattr(again.servo, name) for name in PRESETS[preset].settings} == PRESETS[preset].settings
+    assert ("rate_gain" if servo.law == "cascade" else "kp") in estimated(again)
 
 
 def test_a_slower_drive_gets_a_slower_loop_and_a_faster_one_keeps_it():
@@ -105,7 +106,8 @@ def test_gains_in_a_drives_units_are_read_set_and_saved_as_typed(read, tmp_path)
     rest = {"vel_integrator_limit": math.inf, "encoder_bandwidth": 1000}
     assert sim.drive_gains("elbow") == pytest.approx(typed | rest)
     saved(arm, tmp_path)
-    assert tomllib.loads((tmp_path / "saved.toml").read_text())["joint"][0]["servo"]["drive_gains"] == typed | rest
+    written = typed | {"vel_integrator_limit": math.inf}
+    assert tomllib.loads((tmp_path / "saved.toml").read_text())["joint"][0]["servo"]["drive_gains"] == written
     sim.set_drive_gains("elbow", vel_gain=0.08, vel_limit=math.inf)
     assert sim.gains("elbow")["rate_gain"] == pytest.approx(drive.servo.rate_gain / 2)
     assert drive_of(sim.tuned_arm()).servo.velocity_limit == 0

@@ -66,7 +66,8 @@ def test_the_samples_use_every_key():
 
 def test_every_key_of_a_drive_survives_saving():
     model = read_model_toml(DRIVES)
-    assert parse_model_toml(model_toml(model, DRIVES.parent, exact=True), DRIVES.parent, DRIVES.name) == model
+    text = model_toml(model, DRIVES.parent, exact=True, estimates=True)
+    assert parse_model_toml(text, DRIVES.parent, DRIVES.name) == model
     assert model.joint("pitch").drive.servo.velocity_limit == pi / 2
     assert model.joint("spin").drive.servo.kp == 400 / tau
 
