@@ -153,7 +153,7 @@ def test_an_imported_arm_is_saved_with_its_tuned_gains(tmp_path):
     saved = met.load(tmp_path / "tuned.toml")
     again = met.Simulation(saved)
     assert again.gains("elbow_joint") == pytest.approx(sim.gains("elbow_joint"))
-    assert saved.notes == arm.notes
+    assert saved.notes == sim.tuned_arm().notes != arm.notes
     for each in (sim, again):
         each.move({"elbow_joint": 0.5})
     assert_allclose(again.run(1.0)["elbow_joint.torque"], sim.run(1.0)["elbow_joint.torque"], atol=1e-6)

@@ -51,4 +51,4 @@ def test_a_completed_example_has_no_overload_and_can_be_saved(name):
     model = complete(given)
     assert find_overloads(model) == []
     assert (model.notes == given.notes) == (name not in ("scara", "two_arms"))
-    assert parse_model_toml(model_toml(model, Path(), exact=True), Path(), name) == model
+    assert parse_model_toml(model_toml(model, Path(), exact=True), Path(), name) == given

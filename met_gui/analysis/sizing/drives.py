@@ -10,6 +10,7 @@ from met_gui.model.drive import Drive
 from met_gui.model.estimates import MARK, estimated, mark
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Joint, Manipulator, with_held_payload
+from met_gui.model.notes import list_names
 from met_gui.servo.defaults import survey
 
 HEADINGS = ("Reflected inertia", "Load inertia", "Stall torque", "Top speed", "First resonance", "With motor free")
@@ -108,11 +109,13 @@ def explanation(figures: Mapping[str, DriveFigures]) -> str:
     sentences = ["These are at the joint, in the heaviest pose found."]
     if any(math.isinf(drive.top_speed) for drive in each):
         sentences.append("A top speed needs the motor's torque constant, resistance and voltage.")
+    if slow := [name for name, drive in figures.items() if drive.top_speed < (drive._joint.drive.rate_limit or 0.0)]:
+        sentences.append(f"The top speed is below the rate limit for {list_names(slow)}, so fast moves will lag.")
     if each and math.isfinite(lowest := each[0].arm_resonance):
         sentences.append(
             f"Each resonance is of one gearbox alone. On all of them, with the motors held, the arm rings at "
             f"{lowest:.3g} Hz."
         )
     if any(estimated(drive._joint.drive) for drive in each):
-        sentences.append(f"{MARK} marks MET's estimate of a value that is not given, or a figure that rests on one.")
+        sentences.append(f"An estimate, or a figure that rests on one, is marked {MARK}.")
     return " ".join(sentences)

@@ -202,13 +202,17 @@ def size_arm(
             parts.append(quantities.at(poses[start : start + _BATCH]))
         tools, table = map(np.vstack, zip(*parts, strict=True))
         table *= signs
-        starts = poses[np.argpartition(-table, _STARTS, axis=0)[:_STARTS].ravel()]
+        worst = poses[np.argpartition(-table, _STARTS, axis=0)[:_STARTS].ravel()]
+        starts = np.vstack([np.tile(home, (len(signs), 1)), worst])
         ends, values = _refine(
             lambda driven: quantities.at(driven)[1] * signs,
-            *(starts, np.tile(np.arange(len(signs)), _STARTS), low, high),
+            *(starts, np.tile(np.arange(len(signs)), 1 + _STARTS), low, high),
             lambda share: progress(0.5 + 0.5 * share),
         )
-    chosen = values.reshape(_STARTS, -1).argmax(axis=0) * len(signs) + np.arange(len(signs))
+    # Of equally bad poses, the one that was found from home looks the most natural.
+    by_start = values.reshape(1 + _STARTS, -1)
+    firsts = np.isclose(by_start, by_start.max(axis=0), rtol=1e-7, atol=1e-9).argmax(axis=0)
+    chosen = firsts * len(signs) + np.arange(len(signs))
     figures = np.where(values[chosen] * signs > 1e-9, values[chosen] * signs, 0.0).tolist()
     *extremes, reach = map(Extreme, figures, quantities.statics.positions(ends[chosen]))
     joints = {

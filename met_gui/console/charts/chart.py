@@ -530,7 +530,7 @@ class Chart(QWidget):
             part.setVisible(cells is not None)
         if cells and self._scale_bar:
             low, high = extent(cells.values) or (0.0, 0.0)
-            levels, (box, ramp, axis) = (low, max(high, low + 1.0)), self._scale_bar
+            levels, (box, ramp, axis) = (low, high if high > low else low + 1.0), self._scale_bar
             colours = pg.colormap.get("cividis").getLookupTable(
                 nPts=256
             )  # it reads with any colour vision, and in grey

@@ -15,7 +15,7 @@ from met_gui.files.toml_text import Inline, toml_text, write_toml_text
 from met_gui.model.checks.validation import deepest_leaf, validate
 from met_gui.model.contact import Capture, Contact, PayloadGeometry, Port
 from met_gui.model.drive import GEARBOX_VALUES, LAW_GAINS, RATINGS, Drive, Motor, Servo, monitor_parameters
-from met_gui.model.estimates import as_data, estimated, from_preset, without_estimates
+from met_gui.model.estimates import as_data, estimated, from_preset, with_blanks, without_estimates
 from met_gui.model.geometry import IDENTITY, Z_AXIS, Box, Cylinder, Hull, MeshFile, Placement, Shape, Sphere, Visual
 from met_gui.model.manipulator import (
     EARTH_GRAVITY,
@@ -68,6 +68,12 @@ def model_toml(manipulator: Manipulator, folder: Path, *, exact: bool = False, e
     manipulator = manipulator if estimates else without_estimates(manipulator)
     validate(manipulator)  # never write what could not be read again
     return toml_text(_Writer(Path(os.path.realpath(folder)), exact, estimates).model(manipulator))
+
+
+def servo_table(joint: Joint) -> Entries:
+    """Return the ``servo`` table of a joint, less its estimates. A key that is left out has the value None."""
+    given = replace(joint, drive=with_blanks(joint.drive, estimated(joint.drive)))
+    return _Writer(Path(), exact=False, estimates=False).servo(given)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ def _page(module: str, name: str) -> PageMaker:
 
 PAGES = {
     "Arm": _page("arm_page", "ArmPage"),
+    "Drive": _page("drive_page", "DrivePage"),
+    "Sizing": _page("sizing_page", "SizingPage"),
 }
 
 

@@ -48,6 +48,7 @@ class Field:
     kind: type = float  # or int, str or bool
     parts: tuple[str, ...] = ("",)  # the names of a vector's numbers
     scale: float = 1.0  # what is shown for 1 in the file
+    units: tuple[tuple[str, float], ...] = ()  # each unit and scale that the user may choose in place of those
     choices: tuple[str, ...] = ()
     default: Any = None
     help: str = ""
@@ -120,6 +121,13 @@ class Field:
             remove_at(table, (*at, other))
 
 
+def _shape(declared: Field) -> Field:
+    """Return what a field's widgets are made from."""
+    if declared.units:
+        return replace(declared, default=None, unit="", scale=1.0, units=(("", 1.0),))
+    return replace(declared, default=None, scale=1.0)
+
+
 def _times(value: Any, factor: float) -> Any:
     return [each * factor for each in value] if isinstance(value, list | tuple) else value * factor
 
@@ -165,6 +173,11 @@ class FormRow:
         else:
             self.entries = [self._entry(f"{name} {p}".strip(), f"{tip}: {p}" if p else tip) for p in declared.parts]
         self.title, self.unit, self.refusal = label(declared.title), label(declared.unit, "muted"), Remark("Refusal")
+        self.units = Choice(f"{name} unit", "The unit that the value is typed and shown in") if declared.units else None
+        if self.units:
+            self.units.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # Tab goes from value to value
+            self.units.setMinimumContentsLength(7)
+            self.units.activated.connect(lambda place: form.choose_unit(self.field.name, place))
 
     def _entry(self, name: str, tip: str) -> _Entry:
         entry = _Entry(maxLength=1000)
@@ -208,6 +221,8 @@ class FormRow:
             font.setItalic(is_estimate)
             entry.setFont(font)
         self.unit.setText(f"{declared.unit} estimate".strip() if is_estimate else declared.unit)
+        if self.units:
+            fill_choice(self.units, {unit: unit for unit, _ in declared.units}, declared.unit)
         set_tone(self.unit, "warning" if is_estimate else "muted")
         if not self.is_typing:
             self.refusal.say("")
@@ -267,6 +282,7 @@ class DocumentForm(QWidget):
         self._document: TomlDocument[Any] | None = None
         self._keys: tuple[str | int, ...] = ()
         self._estimates: Mapping[str, Any] = {}
+        self._units: dict[str, int] = {}  # the place of the one chosen, by the field's name
         self._column, self._body = vbox(self), QWidget()
 
     def show_table(
@@ -279,11 +295,24 @@ class DocumentForm(QWidget):
         """``estimates`` are, by the field's name and in the file's units, what MET uses where the file gives nothing."""
         moved = (document, tuple(keys)) != (self._document, self._keys)
         self._document, self._keys, self._estimates = document, tuple(keys), estimates or {}
-        if [replace(each, default=None) for each in fields] != [replace(each, default=None) for each in self._fields()]:
+        if [*map(_shape, fields)] != [*map(_shape, self._fields())]:
             self._build(fields)
         for each in fields:
-            self.rows[each.name].field = each
+            self.rows[each.name].field = self._in_chosen_unit(each)
         self.refresh(drop_typing=moved)
+
+    def choose_unit(self, name: str, place: int) -> None:
+        """Show a field in another of its ``units``, and go on to its value."""
+        self._units[name], chosen = place, self.rows[name]
+        chosen.field = self._in_chosen_unit(chosen.field)
+        self.refresh()
+        chosen.entries[0].setFocus(Qt.FocusReason.TabFocusReason)
+
+    def _in_chosen_unit(self, declared: Field) -> Field:
+        if not declared.units:
+            return declared
+        unit, scale = declared.units[self._units.get(declared.name, 0) % len(declared.units)]
+        return replace(declared, unit=unit, scale=scale)
 
     def refresh(self, *, drop_typing: bool = False) -> None:
         table = self._document.get(self._keys, {}) if self._document else {}
@@ -323,7 +352,7 @@ class DocumentForm(QWidget):
         for line, each in enumerate(self.rows.values()):
             grid.addWidget(each.title, 2 * line, 0)
             grid.addLayout(row(*((widget, 1) for widget in each.widgets), spacing=3), 2 * line, 1)
-            grid.addWidget(each.unit, 2 * line, 2)
+            grid.addWidget(each.units or each.unit, 2 * line, 2)
             grid.addWidget(each.refusal, 2 * line + 1, 1, 1, 2)
         self._column.addWidget(self._body)
         self._body.show()
