@@ -90,9 +90,14 @@ class Readback:
         limit = float(self.state.settings["effort_limit"][index])
         servo = replace(drive.servo, **servo_settings(self.state.tunings[index]))
         limit = drive.effort_limit if limit == drive.peak_effort else limit
-        untuned = self._untuned(joint, servo.preset, servo.law)
-        drive = replace(untuned, servo=servo, effort_limit=limit, monitors=monitors_of(self.state.monitors[index]))
-        return drive if gains_of(servo) == gains_of(untuned.servo) else as_data(drive, LOOP)
+        monitors = monitors_of(self.state.monitors[index])
+        return self.with_estimates(joint, replace(drive, servo=servo, effort_limit=limit, monitors=monitors))
+
+    def with_estimates(self, joint: str, drive: Drive) -> Drive:
+        """Return a joint's tuned drive, with those of the model's estimates that the tuning has left as they were."""
+        untuned = self._untuned(joint, drive.servo.preset, drive.servo.law)
+        drive = replace(drive, estimates=untuned.estimates)
+        return drive if gains_of(drive.servo) == gains_of(untuned.servo) else as_data(drive, LOOP)
 
     def _untuned(self, joint: str, preset: str, law: str) -> Drive:
         """Return the model's drive under a preset and a law. What differs from it is the user's, not an estimate."""

@@ -101,7 +101,8 @@ def gain_tables(model: Manipulator, left_out: Collection[str] = ()) -> list[Gain
 def follow_settings(run: Run) -> tuple[Manipulator, list[Change]]:
     """Return the model with the settings, monitors and gravity of the last sample, and each change since the first."""
     start = run.snapshots[0]
-    model = readback_at(run, start).tuned_model()
+    readback = readback_at(run, start)
+    model = readback.tuned_model()
     drives, gravity = {joint.name: joint.drive for joint in model.moving_joints}, model.gravity
     changes: list[Change] = []
     latest: dict[tuple[str, str], int] = {}
@@ -135,4 +136,5 @@ def follow_settings(run: Run) -> tuple[Manipulator, list[Change]]:
                 latest[joint.name, name] = len(changes)
                 unit = _unit(joint, name)
                 changes.append(Change(event.time, event.time, joint.name, name, _setting(old, name), value, unit))
+    drives = {name: readback.with_estimates(name, drive) for name, drive in drives.items()}
     return with_estimate_notes(replace(model.with_drives(drives), gravity=gravity)), changes

@@ -30,7 +30,7 @@ from met_gui.features.controller.code import Code
 from met_gui.features.controller.commands import SetParameter
 from met_gui.features.structure.readback import StructureInForce, structure_of
 from met_gui.files.writing import atomic_write, check_writable
-from met_gui.model.estimates import mark
+from met_gui.model.estimates import estimated, mark
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
@@ -170,6 +170,7 @@ def _facts(run: Run, draw_arm: DrawArm, progress: Progress, recording: Path | No
         "why_one_pose": found.why_one_pose,
         "specification": DEFAULT_SPECIFICATION,
         "mark": mark,
+        "has_estimates": any(estimated(joint.drive) for joint in final.moving_joints if joint.has_motor),
         "figure_headings": HEADINGS,
         "drive_figures": (figures := drive_figures(final)),
         "figures_explained": explanation(figures),
