@@ -21,7 +21,9 @@ def test_check_prints_joints_mass_and_sources():
 
 
 def test_check_prints_the_assumptions_about_a_urdf():
-    assert "No rotor inertia is given" in met_here("check", example_urdf("double_pendulum")).stdout
+    printed = met_here("check", example_urdf("ur5")).stdout
+    for expected in ("No rotor inertia is given", "kp ≈2782", "≈0.1717 kg·m²", "150 N·m (limit)"):
+        assert expected in printed
 
 
 @pytest.mark.parametrize(

@@ -109,11 +109,13 @@ class _Quantities:
 
 
 def _refine(
-    badness: Callable[[Array], Array], best: Array, columns: Array, low: Array, high: Array, progress: Progress
+    badness: Callable[[Array], Array], best: Array, low: Array, high: Array, progress: Progress
 ) -> tuple[Array, Array]:
-    """Climb from each row of ``best`` in its own column of ``badness``. Return where each ends, and its value."""
+    """Climb from the rows of ``best``, which take the columns of ``badness`` in turn. Return the ends and values."""
     rows, size = np.arange(len(best)), best.shape[1]
-    steps, values = np.full(len(best), 0.25), badness(best)[rows, columns]
+    at_start = badness(best)
+    columns = rows % at_start.shape[1]
+    steps, values = np.full(len(best), 0.25), at_start[rows, columns]
     moves, stride = np.vstack([np.eye(size), -np.eye(size)]) * np.minimum(high - low, 1.0), np.zeros_like(best)
     for done in range(_ROUNDS):
         progress(done / _ROUNDS)
@@ -206,7 +208,7 @@ def size_arm(
         starts = np.vstack([np.tile(home, (len(signs), 1)), worst])
         ends, values = _refine(
             lambda driven: quantities.at(driven)[1] * signs,
-            *(starts, np.tile(np.arange(len(signs)), 1 + _STARTS), low, high),
+            *(starts, low, high),
             lambda share: progress(0.5 + 0.5 * share),
         )
     # Of equally bad poses, the one that was found from home looks the most natural.

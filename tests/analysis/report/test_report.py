@@ -43,6 +43,7 @@ def test_the_command_writes_one_page_that_needs_nothing_else_and_replaces_nothin
     page = (tmp_path / "a.html").read_text()
     for words in ("1 of 1 failed", "&lt;b&gt;x&lt;/b&gt;; =1+1", "432.5", model_hash(load("planar3")._model)):
         assert words in page
+    assert all(text in page for text in load("planar3").drive_figures()["elbow"].texts())
     assert not re.search(r'<script|<link|href=|url\(|src="(?!data:)', page)
     assert "already exists" in str(CliRunner().invoke(app, ["report", recording, out]).exception)
 
