@@ -188,8 +188,10 @@ def size_arm(
         )
     quantities = _Quantities(with_held_payload(model), payload, centre)
     motors = quantities.statics.motors
-    if not 1 <= len(motors) <= _MOST_MOTORS:
-        raise MetError(f"{len(motors)} motors move the tool, {model.tool}, and sizing takes 1 to {_MOST_MOTORS}")
+    if not motors:
+        raise MetError(f"no motor moves the tool, {model.tool}, so there is nothing to size; choose another tool")
+    if len(motors) > _MOST_MOTORS:
+        raise MetError(f"{len(motors)} motors move the tool, {model.tool}, and sizing takes up to {_MOST_MOTORS}")
     home = np.array([model.home[model.joint_index(joint.name)] for joint in motors])
     (lower, upper), slides = np.array([j.limits for j in motors]).T, np.array([j.kind == "prismatic" for j in motors])
     span = np.where(slides & np.isfinite(upper - lower), np.inf, np.where(slides, _OPEN_SLIDE, math.tau))

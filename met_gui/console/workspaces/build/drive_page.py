@@ -1,5 +1,6 @@
 """The Drive page: a joint's data sheet, and what follows from it."""
 
+import re
 from functools import partial
 from itertools import pairwise
 
@@ -14,6 +15,7 @@ from met_gui.console.workspaces.build.editor import BuildEditor, BuildPage
 from met_gui.console.workspaces.build.form import DocumentForm
 from met_gui.model.manipulator import Manipulator
 
+_OF_DRIVES = re.compile("rotor|motor|drive|gear|friction|backlash|brake|gain|servo|encoder|torque|rate", re.I)
 _COLUMNS = (("Gearbox", "Motor, at its shaft"), ("Sensors", "Law", "Ratings, at the joint"))
 
 
@@ -33,6 +35,7 @@ class DrivePage(BuildPage):
         self.remove_all = editor.action("Remove all stand-ins", tip, lambda: self._remove(self.sheets.stand_ins))
         self._removers = button(self.remove), button(self.remove_all)
         self.figures, self.remark = Table("What follows", *HEADINGS), Remark("About these figures")
+        self.sources = Remark("Values that the file is unsure of")
         self.forms = {title: DocumentForm(title.partition(",")[0]) for titles in _COLUMNS for title in titles}
         columns = (
             vbox(None, *(part for title in titles for part in (heading(title), self.forms[title], 2)), None, spacing=2)
@@ -41,7 +44,13 @@ class DrivePage(BuildPage):
         self._sheet = QWidget()
         vbox(self._sheet, row(*((each, 1) for each in columns), spacing=16))
         stack(
-            self.column, row((self.joint, 1), *self._removers, self.copy), self.figures, self.remark, self._sheet, None
+            self.column,
+            row((self.joint, 1), *self._removers, self.copy),
+            self.figures,
+            self.remark,
+            self.sources,
+            self._sheet,
+            None,
         )
 
     @property
@@ -71,6 +80,9 @@ class DrivePage(BuildPage):
             self.remark.say("No joint of this model has a motor.", "info")
             return
         self.remark.say(explanation({self.name: figures[self.name]}), "muted")
+        unsure = (each.values for each in document.value.provenance if each.status == "estimate")
+        listed = "; ".join(filter(_OF_DRIVES.search, unsure))
+        self.sources.say(listed and f"The file's own estimates: {listed}.", "warning")
         keys = table_keys(document.value, self.name)
         for title, fields in sheets.sections(self.name).items():
             self.forms[title].show_table(document, keys, fields, sheets.estimates(self.name, fields))
