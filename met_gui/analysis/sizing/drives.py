@@ -35,15 +35,20 @@ class DriveFigures:
         """Return the figures under ``HEADINGS``, with their units. Those that rest on a stand-in rotor are marked."""
         joint, rotor = self._joint, mark(self._joint.drive, "inertia")
         inertia, scale, rate = ("kg", 1.0, " m/s") if joint.kind == "prismatic" else ("kg·m²", math.degrees(1.0), "°/s")
-        rigid = math.isinf(self.resonance)
+        rigid, cause = math.isinf(self.resonance), self.stall_cause
         return [
-            f"{rotor}{self.reflected_inertia:.4g} {inertia}",
-            f"{self.load_inertia:.4g} {inertia}",
-            f"{self.stall_torque:.4g} {joint.effort_unit} ({self.stall_cause})" if self.stall_cause else "no limit",
+            f"{rotor}{_figure(self.reflected_inertia)} {inertia}",
+            f"{_figure(self.load_inertia)} {inertia}",
+            f"{_figure(self.stall_torque)} {joint.effort_unit} ({cause})" if cause else "no limit",
             "–" if math.isinf(self.top_speed) else f"{self.top_speed * scale:.4g}{rate}",
             "rigid" if rigid else f"{self.resonance:.3g} Hz",
             "–" if rigid else f"{rotor}{self.free_resonance:.3g} Hz",
         ]
+
+
+def _figure(value: float) -> str:
+    """Write four figures, with no exponent under a million."""
+    return f"{float(f'{value:.4g}'):g}"
 
 
 def _stall(drive: Drive) -> tuple[float, float, str]:
@@ -116,6 +121,6 @@ def explanation(figures: Mapping[str, DriveFigures]) -> str:
             f"Each resonance is of one gearbox alone. On all of them, with the motors held, the arm rings at "
             f"{lowest:.3g} Hz."
         )
-    if any(estimated(drive._joint.drive) for drive in each):
+    if any(set(estimated(drive._joint.drive)) - {"dead_band"} for drive in each):
         sentences.append(f"An estimate, or a figure that rests on one, is marked {MARK}.")
     return " ".join(sentences)

@@ -152,6 +152,8 @@ def _section(quantities: _Quantities, tools: Array, badness: Array, signs: Array
     across, up = ((points - low) / side).astype(int).T
     worst = np.full((up.max() + 1, across.max() + 1, len(signs)), np.nan)
     np.fmax.at(worst, (up, across), badness)
+    # Few poses fall near the first axis, so a cell that is missed between two that are reached takes the worse.
+    worst[1:-1] = np.where(np.isnan(worst[1:-1]), np.maximum(worst[:-2], worst[2:]), worst[1:-1])
     maps = np.maximum(np.moveaxis(worst * signs, 2, 0)[:-1], 0.0).reshape(len(QUANTITIES), -1, *worst.shape[:2])
     bounds = np.column_stack([low, low + side * np.array(worst.shape[1::-1])])
     return Section(axes, bounds, dict(zip(QUANTITIES, maps, strict=True)))
