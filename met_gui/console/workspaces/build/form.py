@@ -292,7 +292,7 @@ class DocumentForm(QWidget):
         fields: Sequence[Field],
         estimates: Mapping[str, Any] | None = None,
     ) -> None:
-        """``estimates`` are, by the field's name and in the file's units, what MET uses where the file gives nothing."""
+        """``estimates`` are, by the field's name and in the file's units, what MET uses if the file has none."""
         moved = (document, tuple(keys)) != (self._document, self._keys)
         self._document, self._keys, self._estimates = document, tuple(keys), estimates or {}
         if [*map(_shape, fields)] != [*map(_shape, self._fields())]:
