@@ -39,7 +39,8 @@ def _drive(table: TravelAndDriveTable, joint: Joint) -> Drive:
         )
     servo = _servo(table.servo, kind, gearbox.ratio) if table.servo else Servo()
     motor = _motor(table.motor or MotorTable(), kind, PRESETS[servo.preset])
-    ratings = read_values(table, RATINGS, kind) | {"acceleration_from_effort": table.acceleration_from_effort}
+    ratings = read_values(table, RATINGS, kind)
+    ratings["acceleration_from_effort"] = table.acceleration_from_effort
     drive = Drive(
         **ratings, motor=motor, gearbox=gearbox, servo=servo, monitors=tuple(read_monitors(table.monitors, kind))
     )

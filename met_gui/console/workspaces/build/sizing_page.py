@@ -1,7 +1,6 @@
 """The Sizing page: the arm's reach, and each motor's worst case over the workspace."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from PySide6.QtGui import QHideEvent, QShowEvent
@@ -20,7 +19,7 @@ from met_gui.console.worker import Progress
 from met_gui.console.workspaces.build.editor import BuildEditor, BuildPage
 from met_gui.model.estimates import MARK, mark
 from met_gui.model.manipulator import Joint, Manipulator
-from met_gui.scene.picture import Label, Picture
+from met_gui.scene.picture import Label, Picture, PosedArm
 from met_gui.servo.defaults import complete
 
 _TITLES = dict(zip(QUANTITIES, ("Holding", "Payload", "Tool force", "Inertia", "Acceleration"), strict=True))
@@ -62,6 +61,7 @@ class SizingPage(BuildPage):
         self._asked: object = None
         self._caption = ""
         self._slot = JobSlot(editor.context.runs.controls.jobs)
+        self.remark = Remark("About the sizing")
         self.mass = Numbers("Payload", "The mass at the tool", "kg", ("",))
         self.com = Numbers("Payload's centre", "In the tool's frame", "m", ("x", "y", "z"))
         for each in (self.mass, self.com):
@@ -78,7 +78,6 @@ class SizingPage(BuildPage):
         self.table.setFixedHeight(self.table.minimumHeight())
         self.table.selectionModel().currentChanged.connect(self._show_choice)
         self.table.clicked.connect(self._show_choice)
-        self.remark = Remark("About the sizing")
         self.chart = Chart("Workspace", "A section of all that the tool reaches")
         self.chart.setMinimumHeight(200)
         self.mass.layout().setColumnStretch(0, 99)  # type: ignore[union-attr]
@@ -195,8 +194,7 @@ class SizingPage(BuildPage):
         preview = self.editor.preview
         if self.worst and self.isVisible() and (arm := preview.arm):
             q, scene = self.worst.q, arm.scene
-            poses = {"link_poses": scene.link_poses(q), "tool_pose": scene.mechanism.pose(q)}
-            preview.arm = replace(arm, **poses, selected=self.table.chosen)
+            preview.arm = PosedArm(scene, scene.link_poses(q), scene.mechanism.pose(q), selected=self.table.chosen)
             self.editor.view.show_preview(preview)
             self.editor.view.fit_unless_placed()
 
