@@ -24,7 +24,7 @@ from support.console_user import (
 
 
 def on_show(console):
-    return [each.title.text() for each in console.servo.rows.values() if each.field.isVisible()]
+    return [each.title.text().removesuffix(" ≈") for each in console.servo.rows.values() if each.field.isVisible()]
 
 
 def test_a_change_of_law_is_bumpless_and_one_undo_restores_the_exact_gains(console):
