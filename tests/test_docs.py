@@ -52,6 +52,7 @@ def folder(tmp_path, monkeypatch):
     Path("vendor/tools").mkdir(parents=True)
     shutil.copytree(RESOURCES / "controllers", "my_laws")
     named = {"wave.toml": FILES["motions-1"], "push.toml": FILES["runs-1"], "cell.urdf.xacro": XACRO}
+    named["bench.toml"] = FILES["scenes-1"]
     for name, text in (named | {"vendor/tools/tool.xacro": "<robot/>"}).items():
         Path(name).write_text(text, "utf-8")
     return tmp_path
@@ -115,6 +116,8 @@ def test_files_do_what_they_show(name, folder):
             log = met.read_log(["angles.csv", "currents.csv"], load("planar3"), path)
             assert log["elbow.position"][0] == pytest.approx(1 - 1.5708)
             assert log["elbow.torque"][0] == pytest.approx(45 * 0.11 * 0.45)
+        case "scene":
+            assert not met.Simulation(met.load("puma560", scene=path)).run(0.1).events
         case "motion":
             assert met.Simulation(load("puma560")).play_motion(path) == "wave"
         case _:

@@ -16,8 +16,8 @@ from met_gui.dynamics.mechanism import Mechanism
 from met_gui.jit.compiling import Records
 from met_gui.jit.references import by_reference
 from met_gui.model.contact import ANYTHING, FLOOR
-from met_gui.model.geometry import Array
-from met_gui.model.manipulator import Manipulator
+from met_gui.model.geometry import IDENTITY, Array
+from met_gui.model.manipulator import Manipulator, starting_payloads
 from met_gui.model.structure import PAYLOAD_FRAMES, Payload
 
 _LONGEST_STRIDE = 0.4  # [rad] summed over the joints
@@ -99,11 +99,15 @@ class Clearance:
     Making the first for a model reads its meshes, so do that off the window's thread.
     """
 
-    def __init__(self, mechanism: Mechanism, surroundings: Surroundings | None = None) -> None:
+    def __init__(self, mechanism: Mechanism, surroundings: Surroundings | None = None, *, loose: bool = False) -> None:
+        """With ``loose``, a free payload is also measured against what the arm does not move."""
         self._mechanism, model = mechanism, mechanism.manipulator
         if surroundings is None:
-            held = [PlacedPayload(each, np.eye(4), model.tool) for each in model.payloads if each.held]
-            surroundings = Surroundings(dict(zip(PAYLOAD_FRAMES, held, strict=False)))
+            first = [
+                PlacedPayload(each, (own.start or IDENTITY).matrix(), model.tool if each.held else None)
+                for each, own in starting_payloads(model)
+            ]
+            surroundings = Surroundings(dict(zip(PAYLOAD_FRAMES, first, strict=False)))
         self._solids, self._surroundings = solids_of(model), surroundings
         self.margin, self.left_out = self._solids.margin, self._solids.left_out
         self._geometry, self._records = new_geometry(self._solids.packed), self._solids.records.copy()
@@ -119,7 +123,7 @@ class Clearance:
         for number, placed in self._payloads.items():
             frames[number] = placed.holder
         self._bodies = [int(mechanism.tree.frames["body"][mechanism.frame_index(f)]) if f else 0 for f in frames]
-        self._pairs = self._solids.pairs[self._should_not_touch()]
+        self._pairs = self._solids.pairs[self._should_not_touch(loose)]
         self._own = (self._records["group"][self._pairs] == ARM).all(axis=1)
 
     def _fill_slot(self, number: int, payload: Payload) -> None:
@@ -139,7 +143,7 @@ class Clearance:
             offer = self._geometry.pieces[record["first_piece"]] = piece_record(payload_box(model, payload))[0]
         record["start"], record["end"], record["radius"] = offer["start"], offer["end"], offer["radius"]
 
-    def _should_not_touch(self) -> list[int]:
+    def _should_not_touch(self, loose: bool) -> list[int]:
         model, solids, mechanism, bodies = self._mechanism.manipulator, self._solids, self._mechanism, self._bodies
         tool, ports = int(mechanism.tree.frames["body"][mechanism.frame_index(None)]), {p.name for p in model.ports}
         intended = [*model.contact.intended, *self._surroundings.intended]
@@ -151,7 +155,8 @@ class Clearance:
                 if solids.names[second] in ports or is_at_fixture or (is_box[first] and groups[second] == ARM):
                     return False
             a, b = self._names[first], self._names[second]
-            return bodies[first] != bodies[second] and not any(
+            is_loose = loose and first in self._payloads and not self._payloads[first].holder
+            return (is_loose or bodies[first] != bodies[second]) and not any(
                 (x in a and y in b) or (x in b and y in a) for x, y in intended
             )
 

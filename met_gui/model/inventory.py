@@ -6,9 +6,9 @@ from itertools import pairwise, starmap
 from met_gui.model.contact import Capture
 from met_gui.model.estimates import mark
 from met_gui.model.geometry import Box, Cylinder, Hull, Obstacle, Sphere, Vector
-from met_gui.model.manipulator import Joint, Manipulator, Mimic
+from met_gui.model.manipulator import Joint, Manipulator, Mimic, geometry_of
 from met_gui.model.presets import preset_of
-from met_gui.model.structure import Base, Beam, Constraint
+from met_gui.model.structure import Base, Beam, Constraint, Payload
 
 
 def inventory(model: Manipulator) -> dict[str, list[str]]:
@@ -33,7 +33,7 @@ def inventory(model: Manipulator) -> dict[str, list[str]]:
         ],
         "Payloads": [
             f"{each.name or 'Unnamed'}: {each.mass:.6g} kg, centre of mass at {_vector(each.com)} m, "
-            f"{'held' if each.held else 'not held'} at the start"
+            f"{_start(model, each)} at the start"
             for each in model.payloads
         ],
         "Obstacles": [
@@ -104,6 +104,12 @@ def _constraint(constraint: Constraint) -> str:
     text = f"{constraint.name}: {kind} between {constraint.frame} and {constraint.other}"
     text += f", friction {constraint.friction:g}" if constraint.friction else ""
     return text if constraint.active else f"{text}, off at the start"
+
+
+def _start(model: Manipulator, payload: Payload) -> str:
+    if (own := geometry_of(model, payload.name)) and own.start:
+        return f"{'parked' if own.parked else 'free'} at {_vector(own.start.xyz)} m"
+    return "held" if payload.held else "not held"
 
 
 def _obstacle(obstacle: Obstacle) -> str:

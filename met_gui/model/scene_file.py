@@ -3,21 +3,23 @@
 Its tables are those of a model file. Files of format 1 must load for ever.
 """
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from pydantic import Field
 
 from met_gui.errors import MetError, within
 from met_gui.files.places import is_file
-from met_gui.files.toml_file import Table, parse_toml, read_toml_text, toml_kind
+from met_gui.files.toml_file import Number, Table, parse_toml, read_toml_text, toml_kind
 from met_gui.model.checks.solids import check_solids
 from met_gui.model.checks.structure import check_structure
 from met_gui.model.contact import ANYTHING, FLOOR, VEHICLE, PayloadGeometry, Port
-from met_gui.model.geometry import Obstacle
+from met_gui.model.geometry import Array, Obstacle, Placement
 from met_gui.model.manipulator import Frame, Joint, Link, Manipulator
 from met_gui.model.meshes import mesh_paths, require_within_limits
 from met_gui.model.structure import PAYLOAD_FRAMES, WORLD, Constraint, Payload
@@ -39,6 +41,7 @@ class SceneContactTable(Table):
 class SceneFile(Table):
     name: str | None = None
     description: str = ""
+    floor: Number | None = None
     colours: dict[str, GivenColour] = Field(default_factory=dict)
     contact: SceneContactTable = Field(default_factory=SceneContactTable)
     obstacle: list[ObstacleTable] = Field(default_factory=list)
@@ -55,6 +58,12 @@ class Scene:
     payload_geometry: tuple[PayloadGeometry, ...] = ()
     ports: tuple[Port, ...] = ()
     intended: tuple[tuple[str, str], ...] = ()
+    floor: float | None = None  # [m] the height of the one that it was laid out on
+
+    def offset(self, arm: Manipulator) -> Array:
+        """Return how far it is moved in the world, so as to stand on an arm's floor."""
+        rise = 0.0 if self.floor is None or arm.contact.floor is None else arm.contact.floor - self.floor
+        return rise * np.array(arm.up) / math.hypot(*arm.up)
 
     @property
     def things(self) -> list[tuple[str, str]]:
@@ -85,6 +94,7 @@ def parse_scene(text: str, folder: Path, source_name: str) -> Scene:
             ),
             ports=read_each("port", file.port, partial(read_port, visual)),
             intended=tuple((first, second) for first, second in file.contact.intended),
+            floor=file.floor,
         )
         names = {name for _, name in scene.things}
         for first, second in scene.intended:
@@ -111,6 +121,8 @@ def scene_alone(scene: Scene) -> Manipulator:
 def with_scene(arm: Manipulator, scene: Scene) -> Manipulator:
     """Return the arm with the scene's things after its own, or refuse a scene that does not fit it."""
     _check_names(arm, scene)
+    if (offset := scene.offset(arm)).any():
+        scene = _shifted(scene, offset)
     model = replace(
         arm,
         obstacles=arm.obstacles + scene.obstacles,
@@ -118,10 +130,49 @@ def with_scene(arm: Manipulator, scene: Scene) -> Manipulator:
         payload_geometry=arm.payload_geometry + scene.payload_geometry,
         ports=arm.ports + scene.ports,
         contact=replace(arm.contact, intended=arm.contact.intended + scene.intended),
+        scene_things=tuple(name for _, name in scene.things),
     )
     check_structure(model)
     check_solids(model)
     return model
+
+
+def _shifted(scene: Scene, offset: Array) -> Scene:
+    def moved(placement: Placement) -> Placement:
+        return replace(placement, xyz=tuple((placement.xyz + offset).tolist()))
+
+    return replace(
+        scene,
+        obstacles=tuple(replace(o, visual=replace(o.visual, origin=moved(o.visual.origin))) for o in scene.obstacles),
+        payload_geometry=tuple(replace(g, start=g.start and moved(g.start)) for g in scene.payload_geometry),
+        ports=tuple(replace(p, origin=moved(p.origin)) if p.frame == WORLD else p for p in scene.ports),
+    )
+
+
+def without_scene(model: Manipulator) -> Manipulator:
+    """Return the arm alone."""
+    if not (added := set(model.scene_things)):
+        return model
+    intended = tuple(pair for pair in model.contact.intended if added.isdisjoint(pair))
+    return replace(
+        model,
+        obstacles=tuple(each for each in model.obstacles if each.name not in added),
+        payloads=tuple(each for each in model.payloads if each.name not in added),
+        payload_geometry=tuple(each for each in model.payload_geometry if each.payload not in added),
+        ports=tuple(each for each in model.ports if each.name not in added),
+        contact=replace(model.contact, intended=intended),
+        scene_things=(),
+    )
+
+
+def holds_scene_of(path: Path | None, model: Manipulator) -> bool:
+    """Return whether the file, as it is now, gives the model just the scene that it has."""
+    if path is None:
+        return not model.scene_things
+    try:
+        return with_scene_file(without_scene(model), path) == model
+    except MetError:
+        return False
 
 
 def with_scene_file(arm: Manipulator, path: Path) -> Manipulator:

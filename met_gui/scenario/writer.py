@@ -18,6 +18,7 @@ from met_gui.files.toml_file import LARGEST_FILE, require_modest_shape
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
 from met_gui.model.loading import bundled_arms, example_models
 from met_gui.model.manipulator import Manipulator
+from met_gui.model.scene_file import holds_scene_of
 from met_gui.routing.route import THE_TOOL, Route
 from met_gui.scenario.requirement_tables import written_requirement
 from met_gui.scenario.requirements import Requirement
@@ -52,6 +53,8 @@ def save_as_scenario(
     Return the requirements that are left out, since they begin before that reset.
     """
     engine, routes = session.engine, session.all_routes
+    if not holds_scene_of(source.scene, engine.model):
+        raise MetError("a scenario names its scene's file, and none holds the scene that has run; save the scene first")
     with engine.lock:
         engine.log.catch_up()
         journal, end = engine.log.journal, engine.tick

@@ -35,8 +35,8 @@ from met_gui.scene.mesh import Mesh, transformed, unit
 STAND_IN_COLOUR: Colour = (0.80, 0.62, 0.42, 1.0)
 CARGO: Colour = (0.80, 0.68, 0.38, 1.0)
 VEHICLE: Colour = (0.55, 0.62, 0.72, 1.0)
-_OBSTACLE: Colour = (0.72, 0.42, 0.36, 1.0)
-_GUIDE: Colour = (0.62, 0.68, 0.74, 1.0)
+OBSTACLE: Colour = (0.72, 0.42, 0.36, 1.0)
+GUIDE: Colour = (0.62, 0.68, 0.74, 1.0)
 _SOLID_COLOURS: tuple[Colour, ...] = ((0.35, 0.72, 0.60, 1.0), (0.34, 0.60, 0.85, 1.0), (0.62, 0.78, 0.45, 1.0))
 
 
@@ -184,13 +184,13 @@ class ArmScene:
     def _fixed_solids(self) -> Iterator[Group]:
         """Yield the shapes of the obstacles, the vehicle and the ports' guides."""
         model = self.manipulator
-        yield self._ground, True, painted([each.visual for each in model.obstacles], _OBSTACLE)
+        yield self._ground, True, painted([each.visual for each in model.obstacles], OBSTACLE)
         yield self.link_indices[model.root.name], True, painted(model.base.collisions, VEHICLE)
         for port in model.ports:
             (link,), (X_LF,) = self.mounts([self.assembly.frame_index(port.frame)])
             X_LP = X_LF @ port.origin.matrix()
             guides = [replace(each, origin=Placement.from_matrix(X_LP @ each.origin.matrix())) for each in port.guides]
-            yield link, link in (self._ground, self.link_indices[model.root.name]), painted(guides, _GUIDE)
+            yield link, link in (self._ground, self.link_indices[model.root.name]), painted(guides, GUIDE)
 
     def moved_by(self, joint: str | None) -> list[bool]:
         """Return whether each link is one that a joint moves directly."""

@@ -83,6 +83,7 @@ class ArmFiles(QObject):
     trajectory_chosen = Signal(Path)
     motion_chosen = Signal(Path)
     study_chosen = Signal(Path)
+    scene_chosen = Signal(Path)
     controller_chosen = Signal(Path)
     package_missing = Signal(str)
     wrote = Signal(Path)
@@ -110,7 +111,7 @@ class ArmFiles(QObject):
         self._continuing = self.is_taking_tuning = False
         self._taken = runs.arm.engine.model  # the running arm, as far as the document has its tuning
         self.code_prompt = CodePrompt(self.dialogs)
-        tip = "Open a model, a scenario, a study, a recording or a log"
+        tip = "Open a model, a scene, a scenario, a study, a recording or a log"
         self.open_action = action(self, "&Open…", tip, self._ask_what_to_open, "Ctrl+O")
         tip = "Read the arm's file again, keeping the pose and the camera"
         self.reload_action = action(self, "Reloa&d", tip, self.reload, "Ctrl+Shift+L")
@@ -218,6 +219,9 @@ class ArmFiles(QObject):
         with contextlib.suppress(MetError):  # opening it below says what is wrong with it
             if (kind := toml_kind(Path(file).expanduser())) in ("motion", "study"):
                 (self.motion_chosen if kind == "motion" else self.study_chosen).emit(Path(file))
+                return
+            if kind == "scene":
+                self.scene_chosen.emit(Path(file).expanduser())
                 return
             if kind == "log mapping":
                 self.failed.emit(f"{Path(file).name} is a log's mapping; open the log, then press Load a mapping")
@@ -355,7 +359,11 @@ class ArmFiles(QObject):
     def _ask_what_to_open(self) -> None:
         kinds = [
             file_kind(
-                "Models, scenarios, studies, recordings and logs", *MODEL_SUFFIXES, *BAG_SUFFIXES, ".csv", ".mat"
+                "Models, scenes, scenarios, studies, recordings and logs",
+                *MODEL_SUFFIXES,
+                *BAG_SUFFIXES,
+                ".csv",
+                ".mat",
             ),
             file_kind("Recordings", ".mcap"),
         ]

@@ -6,10 +6,10 @@ import numpy as np
 
 from met_gui.errors import MetError, unknown_name, within
 from met_gui.model import limits
-from met_gui.model.contact import ANYTHING, FLOOR, VEHICLE, Capture
+from met_gui.model.contact import ANYTHING, FLOOR, VEHICLE, Capture, PayloadGeometry
 from met_gui.model.geometry import Box, Cylinder, Hull, Material, MeshFile, Placement, Sphere, Visual
 from met_gui.model.limits import LARGEST_LENGTH, SMALLEST_VALUE, require_each, require_point, require_range
-from met_gui.model.manipulator import Manipulator
+from met_gui.model.manipulator import Manipulator, starting_payloads
 from met_gui.model.structure import PAYLOAD_FRAMES
 
 
@@ -65,6 +65,15 @@ def _check_capture(capture: Capture) -> None:
     _check_material(Material(capture.stiffness))
 
 
+def _check_start(geometry: PayloadGeometry, held: bool) -> None:
+    if geometry.start:
+        check_placement("the start", geometry.start)
+    if geometry.start and held:
+        raise MetError("it is held, and also placed in the world; leave out held, or xyz and rpy_deg")
+    if geometry.parked and not geometry.start:
+        raise MetError("it is parked, but has no place; give its xyz")
+
+
 def touchable_names(model: Manipulator) -> list[str]:
     """Return the names by which an intended touch can be declared. Stored states keep their places in this list."""
     names = [link.name for link in model.links] + [obstacle.name for obstacle in model.obstacles]
@@ -84,6 +93,7 @@ def check_solids(model: Manipulator) -> None:
     for kind, count, most in (
         ("obstacles", len(names), limits.MOST_OBSTACLES),
         ("shapes of obstacles", len(model.obstacles), limits.MOST_OBSTACLE_SHAPES),
+        ("payloads at the start", len(starting_payloads(model)), len(PAYLOAD_FRAMES)),
         ("intended touches", len(model.contact.intended), limits.MOST_INTENDED_TOUCHES),
     ):
         if count > most:
@@ -99,6 +109,7 @@ def check_solids(model: Manipulator) -> None:
             check_visuals("visual", geometry.visuals)
             check_visuals("collision", geometry.collisions, solid=True)
             check_placement("the berth", geometry.berth)
+            _check_start(geometry, any(each.held for each in model.payloads if each.name == geometry.payload))
             with within("fixture"):
                 _check_capture(geometry.fixture or Capture())
     for port in model.ports:

@@ -127,7 +127,9 @@ def _capture(table: CaptureTable) -> Capture:
 def read_payload_geometry(visual: _ReadVisual, table: OfferedPayloadTable) -> PayloadGeometry | None:
     shapes = read_each("visual", table.visual, visual), read_each("collision", table.collision, visual)
     fixture = _capture(table.fixture) if table.fixture else None
-    geometry = PayloadGeometry(table.name, *shapes, fixture, read_placement(table.berth) if table.berth else IDENTITY)
+    berth = read_placement(table.berth) if table.berth else IDENTITY
+    start = read_placement(table) if table.given & {"xyz", "rpy_deg", "rpy_rad"} else None
+    geometry = PayloadGeometry(table.name, *shapes, fixture, berth, start, table.parked)
     return None if geometry == PayloadGeometry(table.name) else geometry
 
 

@@ -81,7 +81,10 @@ class PortTable(PlacedTable):
     latches: CaptureTable | None = None
 
 
-class OfferedPayloadTable(PayloadTable):
+class OfferedPayloadTable(PayloadTable, PlacedTable):
+    """One that is placed is in the world from the start."""
+
+    parked: bool = False
     visual: list[VisualTable] = Field(default_factory=list)
     collision: list[VisualTable] = Field(default_factory=list)
     fixture: CaptureTable | None = None

@@ -30,6 +30,7 @@ from met_gui.model.manipulator import (
 from met_gui.model.meshes import read_mesh
 from met_gui.model.notes import DerivedNote
 from met_gui.model.presets import PRESETS
+from met_gui.model.scene_file import without_scene
 from met_gui.model.structure import WORLD, Payload
 from met_gui.model.toml.drives import count_step
 from met_gui.model.toml.parts import (
@@ -53,9 +54,9 @@ from met_gui.model.toml.structure import (
 
 
 def write_model_toml(manipulator: Manipulator, path: Path, *, overwrite: bool = False) -> None:
-    """Save the model, whole or not at all."""
+    """Save the model, whole or not at all. What a scene added to it stays in the scene's file."""
     with within(f"cannot save {path}"):
-        text = model_toml(manipulator, path.parent)
+        text = model_toml(without_scene(manipulator), path.parent)
     write_toml_text(text, path, overwrite=overwrite)
 
 
@@ -151,6 +152,8 @@ class _Writer:
         if not geometry:
             return written_payload(payload)
         return written_payload(payload) | {
+            **(self.placement(geometry.start) | {"xyz": geometry.start.xyz} if geometry.start else {}),
+            "parked": geometry.parked or None,
             "fixture": self.capture(geometry.fixture) if geometry.fixture else None,
             "berth": table_if_any(Inline(self.placement(geometry.berth))),
             "collision": self.visuals(geometry.collisions),

@@ -1,9 +1,11 @@
 """The Build workspace: editing the arm, its drives, its scene and its demo. ``BuildPage`` says how to add a page."""
 
 from importlib import import_module
+from typing import cast
 
 from met_gui.console.workspaces.build.editor import WORKSPACE, BuildEditor, BuildPage
 from met_gui.console.workspaces.build.panel import BuildActions, BuildPanel, PageMaker
+from met_gui.console.workspaces.build.scene_document import OpenScene
 from met_gui.console.workspaces.common import BorrowedKeys
 from met_gui.console.workspaces.layout import Workspace
 from met_gui.console.workspaces.plugin import Plugin, WindowContext
@@ -27,14 +29,26 @@ PAGES = {
     "Arm": _page("arm_page", "ArmPage"),
     "Drive": _page("drive_page", "DrivePage"),
     "Sizing": _page("sizing_page", "SizingPage"),
+    "Scene": _page("scene_page", "ScenePage"),
 }
 
 
 def install(context: WindowContext) -> Plugin:
     editor = BuildEditor(context)
     actions = BuildActions(editor)
+
+    def show_scene() -> None:
+        context.workspaces.enter(WORKSPACE)
+        cast(BuildPanel, context.workspaces.panel(WORKSPACE)).page("Scene")
+
+    scene = OpenScene(editor, show_scene)
     keys = {"Ctrl+Z": actions.undo, "Ctrl+Shift+Z": actions.redo, "Ctrl+S": actions.save}
     BorrowedKeys(context.workspaces, WORKSPACE, keys)
     entries = actions.undo, actions.redo, None, actions.save, actions.save_as, None, editor.apply_action
     panels = {WORKSPACE: lambda: BuildPanel(editor, actions, PAGES)}
-    return Plugin(panels, _WORKSPACE, menus={"Build": entries}, strips=[editor.strip])
+    return Plugin(
+        panels,
+        _WORKSPACE,
+        menus={"Build": (*entries, None, scene.open_action, scene.close_action)},
+        strips=[editor.strip],
+    )

@@ -23,6 +23,7 @@ from met_gui.console.workspaces.plugin import WindowContext
 from met_gui.files.toml_document import TomlDocument
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
+from met_gui.model.scene_file import without_scene
 from met_gui.scene import fittings, strokes
 from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.picture import Label, Picture, PosedArm
@@ -83,6 +84,15 @@ class BuildEditor(QObject):
     def joint(self) -> str:
         """The name of the selected link's joint in the document. It is empty for the root."""
         return next((each.name for each in self.document.value.joints if each.child == self.link), "")
+
+    @property
+    def is_previewing(self) -> bool:
+        return self._previewing
+
+    def take_run(self) -> None:
+        """Call before a change that is made from outside Build, so that it counts as an edit of the running arm."""
+        if not self._previewing:
+            self._take_run()
 
     def hold(self, kind: str, document: TomlDocument[Any] | None) -> None:
         """Take a page's own document, such as a scene. Its edits refresh Build, and unsaved ones are asked about."""
@@ -168,7 +178,7 @@ class BuildEditor(QObject):
         model = self.model
         pose = self.pose if self._previewing else self._live_pose()
         arm = prepare_arm(old.path, model, lambda share, stage="": None, old.source, pose)
-        self._running = model
+        self._running, self.is_pending = model, False  # before the new run is announced, which would apply it again
         self.context.files.continue_with(replace(arm, stamp=old.stamp))
         self._show()
 
@@ -216,8 +226,9 @@ class BuildEditor(QObject):
         if all(each.name != self.link for each in model.links):
             self.link = model.joints[-1].child if model.joints else model.root.name
         if self._previewing:
-            if self._scene is None or self._scene.manipulator != model:
-                self._scene = ArmScene(model, earlier=self._scene or self.context.runs.arm.scene)
+            alone = without_scene(model)  # a scene's things are drawn by a layer, so moving one rebuilds nothing
+            if self._scene is None or self._scene.manipulator != alone:
+                self._scene = ArmScene(alone, earlier=self._scene or self.context.runs.arm.scene)
             kept = {j.name: j.clamp(self.pose[j.name]) for j in model.moving_joints if j.name in self.pose}
             q, scene = model.positions({**model.poses.get("home", {}), **kept}), self._scene
             selected = next((each.name for each in model.moving_joints if each.child == self.link), None)

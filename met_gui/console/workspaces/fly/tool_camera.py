@@ -31,7 +31,7 @@ def _nearest_axis(direction: Array) -> Array:
 
 
 @lru_cache(maxsize=1)
-def _away_from_wrist(mechanism: Mechanism) -> Array:
+def away_from_wrist(mechanism: Mechanism) -> Array:
     home = mechanism.manipulator.home
     jacobian = mechanism.jacobian(home)
     levers = np.cross(jacobian[:3].T, jacobian[3:].T) @ mechanism.pose(home)[:3, :3]  # from each joint's axis
@@ -42,7 +42,7 @@ def line_of_sight(arm: PosedArm, approach: Approach | None) -> Array:
     """Return the flown frame's leading axis: the tool's away from the wrist, or a berth's out of its payload."""
     if approach and approach.port and (outward := approach.berth[:3, 3] - approach.com).any():
         return _nearest_axis(outward @ approach.berth[:3, :3])
-    return _away_from_wrist(arm.scene.mechanism)
+    return away_from_wrist(arm.scene.mechanism)
 
 
 def _looking_along(direction: Array, up: Array) -> Array:
