@@ -11,7 +11,7 @@ from met_gui.dynamics.mechanism import Mechanism
 from met_gui.model.contact import ANYTHING, FLOOR, VEHICLE
 from met_gui.model.geometry import Array
 from met_gui.model.manipulator import Manipulator, starting_payloads
-from met_gui.model.scene_file import without_scene
+from met_gui.model.scene import without_scene
 from met_gui.model.structure import PAYLOAD_FRAMES
 
 

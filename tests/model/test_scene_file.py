@@ -11,7 +11,8 @@ from met_gui.analysis.studies.case import run_case
 from met_gui.analysis.studies.study import read_study
 from met_gui.errors import MetError
 from met_gui.model.loading import read_model
-from met_gui.model.scene_file import parse_scene, read_scene, with_scene, without_scene
+from met_gui.model.scene import with_scene, without_scene
+from met_gui.model.scene_file import parse_scene, read_scene
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.reader import read_scenario
 from met_gui.scenario.writer import save_as_scenario

@@ -30,7 +30,7 @@ from met_gui.model.manipulator import (
 from met_gui.model.meshes import read_mesh
 from met_gui.model.notes import DerivedNote
 from met_gui.model.presets import PRESETS
-from met_gui.model.scene_file import without_scene
+from met_gui.model.scene import without_scene
 from met_gui.model.structure import WORLD, Payload
 from met_gui.model.toml.drives import count_step
 from met_gui.model.toml.parts import (

@@ -23,7 +23,7 @@ from met_gui.console.workspaces.plugin import WindowContext
 from met_gui.files.toml_document import TomlDocument
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
-from met_gui.model.scene_file import without_scene
+from met_gui.model.scene import without_scene
 from met_gui.scene import fittings, strokes
 from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.picture import Label, Picture, PosedArm

@@ -17,7 +17,8 @@ from met_gui.files.toml_document import TomlDocument
 from met_gui.files.toml_text import toml_text
 from met_gui.model.geometry import ZERO, Array, Placement
 from met_gui.model.manipulator import Manipulator
-from met_gui.model.scene_file import Scene, parse_scene, read_scene, with_scene
+from met_gui.model.scene import Scene, with_scene
+from met_gui.model.scene_file import parse_scene, read_scene
 from met_gui.scene import strokes
 from met_gui.scene.mesh import transformed
 from met_gui.scene.picture import Picture, Placed

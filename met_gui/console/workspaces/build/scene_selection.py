@@ -15,7 +15,7 @@ from met_gui.files.toml_document import Data, get_at, remove_at
 from met_gui.files.toml_text import Inline
 from met_gui.model.contact import FLOOR
 from met_gui.model.geometry import Array
-from met_gui.model.scene_file import names_taken
+from met_gui.model.scene import names_taken
 from met_gui.scene.gizmo import is_in_view
 from met_gui.scene.mesh import transformed
 from met_gui.scene.picture import PosedArm
