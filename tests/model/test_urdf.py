@@ -334,6 +334,10 @@ def test_a_jaw_is_not_the_tool_whatever_it_is_called(load):
         + joint("other", "l6", "b", LIMIT + '<mimic joint="drive"/>')
     )
     assert load(robot(link("l0"), *chain, jaws)).tool == "l6"
+    assert load(robot(link("l0"), *chain, jaws.replace('<mimic joint="drive"/>', ""))).tool == "l6"
+    assert load(robot(link("l0"), *chain[:3], jaws.replace("l6", "l3").replace("revolute", "prismatic"))).tool == "l3"
+    one_jaw = link("a") + joint("drive", "l6", "a") + link("tcp") + joint("mount", "l6", "tcp", kind="fixed")
+    assert load(robot(link("l0"), *chain, one_jaw)).tool == "tcp"
 
 
 @pytest.mark.parametrize(("address", "picks"), [("maker/models/arm/meshes/l.stl", True), ("arm/l.stl", False)])
@@ -351,3 +355,8 @@ def test_a_limit_is_accepted_as_it_is_printed(load):
     assert [checked_position(hinge, math.radians(angle)) for angle in (-180, 170)] == [-3.14159265, 2.967]
     with pytest.raises(MetError, match="out of range"):
         checked_position(hinge, math.radians(170.2))
+
+
+def test_a_pose_takes_a_limit_as_it_is_printed(load):
+    saved = model_toml(load(pendulum(in_joint='<limit lower="-2.967" upper="2.967"/>')), Path())
+    assert parse_model_toml(f"{saved}\n[pose.home]\nhinge_deg = 170", Path(), "saved").home == pytest.approx((2.967,))

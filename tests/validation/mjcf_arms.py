@@ -26,13 +26,14 @@ ARMS = {name: f"robosuite/models/assets/robots/{name}/robot.xml" for name in ROB
     "fetch": "gymnasium_robotics/envs/assets/fetch/reach.xml",
     "franka_kitchen": "gymnasium_robotics/envs/assets/kitchen_franka/kitchen_assets/kitchen_env_model.xml",
 }
+CROWDED = ("franka_kitchen",)  # the move would drive it into a cabinet
 
 
 def check(name, path):
     """Print an arm's row, and return whether it passes."""
     arm, compiled = met.load(path), mujoco.MjModel.from_xml_path(str(path))
     errors, meshes = dynamics_errors(path), mesh_error(arm, compiled)
-    sim = met.Simulation(arm)
+    sim = met.Simulation(arm, solid=name not in CROWDED)
     given = hold_and_move(sim, arm)
     faults = [event.text for event in sim._engine.log.faults]
     sim.reset()

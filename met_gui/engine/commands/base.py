@@ -26,6 +26,7 @@ from met_gui.files.parameters import (
 )
 from met_gui.files.toml_file import JointKind, Table, written_measure
 from met_gui.files.toml_text import Inline
+from met_gui.model.checks.validation import is_within_limits
 from met_gui.model.drive import Drive
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import motor_joint
@@ -33,7 +34,6 @@ from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.model.toml.reader import read_pose
 from met_gui.servo.records import SETTINGS, column_of
 
-_AS_PRINTED = 5e-4  # of a limit. One that is typed as MET prints it, to four figures, is still the limit
 _FARTHEST = 1e6  # [rad or m] for a joint with no limits
 
 
@@ -45,7 +45,7 @@ def checked_position(joint: Joint, value: object) -> float:
     """Return a position within the joint's limits, or refuse."""
     position = checked_number(f"the position of {joint.name}", value)
     lower, upper = max(joint.limits[0], -_FARTHEST), min(joint.limits[1], _FARTHEST)
-    if not lower - _AS_PRINTED * abs(lower) - 1e-9 <= position <= upper + _AS_PRINTED * abs(upper) + 1e-9:
+    if abs(position) > _FARTHEST or not is_within_limits(joint, position):
         given, choice = f"{position:.6g} {joint.unit}", f"{lower:.6g} to {upper:.6g} {joint.unit}"
         if joint.kind == "revolute":
             given += f" ({show_position(joint, position)})"

@@ -68,7 +68,14 @@ def validate(manipulator: Manipulator) -> Manipulator:
     check_transmissions(manipulator)
     check_structure(manipulator)
     check_solids(manipulator)
-    return manipulator.with_notes(doubts(manipulator))
+    poses = {name: {j: joints[j].clamp(at) for j, at in pose.items()} for name, pose in manipulator.poses.items()}
+    return replace(manipulator, poses=poses).with_notes(doubts(manipulator))
+
+
+def is_within_limits(joint: Joint, position: float) -> bool:
+    """A limit that is typed as MET prints it, to four figures, is still the limit."""
+    lower, upper = joint.limits
+    return lower - 5e-4 * abs(lower) - 1e-9 <= position <= upper + 5e-4 * abs(upper) + 1e-9
 
 
 def _check_link(link: Link) -> None:
@@ -155,7 +162,7 @@ def _check_pose(pose: Mapping[str, float], joints: Mapping[str, Joint]) -> None:
         if joint.kind == "fixed":
             raise MetError(f"joint {name!r} is fixed; leave it out of the pose")
         require_range(f"joint {name!r}", position, unit=joint.unit)
-        if joint.clamp(position) != position:
+        if not is_within_limits(joint, position):
             raise MetError(
                 f"joint {name!r} is out of range at {_span((position,), joint)}; choose {_span(joint.limits, joint)}"
             )
