@@ -19,7 +19,7 @@ from met_gui.model.scene_file import with_scene_file
 from met_gui.model.toml.reader import read_model_toml
 from met_gui.model.urdf.reader import is_xacro, read_urdf
 
-MODEL_SUFFIXES = (".toml", ".urdf", ".xacro", ".xml")
+MODEL_SUFFIXES = (".toml", ".urdf", ".xacro", ".xml", ".mjcf")
 _KINDS = "a .toml, .urdf, .xacro or .xml file"
 _EXAMPLES = paths.RESOURCES / "models"
 

@@ -288,6 +288,13 @@ def test_a_door_that_would_topple_beside_the_arm_leaves_its_margins_alone(load):
     assert beside.phase_margin == pytest.approx(alone.phase_margin)
 
 
+def test_the_suffix_and_its_case_do_not_matter(meshed):
+    model = read_model(meshed)
+    for name in ("arm.XML", "arm.mjcf"):
+        meshed = meshed.rename(meshed.with_name(name))
+        assert read_model(meshed).links == model.links
+
+
 def test_what_is_left_out_is_listed(load):
     arm, _ = load(
         '<option viscosity="1"/>',
@@ -307,13 +314,15 @@ def test_what_is_left_out_is_listed(load):
         ("<mujoco><worldbody><bdy/></worldbody></mujoco>", "MuJoCo refuses it .*bdy.*line 1"),
         ("<mujoco><worldbody>", "MuJoCo refuses it"),
         ('<mujoco><include file="gone.xml"/></mujoco>', "gone.xml"),
+        ('<mujoco><asset><model name="again" file="bad.xml"/></asset></mujoco>', "attaches itself"),
+        ('<mujoco><worldbody><body name="é"/></worldbody></mujoco>', "not UTF-8"),
         ("<mujoco/>", "no bodies"),
         ("<mujocoinclude/>", "open the file that includes it"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, monkeypatch, text, words):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "bad.xml").write_text(text)
+    (tmp_path / "bad.xml").write_text(text, encoding="latin-1")
     with pytest.raises(met.MetError, match=rf"bad\.xml: .*{words}"):
         read_model("bad.xml")
     assert len(list(tmp_path.iterdir())) == 1  # no log of MuJoCo's

@@ -22,6 +22,7 @@ from met_gui.model.urdf.document import read_xml_bytes
 MjModel = Any  # the package has no type information
 # Not a parser, since MuJoCo takes what XML forbids, such as "--" in a comment.
 _MJCF_ROOT = re.compile(rb"(?:[^<]|<!--.*?-->|<\?.*?\?>|<!DOCTYPE[^>]*>)*+<mujoco(include)?[\s/>]", re.DOTALL)
+_REFERENCE = re.compile(rb"""<(?:model|include)\s[^>]*?\bfile\s*=\s*(["'])(.*?)\1""")
 _TETRAHEDRON = np.vstack([np.zeros(3), np.eye(3)])
 _lock = threading.Lock()
 
@@ -47,24 +48,38 @@ def is_mjcf(path: Path) -> bool:
 
 
 def compile_mjcf(path: Path, remarks: Remarks) -> Compiled:
-    if path.suffix != ".xml":
-        raise MetError("this is MJCF, which MuJoCo reads only from a name that ends in .xml; rename the file")
     content = read_xml_bytes(path)
     if b"\0" in content:
         raise MetError("MuJoCo does not read UTF-16; save the file as UTF-8")
     if (root := _MJCF_ROOT.match(content)) and root[1]:
         raise MetError("this is only a part of an MJCF model; open the file that includes it")
+    _refuse_circles(path, ())
     try:
         import mujoco
     except (ImportError, OSError) as error:
         raise MetError(f"reading MJCF needs MuJoCo ({one_line(error)}). {how_to_get('mujoco')}") from None
+    name = str(path.with_suffix(".xml"))  # MuJoCo knows the format by this suffix alone
     try:
         with _warnings_as_remarks(remarks):
-            spec = mujoco.MjSpec.from_file(str(path))
+            spec = mujoco.MjSpec.from_file(name, include={name: content})
             _drop_textures(spec, remarks)
-            return _compiled(spec, path.parent)
+            compiled = _compiled(spec, path.parent)
+        compiled.model.names.decode()
+    except UnicodeDecodeError:
+        raise MetError("a name in it is not UTF-8; save the file, and those that it includes, as UTF-8") from None
     except (ValueError, mujoco.FatalError) as error:
         raise MetError(f"MuJoCo refuses it ({one_line(error, 400).removeprefix('Error: ')}); correct that") from None
+    return compiled
+
+
+def _refuse_circles(path: Path, above: tuple[Path, ...]) -> None:
+    """A <model> that leads back to its own file would overflow MuJoCo's stack, and end the program."""
+    if path.resolve() in above:
+        raise MetError(f"{path.name} includes or attaches itself; remove that reference")
+    for _, name in _REFERENCE.findall(re.sub(rb"<!--.*?-->", b"", read_xml_bytes(path), flags=re.DOTALL)):
+        places = (each.parent / os.fsdecode(name) for each in (path, *above[:1]))
+        if (file := next(filter(is_file, places), None)) and file.suffix.casefold() == ".xml":
+            _refuse_circles(file, (*above, path.resolve()))
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def manipulator_of(compiled: Compiled, path: Path, remarks: Remarks) -> Manipula
         Frame(name, bodies[m.site_bodyid[k]], Placement.from_matrix(quaternion_pose(m.site_pos[k], m.site_quat[k])))
         for k, name in enumerate(sites)
     ]
-    title = m.names[: m.names.index(0)].decode(errors="replace").strip()
+    title = m.names[: m.names.index(0)].decode().strip()
     arm = Manipulator(
         name=path.stem if title in ("", "MuJoCo Model") else title,
         links=tuple(links),
