@@ -191,6 +191,7 @@ def test_a_weld_holds_the_pose_that_the_file_draws(load):
     [
         ('kp="200" kv="5"', 8000, "raised to 8,000 Hz"),
         ('kp="2000" kv="200"', 1e5, "lowered"),
+        ('kp="600" kv="3" damping="15"', 10000, "raised to 10,000 Hz"),
         ('kp="9"', 1000, "kd is raised"),
     ],
 )

@@ -1,9 +1,10 @@
 """The sample rate that a model's gains need. MuJoCo can integrate a servo's damping implicitly; a real one is sampled.
 
-With the period h, the mass matrix M, the servos' gains K and D, and the joints' own damping B, two things must hold:
+With the period h, the mass matrix M, the servos' gains K and D, and the joints' own damping B, these must hold:
 
-    h·(D − B/2) ≤ M    the rate loop has a gain margin of 2
-    h·K ≤ D + B        holding the torque for a sample takes at most half of the damping
+    h·D ≤ M        the rate loop has a gain margin of 2
+    h·B ≤ 2·M      a step of the midpoint rule does not reverse the rate that the servo then reads
+    h·K ≤ D + B    holding the torque for a sample takes at most half of the damping
 """
 
 import math
@@ -42,16 +43,16 @@ def with_stable_sampling(m: MjModel, arm: Manipulator, names: list[str], remarks
         )
         kd[k] = 2.0 * math.sqrt(kp[k] / mobilities[:, k, k].min())
 
-    def rate_loop(kd: Array) -> float:
-        return float(np.linalg.eigvals(mobilities * np.maximum(kd - damping / 2, 0.0)).real.max())
+    def fastest_pole(dampers: Array) -> float:
+        return float(np.linalg.eigvals(mobilities * dampers).real.max())
 
-    while rate_loop(kd) > _RATES[-1]:
-        k = int(np.argmax((kd - damping / 2) / lightest))
+    while fastest_pole(kd) > _RATES[-1]:
+        k = int(np.argmax(kd / lightest))
         remarks.add(
             f"Even {_RATES[-1]:,.0f} Hz is too slow for the file's kd, so that is lowered for {{}}.", joints[k].name
         )
         kd[k] /= 2.0
-    needed = max(rate_loop(kd), (kp[tuned] / (kd + damping)[tuned]).max())
+    needed = max(fastest_pole(kd), fastest_pole(tuned * damping / 2), (kp[tuned] / (kd + damping)[tuned]).max())
     rate, drives = next((rate for rate in _RATES if rate >= needed), _RATES[-1]), {}
     for k in np.flatnonzero(tuned).tolist():
         drive = joints[k].drive
@@ -59,7 +60,7 @@ def with_stable_sampling(m: MjModel, arm: Manipulator, names: list[str], remarks
         if rate > Servo().sample_hz:
             remarks.add(
                 f"The sample rate of {{}} is raised to {rate:,.0f} Hz, since at {Servo().sample_hz:,.0f} Hz the file's "
-                "gains rely on MuJoCo's implicit damping, and would ring or be unstable.",
+                "gains and damping rely on MuJoCo's implicit integration, and would ring or be unstable.",
                 joints[k].name,
             )
     return arm.with_drives(drives)
