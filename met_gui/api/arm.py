@@ -220,6 +220,12 @@ class Arm:
 
         write_model_toml(self._model, checked_path(path, ".toml"), overwrite=flag("overwrite", overwrite))
 
+    def export_urdf(self, path: PathLike, *, overwrite: bool = False) -> list[str]:
+        """Write the model as URDF, without MET's estimates. Return sentences on what URDF cannot hold."""
+        from met_gui.model.urdf.writer import write_urdf
+
+        return write_urdf(self._model, checked_path(path, ".urdf"), overwrite=flag("overwrite", overwrite))
+
     def __repr__(self) -> str:
         return f"<Arm {self.name!r} with {self._mechanism.size} joints>"
 

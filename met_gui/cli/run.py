@@ -175,8 +175,10 @@ def hmdp(
 
 
 def export(
-    recording: Annotated[Path, typer.Argument(help="An MCAP recording, or a log.")],
-    out: Annotated[Path, typer.Argument(help="A .csv or .mat file, or a ROS 2 .mcap or ROS 1 .bag of JointState.")],
+    recording: Annotated[Path, typer.Argument(metavar="FILE", help="An MCAP recording, a log, or a model.")],
+    out: Annotated[
+        Path, typer.Argument(help="A .csv or .mat file, a ROS 2 .mcap or ROS 1 .bag of JointState, or a model's .urdf.")
+    ],
     overwrite: Overwrite = False,
     arm: Annotated[str | None, typer.Option(metavar="MODEL", help="The arm that a log is of.")] = None,
     mapping: MappingFile = None,
@@ -184,11 +186,20 @@ def export(
     package: Packages = None,
     arg: XacroArguments = None,
 ) -> None:
-    """Write a recording or a log as CSV, MATLAB or a ROS bag."""
+    """Write a recording or a log as CSV, MATLAB or a ROS bag, or a model as URDF."""
     from met_gui.logs.files import is_log
     from met_gui.model.loading import read_model
     from met_gui.recording.export import check_export_path, export_run, spreadsheet_warning
 
+    if out.suffix.casefold() == ".urdf":
+        from met_gui.model.urdf.writer import write_urdf
+
+        if arm or mapping or more:
+            raise MetError("--arm, --mapping and --with are for logs; to write a URDF, give only the model")
+        given = read_model(recording, packages=package or [], arguments=parse_arguments(arg))
+        left_out = write_urdf(given, out.expanduser(), overwrite=overwrite)
+        print_out(f"Wrote {out}", *left_out)
+        return
     check_export_path(out, overwrite=overwrite)
     sources, log = [recording, *(more or [])], None
     if is_log(recording) or arm or mapping or more:

@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from met_gui.errors import MetError, within
+from met_gui.model.checks.structure import frame_links
 from met_gui.model.checks.validation import validate
 from met_gui.model.limits import MOST_LINKS
 from met_gui.model.manipulator import Frame, Manipulator, Provenance
@@ -56,7 +57,9 @@ def _manipulator(robot: Element, path: Path, locate_mesh: Callable[[str], Path],
         )
     )
     _remark_on_missing_inertials(arm, link_elements, remarks)
-    return replace(arm, tool=choose_tool(arm), notes=(*remarks.sentences(), *arm.notes))
+    named = (each.get("name", "") for each in robot.iter("met:tool"))  # as MET's export writes it
+    tool = next(filter(frame_links(arm).__contains__, named), None) or choose_tool(arm)
+    return replace(arm, tool=tool, notes=(*remarks.sentences(), *arm.notes))
 
 
 def _frames(robot: Element, link_names: set[str], remarks: Remarks) -> tuple[Frame, ...]:

@@ -18,7 +18,7 @@ from met_gui.model.manipulator import Joint
 from met_gui.model.notes import Remarks
 from met_gui.model.urdf.document import parse_numbers
 
-_SIMPLE, _DIFFERENTIAL, _FOUR_BAR = "SimpleTransmission", "DifferentialTransmission", "FourBarLinkageTransmission"
+SIMPLE, DIFFERENTIAL, FOUR_BAR = "SimpleTransmission", "DifferentialTransmission", "FourBarLinkageTransmission"
 
 
 def with_transmissions(robot: Element, joints: list[Joint], remarks: Remarks) -> list[Joint]:
@@ -75,7 +75,7 @@ def _ros1_ratio(transmission: Element, joint: Joint, remarks: Remarks) -> float:
     name, earlier = joint.name, repr(joint.drive.gearbox.ratio)
     text = _given(transmission, "drake:gear_ratio") or _given(transmission, "mechanicalReduction") or earlier
     (ratio,) = parse_numbers(text, 1, f"the <mechanicalReduction> of joint {name!r}")
-    if _kind(transmission) not in ("", _SIMPLE):
+    if _kind(transmission) not in ("", SIMPLE):
         remarks.add("MET does not know the type of the transmission of {}, and takes it for a plain gear.", name)
     if ratio == 0.0:
         remarks.add("The transmission's reduction is zero for {}, so 1 is used.", name)
@@ -83,7 +83,7 @@ def _ros1_ratio(transmission: Element, joint: Joint, remarks: Remarks) -> float:
 
 
 def _ros2_ratio(transmission: Element, joint: Element) -> float:
-    if _kind(transmission) != _SIMPLE:
+    if _kind(transmission) != SIMPLE:
         raise _unknown_kind(transmission)
     return _reduction(joint, "mechanical_reduction")  # its loader does not look at the actuator's
 
@@ -139,7 +139,7 @@ def _coupled(
 ) -> dict[str, Joint]:
     """Return the two joints of a differential or a four-bar linkage. Each actuator goes to the joint of its number."""
     kind, tag = _kind(transmission), "mechanical_reduction" if is_ros2 else "mechanicalReduction"
-    if kind not in (_DIFFERENTIAL, _FOUR_BAR):
+    if kind not in (DIFFERENTIAL, FOUR_BAR):
         raise _unknown_kind(transmission)
     parts = _in_order(parts, "joint", is_ros2=is_ros2)
     actuators = _in_order(transmission.findall("actuator"), "actuator", is_ros2=is_ros2)
@@ -148,7 +148,7 @@ def _coupled(
         raise MetError("it needs two revolute or prismatic joints that mimic no other")
     (a1, a2), (j1, j2) = ([_reduction(each, tag) for each in group] for group in (actuators, parts))
     # Motor angles = R·q.
-    R = np.array([[a1 * j1, a1 * j2], [a2 * j1, -a2 * j2]] if kind == _DIFFERENTIAL else [[a1 * j1, 0], [a2, a2 * j2]])
+    R = np.array([[a1 * j1, a1 * j2], [a2 * j1, -a2 * j2]] if kind == DIFFERENTIAL else [[a1 * j1, 0], [a2, a2 * j2]])
     for ratio in R[R != 0.0]:
         _usable(ratio)
     C = R / np.diag(R)[:, None]
