@@ -225,6 +225,7 @@ def run_tests(arguments: Sequence[str]) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that Xvfb and pytest end too
     with virtual_screen() as display:
         environment = {**os.environ, "DISPLAY": display, "QT_QPA_PLATFORM": "xcb"}
+        environment["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin, and the workers fill the cores already
         environment.pop("WAYLAND_DISPLAY", None)
         return subprocess.call(command, cwd=ROOT, env=environment)
 

@@ -5,7 +5,6 @@ import runpy
 import shutil
 import sys
 from contextlib import ExitStack
-from functools import partialmethod
 from pathlib import Path
 
 import pytest
@@ -73,14 +72,6 @@ def pytest_collection_finish():
     """Each full garbage collection would otherwise go through every module and test that has been imported."""
     gc.collect()
     gc.freeze()
-
-
-@pytest.fixture(autouse=bool(os.environ.get("NUMBA_BOUNDSCHECK")))
-def nothing_solid(monkeypatch):
-    """With bounds checks, contact alone takes over five minutes to compile."""
-    from met_gui import Simulation
-
-    monkeypatch.setattr(Simulation, "__init__", partialmethod(Simulation.__init__, solid=False))
 
 
 @pytest.fixture

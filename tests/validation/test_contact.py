@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import met_gui as met
+from met_gui.engine.commands import SetGravity
 from support.solid_models import (
     TABLE,
     G,
@@ -67,15 +68,15 @@ def test_a_block_does_not_creep_down_an_incline(step):
 
 
 @pytest.mark.parametrize("ground", [{"floor": 0}, {}], ids=["floor", "table"])
-@pytest.mark.parametrize(("share", "stands"), [(0.94, True), (0.99, True), (1.01, False)])
-def test_a_standing_cylinder_is_still_up_to_the_slope_that_tips_it(share, stands, ground):
+def test_a_standing_cylinder_is_still_up_to_the_slope_that_tips_it(ground):
     shape = '{ shape = "cylinder", radius = 0.025, length = 0.2 }'
     post = free_link("post", 1, (0.00349, 0.00349, 0.0003125), shape, (0, 0, 0.1), (0, 0, 17))
-    gravity = slope(math.degrees(math.atan(share * 0.25)))
-    sim = met.Simulation(scene(post, *([] if ground else [TABLE]), gravity=gravity, **ground))
-    sim.run(2.0)
-    x = sim.run(1.0)["post_joint.x.position"]
-    assert (np.ptp(x) * 60 < 1e-6 and abs(x[-1]) < 1e-4) if stands else x[-1] > 0.05
+    sim = met.Simulation(scene(post, *([] if ground else [TABLE]), **ground))
+    for share in (0.5, 0.9, 0.94, 0.98, 1.005):
+        sim._engine.submit(SetGravity(slope(math.degrees(math.atan(share * 0.25)))))
+        sim.run(0.5)
+        creep = np.ptp(sim.run(0.5)["post_joint.x.position"]) * 120
+        assert creep < 1e-9 if share < 1 else creep > 0.1
 
 
 def finger(name, sign):
