@@ -17,7 +17,7 @@ from met_gui.features.catalog import new_engine
 from met_gui.features.structure.commands import with_switches
 from met_gui.files.parameters import checked_number
 from met_gui.files.places import is_file, resolve
-from met_gui.files.toml_file import read_measure, read_toml, toml_kind
+from met_gui.files.toml_file import parse_toml, read_measure, read_toml_text, toml_kind
 from met_gui.logs.trajectory import read_trajectory
 from met_gui.model.geometry import Vector
 from met_gui.model.loading import read_model
@@ -41,9 +41,13 @@ from met_gui.servo.defaults import complete
 def read_scenario(path: Path) -> Scenario:
     if is_file(path) and toml_kind(path) != "scenario":
         raise MetError(f"{path} is not a scenario; choose a .toml file that has arm and duration_s")
-    file = read_toml(path, ScenarioFile, kind="scenario")
-    folder = path.absolute().parent
-    with within(path):
+    return parse_scenario(read_toml_text(path, kind="scenario"), path.absolute().parent, str(path))
+
+
+def parse_scenario(text: str, folder: Path, source_name: str) -> Scenario:
+    """Its paths start from ``folder``. ``source_name`` is that of its file, for messages and as its default title."""
+    file = parse_toml(text, ScenarioFile, kind="scenario", source_name=source_name)
+    with within(source_name):
         duration = checked_number("duration_s", file.duration_s, file.step_s, LONGEST_DURATION, "s")
         packages = tuple(resolve(package, folder) for package in file.packages)
         scene = None if file.scene is None else resolve(file.scene, folder)
@@ -64,7 +68,7 @@ def read_scenario(path: Path) -> Scenario:
             with within(f"requirement {table.name!r}" if table.name else f"requirement number {number}"):
                 requirements.append(read_requirement(table, model, units, range(ticks), engine.step))
     return Scenario(
-        name=path.stem if file.name is None else file.name,
+        name=Path(source_name).stem if file.name is None else file.name,
         source=source,
         model=model,
         ticks=ticks,
@@ -112,14 +116,15 @@ def _commands(
             tick = round(checked_number("at_s", table.at_s, 0.0, file.duration_s, "s") / context.step)
             if tick >= round(file.duration_s / context.step):
                 raise MetError("the scenario has ended by then; give it earlier, or raise duration_s")
+            given = table.given
             for joint in {table.engage, vars(table)["disengage"]} - {None, *(route.joint for route in file.route)}:
                 raise MetError(f"{joint} has no [[route]]; add one")
-            if table.given & {"engage_tool", "disengage_tool"} and not file.stylus:
+            if given & {"engage_tool", "disengage_tool"} and not file.stylus:
                 raise MetError('no device leads the tool; add a [stylus] with profile = "virtual-phantom"')
-            engages = table.given in ({"at_s", "engage"}, {"at_s", "engage_tool"})
+            engages = given in ({"at_s", "engage"}, {"at_s", "engage_tool"})
             if table.cable and table.cable.joint not in emulated:
                 raise MetError(f'{table.cable.joint} has no [[route]] with resource = "emulator", so no cable to pull')
-            of_device = engages or table.given == {"at_s", "cable"}
+            of_device = engages or given == {"at_s", "cable"}
             commands = [] if of_device else _read_command(table, context.blueprint, folder)
             if stopped and (engages or any(command.refused_while_stopped for command in commands)):
                 raise MetError("the arm is stopped then; add `clear_stop = true` before it")

@@ -16,6 +16,7 @@ from met_gui.scenario.requirements import Requirement
 from met_gui.scenario.retuning import Retuning
 
 SCENARIO_EVENT = "scenario"  # the kind of the event at a scenario's end, whose text is its name
+CAPTION_EVENT, NO_CAPTION = "caption", "(no caption)"  # the kind of the event of a new caption, and its text for none
 OVERLAYS = ("ghost", "trail", "frames", "forces", "centre_of_mass", "inertia")
 
 

@@ -16,20 +16,20 @@ from met_gui.engine.commands import EmergencyStop
 from met_gui.engine.engine import Engine
 from met_gui.engine.events import Event
 from met_gui.scenario.requirements import Requirement, Verdict
-from met_gui.scenario.scenario import Cue, Cues
+from met_gui.scenario.scenario import CAPTION_EVENT, NO_CAPTION, Cue, Cues
 
-_KIND, _NONE = "caption", "(no caption)"
 _HELD = 4.0  # [s] for which a command or a fault is shown
 _LONGEST = 300  # characters
 
 
 def log_caption(engine: Engine, caption: str) -> None:
-    engine.note(_KIND, caption or _NONE)
+    engine.note(CAPTION_EVENT, caption or NO_CAPTION)
 
 
 def recorded_captions(events: Sequence[Event], step: float) -> Cues:
     """A drag's commands come faster than they can be read, so a second shows only its last. A fault or STOP wins."""
-    shown = Cues([Cue(each.tick, "" if each.text == _NONE else _line(each)) for each in events if each.kind == _KIND])
+    captions = (each for each in events if each.kind == CAPTION_EVENT)
+    shown = Cues([Cue(each.tick, "" if each.text == NO_CAPTION else _line(each)) for each in captions])
     happenings, news = (each for each in events if each.kind in ("command", "fault")), list[Cue]()
     for _, together in groupby(happenings, lambda each: int(each.time)):
         event = max(reversed(list(together)), key=_is_grave)
