@@ -28,6 +28,7 @@ from met_gui.paths import MANIPULATORS, RESOURCES
 Keys = Sequence[str | int]
 Data = dict[str, Any]
 Value = TypeVar("Value")
+_FREE_TABLES = ("arguments", "parameters", "channels", "variables")  # whose keys are the user's own words
 
 
 def _step(node: Any, key: str | int) -> Any:
@@ -93,10 +94,19 @@ def rebased(value: Any, path_keys: Collection[str], old: Path, new: Path) -> Any
         return [rebased(each, path_keys, old, new) for each in value]
     if not isinstance(value, dict):
         return value
-    moved = type(value)((key, rebased(each, path_keys, old, new)) for key, each in value.items())
-    for key in (key for key in path_keys if isinstance(value.get(key), str)):
-        if (path := Path(value[key])).suffix and not path.is_absolute():  # a bundled name has no suffix
-            moved[key] = relative_path(Path(os.path.normpath(resolve(value[key], old.resolve()))), new.resolve())
+
+    def from_new(text: str) -> str:
+        path = Path(os.path.normpath(resolve(text, old.resolve())))
+        return text if Path(text).is_absolute() else relative_path(path, new.resolve())
+
+    moved = type(value)(value)
+    for key, each in value.items():
+        if key in path_keys and isinstance(each, list):  # of folders
+            moved[key] = [*map(from_new, each)]
+        elif key in path_keys and isinstance(each, str) and Path(each).suffix:  # a bundled name has none
+            moved[key] = from_new(each)
+        elif key not in _FREE_TABLES:
+            moved[key] = rebased(each, path_keys, old, new)
     return moved
 
 

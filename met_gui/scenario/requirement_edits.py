@@ -1,20 +1,13 @@
 """A user's changes to a run's requirements, and writing them into a scenario file without disturbing the rest of it."""
 
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from met_gui.errors import MetError
-from met_gui.files.places import relative_path, resolve
-from met_gui.files.toml_file import read_toml_text
-from met_gui.files.toml_text import write_toml_text
-from met_gui.scenario.reader import read_scenario
-from met_gui.scenario.requirement_tables import written_requirement
+from met_gui.scenario.requirement_tables import rewrite_requirement, written_requirement
 from met_gui.scenario.requirements import Requirement
-
-_PATH_KEYS = ("arm", "packages", "trajectory", "file", "profile", "sensor_profile")
-_FREE_TABLES = ("arguments", "parameters", "channels", "variables")  # whose keys are the user's own words
+from met_gui.scenario.sequence import open_sequence
 
 
 @dataclass(frozen=True)
@@ -64,9 +57,8 @@ def save_edits(source: Path, edits: RequirementEdits, path: Path, *, overwrite: 
 
     If ``path`` is in another folder, the files that the scenario names are named from there.
     """
-    import tomlkit
-
-    text, scenario = read_toml_text(source, kind="scenario"), read_scenario(source)
+    document = open_sequence(source)
+    scenario = document.value
     edits, step = edits.with_step(scenario.step), scenario.step
     wanted = edits.applied_to(scenario.requirements)
     for late in (each for each in wanted if each.ticks and each.ticks.stop > scenario.ticks):
@@ -74,41 +66,13 @@ def save_edits(source: Path, edits: RequirementEdits, path: Path, *, overwrite: 
             f"{source.name} ends at {scenario.ticks * step:g} s, before the requirement {late.title!r} does; "
             "edit that, or keep what you have done since with Save as scenario"
         )
-    document = tomlkit.parse(text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n") + "\n")
-    tables: Any = document.get("requirement", tomlkit.aot())
-    for place, old in reversed(list(enumerate(scenario.requirements))):
-        if (new := edits.changed.get(old, old)) is None:
-            del tables[place]
-        elif new != old:
-            _update(tables[place], written_requirement(old, step), written_requirement(new, step))
-    is_inline, appended = isinstance(tables, tomlkit.items.Array), ""
-    for table in (written_requirement(each, step) for each in edits.beyond(scenario.requirements)):
-        if is_inline:
-            tables.append(inline := tomlkit.inline_table())
-            inline.update(table)
-        else:
-            appended += f"\n[[requirement]]\n{tomlkit.dumps(table)}"
-    if (folder := path.absolute().parent.resolve()) != source.absolute().parent.resolve():
-        _rename_paths(document, source.absolute().parent, folder)
-    edited = tomlkit.dumps(document).rstrip("\n") + "\n" + appended
-    write_toml_text(edited.replace("\n", "\r\n") if "\r\n" in text else edited, path, overwrite=overwrite)
-
-
-def _update(table: MutableMapping[str, object], old: Mapping[str, object], new: Mapping[str, object]) -> None:
-    """Touch only the keys that change, so that the others keep their comments and their defaults."""
-    for key in [key for key in table if key not in new]:
-        del table[key]
-    for key, value in new.items():
-        if value != old.get(key) or (key not in table and key.startswith(("at_least", "at_most"))):
-            table[key] = value
-
-
-def _rename_paths(node: Any, before: Path, after: Path, key: str = "") -> None:
-    members = node.items() if isinstance(node, Mapping) else enumerate(node) if isinstance(node, list) else ()
-    for place, member in list(members):
-        name = place if isinstance(place, str) else key
-        if not isinstance(member, str):
-            if name not in _FREE_TABLES:
-                _rename_paths(member, before, after, name)
-        elif name in _PATH_KEYS and (Path(member).suffix or name == "packages") and not Path(member).is_absolute():
-            node[place] = relative_path(resolve(member, before), after)
+    with document.edit("Edit the requirements") as data:
+        tables = data.get("requirement", [])
+        for place, old in reversed(list(enumerate(scenario.requirements))):
+            if (new := edits.changed.get(old, old)) is None:
+                del tables[place]
+            elif new != old:
+                rewrite_requirement(tables[place], old, new, step)
+        tables += [written_requirement(each, step) for each in edits.beyond(scenario.requirements)]
+        data["requirement"] = tables or None
+    document.save(path, overwrite=overwrite)

@@ -119,3 +119,13 @@ def written_requirement(requirement: Requirement, step: float, origin: int = 0) 
         if math.isfinite(bound):
             table[key + suffix] = float(f"{bound * requirement.per_si:.15g}") if suffix == "_deg" else bound
     return {key: int(v) if isinstance(v, float) and v.is_integer() and abs(v) < 1e15 else v for key, v in table.items()}
+
+
+def rewrite_requirement(table: dict[str, object], old: Requirement, new: Requirement, step: float) -> None:
+    """Change only the keys that differ, so that the others keep their comments and their defaults."""
+    before, after = written_requirement(old, step), written_requirement(new, step)
+    for key in table.keys() - after.keys():
+        del table[key]
+    for key, value in after.items():
+        if value != before.get(key) or (key not in table and key.startswith(("at_least", "at_most"))):
+            table[key] = value

@@ -90,7 +90,8 @@ def _command_clips(tables: list[Data]) -> Iterator[Clip]:
         else:
             latest[gesture] = [place]
             groups.append(latest[gesture])
-    for group in (each for group in groups for each in ([group] if len(group) > 2 else [[one] for one in group])):
+    spans = [each for each in groups if len(each) > 2]  # two in a row are no gesture
+    for group in (*spans, *([place] for each in groups if len(each) <= 2 for place in each)):
         first, last = tables[group[0]], tables[group[-1]]
         text = _command_text([tables[place] for place in group])
         yield Clip("command", tuple(group), first["at_s"], last["at_s"] + _lasts(last), text)
@@ -115,7 +116,7 @@ def clips(data: Data) -> list[Clip]:
         start, until = (table.get("at_s", end),) * 2 if "joint" in table else (start, until)
         words = f"{table['measure'].replace('_', ' ')} of {table.get('channel') or table.get('joint')}"
         found.append(Clip("requirement", (place,), start, until, table.get("name") or words))
-    found.sort(key=lambda clip: (list(TABLES).index(clip.lane), clip.start))
+    found.sort(key=lambda clip: (list(TABLES).index(clip.lane), clip.start, clip.places[0]))
     numbers = iter(range(1, len(found) + 1))
     return [replace(each, text=f"View {next(numbers)}") if each.lane == "camera" else each for each in found]
 

@@ -14,14 +14,15 @@ import numpy as np
 
 from met_gui.engine.channels import vector_channels
 from met_gui.engine.engine import Engine
+from met_gui.engine.events import Event
 from met_gui.engine.telemetry import Progress, no_progress
-from met_gui.errors import MetError
 from met_gui.features.cartesian.state import TRAVELLING
 from met_gui.features.controller.commands import SetController
 from met_gui.features.harmonic.hmdp_update import RemoteUpdate
 from met_gui.features.structure.channels import coordinate_channels
 from met_gui.features.structure.readback import structure_of
 from met_gui.model.geometry import Array
+from met_gui.model.notes import list_names
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.requirements import Requirement, Verdict
 from met_gui.scenario.scenario import Scenario
@@ -52,6 +53,12 @@ class Cuts:
     @property
     def seconds(self) -> float:
         return sum(map(len, self.spans)) * self.step
+
+    def describe(self) -> str:
+        said = f"Cut {self.seconds:g} s of waiting." if self.spans else "There is no waiting to cut."
+        if self.kept_for:
+            said += f" A wait is kept for {list_names(map(repr, self.kept_for))}, whose value a cut would change."
+        return said
 
     def tick(self, tick: int) -> int:
         """Return where a tick comes in the shortened scenario."""
@@ -124,14 +131,14 @@ def _is_under_way(engine: Engine) -> bool:
 
 @dataclass(frozen=True)
 class Watched:
-    """What a scenario did."""
+    """What a scenario did, as far as its state stayed finite."""
 
     rests: list[range]  # the ticks before a command, or before the end, in which nothing happened
     poses: dict[int, Array]  # where everything was just before each command, and at the end
     names: list[str]  # of the channels in a pose
     tolerance: Array  # within which each is the same in another run
     verdicts: list[Verdict]
-    faults: list[object]  # the kind of each
+    faults: list[Event]
 
 
 def watch(scenario: Scenario, progress: Progress = no_progress) -> Watched:
@@ -145,7 +152,7 @@ def watch(scenario: Scenario, progress: Progress = no_progress) -> Watched:
             progress(start / scenario.ticks)
             was_under_way = _is_under_way(engine)
             if not engine.advance(min(look, end - start)):
-                raise MetError(f"at {engine.time:g} s: {engine.log.faults[-1].text}")
+                return Watched(rests, poses, pose.names, SAME + pose.play, player.verdicts, player.faults)
             player.poll()
             rows, (events, seen) = pose.rows(start), engine.events_since(seen)
             if was_under_way or any(each.tick < end and each.kind != "requirement" for each in events):
@@ -157,7 +164,7 @@ def watch(scenario: Scenario, progress: Progress = no_progress) -> Watched:
             since = quiet.pop()[0]
         if since < end:
             rests.append(range(since, end))
-    return Watched(rests, poses, pose.names, SAME + pose.play, player.verdicts, [type(f.facts) for f in player.faults])
+    return Watched(rests, poses, pose.names, SAME + pose.play, player.verdicts, player.faults)
 
 
 def foreseeable(scenario: Scenario) -> Scenario:
@@ -213,13 +220,13 @@ def find_cuts(scenario: Scenario, progress: Progress = no_progress) -> Cuts:
     while spans := _spare(flown.rests, [*kept, *(each.ticks for each in held)], step):
         cuts = Cuts(step, spans)
         tried = watch(cuts.applied_to(scenario), lambda share: progress(0.8 + 0.2 * share))
-        misses = ((tick, np.abs(pose - tried.poses[cuts.tick(tick)])) for tick, pose in flown.poses.items())
+        misses = ((tick, np.abs(pose - tried.poses.get(cuts.tick(tick), np.inf))) for tick, pose in flown.poses.items())
         strays = [tick for tick, miss in misses if (miss > flown.tolerance).any()]
         pairs = zip(flown.verdicts, tried.verdicts, strict=True)
         changed = [one.requirement for one, other in pairs if not _is_same_verdict(one, other)]
         if within := [r for r in changed if r not in held and any(s.start in r.ticks for s in spans) and not strays]:
             held += within
-        elif strays or changed or tried.faults != flown.faults:
+        elif strays or changed or [type(f.facts) for f in tried.faults] != [type(f.facts) for f in flown.faults]:
             first = min([*strays, *(each.ticks.stop for each in changed), scenario.ticks])
             kept.append(max((span for span in spans if span.stop <= first), key=lambda s: s.stop, default=spans[0]))
         else:

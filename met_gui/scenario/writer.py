@@ -8,34 +8,44 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from met_gui.engine.commands import Command, Disengage, EmergencyStop, Engage, Reset, SetEffortLimit, SetMode, SetMonitor, SetServo
+from met_gui.engine.commands import (
+    Command,
+    Disengage,
+    EmergencyStop,
+    Engage,
+    Reset,
+    SetEffortLimit,
+    SetMode,
+    SetMonitor,
+    SetServo,
+)
 from met_gui.engine.commands.base import written_positions
+from met_gui.engine.feature import Blueprint
+from met_gui.engine.readback import Readback
+from met_gui.engine.run_log import Journal
+from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.features.cartesian.commands import Travel, Waypoint
 from met_gui.features.cartesian.readback import read_flight
 from met_gui.features.catalog import new_engine
 from met_gui.features.teleoperation.commands import DisengageTool, EngageTool
 from met_gui.files.places import relative_path
+from met_gui.files.toml_document import Data
 from met_gui.files.toml_file import LARGEST_FILE, require_modest_shape
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
+from met_gui.model.drive import SERVO_SETTINGS
+from met_gui.model.geometry import Vector
 from met_gui.model.loading import bundled_arms, example_models, read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.scene_file import holds_scene_of
+from met_gui.recording.run import Run, readback_at
 from met_gui.routing.route import THE_TOOL, Route
+from met_gui.scenario.reader import parse_scenario
 from met_gui.scenario.requirement_tables import written_requirement
 from met_gui.scenario.requirements import Requirement
 from met_gui.scenario.route_tables import written_route, written_stylus
 from met_gui.scenario.scenario import CAPTION_EVENT, NO_CAPTION, ArmSource
 from met_gui.scenario.schema import LONGEST_DURATION
-from met_gui.engine.feature import Blueprint
-from met_gui.engine.readback import Readback
-from met_gui.engine.run_log import Journal
-from met_gui.engine.telemetry import Progress, no_progress
-from met_gui.files.toml_document import Data
-from met_gui.model.drive import SERVO_SETTINGS
-from met_gui.model.geometry import Vector
-from met_gui.recording.run import Run, readback_at
-from met_gui.scenario.reader import parse_scenario
 from met_gui.scenario.waiting import foreseeable, watch
 from met_gui.session import Session
 
@@ -207,7 +217,8 @@ def recorded_scenario(
         raise error.with_hint(f"perhaps {remedy}") from None
     if foreseeable(scenario).ticks == scenario.ticks:  # the user's code is not run unasked
         again = watch(scenario, progress)
-        for name, value, tolerance in zip(again.names, again.poses[scenario.ticks], again.tolerance, strict=True):
+        end = again.poses.get(scenario.ticks, again.tolerance * math.inf)
+        for name, value, tolerance in zip(again.names, end, again.tolerance, strict=True):
             if name in run and abs(miss := run[name][-1] - value) > tolerance:
                 where = f"{abs(miss):.2g} {run.units[name]} away in {name}"
                 raise MetError(f"the recording's commands alone end {where}, so {remedy}")

@@ -178,7 +178,7 @@ def test_a_saved_scenario_begins_at_the_last_reset_with_the_gains_of_then(tmp_pa
     assert 'arm = "arms/mine.toml"' in (tmp_path / "done.toml").read_text()
     scenario = read_scenario(tmp_path / "done.toml")
     gains = commands.SetServo("elbow", {"kp": 700.0, "kd": 40.0})
-    assert scenario.commands == ((0, gains), (1250, commands.Move({"elbow": 0.4})))
+    assert scenario.commands == ((0, gains), (30_250, commands.Move({"elbow": 0.4})))
     ours, theirs = (last_minute(each)["elbow.torque"][-1000:] for each in (played(scenario).engine, engine))
     assert_array_equal(ours.round(9), theirs.round(9))
 

@@ -25,7 +25,9 @@ from met_gui.recording.run import Run
 from met_gui.recording.writer import write_recording
 from met_gui.scenario.requirement_edits import RequirementEdits
 from met_gui.scenario.requirements import Requirement
-from met_gui.scenario.writer import save_as_scenario
+from met_gui.scenario.sequence import cut_waiting, new_sequence
+from met_gui.scenario.waiting import Cuts
+from met_gui.scenario.writer import Flown
 
 _EVERY_CHANNEL = "Write every channel of the replay, or of the live arm's last minute"
 _EXPORTS = {
@@ -45,7 +47,7 @@ class RunFiles(QObject):
         self._jobs, self._requirements = runs.controls.jobs, requirements
         tip = "Keep the last minute as a recording, whether or not Record was on"
         self.last_minute = action(self, "Save the &last minute", tip, self._save_last_minute, "Ctrl+M")
-        tip = "Write every command since the arm was opened or reset, and the requirements, as a scenario"
+        tip = "Write every command since the arm was opened or reset, and the requirements, with the waiting cut"
         self.scenario = action(self, "Save as sc&enario…", tip, self.ask_for_scenario)
         self.exports = {
             suffix: action(self, text, tip, partial(self._ask_for_export, suffix, kind))
@@ -110,11 +112,20 @@ class RunFiles(QObject):
                 self._runs.controls.refuse(f"Cannot save {path}: a scenario is TOML, so end the name with .toml")
                 return
             edits, wanted = self._requirements.edits, self._requirements.live
-            write = partial(save_as_scenario, session, source, path, wanted, overwrite=is_file(path))
-            self._jobs.start(lambda _: write(), partial(announce, path, edits), title=f"Saving {path.name}")
+            overwrite = is_file(path)  # the dialog has just asked
 
-        def announce(path: Path, edits: RequirementEdits, left_out: list[Requirement]) -> None:
+            def work(progress: Progress) -> tuple[Cuts, list[Requirement]]:
+                flown = Flown.of(session)
+                document = new_sequence(flown.text(source, path.absolute().parent.resolve(), wanted), path)
+                cuts = cut_waiting(document, progress)
+                document.save(overwrite=overwrite)
+                return cuts, [each for each in wanted if not flown.covers(each)]
+
+            self._jobs.start(work, lambda found: announce(path, edits, *found), title=f"Saving {path.name}")
+
+        def announce(path: Path, edits: RequirementEdits, cuts: Cuts, left_out: list[Requirement]) -> None:
             self.saved.emit(path)
+            self.exported.emit(f"Saved {path.name}. {cuts.describe()}")
             if left_out:
                 names = list_names(each.title for each in left_out)
                 self._runs.controls.refuse(f"{path.name} starts at the last reset, so it leaves out {names}")
