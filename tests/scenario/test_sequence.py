@@ -128,7 +128,7 @@ def test_a_recording_that_begins_midway_becomes_a_scenario_or_is_refused(tmp_pat
     again = played(new_sequence(recorded_scenario(run, [], tmp_path), tmp_path / "a.toml").value).engine
     assert again.readback.drive("elbow").servo.kp == 777
     assert again.readback.positions == pytest.approx(engine.readback.positions, abs=2e-4)
-    engine.submit(AddPayload(Payload(1.0, held=True)))
+    engine.submit(AddPayload(Payload(1.0, inertia=(0.01, 0.01, 0.01, 0, 0, 0), held=True)))
     engine.advance(100)
     with pytest.raises(MetError, match="began with a payload"):
         recorded_scenario(next_run(engine, 0.5, engine.log.count)[0], [], tmp_path)
