@@ -11,9 +11,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from met_gui.console.preferences import Preferences
+from met_gui.console.runs.demo_list import PICTURE_SIZE
 from met_gui.console.shell.main_window import MainWindow
 from met_gui.console.state.loading import prepare_model
-from met_gui.console.workspaces.review.presentation import PICTURE_SIZE
 from met_gui.console.workspaces.review.video import VideoRenderer, run_for_video
 from met_gui.files.demos import demos
 from met_gui.scenario.reader import read_scenario

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from met_gui.files.toml_file import read_toml_text
 from met_gui.paths import RESOURCES
 
 DEMOS = RESOURCES / "demos"
@@ -16,25 +17,29 @@ _ORDER = (
 
 @dataclass(frozen=True)
 class Demo:
-    name: str
+    path: Path
     title: str
     description: str
+    picture: Path
 
     @property
-    def path(self) -> Path:
-        return DEMOS / f"{self.name}.toml"
+    def name(self) -> str:
+        return self.path.stem
 
-    @property
-    def picture(self) -> Path:
-        return self.path.with_suffix(".png")
+
+def read_demo(path: Path, picture: Path) -> Demo:
+    """Read only as much of a scenario as a list shows."""
+    try:
+        head = tomllib.loads(read_toml_text(path, kind="scenario").partition("\n[")[0])
+    except (ValueError, RecursionError):  # opening it says what is wrong
+        head = {}
+    return Demo(path, str(head.get("name", path.stem)), str(head.get("description", "")), picture)
 
 
 @cache
 def demos() -> tuple[Demo, ...]:
     """Return them in the order of the gallery."""
-    texts = ((name, (DEMOS / f"{name}.toml").read_text("utf-8")) for name in _ORDER)
-    heads = ((name, tomllib.loads(text.partition("\n[")[0])) for name, text in texts)
-    return tuple(Demo(name, head["name"], head["description"]) for name, head in heads)
+    return tuple(read_demo(DEMOS / f"{name}.toml", DEMOS / f"{name}.png") for name in _ORDER)
 
 
 def demo_or_file(text: str) -> str:

@@ -17,6 +17,7 @@ from met_gui.console.formatting import menu_text, spoken
 from met_gui.console.jobs import Job, JobSlot
 from met_gui.console.preferences import Preferences, package_folders, remember_package_folder
 from met_gui.console.runs.code_prompt import CodePrompt
+from met_gui.console.runs.demo_list import DemoList
 from met_gui.console.runs.documents import DocumentSaver, ModelDocument, model_document
 from met_gui.console.state.loading import (
     OpenedArm,
@@ -37,7 +38,7 @@ from met_gui.console.worker import Progress
 from met_gui.errors import ErrorCode, MetError
 from met_gui.features.controller.code import KINDS
 from met_gui.features.controller.commands import controller_in_force, controllers_among
-from met_gui.files.demos import DEMOS, demos
+from met_gui.files.demos import DEMOS
 from met_gui.files.places import is_file
 from met_gui.files.toml_document import TomlDocument
 from met_gui.files.toml_file import toml_kind
@@ -124,8 +125,8 @@ class ArmFiles(QObject):
         self.save_as_action = action(self, "Save the arm &as…", tip, lambda: self._with_document(self.saver.save_as))
         self.bundled = {name: self._bundled_action(name) for name in bundled_arms()}
         self.examples = menu("&Example mechanisms", window, *map(self._bundled_action, example_models()))
-        offered = (action(self, menu_text(d.title), d.description, partial(self.open, str(d.path))) for d in demos())
-        self.demos = menu("&Demos", window, *offered)
+        self.demo_list = DemoList(window, preferences, self.open)
+        self.demos = self.demo_list.menu
         self.recent = menu("Open &recent", window)
         self._list_recent()
         runs.arm_taken.connect(self._note_opened)

@@ -18,7 +18,6 @@ from met_gui.engine.telemetry import Ring, StoredRows
 from met_gui.files.demos import DEMOS
 from met_gui.files.places import is_file
 from met_gui.recording.writer import write_recording
-from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.requirement_edits import save_edits
 from met_gui.scenario.requirements import Requirement
 
@@ -96,7 +95,7 @@ class RequirementActions(QObject):
 
     def _save_live(self, then: _Then) -> None:
         arm = self._runs.arm
-        if not (isinstance(arm.script, ScenarioPlayer) and arm.source):
+        if not arm.scenario_file:
             self._run_files.ask_for_scenario(then)
         elif arm.path.parent == DEMOS:
             offered = Path.home() / arm.path.name

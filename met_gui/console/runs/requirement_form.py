@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Protocol
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLabel, QLineEdit, QWidget
@@ -10,7 +12,6 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLabel, QLineEdit, QWid
 from met_gui.console import theme
 from met_gui.console.formatting import parse_number, printable, sentence, shown_unit, spoken
 from met_gui.console.live_plots.labels import channel_in_words
-from met_gui.console.runs.requirement_set import RequirementSet
 from met_gui.console.state.display import DisplayState
 from met_gui.console.widgets.forms import settings_grid
 from met_gui.console.widgets.pages import Remark
@@ -67,12 +68,26 @@ def _number_field(name: str, tip: str, placeholder: str) -> QLineEdit:
     return field
 
 
+class Requirements(Protocol):
+    """What the form edits: the displayed run's ``RequirementSet``, or a sequence's requirements."""
+
+    @property
+    def verdicts(self) -> list[Verdict]: ...
+    @property
+    def end(self) -> int: ...
+    @property
+    def is_stale(self) -> bool: ...
+    def try_out(self, requirement: Requirement, rows: Telemetry, then: Callable[[Verdict], object]) -> None: ...
+    def end_trial(self) -> None: ...
+    def change(self, old: Requirement | None, new: Requirement | None, rows: Telemetry | None = None) -> None: ...
+
+
 class RequirementForm(QDialog):
     def __init__(
         self,
         window: QWidget,
         display: DisplayState,
-        requirements: RequirementSet,
+        requirements: Requirements,
         rows: Telemetry,
         start: Requirement,
         old: Requirement | None,
@@ -102,11 +117,11 @@ class RequirementForm(QDialog):
             wanted = self._requirement(bounded=True)
             if wanted != self._old and any(each.requirement == wanted for each in self._requirements.verdicts):
                 raise MetError("That requirement is there already")
+            if wanted != self._old:
+                self._requirements.change(self._old, wanted, self._rows)
         except MetError as error:
             self._refuse(error)
             return
-        if wanted != self._old:
-            self._requirements.change(self._old, wanted, self._rows)
         super().accept()
 
     def _make_fields(self) -> None:

@@ -170,6 +170,7 @@ class OpenedArm:
     stamp: Stamp = None  # of the file, as it was read
     script: ScenarioPlayer | OpenedRecording | None = None  # what gives the commands, if not the user
     reloaded: bool = False
+    is_draft: bool = False  # its scenario is a sequence in Build, which no file holds as it is
     rerun: bool = False  # the same scenario again, with the user's tuning and requirements
     given: Manipulator | None = None  # the model before MET chose the drive values that it lacks
     text: str = ""  # of its file as it was read, if that is a model in TOML
@@ -177,6 +178,11 @@ class OpenedArm:
     @property
     def engine(self) -> Engine:
         return self.session.engine
+
+    @property
+    def scenario_file(self) -> Path | None:
+        """The file that holds the scenario which is being played, if one does."""
+        return self.path if isinstance(self.script, ScenarioPlayer) and self.source and not self.is_draft else None
 
 
 @dataclass(frozen=True)
@@ -242,14 +248,22 @@ def prepare_scenario(path: Path, progress: Progress) -> OpenedArm | WaitingCode:
 
 
 def prepare_playing(
-    scenario: Scenario, path: Path, progress: Progress, source: ArmSource | None = None, stamp: Stamp = None
+    scenario: Scenario,
+    path: Path,
+    progress: Progress,
+    source: ArmSource | None = None,
+    stamp: Stamp = None,
+    *,
+    is_draft: bool = False,
 ) -> OpenedArm | WaitingCode:
     """With no ``source``, no file holds the scenario or its arm, as for a study's case."""
     codes, play = controllers_among(command for _, command in scenario.commands), partial(ScenarioPlayer, scenario)
 
     def prepare(progress: Progress) -> OpenedArm:
         player = load_code(progress, play) if codes else play()
-        return replace(_around(player.session, path, progress), source=source, script=player, stamp=stamp)
+        return replace(
+            _around(player.session, path, progress), source=source, script=player, stamp=stamp, is_draft=is_draft
+        )
 
     return _unless_it_runs_code(WaitingCode(path, codes, prepare, scenario), progress)
 
@@ -259,7 +273,7 @@ def prepare_rerun(arm: OpenedArm, retuning: Retuning, progress: Progress) -> Ope
     assert isinstance(arm.script, ScenarioPlayer)
     progress(0.1, "Checking the scenario")
     stamp = stamp_of(arm.path)
-    scenario = replace(read_scenario(arm.path) if arm.source else arm.script.scenario, retuning=retuning)
+    scenario = replace(read_scenario(arm.path) if arm.scenario_file else arm.script.scenario, retuning=retuning)
     codes, play = controllers_among(command for _, command in scenario.commands), partial(ScenarioPlayer, scenario)
 
     def prepare(progress: Progress) -> OpenedArm:
@@ -268,7 +282,9 @@ def prepare_rerun(arm: OpenedArm, retuning: Retuning, progress: Progress) -> Ope
         except MetError as error:
             raise error.with_hint("File ▸ Reload runs it without your tuning") if retuning else error from None
         opened = _around(player.session, arm.path, progress)
-        return replace(opened, source=arm.source and scenario.source, script=player, stamp=stamp, rerun=True)
+        return replace(
+            opened, source=arm.source and scenario.source, script=player, stamp=stamp, rerun=True, is_draft=arm.is_draft
+        )
 
     return _unless_it_runs_code(WaitingCode(arm.path, codes, prepare, scenario), progress)
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import cast
 
-from met_gui.console.workspaces.build.editor import WORKSPACE, BuildEditor, BuildPage
+from met_gui.console.workspaces.build.editor import TIMELINE, WORKSPACE, BuildEditor, BuildPage
 from met_gui.console.workspaces.build.panel import BuildActions, BuildPanel, PageMaker
 from met_gui.console.workspaces.build.scene_document import OpenScene
 from met_gui.console.workspaces.common import BorrowedKeys
@@ -30,6 +30,7 @@ PAGES = {
     "Drive": _page("drive_page", "DrivePage"),
     "Sizing": _page("sizing_page", "SizingPage"),
     "Scene": _page("scene_page", "ScenePage"),
+    "Sequence": _page("sequence_page", "SequencePage"),
 }
 
 
@@ -45,7 +46,8 @@ def install(context: WindowContext) -> Plugin:
     keys = {"Ctrl+Z": actions.undo, "Ctrl+Shift+Z": actions.redo, "Ctrl+S": actions.save}
     BorrowedKeys(context.workspaces, WORKSPACE, keys)
     entries = actions.undo, actions.redo, None, actions.save, actions.save_as, None, editor.apply_action
-    panels = {WORKSPACE: lambda: BuildPanel(editor, actions, PAGES)}
+    timeline = _page("sequence_page", "TimelinePanel")
+    panels = {WORKSPACE: lambda: BuildPanel(editor, actions, PAGES), TIMELINE: lambda: timeline(editor)}
     return Plugin(
         panels,
         _WORKSPACE,

@@ -28,7 +28,7 @@ from met_gui.scene import fittings, strokes
 from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.picture import Label, Picture, PosedArm
 
-WORKSPACE = "Build"
+WORKSPACE, TIMELINE = "Build", "Sequence"  # the second is the panel that comes with that page
 
 
 class BuildEditor(QObject):
@@ -49,7 +49,7 @@ class BuildEditor(QObject):
         self.pose: dict[str, float] = {}  # of the preview, by joint
         self.link = ""  # the selected one. Its joint is selected with it
         self.is_pending = False  # whether there are edits that the running arm lacks
-        self._documents: dict[str, TomlDocument[Any]] = {}  # besides the model's, by kind
+        self.documents: dict[str, TomlDocument[Any]] = {}  # besides the model's, by kind
         self._previewing = self._was_running = False
         self._composed: tuple[Manipulator, Manipulator] | None = None  # the document's model, and that with additions
         self._running: Manipulator | None = None  # what the running arm was made from, once Build has been used
@@ -96,10 +96,10 @@ class BuildEditor(QObject):
 
     def hold(self, kind: str, document: TomlDocument[Any] | None) -> None:
         """Take a page's own document, such as a scene. Its edits refresh Build, and unsaved ones are asked about."""
-        if old := self._documents.pop(kind, None):
+        if old := self.documents.pop(kind, None):
             old.listeners.remove(self.refresh)
         if document:
-            self._documents[kind] = document
+            self.documents[kind] = document
             document.listeners.append(self.refresh)
         self.refresh()
 
@@ -258,7 +258,7 @@ class BuildEditor(QObject):
             Unsaved(
                 f"Unsaved {kind}", f"The {kind} has changes that are not saved. Save it first?", partial(save, each)
             )
-            for kind, each in self._documents.items()
+            for kind, each in self.documents.items()
             if each.dirty
         ]
 
@@ -280,6 +280,10 @@ class BuildPage(Page):
     def document(self) -> TomlDocument[Any] | None:
         """What Undo, Redo and Save act on while this page is on top."""
         return self.editor.document
+
+    def before_saving(self, then: Callable[[], object]) -> None:
+        """Call ``then`` once the document is ready to be saved."""
+        then()
 
     def refresh(self) -> None:
         """Show the document and the selection. Called as the page comes on top, and on each change while it is."""

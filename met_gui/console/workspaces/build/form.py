@@ -35,7 +35,8 @@ from met_gui.files.toml_file import UNITS, JointKind, Table
 _DEGREES = re.compile(r"_deg(?=(_s2?)?$)")
 _SUFFIX = re.compile(r"_(deg_s2|deg_s|m_s2|m_s|deg|m|s|hz|db)$")
 _SUFFIX_UNITS = {"deg_s2": "°/s²", "deg_s": "°/s", "m_s2": "m/s²", "m_s": "m/s", "deg": "°", "hz": "Hz", "db": "dB"}
-_PLACE = re.compile(r"^((\w+ '[^']*'|\w+ number \d+|\w+): )+")  # such as "joint 'elbow': servo: "
+# Such as "joint 'elbow': servo: ".
+_PLACE = re.compile(r"^((\w+ '[^']*'|\w+ number \d+(, at \S+ s)?|\w+): )+")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Field:
         default = None if parameter.default is REQUIRED else parameter.default
         if _DEGREES.search(key):
             default = default and _times(default, math.degrees(1.0))
-        made = cls._plain((*at, key), parameter.kind, default, parameter.help)
+        made = cls.of_hint((*at, key), parameter.kind, default, parameter.help)
         choices = parameter.choices or made.choices
         return replace(replace(made, unit=made.unit or unit, choices=choices), **changes)
 
@@ -80,10 +81,11 @@ class Field:
         """Return the field of one of a schema's keys. Give its ``unit`` unless the key ends in one."""
         info = next(info for name, info in schema.model_fields.items() if (info.alias or name) == key)
         default = None if info.is_required() or info.default_factory else info.default
-        return replace(cls._plain((*at, key), info.annotation, default, info.description or ""), **changes)
+        return replace(cls.of_hint((*at, key), info.annotation, default, info.description or ""), **changes)
 
     @classmethod
-    def _plain(cls, keys: tuple[str | int, ...], hint: Any, default: Any, tip: str) -> "Field":
+    def of_hint(cls, keys: tuple[str | int, ...], hint: Any, default: Any = None, tip: str = "") -> "Field":
+        """Return the field of a key whose value has that type."""
         while get_origin(hint) in (Annotated, Union, UnionType):
             hint = next(each for each in get_args(hint) if each is not NoneType)
         key = str(keys[-1])
@@ -130,6 +132,11 @@ def _shape(declared: Field) -> Field:
 
 def _times(value: Any, factor: float) -> Any:
     return [each * factor for each in value] if isinstance(value, list | tuple) else value * factor
+
+
+def without_place(refusal: str) -> str:
+    """Leave out where in the file it is, which a refusal beside its field need not say."""
+    return _PLACE.sub("", refusal)
 
 
 def figures(value: float) -> str:
@@ -264,7 +271,7 @@ class FormRow:
             for entry in typed:
                 entry.setModified(True)
             self._form.refresh()
-            self.refusal.say(_PLACE.sub("", str(error)), "alarm")
+            self.refusal.say(without_place(str(error)), "alarm")
             return False
         for entry in (entry for entry in typed if entry.hasFocus()):
             entry.selectAll()

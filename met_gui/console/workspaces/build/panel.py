@@ -22,12 +22,15 @@ class BuildActions(QObject):
     def __init__(self, editor: BuildEditor) -> None:
         super().__init__(editor)
         self.document: TomlDocument[Any] | None = None
+        self.page: BuildPage | None = None
         files = editor.context.files
         self.undo = action(self, "&Undo", "Take back the last edit", self._on(TomlDocument.undo), icon="undo")
         self.redo = action(self, "&Redo", "Make that edit again", self._on(TomlDocument.redo), icon="redo")
-        self.save = editor.action("&Save", "Save this page's file, keeping its comments", self._on(files.saver.save))
+        self.save = editor.action(
+            "&Save", "Save this page's file, keeping its comments", self._saving(files.saver.save)
+        )
         tip = "Save this page's file under another name"
-        self.save_as = editor.action("Save &as…", tip, self._on(files.saver.save_as))
+        self.save_as = editor.action("Save &as…", tip, self._saving(files.saver.save_as))
         self.follow(None)
 
     def follow(self, document: TomlDocument[Any] | None) -> None:
@@ -40,6 +43,9 @@ class BuildActions(QObject):
 
     def _on(self, act: Callable[[TomlDocument[Any]], object]) -> Callable[[], object]:
         return lambda: self.document and act(self.document)
+
+    def _saving(self, save: Callable[[TomlDocument[Any]], object]) -> Callable[[], object]:
+        return lambda: self.page and self.page.before_saving(self._on(save))
 
 
 class BuildPanel(QWidget):
@@ -84,6 +90,7 @@ class BuildPanel(QWidget):
         page = self._stack.currentWidget()
         if not isinstance(page, BuildPage):
             return
+        self.commands.page = page
         self.commands.follow(document := page.document)
         page.refresh()
         if document is None:

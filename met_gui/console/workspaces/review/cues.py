@@ -15,7 +15,6 @@ from met_gui.console.view3d.viewport import Viewport
 from met_gui.console.workspaces.plugin import WindowContext
 from met_gui.console.workspaces.review.captions import CaptionCards, checks, log_caption
 from met_gui.console.workspaces.space.drawing import SpaceDrawing
-from met_gui.files.demos import demos
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.scenario import Cue, Cues, Shot
 from met_gui.scene.camera import Camera
@@ -24,6 +23,13 @@ from met_gui.scene.camera import Camera
 def shot_of(camera: Camera) -> Shot:
     x, y, z = camera.target.tolist()
     return Shot(camera.azimuth, camera.elevation, (x, y, z), camera.pixel_size * min(camera.width, camera.height))
+
+
+def place_camera(view: ArmView, shot: Shot) -> None:
+    camera = view.camera
+    camera.azimuth, camera.elevation, camera.target = shot.azimuth, shot.elevation, np.array(shot.look_at)
+    camera.distance = shot.span / (2.0 * float(camera.half_view.min()))
+    view.keep_camera()
 
 
 def space_drawing(view: ArmView) -> SpaceDrawing:
@@ -76,10 +82,7 @@ class CueApplier:
             self._view.set_standard_view("isometric")
 
     def place(self, shot: Shot) -> None:
-        camera = self._view.camera
-        camera.azimuth, camera.elevation, camera.target = shot.azimuth, shot.elevation, np.array(shot.look_at)
-        camera.distance = shot.span / (2.0 * float(camera.half_view.min()))
-        self._view.keep_camera()
+        place_camera(self._view, shot)
         self._placed = shot, self._camera_state()
 
     def _camera_state(self) -> tuple[float, ...]:
@@ -170,7 +173,7 @@ class CuePlayer(QObject):
             self._skip_to(next((tick for tick in ticks if now < tick < scenario.ticks), scenario.ticks))
 
     def step_demo(self, *, forward: bool) -> None:
-        paths, now = [demo.path for demo in demos()], self._context.runs.arm.path
+        paths, now = [demo.path for demo in self._context.files.demo_list.all], self._context.runs.arm.path
         place = paths.index(now) + (1 if forward else -1) if now in paths else 0 if forward else -1
         if 0 <= place < len(paths):
             self._context.files.open(str(paths[place]))

@@ -5,15 +5,27 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QObject, QSize, Qt, QTimer
-from PySide6.QtGui import QAction, QIcon, QKeyEvent, QKeySequence, QPixmap, QResizeEvent
+from PySide6.QtCore import QByteArray, QObject, QPoint, QSize, Qt, QTimer
+from PySide6.QtGui import QAction, QIcon, QImage, QKeyEvent, QKeySequence, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem, QToolBar, QWidget
 
 from met_gui.console import theme
 from met_gui.console.formatting import tooltip
+from met_gui.console.runs.demo_list import PICTURE_SIZE
 from met_gui.console.runs.run_actions import RunActions, speed_name
 from met_gui.console.view3d.arm_view import save_window
-from met_gui.console.widgets.parts import Readout, StopButton, action, button, button_row, label, row, switch, vbox
+from met_gui.console.widgets.parts import (
+    Readout,
+    StopButton,
+    action,
+    button,
+    button_row,
+    label,
+    menu,
+    row,
+    switch,
+    vbox,
+)
 from met_gui.console.workspaces.common import reporting, wide
 from met_gui.console.workspaces.plugin import WindowContext
 from met_gui.console.workspaces.review.cues import CuePlayer
@@ -48,7 +60,6 @@ def screenshot_action(context: WindowContext) -> QAction:
     return action(context.window, "Save a &screenshot", tip, save, "Ctrl+F11", short="Screenshot")
 
 
-PICTURE_SIZE = QSize(400, 225)
 _NARROWEST, _LOWEST, _GAP = 135, 56, 8  # [pixels]
 
 
@@ -66,7 +77,7 @@ class _Tiles(QListWidget):
         self.setMinimumWidth(_NARROWEST + 30)
         self.setAccessibleName("Demos")
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
+    def fit(self) -> None:
         room = self.viewport().size() - QSize(4, 4)
         columns, words = max(1, room.width() // _NARROWEST), 2 * self.fontMetrics().lineSpacing() + _GAP + 2
         width, to_fit = room.width() // columns, room.height() // math.ceil(max(1, self.count()) / columns) - words
@@ -77,6 +88,9 @@ class _Tiles(QListWidget):
         self.setGridSize(tile)
         for index in range(self.count()):
             self.item(index).setSizeHint(tile - QSize(2, 2))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.fit()
         super().resizeEvent(event)
         self.scrollTo(self.currentIndex())
 
@@ -90,21 +104,36 @@ class _Tiles(QListWidget):
 class Gallery(QWidget):
     def __init__(self, context: WindowContext, actions: Sequence[QAction]) -> None:
         super().__init__()
-        self._context, self.tiles = context, _Tiles()
-        for demo in demos():
-            icon = QIcon()
-            for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):  # a selected picture would be tinted
-                icon.addPixmap(QPixmap(str(demo.picture)), mode)
-            tile = QListWidgetItem(icon, demo.title, self.tiles)
-            tile.setToolTip(tooltip(demo.description))
-        self.tiles.itemClicked.connect(lambda tile: context.files.open(str(demos()[self.tiles.row(tile)].path)))
+        self._context, self._demos, self.tiles = context, context.files.demo_list, _Tiles()
+        self.tiles.itemClicked.connect(lambda tile: context.files.open(str(self._demos.all[self.tiles.row(tile)].path)))
+        self.tiles.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.tiles.customContextMenuRequested.connect(self._offer_removal)
         vbox(self, button_row(*actions), self.tiles, margins=(6, 4, 2, 0))
         context.runs.switched.connect(self._mark)
+        self._demos.changed.connect(self._fill)
+        self._fill()
+
+    def _fill(self) -> None:
+        self.tiles.clear()
+        for demo in self._demos.all:
+            icon = QIcon()
+            for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):  # a selected picture would be tinted
+                icon.addPixmap(QPixmap.fromImage(QImage(str(demo.picture))), mode)  # a pixmap would be cached by name
+            tile = QListWidgetItem(icon, demo.title, self.tiles)
+            tile.setToolTip(tooltip(demo.description or str(demo.path)))
+        self.tiles.fit()
         self._mark()
 
     def _mark(self) -> None:
-        paths, now = [demo.path for demo in demos()], self._context.runs.arm.path
+        paths, now = [demo.path for demo in self._demos.all], self._context.runs.arm.scenario_file
         self.tiles.setCurrentRow(paths.index(now) if now in paths else -1)
+
+    def _offer_removal(self, place: QPoint) -> None:
+        if (index := self.tiles.indexAt(place).row()) >= len(demos()):
+            offer, remove = menu("Demo", self), partial(self._demos.remove, self._demos.all[index].path)
+            offer.addAction(action(offer, "Take off the list", "Its file is kept", remove))
+            offer.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            offer.popup(self.tiles.viewport().mapToGlobal(place))
 
 
 _KEYS = "← → captions     ↑ ↓ demos     Space pauses\nB Bode plot     F11 leaves     Esc is STOP"

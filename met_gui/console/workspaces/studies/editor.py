@@ -206,7 +206,7 @@ class StudyEditor(QObject):
             begin(self._last_saved)
 
         arm = self._context.runs.arm
-        if arm.script and arm.source:
+        if arm.scenario_file:
             begin(arm.path)
         elif arm.source and self._context.tools.requirements.live:
             self._context.tools.run_files.ask_for_scenario(begin_with_saved)
