@@ -1,4 +1,4 @@
-"""The demos that the window lists: those that come with MET, and then those that the user has saved."""
+"""The demos that the window lists: those that the user has saved, the newest first, and then MET's own."""
 
 import contextlib
 import zlib
@@ -40,7 +40,7 @@ class DemoList(QObject):
         self.all = list(demos())
         for path in map(Path, self._preferences.texts(_KEY)):
             with contextlib.suppress(MetError):
-                self.all.append(read_demo(path, _picture_of(path)))
+                self.all.insert(0, read_demo(path, _picture_of(path)))
         self.menu.clear()
         for demo in self.all:
             text, tip = menu_text(cut_at_word(demo.title, 80)), demo.description or str(demo.path)

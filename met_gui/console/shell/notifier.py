@@ -95,11 +95,11 @@ class Notifier(QObject):
             workspaces.docks["Requirements"].hide()  # an earlier scenario may have left it in front
         self._banner.show_hint(hint_for(runs, workspaces.current))
         if runs.replay:
-            if workspaces.current != "Identify":  # where it was opened to be worked on
+            if workspaces.current not in ("Identify", "Build"):  # where it was opened to be worked on
                 self._reveal("Events")
         elif isinstance(script, ScenarioPlayer):
             watching_devices = script.scenario.routes and workspaces.current == "Hardware"
-            if not runs.arm.rerun:  # whoever runs it again is at work in the panels that are in front
+            if not (runs.arm.rerun or workspaces.current == "Build"):  # where the user is at work in the front panel
                 self._reveal("Hardware" if watching_devices else "Requirements")
         elif has_no_mass(runs.display.model):
             self.report(NO_MASS)

@@ -25,6 +25,7 @@ from met_gui.model.notes import list_names
 from met_gui.scenario import sequence
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.reader import parse_scenario
+from met_gui.scenario.requirements import Verdict
 from met_gui.scenario.scenario import ArmSource, Scenario
 from met_gui.scenario.sequence import Clip, Lane, SequenceDocument, new_sequence, open_sequence
 from met_gui.scenario.waiting import Cuts, Watched, find_cuts, foreseeable, watch
@@ -63,10 +64,12 @@ class SequenceEditor(QObject):
         self._rehearsed: Data | None = None
         self._playing: tuple[ScenarioPlayer, Data] | None = None  # and the data that it was made from
         self._waiting: tuple[SequenceDocument, Path] | None = None  # for its arm to be opened
-        self._tick = -1  # that the cursor last followed
+        self._tick = self._decided = -1  # the tick and the count of verdicts that were last shown
         self._taken_until = -1  # the tick of the live run up to which what was flown is in the sequence
         self._work, self._rehearsing = JobSlot(self.context.jobs), JobSlot(self.context.jobs)
         editor.opened.connect(self._forget)
+        self._runs.arm_taken.connect(self._follow_rerun)
+        self._runs.switched.connect(self.changed)
         self.context.files.saver.saved.connect(self._follow_files)
         self.context.display.frame_due.connect(self._follow_clock)
         self.context.display.readouts_due.connect(self._follow_clock)
@@ -211,10 +214,9 @@ class SequenceEditor(QObject):
     @property
     def goes_on_from_play(self) -> bool:
         """Whether the live run began with this sequence's commands, so that what was flown since can be added."""
-        player, document = self._player, self.document
-        if not (player and self._playing and document) or self._runs.replay or player.engine.log.journal.first_tick:
+        if not (self._is_played and (player := self._player)) or self._runs.replay:
             return False
-        return _simulated(self._playing[1]) == _simulated(document.data)
+        return not (player.scenario.routes or player.engine.log.journal.first_tick)
 
     def _append(self, flown: Flown) -> None:
         assert self.document
@@ -222,16 +224,16 @@ class SequenceEditor(QObject):
         shared = next(
             (k for k, pair in enumerate(zip(own, flown.commands, strict=False)) if pair[0] != pair[1]), len(own)
         )
-        if not (added := flown.commands[shared:]):
+        if not (added := [each for each in flown.commands[shared:] if each[0] > self._taken_until]):
             raise MetError("nothing has been flown since the sequence was played; take over, and move or fly the arm")
-        dropped = own[shared][0] if shared < len(own) else math.inf  # by taking over
+        dropped = own[shared][0] if shared < len(own) and self._taken_until < 0 else math.inf  # by taking over
         with self.document.edit("Add what was flown") as data:
             data["command"] = [each for each in data.get("command", []) if round(each["at_s"] / step) < dropped]
             data["command"] += [
                 {"at_s": round(tick * step, 9), **each.written(flown.blueprint)} for tick, each in added
             ]
             data["duration_s"] = max(data["duration_s"], round(flown.ticks.stop * step, 9))
-        self._taken_until = flown.ticks.stop
+        self._taken_until = added[-1][0]
         self._playing = self._playing and (self._playing[0], self.document.data)
 
     def _begin_with_recording(self) -> None:
@@ -377,25 +379,32 @@ class SequenceEditor(QObject):
         return self._playing[0] if self._playing and self._playing[0] is self._runs.arm.script else None
 
     @property
-    def verdicts(self) -> dict[Clip, bool]:
-        """Whether each requirement was met, as far as the sequence has been played as it is now."""
-        if not ((player := self._player) and self._playing and self.document):
+    def _is_played(self) -> bool:
+        return self._playing is not None and _simulated(self._playing[1]) == self._rehearsed
+
+    @property
+    def verdicts(self) -> dict[Clip, Verdict]:
+        """Those that playing has decided, unless the commands have been changed since."""
+        if not (self._is_played and (player := self._player) and self.document):
             return {}
-        if _simulated(self._playing[1]) != _simulated(self.document.data):
-            return {}
-        passed, wanted = (
-            {v.requirement: v.passed for v in player.verdicts if v.decided},
-            self.document.value.requirements,
-        )
+        decided, wanted = {v.requirement: v for v in player.verdicts if v.decided}, self.document.value.requirements
         clips = (clip for clip in self.clips if clip.lane == "requirement")
-        return {clip: passed[wanted[clip.places[0]]] for clip in clips if wanted[clip.places[0]] in passed}
+        return {clip: decided[wanted[clip.places[0]]] for clip in clips if wanted[clip.places[0]] in decided}
+
+    def _follow_rerun(self, arm: OpenedArm) -> None:
+        if arm.rerun and self._playing and isinstance(player := arm.script, ScenarioPlayer):
+            is_same = player.scenario.commands == self._playing[0].scenario.commands and not player.scenario.retuning
+            self._playing, self._taken_until = (player, self._playing[1]) if is_same else None, -1
 
     def _follow_clock(self) -> None:
-        if (player := self._player) and not self._runs.replay:
-            tick = min(player.engine.tick, player.scenario.ticks)
-            if tick != self._tick:
-                self._tick, self.cursor = tick, tick * player.scenario.step
-            self.played.emit()
+        if not (player := self._player) or self._runs.replay:
+            return
+        if (tick := min(player.engine.tick, player.scenario.ticks)) != self._tick:
+            self._tick = tick
+            self.set_cursor(tick * player.scenario.step)
+        if (decided := sum(verdict.decided for verdict in player.verdicts)) != self._decided:
+            self._decided = decided
+            self.changed.emit()
 
     def _prepared(self, document: SequenceDocument, time: float, progress: Progress) -> OpenedArm | WaitingCode:
         """Return the sequence as a live arm that has been run flat out as far as a time."""

@@ -1,7 +1,7 @@
 """The fields of a scenario's [[command]] and [[cue]] tables, made from their declarations."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from types import NoneType, UnionType
@@ -18,8 +18,10 @@ from met_gui.files.parameters import parameters_of
 from met_gui.files.toml_document import Data, get_at, set_at
 from met_gui.files.toml_file import Table
 from met_gui.files.toml_text import value_text
-from met_gui.model.drive import SERVO_SETTINGS
+from met_gui.model.drive import RESPONSES, SERVO_SETTINGS
 from met_gui.model.structure import PAYLOAD_FRAMES
+from met_gui.motion.ik.goals import GOALS
+from met_gui.motion.ik.task import METHODS
 from met_gui.scenario.schema import SPELLINGS, CameraTable, CommandTable, CueTable
 
 _Keys = tuple[str | int, ...]
@@ -29,7 +31,9 @@ SCHEMAS = {key: each.schema for key, each in SPELLINGS.items()}
 SCHEMAS |= {key: each.annotation for key, each in CommandTable.model_fields.items() if key != "at_s"}
 _BY_JOINT = {"move": "", "step": "", "rates": "_s"}  # each with what follows the unit in its keys
 _UNITS = {"xyz": "m", "com": "m", "size": "m", "reach": "m", "fixture": "m", "mass": "kg", "force": "N"}
-_UNITS |= {"moment": "N·m", "gravity": "m/s²", "velocity": "m/s"}
+_UNITS |= {"moment": "N·m", "gravity": "m/s²", "velocity": "m/s", "gyration_radius": "m"}
+_UNITS |= dict.fromkeys(("xx", "yy", "zz", "xy", "xz", "yz"), "kg·m²")
+_EFFORTS = ("effort_limit", "limit"), ("torque", "effort"), ("sweep", "amplitude")
 _TITLES = {"xyz": "Position", "rpy_deg": "Attitude", "com": "Centre of mass"}
 _LONGEST_TEXT = 1000  # that a field holds
 
@@ -38,7 +42,7 @@ def about(key: str) -> str:
     """Return the first sentence that a command's class has on itself, if any."""
     words = (_OWNERS[key].__doc__ or "") if key in _OWNERS else ""
     is_own = key in _OWNERS and not words.startswith(f"{_OWNERS[key].__name__}(")
-    return words.partition("\n")[0].partition(". ")[0].replace("``", "") if is_own else ""
+    return words.partition("\n")[0].partition(". ")[0].replace("``", "").removesuffix(".") + "." if is_own else ""
 
 
 def _bare(hint: Any) -> Any:
@@ -105,7 +109,11 @@ def _names(key: str, name: str, blueprint: Blueprint) -> tuple[str, ...]:
         return tuple(joint.name for joint in model.moving_joints if not joint.mimic)
     if name == "frame":
         return FRAMES if key == "fly" else tuple(dict.fromkeys((model.tool, *blueprint.frame_names)))
-    lists = {"pose": ("home", *model.poses), "port": tuple(port.name for port in model.ports)}
+    lists: dict[str, tuple[str, ...]] = {
+        "pose": ("home", *model.poses),
+        "port": tuple(port.name for port in model.ports),
+    }
+    lists |= {"link": tuple(blueprint.beams), "goal": tuple(GOALS), "method": tuple(METHODS), "response": RESPONSES}
     lists |= dict.fromkeys(("payload", "slot", "remove_payload"), PAYLOAD_FRAMES)
     return tuple(dict.fromkeys(lists.get(name, ())))
 
@@ -131,18 +139,20 @@ def command_fields(key: str, table: Data, blueprint: Blueprint, waypoint: int = 
         hint, at = (get_args(hint)[0], [key, waypoint]) if key == "waypoints" else (hint, at)
         kind = joints[joint].kind if (joint := get_at(table, (key, "joint"))) in joints else "revolute"
         parameters = (*parameters_of(_OWNERS[key]), *SERVO_SETTINGS.values()) if key in _OWNERS else ()
-        declared = {each.keys[-1]: each for each in (Field.of(each, kind) for each in reversed(parameters))}
-        found = []
+        usual = (replace(each, default=None) if each.required or key == "servo" else each for each in parameters[::-1])
+        declared, found = {made.keys[-1]: made for made in (Field.of(each, kind) for each in usual)}, []
         for each in _fields(hint, tuple(at), table, slides=kind == "prismatic"):
-            if len(each.keys) <= 2 and (own := declared.get(each.keys[-1])) and not each.write:
-                default = own.default if isinstance(own.default, str | float | tuple) and key != "servo" else None
+            name, is_plain = str(each.keys[-1]), not each.write
+            if is_plain and len(each.keys) <= 2 and (own := declared.get(name)):
                 each = replace(each, unit=own.unit or each.unit, help=own.help, choices=own.choices or each.choices)
-                each = replace(each, default=own.default if own.kind is bool else default or each.default)
-            choices = each.choices or (_names(key, str(each.keys[-1]), blueprint) if each.kind is str else ())
-            given = each.value_in(table)  # a name that the list lacks must still be shown
-            found.append(
-                replace(each, choices=tuple(dict.fromkeys((*choices, given))) if choices and given else choices)
-            )
+                each = replace(each, default=own.default if each.default is None else each.default)
+            if (key, name) in _EFFORTS:
+                each = replace(each, unit="N" if kind == "prismatic" else "N·m")
+            if choices := each.choices or (_names(key, name, blueprint) if is_plain and each.kind is str else ()):
+                given = each.value_in(table)  # a name that the list lacks must still be shown
+                each = replace(each, choices=tuple(dict.fromkeys((*choices, given) if given else choices)))
+            found.append(each)
+        found.sort(key=lambda each: each.keys[-1] not in ("joint", "kind", "name"))
     return [replace(each, write=partial(_keeping, each, key)) for each in found]
 
 
@@ -153,7 +163,7 @@ def first_value(key: str, blueprint: Blueprint, joint: str, place: list[float]) 
         return [{"xyz": place}] if key == "waypoints" else {"xyz": place}
     if not _is_table(hint):
         starts = {Literal[True]: True, bool: True, float: 0.0, str: next(iter(_names(key, key, blueprint)), "")}
-        return starts.get(hint, {list: [], dict: {}, tuple: [0.0] * 3}.get(get_origin(hint)))
+        return starts.get(hint, {list: [], dict: {}, tuple: list(blueprint.arm.gravity)}.get(get_origin(hint)))
     needed = {name for name, info in hint.model_fields.items() if info.is_required()}
     choices = {each.keys[-1]: each.choices for each in command_fields(key, {key: {}}, blueprint) if each.choices}
     return {name: joint if name == "joint" and joint else choices[name][0] for name in choices if name in needed}
@@ -161,7 +171,7 @@ def first_value(key: str, blueprint: Blueprint, joint: str, place: list[float]) 
 
 def camera_fields() -> list[Field]:
     titles = {"look_at": ("Look at", "m"), "span_m": ("Span", "m"), "move_s": ("Reached over", "s")}
-    found = _fields(CameraTable, ("camera",), {})
+    found: Iterable[Field] = sorted(_fields(CameraTable, ("camera",), {}), key=lambda each: each.unit != "°")
     found = (
         replace(f, title=titles[f.keys[1]][0], unit=titles[f.keys[1]][1]) if f.keys[1] in titles else f for f in found
     )

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QMenu, QSpinBox, QWidget
 
 from met_gui.analysis.stability.required import find_margin
 from met_gui.console import theme
-from met_gui.console.formatting import counted, sentence, spoken
+from met_gui.console.formatting import counted, cut_at_word, sentence, spoken
 from met_gui.console.jobs import JobSlot
 from met_gui.console.runs.requirement_form import RequirementForm
 from met_gui.console.widgets.pages import Remark
@@ -107,7 +107,10 @@ class _Requirements:
         def put(data: Data) -> int:
             assert new
             if old is None or old not in scenario.requirements:
-                return sequence.add(data, "requirement", written_requirement(new, scenario.step))
+                table = written_requirement(new, scenario.step)
+                if new.ticks.stop == scenario.ticks:  # it then keeps to the end if that moves
+                    table.pop("to_s", None)
+                return sequence.add(data, "requirement", table)
             rewrite_requirement(data["requirement"][place := scenario.requirements.index(old)], old, new, scenario.step)
             sequence.make_room(data)
             return place
@@ -253,10 +256,14 @@ class TimelinePanel(QWidget):
     def _follow_cursor(self) -> None:
         if self.isVisible():
             self._time.setText(f"{self._owner.cursor:.2f} s")
-            self.timeline.show_playing(self._owner.cursor, self._owner.verdicts)
+            passed = {clip: verdict.passed for clip, verdict in self._owner.verdicts.items()}
+            self.timeline.show_playing(self._owner.cursor, passed)
 
     def showEvent(self, event: QShowEvent) -> None:
+        context = self._owner.context
         self._follow_cursor()
+        if not context.window.findChild(SequencePage):  # a remembered layout has brought it back
+            QTimer.singleShot(0, self, context.workspaces.docks[TIMELINE].hide)
 
 
 class SequencePage(BuildPage):
@@ -289,15 +296,16 @@ class SequencePage(BuildPage):
         starting = map(button, (self.from_run, self.new, self.cut))
         stack(self.column, row(*starting, None, button(self.save_demo, "primary"), spacing=4), self.note, self.warning)
         stack(self.column, self.whole, row(None, button(self.start_here)))
-        stack(self.column, row(self._title, None, self.part, *self._buttons.values()), self.about, self.clip, None)
+        stack(self.column, self._title, row((self.about, 1), self.part, *self._buttons.values()), self.clip, None)
         self.part.valueChanged.connect(self.refresh)
         self.clip.edited.connect(self._follow_move)
         owner.changed.connect(self._show)
 
     @property
     def document(self) -> SequenceDocument | None:
-        with reporting(self.editor.context.report):
-            self.owner.prepare()
+        if self.editor.context.workspaces.current == WORKSPACE:  # a demo that is opened elsewhere need not be read
+            with reporting(self.editor.context.report):
+                self.owner.prepare()
         return self.owner.document
 
     def before_saving(self, then: Callable[[], object]) -> None:
@@ -354,7 +362,7 @@ class SequencePage(BuildPage):
         elif clip and document:
             self._show_clip(document, clip)
         else:
-            self._title.setText("")
+            self._title.setText("Nothing is selected")
             self.about.say(_HOW if document else "A sequence names its arm's file. Save the arm first.", "muted")
 
     def _problem(self) -> str:
@@ -413,8 +421,10 @@ class SequencePage(BuildPage):
         elif clip.lane == "camera":
             fields += camera_fields()
         else:
-            title, words = "Requirement", sentence(document.value.requirements[place].describe(document.value.step))
-        self._title.setText(title)
+            title, words = "Requirement", sentence(document.value.requirements[place].demand(document.value.step))
+            if verdict := self.owner.verdicts.get(clip):
+                words += f" {'Met' if verdict.passed else 'Not met'}: {verdict.judgement().found}."
+        self._title.setText(cut_at_word(title, 60))
         self.about.say(words, "muted")
         self.clip.show_table(document, (TABLES[clip.lane], place), fields)
 

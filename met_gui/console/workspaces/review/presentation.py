@@ -129,7 +129,7 @@ class Gallery(QWidget):
         self.tiles.setCurrentRow(paths.index(now) if now in paths else -1)
 
     def _offer_removal(self, place: QPoint) -> None:
-        if (index := self.tiles.indexAt(place).row()) >= len(demos()):
+        if (index := self.tiles.indexAt(place).row()) >= 0 and self._demos.all[index] not in demos():
             offer, remove = menu("Demo", self), partial(self._demos.remove, self._demos.all[index].path)
             offer.addAction(action(offer, "Take off the list", "Its file is kept", remove))
             offer.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
