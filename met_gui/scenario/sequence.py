@@ -236,8 +236,8 @@ def apply_cuts(data: Data, cuts: Cuts) -> None:
         camera["move_s"] = min(camera["move_s"], data["duration_s"])
 
 
-def cut_waiting(document: SequenceDocument, progress: Progress = no_progress) -> Cuts:
-    cuts = find_cuts(document.value, progress)
+def cut_waiting(document: SequenceDocument, progress: Progress = no_progress, *, only_first: bool = False) -> Cuts:
+    cuts = find_cuts(document.value, progress, only_first=only_first)
     with document.edit("Cut the waiting") as data:
         apply_cuts(data, cuts)
     return cuts

@@ -145,7 +145,7 @@ def watch(scenario: Scenario, progress: Progress = no_progress) -> Watched:
     """Simulate a scenario flat out, with no devices."""
     player, look = ScenarioPlayer(scenario), max(1, round(_LOOK / scenario.step))
     engine, pose, seen = player.engine, _Pose(player.engine), 0
-    rests, poses = [], {}
+    rests, poses = list[range](), dict[int, Array]()
     for begin, end in pairwise(sorted({0, *(tick for tick, _ in scenario.commands), scenario.ticks})):
         quiet: list[tuple[int, Array, Array]] = []  # each look since the last happening: its tick, lows and highs
         for start in range(begin, end, look):
@@ -170,7 +170,8 @@ def watch(scenario: Scenario, progress: Progress = no_progress) -> Watched:
 def foreseeable(scenario: Scenario) -> Scenario:
     """Return its part before the first device, controller of the user's or HMDP client, whose clocks are their own."""
     ticks = [tick for tick, command in scenario.commands if isinstance(command, SetController | RemoteUpdate)]
-    end = min([scenario.ticks, *ticks, *(tick for tick, *_ in (*scenario.engagements, *scenario.cables))])
+    ticks += [tick for tick, _ in scenario.engagements] + [tick for tick, _, _ in scenario.cables]
+    end = min([scenario.ticks, *ticks])
     commands = tuple(each for each in scenario.commands if each[0] < end)
     judged = tuple(each for each in scenario.requirements if each.ticks.stop <= end)
     return replace(scenario, ticks=end, commands=commands, requirements=judged, engagements=(), cables=())
@@ -209,14 +210,19 @@ def _is_same_verdict(one: Verdict, other: Verdict) -> bool:
     return math.isclose(one.value, other.value, rel_tol=_SAME_VALUE, abs_tol=_SAME_VALUE * min(bounds, default=0.0))
 
 
-def find_cuts(scenario: Scenario, progress: Progress = no_progress) -> Cuts:
-    """Return the waiting that can go. That takes a flat-out run of the scenario, and at least one of what is left."""
+def find_cuts(scenario: Scenario, progress: Progress = no_progress, *, only_first: bool = False) -> Cuts:
+    """Return the waiting that can go. That takes a flat-out run of the scenario, and at least one of what is left.
+
+    With ``only_first``, all that follows the first command after the start is kept.
+    """
     whole, scenario, step = scenario, foreseeable(scenario), scenario.step
     if not scenario.ticks:
         return Cuts(step)
     flown = watch(scenario, lambda share: progress(0.8 * share))
     held: list[Requirement] = [each for each in whole.requirements if each not in scenario.requirements]
     kept = list(_to_be_seen(whole))
+    if only_first:
+        kept.append(range(next((tick for tick, _ in whole.commands if tick), 0), whole.ticks))
     while spans := _spare(flown.rests, [*kept, *(each.ticks for each in held)], step):
         cuts = Cuts(step, spans)
         tried = watch(cuts.applied_to(scenario), lambda share: progress(0.8 + 0.2 * share))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -15,6 +17,7 @@ from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.reader import read_scenario
 from met_gui.scenario.scenario import ArmSource
 from met_gui.scenario.sequence import clips, cut_waiting, new_sequence, open_sequence
+from met_gui.scenario.waiting import find_cuts
 from met_gui.scenario.writer import Flown, recorded_scenario
 from met_gui.session import Session
 
@@ -106,6 +109,7 @@ def test_a_cut_never_changes_a_verdict(tmp_path):
     requirement = [{ name = "Brisk", channel = "elbow.rate", measure = "rms", from_s = 8, at_least_deg = 20 }]"""
     document = written(tmp_path, text)
     (before,) = played(document.value).verdicts
+    assert find_cuts(replace(document.value, requirements=()), only_first=True).spans == (range(1000, 8000),)
     cuts = cut_waiting(document)
     assert (cuts.seconds, cuts.kept_for) == (7, ("Brisk",))
     assert played(document.value).verdicts[0].value == pytest.approx(before.value, rel=1e-4)

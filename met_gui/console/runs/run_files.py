@@ -48,7 +48,7 @@ class RunFiles(QObject):
         tip = "Keep the last minute as a recording, whether or not Record was on"
         self.last_minute = action(self, "Save the &last minute", tip, self._save_last_minute, "Ctrl+M")
         tip = "Write every command since the arm was opened or reset, and the requirements, with the waiting cut"
-        self.scenario = action(self, "Save as sc&enario…", tip, self.ask_for_scenario)
+        self.scenario = action(self, "Save as sc&enario…", tip, partial(self.ask_for_scenario, cut_all=True))
         self.exports = {
             suffix: action(self, text, tip, partial(self._ask_for_export, suffix, kind))
             for suffix, (text, kind, tip) in _EXPORTS.items()
@@ -99,7 +99,8 @@ class RunFiles(QObject):
 
         self._jobs.start(work, self.exported.emit, title=f"Exporting {path.name}")
 
-    def ask_for_scenario(self, then: Callable[[], object] = lambda: None) -> None:
+    def ask_for_scenario(self, then: Callable[[], object] = lambda: None, *, cut_all: bool = False) -> None:
+        """One that is to be run with other values needs its later waits, since a slower arm may fill them."""
         session, source = self._runs.arm.session, self._runs.arm.source
         if source is None:
             self._runs.controls.refuse(
@@ -117,7 +118,7 @@ class RunFiles(QObject):
             def work(progress: Progress) -> tuple[Cuts, list[Requirement]]:
                 flown = Flown.of(session)
                 document = new_sequence(flown.text(source, path.absolute().parent.resolve(), wanted), path)
-                cuts = cut_waiting(document, progress)
+                cuts = cut_waiting(document, progress, only_first=not cut_all)
                 document.save(overwrite=overwrite)
                 return cuts, [each for each in wanted if not flown.covers(each)]
 

@@ -220,6 +220,8 @@ class BuildEditor(QObject):
 
     def _show(self) -> None:
         if self._running is None:
+            if self.context.workspaces.current == WORKSPACE:  # on a page that previews nothing
+                self.changed.emit()
             return
         model = self.model
         self.is_pending = pending = model != self._running

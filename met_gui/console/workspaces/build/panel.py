@@ -45,7 +45,7 @@ class BuildActions(QObject):
         return lambda: self.document and act(self.document)
 
     def _saving(self, save: Callable[[TomlDocument[Any]], object]) -> Callable[[], object]:
-        return lambda: self.page and self.page.before_saving(self._on(save))
+        return lambda: self.page.before_saving(self._on(save)) if self.page else None
 
 
 class BuildPanel(QWidget):

@@ -115,20 +115,22 @@ class SequenceEditor(QObject):
         if document:
             document.listeners.append(self._refresh)
         self._refresh()
-        self.editor.hold(_KIND, document)
+        self.editor.hold(_KIND, document)  # which may ``prepare`` another
         self.say(note)
 
     def _forget(self) -> None:
         waiting, self._waiting = self._waiting, None
         self._take(waiting[0] if waiting and self._runs.arm.is_draft and waiting[1] == self._runs.arm.path else None)
-        if self.document:
+        if self.document and waiting and self.document is waiting[0]:
             self.document.mark_unsaved()
+            if isinstance(player := self._runs.arm.script, ScenarioPlayer):
+                self._playing = player, self.document.data
 
     def _refresh(self) -> None:
         document, self.note, self.unfinished = self.document, ("", "text"), None
         self.clips = sequence.clips(document.data) if document else []
         self.cursor = min(self.cursor, document.data["duration_s"]) if document else 0.0
-        if (simulated := document and _simulated(document.data)) != self._rehearsed:
+        if (simulated := _simulated(document.data) if document else None) != self._rehearsed:
             self._rehearsed, self.rehearsal = simulated, None
             self._rehearsing.cancel()
             if document and (scenario := replace(foreseeable(document.value), requirements=())).ticks:
@@ -439,11 +441,13 @@ class SequenceEditor(QObject):
                 show(data, arm)
 
         def show(data: Data, arm: OpenedArm) -> None:
-            assert isinstance(arm.script, ScenarioPlayer)
-            files.continue_with(arm)
-            if self._runs.arm is arm:  # not while it is stopped
-                self._playing, self._tick, self._taken_until = (arm.script, data), -1, -1
-                self.context.controls.set_running(not to_cursor)
+            player = arm.script
+            assert isinstance(player, ScenarioPlayer)
+            if to_cursor:  # an arm that is reloaded stays paused
+                self.context.controls.set_running(False)
+            files.continue_with(arm := replace(arm, reloaded=to_cursor))
+            if self._runs.arm.script is player:  # not while it is stopped
+                self._playing, self._tick, self._taken_until = (player, data), -1, -1
                 self.changed.emit()
 
         self.with_saved_arm(lambda: self.editor.apply(begin))

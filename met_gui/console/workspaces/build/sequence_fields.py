@@ -25,7 +25,7 @@ from met_gui.motion.ik.task import METHODS
 from met_gui.scenario.schema import SPELLINGS, CameraTable, CommandTable, CueTable
 
 _Keys = tuple[str | int, ...]
-_OWNERS: dict[str, type[Command]] = {key: command for command in COMMANDS for key in command.spellings()}
+OWNERS: dict[str, type[Command]] = {key: command for command in COMMANDS for key in command.spellings()}
 # The type of the value of each key that a [[command]] may have.
 SCHEMAS = {key: each.schema for key, each in SPELLINGS.items()}
 SCHEMAS |= {key: each.annotation for key, each in CommandTable.model_fields.items() if key != "at_s"}
@@ -40,8 +40,8 @@ _LONGEST_TEXT = 1000  # that a field holds
 
 def about(key: str) -> str:
     """Return the first sentence that a command's class has on itself, if any."""
-    words = (_OWNERS[key].__doc__ or "") if key in _OWNERS else ""
-    is_own = key in _OWNERS and not words.startswith(f"{_OWNERS[key].__name__}(")
+    words = (OWNERS[key].__doc__ or "") if key in OWNERS else ""
+    is_own = key in OWNERS and not words.startswith(f"{OWNERS[key].__name__}(")
     return words.partition("\n")[0].partition(". ")[0].replace("``", "").removesuffix(".") + "." if is_own else ""
 
 
@@ -136,9 +136,10 @@ def command_fields(key: str, table: Data, blueprint: Blueprint, waypoint: int = 
         units = {name: "m" if each.unit == "m" else "deg" for name, each in joints.items() if not each.mimic}
         found = [Field.of_hint((key, f"{name}_{unit}{_BY_JOINT[key]}"), float) for name, unit in units.items()]
     else:
-        hint, at = (get_args(hint)[0], [key, waypoint]) if key == "waypoints" else (hint, at)
+        if key == "waypoints":
+            hint, at = get_args(hint)[0], [key, waypoint]
         kind = joints[joint].kind if (joint := get_at(table, (key, "joint"))) in joints else "revolute"
-        parameters = (*parameters_of(_OWNERS[key]), *SERVO_SETTINGS.values()) if key in _OWNERS else ()
+        parameters = (*parameters_of(OWNERS[key]), *SERVO_SETTINGS.values()) if key in OWNERS else ()
         usual = (replace(each, default=None) if each.required or key == "servo" else each for each in parameters[::-1])
         declared, found = {made.keys[-1]: made for made in (Field.of(each, kind) for each in usual)}, []
         for each in _fields(hint, tuple(at), table, slides=kind == "prismatic"):

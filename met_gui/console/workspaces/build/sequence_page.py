@@ -35,6 +35,7 @@ from met_gui.console.workspaces.build.editor import TIMELINE, WORKSPACE, BuildEd
 from met_gui.console.workspaces.build.form import DocumentForm, Field, without_place
 from met_gui.console.workspaces.build.sequence_editor import SequenceEditor
 from met_gui.console.workspaces.build.sequence_fields import (
+    OWNERS,
     SCHEMAS,
     about,
     camera_fields,
@@ -193,12 +194,10 @@ class TimelinePanel(QWidget):
         self._refresh()
 
     def _command_menu(self) -> QMenu:
-        groups = {
-            key: _GROUPS.get(f.name, spoken(f.name)) for f in FEATURES for c in f.commands for key in c.spellings()
-        }
+        groups = {command: _GROUPS.get(each.name, spoken(each.name)) for each in FEATURES for command in each.commands}
         menus: dict[str, QMenu] = {}
         for key in SCHEMAS:
-            group = groups.get(key, "Joints and devices")
+            group = groups.get(OWNERS.get(key, object), "Joints and devices")
             self.commands[key] = self._owner.editor.action(
                 spoken(key), about(key) or key, partial(self._add_command, key)
             )
@@ -287,7 +286,8 @@ class SequencePage(BuildPage):
         self.edit_requirement = act("Edit…", "Open its form", lambda: _open_requirement(owner, owner.selected))
         self.note, self.warning, self.about = Remark("Outcome"), Remark("Rehearsal"), Remark("About the clip")
         self.whole, self.clip, self._title = DocumentForm("Sequence"), DocumentForm("Clip"), heading("")
-        self.part = QSpinBox(minimum=1, keyboardTracking=False)
+        self.part = QSpinBox(minimum=1)
+        self.part.setKeyboardTracking(False)
         describe(self.part, "Part", "Which of its commands or waypoints the fields show")
         self._buttons = {a: button(a) for a in (self.finish, self.look, self.use_view, self.edit_requirement)}
         self._unfinished: tuple[Data, TomlDocument[None]] | None = None
@@ -296,7 +296,9 @@ class SequencePage(BuildPage):
         starting = map(button, (self.from_run, self.new, self.cut))
         stack(self.column, row(*starting, None, button(self.save_demo, "primary"), spacing=4), self.note, self.warning)
         stack(self.column, self.whole, row(None, button(self.start_here)))
-        stack(self.column, self._title, row((self.about, 1), self.part, *self._buttons.values()), self.clip, None)
+        stack(
+            self.column, self._title, row((self.about, 100), None, self.part, *self._buttons.values()), self.clip, None
+        )
         self.part.valueChanged.connect(self.refresh)
         self.clip.edited.connect(self._follow_move)
         owner.changed.connect(self._show)

@@ -10,11 +10,11 @@ from met_gui.console.workspaces.build.sequence_fields import SCHEMAS, command_fi
 from met_gui.engine.commands import Move
 from met_gui.features.cartesian.commands import Jog
 from met_gui.features.catalog import new_blueprint
-from met_gui.files.demos import demos
+from met_gui.files.demos import DEMOS, demos
 from met_gui.model.loading import read_model
 from met_gui.scenario.reader import read_scenario
 from met_gui.scenario.sequence import command_key, open_sequence
-from support.console_user import choose_file, click, let_run, press, type_into
+from support.console_user import choose_file, click, let_run, open_file, press, type_into
 
 PATIENCE = 60_000
 MARKUP = "<b>Lift</b> & go"
@@ -78,10 +78,11 @@ def test_a_flight_becomes_a_captioned_demo(open_console, qtbot, tmp_path):
     assert page.note.text().startswith("Cut 12 s of waiting")
     assert starts() == [2, 1, 1, 1]
 
-    click(panel.play)
+    owner.set_cursor(3)
+    click(panel.seek)
     until(lambda: console.runs.arm.is_draft)
-    console.controls.set_running(False)
-    let_run(console, 5 - console.engine.time)
+    assert (console.engine.tick, console.engine.running) == (3000, False)
+    let_run(console, 2)
     assert ([verdict.passed for verdict in owner.verdicts.values()], owner.cursor) == ([True], 5)
     assert console.engine.readback.positions == pytest.approx(flown, abs=2e-4)
     assert page.isVisible()
@@ -115,6 +116,10 @@ def test_a_flight_becomes_a_captioned_demo(open_console, qtbot, tmp_path):
     assert console.files.demos.actions()[0].text() == MARKUP.replace("&", "&&")
     assert Preferences().texts("demos") == [str(tmp_path / "demo.toml")]
     assert not console.files.unsaved
+
+    open_file(qtbot, console, DEMOS / "tuning.toml")
+    assert build.commands.document is owner.document
+    assert (owner.document.value.name, owner.document.has_own_file) == ("Tuning a joint", False)
 
 
 def test_every_command_has_a_form_that_shows_all_that_a_demo_gives_it():
