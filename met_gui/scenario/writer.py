@@ -27,7 +27,7 @@ from met_gui.engine.telemetry import Progress, no_progress
 from met_gui.errors import MetError
 from met_gui.features.cartesian.commands import Travel, Waypoint
 from met_gui.features.cartesian.readback import read_flight
-from met_gui.features.catalog import new_engine
+from met_gui.features.catalog import new_blueprint, new_engine
 from met_gui.features.teleoperation.commands import DisengageTool, EngageTool
 from met_gui.files.places import relative_path
 from met_gui.files.toml_document import Data
@@ -112,7 +112,7 @@ class Flown:
             if event.command and (event.order > first.order or event.command.lasting_key() is not None):
                 journal.add(max(event.tick, ticks.start), event.command)
                 start = state.state.start.tolist() if isinstance(event.command, Reset) else start
-        flown = cls._from(journal, state.blueprint, run.telemetry.step, start, ticks.stop, [])
+        flown = cls._from(journal, new_blueprint(model), run.telemetry.step, start, ticks.stop, [])
         shown = [each for each in run.events if each.kind == CAPTION_EVENT and each.tick in flown.ticks]
         return replace(flown, captions=[(e.tick, "" if e.text == NO_CAPTION else e.text) for e in shown])
 
@@ -209,6 +209,8 @@ def recorded_scenario(
     source, model = next(((s, m) for s in candidates if (m := model_of(s)).name == run.model.name), (None, None))
     if not (source and model):
         raise MetError(f"a scenario names its arm's file; open {run.model.name} first, and then the recording")
+    if [each.name for each in model.obstacles] != [each.name for each in run.model.obstacles]:
+        raise MetError(f"it has other obstacles; open {model.name} in its scene first, and then the recording")
     text = Flown.recorded(run, model).text(source, folder, requirements)
     remedy = "it began with a payload or in motion, or had a device or another scene; record from a reset"
     try:
