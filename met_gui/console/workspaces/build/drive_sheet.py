@@ -183,6 +183,8 @@ class DataSheets:
             value = joint.drive.servo.rate_sensor
         elif "_deg" in made.name:
             value = math.degrees(value)
+        if declared.lowest >= 0.0:
+            made = replace(made, limits=(declared.lowest, declared.highest))
         if joint.kind == "prismatic":
             title = title.replace("Peak torque", "Peak force")
         unit, scale = next(iter(units.items()), (made.unit, 1.0))
@@ -225,8 +227,11 @@ class DataSheets:
 
     def _convert(self, joint: Joint, setting: str, table: Data, value: str | None, data: Data) -> None:
         """Choose a preset or a law, with any gains that are given converted as in a run."""
-        drive = changed_drive(joint.name, joint.drive, {setting: value or _DECLARED[setting][1].default}, self.model)
-        new, old = servo_table(replace(joint, drive=drive)), table.get("servo", {})
+        old, settings = table.get("servo", {}), {setting: value or _DECLARED[setting][1].default}
+        if setting == "preset" and "sample_hz" in old and (preset := PRESETS[settings[setting]]).allows("sample_hz"):
+            lowest, highest = preset.sample_rates  # a rate that is given stays, if the drive takes it
+            settings |= {"sample_hz": old["sample_hz"]} if lowest <= old["sample_hz"] <= highest else {}
+        new = servo_table(replace(joint, drive=changed_drive(joint.name, joint.drive, settings, self.model)))
         kept = {key: old[key] for key in old if key in _ENCODER_KEYS}
         set_at(table, ("servo",), plain(kept | {key: new[key] for key in new if key not in _ENCODER_KEYS}) or None)
 

@@ -31,6 +31,7 @@ from met_gui.errors import MetError
 from met_gui.files.parameters import REQUIRED, Parameter
 from met_gui.files.toml_document import Data, Keys, TomlDocument, get_at, remove_at, set_at
 from met_gui.files.toml_file import UNITS, JointKind, Table
+from met_gui.model.limits import LARGEST_VALUE
 
 _DEGREES = re.compile(r"_deg(?=(_s2?)?$)")
 _SUFFIX = re.compile(r"_(deg_s2|deg_s|m_s2|m_s|deg|m|s|hz|db)$")
@@ -50,6 +51,7 @@ class Field:
     parts: tuple[str, ...] = ("",)  # the names of a vector's numbers
     scale: float = 1.0  # what is shown for 1 in the file
     units: tuple[tuple[str, float], ...] = ()  # each unit and scale that the user may choose in place of those
+    limits: tuple[float, float] = (-math.inf, math.inf)  # so that a refusal is in the unit shown
     choices: tuple[str, ...] = ()
     default: Any = None
     help: str = ""
@@ -112,6 +114,14 @@ class Field:
             radians = get_at(table, (*at, _DEGREES.sub("_rad", key)))
             return None if radians is None else _times(radians, math.degrees(1.0))
         return value
+
+    def check_range(self, number: float) -> None:
+        lowest, highest = self.limits
+        if not lowest <= number <= highest:
+            typed, least, most = (figures(each * self.scale) for each in (number, lowest, highest))
+            unbounded = f"{least} or more" if not lowest else "more than 0"
+            choice = unbounded if highest >= LARGEST_VALUE > number else f"{least} to {most} {self.unit}".strip()
+            raise MetError(f"{self.title} cannot be {typed}; choose {choice}")
 
     def put(self, table: Data, value: Any, data: Data) -> None:
         if self.write:
@@ -258,6 +268,7 @@ class FormRow:
                 values[place] = declared.default[place] if isinstance(declared.default, list | tuple) else 0
             elif entry.isModified():
                 number = float(f"{parse_number(text, declared.title, declared.unit) / declared.scale:.15g}")
+                declared.check_range(number)
                 values[place] = int(number) if declared.kind is int and number.is_integer() else number
         return values if len(values) > 1 else values[0]
 

@@ -68,6 +68,8 @@ def test_a_preset_converts_given_gains_and_leaves_estimates_as_estimates():
         sheet.enter("shoulder", gain, value)
     servo = sheet.enter("shoulder", "Law", "cascade").servo
     assert (servo.position_gain, servo.rate_gain) == pytest.approx((10.0, 40.0))
+    sheet.enter("shoulder", "Sample rate", 500)
+    assert sheet.enter("shoulder", "Preset", "ros2_control").servo.sample_hz == 500
 
 
 @pytest.mark.parametrize("sample", ["model_drives.toml", "model_space_v1.toml"])
@@ -112,6 +114,9 @@ def test_a_data_sheet_is_entered_copied_sized_saved_and_run(open_console, qtbot,
 
     type_into(rows["motor.current_limit"].entries[0], "12")
     assert "torque_constant" in rows["motor.current_limit"].refusal.text()
+    type_into(efficiency := rows["gearbox.efficiency"].entries[0], "140")
+    assert "cannot be 140; choose 1 to 100 %" in rows["gearbox.efficiency"].refusal.text()
+    type_into(efficiency, "100")
     choose(rotor.units, "g·cm²")
     for name, text in {"gearbox.ratio": "101", "motor.inertia": "1100", "motor.torque_constant": "0.125"}.items():
         type_into(rows[name].entries[0], text)
@@ -131,7 +136,7 @@ def test_a_data_sheet_is_entered_copied_sized_saved_and_run(open_console, qtbot,
 
     press(console, "Ctrl+S")
     shoulder = tomllib.loads(path.read_text("utf-8"))["joint"][0]
-    assert shoulder["gearbox"] == {"ratio": -101}
+    assert shoulder["gearbox"] == {"ratio": -101, "efficiency": 1}
     assert shoulder["motor"] == {"inertia": 1.1e-4, "torque_constant": 0.125, "current_limit": 12}
     assert "servo" not in shoulder
 
