@@ -16,6 +16,7 @@ from met_gui.engine.feature_calls import FINISH
 from met_gui.engine.operations import DRAFT_SIZE, OPERATION
 from met_gui.engine.snapshot import DELAY_LINES, Layout
 from met_gui.engine.state import COUPLING, NOTICE, PUSH, RUN, TICK_WORK, Nominal, Scratch, State
+from met_gui.engine.substeps import MOST_SUBSTEPS
 from met_gui.errors import MetError
 from met_gui.jit.compiling import Records
 from met_gui.model.drive import MONITORS
@@ -174,12 +175,27 @@ def build_scratch(blueprint: Blueprint, tree: Tree, state: State, delay_lines: A
     )
     told, model = scratch.tick[0], blueprint.arm
     told["body_count"] = told["nominal_count"] = len(state.drives) + 1
-    told["least_substeps"], told["longest"], told["linked"] = 1, 1.0, has_linkages(model)
+    told["least_substeps"] = viscous_substeps(model, state.settings, state.start, state.run["step"][0])
+    told["longest"], told["linked"] = 1.0, has_linkages(model)
     told["with_columns"] = np.bitwise_or.reduce(scratch.topics[scratch.topics[:, 3] == 0, 2])
     told["has_passive"] = any(joint.passive for joint in model.moving_joints)
     told["plain"] = not (model.believed or told["linked"] or state.settings["stiffness"].any())
     scratch.motions["directions"][0] = np.eye(3, 4)
     return scratch
+
+
+def viscous_substeps(model: Manipulator, settings: Records, q: Array, step: float) -> int:
+    """Return the sub-steps that keep each motor's viscous·h/J under 2.
+
+    Beyond that the midpoint rule's rate changes sign at every step, and a servo that is really stable chatters.
+    """
+    drag = 0.5 * step * settings["viscous"] * [joint.has_motor for joint in model.moving_joints]
+    if (drag <= settings["rotor_inertia"]).all():
+        return 1
+    is_elastic, masses = settings["stiffness"] > 0.0, Mechanism(model).mass_matrix(q)
+    masses += np.diag(np.where(is_elastic, 0.0, settings["rotor_inertia"]) + 1e-12 * (1 + np.diag(masses)))
+    inertias = np.where(is_elastic, settings["rotor_inertia"], 1 / np.diag(np.linalg.inv(masses)))
+    return int(np.clip(np.ceil((drag / inertias).max()), 1, MOST_SUBSTEPS))
 
 
 def _rounding_time(mass_matrix: Array, settings: Records) -> float:

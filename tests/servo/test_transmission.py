@@ -45,6 +45,16 @@ def test_viscous_friction_and_rotor_are_referred_through_the_gear():
     assert_allclose(run["axle.rate"], 2.0 * (1 - np.exp(-run.time * 6.0 / 3.0)), atol=1e-6)
 
 
+@pytest.mark.parametrize("base", ["fixed", "rail"])
+def test_viscous_friction_that_is_quicker_than_the_step_does_not_make_a_stable_servo_chatter(base):
+    servo = {"kp": 2e5, "ki": 0.0, "kd": 8e3}
+    sim = met.Simulation(flywheel(motor={"inertia": 0.0, "viscous": 2e4}, **servo), base=base)
+    sim.push("wheel", moment=(0, 0, 200.0))
+    run = sim.run(0.5)
+    assert_allclose(run["axle.position"], 1e-3 * (1 - np.exp(-run.time * 2e5 / 2.8e4)), atol=1e-5)
+    assert np.abs(np.diff(run["axle.rate"][50:], 2)).max() < 1e-6
+
+
 @pytest.mark.parametrize("name", BUNDLED)
 def test_a_braked_arm_does_not_creep(name):
     arm = load(name)

@@ -12,6 +12,7 @@ from met_gui.dynamics.mechanism import Mechanism
 from met_gui.dynamics.tree import BODY, FRAME, build_tree
 from met_gui.engine.feature import Blueprint, Explanation, Feature, Notice, Parts
 from met_gui.engine.feature_calls import CONSTRAIN, INTEGRATE, LOAD, PREPARE, REPORT, SOLVED
+from met_gui.engine.initial_state import viscous_substeps
 from met_gui.engine.snapshot import below
 from met_gui.features.structure import commands
 from met_gui.features.structure import state as codes
@@ -223,8 +224,9 @@ def _arguments(blueprint: Blueprint, parts: Parts) -> Space:
     shape["base_at"], shape["payloads_at"] = blueprint.base_at, blueprint.payloads_at
     shape["world_frame"], shape["first_grapple"] = blueprint.world_frame, len(constraints) - len(GRAPPLES)
     needed = np.ceil(_spring_rates(arm, parts["settings"]) * parts["run"]["step"] / _SPRING_PHASE)
+    least = viscous_substeps(arm, parts["settings"], parts["start"], parts["run"]["step"][0])
     springs["beta"] = needed > _MOST_SPRING_SUBSTEPS
-    shape["substeps"] = needed[needed <= _MOST_SPRING_SUBSTEPS].max(initial=1)
+    shape["substeps"] = needed[needed <= _MOST_SPRING_SUBSTEPS].max(initial=least)
     shape["first_port"], shape["arm_mass"] = len(arm.constraints), build_tree(arm).bodies["mass"][1:].sum()
     payload_columns, constraint_columns = _find_columns(blueprint, shape[0])
     offers = [None, *(geometry_of(arm, payload.name) for payload in arm.payloads)]

@@ -18,6 +18,7 @@ from met_gui.console.workspaces.motion.documents import has_marker, with_marker,
 from met_gui.console.workspaces.motion.editor import MotionEditor
 from met_gui.console.workspaces.motion.motion_files import MotionFiles
 from met_gui.console.workspaces.motion.timeline import Timeline
+from met_gui.model.checks.validation import is_within_limits
 from met_gui.motion.harmonic.pattern import MOST_FREQUENCIES
 
 _HEIGHT = 76  # [px]
@@ -169,7 +170,7 @@ class TimelinePanel(QWidget):
         if joint := self._editor.joint:
             unit = self._editor.display.unit(joint)
             value = figure * unit.size
-            if abs(joint.clamp(value) - value) > 1e-9:
+            if not is_within_limits(joint, value):
                 low, high = map(unit.write, joint.limits)
                 self._editor.context.report(
                     f"{spoken(joint.name)} cannot reach {unit.write(value)}; choose {low} to {high}"
