@@ -74,7 +74,7 @@ def read_model(
     if arguments and not is_xacro(path):
         raise MetError(f"{path} is not a xacro file, so it takes no arguments; leave them out")
     if toml_kind(path) == "scene":
-        raise MetError(f"{path} is a scene, which has no arm; name an arm, and give this as its scene")
+        raise MetError(f"{path} is a scene, which has no arm; name an arm, and give this as its scene (--scene)")
     remedy = "correct the paths"
     if path.suffix.casefold() == ".toml":
         arm = read_model_toml(path)

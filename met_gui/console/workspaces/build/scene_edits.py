@@ -12,7 +12,7 @@ from met_gui.collision.shapes import outline
 from met_gui.errors import MetError
 from met_gui.files.toml_document import Data, plain, set_at
 from met_gui.files.toml_text import Inline
-from met_gui.model.geometry import Array, MeshFile, Placement, Visual
+from met_gui.model.geometry import Array, MeshFile, Placement, Visual, rotation_onto
 from met_gui.model.meshes import read_mesh
 from met_gui.model.toml.schema import VisualTable
 from met_gui.model.toml.shapes import read_visual
@@ -237,11 +237,9 @@ def new_table(kind: str, name: str, shape: Data, folder: Path, lead: Array, down
 
 def _turn(start: Array, end: Array) -> Array:
     """Return the least rotation that takes one direction to another; half a turn is about x if it can be."""
-    from scipy.spatial.transform import Rotation
-
-    axis, pose = np.cross(start, end), np.eye(4)
+    axis = np.cross(start, end)
     angle = np.arctan2(np.linalg.norm(axis), start @ end)
     if np.linalg.norm(axis) < 1e-9:
         axis = np.cross(start, np.cross(np.eye(3)[np.abs(start).argmin()], start))
-    pose[:3, :3] = Rotation.from_rotvec(angle * axis / np.linalg.norm(axis)).as_matrix()
-    return pose
+    basis = rotation_onto(tuple(axis.tolist()))
+    return basis @ Placement(rpy=(0.0, 0.0, angle)).matrix() @ basis.T

@@ -20,6 +20,7 @@ from met_gui.model.toml.schema import CaptureTable, OfferedPayloadTable, PortTab
 
 PRIMITIVES = ("box", "cylinder", "cone", "sphere")
 _FREE, _PARKED, _HELD, _OFFERED = "free", "parked", "held by the tool", "only offered"
+_COLOUR = "Give red, green and blue in hexadecimal, such as #b08d57"
 _AXES = ("x", "y", "z")
 _POSITION = Field(("xyz",), "Position", "m", parts=_AXES, default=(0, 0, 0))
 _ROTATION = Field(("rpy_deg",), "Rotation", "°", parts=("roll", "pitch", "yaw"), default=(0, 0, 0))
@@ -36,6 +37,12 @@ def _centred(field: Field, then: Callable[[Data, Data, Data], object] = lambda t
         then(table, before, data)
 
     return replace(field, read=lambda table: field.value_in(edits.centre_shape(plain(table))), write=write)
+
+
+def _set_colour(table: Data, text: str | None, data: Data) -> None:
+    if text and not text.startswith("#") and text not in data.get("colours", {}):
+        raise MetError(_COLOUR.lower())
+    set_at(table, ("colour",), text)
 
 
 def _start_of(table: Data) -> str:
@@ -109,7 +116,7 @@ def shape_fields(thing: Thing, shape: Data, is_alone: bool, folder: Path, up: Ar
         *(_centred(each, refit) for each in sizes),
         *(_centred(replace(each, help=where)) for each in pose),
         *([split] if kind == "mesh" else []),
-        Field(("colour",), "Colour", kind=str, help="Such as #b08d57"),
+        Field(("colour",), "Colour", kind=str, help=_COLOUR, write=_set_colour),
         key("friction", "", help="Coulomb's coefficient. With none, the model's counts"),
         key("stiffness", "N/m", help="Of a touch. With none, the model's counts"),
         key("damping", "N·s/m", help="Of a touch. With none, the model's counts"),

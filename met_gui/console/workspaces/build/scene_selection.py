@@ -105,7 +105,7 @@ class SceneSelection:
                 edits.set_touch(data, thing.name, support, True)
             elif kind == "payload" and any(self.editor.model.gravity):
                 table["parked"] = True
-        self.select(thing)
+            self._place, self._shape = (kind, len(data[kind]) - 1), 0
         if (placed := self.in_view) and not is_in_view(self.editor.view.camera, placed.pose[:3, 3]):
             self.editor.view.fit()
 
