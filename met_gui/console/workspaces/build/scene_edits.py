@@ -238,8 +238,8 @@ def new_table(kind: str, name: str, shape: Data, folder: Path, lead: Array, down
 def _turn(start: Array, end: Array) -> Array:
     """Return the least rotation that takes one direction to another; half a turn is about x if it can be."""
     axis = np.cross(start, end)
-    angle = np.arctan2(np.linalg.norm(axis), start @ end)
+    angle = float(np.arctan2(np.linalg.norm(axis), start @ end))
     if np.linalg.norm(axis) < 1e-9:
         axis = np.cross(start, np.cross(np.eye(3)[np.abs(start).argmin()], start))
     basis = rotation_onto(tuple(axis.tolist()))
-    return basis @ Placement(rpy=(0.0, 0.0, angle)).matrix() @ basis.T
+    return np.asarray(basis @ Placement(rpy=(0.0, 0.0, angle)).matrix() @ basis.T)
