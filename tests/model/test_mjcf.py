@@ -296,6 +296,21 @@ def test_the_suffix_and_its_case_do_not_matter(meshed):
         assert read_model(meshed).links == model.links
 
 
+def test_a_robot_that_a_mocap_body_drags_gets_servos_and_may_stand_on_the_floor(write):
+    part = '<body name="{0}" pos="0 0 .1"><joint name="{0}" {1}/><geom size=".1"/>'.format
+    bodies = part("lift", 'type="slide" damping="1e11"'), part("head", ""), "</body>", part("hand", ""), part("pad", "")
+    model = read_model(
+        write(
+            f'<worldbody><geom type="plane" size="1 1 1"/><body name="target" mocap="true"/>{"".join(bodies)}',
+            part("finger", "") + "</body>" * 4,
+            '</worldbody><equality><weld body1="target" body2="hand"/></equality>',
+            '<actuator><motor joint="finger"/></actuator>',
+        )
+    )
+    assert [joint.name for joint in model.moving_joints if joint.passive] == ["lift", "pad"]
+    assert (model.contact.intended, model.constraints) == ((("lift", "floor"),), ())
+
+
 def test_what_is_left_out_is_listed(load):
     arm, _ = load(
         '<option viscosity="1"/>',

@@ -130,7 +130,10 @@ def _overlap(
 
 
 def _without_actuators(m: MjModel, followers: dict[int, Length]) -> list[int]:
-    """Return the joints that a program is meant to move: all, if it adds the actuators, or those up to a mocap weld."""
+    """Return the joints that a program is meant to move: all, if it adds the actuators, or a mocap weld's robot.
+
+    What lies beyond the welded body is a hand, which has its own actuators.
+    """
     bodies, loops = set(), False
     for k in np.flatnonzero(np.isin(m.eq_type, (mujoco.mjtEq.mjEQ_WELD.value, mujoco.mjtEq.mjEQ_CONNECT.value))):
         ends = np.array([m.eq_obj1id[k], m.eq_obj2id[k]])
@@ -138,10 +141,9 @@ def _without_actuators(m: MjModel, followers: dict[int, Length]) -> list[int]:
         if not (m.body_mocapid[m.body_rootid[ends]] >= 0).any():
             loops = True  # servos on every joint of a closed loop would fight
             continue
-        for body in ends.tolist():
-            while body:
-                bodies.add(body)
-                body = int(m.body_parentid[body])
+        hand = set(ends.tolist())
+        for body in np.flatnonzero(np.isin(m.body_rootid, m.body_rootid[ends])).tolist():
+            (hand if m.body_parentid[body] in hand else bodies).add(body)
     if not (len(m.actuator_trntype) or loops):
         bodies = set(range(m.nbody))
     return [

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
-from met_gui.model.contact import ANYTHING, Contact
+from met_gui.model.contact import ANYTHING, FLOOR, Contact
 from met_gui.model.geometry import Array, Box, Cylinder, Hull, Material, MeshFile, Placement, Sphere, Visual
 from met_gui.model.limits import LARGEST_FRICTION, MOST_HULL_POINTS, MOST_INTENDED_TOUCHES
 from met_gui.model.mjcf.compiling import Compiled
@@ -18,6 +18,7 @@ from met_gui.model.placements import as_vector, quaternion_pose, with_round_ends
 
 _Geom = mujoco.mjtGeom
 _SHOWN_GROUPS = 3  # MuJoCo's viewer starts with groups 0 to 2
+_RESTING = 1e-3  # [m]
 _DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)
 
 
@@ -108,7 +109,7 @@ class Geoms:
         return [Visual(Hull(tuple(map(as_vector, corners))), Placement.from_matrix(pose))]
 
     def contact(self) -> Contact:
-        """Return the floor, the pairs that MuJoCo never tests, and the touches of free bodies, which are intended."""
+        """Return the floor, the pairs that MuJoCo never tests, and the touches that are intended."""
         m, links = self._m, self._links
         solids = defaultdict(list)
         for geom in np.flatnonzero(self._is_solid & ~self._is_plane).tolist():
@@ -121,14 +122,17 @@ class Geoms:
             and not any(self._collide(first, second) for first in solids[a] for second in solids[b])
         ]
         roots = m.jnt_bodyid[m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value]
-        loose = [(links[body], ANYTHING) for body in solids if m.body_weldid[body] in roots]
-        floor = self._floor([geom for body, own in solids.items() if m.body_weldid[body] for geom in own])
+        intended = [(links[body], ANYTHING) for body in solids if m.body_weldid[body] in roots]
+        floor, standing = self._floor([geom for body, own in solids.items() if m.body_weldid[body] for geom in own])
+        intended += [(links[body], FLOOR) for body in standing if m.body_weldid[body] not in roots]
         is_off = is_disabled(m, "CONTACT")
         if solids and not is_off:
             self._remarks.add(
                 "Contacts have MET's stiffness in place of {}, and the lesser of two frictions.", "solref"
             )
-        return Contact(not is_off, floor=floor, intended=tuple(loose[:MOST_INTENDED_TOUCHES]), left_out=tuple(left_out))
+        return Contact(
+            not is_off, floor=floor, intended=tuple(intended[:MOST_INTENDED_TOUCHES]), left_out=tuple(left_out)
+        )
 
     def _are_jointed(self, a: int, b: int) -> bool:
         """Whether one joint joins two bodies of the arm, which MET leaves out by itself."""
@@ -148,19 +152,25 @@ class Geoms:
             m.geom_contype[first] & m.geom_conaffinity[second] or m.geom_contype[second] & m.geom_conaffinity[first]
         )
 
-    def _floor(self, moving: list[int]) -> float | None:
-        """Return the height of the highest level plane that anything can touch."""
-        m, data, heights = self._m, mujoco.MjData(self._m), []
+    def _floor(self, moving: list[int]) -> tuple[float | None, list[int]]:
+        """Return the height of the highest level plane that anything can touch, and the bodies that start on it."""
+        m, data, heights = self._m, mujoco.MjData(self._m), {}
+        if (home := mujoco.mj_name2id(m, mujoco.mjtObj.mjOBJ_KEY, "home")) >= 0:
+            data.qpos = m.key_qpos[home]
         mujoco.mj_kinematics(m, data)
         for plane in np.flatnonzero(self._is_plane).tolist():
             if any(self._collide(plane, geom) for geom in moving):
                 if data.geom_xmat[plane, 8] > 1.0 - 1e-12:
-                    heights.append(float(data.geom_xpos[plane, 2]))
+                    heights[plane] = float(data.geom_xpos[plane, 2])
                 else:
                     self._remarks.add(
                         "Planes that are not level are left out: {}.", m.geom(plane).name or f"geom{plane}"
                     )
-        return max(heights, default=None)
+        if not heights:
+            return None, []
+        floor = max(heights, key=heights.__getitem__)
+        near = [geom for geom in moving if mujoco.mj_geomDistance(m, data, floor, geom, 1.0, None) < _RESTING]
+        return heights[floor], np.unique(m.geom_bodyid[near]).tolist()
 
 
 def _points_on_a_sphere(count: int) -> Array:
