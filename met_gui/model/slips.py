@@ -4,13 +4,14 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
 from met_gui.errors import MetError
-from met_gui.model.geometry import MeshFile, Visual
+from met_gui.model.geometry import Array, MeshFile, Visual
 from met_gui.model.manipulator import Joint, Manipulator, with_shapes
-from met_gui.model.meshes import read_mesh
+from met_gui.model.meshes import MeshPart, read_mesh
 from met_gui.model.notes import list_names
 from met_gui.model.placements import as_vector
 
@@ -89,8 +90,7 @@ def _slips_of_scale(model: Manipulator) -> Iterator[Slip]:
         for shape in (visual.shape for visual in (*link.visuals, *(link.collisions or ()))):
             if isinstance(shape, MeshFile):
                 with contextlib.suppress(MetError):  # a mesh that cannot be read has a note of its own
-                    corners = [end(part.vertices, axis=0) for part in read_mesh(shape.path) for end in (np.min, np.max)]
-                    extents[shape] = float(np.abs(np.ptp(corners, axis=0) * shape.scale).max())
+                    extents[shape] = float(np.abs(_sides(read_mesh(shape.path)) * shape.scale).max())
                     suspect |= extents[shape] > plausible
     if suspect:  # then the small parts are in millimetres too
         large = {shape: extent for shape, extent in extents.items() if extent > 3 * size}
@@ -106,6 +106,11 @@ def _slips_of_scale(model: Manipulator) -> Iterator[Slip]:
             "millimetres; leave out the scale."
         )
         yield Slip(note, "Read the meshes as metres", _with_scale(model, small, 1 / _MILLIMETRE))
+
+
+@lru_cache(maxsize=512)
+def _sides(parts: tuple[MeshPart, ...]) -> Array:
+    return np.asarray(np.ptp([end(part.vertices, axis=0) for part in parts for end in (np.min, np.max)], axis=0), float)
 
 
 def _meshes(shapes: dict[MeshFile, float]) -> str:

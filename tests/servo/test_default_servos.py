@@ -38,7 +38,7 @@ def test_urdf(path, record_property):
         assert len(sim.run(0.1).time) == 100
         return
     for overload in find_overloads(arm._model):
-        assert any(overload.joint.name in note and "raise the limit" in note for note in arm.notes)
+        assert any(overload.joint.name in note and "raise the limit" in note for note in arm._model.notes)
         sim.set_effort_limit(overload.joint.name, overload.sufficient_limit)
         record_property("overloaded", overload.joint.name)
     assert_holds_and_moves(sim, arm, record_property)
@@ -46,5 +46,5 @@ def test_urdf(path, record_property):
 
 def test_weightlessness_cures_an_overload_by_gravity(record_property):
     arm = load(example_urdf("baxter"))
-    assert any("switch gravity off" in note for note in arm.notes)
+    assert any("switch gravity off" in note for note in arm._model.notes)
     assert_holds_and_moves(met.Simulation(arm, gravity=(0, 0, 0)), arm, record_property)

@@ -17,6 +17,7 @@ from met_gui.files.places import is_file
 from met_gui.model.contact import ANYTHING
 from met_gui.model.meshes import mesh_paths
 from met_gui.model.notes import EstimateNote, MeshNote, OverloadNote
+from met_gui.model.slips import find_slips
 from met_gui.servo.defaults import Overload
 
 _TONES = {
@@ -112,7 +113,8 @@ class ModelPanel(TextPanel):
     def _notes(self) -> list[str]:
         """Overloads have cards instead. One note of the model's names all the missing meshes, so the scene's go."""
         model = self._display.readback.tuned_model()
-        notes = [note for note in model.notes if not isinstance(note, OverloadNote)]
+        notes = [slip.note for slip in find_slips(model)]  # the view has read the meshes already
+        notes += [note for note in model.notes if not isinstance(note, OverloadNote)]
         summed_up = any(isinstance(note, MeshNote) for note in notes)
         missing = [path for path in mesh_paths(model) if summed_up and not is_file(path)]
         notes += [note for note in self._display.run.scene.notes if note.path not in missing]
