@@ -102,3 +102,10 @@ def test_a_missing_mesh_keeps_the_likeliest_path(source):
 def test_a_web_address_means_a_copy_beside_the_model(source):
     mesh = write(source / "rod.stl")
     assert found(source / "arm.urdf", "https://meshes.invalid/kit/rod.stl") == (mesh, ())
+
+
+def test_a_package_whose_files_sit_under_description_until_it_is_installed(tmp_path):
+    write(tmp_path / "maker/package.xml", "<package><name>maker_arm</name></package>")
+    mesh = write(tmp_path / "maker/description/meshes/rod.stl")
+    path = write(tmp_path / "maker/description/urdf/arm.urdf", showing("package://maker_arm/meshes/rod.stl"))
+    assert mesh_paths(read_model(path)) == [mesh]

@@ -162,7 +162,7 @@ def test_with_one_joint_of_a_differential_jammed_both_motors_turn_the_other(tmp_
 
 def hold_and_move(arm):
     """Return the worst drift at rest, miss after a move of each leader and coupled joint, and gap in a linkage."""
-    model, sim = arm._model, met.Simulation(arm, gravity=(0, 0, 0) if "needs" in " ".join(arm.notes) else None)
+    model, sim = arm._model, met.Simulation(arm, gravity=(0, 0, 0) if "needs" in " ".join(arm._model.notes) else None)
     held = sim.run(0.5)
     linked = {each.mimic.leader for each in model.moving_joints if each.mimic}
     targets = {}

@@ -134,7 +134,7 @@ def _without_actuators(m: MjModel, followers: dict[int, Length]) -> list[int]:
 
     What lies beyond the welded body is a hand, which has its own actuators.
     """
-    bodies, loops = set(), False
+    bodies, loops = set[int](), False
     for k in np.flatnonzero(np.isin(m.eq_type, (mujoco.mjtEq.mjEQ_WELD.value, mujoco.mjtEq.mjEQ_CONNECT.value))):
         ends = np.array([m.eq_obj1id[k], m.eq_obj2id[k]])
         ends = m.site_bodyid[ends] if m.eq_objtype[k] == mujoco.mjtObj.mjOBJ_SITE.value else ends
