@@ -62,6 +62,7 @@ class SequenceEditor(QObject):
         self.unfinished: Data | None = None  # a new command that still lacks something
         self._chosen: tuple[Lane, int] | None = None
         self._rehearsed: Data | None = None
+        self._scenario: Scenario | None = None  # the document's, as last seen
         self._playing: tuple[ScenarioPlayer, Data] | None = None  # and the data that it was made from
         self._waiting: tuple[SequenceDocument, Path] | None = None  # for its arm to be opened
         self._tick = self._decided = -1  # the tick and the count of verdicts that were last shown
@@ -129,6 +130,9 @@ class SequenceEditor(QObject):
     def _refresh(self) -> None:
         document, self.note, self.unfinished = self.document, ("", "text"), None
         self.clips = sequence.clips(document.data) if document else []
+        if document and self._playing and self._is_played and document.value is self._scenario:
+            self._playing = self._playing[0], document.data  # a save elsewhere has only respelt its paths
+        self._scenario = document.value if document else None
         self.cursor = min(self.cursor, document.data["duration_s"]) if document else 0.0
         if (simulated := _simulated(document.data) if document else None) != self._rehearsed:
             self._rehearsed, self.rehearsal = simulated, None

@@ -185,6 +185,7 @@ class TimelinePanel(QWidget):
         bar = row(play, button(self.seek), self._time, None, label("Add at the cursor:", "muted"), *adding, any_command)
         stack(bar, None, button(self.duplicate), button(self.delete))
         vbox(self, bar, (self.timeline, 1), margins=(4, 4, 6, 2), spacing=4)
+        self.setMinimumWidth(self.timeline.minimumWidth())  # the buttons shrink rather than push STOP off the screen
         self.timeline.chosen.connect(owner.select)
         self.timeline.moved.connect(owner.move)
         self.timeline.scrubbed.connect(owner.set_cursor)
@@ -302,6 +303,9 @@ class SequencePage(BuildPage):
         self.part.valueChanged.connect(self.refresh)
         self.clip.edited.connect(self._follow_move)
         owner.changed.connect(self._show)
+        workspaces = editor.context.workspaces
+        workspaces.leaving.connect(workspaces.docks[TIMELINE].hide)  # at the side, it would widen the window
+        workspaces.entered.connect(lambda: QTimer.singleShot(0, self, self._place_timeline))
 
     @property
     def document(self) -> SequenceDocument | None:

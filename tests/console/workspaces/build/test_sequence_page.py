@@ -3,7 +3,7 @@ import math
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from met_gui.console.preferences import Preferences
 from met_gui.console.workspaces.build.sequence_fields import SCHEMAS, command_fields, first_value
@@ -120,6 +120,10 @@ def test_a_flight_becomes_a_captioned_demo(open_console, qtbot, tmp_path):
     open_file(qtbot, console, DEMOS / "tuning.toml")
     assert build.commands.document is owner.document
     assert (owner.document.value.name, owner.document.has_own_file) == ("Tuning a joint", False)
+    size = console.size()
+    console.workspaces.enter("Drive")
+    QApplication.processEvents()
+    assert (panel.isVisible(), console.size()) == (False, size)
 
 
 def test_every_command_has_a_form_that_shows_all_that_a_demo_gives_it():
