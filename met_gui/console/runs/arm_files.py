@@ -43,10 +43,10 @@ from met_gui.files.places import is_file
 from met_gui.files.toml_document import TomlDocument
 from met_gui.files.toml_file import toml_kind
 from met_gui.logs.files import BAG_SUFFIXES, is_log
+from met_gui.model.editing.changes import carry_changes
 from met_gui.model.loading import MODEL_SUFFIXES, bundled_arms, example_models, model_path
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import MeshNote, list_names
-from met_gui.model.toml.changes import carry_changes
 from met_gui.paths import MANIPULATORS
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.scenario import ArmSource
@@ -190,7 +190,7 @@ class ArmFiles(QObject):
 
     def _note_saved(self, document: TomlDocument[Any]) -> None:
         path, arm = document.path, self._runs.arm
-        if document is self._document and not arm.script:  # it is the arm's file from now on
+        if document is self._document and not (arm.script and arm.source):  # it is the arm's file from now on
             source = ArmSource(str(path), scene=arm.source.scene if arm.source else None)
             self._runs.arm = replace(arm, path=path, source=source, stamp=stamp_of(path))
             self._follow_file(self._runs.arm)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from met_gui.console.runs.arm_files import ArmFiles
 from met_gui.console.runs.recording import RecordingNames, file_stem
 from met_gui.console.runs.requirement_set import RequirementSet
 from met_gui.console.state.controls import Controls
@@ -41,9 +42,9 @@ class RunFiles(QObject):
     saved = Signal(Path)  # a recording or a scenario
     exported = Signal(str)
 
-    def __init__(self, runs: RunManager, dialogs: Dialogs, names: RecordingNames, requirements: RequirementSet) -> None:
+    def __init__(self, runs: RunManager, files: ArmFiles, names: RecordingNames, requirements: RequirementSet) -> None:
         super().__init__(runs)
-        self._runs, self._dialogs, self._names = runs, dialogs, names
+        self._runs, self._files, self._dialogs, self._names = runs, files, files.dialogs, names
         self._jobs, self._requirements = runs.controls.jobs, requirements
         tip = "Keep the last minute as a recording, whether or not Record was on"
         self.last_minute = action(self, "Save the &last minute", tip, self._save_last_minute, "Ctrl+M")
@@ -102,9 +103,10 @@ class RunFiles(QObject):
     def ask_for_scenario(self, then: Callable[[], object] = lambda: None, *, cut_all: bool = False) -> None:
         """One that is to be run with other values needs its later waits, since a slower arm may fill them."""
         session, source = self._runs.arm.session, self._runs.arm.source
-        if source is None:
-            self._runs.controls.refuse(
-                "A scenario names its arm's file, and this arm came from a recording or a study; save it and open it"
+        if source is None or self._files.has_edits:
+            text = "A scenario names its arm's file, and no file has this arm as it is now. Save the arm first?"
+            self._dialogs.ask_to_go_on(
+                "Save the arm", text, partial(self._files.save, partial(self.ask_for_scenario, then))
             )
             return
 

@@ -27,7 +27,7 @@ class RunTools(QObject):
         self.names = RecordingNames(preferences)
         self.record = RecordSwitch(display, controls, self.names, self)
         self.requirements = RequirementSet(runs)
-        self.run_files = RunFiles(runs, dialogs, self.names, self.requirements)
+        self.run_files = RunFiles(runs, files, self.names, self.requirements)
         self.requirement_actions = RequirementActions(runs, self.requirements, files, self.run_files, plots)
         self.chart_files = ChartFiles(dialogs, controls.jobs, self.run_files.offered)
         self.trajectories = Trajectories(display, controls, dialogs)

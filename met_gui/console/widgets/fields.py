@@ -13,7 +13,7 @@ from met_gui.errors import MetError
 
 _Key = QKeySequence.StandardKey
 # With no typing to edit, these keys are the window's: Ctrl+Z undoes a gain, and Ctrl+K clears a stop.
-_LENT = (_Key.Undo, _Key.Redo, _Key.DeleteCompleteLine, _Key.DeleteEndOfLine)
+LENT_KEYS = (_Key.Undo, _Key.Redo, _Key.DeleteCompleteLine, _Key.DeleteEndOfLine)
 
 
 class NumberField(QLineEdit):
@@ -49,7 +49,7 @@ class NumberField(QLineEdit):
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent):
             overriding = event.type() == QEvent.Type.ShortcutOverride
-            if overriding and not self.isModified() and any(map(event.matches, _LENT)):
+            if overriding and not self.isModified() and any(map(event.matches, LENT_KEYS)):
                 event.ignore()
                 return False
             if event.key() == Qt.Key.Key_Escape:

@@ -31,7 +31,7 @@ def repeated(count: int) -> BeforeValidator:
     return BeforeValidator(lambda value: [value] * count if isinstance(value, int | float) else value)
 
 
-def _undotted(entries: object) -> object:
+def undotted(entries: Any) -> Any:
     """TOML takes ``wrist.x_deg`` without quotes for a table in a table."""
     if not isinstance(entries, dict):
         return entries
@@ -47,7 +47,7 @@ def _undotted(entries: object) -> object:
     return flat
 
 
-Pose = Annotated[dict[str, Number], BeforeValidator(_undotted)]
+Pose = Annotated[dict[str, Number], BeforeValidator(undotted)]
 
 
 class PlacedTable(Table):

@@ -48,6 +48,7 @@ class BuildEditor(QObject):
         self.preview = Preview([self._draw_fittings], [], self._pick)  # pages add their layers and mouse handlers
         self.pose: dict[str, float] = {}  # of the preview, by joint
         self.link = ""  # the selected one. Its joint is selected with it
+        self.stretches = True  # whether a link's shapes follow its length
         self.is_pending = False  # whether there are edits that the running arm lacks
         self.documents: dict[str, TomlDocument[Any]] = {}  # besides the model's, by kind
         self._previewing = self._was_running = False

@@ -19,11 +19,12 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QSizePolicy, QWidget
 
 from met_gui.console import theme
 from met_gui.console.formatting import parse_number, spoken
+from met_gui.console.widgets.fields import LENT_KEYS
 from met_gui.console.widgets.forms import settings_grid
 from met_gui.console.widgets.pages import Remark
 from met_gui.console.widgets.parts import Choice, describe, fill_choice, label, row, set_tone, vbox
@@ -161,9 +162,9 @@ class _Entry(QLineEdit):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent):
-            lent = QKeySequence.StandardKey.Undo, QKeySequence.StandardKey.Redo
-            if event.type() == QEvent.Type.ShortcutOverride and not self.isModified() and any(map(event.matches, lent)):
-                event.ignore()  # with no typing to undo, they are the document's
+            overriding = event.type() == QEvent.Type.ShortcutOverride
+            if overriding and not self.isModified() and any(map(event.matches, LENT_KEYS)):
+                event.ignore()
                 return False
             if event.key() == Qt.Key.Key_Escape and self.isModified():
                 self.setModified(False)
@@ -225,15 +226,15 @@ class FormRow:
             fill_choice(self.choice, blank | {each: each for each in declared.choices}, value or "")
         elif self.flag:
             self.flag.setChecked(bool(value))
-        count = len(self.entries)
-        self._values = list(value) if isinstance(value, list | tuple) and value else [value or 0] * count
-        for entry, part in zip(self.entries, self._values, strict=False):
-            text = "" if value in (None, ()) else str(value) if declared.kind is str else figures(part * declared.scale)
-            if (drop_typing or not entry.isModified()) and entry.text() != (shown := "" if given is None else text):
-                entry.setText(shown)
-                entry.setCursorPosition(0)
+        self._values = self._parts(value)
+        faint = self._texts(declared.default if estimate is None else estimate)
+        for entry, text, blank in zip(self.entries, self._texts(given), faint, strict=True):
+            if (drop_typing or not entry.isModified()) and entry.text() != text:
+                entry.setText(text)
+                if declared.kind is str:
+                    entry.setCursorPosition(0)
             entry.setModified(entry.isModified() and not drop_typing)
-            entry.setPlaceholderText(f"≈ {text}" if is_estimate else "none" if "inf" in text else text)
+            entry.setPlaceholderText(f"≈ {blank}" if estimate is not None else "none" if "inf" in blank else blank)
             font = entry.font()
             font.setItalic(is_estimate)
             entry.setFont(font)
@@ -243,6 +244,15 @@ class FormRow:
         set_tone(self.unit, "warning" if is_estimate else "muted")
         if not self.is_typing:
             self.refusal.say("")
+
+    def _parts(self, value: Any) -> list[Any]:
+        parts = list(value) if isinstance(value, list | tuple) else [value or 0] * len(self.entries)
+        return (parts + [0] * len(self.entries))[: len(self.entries)]
+
+    def _texts(self, value: Any) -> list[str]:
+        if value in (None, ()) or self.field.kind is str:
+            return [str(value or "")] * len(self.entries)
+        return [figures(part * self.field.scale) for part in self._parts(value)]
 
     def commit(self) -> bool:
         """Take in what has been typed, and return whether it was accepted. What is refused stays, to be corrected."""
@@ -343,7 +353,7 @@ class DocumentForm(QWidget):
             if (table := get_at(data, self._keys)) is None:
                 set_at(data, self._keys, table := {})
             declared.put(table, value, data)
-            if not table and isinstance(self._keys[-1], str):
+            if not table and self._keys and isinstance(self._keys[-1], str):
                 remove_at(data, self._keys)
         self.refresh()
         self.edited.emit(declared.name, value)

@@ -54,6 +54,7 @@ class BuildPanel(QWidget):
         self.editor, self.commands, self._makers = editor, actions, makers
         self._pages: dict[str, BuildPage] = {}
         self.tabs, self._stack = QTabBar(expanding=False, usesScrollButtons=False), QStackedWidget()
+        self.tabs.setProperty("role", "pages")
         describe(self.tabs, "Pages", "What to build")
         for title in makers:
             self.tabs.addTab(title)
