@@ -78,8 +78,10 @@ def remove_at(data: Any, keys: Keys) -> None:
 
 def plain(value: Any) -> Any:
     """Return a copy made only of what TOML has. A key whose value is None is left out."""
-    if isinstance(value, str | bool):
+    if type(value) in (float, int, bool) or isinstance(value, str):
         return value
+    if type(value) is list:  # these come first since they are most of a file
+        return [plain(each) for each in value]
     if isinstance(value, Mapping):
         entries = {key: plain(each) for key, each in value.items() if each is not None}
         return Inline(entries) if isinstance(value, Inline) else entries

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from met_gui.model.geometry import (
     Visual,
     inertia_entries,
 )
-from met_gui.model.meshes import read_mesh
+from met_gui.model.meshes import MeshPart, read_mesh
 
 # [kg/m³] The first is a round figure for a hollow link with its drive inside.
 DENSITIES = {
@@ -62,8 +63,12 @@ def _moments(shape: Shape) -> Array:
             return _tapered(size[:2], top_size or size[:2], size[2], 1.0, 1 / 12)
         case Hull(points):
             return _hull(np.array(points))
-    total = np.zeros((4, 4))
-    parts = [(part.vertices * np.array(shape.scale), part.faces) for part in read_mesh(shape.path)]
+    return _mesh(read_mesh(shape.path), shape.scale)
+
+
+@lru_cache(maxsize=32)
+def _mesh(pieces: tuple[MeshPart, ...], scale: Vector) -> Array:
+    total, parts = np.zeros((4, 4)), [(part.vertices * np.array(scale), part.faces) for part in pieces]
     triangles = np.vstack([vertices[faces] for vertices, faces in parts])
     # A closed surface has the same volume from wherever it is measured. One with holes is taken for its hull.
     for apex in (triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))):

@@ -60,7 +60,7 @@ class ArmScene:
         self.assembly = Assembly(manipulator)
         self._whole = Mechanism(whole := self.assembly.model())
         self.link_indices = {link.name: index for index, link in enumerate(whole.links)}
-        self._ground = self.link_indices[whole.root.name]
+        self._ground: int = self.link_indices[whole.root.name]
         self._frames = {frame.name: frame for frame in whole.frames}
         self._carriers = {joint.child: joint for joint in whole.joints}
         # The nearest joint that moves each link. One with several freedoms goes by its first.
@@ -88,8 +88,11 @@ class ArmScene:
         self.bodies: list[Body] = self._bodies(earlier, span)
         self.arm_bodies = [body for body in self.bodies if not body.scenery]
         self._span: float = span
-        self.payload_bodies = {  # of those that have shapes of their own, by name
-            each.payload: build_bodies([(self._ground, False, painted(each.drawn, CARGO))], files, span)
+        same = earlier.manipulator.payload_geometry if earlier and earlier._ground == self._ground else ()
+        self.payload_bodies: dict[str, list[Body]] = {  # of those that have shapes of their own, by name
+            each.payload: earlier.payload_bodies[each.payload]
+            if earlier and each in same
+            else build_bodies([(self._ground, False, painted(each.drawn, CARGO))], files, span)
             for each in manipulator.payload_geometry
             if each.drawn
         }
@@ -163,9 +166,17 @@ class ArmScene:
 
     def _bodies(self, earlier: "ArmScene | None", span: float) -> list[Body]:
         kept: list[Body] = []
-        if earlier and 0.5 < span / earlier._span < 2:  # or their detail would not suit
-            same = {key for key, shapes in earlier._shapes.items() if self._shapes.get(key) == shapes}
-            kept = [body for body in earlier.bodies if (body.link, body.scenery) in same]
+        for body in (
+            earlier.bodies if earlier and 0.5 < span / earlier._span < 2 else ()
+        ):  # or the detail would not suit
+            assert earlier
+            old, new = earlier._shapes[body.link, body.scenery], self._shapes.get((body.link, body.scenery), [])
+            if old == new:
+                kept.append(body)
+            elif len(old) == len(new) == 1 and replace(old[0], origin=new[0].origin) == new[0]:
+                move = new[0].origin.matrix() @ np.linalg.inv(old[0].origin.matrix())
+                meshes = {detail: mesh.placed(move) for detail, mesh in body.meshes.items()}
+                kept.append(replace(body, meshes=meshes, outline=transformed(move, body.outline)))
         done = {(body.link, body.scenery) for body in kept}
         groups = [(*key, shapes) for key, shapes in self._shapes.items() if key not in done]
         return kept + build_bodies(groups, self._files, span)

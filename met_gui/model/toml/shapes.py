@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from met_gui.model.geometry import (
     Placement,
     Shape,
     Sphere,
+    Vector,
     Visual,
     rotation_onto,
 )
@@ -50,7 +52,8 @@ def read_visual(table: VisualTable, colours: Mapping[str, Colour], folder: Path)
             raise unknown_name("colour", colour, colours).with_hint("name colours in the [colours] table")
         colour = colours[colour]
     shape = _shape(table, math.dist(table.start, table.end) if spans else table.length, folder)
-    origin = _between_ends(table) if spans else read_placement(table)
+    ends = (each and tuple(x + 0.0 for x in each) for each in (table.start, table.end, table.x_axis))  # no -0.0
+    origin = _between_ends(*ends) if spans else read_placement(table)
     return Visual(shape, origin, colour, read_material(table), table.split)
 
 
@@ -97,18 +100,19 @@ def _shape(table: VisualTable, length: float, folder: Path) -> Shape:
             return MeshFile(mesh_path(table.file, folder), table.scale)
 
 
-def _between_ends(table: VisualTable) -> Placement:
+@lru_cache(maxsize=2048)  # Build reads the whole file at each edit
+def _between_ends(start: Vector, end: Vector, x_axis: Vector | None) -> Placement:
     """Return the placement midway between the ends whose z axis points from the first to the second."""
-    require_point("from", table.start)
-    require_point("to", table.end)
-    if math.dist(table.start, table.end) < SMALLEST_VALUE:
+    require_point("from", start)
+    require_point("to", end)
+    if math.dist(start, end) < SMALLEST_VALUE:
         raise MetError("from and to are the same point; move one")
-    x, y, z = np.subtract(table.end, table.start)
+    x, y, z = np.subtract(end, start)
     pose = rotation_onto((x, y, z))
-    if table.x_axis:
-        require_across("x_axis", table.x_axis, "the line between from and to", (x, y, z))
-        across = np.cross(pose[:3, 2], table.x_axis)
+    if x_axis:
+        require_across("x_axis", x_axis, "the line between from and to", (x, y, z))
+        across = np.cross(pose[:3, 2], x_axis)
         pose[:3, 1] = across / np.linalg.norm(across)
         pose[:3, 0] = np.cross(pose[:3, 1], pose[:3, 2])
-    pose[:3, 3] = np.add(table.start, table.end) / 2
+    pose[:3, 3] = np.add(start, end) / 2
     return Placement.from_matrix(pose)
