@@ -85,9 +85,10 @@ class ArmScene:
         self._shapes: dict[tuple[int, bool], list[Visual]] = {}  # by link, and whether they are scenery
         for link, scenery, shapes in self._visuals(files, span):
             self._shapes.setdefault((link, scenery), []).extend(shapes)
-        self.bodies: list[Body] = self._bodies(earlier, span)
+        earlier = earlier if earlier and 0.5 < span / earlier._span < 2 else None  # or its detail would not suit
+        self._span: float = earlier._span if earlier else span
+        self.bodies: list[Body] = self._bodies(earlier)
         self.arm_bodies = [body for body in self.bodies if not body.scenery]
-        self._span: float = span
         same = earlier.manipulator.payload_geometry if earlier and earlier._ground == self._ground else ()
         self.payload_bodies: dict[str, list[Body]] = {  # of those that have shapes of their own, by name
             each.payload: earlier.payload_bodies[each.payload]
@@ -164,11 +165,9 @@ class ArmScene:
         ]
         return build_bodies(convex, {}, self._span)
 
-    def _bodies(self, earlier: "ArmScene | None", span: float) -> list[Body]:
+    def _bodies(self, earlier: "ArmScene | None") -> list[Body]:
         kept: list[Body] = []
-        for body in (
-            earlier.bodies if earlier and 0.5 < span / earlier._span < 2 else ()
-        ):  # or the detail would not suit
+        for body in earlier.bodies if earlier else ():
             assert earlier
             old, new = earlier._shapes[body.link, body.scenery], self._shapes.get((body.link, body.scenery), [])
             if old == new:
@@ -179,7 +178,7 @@ class ArmScene:
                 kept.append(replace(body, meshes=meshes, outline=transformed(move, body.outline)))
         done = {(body.link, body.scenery) for body in kept}
         groups = [(*key, shapes) for key, shapes in self._shapes.items() if key not in done]
-        return kept + build_bodies(groups, self._files, span)
+        return kept + build_bodies(groups, self._files, self._span)
 
     def _segments(self, link: str) -> list[int]:
         return [self.link_indices[segment_name(link, k)] for k in range(len(self.assembly.segment_frames[link]))]

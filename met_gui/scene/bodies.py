@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -84,6 +84,9 @@ class _Key(NamedTuple):
     translucent: bool
 
 
+_tessellated = lru_cache(maxsize=1024)(tessellate)  # an edit mostly moves shapes
+
+
 def build_bodies(groups: Sequence[Group], files: Mapping[MeshFile, Parts], size: float) -> list[Body]:
     """Return the bodies of groups of shapes, for an arm about ``size`` [m] across."""
     primitives: dict[_Key, list[tuple[Primitive, Colour, Array]]] = defaultdict(list)
@@ -99,7 +102,6 @@ def build_bodies(groups: Sequence[Group], files: Mapping[MeshFile, Parts], size:
                 colour = _visible(visual.colour)
                 primitives[_Key(link, scenery, colour[3] < 1)].append((visual.shape, colour, pose))
 
-    tessellated = cache(tessellate)
     levels: dict[_Key, dict[Detail, Mesh]] = {key: {} for key in (*primitives, *from_files)}
     file_meshes = [merged(meshes) for meshes in from_files.values()]
     for detail in Detail:
@@ -107,7 +109,7 @@ def build_bodies(groups: Sequence[Group], files: Mapping[MeshFile, Parts], size:
         lighter = dict(zip(from_files, file_meshes, strict=True))
         for key, meshes in levels.items():
             pieces = [
-                tessellated(shape, size * detail.tolerance).painted(colour).placed(pose)
+                _tessellated(shape, size * detail.tolerance).painted(colour).placed(pose)
                 for shape, colour, pose in primitives[key]
             ]
             meshes[detail] = merged([*pieces, lighter[key]] if key in lighter else pieces)

@@ -111,6 +111,7 @@ class ArmFiles(QObject):
         self._document: ModelDocument | None = None
         self._continuing = self.is_taking_tuning = False
         self._taken = runs.arm.engine.model  # the running arm, as far as the document has its tuning
+        self._taken_plant = _plant(self._taken)
         self.code_prompt = CodePrompt(self.dialogs)
         tip = "Open a model, a scene, a scenario, a study, a recording or a log"
         self.open_action = action(self, "&Open…", tip, self._ask_what_to_open, "Ctrl+O")
@@ -149,7 +150,7 @@ class ArmFiles(QObject):
 
     @property
     def _is_identified(self) -> bool:
-        return _plant(self._runs.arm.engine.model) != _plant(self._taken)
+        return _plant(self._runs.arm.engine.model) != self._taken_plant
 
     def take_tuning(self, *, conditions: bool = False) -> None:
         """Put what was tuned or identified into the document, and if asked the gravity, base and beams in force."""
@@ -164,7 +165,7 @@ class ArmFiles(QObject):
                 carry_changes(data, before, now, self.document.path.parent)
         finally:
             self.is_taking_tuning = False
-        self._taken = now
+        self._taken, self._taken_plant = now, _plant(self._runs.arm.engine.model)
         self._controls.mark_saved()
 
     def continue_with(self, arm: OpenedArm) -> None:
@@ -301,7 +302,7 @@ class ArmFiles(QObject):
     def _note_opened(self, arm: OpenedArm) -> None:
         self._follow_file(arm)
         if not arm.rerun:
-            self._taken = arm.engine.readback.tuned_model()
+            self._taken, self._taken_plant = arm.engine.readback.tuned_model(), _plant(arm.engine.model)
         if not (self._continuing or arm.rerun):
             self._document = None
             self.document_replaced.emit()

@@ -20,7 +20,10 @@ from met_gui.console.widgets.parts import action, button
 from met_gui.console.workspaces.build.form import DocumentForm
 from met_gui.console.workspaces.common import reporting
 from met_gui.console.workspaces.plugin import WindowContext
+from met_gui.features.structure.commands import AddPayload
+from met_gui.features.structure.readback import structure_of
 from met_gui.files.toml_document import TomlDocument
+from met_gui.model.loading import model_path
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
 from met_gui.model.scene import without_scene
@@ -29,6 +32,12 @@ from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.picture import Label, Picture, PosedArm
 
 WORKSPACE, TIMELINE = "Build", "Sequence"  # the second is the panel that comes with that page
+
+
+def _losses(arm: OpenedArm) -> list[str]:
+    state, events = arm.engine.readback, arm.engine.events_since(0)[0]
+    has_added = structure_of(state).payloads and any(isinstance(each.command, AddPayload) for each in events)
+    return restart_losses(arm) + ["takes away the payloads that were added to it"] * bool(has_added)
 
 
 class BuildEditor(QObject):
@@ -158,14 +167,14 @@ class BuildEditor(QObject):
         def restart() -> None:
             if runs.arm.engine is not arm.engine:
                 return
-            if not set(restart_losses(arm)) <= set(losses):  # more has begun behind the question
+            if not set(_losses(arm)) <= set(losses):  # more has begun behind the question
                 self.apply(then)
                 return
             with reporting(self.context.report):
                 self._restart(runs.arm)
                 then()
 
-        arm, losses = runs.arm, restart_losses(runs.arm)
+        arm, losses = runs.arm, _losses(runs.arm)
         if not self.is_pending:
             then()
         elif losses:
@@ -178,9 +187,10 @@ class BuildEditor(QObject):
         self.context.files.take_tuning()
         model = self.model
         pose = self.pose if self._previewing else self._live_pose()
-        arm = prepare_arm(old.path, model, lambda share, stage="": None, old.source, pose)
+        path = model_path(old.source.name_or_path) if old.script and old.source else old.path
+        arm = prepare_arm(path, model, lambda share, stage="": None, old.source, pose)
         self._running, self.is_pending = model, False  # before the new run is announced, which would apply it again
-        self.context.files.continue_with(replace(arm, stamp=old.stamp))
+        self.context.files.continue_with(replace(arm, stamp=old.stamp if path == old.path else arm.stamp))
         self._show()
 
     def _live_pose(self) -> dict[str, float]:
@@ -212,7 +222,7 @@ class BuildEditor(QObject):
     def _follow_clock(self) -> None:
         """Pressing Run takes up the edits."""
         was, self._was_running = self._was_running, self.context.runs.arm.engine.running
-        if self._was_running and not was and self.is_pending and not restart_losses(self.context.runs.arm):
+        if self._was_running and not was and self.is_pending and not _losses(self.context.runs.arm):
             self.apply()
 
     def _pick(self, link: str) -> None:

@@ -1,30 +1,89 @@
-from met_gui.model.loading import read_model
-from support.console_user import choose_file, press, start_typing, type_into
+import shutil
+
+import numpy as np
+from PySide6.QtCore import QPoint
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from met_gui.console.shell.notifier import hint_for
+from met_gui.model.loading import model_path, read_model
+from support.console_user import LEFT, choose_file, click, open_file, press, servo_of, start_typing, type_into
+
+Button = QMessageBox.StandardButton
+URDF = """<robot name="lever"><link name="base"/>
+<link name="bar"><visual><geometry><box size="0.1 0.2 0.5"/></geometry></visual></link>
+<joint name="hinge" type="revolute"><parent link="base"/><child link="bar"/>
+<limit lower="-90" upper="90" effort="100" velocity="1"/></joint></robot>"""
 
 
-def test_an_edit_is_previewed_refused_undone_saved_and_run(open_console, qtbot, tmp_path):
-    console = open_console("planar3", "Build")
-    panel = console.workspaces.panel("Build")
-    editor, page, engine = panel.editor, panel.page("Arm"), console.engine
-    assert editor.link == "forearm"
-    type_into(page.joint.rows["xyz"].entries[0], "0.7")
-    assert console.viewport.view.picture().arm.scene.manipulator.joint("elbow").origin.xyz == (0.7, 0, 0)
-    assert console.engine is engine
+def test_edits_are_previewed_saved_honestly_and_taken_up(open_console, qtbot, tmp_path):
+    console = open_console("planar3", "Drive")
+    file = shutil.copyfile(model_path("planar3"), tmp_path / "mine.toml")
+    open_file(qtbot, console, file)
+    console.controls.tune("elbow", {"kp": 1234.0}, "kp")
+    console.workspaces.enter("Build")
+    panel, view = console.workspaces.panel("Build"), console.viewport.view
+    editor, page, engine, first = panel.editor, panel.page("Arm"), console.engine, file.read_text()
+    assert (editor.link, editor.is_pending) == ("forearm", False)
+    type_into(page.joints.joint.rows["xyz"].entries[0], "0.7")
+    assert view.picture().arm.scene.manipulator.joint("elbow").origin.xyz == (0.7, 0, 0)
+    assert (console.engine, editor.is_pending) == (engine, True)
 
-    mass = page.link.rows["mass"]
+    mass = page.joints.link.rows["mass"]
     type_into(mass.entries[0], "-1")
     assert "mass" in mass.refusal.text()
+    press(console, "Ctrl+S")
+    assert file.read_text() == first
     type_into(mass.entries[0], "3")
     press(console, "Ctrl+Z")
     assert (mass.entries[0].text(), mass.refusal.text()) == ("2.5", "")
 
     start_typing(mass.entries[0], "4")
     press(console, "Ctrl+S")
-    choose_file(console, tmp_path / "mine")
-    qtbot.waitUntil(lambda: not editor.document.dirty)
-    assert read_model(tmp_path / "mine.toml").links[2].mass == 4
+    saved = read_model(file)
+    assert (saved.links[2].mass, saved.joint("elbow").drive.servo.kp, console.files.unsaved) == (4, 1234, [])
+    assert saved.joint("wrist") == read_model("planar3").joint("wrist")
+    assert all(line in file.read_text() for line in first.splitlines() if line.startswith("#"))
 
+    middle = view.picture().arm.pose_of("upper_arm") @ np.array([0.35, 0, 0, 1])
+    QTest.mouseClick(view, LEFT, pos=QPoint(*map(round, view.camera.project(middle[:3]))))
+    assert (page.joints.listing.chosen, console.display.joint.name) == ("upper_arm", "shoulder")
+
+    console.session.record(tmp_path / "run.mcap")
     console.workspaces.enter("Drive")
-    assert console.engine.model.links[2].mass == 4
-    assert console.viewport.view.picture().arm.scene is console.display.run.scene
-    assert console.toolbar.stop.geometry().right() < console.width() <= 1366
+    assert "ends the recording" in console.files.dialog.text()
+    assert console.engine is engine
+    console.files.dialog.button(Button.Yes).click()
+    assert (console.engine.model.links[2].mass, servo_of(console).kp) == (4, 1234)
+    assert view.picture().arm.scene is console.display.run.scene
+
+    file.write_text("# theirs\n" + first)
+    press(console, "Ctrl+S")
+    console.files.dialog.button(Button.Cancel).click()
+    assert file.read_text().startswith("# theirs")
+
+    (vendors := tmp_path / "lever.urdf").write_text(URDF)
+    console.workspaces.enter("Build")
+    open_file(qtbot, console, vendors)
+    assert "no mass" in hint_for(console.runs, "Tune")
+    assert "no mass" in page.warning.text()
+    click(page.remedy)
+    page.joints.derive.trigger()
+    assert page.warning.isHidden()
+    press(console, "Ctrl+S")
+    choose_file(console, tmp_path / "lever")
+    qtbot.waitUntil(lambda: not editor.document.dirty)
+    saved = read_model(tmp_path / "lever.toml")
+    assert (saved.mass, saved.joint("hinge").limits[1], vendors.read_text()) == (10, np.pi / 2, URDF)
+    assert console.runs.arm.path.name == "lever.toml"
+
+    with qtbot.waitSignal(editor.opened):
+        page.templates["Arm from a DH table"].trigger()
+    console.engine.pause()
+    QApplication.clipboard().setText("d\ta\talpha\n0.3\t0\t90\n0\t0.4\t0\n")
+    page.dh.paste.trigger()
+    page.dh.table.item(1, 4).setText("long")
+    assert ("will not do" in page.dh.refusal.text(), page.dh.table.item(1, 4).text()) == (True, "0.4")
+    console.controls.set_running(True)
+    qtbot.waitUntil(lambda: len(console.engine.model.moving_joints) == 2)
+    assert [each.title for each in console.files.unsaved] == ["Unsaved edits"]
