@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from met_gui.dynamics.mechanism import Mechanism
+from met_gui.model.checks.validation import NO_MASS, has_no_mass
 from met_gui.model.drive import Drive, Gearbox, Servo
 from met_gui.model.estimates import (
     GAINS,
@@ -23,7 +24,7 @@ from met_gui.model.estimates import (
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import has_linkages, linkage_of, motion_matrix
 from met_gui.model.manipulator import UNLIMITED, Joint, Manipulator, with_held_payload
-from met_gui.model.notes import OverloadNote
+from met_gui.model.notes import DoubtNote, OverloadNote
 from met_gui.model.presets import PRESETS, Preset
 from met_gui.servo.laws.catalog import equivalent_pid, gains_from_pid, gains_of, with_law
 from met_gui.servo.laws.law import Pid
@@ -338,5 +339,6 @@ def complete(manipulator: Manipulator) -> Manipulator:
         manipulator = _with_linked_ranges(manipulator)
     manipulator = _with_saved_estimates_marked(manipulator)
     found = survey(manipulator)
-    notes = [OverloadNote(overload.describe()) for overload in _overloads(manipulator, found)]
+    notes: list[str] = [OverloadNote(overload.describe()) for overload in _overloads(manipulator, found)]
+    notes += [DoubtNote(NO_MASS)] * has_no_mass(manipulator)
     return with_estimate_notes(manipulator.with_drives(_completed_drives(manipulator, found))).with_notes(notes)

@@ -48,7 +48,8 @@ def placements(joint: Data) -> tuple[Array, Array]:
 def pose_of(table: Data) -> Array:
     """Return the pose that a table's ``xyz`` and ``rpy`` give."""
     roll, pitch, yaw = table.get("rpy_rad") or np.radians(table.get("rpy_deg") or (0, 0, 0))
-    return Placement(tuple(table.get("xyz") or (0, 0, 0)), (roll, pitch, yaw)).matrix()
+    x, y, z = table.get("xyz") or (0, 0, 0)
+    return Placement((x, y, z), (roll, pitch, yaw)).matrix()
 
 
 def place(table: Data, pose: Array) -> None:

@@ -181,14 +181,15 @@ def remove_joint(data: Data, name: str, *, and_beyond: bool = False) -> None:
 
 def attach(data: Data, model: Manipulator, tool: Manipulator, folder: Path) -> str:
     """Fix another model's root to the tool's frame, and make its tool the tool. Return the name of its root."""
-    part, mount = written_data(tool, folder) | {"tool": tool.tool}, model.frame(model.tool)
+    part: Data = written_data(tool, folder) | {"tool": tool.tool}
+    mount = model.frame(model.tool)
     for kinds, rename in ((("link", "frame"), rename_frame), (("joint",), rename_joint)):
         taken = {"world", *names_of(data, *kinds)}
         for name in (name for name in names_of(part, *kinds) if name in taken):
             rename(part, name, free_name(name, {*taken, *names_of(part, *kinds)}, 2))
     root = names_of(part, "link")[tool.links.index(tool.root)]
     name = free_name("mount", [*names_of(data, "joint"), *names_of(part, "joint")])
-    joint = {"name": name, "type": "fixed", "parent": mount.link, "child": root}
+    joint: Data = {"name": name, "type": "fixed", "parent": mount.link, "child": root}
     place(joint, mount.origin.matrix())
     part["joint"] = [joint, *part.get("joint", [])]
     for kind in ("joint", "link", "frame", "constraint", "spring", "torque", "provenance", "notes"):

@@ -131,12 +131,13 @@ class JointsTab(QWidget):
         self.listing = Listing("Joints", "The base, and each joint with the link that it moves", ["Joint"], [""], 4)
         self.listing.setHeaderHidden(True)
         self.listing.setFixedWidth(_LIST_WIDTH * self.fontMetrics().averageCharWidth())
-        self.listing.currentItemChanged.connect(lambda: self.listing.chosen and editor.select_link(self.listing.chosen))
+        self.listing.currentItemChanged.connect(lambda: editor.select_link(self.listing.chosen or editor.link))
         self.add = editor.action("Add", "Add a joint and a link after the selected one", self._add)
         self.remove = editor.action("This joint and its link", "What it carries takes its place", self._remove)
         self.remove_beyond = editor.action("With all beyond it", "Such as a gripper", partial(self._remove, True))
         remove = menu_button(menu("", self, self.remove, self.remove_beyond), "Remove", "Remove the selected joint")
-        self.stretch = QCheckBox("Shapes follow", checked=True)
+        self.stretch = QCheckBox("Shapes follow")
+        self.stretch.setChecked(editor.stretches)
         describe(self.stretch, "Shapes follow", "When a length changes, stretch the link's shapes to it")
         self.stretch.toggled.connect(lambda on: setattr(editor, "stretches", on))
 
@@ -171,7 +172,7 @@ class JointsTab(QWidget):
         rows = {model.root.name: [model.root.name]}
         rows |= {j.child: [j.name if j.kind != "fixed" else f"{j.name} (fixed)"] for j in model.joints_from_root}
         with QSignalBlocker(self.listing):
-            self.listing.show_rows({**rows})
+            self.listing.show_rows(dict(rows))
             self.listing.choose(editor.link)
         joint = document.get(("joint", editor.joint))
         others = tuple(name for name in rows if name != editor.link)

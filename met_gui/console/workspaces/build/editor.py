@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QAction
 
 from met_gui.console.runs.arm_files import Unsaved
@@ -32,12 +32,6 @@ from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.picture import Label, Picture, PosedArm
 
 WORKSPACE, TIMELINE = "Build", "Sequence"  # the second is the panel that comes with that page
-
-
-def _losses(arm: OpenedArm) -> list[str]:
-    state, events = arm.engine.readback, arm.engine.events_since(0)[0]
-    has_added = structure_of(state).payloads and any(isinstance(each.command, AddPayload) for each in events)
-    return restart_losses(arm) + ["takes away the payloads that were added to it"] * bool(has_added)
 
 
 class BuildEditor(QObject):
@@ -167,14 +161,14 @@ class BuildEditor(QObject):
         def restart() -> None:
             if runs.arm.engine is not arm.engine:
                 return
-            if not set(_losses(arm)) <= set(losses):  # more has begun behind the question
+            if not set(self._losses()) <= set(losses):  # more has begun behind the question
                 self.apply(then)
                 return
             with reporting(self.context.report):
                 self._restart(runs.arm)
                 then()
 
-        arm, losses = runs.arm, _losses(runs.arm)
+        arm, losses = runs.arm, self._losses()
         if not self.is_pending:
             then()
         elif losses:
@@ -182,6 +176,15 @@ class BuildEditor(QObject):
             self.context.files.dialogs.ask_to_go_on("Start the arm again", text, restart)
         else:
             restart()
+
+    def _losses(self) -> list[str]:
+        arm = self.context.runs.arm
+        has_added = any(isinstance(each.command, AddPayload) for each in arm.engine.events_since(0)[0])
+        ended = {
+            "takes away the payloads that were added to it": has_added and structure_of(arm.engine.readback).payloads,
+            "drops the unsaved requirements": self.context.tools.requirements.unsaved,
+        }
+        return restart_losses(arm) + [words for words, present in ended.items() if present]
 
     def _restart(self, old: OpenedArm) -> None:
         self.context.files.take_tuning()
@@ -222,8 +225,8 @@ class BuildEditor(QObject):
     def _follow_clock(self) -> None:
         """Pressing Run takes up the edits."""
         was, self._was_running = self._was_running, self.context.runs.arm.engine.running
-        if self._was_running and not was and self.is_pending and not _losses(self.context.runs.arm):
-            self.apply()
+        if self._was_running and not was and self.is_pending and not self._losses():
+            QTimer.singleShot(0, self, self.apply)  # the other views have yet to hear this signal
 
     def _pick(self, link: str) -> None:
         if any(each.name == link for each in self.document.value.links):

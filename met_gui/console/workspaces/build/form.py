@@ -228,13 +228,13 @@ class FormRow:
             self.flag.setChecked(bool(value))
         self._values = self._parts(value)
         faint = self._texts(declared.default if estimate is None else estimate)
-        for entry, text, blank in zip(self.entries, self._texts(given), faint, strict=True):
+        for entry, text, hint in zip(self.entries, self._texts(given), faint, strict=True):
             if (drop_typing or not entry.isModified()) and entry.text() != text:
                 entry.setText(text)
                 if declared.kind is str:
                     entry.setCursorPosition(0)
             entry.setModified(entry.isModified() and not drop_typing)
-            entry.setPlaceholderText(f"≈ {blank}" if estimate is not None else "none" if "inf" in blank else blank)
+            entry.setPlaceholderText(f"≈ {hint}" if estimate is not None else "none" if "inf" in hint else hint)
             font = entry.font()
             font.setItalic(is_estimate)
             entry.setFont(font)

@@ -79,7 +79,7 @@ def test_edits_are_previewed_saved_honestly_and_taken_up(open_console, qtbot, tm
 
     with qtbot.waitSignal(editor.opened):
         page.templates["Arm from a DH table"].trigger()
-    console.engine.pause()
+    console.controls.set_running(False)
     QApplication.clipboard().setText("d\ta\talpha\n0.3\t0\t90\n0\t0.4\t0\n")
     page.dh.paste.trigger()
     page.dh.table.item(1, 4).setText("long")
