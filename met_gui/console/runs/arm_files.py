@@ -40,7 +40,7 @@ from met_gui.features.controller.code import KINDS
 from met_gui.features.controller.commands import controller_in_force, controllers_among
 from met_gui.files.demos import DEMOS
 from met_gui.files.places import is_file
-from met_gui.files.toml_document import TomlDocument
+from met_gui.files.toml_document import TomlDocument, is_bundled
 from met_gui.files.toml_file import toml_kind
 from met_gui.logs.files import BAG_SUFFIXES, is_log
 from met_gui.model.editing.changes import carry_changes
@@ -124,6 +124,10 @@ class ArmFiles(QObject):
         self.save_action = action(self, "&Save the arm", tip, self.save, "Ctrl+S")
         tip = "Save the arm and its tuning as a new TOML file"
         self.save_as_action = action(self, "Save the arm &as…", tip, lambda: self._with_document(self.saver.save_as))
+        tip = "Write the arm as URDF, with its edits and identified values, and without MET's estimates"
+        self.export_action = action(
+            self, "Export the arm as &URDF…", tip, partial(self._with_document, self._ask_to_export)
+        )
         self.bundled = {name: self._bundled_action(name) for name in bundled_arms()}
         self.examples = menu("&Example mechanisms", window, *map(self._bundled_action, example_models()))
         self.demo_list = DemoList(window, preferences, self.open)
@@ -179,10 +183,29 @@ class ArmFiles(QObject):
     def save(self, then: _Then = lambda: None) -> None:
         self._with_document(lambda document: self.saver.save(document, then))
 
+    def _ask_to_export(self, document: ModelDocument) -> None:
+        def export(path: Path) -> None:
+            from met_gui.model.urdf.writer import write_urdf
+
+            if is_file(path) and is_file(self._runs.arm.path) and path.samefile(self._runs.arm.path):
+                raise MetError(f"{path.name} is the file that the arm came from, which is kept; choose another name")
+            self.take_tuning()
+            remarks = write_urdf(document.value, path, overwrite=is_file(path))
+            self.saved.emit(f"Exported {path}")
+            if remarks:
+                self.failed.emit(f"{path.name} is written. {' '.join(remarks)}")
+
+        offered = (
+            Path.home() if is_bundled(document.path) else document.path.parent
+        ) / f"{document.path.stem}-met.urdf"
+        self.dialogs.ask_to_save(
+            "Export the arm", "URDF", offered, lambda path: self._with_document(lambda _: export(path))
+        )
+
     def _with_document(self, act: Callable[[ModelDocument], object]) -> None:
         try:
             act(self.document)
-        except MetError as error:  # a scenario's arm is read only now
+        except MetError as error:
             self.failed.emit(str(error))
 
     def _before_writing(self, document: TomlDocument[Any]) -> None:

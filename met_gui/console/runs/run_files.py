@@ -106,7 +106,7 @@ class RunFiles(QObject):
         if source is None or self._files.has_edits:
             text = "A scenario names its arm's file, and no file has this arm as it is now. Save the arm first?"
             self._dialogs.ask_to_go_on(
-                "Save the arm", text, partial(self._files.save, partial(self.ask_for_scenario, then))
+                "Save the arm", text, partial(self._files.save, partial(self.ask_for_scenario, then, cut_all=cut_all))
             )
             return
 

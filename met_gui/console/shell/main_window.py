@@ -336,7 +336,13 @@ def _fill_menu_bar(window: MainWindow) -> None:
         "&File",
         *(files.open_action, tools.logs.action, bundled, files.recent),
         *(tools.offers.open_saved, files.reload_action, files.packages_action, window.banner.cancel, None),
-        *(files.save_action, files.save_as_action, run_files.scenario, *run_files.exports.values()),
+        *(
+            files.save_action,
+            files.save_as_action,
+            files.export_action,
+            run_files.scenario,
+            *run_files.exports.values(),
+        ),
         last=(None, action(window, "&Quit", "Close the console", window.close, "Ctrl+Q")),
     )
     add("&Edit", servo.undo, servo.redo, servo.revert, None, window.model_panel.raise_limits)

@@ -70,7 +70,11 @@ def test_edits_are_previewed_saved_honestly_and_taken_up(open_console, qtbot, tm
     click(page.remedy)
     page.joints.derive.trigger()
     assert page.warning.isHidden()
-    press(console, "Ctrl+S")
+    console.files.export_action.trigger()
+    choose_file(console, tmp_path / "export")
+    qtbot.waitUntil((tmp_path / "export.urdf").exists)
+    assert read_model(tmp_path / "export.urdf").mass == 10
+    console.files.save_action.trigger()
     choose_file(console, tmp_path / "lever")
     qtbot.waitUntil(lambda: not editor.document.dirty)
     saved = read_model(tmp_path / "lever.toml")
