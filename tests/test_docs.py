@@ -19,6 +19,7 @@ from met_gui.engine.facts import Tripped
 from met_gui.features.controller.commands import allow_controllers
 from met_gui.files.toml_file import toml_kind
 from met_gui.hmdp.server import Server
+from met_gui.model.editing.dh_table import TEMPLATES
 from met_gui.paths import RESOURCES
 from met_gui.scenario.player import ScenarioPlayer
 from met_gui.scenario.reader import read_scenario
@@ -160,6 +161,7 @@ def test_menu_entries_and_the_controls_of_the_tour_exist():
         "Elbow",
         "Add held",
         "Template",
+        *TEMPLATES,
     }  # computed
     assert {label for label in labels if not re.search(f'"{re.escape(label)}…?"', words)} == set()
 

@@ -123,7 +123,7 @@ class ArmFiles(QObject):
         tip = "Save the arm and its tuning to its TOML file, keeping the comments. Any other arm is asked a new name"
         self.save_action = action(self, "&Save the arm", tip, self.save, "Ctrl+S")
         tip = "Save the arm and its tuning as a new TOML file"
-        self.save_as_action = action(self, "Save the arm &as…", tip, lambda: self._with_document(self.saver.save_as))
+        self.save_as_action = action(self, "Save &the arm as…", tip, lambda: self._with_document(self.saver.save_as))
         tip = "Write the arm as URDF, with its edits and identified values, and without MET's estimates"
         self.export_action = action(
             self, "Export the arm as &URDF…", tip, partial(self._with_document, self._ask_to_export)

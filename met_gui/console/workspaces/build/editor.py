@@ -50,7 +50,7 @@ class BuildEditor(QObject):
         self.additions: list[Callable[[Manipulator], Manipulator]] = []
         self.preview = Preview([self._draw_fittings], [], self._pick)  # pages add their layers and mouse handlers
         self.pose: dict[str, float] = {}  # of the preview, by joint
-        self.link = ""  # the selected one. Its joint is selected with it
+        self._link = ""
         self.stretches = True  # whether a link's shapes follow its length
         self.is_pending = False  # whether there are edits that the running arm lacks
         self.documents: dict[str, TomlDocument[Any]] = {}  # besides the model's, by kind
@@ -83,6 +83,16 @@ class BuildEditor(QObject):
                     model = add(model)
             self._composed = self.document.value, model
         return self._composed[1]
+
+    @property
+    def link(self) -> str:
+        """The selected link, whose joint is selected with it. It is always one that the document has."""
+        model = self.document.value
+        return self._link if any(each.name == self._link for each in model.links) else model.links[-1].name
+
+    @link.setter
+    def link(self, name: str) -> None:
+        self._link = name
 
     @property
     def joint(self) -> str:
@@ -218,7 +228,7 @@ class BuildEditor(QObject):
             self._show()
 
     def _follow_selection(self) -> None:
-        if self._previewing and (joint := self.context.display.joint) and joint.child != self.link:
+        if self._previewing and (joint := self.context.display.joint) and joint.child != self._link:
             self.link = joint.child
             self._show()
 
@@ -239,8 +249,6 @@ class BuildEditor(QObject):
             return
         model = self.model
         self.is_pending = pending = model != self._running
-        if all(each.name != self.link for each in model.links):
-            self.link = model.joints[-1].child if model.joints else model.root.name
         if self._previewing:
             alone = without_scene(model)  # a scene's things are drawn by a layer, so moving one rebuilds nothing
             if self._scene is None or self._scene.manipulator != alone:
