@@ -12,11 +12,10 @@ from met_gui.errors import MetError
 from met_gui.files.toml_document import Data, get_at, plain
 from met_gui.files.toml_file import validated
 from met_gui.files.toml_text import Inline
-from met_gui.model.geometry import Array, Placement, Visual
+from met_gui.model.geometry import ZERO, Array, Placement, Visual
 from met_gui.model.mass_properties import MassProperties, mass_properties
-from met_gui.model.toml.parts import written_body
-from met_gui.model.toml.reader import joint_placements
-from met_gui.model.toml.schema import JointTable, VisualTable
+from met_gui.model.toml.parts import DhRow, modified_placements, standard_placements, written_body
+from met_gui.model.toml.schema import VisualTable
 from met_gui.model.toml.shapes import read_visual
 
 PLACEMENT_KEYS = (
@@ -38,17 +37,26 @@ def tidy(values: Iterable[float]) -> list[float]:
     return [round(float(each), 9) + 0.0 for each in values]
 
 
+def _finite(values: Iterable[float]) -> list[float]:
+    if not all(map(math.isfinite, numbers := list(values))):
+        raise MetError("a length or an angle is infinite; give a finite number")
+    return numbers
+
+
 def placements(joint: Data) -> tuple[Array, Array]:
     """Return a joint's origin and child origin."""
-    given = {key: joint[key] for key in ("name", "parent", "child", *PLACEMENT_KEYS) if joint.get(key) is not None}
-    origin, child_origin = joint_placements(validated(JointTable, plain(given)))
-    return origin.matrix(), child_origin.matrix()
+    for key, placed in (("standard_dh", standard_placements), ("modified_dh", modified_placements)):
+        if (row := joint.get(key)) is not None:
+            angles = (row.get(f"{name}_rad") or math.radians(row.get(f"{name}_deg", 0)) for name in ("alpha", "theta"))
+            origin, child_origin = placed(DhRow(*_finite((row.get("d", 0), row.get("a", 0), *angles))))
+            return origin.matrix(), child_origin.matrix()
+    return pose_of(joint), pose_of(joint, "child_")
 
 
-def pose_of(table: Data) -> Array:
+def pose_of(table: Data, prefix: str = "") -> Array:
     """Return the pose that a table's ``xyz`` and ``rpy`` give."""
-    roll, pitch, yaw = table.get("rpy_rad") or np.radians(table.get("rpy_deg") or (0, 0, 0))
-    x, y, z = table.get("xyz") or (0, 0, 0)
+    angles = table.get(f"{prefix}rpy_rad") or np.radians(table.get(f"{prefix}rpy_deg") or ZERO)
+    x, y, z, roll, pitch, yaw = _finite((*(table.get(f"{prefix}xyz") or ZERO), *angles))
     return Placement((x, y, z), (roll, pitch, yaw)).matrix()
 
 

@@ -146,7 +146,7 @@ def _link(table: LinkTable, visual: _ReadVisual) -> Link:
 
 
 def _joint(table: JointTable) -> Joint:
-    origin, child_origin = joint_placements(table)
+    origin, child_origin = _placements(table)
     if table.type in SEVERAL_FREEDOMS:
         require_direction("the axis", table.axis)
     joint = Joint(table.name, table.type, table.parent, table.child, origin, table.axis, child_origin=child_origin)
@@ -155,7 +155,7 @@ def _joint(table: JointTable) -> Joint:
     return read_travel_and_drive(joint, table)
 
 
-def joint_placements(table: JointTable) -> tuple[Placement, Placement]:
+def _placements(table: JointTable) -> tuple[Placement, Placement]:
     """Return the joint's origin and child origin."""
     if dh_keys := table.given & _DH_KEYS:
         dh_key = min(dh_keys)
