@@ -18,6 +18,7 @@ from met_gui.model.loading import model_path, read_model
 from met_gui.model.mass_properties import mass_properties
 from met_gui.model.toml.reader import parse_model_toml
 from met_gui.servo.defaults import complete
+from support.robot_data import example_urdf
 
 
 def opened(name, folder):
@@ -109,6 +110,13 @@ def test_an_attached_model_rides_on_the_tool_and_names_follow(tmp_path):
     with document.edit("Take it off") as data:
         tree.remove_joint(data, "mount_1", and_beyond=True)
     assert len(document.value.links) == 4
+
+
+def test_an_attached_hands_tool_is_its_palm(tmp_path):
+    document, hand = opened("3-joint arm", tmp_path), read_model(example_urdf("allegro_right_hand"))
+    with document.edit("Attach") as data:
+        tree.attach(data, document.value, replace(hand, tool="link_3.0_tip"), tmp_path)
+    assert document.value.tool == "palm_link"
 
 
 def test_a_pasted_table_is_the_arm_that_its_convention_says(tmp_path):

@@ -12,7 +12,7 @@ from met_gui.errors import MetError
 from met_gui.files.toml_document import Data, get_at, plain
 from met_gui.model.editing.changes import written_data
 from met_gui.model.editing.links import PLACEMENT_KEYS, give_plain_shapes, place, placements, pose_of, thickness, tidy
-from met_gui.model.manipulator import Manipulator
+from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.model.mass_properties import DENSITIES
 from met_gui.model.toml.parts import undotted
 
@@ -40,16 +40,16 @@ def _drive_tables(data: Data) -> Iterator[Data]:
         yield from (joint, *joint.get("freedom", {}).values())
 
 
-def _is_part(name: str, joint: str) -> bool:
-    return joint in (name, name.rpartition(".")[0])
-
-
 def _rekey(data: Data, joint: str, new: str | None) -> None:
     """Rename a joint wherever it is a key or a leader, or with None drop it there."""
 
+    def is_part(name: str) -> bool:
+        """Such as "wrist.x" of "wrist", unless another joint is called that."""
+        return name == joint or (name.rpartition(".")[0] == joint and name not in names_of(data, "joint"))
+
     def renamed(entries: Data, *, has_unit: bool) -> Data:
         flat = undotted(entries)
-        own = {key for key in flat if _is_part(key.rpartition("_")[0] if has_unit else key, joint)}
+        own = {key for key in flat if is_part(key.rpartition("_")[0] if has_unit else key)}
         return (
             {f"{new}{k[len(joint) :]}" if k in own else k: v for k, v in flat.items() if new or k not in own}
             if own
@@ -61,7 +61,7 @@ def _rekey(data: Data, joint: str, new: str | None) -> None:
     for table in _drive_tables(data):
         if coupled := get_at(table, ("gearbox", "coupled")):
             table["gearbox"]["coupled"] = renamed(coupled, has_unit=False) or None
-        if (mimic := table.get("mimic")) and _is_part(mimic["leader"], joint):
+        if (mimic := table.get("mimic")) and is_part(mimic["leader"]):
             table["mimic"] = mimic | {"leader": new + mimic["leader"][len(joint) :]} if new else None
 
 
@@ -179,9 +179,27 @@ def remove_joint(data: Data, name: str, *, and_beyond: bool = False) -> None:
         data["contact"][key] = [pair for pair in data["contact"][key] if link not in pair] or None
 
 
+def _palm(model: Manipulator) -> str:
+    """Return the model's tool, or if that is on one of several fingers, the link where they part."""
+    carriers = {joint.child: joint for joint in model.joints}
+
+    def way_to(link: str) -> list[Joint]:
+        way = []
+        while link in carriers:
+            way.append(carriers[link])
+            link = way[-1].parent
+        return way[::-1]
+
+    way, shared = way_to(model.frame(model.tool).link), []
+    for other in (way_to(joint.child) for joint in model.joints if joint.kind != "fixed" and joint not in way):
+        shared.append(sum(a is b for a, b in zip(way, other, strict=False)))
+    beyond = way[min(shared, default=len(way)) :]
+    return beyond[0].parent if any(joint.kind != "fixed" for joint in beyond) else model.tool
+
+
 def attach(data: Data, model: Manipulator, tool: Manipulator, folder: Path) -> str:
     """Fix another model's root to the tool's frame, and make its tool the tool. Return the name of its root."""
-    part: Data = written_data(tool, folder) | {"tool": tool.tool}
+    part: Data = written_data(tool, folder) | {"tool": _palm(tool)}
     mount = model.frame(model.tool)
     for kinds, rename in ((("link", "frame"), rename_frame), (("joint",), rename_joint)):
         taken = {"world", *names_of(data, *kinds)}
