@@ -23,6 +23,7 @@ class DrivePage(BuildPage):
     def __init__(self, editor: BuildEditor) -> None:
         super().__init__(editor)
         self.name = ""  # of the joint that is shown
+        self._opened = editor.document, editor.document.value
         self._worked_out: tuple[Manipulator, DataSheets, dict[str, DriveFigures]] | None = None
         self.joint = Choice("Joint", "The joint whose drive this is")
         self.joint.activated.connect(self._choose)
@@ -37,6 +38,8 @@ class DrivePage(BuildPage):
         self.figures, self.remark = Table("What follows", *HEADINGS), Remark("About these figures")
         self.sources = Remark("Values that the file is unsure of")
         self.forms = {title: DocumentForm(title.partition(",")[0]) for titles in _COLUMNS for title in titles}
+        for form in self.forms.values():
+            form.edited.connect(self._retry)
         columns = (
             vbox(None, *(part for title in titles for part in (heading(title), self.forms[title], 2)), None, spacing=2)
             for titles in _COLUMNS
@@ -59,7 +62,9 @@ class DrivePage(BuildPage):
 
     def _work_out(self) -> tuple[Manipulator, DataSheets, dict[str, DriveFigures]]:
         if not (self._worked_out and self._worked_out[0] is self.editor.model):
-            sheets = DataSheets(self.editor.document.value, self.editor.model)
+            if self._opened[0] is not self.editor.document:
+                self._opened = self.editor.document, self.editor.document.value
+            sheets = DataSheets(self.editor.document.value, self.editor.model, self._opened[1])
             self._worked_out = self.editor.model, sheets, drive_figures(sheets.model)
         return self._worked_out
 
@@ -89,6 +94,11 @@ class DrivePage(BuildPage):
         controls = [each for form in self.forms.values() for line in form.rows.values() for each in line.widgets]
         for first, second in pairwise([self.joint, *self._removers, self.copy, *controls]):
             QWidget.setTabOrder(first, second)  # a form that is made again would come last
+
+    def _retry(self) -> None:
+        """A sheet comes in any order, so a value that was refused for want of another is taken once that is given."""
+        for line in [line for form in self.forms.values() for line in form.rows.values() if line.refusal.text()]:
+            line.commit()
 
     def _choose(self) -> None:
         name = self.joint.currentData()

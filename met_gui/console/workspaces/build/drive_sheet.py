@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from met_gui.console.workspaces.build.form import Field
 from met_gui.engine.commands.servos import changed_drive
 from met_gui.files.parameters import Parameter, parameters_of
@@ -106,8 +108,9 @@ def _remove(table: Data, name: str, joint: Joint) -> None:
 class DataSheets:
     """The drives of a model file, as they are now. Each edit is made to the ``data`` of a document's ``edit``."""
 
-    def __init__(self, given: Manipulator, running: Manipulator) -> None:
-        """``given`` is the file's model, and ``running`` is that with any scene."""
+    def __init__(self, given: Manipulator, running: Manipulator, opened: Manipulator) -> None:
+        """``given`` is the file's model, ``running`` is that with any scene, and ``opened`` is before any edit here."""
+        self._opened = {joint.name: joint.drive for joint in opened.moving_joints}
         self._given, self.model = given, complete(running)
         self.joints = [joint for joint in self.model.moving_joints if joint.has_motor]
 
@@ -126,8 +129,9 @@ class DataSheets:
         law = [law[0], *law[1:] * preset.allows("law"), *map(field, filter(preset.allows, ("sample_hz", "delay")))]
         gains = [_drive_gain(joint, gain) for gain in preset.gains] or [*map(field, LAW_GAINS[joint.drive.servo.law])]
         sensors = [replace(field("feedback"), write=_move_encoder), *self._encoder(joint)]
+        ratio = replace(field("ratio"), write=partial(self._set_ratio, joint))
         sections = {
-            "Gearbox": [*map(field, ("ratio", "stiffness", "damping", "backlash", "efficiency"))],
+            "Gearbox": [ratio, *map(field, ("stiffness", "damping", "backlash", "efficiency"))],
             "Motor, at its shaft": [*map(field, (*winding, "viscous", "coulomb", "stiction")), _current_loop(joint)],
             "Sensors": [*sensors, *map(field, filter(preset.allows, ["rate_source"]))],
             "Law": [*law, *gains],
@@ -224,6 +228,19 @@ class DataSheets:
             if table.pop("estimated", None) or joint.name in suspects:
                 for name in {*estimated(joint.drive)} - {*from_preset(joint.drive)}:
                     _remove(table, name, joint)
+
+    def _set_ratio(self, joint: Joint, table: Data, ratio: float | None, data: Data) -> None:
+        """A model with no gearbox and no real motor, as from URDF, gives the inertia and friction of the whole joint.
+
+        Until they are typed over they are referred to the motor's shaft, so that the ratio does not multiply them.
+        """
+        set_at(table, ("gearbox", "ratio"), ratio)
+        opened, old, new = self._opened.get(joint.name), abs(joint.drive.gearbox.ratio), abs(ratio or 1.0)
+        if opened and abs(opened.gearbox.ratio) == 1.0 and not opened.motor.torque_constant and math.isfinite(new):
+            for key, power in {"inertia": 2, "viscous": 2, "coulomb": 1, "stiction": 1}.items():
+                at_joint = np.multiply(value := get_at(table, ("motor", key), 0), old**power)
+                if np.any(value) and np.allclose(at_joint, getattr(opened.motor, key) or 0.0, rtol=1e-9, atol=0.0):
+                    set_at(table, ("motor", key), (at_joint / new / new ** (power - 1)).tolist())
 
     def _convert(self, joint: Joint, setting: str, table: Data, value: str | None, data: Data) -> None:
         """Choose a preset or a law, with any gains that are given converted as in a run."""

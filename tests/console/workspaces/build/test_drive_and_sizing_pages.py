@@ -27,10 +27,11 @@ class Sheet:
 
     def __init__(self, text):
         self.document = TomlDocument(text, SAMPLES / "arm.toml", parse_model_toml, kind="model")
+        self.opened = self.document.value
 
     @property
     def sheets(self):
-        return DataSheets(self.document.value, self.document.value)
+        return DataSheets(self.document.value, self.document.value, self.opened)
 
     def fields(self, joint):
         return {each.title: each for fields in self.sheets.sections(joint).values() for each in fields}
@@ -56,6 +57,15 @@ def test_a_sheets_units_are_converted():
     assert enter("elbow", "Resolution", 17).servo.encoder_step == pytest.approx(math.tau / 2**17 / 100)
     assert enter("elbow", "or", 4000).servo.encoder_step == pytest.approx(math.tau / 4000 / 100)
     assert enter("elbow", "Encoder on", "joint").servo.encoder_step == pytest.approx(math.tau / 4000)
+
+
+def test_a_ratio_does_not_multiply_the_friction_and_inertia_that_a_file_gave_for_the_whole_joint():
+    enter = Sheet(ARM.replace("0] },\n]", "0], motor = { inertia = 0.1, viscous = 0.5, coulomb = [2, 3] } },\n]")).enter
+    motor = enter("elbow", "Ratio", 10).motor
+    assert (motor.inertia, motor.viscous, *motor.coulomb) == pytest.approx((1e-3, 5e-3, 0.2, 0.3))
+    enter("elbow", "Rotor inertia", 1.1e-4)
+    motor = enter("elbow", "Ratio", -100).motor
+    assert (motor.inertia, motor.viscous, *motor.coulomb) == pytest.approx((1.1e-4, 5e-5, 0.02, 0.03))
 
 
 def test_a_preset_converts_given_gains_and_leaves_estimates_as_estimates():
@@ -120,6 +130,9 @@ def test_a_data_sheet_is_entered_copied_sized_saved_and_run(open_console, qtbot,
     choose(rotor.units, "g·cm²")
     for name, text in {"gearbox.ratio": "101", "motor.inertia": "1100", "motor.torque_constant": "0.125"}.items():
         type_into(rows[name].entries[0], text)
+    assert not rows["motor.current_limit"].refusal.text()
+    assert editor.model.joint("elbow").drive.motor.current_limit == 12
+    type_into(rows["motor.current_limit"].entries[0], "1")
     start_typing(rows["motor.current_limit"].entries[0], "12")
     page.targets.aboutToShow.emit()
     page.targets.actions()[0].trigger()
