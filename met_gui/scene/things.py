@@ -1,29 +1,60 @@
 """Drawing and picking a scene's things one shape at a time, so that moving one rebuilds nothing."""
 
+import contextlib
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
 from met_gui.collision.shapes import payload_box
 from met_gui.model.contact import PayloadGeometry
-from met_gui.model.geometry import IDENTITY, Array, Colour, Shape, Visual
+from met_gui.model.geometry import IDENTITY, Array, Colour, MeshFile, Shape, Visual
 from met_gui.model.manipulator import Manipulator, geometry_of
 from met_gui.model.structure import WORLD
 from met_gui.scene.arm_scene import CARGO, GUIDE, OBSTACLE, painted, ray_distance
 from met_gui.scene.bodies import Body, Detail, build_bodies, read_mesh_files
-from met_gui.scene.mesh import transformed
+from met_gui.scene.mesh import Mesh, transformed, unit
 from met_gui.scene.picture import PosedArm
 
 Solid = tuple[Body, Array]  # with its pose in the world
+MadeBodies = dict[object, list[Body]]  # by all that a shape's look depends on
+
+_BLANK = (0.001, 0.998, 0.003)  # marks the vertices to which a mesh's file gives no colour
 
 
-@lru_cache(maxsize=512)
-def shape_bodies(shape: Shape, colour: Colour | None, arm_size: float) -> list[Body]:
+def _bodies(shape: Shape, colour: Colour | None, arm_size: float) -> list[Body]:
     visuals = [Visual(shape, IDENTITY, colour)]
     return build_bodies([(-1, True, visuals)], read_mesh_files(visuals, None)[0], arm_size)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    with contextlib.suppress(OSError):
+        return (status := path.stat()).st_size, status.st_mtime_ns
+    return None
+
+
+@lru_cache(maxsize=32)
+def _file_bodies(path: Path, stamp: object, opacity: float) -> list[Body]:
+    return _bodies(MeshFile(path), (*_BLANK, opacity), 1.0)
+
+
+def mesh_bodies(shape: MeshFile, colour: Colour = OBSTACLE) -> list[Body]:
+    """Return a mesh's bodies. Shading and simplifying a file is slow, so that is done once for any scale and colour."""
+    scale = np.array(shape.scale)
+
+    def fitted(mesh: Mesh) -> Mesh:
+        colours = mesh.colours.copy()
+        colours[(colours[:, :3] == _BLANK).all(axis=1), :3] = colour[:3]
+        faces = mesh.faces[:, ::-1] if scale.prod() < 0 else mesh.faces  # a mirror turns them inside out
+        return Mesh(mesh.vertices * scale, unit(mesh.normals / scale), colours, faces, mesh.closed)
+
+    return [
+        replace(body, meshes={key: fitted(mesh) for key, mesh in body.meshes.items()}, outline=body.outline * scale)
+        for body in (_file_bodies(shape.path, _stamp(shape.path), colour[3]) if scale.all() else ())
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +78,23 @@ class PlacedThing:
         return np.vstack(found) if found else self.pose[None, :3, 3]
 
 
-def placed_things(model: Manipulator, arm: PosedArm, origin: Array) -> list[PlacedThing]:
-    """Return what a scene whose frame is at ``origin`` added, but for payloads that are only offered."""
-    world, size = np.eye(4), float(f"{arm.scene.size:.1g}")
+def placed_things(model: Manipulator, arm: PosedArm, origin: Array, made: MadeBodies) -> list[PlacedThing]:
+    """Return what a scene whose frame is at ``origin`` added, but for payloads that are only offered.
+
+    ``made`` has the bodies of the last call, and is left with those of this one.
+    """
+    world, size, earlier = np.eye(4), float(f"{arm.scene.size:.1g}"), made.copy()
+    made.clear()
+
+    def bodies(shape: Shape, colour: Colour) -> list[Body]:
+        key = shape, colour, _stamp(shape.path) if isinstance(shape, MeshFile) else size
+        if key not in earlier:
+            earlier[key] = mesh_bodies(shape, colour) if isinstance(shape, MeshFile) else _bodies(shape, colour, size)
+        return made.setdefault(key, earlier[key])
 
     def thing(kind: str, name: str, parent: Array, pose: Array, visuals: Sequence[Visual]) -> PlacedThing:
         carrier = world if kind == "obstacle" else pose
-        shapes = [(carrier @ each.origin.matrix(), shape_bodies(each.shape, each.colour, size)) for each in visuals]
+        shapes = [(carrier @ each.origin.matrix(), bodies(each.shape, each.colour or OBSTACLE)) for each in visuals]
         return PlacedThing(kind, name, pose, parent, shapes)
 
     things, payloads, ports = [], {p.name: p for p in model.payloads}, {p.name: p for p in model.ports}

@@ -1,6 +1,6 @@
 """The window's scene: opening and closing it, taking it along to another arm, and drawing it in Build's preview."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,20 +9,23 @@ import numpy as np
 from PySide6.QtCore import QObject, QTimer
 
 from met_gui.collision.scene_gaps import scene_gaps
+from met_gui.collision.shapes import convex_shapes
+from met_gui.console.jobs import JobSlot
 from met_gui.console.widgets.dialogs import file_kind
+from met_gui.console.worker import Progress
 from met_gui.console.workspaces.build.editor import BuildEditor
 from met_gui.console.workspaces.common import reporting
 from met_gui.errors import MetError
 from met_gui.files.toml_document import TomlDocument
 from met_gui.files.toml_text import toml_text
-from met_gui.model.geometry import ZERO, Array, Placement
-from met_gui.model.manipulator import Manipulator
+from met_gui.model.geometry import ZERO, Array, MeshFile, Placement, Visual
+from met_gui.model.manipulator import Manipulator, all_shapes
 from met_gui.model.scene import Scene, with_scene
-from met_gui.model.scene_file import parse_scene, read_scene
+from met_gui.model.scene_file import parse_scene, read_scene, scene_alone
 from met_gui.scene import strokes
 from met_gui.scene.mesh import transformed
 from met_gui.scene.picture import Picture, Placed
-from met_gui.scene.things import PlacedThing, placed_things
+from met_gui.scene.things import MadeBodies, PlacedThing, mesh_bodies, placed_things
 
 SceneDocument = TomlDocument[Scene]
 
@@ -35,6 +38,8 @@ class OpenScene(QObject):
         self.editor, self._context, self._show_page = editor, editor.context, show_page
         self._document: SceneDocument | None = None
         self.misfit = ""  # why the arm cannot have it
+        self._made: MadeBodies = {}
+        self._reading = JobSlot(self._context.jobs)
         tip = "Put the obstacles, payloads and ports of a scene file round the arm"
         self.open_action = editor.action("&Open a scene…", tip, self._ask_what_to_open, short="Open…")
         tip = "Take the scene away from the arm, and begin an empty one"
@@ -50,10 +55,17 @@ class OpenScene(QObject):
     @property
     def document(self) -> SceneDocument:
         if self._document is None:
-            text = toml_text({"floor": self.editor.document.value.contact.floor, "contact": {"intended": []}})
+            text = toml_text({"floor": self.floor, "contact": {"intended": []}})
             self._hold(TomlDocument(text, Path.home() / "scene.toml", self._read, kind="scene"))
         assert self._document
         return self._document
+
+    @property
+    def floor(self) -> float | None:
+        """The height of the arm's floor. One that is only drawn is taken to the millimetre."""
+        scene = (self.editor.preview.arm or self._context.runs.arm).scene
+        given = self.editor.document.value.contact.floor
+        return round(scene.floor_height, 3) if given is None and scene.has_floor else given
 
     @property
     def origin(self) -> Array:
@@ -63,7 +75,7 @@ class OpenScene(QObject):
     @property
     def things(self) -> list[PlacedThing]:
         arm = self.editor.preview.arm
-        return placed_things(self.editor.model, arm, self.origin) if arm else []
+        return placed_things(self.editor.model, arm, self.origin, self._made) if arm else []
 
     @property
     def posture(self) -> tuple[float, ...]:
@@ -84,8 +96,27 @@ class OpenScene(QObject):
                     self.editor.apply(partial(self._context.say, f"The arm is in the scene {path.name}"))
 
         with reporting(self._context.report):
-            read_scene(path)
-            self._after_saving(take)
+            self.after_reading(all_shapes(scene_alone(read_scene(path))), partial(self._after_saving, take))
+
+    def after_reading(self, shapes: Sequence[Visual], then: Callable[[], object]) -> None:
+        """Make any meshes ready to be drawn and touched, off the window's thread, and then go on with the same arm."""
+        meshes, arm = [(each, each.shape) for each in shapes if isinstance(each.shape, MeshFile)], self.editor.document
+
+        def read(progress: Progress) -> None:
+            for done, (visual, shape) in enumerate(meshes):
+                progress(done / len(meshes))
+                convex_shapes(visual)
+                mesh_bodies(shape)
+
+        def go_on(_: object) -> None:
+            with reporting(self._context.report):
+                if self.editor.document is arm:
+                    then()
+
+        if meshes:
+            self._reading.start(read, go_on, title=f"Reading {meshes[0][1].path.name}")
+        else:
+            then()
 
     def close(self) -> None:
         def drop() -> None:

@@ -1,6 +1,7 @@
 """Changes to a scene's plain data: new things, and moving, resizing, renaming, copying and removing one."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from met_gui.errors import MetError
 from met_gui.files.toml_document import Data, plain, set_at
 from met_gui.files.toml_text import Inline
 from met_gui.model.geometry import Array, MeshFile, Placement, Visual, rotation_onto
-from met_gui.model.meshes import read_mesh
+from met_gui.model.meshes import MeshPart, read_mesh
 from met_gui.model.toml.schema import VisualTable
 from met_gui.model.toml.shapes import read_visual
 from met_gui.scene.mesh import transformed
@@ -80,13 +81,16 @@ def shift(table: Data, by: Array) -> None:
     place(table, pose)
 
 
+@lru_cache(maxsize=32)
+def _mesh_box(parts: tuple[MeshPart, ...]) -> Array:
+    points = np.vstack([part.vertices for part in parts])
+    return np.array([points.min(axis=0), points.max(axis=0)], float)
+
+
 def bounds(shape: Data, folder: Path) -> Array:
     """Return the lowest and the highest corner of a shape, in its own frame."""
     made = _visual(shape, folder).shape
-    if isinstance(made, MeshFile):
-        points = np.vstack([part.vertices for part in read_mesh(made.path)]) * np.array(made.scale)
-    else:
-        points = outline(made)
+    points = _mesh_box(read_mesh(made.path)) * made.scale if isinstance(made, MeshFile) else outline(made)
     return np.array([points.min(axis=0), points.max(axis=0)])
 
 

@@ -87,7 +87,9 @@ def thing_fields(thing: Thing, table: Data, frames: Sequence[str], tool_pose: Ar
 
 
 def shape_fields(thing: Thing, shape: Data, is_alone: bool, folder: Path, up: Array) -> list[Field]:
-    def refit(_: Data, before: Data, data: Data) -> None:
+    def refit(table: Data, before: Data, data: Data) -> None:
+        if np.count_nonzero(np.ptp(edits.bounds(table, folder), axis=0)) < (2 if table["shape"] == "mesh" else 3):
+            raise MetError("the shape would have no size; give more than 0")
         if thing.kind == "payload":
             edits.refit_payload(edits.tables_of(data, thing)[0], edits.tables_of(before, thing)[0], folder, up)
 

@@ -29,6 +29,7 @@ from met_gui.console.widgets.parts import (
     switch,
     vbox,
 )
+from met_gui.console.worker import Progress
 from met_gui.console.workspaces.build import scene_edits as edits
 from met_gui.console.workspaces.build import scene_fields as fields
 from met_gui.console.workspaces.build.editor import BuildEditor, BuildPage
@@ -41,6 +42,7 @@ from met_gui.console.workspaces.common import enable, reporting
 from met_gui.model.checks.solids import touchable_names
 from met_gui.model.checks.structure import frame_links
 from met_gui.model.contact import ANYTHING
+from met_gui.model.geometry import MeshFile, Visual
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
 from met_gui.model.structure import PAYLOAD_FRAMES, WORLD
@@ -65,10 +67,8 @@ class ScenePage(BuildPage):
         self.handles = SceneHandles(self.selection, self._is_on_top)
         self.gaps: list[SceneGap] | None = None  # None while they are being measured
         self._measured: tuple[Manipulator, dict[str, float]] | None = None
-        self._measuring, self._timer = (
-            JobSlot(editor.context.jobs),
-            QTimer(self, singleShot=True, interval=_SETTLING_MS),
-        )
+        self._measuring = JobSlot(editor.context.jobs, key=("scene gaps",))
+        self._timer = QTimer(self, singleShot=True, interval=_SETTLING_MS)
         self._timer.timeout.connect(self._measure)
         self._make_actions()
         self._lay_out()
@@ -95,8 +95,7 @@ class ScenePage(BuildPage):
 
     def _shape_menu(self, title: str, add: Callable[[str | Path], object]) -> QMenu:
         def add_mesh(path: Path) -> None:
-            with reporting(self.editor.context.report):
-                add(path)
+            self.scene.after_reading([Visual(MeshFile(path.resolve()))], partial(add, path))
 
         def ask_for_mesh() -> None:
             kinds = [file_kind("Meshes", ".stl", ".obj", ".dae", ".glb")]
@@ -137,11 +136,8 @@ class ScenePage(BuildPage):
         self.column.addStretch(1)
 
     def refresh(self) -> None:
-        things, thing, model = (
-            [Thing(*each) for each in self.document.value.things],
-            self.selection.thing,
-            self.editor.model,
-        )
+        things = [Thing(*each) for each in self.document.value.things]
+        thing, model = self.selection.thing, self.editor.model
         texts = [f"{each.name} ({each.kind})" for each in things]
         self.list.blockSignals(True)
         if texts != [self.list.item(k).text() for k in range(self.list.count())]:
@@ -231,6 +227,10 @@ class ScenePage(BuildPage):
             self.selection.set_touch(name, intended)
 
     def _measure(self) -> None:
+        def work(progress: Progress) -> list[SceneGap]:
+            progress(0.0)  # gives up if another edit came while it waited for its turn
+            return scene_gaps(model, q)
+
         def show(gaps: list[SceneGap]) -> None:
             self.gaps = gaps
             self._show_clearance()
@@ -241,7 +241,7 @@ class ScenePage(BuildPage):
 
         model, q = self.editor.model, self.scene.posture
         if model.scene_things:
-            self._measuring.start(lambda _: scene_gaps(model, q), show, failed=fail)
+            self._measuring.start(work, show, failed=fail)
 
     @property
     def _gap(self) -> SceneGap | None:

@@ -92,19 +92,16 @@ class SceneSelection:
         shapes = table.get("visual") or table.get("guide")
         corners = edits.corners(shapes or [table], self.folder)
         corners = transformed(edits.pose_of(table), corners) if shapes else corners
-        level, up = self.arm.scene.floor_height * self.arm.scene.has_floor, self.up
+        level, up = self.scene.floor or 0.0, self.up
         spot = (below.points.min(axis=0) + below.points.max(axis=0)) / 2 if below else np.zeros(3)
         spot += up * ((below.points @ up).max() if below else level) - up * (spot @ up + (corners @ up).min())
         middle = corners.mean(axis=0)
         spot -= middle - up * (middle @ up)
         edits.shift(table, spot + self._clear_way(corners + spot, below) - self.scene.origin[:3, 3])
-        support = below.name if below else FLOOR if self.arm.scene.floor_is_solid else ""
         with self.document.edit(f"Add {thing.name}") as data:
             data.setdefault(kind, []).append(table)
-            if kind == "payload" and support:
-                edits.set_touch(data, thing.name, support, True)
-            elif kind == "payload" and any(self.editor.model.gravity):
-                table["parked"] = True
+            if kind == "payload":
+                self._rest(data, thing, below.name if below else FLOOR)
             self._place, self._shape = (kind, len(data[kind]) - 1), 0
         if (placed := self.in_view) and not is_in_view(self.editor.view.camera, placed.pose[:3, 3]):
             self.editor.view.fit()
@@ -122,18 +119,18 @@ class SceneSelection:
             edits.remove(data, thing)
 
     def set_down(self) -> None:
-        """Rest the thing on what is under it. A payload may then touch that."""
-        thing, placed, scene = self._required(), self.in_view, self.arm.scene
+        """Rest the thing on what is under it."""
+        thing, placed, level = self._required(), self.in_view, self.scene.floor
         if not placed or self.document.get((*self.keys, "held")):
             raise MetError(f"{thing.name} has no place in the world; let it start free or parked")
-        floor = (FLOOR, scene.floor_height - (placed.points @ self.up).min()) if scene.has_floor else None
+        floor = None if level is None else (FLOOR, level - (placed.points @ self.up).min())
         if not (found := support_under(placed, self.scene.things, self.up) or floor):
             raise MetError(f"there is nothing under {thing.name}; move it over an obstacle")
         with self.document.edit(f"Set {thing.name} down") as data:
             for table in edits.tables_of(data, thing):
                 edits.shift(table, found[1] * self.up @ placed.parent[:3, :3])
             if thing.kind == "payload":
-                edits.set_touch(data, thing.name, found[0], True)
+                self._rest(data, thing, found[0])
 
     def set_touch(self, other: str, intended: bool) -> None:
         name = self._required().name
@@ -161,6 +158,13 @@ class SceneSelection:
     def remove_shape(self) -> None:
         with self.document.edit(f"Remove a shape of {self._required().name}") as data:
             remove_at(data, self.shapes[self.shape])
+
+    def _rest(self, data: Data, payload: Thing, support: str) -> None:
+        """Let a payload touch what it stands on. It would fall through a floor that is only drawn, so it is parked."""
+        if support != FLOOR or self.arm.scene.floor_is_solid:
+            edits.set_touch(data, payload.name, support, True)
+        elif any(self.editor.model.gravity):
+            edits.tables_of(data, payload)[0]["parked"] = True
 
     def _required(self) -> Thing:
         if not self.thing:

@@ -7,9 +7,13 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from met_gui.console.workspaces.build import scene_edits as edits
+from met_gui.model.geometry import MeshFile
 from met_gui.model.loading import read_model
 from met_gui.model.scene_file import read_scene
 from met_gui.scenario.writer import save_as_scenario
+from met_gui.scene import things
+from met_gui.scene.bodies import Detail
+from met_gui.scene.mesh import area_normals
 from support.console_user import choose_file, click, drop, notice, press, type_into
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -22,6 +26,38 @@ def test_a_shape_between_two_points_is_stretched_from_one_face():
     ends = [(edits.pose_of(rod) @ (0, 0, side * rod["length"] / 2, 1))[:3] for side in (-1, 1)]
     assert np.allclose(ends, [(1, -0.5, 0), (1, 2, 0)])
     assert rod["radius"] == 0.15
+
+
+def test_a_mesh_is_prepared_once_for_any_scale_and_colour_and_again_if_its_file_changes(tmp_path, monkeypatch):
+    trimesh.creation.icosphere(3).export(path := tmp_path / "ball.stl")
+    things.mesh_bodies(MeshFile(path))
+    with monkeypatch.context() as patch:
+        patch.delattr(things, "build_bodies")
+        (body,) = things.mesh_bodies(MeshFile(path, (1, -2, 3)), (0.0, 0.5, 1.0, 1.0))
+    mesh = body.meshes[Detail.FINE]
+    assert np.allclose(body.outline.max(axis=0), (1, 2, 3))
+    assert (mesh.colours == (0.0, 0.5, 1.0, 1.0)).all()
+    assert ((area_normals(mesh.vertices, mesh.faces) * mesh.vertices[mesh.faces[:, 0]]).sum(axis=1) > 0).all()
+    assert np.allclose(np.cross(mesh.normals, mesh.vertices / (1, 4, 9)), 0, atol=0.05)  # an ellipsoid's
+    trimesh.creation.box((8, 8, 8)).export(path)
+    assert things.mesh_bodies(MeshFile(path))[0].outline.max() == 4
+
+
+def test_a_scene_on_a_floor_that_is_only_drawn_notes_its_height_and_parks_what_is_set_down(open_console, tmp_path):
+    (path := tmp_path / "arm.toml").write_text(
+        'format = 1\njoint = [{ name = "pan", parent = "base", child = "boom", xyz = [0, 0, 1] }]\n'
+        'link = [{ name = "base", visual = [{ shape = "box", size = [0.2, 0.2, 0.2008] }] }, { name = "boom" }]'
+    )
+    page = open_console(str(path), "Build").workspaces.panel("Build").page("Scene")
+    page.selection.add("obstacle", "box")
+    page.selection.add("payload", "box")
+    type_into(page.thing_form.rows["xyz"].entries[0], "2")
+    click(page.set_down)
+    assert page.document.get(("payload", 0, "parked"))
+    assert page.selection.in_view.points[:, 2].min() == pytest.approx(page.document.value.floor)
+    assert page.document.value.floor == -0.1
+    type_into((size := page.shape_form.rows["size"]).entries[0], "0")
+    assert "no size" in size.refusal.text()
 
 
 def test_a_scene_is_built_dragged_saved_and_taken_to_another_arm(open_console, qtbot, tmp_path):
@@ -77,7 +113,13 @@ def test_a_scene_is_built_dragged_saved_and_taken_to_another_arm(open_console, q
     assert wider.origin.xyz[1] + wider.shape.size[1] / 2 == pytest.approx(before.shape.size[1] / 2)
 
     trimesh.creation.box((100, 100, 100)).export(tmp_path / "crate.stl")
-    chosen.add("obstacle", tmp_path / "crate.stl")
+    page.add_menu.actions()[0].menu().actions()[-1].trigger()
+    choose_file(console, tmp_path / "crate.stl")
+    qtbot.waitUntil(lambda: chosen.thing.name == "crate")
+    (tmp_path / "notes.stl").write_text("no mesh")
+    type_into((file := page.shape_form.rows["file"]).entries[0], str(tmp_path / "notes.stl"))
+    assert "no triangles" in file.refusal.text()
+    type_into(file.entries[0], document.data["obstacle"][1]["file"])
     click(page.duplicate)
     click(page.remove)
     (tmp_path / "cell").mkdir()
@@ -105,7 +147,7 @@ def test_a_scene_is_built_dragged_saved_and_taken_to_another_arm(open_console, q
     console.files.reload()
     qtbot.waitUntil(lambda: "bench.toml is left out: obstacle 'forearm'" in notice(console))
     drop(console, path)
-    assert "does not fit" in page.hint.text()
+    qtbot.waitUntil(lambda: "does not fit" in page.hint.text())
     page.list.setCurrentRow(0)
     type_into(page.thing_form.rows["name"].entries[0], "table")
     assert len(page.editor.model.scene_things) == 4
