@@ -23,6 +23,7 @@ from met_gui.errors import ErrorCode, MetError, unknown_name, within
 from met_gui.files.places import is_file, relative_path, resolve
 from met_gui.files.toml_file import read_toml_text
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
+from met_gui.files.unpacked import lasting_path
 from met_gui.paths import MANIPULATORS, RESOURCES
 
 Keys = Sequence[str | int]
@@ -99,7 +100,7 @@ def rebased(value: Any, path_keys: Collection[str], old: Path, new: Path) -> Any
 
     def from_new(text: str) -> str:
         path = Path(os.path.normpath(resolve(text, old.resolve())))
-        return text if Path(text).is_absolute() else relative_path(path, new.resolve())
+        return text if Path(text).is_absolute() else relative_path(lasting_path(path, new), new.resolve())
 
     moved = type(value)(value)
     for key, each in value.items():
@@ -241,7 +242,7 @@ class TomlDocument(Generic[Value]):
         from met_gui.files.toml_merge import merged_text  # tomlkit is slow to import
 
         path = (path or self.path).absolute()
-        is_own, moves = self.on_disk and path == self.path, path.parent != self.path.parent
+        is_own, moves = self.on_disk and path == self.path, path.parent != self.path.parent or not self.on_disk
 
         def moved(state: _State[Value]) -> _State[Value]:
             return replace(state, data=rebased(state.data, self._path_keys, self.path.parent, path.parent))

@@ -4,7 +4,6 @@ The model is exact TOML, with each mesh as binary glTF so that it shows on any m
 whose parts and fields keep their names.
 """
 
-import atexit
 import hashlib
 import io
 import json
@@ -12,13 +11,13 @@ import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from met_gui.engine.snapshot import DELAY_LINES, Layout, Snapshot
 from met_gui.errors import MetError
+from met_gui.files.unpacked import unpacking_folder
 from met_gui.model.estimates import with_estimate_notes
 from met_gui.model.geometry import MeshFile, Visual
 from met_gui.model.manipulator import Manipulator, with_belief, with_shapes
@@ -32,14 +31,6 @@ from met_gui.recording.migration import migrate_state
 # Notes that a model file leaves out, and that reading one does not bring back.
 _NOTE_KINDS: dict[type[str], str] = {MeshNote: "mesh", OverloadNote: "overload"}
 _MESH_NAME = re.compile(r"[0-9a-f]{32}\.glb")
-
-
-@cache
-def _unpacking_place() -> tempfile.TemporaryDirectory[str]:
-    """Meshes are named by their contents, so all recordings share one folder. It goes when the process ends."""
-    place = tempfile.TemporaryDirectory(prefix="met-meshes-")
-    atexit.register(place.cleanup)
-    return place
 
 
 def _as_gltf(path: Path) -> bytes:
@@ -83,7 +74,7 @@ def pack_model(model: Manipulator) -> dict[str, bytes]:
 
 
 def unpack_model(attachments: Mapping[str, bytes]) -> Manipulator:
-    folder = Path(_unpacking_place().name)
+    folder = unpacking_folder()
     (folder / MESHES).mkdir(parents=True, exist_ok=True)
     for name, content in attachments.items():
         if name.startswith(MESHES) and _MESH_NAME.fullmatch(name.removeprefix(MESHES)) and not (folder / name).exists():

@@ -17,7 +17,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 import met_gui as met
 from met_gui.engine import commands
 from met_gui.errors import CancelledError
+from met_gui.files.toml_document import TomlDocument
+from met_gui.model.loading import read_model
 from met_gui.model.meshes import mesh_paths, read_mesh
+from met_gui.model.toml.reader import parse_model_toml
+from met_gui.model.toml.writer import model_toml, write_model_toml
+from met_gui.model.urdf.writer import write_urdf
 from met_gui.recording import layout, reader
 from met_gui.recording.run import last_minute, readback_at
 from met_gui.recording.writer import Recorder
@@ -135,6 +140,19 @@ def test_meshes_travel_with_the_recording(path):
         assert set(parts) == {part.colour for part in read_mesh(original)}
         for part in read_mesh(original):
             assert_array_equal(parts[part.colour], part.vertices[part.faces])
+
+
+@pytest.mark.parametrize("how", ["model", "document", "urdf"])
+def test_an_arm_that_is_saved_from_a_recording_has_meshes_that_outlast_the_process(path, how):
+    met.Simulation(load(example_urdf("ur5"))).run(0.01).save(path)
+    model, saved = met.read_recording(path).model, path.with_suffix(".urdf" if how == "urdf" else ".toml")
+    if how == "document":
+        TomlDocument(model_toml(model, saved.parent), saved, parse_model_toml, kind="model").save()
+    else:
+        (write_urdf if how == "urdf" else write_model_toml)(model, saved)
+    meshes = mesh_paths(read_model(saved))
+    assert len(meshes) == len(mesh_paths(model))
+    assert all(mesh.is_file() and mesh.is_relative_to(path.parent) for mesh in meshes)
 
 
 def test_a_recording_never_silently_replaces_a_file(sim, path):

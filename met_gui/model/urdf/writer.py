@@ -24,6 +24,7 @@ from met_gui.model.linkages import transmission_matrix
 from met_gui.model.manipulator import EARTH_GRAVITY, UNLIMITED, Joint, Link, Manipulator, all_shapes
 from met_gui.model.notes import Remarks, unique_names
 from met_gui.model.structure import Base
+from met_gui.model.toml.writer import with_lasting_meshes
 from met_gui.model.urdf.transmissions import DIFFERENTIAL, FOUR_BAR, SIMPLE
 
 _NO_LIMIT = 1e16  # URDF requires a limit, and files converted from SDF say "none" so
@@ -42,7 +43,7 @@ def write_urdf(model: Manipulator, path: Path, *, overwrite: bool = False) -> li
     for joint in model.moving_joints:
         if joint.has_motor and {"inertia", "rate_limit", "acceleration_limit"}.intersection(estimated(joint.drive)):
             remarks.add("MET's estimates of rotors and limits are not data, and are left out for {}.", joint.name)
-    model = without_estimates(model)
+    model = with_lasting_meshes(without_estimates(model), path.parent)
     writer = _Writer(model, path, remarks)
     robot = writer.robot()
     for what in _beyond_urdf(model):
