@@ -5,7 +5,7 @@ J·s³ + kd·s² + kp·s + ki = J·(s² + 2ζω·s + ω²)·(s + integral·ω)
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,7 +21,8 @@ from met_gui.features.controller.commands import SetParameter, controller_in_for
 from met_gui.files.parameters import Parameter, checked_number
 from met_gui.files.toml_file import Number, Table, parse_toml, read_toml
 from met_gui.files.toml_text import toml_text, write_toml_text
-from met_gui.model.drive import LAW_GAINS, SERVO_SETTINGS, Servo
+from met_gui.model.drive import LAW_GAINS, SERVO_SETTINGS, Drive
+from met_gui.model.estimates import estimated
 from met_gui.model.limits import LARGEST_VALUE
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.toml.parts import with_keys
@@ -34,6 +35,10 @@ _Setting = Annotated[float, Field(ge=0.0, allow_inf_nan=False)]
 _OF_THE_HARDWARE = ("encoder_step", "delay")  # a set may give them, but one that is saved from a run does not
 
 
+class _Estimate(float):
+    """A setting that is MET's estimate, and that its file lists as one."""
+
+
 @with_keys(
     *(
         Parameter(name=name, kind=Literal[each.choices] if each.choices else _Setting, default=None)
@@ -42,6 +47,8 @@ _OF_THE_HARDWARE = ("encoder_step", "delay")  # a set may give them, but one tha
 )
 class _JointTable(Table):
     """One joint's servo settings in a set, in SI units."""
+
+    estimated: list[str] = Field(default_factory=list)
 
 
 class _GainsFile(Table):
@@ -53,12 +60,20 @@ class _GainsFile(Table):
 def gain_set_of(model: Manipulator) -> GainSet:
     """Return the law, gains, filters and preset of every motor. For those in force, use ``gain_set_in_force``."""
 
-    def settings(servo: Servo) -> dict[str, Any]:
+    def settings(drive: Drive) -> dict[str, Any]:
+        servo = drive.servo
         values = {name: getattr(servo, name) for name in SERVO_SETTINGS} | {"rate_source": servo.rate_sensor}
         kept = {name: value for name, value in values.items() if value is not None and name not in _OF_THE_HARDWARE}
-        return {name: value if isinstance(value, str) else float(value) for name, value in kept.items()}
+        return _marked(kept, estimated(drive))
 
-    return {joint.name: settings(joint.drive.servo) for joint in model.moving_joints if joint.has_motor}
+    return {joint.name: settings(joint.drive) for joint in model.moving_joints if joint.has_motor}
+
+
+def _marked(settings: Mapping[str, Any], estimates: Collection[str]) -> dict[str, Any]:
+    return {
+        name: value if isinstance(value, str) else _Estimate(value) if name in estimates else float(value)
+        for name, value in settings.items()
+    }
 
 
 def gain_set_in_force(readback: Readback) -> GainSet:
@@ -90,7 +105,7 @@ def read_gain_sets(path: Path, model: Manipulator | None = None) -> dict[str, Ga
                 if model and model.joint(joint).passive:
                     raise MetError(f"{joint} is passive, so it has no gains; remove it from the set")
         sets[name] = {
-            joint: table.model_dump(exclude_none=True)
+            joint: _marked(table.model_dump(exclude_none=True, exclude={"estimated"}), table.estimated)
             for joint, table in joints.items()
             if not (model and model.joint(joint).mimic)
         }
@@ -103,7 +118,13 @@ def write_gain_sets(path: Path, sets: Mapping[str, GainSet], arm: str = "", *, o
     """Write the file, whole or not at all."""
     if not all(isinstance(name, str) and name.strip() for name in sets):
         raise MetError("a gain set needs a name")
-    servos = {name: {key: each for key, each in gains.items() if key != CONTROLLER} for name, gains in sets.items()}
+
+    def table(settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {**settings, "estimated": [key for key in settings if isinstance(settings[key], _Estimate)] or None}
+
+    servos = {
+        name: {key: table(each) for key, each in gains.items() if key != CONTROLLER} for name, gains in sets.items()
+    }
     parameters = {name: gains[CONTROLLER] for name, gains in sets.items() if gains.get(CONTROLLER)}
     text = toml_text({"arm": arm or None, "set": servos, "controller": parameters or None})
     parse_toml(text, _GainsFile, kind="gains", source_name=f"cannot save {path}")  # never write what cannot be read

@@ -21,7 +21,7 @@ from met_gui.dynamics.operational_space import (
 from met_gui.errors import MetError
 from met_gui.files.parameters import checked_vector
 from met_gui.files.places import PathLike, checked_path
-from met_gui.model.estimates import estimated
+from met_gui.model.estimates import estimated, without_estimates
 from met_gui.model.geometry import Array
 from met_gui.model.loading import read_model
 from met_gui.model.manipulator import Manipulator, with_held_payload
@@ -93,7 +93,7 @@ class Arm:
 
     def without_slips(self) -> "Arm":
         """Return this arm with each of its slips of unit put right."""
-        return Arm(complete(without_slips(self._model)))
+        return Arm(complete(without_slips(without_estimates(self._model))))
 
     def pose(self, q: ArrayLike, frame: str | None = None) -> Array:
         return self._mechanism.pose(q, frame)

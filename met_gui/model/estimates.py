@@ -11,8 +11,8 @@ from typing import Any
 
 from met_gui.files.parameters import parameters_of
 from met_gui.model.drive import LAW_GAINS, Drive, Motor, Servo
-from met_gui.model.manipulator import Manipulator
-from met_gui.model.notes import EstimateNote, list_names
+from met_gui.model.manipulator import Joint, Manipulator
+from met_gui.model.notes import EstimateNote, RangeNote, list_names
 from met_gui.model.presets import PRESETS
 
 MARK = "≈"  # stands before an estimate, and before a figure that rests on one
@@ -106,7 +106,15 @@ def with_blanks(drive: Drive, names: Iterable[str]) -> Drive:
 def without_estimates(model: Manipulator) -> Manipulator:
     """Return the model as its user gave it. Only a preset's usual values stay, and they are still marked."""
     drives = {joint.name: with_blanks(joint.drive, estimated(joint.drive)) for joint in model.moving_joints}
-    return with_estimate_notes(model.with_drives(drives))
+    ranges = {note.joint: note for note in model.notes if isinstance(note, RangeNote)}
+
+    def given(joint: Joint) -> Joint:
+        if joint.mimic and (note := ranges.get(joint.name)):
+            return replace(joint, limits=note.limits, stops=note.stops)
+        return replace(joint, freedoms=tuple(map(given, joint.freedoms)))
+
+    notes = tuple(note for note in model.notes if not isinstance(note, RangeNote))
+    return with_estimate_notes(replace(model, joints=tuple(map(given, model.joints)), notes=notes).with_drives(drives))
 
 
 def with_estimate_notes(model: Manipulator) -> Manipulator:

@@ -67,6 +67,14 @@ class DoubtNote(DerivedNote):
     """A value is physically doubtful, but can be simulated."""
 
 
+class RangeNote(str):
+    """A mimic joint's range is widened to hold all that its leader gives it. A saved model has the given range."""
+
+    joint: str
+    limits: tuple[float, float]  # as they were given
+    stops: tuple[float, float] | None
+
+
 def merged_notes(old: Iterable[str], new: Iterable[str]) -> tuple[str, ...]:
     """Return each note once. The order goes by kind, so that it is the same after saving and loading."""
     ranks: dict[type, int] = {MeshNote: -1, EstimateNote: 1, OverloadNote: 2, DoubtNote: 3}

@@ -56,8 +56,13 @@ def _slips_of_angle(model: Manipulator) -> Iterator[Slip]:
         names = list_names(joint.name for joint in large)
         note = f"The limits of {names} look like degrees, but are read as radians; to convert them, multiply by π/180."
         yield Slip(note, "Read the limits as degrees", _with_limits(model, large, math.radians))
-    # MJCF's angles are in degrees unless the file says otherwise. Travel of a few degrees is typed in round numbers.
-    is_typed = all(_are_round(tuple(map(math.degrees, joint.limits))) for joint in limited)
+    # MJCF's angles are in degrees unless the file says otherwise. A true travel of a few degrees is typed in round
+    # degrees, or in radians with few digits.
+    is_typed = all(
+        _are_round(tuple(map(math.degrees, joint.limits)))
+        or all(abs(end - round(end, 6)) < 1e-13 for end in joint.limits)
+        for joint in limited
+    )
     if len(limited) > 1 and not is_typed and 1.5 < math.degrees(max(map(_reach, limited))) < 6.3:
         names = list_names(joint.name for joint in limited)
         note = f"The limits of {names} look like radians, but are read as degrees, so no joint turns past 6.3°."

@@ -24,7 +24,7 @@ from met_gui.model.estimates import (
 from met_gui.model.geometry import Array
 from met_gui.model.linkages import has_linkages, linkage_of, motion_matrix
 from met_gui.model.manipulator import UNLIMITED, Joint, Manipulator, with_held_payload
-from met_gui.model.notes import DoubtNote, OverloadNote
+from met_gui.model.notes import DoubtNote, OverloadNote, RangeNote
 from met_gui.model.presets import PRESETS, Preset
 from met_gui.servo.laws.catalog import equivalent_pid, gains_from_pid, gains_of, with_law
 from met_gui.servo.laws.law import Pid
@@ -142,7 +142,8 @@ def loop_lag(drive: Drive) -> float:
 
 def _effective_period(drive: Drive) -> float:
     """Return the sample period of a servo with no other lag that would be about as late as this one."""
-    return max(1.0 / drive.servo.sample_hz, 1e-3) + 2 * loop_lag(drive)
+    shortest = 0.0 if drive.motor.inertia == 0.0 else 1e-3  # with no rotor, only fast sampling allows useful gains
+    return max(1.0 / drive.servo.sample_hz, shortest) + 2 * loop_lag(drive)
 
 
 def _lightest(drive: Drive, rotor: float, found: Survey, index: int) -> float:
@@ -272,11 +273,13 @@ def _with_linked_ranges(manipulator: Manipulator) -> Manipulator:
         low, high = sorted(linkage.multiplier * end + linkage.offset for end in ends)
         if joint.limits[0] - _SAME_POSITION <= low and high <= joint.limits[1] + _SAME_POSITION:
             return joint
-        notes.append(
+        note = RangeNote(
             f"The mimic rule of {joint.name} takes it from {low:.4g} to {high:.4g} {joint.unit}, but its range is "
             f"{joint.limits[0]:.4g} to {joint.limits[1]:.4g}. It follows {linkage.leader} all the way; if it should "
             f"not, narrow the range of {linkage.leader}."
         )
+        note.joint, note.limits, note.stops = joint.name, joint.limits, joint.stops
+        notes.append(note)
         return replace(joint, limits=(low, high) if low < high else UNLIMITED, stops=None)
 
     return replace(manipulator, joints=tuple(map(widened, manipulator.joints))).with_notes(notes)
@@ -319,12 +322,23 @@ def _with_saved_estimates_marked(manipulator: Manipulator) -> Manipulator:
         same = {name for name in suspects[joint] if name in pairs and _is_close(*pairs[name])}
         if "inertia" in pairs and _is_close(pairs["inertia"][0], pairs["inertia"][1] * drive.gearbox.ratio**2):
             same.add("inertia")  # the ratio was added since
+        if "inertia" in suspects[joint] and _is_stand_in_of_its_gains(drive):
+            same.add("inertia")  # the masses may have changed since
         if not same.issuperset(pairs.keys() & GAINS):
             same.difference_update(LOOP)
         if "acceleration_limit" not in same:
             same.discard("acceleration_from_effort")
         drives[joint] = as_estimates(drive, same)
     return manipulator.with_drives(drives)
+
+
+def _is_stand_in_of_its_gains(drive: Drive) -> bool:
+    """Whether two of the gains are estimates for six times the rotor's inertia: the links', and a fifth of that."""
+    kp, ki, kd = drive.servo.kp, drive.servo.ki, drive.servo.kd
+    if not (kp and ki and kd and drive.motor.inertia):
+        return False
+    inertias = kd * kd / (3 * kp), kd * math.sqrt(kd / (27 * ki)), kp * (kp / ki) * (kp / ki) / 27
+    return any(_is_close(6 * drive.motor.inertia * n**2, each) for each in inertias for n in (1, drive.gearbox.ratio))
 
 
 def _is_close(saved: float | None, fresh: float) -> bool:

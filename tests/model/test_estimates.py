@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import met_gui as met
+from met_gui.analysis.gains import gain_set_of, read_gain_sets, write_gain_sets
 from met_gui.model.estimates import as_data
 from met_gui.model.toml.writer import model_hash, model_toml
 from met_gui.recording.attachments import pack_model, unpack_model
@@ -110,6 +111,25 @@ def test_tuning_a_given_gain_keeps_the_estimated_ones_that_it_was_tuned_with(loa
     assert saved(sim.tuned_arm())[0]["servo"].keys() == {"kp", "ki", "kd"}
 
 
+def test_a_mimic_joints_widened_range_is_not_saved(load, tmp_path):
+    follower = '[[joint]]\nname = "jaw"\nparent = "arm"\nchild = "jaw"\nmimic = { leader = "elbow" }\n'
+    text = BARE.replace('{ name = "base" }', '{ name = "base" }, { name = "jaw" }')
+    arm = load(f"limits_deg = [-90, 90]\n{follower}limits_deg = [0, 10]\n", text)
+    arm.save(tmp_path / "saved.toml")
+    file = tomllib.loads((tmp_path / "saved.toml").read_text("utf-8"))
+    assert (file["joint"][1]["limits_deg"], "notes" in file) == ([0, 10], False)
+    assert met.load(tmp_path / "saved.toml").notes == arm.notes
+    assert unpack_model(pack_model(arm._model)) == arm._model
+
+
+def test_a_gain_set_names_its_estimates(load, tmp_path):
+    sets = {"first": gain_set_of(load("servo = { kp = 300.0 }")._model)}
+    for _ in range(2):  # as the menu rewrites its file
+        write_gain_sets(path := tmp_path / "gains.toml", sets, overwrite=True)
+        sets = read_gain_sets(path)
+    assert tomllib.loads(path.read_text("utf-8"))["set"]["first"]["elbow"]["estimated"] == ["ki", "kd", "dead_band"]
+
+
 def test_a_recording_holds_the_estimates_and_knows_them(load):
     model = load('servo = { preset = "odrive" }')._model
     again = unpack_model(pack_model(model))
@@ -130,5 +150,6 @@ def test_a_file_saved_by_the_release_keeps_its_numbers_and_gets_its_estimates_ba
 
     geared = load(text=text.replace("[[joint]]\n", "[[joint]]\ngearbox = { ratio = 101 }\n"))
     assert "inertia" in geared.estimates["elbow"]
+    assert "inertia" in load(text=text.replace("mass = 4", "mass = 7")).estimates["elbow"]
     edited = load(text=text.replace(f"inertia = {joint['motor']['inertia']!r}", "inertia = 0.05"))
     assert not has_note(edited, "No rotor")

@@ -100,6 +100,39 @@ def test_servos_armature_and_damping_move_as_in_mujoco(load, tmp_path):
     assert abs(expected[1]) > 0.02  # the passive joint is tried too
 
 
+def test_a_velocity_actuator_beside_a_position_one_gives_its_kd(load):
+    servos = '<position joint="a" kp="30"/><velocity joint="a" kv=".5" gear="2"/><velocity name="spin" joint="b"/>'
+    arm, _ = load(chain('armature=".1"', 'armature=".1"'), f"<actuator>{servos}</actuator>")
+    servo = arm._model.joint("a").drive.servo
+    assert (servo.kp, servo.kd, noted(arm, "left out", "for spin.")) == (30, 2, True)
+
+
+def test_no_armature_means_no_rotor_unless_no_servo_could_do_without(load, write):
+    arm, _ = load(
+        f'<worldbody><body><joint name="a" axis="1 0 0"/><joint name="b" axis="0 1 0"/>{ROD}</body></worldbody>'
+    )
+    assert [each.reflected_inertia for each in arm.drive_figures().values()] == [0, 0]
+    assert noted(arm, "a and b is raised to 8,000 Hz")
+    sim = met.Simulation(arm)
+    sim.move({"a": 0.2, "b": 0.3})
+    assert_allclose(positions_after(sim, arm, 3.0), [0.2, 0.3], atol=1e-4)
+    locked = f'<worldbody><body><joint/><joint axis="0 1 0"/><joint/>{ROD}</body></worldbody>'  # its axes line up
+    arm = met.load(write(locked))
+    assert all("inertia" in names for names in arm.estimates.values())
+    assert noted(arm, "heavier than in MuJoCo")
+
+
+def test_linked_joints_add_their_efforts_and_share_their_stops(load):
+    arm, _ = load(
+        '<compiler angle="radian"/>',
+        chain('range="-1 .4" actuatorfrcrange="-3 3"', 'range="-1 1" actuatorfrcrange="-5 5"'),
+        '<equality><joint joint1="a" joint2="b" polycoef=".2 -2"/></equality>',
+        '<actuator><motor joint="a"/><motor joint="b"/></actuator>',
+    )
+    leader = arm._model.joint("b")
+    assert_allclose([*leader.limits, leader.drive.effort_limit], [-0.1, 0.6, 5 + 2 * 3])
+
+
 def test_effort_limits_and_friction(write):
     actuators = (
         '<actuator><motor joint="a" gear="-50" ctrlrange="-1 1"/><pid joint="b" kp="9" ki="3" kv="1"/></actuator>'
@@ -142,18 +175,24 @@ def test_an_equality_is_turned_round_so_that_the_motor_leads_or_locks_a_lone_joi
     assert len(held.moving_joints) == 1
 
 
-def test_two_tendons_are_a_differential(load):
-    tendon = '<fixed name="{}"><joint joint="a" coef="2"/><joint joint="b" coef="{}"/></fixed>'
-    servos = "".join(f'<position tendon="{name}" kp="50" kv="2"/>' for name in "st")
+def test_two_tendons_are_a_differential(load, tmp_path):
+    tendon = (
+        '<fixed name="{}" armature=".02" damping=".1"><joint joint="a" coef="2"/><joint joint="b" coef="{}"/></fixed>'
+    )
+    servos = "".join(f'<position tendon="{name}" kp="5" kv=".1"/>' for name in "st")
     arm, m = load(
-        chain('armature=".001"', 'armature=".001"'),
+        chain(
+            'armature=".08" damping=".4" actuatorfrcrange="-40 40"',
+            'armature=".02" damping=".1" actuatorfrcrange="-20 20"',
+        ),
         f"<tendon>{tendon.format('s', 1)}{tendon.format('t', -1)}</tendon><actuator>{servos}</actuator>",
     )
+    assert dynamics_errors(tmp_path / "arm.xml", 1).max() < 1e-12
+    assert sorted(joint.drive.effort_limit for joint in arm._model.moving_joints) == [10, 20]
     sim = met.Simulation(arm)
     for name in arm.joints:
         sim.set_gains(name, feedforward=0.0)
-    m.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICIT
-    assert_allclose(positions_after(sim, arm, 1.0), stepped(m, arm.home, 1.0, [0, 0]), rtol=0.01)  # the sag
+    assert_allclose(positions_after(sim, arm, 0.2), stepped(m, arm.home, 0.2, [0, 0]), rtol=0.01)  # as it sags
 
 
 @pytest.mark.parametrize("ends", ['body1="lower" body2="rocker" anchor=".3 0 0"', 'site1="tip" site2="top"'])
@@ -191,7 +230,7 @@ def test_a_weld_holds_the_pose_that_the_file_draws(load):
     [
         ('kp="200" kv="5"', 8000, "raised to 8,000 Hz"),
         ('kp="2000" kv="200"', 1e5, "lowered"),
-        ('kp="600" kv="3" damping="15"', 10000, "raised to 10,000 Hz"),
+        ('kp="600" kv="3" damping="15"', 4000, "raised to 4,000 Hz"),
         ('kp="9"', 1000, "kd is raised"),
     ],
 )

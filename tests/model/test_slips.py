@@ -35,7 +35,8 @@ def test_radians_that_were_read_as_degrees(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "ranges", [[(-7, 7), (-6.28, 6.28)], [(-62.83, 62.83)], [(-1000, 1000)], np.radians([(-2, 2), (-3, 3)])]
+    "ranges",
+    [[(-7, 7), (-6.28, 6.28)], [(-62.83, 62.83)], [(-1000, 1000)], [(-0.05, 0.05)] * 2, np.radians([(-2, 2), (-3, 3)])],
 )
 def test_many_turns_and_small_travels_are_no_slips(tmp_path, ranges):
     assert not find_slips(read_model(write(tmp_path / "a.urdf", chain(*ranges))))

@@ -37,9 +37,9 @@ def ros2(kind, parts=PARTS):
     return f'<ros2_control name="c"><transmission name="t">{plugin}{inside}</transmission></ros2_control>'
 
 
-def wrist(folder, gear, twist='<dynamics damping="2.8" friction="2.4"/>'):
+def wrist(folder, gear, twist='<dynamics armature=".4" damping="2.8" friction="2.4"/>'):
     more = link("hand"), joint("twist", "rod", "hand", LIMIT.replace('"40"', '"80"') + twist), gear
-    text = pendulum(*more, in_joint=LIMIT + '<dynamics damping="0.7" friction="1.2"/>')
+    text = pendulum(*more, in_joint=LIMIT + '<dynamics armature=".1" damping="0.7" friction="1.2"/>')
     return read_model(write(folder / "arm.urdf", text))
 
 
@@ -51,6 +51,7 @@ def test_a_urdfs_transmission_has_its_kinematics_and_leaves_each_joint_its_limit
     R = C * [[drive.gearbox.ratio] for drive in drives]
     assert_allclose(R @ JOINTS_OF[kind](0.7, -1.9), (0.7, -1.9))
     assert_allclose((R**2).T @ [drive.motor.viscous for drive in drives], (0.7, 2.8))
+    assert_allclose((R**2).T @ [drive.motor.inertia for drive in drives], (0.1, 0.4))
     assert_allclose(abs(R).T @ [drive.motor.coulomb[0] for drive in drives], (1.2, 2.4))
     needed = np.abs(np.linalg.solve(C.T, np.diag([40, 80])))  # by each motor, for each joint at its limit
     assert_allclose([drive.effort_limit for drive in drives], needed.max(axis=1))

@@ -7,8 +7,7 @@ from scipy.spatial.transform import Rotation
 
 import met_gui as met
 from met_gui.model.geometry import MeshFile
-from met_gui.model.linkages import motion_matrix
-from met_gui.model.loading import read_model
+from met_gui.model.linkages import motion_matrix, transmission_matrix
 from met_gui.model.meshes import read_mesh
 
 
@@ -29,8 +28,9 @@ def dynamics_errors(path, poses=20):
     """Return the largest differences, in SI units, of the named poses, the mass matrix with armature, and the bias."""
     arm, m = met.load(path), mujoco.MjModel.from_xml_path(str(path))
     data, random, full = mujoco.MjData(m), np.random.default_rng(0), np.zeros((m.nv, m.nv))
-    model, errors = read_model(path), []  # without the stand-in rotors
+    model, errors = arm._model, []
     motions, rotors = motion_matrix(model), np.diag([joint.drive.motor.inertia or 0.0 for joint in model.moving_joints])
+    rotors = transmission_matrix(model).T @ rotors @ transmission_matrix(model)
     sites = dict(enumerate(model.frames[: m.nsite]))
     for _ in range(poses):
         q, rates = random.uniform(-1.5, 1.5, (2, m.nv))

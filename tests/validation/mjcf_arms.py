@@ -40,6 +40,7 @@ def check(name, path):
     tuning = sim.autotune()
     tuned = hold_and_move(sim, arm)
     cells = [name, len(arm.joints), *(f"{each:.0e}" for each in (*errors, meshes))]
+    cells += [f"{max(joint.drive.servo.sample_hz for joint in arm._model.moving_joints) / 1e3:g}"]
     cells += [f"{1e3 * given[0]:.2g}", "met" if tuning.met else "NOT MET", f"{1e3 * tuned[0]:.2g}"]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
     restless = [
@@ -52,7 +53,7 @@ def check(name, path):
 
 
 def main(folder, *names):
-    print("| Arm | Joints | Poses | Mass matrix | Bias | Meshes, m | Error, mrad | Autotune | Error then, mrad |")
+    print("| Arm | Joints | Poses | Mass matrix | Bias | Meshes, m | kHz | Error, mrad | Autotune | Error then |")
     passed = [check(name, Path(folder, ARMS[name])) for name in names or ARMS]
     print(f"{sum(passed)} of {len(passed)} pass")
     return int(not all(passed))

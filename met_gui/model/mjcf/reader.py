@@ -16,7 +16,7 @@ from met_gui.model.manipulator import UNLIMITED, Frame, Joint, Link, Manipulator
 from met_gui.model.mjcf.compiling import Compiled, MjModel
 from met_gui.model.mjcf.couplings import is_disabled
 from met_gui.model.mjcf.drives import with_drives
-from met_gui.model.mjcf.sampling import with_stable_sampling
+from met_gui.model.mjcf.sampling import with_stable_servos
 from met_gui.model.mjcf.shapes import Geoms
 from met_gui.model.notes import Remarks, unique_names
 from met_gui.model.placements import as_vector, moved_origin, quaternion_pose
@@ -59,7 +59,7 @@ def manipulator_of(compiled: Compiled, path: Path, remarks: Remarks) -> Manipula
         ),
     )
     arm = _with_poses(m, replace(arm, tool=choose_tool_frame(arm)), names, remarks)
-    arm = with_stable_sampling(m, validate(_with_loops(m, arm, bodies, remarks)), names, remarks)
+    arm = with_stable_servos(m, validate(_with_loops(m, arm, bodies, remarks)), names, remarks)
     _remark_on_the_rest(m, bodies, names, remarks)
     return replace(arm, notes=(*remarks.sentences(), *arm.notes))
 

@@ -4,15 +4,14 @@ A URDF gives effort limits and friction at the joints. MET keeps friction at the
 that motor's own coordinate, so both are converted here.
 """
 
-import math
 from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from met_gui.errors import MetError
+from met_gui.model.coupled_motors import motor_limits, motor_values
 from met_gui.model.drive import Gearbox, Motor
-from met_gui.model.geometry import Array
 from met_gui.model.limits import GEAR_RATIOS
 from met_gui.model.manipulator import Joint
 from met_gui.model.notes import Remarks
@@ -152,14 +151,15 @@ def _coupled(
     for ratio in R[R != 0.0]:
         _usable(ratio)
     C = R / np.diag(R)[:, None]
-    limits = _motor_limits(C, [joint.drive.effort_limit for joint in pair])
-    at_joints = np.array([(joint.drive.motor.viscous, joint.drive.motor.coulomb[0]) for joint in pair]).T
-    (damping, exact), (friction, exact_too) = _motor_friction(C**2, at_joints[0]), _motor_friction(abs(C), at_joints[1])
+    limits = motor_limits(C, [joint.drive.effort_limit for joint in pair])
+    motors = (joint.drive.motor for joint in pair)
+    values, is_exact = motor_values(C, [(each.inertia or 0.0, each.viscous, each.coulomb[0]) for each in motors])
     found = {}
     for k, (joint, other) in enumerate(zip(pair, pair[::-1], strict=True)):
         ratio, shared = float(R[k, k]), float(R[k, 1 - k])
         gearbox = Gearbox(ratio=ratio, coupled=((other.name, shared),) if shared else ())
-        motor = _at_motor(ratio, joint.drive.motor.inertia or None, damping[k], friction[k])
+        armature, damping, friction = values[k].tolist()
+        motor = _at_motor(ratio, armature or None, damping, friction)
         drive = replace(joint.drive, effort_limit=limits[k], motor=motor, gearbox=gearbox)
         found[joint.name] = _with_rotor(replace(joint, drive=drive), actuators[k])
     if any(taken.get(name, joint) != joint for name, joint in found.items()):
@@ -170,26 +170,6 @@ def _coupled(
             "reach its own limit alone, and the joints' friction is put at the motors.",
             name,
         )
-        if not (exact and exact_too):
-            remarks.add("Friction at the motors can only come near the file's friction for {}.", name)
+        if not is_exact:
+            remarks.add("The motors can only come near the file's friction and armature for {}.", name)
     return found
-
-
-def _motor_limits(C: Array, joint_limits: list[float]) -> list[float]:
-    """The motors' efforts are C⁻ᵀ times the joints'."""
-    shares = np.abs(np.linalg.inv(C).T).round(15).tolist()
-    return [max(share * limit for share, limit in zip(row, joint_limits, strict=True) if share) for row in shares]
-
-
-def _motor_friction(weights: Array, at_joints: Array) -> tuple[list[float], bool]:
-    """Return the motors' friction with which each joint, moving alone, feels its own; and whether it quite does.
-
-    A joint feels ``weights``ᵀ times the motors' friction.
-    """
-    first, second = at_joints.tolist()
-    if share := float(weights[0, 1]):  # both joints of a differential turn both motors, so they can only rub alike
-        mean = (first + second / share) / 4
-        motors = [mean, share * mean]
-    else:
-        motors = [max(first - float(weights[1, 0]) * second, 0.0), second]
-    return motors, all(map(math.isclose, weights.T @ motors, at_joints))
