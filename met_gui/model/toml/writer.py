@@ -12,12 +12,12 @@ from met_gui.errors import MetError, within
 from met_gui.files.parameters import Parameter, parameters_of, written_values
 from met_gui.files.toml_file import JointKind, written_measure
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
-from met_gui.files.unpacked import lasting_path
 from met_gui.model.checks.validation import deepest_leaf, validate
 from met_gui.model.contact import Capture, Contact, PayloadGeometry, Port
 from met_gui.model.drive import GEARBOX_VALUES, LAW_GAINS, RATINGS, Drive, Motor, Servo, monitor_parameters
 from met_gui.model.estimates import as_data, estimated, from_preset, with_blanks, without_estimates
 from met_gui.model.geometry import IDENTITY, Z_AXIS, Box, Cylinder, Hull, MeshFile, Placement, Shape, Sphere, Visual
+from met_gui.model.lasting_meshes import with_lasting_meshes
 from met_gui.model.manipulator import (
     EARTH_GRAVITY,
     UNLIMITED,
@@ -59,19 +59,6 @@ def write_model_toml(manipulator: Manipulator, path: Path, *, overwrite: bool = 
     with within(f"cannot save {path}"):
         text = model_toml(with_lasting_meshes(without_scene(manipulator), path.parent), path.parent)
     write_toml_text(text, path, overwrite=overwrite)
-
-
-def with_lasting_meshes(model: Manipulator, folder: Path) -> Manipulator:
-    """Return the model for a file in ``folder``, to which any meshes that came out of a recording are copied."""
-
-    def kept(v: Visual) -> Visual:
-        return (
-            replace(v, shape=replace(v.shape, path=lasting_path(v.shape.path, folder)))
-            if isinstance(v.shape, MeshFile)
-            else v
-        )
-
-    return with_shapes(model, kept)
 
 
 def model_toml(manipulator: Manipulator, folder: Path, *, exact: bool = False, estimates: bool = False) -> str:

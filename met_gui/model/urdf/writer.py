@@ -20,11 +20,11 @@ from met_gui.model.contact import Contact
 from met_gui.model.drive import Drive, Servo
 from met_gui.model.estimates import estimated, without_estimates
 from met_gui.model.geometry import IDENTITY, Array, Box, Cylinder, Hull, Material, MeshFile, Placement, Sphere, Visual
+from met_gui.model.lasting_meshes import with_lasting_meshes
 from met_gui.model.linkages import transmission_matrix
 from met_gui.model.manipulator import EARTH_GRAVITY, UNLIMITED, Joint, Link, Manipulator, all_shapes
 from met_gui.model.notes import Remarks, unique_names
 from met_gui.model.structure import Base
-from met_gui.model.toml.writer import with_lasting_meshes
 from met_gui.model.urdf.transmissions import DIFFERENTIAL, FOUR_BAR, SIMPLE
 
 _NO_LIMIT = 1e16  # URDF requires a limit, and files converted from SDF say "none" so
