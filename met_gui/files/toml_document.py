@@ -145,6 +145,7 @@ class TomlDocument(Generic[Value]):
         """Unless the text is ``on_disk`` there, ``path`` is only a name to offer, and where paths start from."""
         self.path, self.kind, self.on_disk = path.absolute(), kind, on_disk
         self.listeners: list[Callable[[], object]] = []  # called after each edit, undo, redo and save
+        self.guard: Callable[[], object] = lambda: None  # called before each edit and save, which it may refuse
         self._read, self._path_keys, self._saved_text = read, path_keys, text
         value = read(text, self.path.parent, str(self.path))
         self._done = [_State(tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n")), value)]
@@ -209,6 +210,7 @@ class TomlDocument(Generic[Value]):
     @contextmanager
     def edit(self, title: str, gesture: object = None) -> Iterator[Data]:
         """Yield a copy of the data to change. Edits in a row that share a ``gesture``, as in a drag, are one step."""
+        self.guard()
         yield (data := plain(self.data))
         if (data := plain(data)) == self.data:
             return
@@ -241,6 +243,7 @@ class TomlDocument(Generic[Value]):
         """Write the file whole or not at all. Only ``overwrite`` replaces anything but the text that was read."""
         from met_gui.files.toml_merge import merged_text  # tomlkit is slow to import
 
+        self.guard()
         path = (path or self.path).absolute()
         is_own, moves = self.on_disk and path == self.path, path.parent != self.path.parent or not self.on_disk
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import AoT, InlineTable
+from tomlkit.items import AoT, InlineTable, Table
 
 from met_gui.errors import MetError
 from met_gui.files.toml_text import Inline, entry_text, value_text
@@ -66,6 +66,10 @@ def _are_tables(value: object) -> bool:
 
 def _merge_table(table: Any, old: dict[str, Any], new: dict[str, Any], *, nested: bool) -> None:
     """``nested`` tables lie in a list of tables, where what is added is written on one line if it fits."""
+    for was, now in zip(old, new, strict=False) if isinstance(table, Table) else ():
+        if was not in new and now not in old and old[was] == new[now] and isinstance(old[was], int | float):
+            table.value._replace(was, now, table[was])  # a renamed key keeps its line; tomlkit has no public way
+            old = {now if key == was else key: each for key, each in old.items()}
     for key in old.keys() - new.keys():
         del table[key]
     for key, value in new.items():

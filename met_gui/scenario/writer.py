@@ -1,7 +1,7 @@
 """Writing what was flown, live or in a recording, or taught waypoints, as a scenario."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -28,12 +28,13 @@ from met_gui.errors import MetError
 from met_gui.features.cartesian.commands import Travel, Waypoint
 from met_gui.features.cartesian.readback import read_flight
 from met_gui.features.catalog import new_blueprint, new_engine
+from met_gui.features.structure.commands import with_switches
 from met_gui.features.teleoperation.commands import DisengageTool, EngageTool
 from met_gui.files.places import relative_path
 from met_gui.files.toml_document import Data
 from met_gui.files.toml_file import LARGEST_FILE, require_modest_shape
 from met_gui.files.toml_text import Inline, toml_text, write_toml_text
-from met_gui.model.drive import SERVO_SETTINGS
+from met_gui.model.drive import SERVO_SETTINGS, Drive
 from met_gui.model.geometry import Vector
 from met_gui.model.loading import bundled_arms, example_models, read_model
 from met_gui.model.manipulator import Manipulator
@@ -47,8 +48,10 @@ from met_gui.scenario.route_tables import written_route, written_stylus
 from met_gui.scenario.scenario import CAPTION_EVENT, NO_CAPTION, ArmSource
 from met_gui.scenario.schema import LONGEST_DURATION
 from met_gui.scenario.waiting import foreseeable, watch
+from met_gui.servo.defaults import complete
 from met_gui.session import Session
 
+_DUST = 1e-12  # [rad or m] as is left in the pose of an arm that has stood at home
 _LONGEST_LEAD = 120.0  # [s] an arm that is at rest by then is taken to stay so until its first command
 
 
@@ -89,6 +92,7 @@ class Flown:
     ticks: range
     routes: Sequence[Route] = ()
     captions: Sequence[tuple[int, str]] = ()
+    is_outdated: bool = False  # the arm or its scene has been edited since, and is wanted as it now is
 
     @classmethod
     def of(cls, session: Session) -> "Flown":
@@ -131,7 +135,7 @@ class Flown:
 
     def text(self, source: ArmSource, folder: Path, requirements: Sequence[Requirement] = ()) -> str:
         """Return it as a scenario that is to lie in ``folder``, with those of the requirements that it ``covers``."""
-        if not holds_scene_of(source.scene, self.blueprint.arm):
+        if not (self.is_outdated or holds_scene_of(source.scene, self.blueprint.arm)):
             raise MetError("a scenario names its scene's file, and none holds the scene that ran; save the scene first")
         kept, origin, lead = list(filter(self.covers, requirements)), self.ticks.start, round(_LONGEST_LEAD / self.step)
         spans = [each.ticks for each in kept if not each.is_at_end]
@@ -142,6 +146,9 @@ class Flown:
             if sum(map(len, watch(foreseeable(parse_scenario(idle, folder, "the run"))).rests)) > lead // 2:
                 origin += ((first - origin) // lead - 1) * lead
         model, routes = self.blueprint.arm, self.routes
+        saved = model if self.is_outdated else _as_saved(source, model)
+        if (saved.base.kind, saved.flexible) != (model.base.kind, model.flexible):
+            source = replace(source, base=model.base.kind, flexible=model.flexible)
 
         def seconds(tick: int) -> float:
             return round((tick - origin) * self.step, 9)
@@ -149,14 +156,15 @@ class Flown:
         if seconds(end) > LONGEST_DURATION:
             raise MetError("the run has lasted over a day, which no scenario may; reset, and do the part to keep again")
         starts = zip(model.moving_joints, self.start, model.home, strict=True)
-        away = {joint.name: joint.clamp(at) for joint, at, home in starts if at != home}
-        commands = [*((origin, command) for command in self.settings), *self.commands]
+        away = {joint.name: joint.clamp(at) for joint, at, home in starts if abs(at - home) > _DUST}
+        settings = *_retuning({each.name: each.drive for each in model.moving_joints}, saved), *self.settings
+        commands = [*((origin, command) for command in settings), *self.commands]
         text = toml_text(
             {
                 **written_source(source, folder),
                 "duration_s": seconds(end),
                 "step_s": None if self.step == 0.001 else self.step,
-                "gravity": None if self.gravity == model.gravity else self.gravity,
+                "gravity": None if self.gravity == saved.gravity else self.gravity,
                 "start": {"joints": written_positions(away, model)} if away else None,
                 "stylus": next((written_stylus(route, folder) for route in routes if route.leads_tool), None),
                 "route": [written_route(route, model, folder) for route in routes if not route.leads_tool] or None,
@@ -171,16 +179,31 @@ class Flown:
         return text
 
 
-def _tuning(state: Readback, model: Manipulator) -> Iterator[Command]:
-    """Yield the commands that give a model's drives the settings of a state."""
-    for joint in (each for each in model.moving_joints if each.has_motor):
-        drive, own = state.drive(joint.name), joint.drive
+def _as_saved(source: ArmSource, ran: Manipulator) -> Manipulator:
+    """Return the arm as its file now has it. Tuning may have been saved there since the run began."""
+    if Path(source.name_or_path).suffix.casefold() != ".toml":
+        return ran
+    model = read_model(source.name_or_path, scene=source.scene)
+    return complete(with_switches(model, source.base, source.flexible, source.solid))
+
+
+def _retuning(drives: Mapping[str, Drive], model: Manipulator) -> Iterator[Command]:
+    """Yield the commands that give a model's drives the settings of others."""
+    for joint in (each for each in model.moving_joints if each.has_motor and each.name in drives):
+        drive, own = drives[joint.name], joint.drive
         values = {name: getattr(drive.servo, name) for name in SERVO_SETTINGS}
         if changed := {name: v for name, v in values.items() if v is not None and v != getattr(own.servo, name)}:
             yield SetServo(joint.name, changed)
         if drive.effort_limit is not None and drive.effort_limit != own.effort_limit:
             yield SetEffortLimit(joint.name, drive.effort_limit)
         yield from (SetMonitor(joint.name, *astuple(each)) for each in drive.monitors if each not in own.monitors)
+
+
+def _tuning(state: Readback, model: Manipulator) -> Iterator[Command]:
+    """Yield the commands that give a model's drives the settings and the modes of a state."""
+    driven = [each for each in model.moving_joints if each.has_motor]
+    yield from _retuning({joint.name: state.drive(joint.name) for joint in driven}, model)
+    for joint in driven:
         if (mode := state.mode(joint.name)) != "position" and not state.stopped:
             yield SetMode(joint.name, mode)
     if state.stopped:

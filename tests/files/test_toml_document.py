@@ -82,6 +82,16 @@ def test_paths_follow_a_save_into_another_folder(document, tmp_path):
     assert document.value.links[1].visuals[0].shape.path == tmp_path.resolve() / "bar.stl"
 
 
+def test_a_renamed_key_keeps_its_line():
+    text = "format = 1\n[pose.home]\na_deg = 1.50  # level\nb_deg = 2\n"
+    assert merged_text(text, tomllib.loads(renamed := text.replace("a_deg", "c_deg"))) == renamed
+
+
+def test_a_broken_tree_hides_no_other_problem(tmp_path):
+    with pytest.raises(MetError, match=r"2 problems.*'bse'.*mass is -2"):
+        parse_model_toml(TEXT.replace('parent = "base"', 'parent = "bse"').replace("2.0", "-2"), tmp_path, "lever")
+
+
 def tables_in(node):
     if isinstance(node, dict):
         yield node

@@ -129,12 +129,30 @@ def test_a_pasted_table_is_the_arm_that_its_convention_says(tmp_path):
     screws = [(screw(0, a, alpha), screw(2, d, theta + at)) for (alpha, a, d, theta), at in zip(rows, q, strict=True)]
     with document.edit("Paste") as data:
         paste_rows(data, text, 0, 0, "tool", tmp_path)
-    assert_allclose(tool_at(document.value, q), np.linalg.multi_dot([z @ x for x, z in screws]), atol=1e-9)
-    with document.edit("Craig's") as data:
-        set_convention(data, "modified_dh")
     assert_allclose(tool_at(document.value, q), np.linalg.multi_dot([x @ z for x, z in screws]), atol=1e-9)
+    with document.edit("Not Craig's") as data:
+        set_convention(data, "standard_dh")
+    assert_allclose(tool_at(document.value, q), np.linalg.multi_dot([z @ x for x, z in screws]), atol=1e-9)
     with pytest.raises(MetError, match="row 2, a: 'L2' will not do"), document.edit("Paste") as data:
         paste_rows(data, "0.1\tL2", 1, 3, "tool", tmp_path)
+
+
+def test_a_pasted_table_keeps_its_units_and_its_sliding_joint_or_is_refused(tmp_path):
+    def paste(text):
+        with document.edit("Paste") as data:
+            paste_rows(data, text, 0, 0, "tool", tmp_path)
+
+    document = opened("Arm from a DH table", tmp_path)
+    paste("a (cm);alpha in radians;d [in];theta\n40;0;10;q1\n30;3.14159265359;0;q2\n0;0;d3;0\n")  # a SCARA
+    x, y = 0.4 * math.cos(0.3) + 0.3 * math.cos(0.8), 0.4 * math.sin(0.3) + 0.3 * math.sin(0.8)
+    assert_allclose(tool_at(document.value, [0.3, 0.5, 0.1])[:3, 3], [x, y, 0.254 - 0.1], atol=1e-9)
+    for text, refusal in {
+        "a;alpha;d;theta\n0;0;d1;q1": "'d1' will not do",
+        "a (mm);alpha;d\n1,200;0;0": "two ways",
+        "a;alpha;d;offset;theta\n1;0;0;90;q1": "two headings",
+    }.items():
+        with pytest.raises(MetError, match=refusal):
+            paste(text)
 
 
 def test_tuning_goes_into_the_file_in_one_spelling_and_estimates_stay_out(tmp_path):

@@ -11,6 +11,7 @@ from met_gui.features.catalog import new_engine
 from met_gui.features.structure.commands import AddPayload
 from met_gui.files.demos import DEMOS
 from met_gui.model.structure import Payload
+from met_gui.model.toml.writer import model_toml
 from met_gui.recording.run import next_run
 from met_gui.scenario import sequence
 from met_gui.scenario.player import ScenarioPlayer
@@ -81,6 +82,19 @@ def test_nothing_is_cut_while_something_is_under_way(tmp_path, command, busy_unt
     spans = cut_waiting(written(tmp_path, text)).spans
     assert all(span.start >= 1000 * busy_until for span in spans)
     assert bool(spans) == (busy_until < 20)
+
+
+def test_a_flight_begins_with_the_gains_that_it_had_although_later_ones_are_saved(tmp_path):
+    engine = new_engine(met.load("planar3")._model, gravity=(0, 0, -9.81))
+    engine.submit(Move({"elbow": 1.0}))
+    engine.advance(300)
+    engine.submit(SetServo("elbow", {"kp": 20.0}))
+    engine.advance(100)
+    saved = replace(engine.readback.tuned_model(), gravity=(0, 0, 0))
+    (tmp_path / "arm.toml").write_text(model_toml(saved, tmp_path), "utf-8")
+    text = Flown.of(Session(engine)).text(ArmSource(str(tmp_path / "arm.toml")), tmp_path)
+    again = played(new_sequence(text, tmp_path / "mine.toml").value).engine
+    assert again.readback.positions == pytest.approx(engine.readback.positions, abs=1e-9)
 
 
 def test_an_arm_that_hunts_within_its_backlash_is_at_rest(tmp_path):

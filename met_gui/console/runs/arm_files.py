@@ -122,7 +122,7 @@ class ArmFiles(QObject):
         self.packages_action.setIconText("Pick folder…")
         tip = "Save the arm and its tuning to its TOML file, keeping the comments. Any other arm is asked a new name"
         self.save_action = action(self, "&Save the arm", tip, self.save, "Ctrl+S")
-        tip = "Save the arm and its tuning as a new TOML file"
+        tip = "Save the arm as a new TOML file, with its tuning and the gravity, base and beams in force"
         self.save_as_action = action(self, "Save &the arm as…", tip, lambda: self._with_document(self.saver.save_as))
         tip = "Write the arm as URDF, with its edits and identified values, and without MET's estimates"
         self.export_action = action(
@@ -208,9 +208,9 @@ class ArmFiles(QObject):
         except MetError as error:
             self.failed.emit(str(error))
 
-    def _before_writing(self, document: TomlDocument[Any]) -> None:
-        if document is self._document:
-            self.take_tuning(conditions=True)
+    def _before_writing(self, document: TomlDocument[Any], is_copy: bool) -> None:
+        if document is self._document:  # a trial of another gravity or base is no change to the arm's own file
+            self.take_tuning(conditions=is_copy)
 
     def _note_saved(self, document: TomlDocument[Any]) -> None:
         path, arm = document.path, self._runs.arm

@@ -40,21 +40,22 @@ class DocumentSaver(QObject):
     saved = Signal(object)  # the document
     failed = Signal(str)
 
-    def __init__(self, dialogs: Dialogs, before_writing: Callable[[TomlDocument[Any]], object]) -> None:
+    def __init__(self, dialogs: Dialogs, before_writing: Callable[[TomlDocument[Any], bool], object]) -> None:
+        """``before_writing`` is told the document, and whether the user asked for a copy of it."""
         super().__init__(dialogs)
         self._dialogs, self._before_writing = dialogs, before_writing
 
     def save(self, document: TomlDocument[Any], then: _Then = lambda: None) -> None:
         """Write to the document's own file, or ask for one. ``then`` is called once it is written."""
         if not document.has_own_file:
-            self.save_as(document, then)
+            self.save_as(document, then, is_copy=False)
         elif document.changed_on_disk:
             text = f"{document.path.name} has changed on disk since it was opened. Replace it, and lose those changes?"
             self._dialogs.ask_to_go_on("Changed on disk", text, partial(self.write, document, None, then, True))
         else:
             self.write(document, None, then)
 
-    def save_as(self, document: TomlDocument[Any], then: _Then = lambda: None) -> None:
+    def save_as(self, document: TomlDocument[Any], then: _Then = lambda: None, *, is_copy: bool = True) -> None:
         offered = Path.home() / document.path.name if is_bundled(document.path) else document.path
         if not document.has_own_file:  # the name of a converted file may be that of an earlier conversion
             names = (offered.with_stem(offered.stem + f"-{k}" * (k > 1)) for k in itertools.count(1))
@@ -63,14 +64,20 @@ class DocumentSaver(QObject):
             f"Save the {document.kind}",
             f"MET {document.kind}s",
             offered,
-            lambda path: self.write(document, path, then, is_file(path)),
+            lambda path: self.write(document, path, then, is_file(path), is_copy=is_copy),
         )
 
     def write(
-        self, document: TomlDocument[Any], path: Path | None, then: _Then = lambda: None, overwrite: bool = False
+        self,
+        document: TomlDocument[Any],
+        path: Path | None,
+        then: _Then = lambda: None,
+        overwrite: bool = False,
+        *,
+        is_copy: bool = False,
     ) -> bool:
         try:
-            self._before_writing(document)
+            self._before_writing(document, is_copy)
             document.save(path, overwrite=overwrite)
         except MetError as error:
             self.failed.emit(str(error))

@@ -35,10 +35,12 @@ from met_gui.model.presets import check_preset_suits
 
 def validate(manipulator: Manipulator) -> Manipulator:
     """Return the model with a note for each doubt, or raise a MetError. The caller adds the file's name."""
-    check_tree(manipulator.links, manipulator.joints)
     parts = [*manipulator.joints, *(freedom for joint in manipulator.joints for freedom in joint.freedoms)]
-    require_distinct_names("joint", (joint.name for joint in parts))
     joints, problems = {joint.name: joint for joint in parts if not joint.freedoms}, Problems()
+    with problems.noting():
+        check_tree(manipulator.links, manipulator.joints)
+        require_distinct_names("joint", (joint.name for joint in parts))
+        _check_frames(manipulator)
     for link in manipulator.links:
         with problems.noting(f"link {link.name!r}"):
             _check_link(link)
@@ -56,8 +58,6 @@ def validate(manipulator: Manipulator) -> Manipulator:
     for name, pose in manipulator.poses.items() if are_sound else ():
         with problems.noting(f"pose {name!r}"):
             _check_pose(pose, joints)
-    with problems.noting():
-        _check_frames(manipulator)
     with problems.noting():
         require_each("gravity", manipulator.gravity, -STRONGEST_GRAVITY, STRONGEST_GRAVITY, "m/s²")
     with problems.noting():

@@ -25,6 +25,8 @@ _HEADINGS = {
     "upper": "upper|max|qmax",
 }
 _NUMBER = r"(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?"
+_VARIABLE = re.compile(r"^(q|θ|theta|d)_?\d*\*?(?=$|[-+])")
+_LENGTHS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "inch": 0.0254, "inches": 0.0254, "ft": 0.3048}
 _MOST_ROWS = 100
 
 
@@ -52,18 +54,23 @@ def cell(joint: Data, key: str, column: str) -> Any:
     return (joint.get("limits_deg") or joint.get("limits_m") or [*map(math.degrees, radians)])[column == "upper"]
 
 
-def _number(text: str, is_angle: bool, unit: str) -> float:
-    """A multiple of π is in radians. The joint's own variable, as in "q2 - 90", counts as zero."""
-    bare = re.sub(r"\s", "", text.casefold()).replace("−", "-").replace("π", "pi")
-    bare = re.sub(r"^(q|θ|theta|d)_?\d*\*?(?=$|[-+])", "", bare) or "0"
+def _bare(text: str) -> str:
+    return re.sub(r"\s", "", text.casefold()).replace("−", "-").replace("π", "pi")
+
+
+def _number(text: str, is_angle: bool, unit: str, *, varies: bool = False) -> float:
+    """A multiple of π is in radians. Where the joint ``varies`` the cell, its variable in "q2 - 90" counts as zero."""
+    bare = (_VARIABLE.sub("", _bare(text)) if varies else _bare(text)) or "0"
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", bare):
+        raise MetError(f"{bare} can be read two ways; type {bare.replace(',', '')} or {bare.replace(',', '.')}")
     if bare.lstrip("+-") == "inf":
         return float(bare)
-    units = "°|deg|rad" if is_angle else "mm|m"
+    units = "°|deg|rad" if is_angle else "|".join(_LENGTHS)
     found = re.fullmatch(rf"([-+]?)({_NUMBER})?\*?(pi(?:\(\))?)?(?:/([1-9]\d*))?({units})?", bare)
     if not (found and (found[2] or found[3])) or (found[3] and not is_angle):
         raise MetError(f"{text!r} will not do; type a number, such as {'90 or pi/2' if is_angle else '0.4 or 400 mm'}")
     value = float(found[1] + (found[2] or "1").replace(",", ".")) / int(found[4] or 1)
-    size = 180.0 if found[3] else {"rad": math.degrees(1.0), "mm": 1e-3}.get(found[5] or unit, 1.0)
+    size = 180.0 if found[3] else ({"rad": math.degrees(1.0)} if is_angle else _LENGTHS).get(found[5] or unit, 1.0)
     return float(f"{value * size:.12g}")
 
 
@@ -85,7 +92,7 @@ def set_cell(data: Data, joint: Data, key: str, column: str, text: str, unit: st
         keep_poses_within(data, joint["name"])
     else:
         is_angle = column in ("theta", "alpha")
-        value = _number(text, is_angle, unit)
+        value = _number(text, is_angle, unit, varies=column == ("d" if slides else "theta"))
         if value != cell(joint, key, column):
             remove_at(joint[key], (f"{column}_rad",))
             joint[key][f"{column}_deg" if is_angle else column] = value
@@ -93,7 +100,9 @@ def set_cell(data: Data, joint: Data, key: str, column: str, text: str, unit: st
 
 def _heading(text: str) -> tuple[str, str] | None:
     """Return the column and the unit of a heading such as "alpha(i-1) [rad]"."""
-    unit = re.search(r"(?<![a-z])(rad|mm)(?![a-z])", text := text.casefold())
+    unit = re.search(
+        rf"(?<![a-z])(rad(?=ians?\b|\b)|(?:{'|'.join(_LENGTHS)})(?![a-z]|\s+[a-z]))", text := text.casefold()
+    )
     for column, words in _HEADINGS.items():
         if re.match(rf"({words})(_?[ijn])?(?![a-z\d])(?!_\d)", text):
             return column, unit[1] if unit else ""
@@ -110,7 +119,12 @@ def paste_rows(data: Data, text: str, row: int, column: int, tool: str, folder: 
     if not lines or len(lines) > _MOST_ROWS:
         raise MetError(f"the clipboard has {len(lines)} lines; copy from 1 to {_MOST_ROWS} rows of a table")
     columns = [_heading(each) for each in lines[0]]
-    if is_whole := {"d", "a", "alpha"} <= {each[0] for each in columns if each}:
+    named = [each[0] for each in columns if each]
+    if is_whole := {"d", "a", "alpha"} <= {*named}:
+        for twice in (name for name in named if named.count(name) > 1 and name != "name"):
+            raise MetError(f"two headings stand for {twice}; copy the table with one of them")
+        if any(re.match(r"(alpha|α)\W*_?\W*[ijn]-1", _bare(each)) for each in lines[0]):  # as Craig heads it
+            set_convention(data, "modified_dh")
         lines, row = lines[1:], 0
     elif (widest := max(map(len, lines))) > len(COLUMNS) - column:
         raise MetError(f"{widest} columns do not fit from there; select a cell further left, or copy the headings too")
@@ -128,6 +142,9 @@ def paste_rows(data: Data, text: str, row: int, column: int, tool: str, folder: 
             if is_whole:
                 joint[key] = {}
             given = [(*heading, each) for heading, each in zip(columns, cells, strict=False) if heading]
+            varied = [name for name, _, each in given if name in ("theta", "d") and _VARIABLE.match(_bare(each))]
+            if is_whole and "type" not in named and len(varied) == 1 and "theta" in named:
+                set_joint_type(data, joint["name"], "prismatic" if varied == ["d"] else "revolute")
             for name, unit, each in sorted(given, key=lambda entry: COLUMNS.index(entry[0])):
                 with within(f"row {number}, {name}"):
                     set_cell(data, joint, key, name, each, unit)

@@ -35,11 +35,12 @@ from met_gui.files.toml_document import Data, set_at
 from met_gui.model.editing import tree
 from met_gui.model.editing.links import derive_mass, derived_density, links_following, thickness
 from met_gui.model.mass_properties import DENSITIES
-from met_gui.model.toml.schema import DhTable, JointTable, LinkTable, VisualTable
+from met_gui.model.toml.schema import DhTable, JointTable, LinkTable, MimicTable, VisualTable
 
 _SIMPLE_TYPES = ("revolute", "prismatic", "fixed")
 _SHAPES = ("box", "cylinder", "cone", "sphere")
-_KEEP_MASS = "Its own mass"
+_KEEP_MASS, _NO_LEADER = "Its own mass", "(nothing)"
+_SHAPE_LISTS = {"visual": "", "collision": "Collision "}  # each with what its titles begin with
 _LIST_WIDTH = 24  # characters
 
 
@@ -54,7 +55,7 @@ def name_field(rename: Callable[[Data, str, str | None], object]) -> Field:
     return Field(("name",), "Name", kind=str, write=lambda table, name, data: rename(data, table["name"], name))
 
 
-def _joint_fields(joint: Data, links: tuple[str, ...]) -> list[Field]:
+def _joint_fields(joint: Data, links: tuple[str, ...], leaders: tuple[str, ...]) -> list[Field]:
     def set_type(table: Data, kind: str, data: Data) -> None:
         tree.set_joint_type(data, table["name"], kind)
 
@@ -83,7 +84,18 @@ def _joint_fields(joint: Data, links: tuple[str, ...]) -> list[Field]:
         travel = Field.of_key(JointTable, f"limits_{unit}", parts=ends, default=free, help="Commands stay within these")
         stops = Field.of_key(JointTable, f"stops_{unit}", parts=ends, help="Hard stops beyond the limits")
         fields += [replace(travel, write=set_limits), *[stops] * any(key.startswith("stops_") for key in joint)]
+        fields += _mimic_fields(joint, unit, leaders)
     return fields
+
+
+def _mimic_fields(joint: Data, unit: str, leaders: tuple[str, ...]) -> list[Field]:
+    def set_leader(table: Data, leader: str, data: Data) -> None:
+        table["mimic"] = None if leader == _NO_LEADER else table.get("mimic", {}) | {"leader": leader}
+
+    of_mimic, tip = partial(Field.of_key, MimicTable, at=("mimic",)), "The joint that a linkage makes this one follow"
+    choices = _NO_LEADER, *leaders
+    leader = of_mimic("leader", title="Mimics", choices=choices, default=_NO_LEADER, help=tip, write=set_leader)
+    return [leader, of_mimic("multiplier"), of_mimic(f"offset_{unit}", default=0)] if "mimic" in joint else [leader]
 
 
 def _inertia_field(title: str, entries: tuple[str, ...]) -> Field:
@@ -176,20 +188,29 @@ class JointsTab(QWidget):
             self.listing.choose(editor.link)
         joint = document.get(("joint", editor.joint))
         others = tuple(name for name in rows if name != editor.link)
-        self._show(self.joint, ("joint", editor.joint), _joint_fields(joint, others) if joint else [])
+        leaders = tuple(each.name for each in model.moving_joints if each.name != editor.joint and not each.passive)
+        self._show(self.joint, ("joint", editor.joint), _joint_fields(joint, others, leaders) if joint else [])
         self._joint_heading.setVisible(bool(joint))
-        self._show(self.link, ("link", editor.link), [*_LINK_FIELDS])
         density = derived_density(link, document.path.parent)
+        fields = [replace(each, is_estimate=bool(density) and each.kind is float) for each in _LINK_FIELDS]
+        self._show(self.link, ("link", editor.link), fields)
         self.origin.say(f"Derived at {compact(density)} kg/m³, so it follows the shapes." if density else "", "muted")
 
-        shapes, chosen = link.get("visual", []), None if self._shapes_of == editor.link else "0"
-        self._shapes_of = editor.link
-        titles = {str(k): f"{k + 1}: {Path(each.get('file', each['shape'])).name}" for k, each in enumerate(shapes)}
-        fill_choice(self.shapes, titles, chosen)
-        place = self.shapes.currentIndex()
-        self._show(self.shape, ("link", editor.link, "visual", place), _shape_fields(shapes[place]) if shapes else [])
+        shapes = {(key, k): each for key in _SHAPE_LISTS for k, each in enumerate(link.get(key, []))}
+        titles = {
+            f"{key} {k}": f"{_SHAPE_LISTS[key]}{k + 1}: {Path(each.get('file', each['shape'])).name}"
+            for (key, k), each in shapes.items()
+        }
+        fill_choice(self.shapes, titles, None if self._shapes_of == editor.link else next(iter(titles), None))
+        self._shapes_of, chosen = editor.link, self._chosen_shape()
+        self._show(self.shape, ("link", editor.link, *chosen), _shape_fields(shapes[chosen]) if shapes else [])
         enable(self.remove, self.remove_beyond, when=bool(joint))
         enable(self.remove_shape, self.shapes, when=bool(shapes))
+
+    def _chosen_shape(self) -> tuple[str, int]:
+        """Return the key of its list, and its place there."""
+        key, place = (self.shapes.currentData() or "visual 0").split()
+        return key, int(place)
 
     def _show(self, form: DocumentForm, keys: tuple[str | int, ...], fields: list[Field]) -> None:
         form.show_table(self._editor.document, keys, [self._followed(each) for each in fields])
@@ -240,9 +261,10 @@ class JointsTab(QWidget):
         size = float(f"{1.5 * thickness(document.data, editor.link):.1g}")
         sizes: dict[str, Data] = {"box": {"size": [2 * size] * 3}, "sphere": {"radius": size}}
         keys: Data = {"file": relative_path(mesh, document.path.parent.resolve())} if mesh else sizes.get(kind, {})
-        shapes = [*document.get(("link", editor.link, "visual"), [])]
+        shapes = [*document.get(("link", editor.link, self._chosen_shape()[0]), [])]
+        chosen = f"{self._chosen_shape()[0]} {len(shapes)}"
         self._set_shapes(f"Add a {kind}", [*shapes, {"shape": kind} | (keys or {"radius": size, "length": 4 * size})])
-        self.shapes.setCurrentIndex(len(shapes))
+        self.shapes.setCurrentIndex(self.shapes.findData(chosen))
         self.refresh()
 
     def _ask_for_mesh(self) -> None:
@@ -254,10 +276,11 @@ class JointsTab(QWidget):
         self._editor.context.files.dialogs.ask_to_open("Add a mesh", kinds, None, add)
 
     def _remove_shape(self) -> None:
-        shapes = self._editor.document.get(("link", self._editor.link, "visual"))
-        self._set_shapes("Remove a shape", [each for k, each in enumerate(shapes) if k != self.shapes.currentIndex()])
+        key, place = self._chosen_shape()
+        shapes = self._editor.document.get(("link", self._editor.link, key))
+        self._set_shapes("Remove a shape", [each for k, each in enumerate(shapes) if k != place])
 
     def _set_shapes(self, title: str, shapes: list[Data]) -> None:
         document = self._editor.document
         with document.edit(title) as data, links_following(data, document.path.parent):
-            set_at(data, ("link", self._editor.link, "visual"), shapes or None)
+            set_at(data, ("link", self._editor.link, self._chosen_shape()[0]), shapes or None)

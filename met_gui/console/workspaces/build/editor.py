@@ -1,6 +1,7 @@
 """What the pages of Build share: the documents, the preview in the 3D view, the selection, and taking edits up."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from met_gui.console.widgets.parts import action, button
 from met_gui.console.workspaces.build.form import DocumentForm
 from met_gui.console.workspaces.common import reporting
 from met_gui.console.workspaces.plugin import WindowContext
+from met_gui.errors import MetError
 from met_gui.features.structure.commands import AddPayload
 from met_gui.features.structure.readback import structure_of
 from met_gui.files.toml_document import TomlDocument
@@ -27,6 +29,7 @@ from met_gui.model.loading import model_path
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.notes import list_names
 from met_gui.model.scene import without_scene
+from met_gui.scenario.writer import Flown
 from met_gui.scene import fittings, strokes
 from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.picture import Label, Picture, PosedArm
@@ -54,6 +57,7 @@ class BuildEditor(QObject):
         self.stretches = True  # whether a link's shapes follow its length
         self.is_pending = False  # whether there are edits that the running arm lacks
         self.documents: dict[str, TomlDocument[Any]] = {}  # besides the model's, by kind
+        self.earlier_flight: Flown | None = None  # the last that starting the arm again has ended
         self._previewing = self._was_running = False
         self._composed: tuple[Manipulator, Manipulator] | None = None  # the document's model, and that with additions
         self._running: Manipulator | None = None  # what the running arm was made from, once Build has been used
@@ -133,6 +137,13 @@ class BuildEditor(QObject):
         forms = self.context.window.findChildren(DocumentForm)
         return all(form.settle() for form in forms if form.isVisible())
 
+    def keep_flight(self) -> None:
+        """Call before the arm starts again, so that what was flown can still become a sequence."""
+        arm = self.context.runs.arm
+        with suppress(MetError):  # it was too long for one
+            if not arm.script and (flown := Flown.of(arm.session)).commands:
+                self.earlier_flight = replace(flown, is_outdated=True)
+
     def select_link(self, name: str) -> None:
         self.link, display = name, self.context.display
         for joint in (each for each in display.model.moving_joints if each.child == name):
@@ -190,14 +201,17 @@ class BuildEditor(QObject):
     def _losses(self) -> list[str]:
         arm = self.context.runs.arm
         has_added = any(isinstance(each.command, AddPayload) for each in arm.engine.events_since(0)[0])
+        has_other_gravity = arm.engine.readback.gravity not in (arm.engine.model.gravity, self.document.value.gravity)
         ended = {
             "takes away the payloads that were added to it": has_added and structure_of(arm.engine.readback).payloads,
+            "puts back the model's gravity": not arm.script and has_other_gravity,
             "drops the unsaved requirements": self.context.tools.requirements.unsaved,
         }
         return restart_losses(arm) + [words for words, present in ended.items() if present]
 
     def _restart(self, old: OpenedArm) -> None:
         self.context.files.take_tuning()
+        self.keep_flight()
         model = self.model
         pose = self.pose if self._previewing else self._live_pose()
         path = model_path(old.source.name_or_path) if old.script and old.source else old.path
@@ -212,7 +226,7 @@ class BuildEditor(QObject):
         return dict(zip(names, engine.readback.positions.tolist(), strict=True))
 
     def _begin(self) -> None:
-        self._running = self._composed = self._scene = None
+        self._running = self._composed = self._scene = self.earlier_flight = None
         self.link, self.is_pending = "", False
         self.opened.emit()
         self.strip.hide()

@@ -20,7 +20,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QScrollArea, QSizePolicy, QWidget
 
 from met_gui.console import theme
 from met_gui.console.formatting import parse_number, spoken
@@ -56,6 +56,7 @@ class Field:
     choices: tuple[str, ...] = ()
     default: Any = None
     help: str = ""
+    is_estimate: bool = False  # although the file gives it
     replaces: tuple[str, ...] = ()  # keys beside it that say the same thing, and so go when it is set
     # For a value that is not simply a key. Both get the form's table, and ``write`` the whole of the data too.
     read: Callable[[Data], Any] | None = field(default=None, compare=False)
@@ -136,6 +137,7 @@ class Field:
 
 def _shape(declared: Field) -> Field:
     """Return what a field's widgets are made from."""
+    declared = replace(declared, is_estimate=False)
     if declared.units:
         return replace(declared, default=None, unit="", scale=1.0, units=(("", 1.0),))
     return replace(declared, default=None, scale=1.0)
@@ -219,7 +221,7 @@ class FormRow:
         return any(entry.isModified() for entry in self.entries)
 
     def show_value(self, given: Any, estimate: Any, *, drop_typing: bool) -> None:
-        declared, is_estimate = self.field, given is None and estimate is not None
+        declared, is_estimate = self.field, estimate is not None if given is None else self.field.is_estimate
         value = next((each for each in (given, estimate, declared.default) if each is not None), None)
         if self.choice:
             blank = {"": ""} if value is None or (declared.default is None and not declared.write) else {}
@@ -360,7 +362,11 @@ class DocumentForm(QWidget):
 
     def settle(self) -> bool:
         """Take in what is still being typed, as a button's click does not. Return whether it was all accepted."""
-        return all(each.commit() for each in tuple(self.rows.values()))
+        refused = next((each for each in tuple(self.rows.values()) if not each.commit()), None)
+        for page in self.window().findChildren(QScrollArea) if refused else ():
+            if refused and page.isAncestorOf(self):  # or the button would seem to be dead
+                page.ensureWidgetVisible(refused.title)
+        return refused is None
 
     def _fields(self) -> Iterator[Field]:
         return (each.field for each in self.rows.values())

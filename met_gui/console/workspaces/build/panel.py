@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from met_gui.console import theme
@@ -71,6 +72,19 @@ class BuildPanel(QWidget):
         """Bring a page on top, and return it."""
         self.tabs.setCurrentIndex(list(self._makers).index(title))
         return self._top()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        QTimer.singleShot(0, self, self._follow_sight)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        QTimer.singleShot(0, self, self._follow_sight)
+
+    def _follow_sight(self) -> None:
+        """With the panel closed, as in a presentation, the view has the running arm."""
+        context = self.editor.context
+        if context.window.isVisible() and context.workspaces.current == WORKSPACE:
+            with reporting(context.report):
+                self.editor.set_previewing(not context.workspaces.docks[WORKSPACE].isHidden() and self._top().previews)
 
     def _top(self) -> BuildPage:
         title = list(self._makers)[self.tabs.currentIndex()]

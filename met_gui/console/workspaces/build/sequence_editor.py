@@ -115,9 +115,16 @@ class SequenceEditor(QObject):
         self._work.cancel()
         if document:
             document.listeners.append(self._refresh)
+            document.guard = self._require_no_device
         self._refresh()
         self.editor.hold(_KIND, document)  # which may ``prepare`` another
         self.say(note)
+
+    def _require_no_device(self) -> None:
+        if self.context.controls.engaged:
+            raise MetError(
+                "a long sequence can hold up STOP, so none is edited or saved with a device engaged; disengage"
+            )
 
     def _forget(self) -> None:
         waiting, self._waiting = self._waiting, None
@@ -197,6 +204,8 @@ class SequenceEditor(QObject):
             self._replace(self._begin_with_recording)
             return
         flown, wanted, edits, path = Flown.of(runs.arm.session), requirements.live, requirements.edits, self._offered()
+        if not flown.commands and self.editor.earlier_flight:
+            flown, wanted = self.editor.earlier_flight, ()
         if not (flown.commands or flown.settings):
             raise MetError("nothing has been done since the arm was opened or reset; move or fly it first")
 
@@ -207,12 +216,13 @@ class SequenceEditor(QObject):
             )
 
         def take(document: SequenceDocument) -> None:
-            if all(map(flown.covers, wanted)):
+            if all(map(flown.covers, wanted)) and not flown.is_outdated:
                 requirements.mark_saved(edits)
             self._take(document)
             document.mark_unsaved()
+            self.say("This was flown before the arm last started again, so it may go differently." * flown.is_outdated)
 
-        if self.goes_on_from_play:
+        if self.goes_on_from_play and not flown.is_outdated:
             self._append(flown)
         else:
             self._replace(begin)
@@ -449,6 +459,7 @@ class SequenceEditor(QObject):
             assert isinstance(player, ScenarioPlayer)
             if to_cursor:  # an arm that is reloaded stays paused
                 self.context.controls.set_running(False)
+            self.editor.keep_flight()
             files.continue_with(arm := replace(arm, reloaded=to_cursor))
             if self._runs.arm.script is player:  # not while it is stopped
                 self._playing, self._tick, self._taken_until = (player, data), -1, -1

@@ -183,9 +183,19 @@ def caption_fields(table: Data, blueprint: Blueprint) -> list[Field]:
     def write(table: Data, text: str | None, data: Data) -> None:
         table["caption"] = text or ""  # which ends the caption before
 
+    def read_plots(table: Data) -> str:
+        return "; ".join(map(", ".join, table.get("plots", ())))
+
+    def write_plots(table: Data, text: str | None, data: Data) -> None:
+        table["plots"] = text and [plot.replace(",", " ").split() for plot in text.split(";") if plot.strip()]
+
     joints = tuple(joint.name for joint in blueprint.arm.moving_joints)
+    plots = "The channels to plot, with a semicolon between plots: elbow.position, elbow.command; elbow.torque"
     return [
         Field(("caption",), "Caption", kind=str, help="Shown until the next caption. Empty shows none", write=write),
         Field.of_key(CueTable, "speed", unit="×", help="The speed of playing from here on, as a multiple of real time"),
         Field.of_key(CueTable, "select", choices=joints, help="The joint that is selected from here on"),
+        Field(("plots",), "Plots", kind=str, help=plots, read=read_plots, write=write_plots),
+        Field.of_key(CueTable, "plot_span_s", help="The time across the plots"),
+        Field.of_key(CueTable, "exaggeration", unit="×", help="Of the booms' bending, as drawn"),
     ]

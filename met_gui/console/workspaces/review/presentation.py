@@ -224,6 +224,8 @@ class Presentation(QObject):
 
     def _lay_out(self) -> None:
         window, plots = self._window, self._context.workspaces.docks["Plots"]
+        for dock in self._context.workspaces.docks.values():
+            dock.hide()  # beside the panels that come, a wide one would push STOP off the screen
         for title, area in (("Joints", "Left"), ("Response", "Right"), ("Plots", "Bottom")):
             dock = self._context.workspaces.docks[title]
             dock.setFloating(False)

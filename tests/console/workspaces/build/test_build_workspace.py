@@ -6,8 +6,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from met_gui.console.shell.notifier import hint_for
+from met_gui.engine.commands import Move, SetGravity
 from met_gui.model.loading import model_path, read_model
-from support.console_user import LEFT, choose_file, click, open_file, press, servo_of, start_typing, type_into
+from support.console_user import LEFT, choose_file, click, let_run, open_file, press, servo_of, start_typing, type_into
 
 Button = QMessageBox.StandardButton
 URDF = """<robot name="lever"><link name="base"/>
@@ -91,3 +92,47 @@ def test_edits_are_previewed_saved_honestly_and_taken_up(open_console, qtbot, tm
     console.controls.set_running(True)
     qtbot.waitUntil(lambda: len(console.engine.model.moving_joints) == 2)
     assert [each.title for each in console.files.unsaved] == ["Unsaved edits"]
+
+
+def test_a_trial_stays_out_of_the_file_and_a_flight_outlasts_an_edit(open_console, qtbot, tmp_path, monkeypatch):
+    console = open_console("planar3", "Build")
+    file = shutil.copyfile(model_path("planar3"), tmp_path / "mine.toml")
+    open_file(qtbot, console, file)
+    panel, first = console.workspaces.panel("Build"), file.read_text()
+    editor, joints = panel.editor, panel.page("Arm").joints
+    console.engine.submit(Move({"elbow": 1.0}), SetGravity((0.0, 0.0, 0.0)))
+    let_run(console, 0.1)
+    press(console, "Ctrl+S")
+    assert file.read_text() == first
+
+    editor.select_joint("wrist")
+    editor.document.set(("link", editor.link, "collision"), [{"shape": "sphere", "radius": 0.1}])
+    joints.shapes.setCurrentIndex(joints.shapes.count() - 1)
+    joints.refresh()
+    type_into(joints.shape.rows["radius"].entries[0], "0.02")
+    assert editor.document.get(("link", editor.link, "collision", 0, "radius")) == 0.02
+    joints.derive.trigger()
+    assert joints.link.rows["mass"].unit.text() == "kg estimate"
+    joints.joint.put(joints.joint.rows["mimic.leader"].field, "elbow")
+    type_into(joints.joint.rows["mimic.multiplier"].entries[0], "-0.5")
+    assert editor.model.joint("wrist").mimic.multiplier == -0.5
+    press(console, "Ctrl+S")
+
+    console.workspaces.docks["Build"].hide()  # as a presentation does
+    qtbot.waitUntil(lambda: not editor.is_previewing)
+    assert "gravity" in console.files.dialog.text()
+    console.files.dialog.button(Button.Yes).click()
+    console.workspaces.reveal("Build")
+    page = panel.page("Sequence")
+    page.from_run.trigger()
+    qtbot.waitUntil(lambda: bool(page.owner.clips))
+    assert page.owner.clips[0].text == "Move elbow"
+    page.owner.add("Add a caption", "caption", {"caption": "Look"})
+    type_into(page.clip.rows["plots"].entries[0], "elbow.position, elbow.command; elbow.torque")
+    assert page.owner.document.value.cues.cues[0].plots == (("elbow.position", "elbow.command"), ("elbow.torque",))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(console.controls), "engaged", ["elbow"])
+        type_into(page.whole.rows["name"].entries[0], "Mine")
+        assert "device engaged" in page.whole.rows["name"].refusal.text()
+        assert not console.files.saver.write(page.owner.document, tmp_path / "demo.toml")
