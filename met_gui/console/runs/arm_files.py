@@ -76,6 +76,10 @@ def _plant(model: Manipulator) -> object:
     return [joint.drive.motor for joint in model.moving_joints], model.payloads, model.provenance
 
 
+def _in_conditions_of(other: Manipulator, model: Manipulator) -> Manipulator:
+    return replace(model, gravity=other.gravity, base=other.base, flexible=other.flexible, links=other.links)
+
+
 class ArmFiles(QObject):
     opening = Signal()
     opened = Signal(OpenedArm)
@@ -156,13 +160,19 @@ class ArmFiles(QObject):
     def _is_identified(self) -> bool:
         return _plant(self._runs.arm.engine.model) != self._taken_plant
 
+    @property
+    def has_other_conditions(self) -> bool:
+        """Whether the gravity, the base or the beams have been switched in the run, and the document lacks that."""
+        now = self._runs.arm.engine.readback.tuned_model()
+        return now != _in_conditions_of(self._taken, now)
+
     def take_tuning(self, *, conditions: bool = False) -> None:
         """Put what was tuned or identified into the document, and if asked the gravity, base and beams in force."""
         if not (conditions or self._controls.unsaved_joints or self._is_identified):
             return
         before, now = self._taken, self._runs.arm.engine.readback.tuned_model()
         if not conditions:
-            now = replace(now, gravity=before.gravity, base=before.base, flexible=before.flexible, links=before.links)
+            now = _in_conditions_of(before, now)
         self.is_taking_tuning = True
         try:
             with self.document.edit("Take the tuning") as data:
@@ -220,7 +230,8 @@ class ArmFiles(QObject):
             self._follow_file(self._runs.arm)
         self.add_recent(path)
         self.wrote.emit(path)
-        self.saved.emit(f"Saved {path}")
+        lacks = document is self._document and self.has_other_conditions
+        self.saved.emit(f"Saved {path}" + ". Only Save as keeps a switched gravity, base or beam" * lacks)
 
     def _unsaved_arm(self) -> Unsaved | None:
         if joints := self._controls.unsaved_joints:

@@ -201,10 +201,9 @@ class BuildEditor(QObject):
     def _losses(self) -> list[str]:
         arm = self.context.runs.arm
         has_added = any(isinstance(each.command, AddPayload) for each in arm.engine.events_since(0)[0])
-        has_other_gravity = arm.engine.readback.gravity not in (arm.engine.model.gravity, self.document.value.gravity)
         ended = {
             "takes away the payloads that were added to it": has_added and structure_of(arm.engine.readback).payloads,
-            "puts back the model's gravity": not arm.script and has_other_gravity,
+            "puts back the model's gravity, base and beams": not arm.script and self.context.files.has_other_conditions,
             "drops the unsaved requirements": self.context.tools.requirements.unsaved,
         }
         return restart_losses(arm) + [words for words, present in ended.items() if present]
