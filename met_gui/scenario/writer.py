@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -181,10 +182,11 @@ class Flown:
 
 def _as_saved(source: ArmSource, ran: Manipulator) -> Manipulator:
     """Return the arm as its file now has it. Tuning may have been saved there since the run began."""
-    if Path(source.name_or_path).suffix.casefold() != ".toml":
-        return ran
-    model = read_model(source.name_or_path, scene=source.scene)
-    return complete(with_switches(model, source.base, source.flexible, source.solid))
+    if Path(source.name_or_path).suffix.casefold() == ".toml":
+        with suppress(MetError):  # the flight is worth keeping even if its arm's file has gone
+            model = read_model(source.name_or_path, scene=source.scene)
+            return complete(with_switches(model, source.base, source.flexible, source.solid))
+    return ran
 
 
 def _retuning(drives: Mapping[str, Drive], model: Manipulator) -> Iterator[Command]:

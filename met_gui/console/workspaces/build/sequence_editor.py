@@ -205,7 +205,7 @@ class SequenceEditor(QObject):
             return
         flown, wanted, edits, path = Flown.of(runs.arm.session), requirements.live, requirements.edits, self._offered()
         if not flown.commands and self.editor.earlier_flight:
-            flown, wanted = self.editor.earlier_flight, ()
+            flown, wanted = self.editor.earlier_flight, []
         if not (flown.commands or flown.settings):
             raise MetError("nothing has been done since the arm was opened or reset; move or fly it first")
 
