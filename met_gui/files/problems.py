@@ -8,13 +8,18 @@ from met_gui.errors import MetError
 MOST_PROBLEMS = 12
 
 
+class _Several(MetError):
+    problems: tuple[MetError, ...] = ()
+
+
 class Problems:
     def __init__(self) -> None:
         self.found: list[MetError] = []
 
     def add(self, problem: MetError) -> None:
-        if all(str(problem) != str(each) for each in self.found):
-            self.found.append(problem)
+        for new in problem.problems if isinstance(problem, _Several) else [problem]:
+            if all(str(new) != str(each) for each in self.found):
+                self.found.append(new)
 
     @contextmanager
     def noting(self, place: str = "") -> Iterator[None]:
@@ -38,4 +43,6 @@ class Problems:
             "?. (", "? ("
         )
         words = f"over {MOST_PROBLEMS}" if count > MOST_PROBLEMS else count
-        return MetError(f"there are {words} problems. {listed}", first.code, "")
+        error = _Several(f"there are {words} problems. {listed}", first.code, "")
+        error.problems = tuple(self.found)
+        return error

@@ -211,8 +211,9 @@ class TomlDocument(Generic[Value]):
     def edit(self, title: str, gesture: object = None) -> Iterator[Data]:
         """Yield a copy of the data to change. Edits in a row that share a ``gesture``, as in a drag, are one step."""
         self.guard()
-        yield (data := plain(self.data))
-        if (data := plain(data)) == self.data:
+        before = self._to_edit()
+        yield (data := plain(before))
+        if (data := plain(data)) == before:
             return
         try:
             value = self._read(toml_text(data), self.path.parent, str(self.path))
@@ -269,6 +270,10 @@ class TomlDocument(Generic[Value]):
             self._done, self._undone = [*map(moved, self._done)], [*map(moved, self._undone)]
         self.path, self.on_disk, self._saved_text, self._saved_data = path, True, text, data
         self._tell()
+
+    def _to_edit(self) -> Data:
+        """Return what the next edit starts from."""
+        return self.data
 
     def _tell(self) -> None:
         for listener in tuple(self.listeners):

@@ -120,13 +120,14 @@ class _UnknownKeyError(ValueError):
     """Its arguments are the refusal and the key."""
 
 
-def validated(schema: type["Schema"], document: dict[str, Any]) -> "Schema":
+def validated(schema: type["Schema"], document: dict[str, Any], misspelt: Problems | None = None) -> "Schema":
     """Return the checked document, or refuse it with all of its problems. A refused one is left in pieces.
 
     A list stops at its first bad entry, and a table at its first unknown key. So what is refused is taken out, and the
-    rest is checked again.
+    rest is checked again. If only keys within tables are unknown, ``misspelt`` takes those problems, so that the caller
+    can go on to check the values.
     """
-    problems = Problems()
+    problems, is_readable = Problems(), True
     numbers: dict[int, int] = {}  # the first places of tables whose lists have lost some, by identity
     mended: dict[int, object] = {}  # the tables that have lost a key, which may be refused for that alone
     for is_later in map(bool, range(4 * MOST_PROBLEMS)):
@@ -135,8 +136,12 @@ def validated(schema: type["Schema"], document: dict[str, Any]) -> "Schema":
         except ValidationError as error:
             found = [(each, _path(each["loc"], document)) for each in error.errors(include_url=False)]
         else:
-            problems.refuse_if_any()
+            if misspelt and is_readable:
+                misspelt.found += problems.found
+            else:
+                problems.refuse_if_any()
             return checked
+        is_readable &= all(_unknown_key_in(each) and path for each, path in found)
         for each, path in found[: MOST_PROBLEMS + 1]:
             is_table_rule = each["type"] in ("missing", "value_error") and isinstance(each["input"], dict)
             follows = is_later and is_table_rule and (id(each["input"]) in mended or not each["loc"])
@@ -326,12 +331,14 @@ def read_toml_text(path: Path, *, kind: str) -> str:
     return read_text(path, kind=kind, largest=LARGEST_FILE)
 
 
-def parse_toml(text: str, schema: type[Schema], *, kind: str, source_name: str) -> Schema:
+def parse_toml(
+    text: str, schema: type[Schema], *, kind: str, source_name: str, misspelt: Problems | None = None
+) -> Schema:
     """Return the checked contents of TOML text. The schema does not list ``format``, which is checked here."""
     with within(source_name):
         document = _document(text, kind)
         _check_format(document.pop("format", None), kind)
-        return validated(schema, document)
+        return validated(schema, document, misspelt)
 
 
 def _document(text: str, kind: str) -> dict[str, Any]:

@@ -193,5 +193,6 @@ def test_a_files_problems_are_named_together(tmp_path):
         "number 9",
     ):
         assert place in text
+    problems(("mass = 4", "mass = -4"), ("mass = 1", "mas = 1"), ("[-150, 150]", "[150, -150]"))
     text = problems(("mass = 4", "mass = -4"), ("mass = 1", "mass = -1"), ("[-150, 150]", "[150, -150]"))
     assert all(place in text for place in ("'upper_arm'", "'hand'", "'elbow'"))

@@ -12,28 +12,37 @@ from met_gui.console.state.loading import OpenedArm
 from met_gui.console.widgets.dialogs import Dialogs
 from met_gui.errors import MetError
 from met_gui.files.places import is_file
-from met_gui.files.toml_document import TomlDocument, is_bundled
+from met_gui.files.toml_document import Data, TomlDocument, is_bundled, plain
+from met_gui.model.editing.drive_tables import drop_saved_estimates
 from met_gui.model.loading import model_path, read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.toml.reader import parse_model_toml
 from met_gui.model.toml.writer import model_toml
+from met_gui.servo.defaults import complete
 
-ModelDocument = TomlDocument[Manipulator]
 _Then = Callable[[], object]
+
+
+class ModelDocument(TomlDocument[Manipulator]):
+    """A model's file. Any estimates that it holds go with its first edit."""
+
+    def _to_edit(self) -> Data:
+        drop_saved_estimates(data := plain(self.data), self.value, complete)
+        return data
 
 
 def model_document(arm: OpenedArm) -> ModelDocument:
     """Return the arm's own TOML file, or else a new one that says what its model does, and no more."""
     path, model = arm.path, arm.given
     if arm.text:
-        return TomlDocument(arm.text, path, parse_model_toml, kind="model", on_disk=arm.source is not None)
+        return ModelDocument(arm.text, path, parse_model_toml, kind="model", on_disk=arm.source is not None)
     if source := arm.source:
         if (path := model_path(source.name_or_path)).suffix.casefold() == ".toml":
-            return TomlDocument.open(path, parse_model_toml, kind="model")
+            return ModelDocument.open(path, parse_model_toml, kind="model")
         if source.scene or not model:
             model = read_model(path, packages=source.packages, arguments=source.arguments)
     path = path.with_name(f"{path.name.partition('.')[0]}.toml")
-    return TomlDocument(model_toml(model or arm.engine.model, path.parent), path, parse_model_toml, kind="model")
+    return ModelDocument(model_toml(model or arm.engine.model, path.parent), path, parse_model_toml, kind="model")
 
 
 class DocumentSaver(QObject):

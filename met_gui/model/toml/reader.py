@@ -54,45 +54,51 @@ def read_model_toml(path: Path) -> Manipulator:
 
 def parse_model_toml(text: str, folder: Path, source_name: str) -> Manipulator:
     """Return the validated model in ``text``. Mesh paths start from ``folder``; messages name ``source_name``."""
-    file = parse_toml(text, ModelFile, kind="model", source_name=source_name)
-    visual = partial(read_visual, colours=file.colours, folder=Path(os.path.realpath(folder)))
+    problems = Problems()
+    file = parse_toml(text, ModelFile, kind="model", source_name=source_name, misspelt=problems)
     with within(source_name):
-        problems = Problems()
-        links = read_each("link", file.link, lambda table: _link(table, visual), problems)
-        joints = read_each("joint", file.joint, _joint, problems)
+        with problems.noting():
+            model = _model(file, folder, source_name)
         problems.refuse_if_any()
-        kinds = {each.name: each.kind for joint in joints for each in joint.freedoms or (joint,)}
-        return validate(
-            Manipulator(
-                name=Path(source_name).stem if file.name is None else file.name,
-                links=links,
-                joints=joints,
-                tool=deepest_leaf(links, joints) if file.tool is None else file.tool,
-                frames=read_each(
-                    "frame", file.frame, lambda table: Frame(table.name, table.link, read_placement(table))
-                ),
-                gravity=file.gravity,
-                poses={name: read_pose(f"pose {name!r}", entries, kinds) for name, entries in file.pose.items()},
-                description=file.description,
-                setting=file.setting,
-                up=file.up,
-                scenery=read_each("scenery", file.scenery, visual),
-                provenance=tuple(Provenance(**dict(table)) for table in file.provenance),
-                notes=tuple(file.notes),
-                base=_base(file.base, visual) if file.base else Base(),
-                flexible=file.flexible,
-                constraints=read_each("constraint", file.constraint, read_constraint),
-                springs=tuple(Spring(**dict(table)) for table in file.spring),
-                torques=tuple(Torque(**dict(table)) for table in file.torque),
-                payloads=read_each("payload", file.payload, read_payload),
-                obstacles=read_each("obstacle", file.obstacle, lambda table: Obstacle(table.name, visual(table))),
-                contact=_contact(file.contact) if file.contact else Contact(),
-                payload_geometry=tuple(
-                    filter(None, read_each("payload", file.payload, partial(read_payload_geometry, visual)))
-                ),
-                ports=read_each("port", file.port, partial(read_port, visual)),
-            )
+    return model
+
+
+def _model(file: ModelFile, folder: Path, source_name: str) -> Manipulator:
+    visual = partial(read_visual, colours=file.colours, folder=Path(os.path.realpath(folder)))
+    problems = Problems()
+    links = read_each("link", file.link, lambda table: _link(table, visual), problems)
+    joints = read_each("joint", file.joint, _joint, problems)
+    problems.refuse_if_any()
+    kinds = {each.name: each.kind for joint in joints for each in joint.freedoms or (joint,)}
+    return validate(
+        Manipulator(
+            name=Path(source_name).stem if file.name is None else file.name,
+            links=links,
+            joints=joints,
+            tool=deepest_leaf(links, joints) if file.tool is None else file.tool,
+            frames=read_each("frame", file.frame, lambda table: Frame(table.name, table.link, read_placement(table))),
+            gravity=file.gravity,
+            poses={name: read_pose(f"pose {name!r}", entries, kinds) for name, entries in file.pose.items()},
+            description=file.description,
+            setting=file.setting,
+            up=file.up,
+            scenery=read_each("scenery", file.scenery, visual),
+            provenance=tuple(Provenance(**dict(table)) for table in file.provenance),
+            notes=tuple(file.notes),
+            base=_base(file.base, visual) if file.base else Base(),
+            flexible=file.flexible,
+            constraints=read_each("constraint", file.constraint, read_constraint),
+            springs=tuple(Spring(**dict(table)) for table in file.spring),
+            torques=tuple(Torque(**dict(table)) for table in file.torque),
+            payloads=read_each("payload", file.payload, read_payload),
+            obstacles=read_each("obstacle", file.obstacle, lambda table: Obstacle(table.name, visual(table))),
+            contact=_contact(file.contact) if file.contact else Contact(),
+            payload_geometry=tuple(
+                filter(None, read_each("payload", file.payload, partial(read_payload_geometry, visual)))
+            ),
+            ports=read_each("port", file.port, partial(read_port, visual)),
         )
+    )
 
 
 def read_each(

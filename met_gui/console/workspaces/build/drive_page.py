@@ -10,9 +10,10 @@ from met_gui.analysis.sizing.drives import HEADINGS, DriveFigures, drive_figures
 from met_gui.console.formatting import counted, menu_text, spoken
 from met_gui.console.widgets.pages import Remark, Table
 from met_gui.console.widgets.parts import Choice, button, fill_choice, heading, menu, menu_button, row, stack, vbox
-from met_gui.console.workspaces.build.drive_sheet import DataSheets, table_keys
+from met_gui.console.workspaces.build.drive_sheet import DataSheets
 from met_gui.console.workspaces.build.editor import BuildEditor, BuildPage
 from met_gui.console.workspaces.build.form import DocumentForm
+from met_gui.model.editing.drive_tables import table_keys
 from met_gui.model.manipulator import Manipulator
 
 _OF_DRIVES = re.compile("rotor|motor|drive|gear|friction|backlash|brake|gain|servo|encoder|torque|rate", re.I)

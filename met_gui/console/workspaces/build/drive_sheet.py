@@ -10,29 +10,25 @@ import numpy as np
 
 from met_gui.console.workspaces.build.form import Field
 from met_gui.engine.commands.servos import changed_drive
-from met_gui.files.parameters import Parameter, parameters_of
-from met_gui.files.toml_document import Data, Keys, get_at, plain, remove_at, set_at
-from met_gui.model.drive import GEARBOX_VALUES, LAW_GAINS, RATINGS, Motor, Servo
-from met_gui.model.estimates import estimated, from_preset, saved_estimates
+from met_gui.files.toml_document import Data, get_at, plain, set_at
+from met_gui.model.drive import LAW_GAINS
+from met_gui.model.editing.drive_tables import DECLARED, remove_value, table_keys
+from met_gui.model.estimates import estimated
 from met_gui.model.manipulator import Joint, Manipulator
 from met_gui.model.presets import PRESETS, DriveGain
 from met_gui.model.toml.drives import count_step
 from met_gui.model.toml.writer import servo_table
 from met_gui.servo.defaults import complete
 
-_PARTS = {"motor": parameters_of(Motor), "gearbox": GEARBOX_VALUES, "servo": parameters_of(Servo), "": RATINGS}
-_DECLARED: dict[str, tuple[Keys, Parameter]] = {
-    each.name: ((part,) if part else (), each) for part, parameters in _PARTS.items() for each in parameters
-}
 _ENCODER_KEYS = (
     *("encoder_bits", "encoder_counts_per_motor_turn", "encoder_counts_per_joint_turn"),
-    *_DECLARED["encoder_step"][1].file_keys,
+    *DECLARED["encoder_step"][1].file_keys,
 )
 # What a servo's table says of the hardware. The rest is tuning, which suits one joint's load.
 _HARDWARE_KEYS = (
     *_ENCODER_KEYS,
     *("preset", "law", "sample_hz", "delay_s", "feedback", "rate_source", "rate_window", "rate_filter_hz"),
-    *(key for name in ("encoder_noise", "tachometer_noise") for key in _DECLARED[name][1].file_keys),
+    *(key for name in ("encoder_noise", "tachometer_noise") for key in DECLARED[name][1].file_keys),
 )
 _RPM, _ARCMIN, _OUNCE_INCH = math.tau / 60, math.radians(1 / 60), 7.0615518e-3
 _Units = dict[str, float]  # what is shown for 1 in the file
@@ -91,20 +87,6 @@ _SHOWN: dict[str, tuple[str, str, _Units, _Units]] = {
 }
 
 
-def table_keys(model: Manipulator, name: str) -> tuple[str, ...]:
-    """Return where the file has the drive of a moving joint, which may be one freedom of a joint."""
-    whole, _, freedom = name.rpartition(".")
-    return ("joint", name) if any(each.name == name for each in model.joints) else ("joint", whole, "freedom", freedom)
-
-
-def _remove(table: Data, name: str, joint: Joint) -> None:
-    """Remove a value under each of its spellings."""
-    at, declared = _DECLARED.get(name, ((), Parameter(name=name)))
-    own = [("drive_gains", gain.name) for gain in PRESETS[joint.drive.servo.preset].gains if gain.setting == name]
-    for keys in (*((key,) for key in declared.file_keys), *own):
-        remove_at(table, (*at, *keys))
-
-
 class DataSheets:
     """The drives of a model file, as they are now. Each edit is made to the ``data`` of a document's ``edit``."""
 
@@ -147,13 +129,11 @@ class DataSheets:
         return {each.name: each.default for each in fields if _setting(joint, each) in estimated(joint.drive)}
 
     def remove_stand_ins(self, names: Iterable[str], data: Data) -> None:
-        self._drop_saved_estimates(data)
         for name in names:
             set_at(data, (*table_keys(self._given, name), "motor", "inertia"), 0)
 
     def copy(self, source: str, targets: Iterable[str], data: Data) -> None:
         """Give other joints a joint's motor, gearbox, sensors and law. Their ratings, direction and coupling stay."""
-        self._drop_saved_estimates(data)
         keys, drive = table_keys(self._given, source), self.model.joint(source).drive
         motor, gearbox, servo = (
             get_at(data, (*keys[:2], part), {}) | get_at(data, (*keys, part), {})
@@ -172,7 +152,7 @@ class DataSheets:
 
     def _field(self, joint: Joint, name: str) -> Field:
         """Its default is the value in force, which may be a preset's, or shared by the freedoms of a joint."""
-        at, declared = _DECLARED[name]
+        at, declared = DECLARED[name]
         made = Field.of(declared, joint.kind, at)
         value = getattr(getattr(joint.drive, str(at[0])) if at else joint.drive, name)
         title, tip, turning, sliding = _SHOWN.get(name, (name if len(name) < 3 else made.title, "", {}, {}))
@@ -208,26 +188,9 @@ class DataSheets:
         ]
 
     def _honest(self, joint: Joint, field: Field) -> Field:
-        """Return a field that shows an estimate as one even if the file holds it, and whose edits take those out."""
-
-        def write(table: Data, value: Any, data: Data) -> None:
-            self._drop_saved_estimates(data)
-            set_at(data, table_keys(self._given, joint.name), table)  # which that may have emptied
-            field.put(table, value, data)
-
+        """Return a field that shows an estimate as one even if the file holds it."""
         is_estimate = _setting(joint, field) in estimated(joint.drive)
-        return replace(field, read=lambda table: None if is_estimate else field.value_in(table), write=write)
-
-    def _drop_saved_estimates(self, data: Data) -> None:
-        """Take out the estimates that the first release, or a recording, has written in the file."""
-        tidied, suspects = saved_estimates(self._given)
-        if suspects:
-            set_at(data, ("notes",), [note for note in data["notes"] if note in tidied.notes] or None)
-        for joint in self.joints:
-            table = get_at(data, table_keys(self._given, joint.name), {})
-            if table.pop("estimated", None) or joint.name in suspects:
-                for name in {*estimated(joint.drive)} - {*from_preset(joint.drive)}:
-                    _remove(table, name, joint)
+        return replace(field, read=lambda table: None if is_estimate else field.value_in(table))
 
     def _set_ratio(self, joint: Joint, table: Data, ratio: float | None, data: Data) -> None:
         """A model with no gearbox and no real motor, as from URDF, gives the inertia and friction of the whole joint.
@@ -244,7 +207,7 @@ class DataSheets:
 
     def _convert(self, joint: Joint, setting: str, table: Data, value: str | None, data: Data) -> None:
         """Choose a preset or a law, with any gains that are given converted as in a run."""
-        old, settings = table.get("servo", {}), {setting: value or _DECLARED[setting][1].default}
+        old, settings = table.get("servo", {}), {setting: value or DECLARED[setting][1].default}
         if setting == "preset" and "sample_hz" in old and (preset := PRESETS[settings[setting]]).allows("sample_hz"):
             lowest, highest = preset.sample_rates  # a rate that is given stays, if the drive takes it
             settings |= {"sample_hz": old["sample_hz"]} if lowest <= old["sample_hz"] <= highest else {}
@@ -258,7 +221,7 @@ def _setting(joint: Joint, field: Field) -> str:
     *at, key = field.keys
     if "drive_gains" in at:
         return next(gain.setting for gain in PRESETS[joint.drive.servo.preset].gains if gain.name == key)
-    named = (name for name, (_, declared) in _DECLARED.items() if key in declared.file_keys)
+    named = (name for name, (_, declared) in DECLARED.items() if key in declared.file_keys)
     return "current_lag" if key == "current_loop_hz" else next(named, "")
 
 
@@ -275,14 +238,14 @@ def _current_loop(joint: Joint) -> Field:
 
 def _drive_gain(joint: Joint, gain: DriveGain) -> Field:
     """A gain under its drive's name and in its units, whichever way the file gives it."""
-    keys, (_, declared) = ("servo", "drive_gains", gain.name), _DECLARED[gain.setting]
+    keys, (_, declared) = ("servo", "drive_gains", gain.name), DECLARED[gain.setting]
 
     def read(table: Data) -> Any:
         is_in_si = any(get_at(table, ("servo", key)) is not None for key in declared.file_keys)
         return get_at(table, keys, gain.value(joint) if is_in_si else None)
 
     def write(table: Data, value: Any, data: Data) -> None:
-        _remove(table, gain.setting, joint)
+        remove_value(table, gain.setting, joint)
         set_at(table, keys, value)
 
     return Field(

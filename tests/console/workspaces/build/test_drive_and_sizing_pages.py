@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from met_gui.console.workspaces.build.drive_sheet import DataSheets, table_keys
-from met_gui.files.toml_document import TomlDocument, get_at
+from met_gui.console.runs.documents import ModelDocument
+from met_gui.console.workspaces.build.drive_sheet import DataSheets
+from met_gui.files.toml_document import get_at
+from met_gui.model.editing.drive_tables import table_keys
 from met_gui.model.estimates import estimated
 from met_gui.model.toml.reader import parse_model_toml
 from support.console_user import choose, click, press, start_typing, type_into
@@ -26,7 +28,7 @@ class Sheet:
     """A document and its data sheets, without a window."""
 
     def __init__(self, text):
-        self.document = TomlDocument(text, SAMPLES / "arm.toml", parse_model_toml, kind="model")
+        self.document = ModelDocument(text, SAMPLES / "arm.toml", parse_model_toml, kind="model")
         self.opened = self.document.value
 
     @property
@@ -107,6 +109,13 @@ def test_a_stand_in_that_the_release_saved_goes_with_the_first_edit():
     drive = sheet.enter("elbow", "Ratio", 101)
     assert (101**2 * drive.motor.inertia, drive.servo.kp) == pytest.approx((0.092, 2000))
     assert "notes" not in sheet.document.data
+
+
+def test_a_stand_in_that_the_release_saved_does_not_become_data_when_a_mass_changes_first():
+    sheet = Sheet((SAMPLES / "model_saved_estimates_v1.toml").read_text("utf-8"))
+    for link in sheet.document.value.links[1:]:
+        sheet.document.set(("link", link.name, "mass"), 2 * link.mass)
+    assert sheet.sheets.stand_ins == [joint.name for joint in sheet.sheets.joints]
 
 
 def test_a_data_sheet_is_entered_copied_sized_saved_and_run(open_console, qtbot, tmp_path):
