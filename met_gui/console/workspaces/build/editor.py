@@ -209,6 +209,8 @@ class BuildEditor(QObject):
         return restart_losses(arm) + [words for words, present in ended.items() if present]
 
     def _restart(self, old: OpenedArm) -> None:
+        for route in old.session.engaged_routes:  # STOP is not heard while the new arm is made
+            old.session.routes.switch_off(route, wait=False)
         self.context.files.take_tuning()
         self.keep_flight()
         model = self.model
