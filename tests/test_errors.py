@@ -30,7 +30,7 @@ def test_wrapping_and_pickling_keep_the_code_and_the_remedy(error):
 @pytest.mark.parametrize(
     ("rest", "code", "remedy"),
     [
-        ('parent = "a"\naxes = 1\n[[frame]]', ErrorCode.UNKNOWN_NAME, "did you mean 'axis'?"),
+        ('parent = "a"\naxes = 1', ErrorCode.UNKNOWN_NAME, "did you mean 'axis'?"),
         ('parent = "c"', ErrorCode.UNKNOWN_NAME, "choose from a, b"),
         ('parent = "a"\nbrake_effort = -1', ErrorCode.OUT_OF_RANGE, "give zero or more"),
     ],

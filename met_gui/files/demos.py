@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from met_gui.files.toml_file import read_toml_text
 from met_gui.paths import RESOURCES
 
 DEMOS = RESOURCES / "demos"
@@ -29,6 +28,8 @@ class Demo:
 
 def read_demo(path: Path, picture: Path) -> Demo:
     """Read only as much of a scenario as a list shows."""
+    from met_gui.files.toml_file import read_toml_text  # `met --help` lists the demos, and must stay quick
+
     try:
         head = tomllib.loads(read_toml_text(path, kind="scenario").partition("\n[")[0])
     except (ValueError, RecursionError):  # opening it says what is wrong
