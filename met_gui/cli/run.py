@@ -186,7 +186,7 @@ def export(
     package: Packages = None,
     arg: XacroArguments = None,
 ) -> None:
-    """Write a run as CSV, MATLAB or a ROS bag, or a model as URDF."""
+    """Write a run as CSV, MATLAB or ROS bag, or a model as URDF."""
     from met_gui.logs.files import is_log
     from met_gui.model.loading import read_model
     from met_gui.recording.export import check_export_path, export_run, spreadsheet_warning
