@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from met_gui.console.startup.application import collect_between_arms
 from met_gui.model.loading import read_model
 from met_gui.scene.arm_scene import ArmScene
 from support.console_bench import open_window, spin
@@ -36,6 +37,7 @@ def main():
     os.environ["MET_CONFIG_DIR"] = tempfile.mkdtemp()
     for file in ("ssrms", example_urdf("ur5")):
         window = open_window(file)
+        collect_between_arms(window.runs)  # as the console's start does
         window.engine.pause()
         window.workspaces.enter("Build")
         tab, view = window.workspaces.panel("Build").page("Arm").joints, window.viewport.view

@@ -12,8 +12,8 @@ from met_gui.console.state.loading import OpenedArm
 from met_gui.console.widgets.dialogs import Dialogs
 from met_gui.errors import MetError
 from met_gui.files.places import is_file
-from met_gui.files.toml_document import Data, TomlDocument, is_bundled, plain
-from met_gui.model.editing.drive_tables import drop_saved_estimates
+from met_gui.files.toml_document import Data, TomlDocument, is_bundled
+from met_gui.model.editing.drive_tables import without_saved_estimates
 from met_gui.model.loading import model_path, read_model
 from met_gui.model.manipulator import Manipulator
 from met_gui.model.toml.reader import parse_model_toml
@@ -27,8 +27,7 @@ class ModelDocument(TomlDocument[Manipulator]):
     """A model's file. Any estimates that it holds go with its first edit."""
 
     def _to_edit(self) -> Data:
-        drop_saved_estimates(data := plain(self.data), self.value, complete)
-        return data
+        return without_saved_estimates(self.data, self.value, complete)
 
 
 def model_document(arm: OpenedArm) -> ModelDocument:

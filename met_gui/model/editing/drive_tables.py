@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from met_gui.files.parameters import Parameter, parameters_of
-from met_gui.files.toml_document import Data, Keys, get_at, remove_at, set_at
+from met_gui.files.toml_document import Data, Keys, get_at, plain, remove_at, set_at
 from met_gui.model.drive import GEARBOX_VALUES, RATINGS, Motor, Servo
 from met_gui.model.estimates import estimated, from_preset, saved_estimates
 from met_gui.model.manipulator import Joint, Manipulator
@@ -29,16 +29,22 @@ def remove_value(table: Data, name: str, joint: Joint) -> None:
         remove_at(table, (*at, *keys))
 
 
-def drop_saved_estimates(data: Data, given: Manipulator, complete: Callable[[Manipulator], Manipulator]) -> None:
-    """Take out the estimates that the first release, or a recording, has written in a file.
+def without_saved_estimates(data: Data, given: Manipulator, complete: Callable[[Manipulator], Manipulator]) -> Data:
+    """Return a file's data less the estimates that the first release, or a recording, has written in it.
 
     The release's are known only by being what ``complete`` would choose, so they must go before any mass changes.
     """
     tidied, suspects = saved_estimates(given)
-    tables = {joint.name: get_at(data, table_keys(given, joint.name), {}) for joint in given.moving_joints}
-    names = {name for name, table in tables.items() if table.pop("estimated", None) or name in suspects}
+    places = {joint.name: table_keys(given, joint.name) for joint in given.moving_joints}
+    names = [name for name, keys in places.items() if name in suspects or get_at(data, (*keys, "estimated"))]
+    if not names:
+        return data
+    data, completed = plain(data), complete(given)
     if suspects:
         set_at(data, ("notes",), [note for note in data["notes"] if note in tidied.notes] or None)
-    for joint in complete(given).moving_joints if names else ():
-        for name in {*estimated(joint.drive)} - {*from_preset(joint.drive)} if joint.name in names else ():
-            remove_value(tables[joint.name], name, joint)
+    for joint in map(completed.joint, names):
+        table = get_at(data, places[joint.name], {})
+        table.pop("estimated", None)
+        for name in {*estimated(joint.drive)} - {*from_preset(joint.drive)}:
+            remove_value(table, name, joint)
+    return data
