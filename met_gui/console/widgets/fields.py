@@ -13,7 +13,13 @@ from met_gui.errors import MetError
 
 _Key = QKeySequence.StandardKey
 # With no typing to edit, these keys are the window's: Ctrl+Z undoes a gain, and Ctrl+K clears a stop.
-LENT_KEYS = (_Key.Undo, _Key.Redo, _Key.DeleteCompleteLine, _Key.DeleteEndOfLine)
+_LENT_KEYS = (_Key.Undo, _Key.Redo, _Key.DeleteCompleteLine, _Key.DeleteEndOfLine)
+
+
+def lends_key(field: QLineEdit, event: QKeyEvent) -> bool:
+    """Whether a field is to leave a key to the window's shortcuts."""
+    is_offered = event.type() == QEvent.Type.ShortcutOverride
+    return is_offered and not field.isModified() and any(map(event.matches, _LENT_KEYS))
 
 
 class NumberField(QLineEdit):
@@ -48,8 +54,7 @@ class NumberField(QLineEdit):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent):
-            overriding = event.type() == QEvent.Type.ShortcutOverride
-            if overriding and not self.isModified() and any(map(event.matches, LENT_KEYS)):
+            if lends_key(self, event):
                 event.ignore()
                 return False
             if event.key() == Qt.Key.Key_Escape:

@@ -24,7 +24,7 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit, QScrollArea, QSizePolicy, QW
 
 from met_gui.console import theme
 from met_gui.console.formatting import parse_number, spoken
-from met_gui.console.widgets.fields import LENT_KEYS
+from met_gui.console.widgets.fields import lends_key
 from met_gui.console.widgets.forms import settings_grid
 from met_gui.console.widgets.pages import Remark
 from met_gui.console.widgets.parts import Choice, describe, fill_choice, label, row, set_tone, vbox
@@ -164,8 +164,7 @@ class _Entry(QLineEdit):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent):
-            overriding = event.type() == QEvent.Type.ShortcutOverride
-            if overriding and not self.isModified() and any(map(event.matches, LENT_KEYS)):
+            if lends_key(self, event):
                 event.ignore()
                 return False
             if event.key() == Qt.Key.Key_Escape and self.isModified():
