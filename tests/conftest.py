@@ -74,6 +74,14 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """Nor need a collection go through what earlier tests have imported and cached."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture
 def record_property(record_property):
     """Measured figures go into --junitxml as text, since workers cannot send NumPy's numbers."""

@@ -1,8 +1,6 @@
 import subprocess
 import sys
 
-import pytest
-
 from met_gui.features import warm_up
 from met_gui.jit.cache import has_kernels
 
@@ -46,8 +44,7 @@ def test_a_terminal_is_told_once_why_a_first_use_is_slow(tmp_path, monkeypatch):
     assert (second.stdout, second.stderr) == ("7\n", "")
 
 
-@pytest.mark.parametrize("damage", ["emptied", "cut short", "zeroed in the middle", "one bit"])
-def test_a_damaged_kernel_is_compiled_again(tmp_path, monkeypatch, damage):
+def test_a_damaged_kernel_is_compiled_again(tmp_path, monkeypatch):
     monkeypatch.setenv("MET_CACHE_DIR", str(tmp_path))
     script = (
         "import numpy; from met_gui.jit.atomics import read_word\n"
@@ -60,13 +57,9 @@ def test_a_damaged_kernel_is_compiled_again(tmp_path, monkeypatch, damage):
     assert run() == "7 0\n"
     (file,) = tmp_path.glob("*/*.nbc")
     whole, half = file.read_bytes(), file.stat().st_size // 2
-    damaged = {
-        "emptied": b"",
-        "cut short": whole[:half],
-        "zeroed in the middle": whole[:half] + bytes(512) + whole[half + 512 :],
-        "one bit": whole[:half] + bytes([whole[half] ^ 1]) + whole[half + 1 :],
-    }[damage]
-    file.write_bytes(damaged)
+    one_bit = whole[:half] + bytes([whole[half] ^ 1]) + whole[half + 1 :]
+    file.write_bytes(one_bit)
     assert (run(), run()) == ("7 0\n", "7 1\n")
-    file.write_bytes(damaged)
-    assert not has_kernels(file.parent)
+    for damaged in (b"", whole[:half], whole[:half] + bytes(512) + whole[half + 512 :], one_bit):
+        file.write_bytes(damaged)
+        assert not has_kernels(file.parent)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from PySide6.QtCore import QCoreApplication, QEvent, QObject
 from PySide6.QtWidgets import QApplication
 
+from met_gui.console.jobs import Job
 from support.console_bench import spin
 
 
@@ -17,6 +19,11 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         spin(0.01)
+
+
+def has_no_jobs(window):
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    return not (window.findChildren(Job) or any(thread.name == "met-job" for thread in threading.enumerate()))
 
 
 def open_arm(window, file):

@@ -39,7 +39,7 @@ def without_saved_estimates(data: Data, given: Manipulator, complete: Callable[[
     names = [name for name, keys in places.items() if name in suspects or get_at(data, (*keys, "estimated"))]
     if not names:
         return data
-    data, completed = plain(data), complete(given)
+    data, completed = dict(plain(data)), complete(given)
     if suspects:
         set_at(data, ("notes",), [note for note in data["notes"] if note in tidied.notes] or None)
     for joint in map(completed.joint, names):

@@ -1,11 +1,9 @@
 """Hard use leaves nothing behind."""
 
-import gc
-import threading
 import weakref
 
 from met_gui.console.startup.application import collect_between_arms
-from support.endurance import live_objects, open_arm, qt_objects, visit_workspace, wait_until
+from support.endurance import has_no_jobs, live_objects, open_arm, qt_objects, visit_workspace, wait_until
 
 
 def test_old_engines_scenes_and_rows_are_freed(open_console):
@@ -21,7 +19,7 @@ def test_old_engines_scenes_and_rows_are_freed(open_console):
             visit_workspace(console, name)
         console.workspaces.enter("Drive")
         console.light_theme.trigger()
-        wait_until(lambda: not any(thread.name == "met-job" for thread in threading.enumerate()))
+        wait_until(lambda: has_no_jobs(console))
         live_objects()
         counts.append(qt_objects(console))
     assert not [each() for each in old if each()]
@@ -33,13 +31,10 @@ def test_the_first_engine_goes_though_the_collector_was_told_to_pass_it_by(open_
     console = open_console("planar3")
     first = weakref.ref(console.engine)
     collect_between_arms(console.runs)
-    try:
-        for arm in ("puma560", "planar3"):
-            wait_until(lambda: not any(thread.name == "met-job" for thread in threading.enumerate()))
-            open_arm(console, arm)
-        assert first() is None
-    finally:
-        gc.unfreeze()
+    for arm in ("puma560", "planar3"):
+        wait_until(lambda: has_no_jobs(console))  # the one that closes an arm holds it
+        open_arm(console, arm)
+    assert first() is None
 
 
 def test_the_hint_follows_the_workspace_until_it_is_dismissed(open_console):
