@@ -215,7 +215,10 @@ class Arm:
         return size_arm(self._model, payload, com)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the model as TOML, less its estimates, scene and meshes. A file that exists is kept unless you say."""
+        """Write the model as TOML, without its estimates or its scene. Meshes are referred to, not copied.
+
+        A file that exists is kept unless ``overwrite`` is given.
+        """
         from met_gui.model.toml.writer import write_model_toml
 
         write_model_toml(self._model, checked_path(path, ".toml"), overwrite=flag("overwrite", overwrite))

@@ -35,7 +35,7 @@ class Capture:
     stiffness: float | None = None  # [N/m] once it has snared; by default one that suits the masses
 
     @property
-    def envelope(self) -> tuple[float, float, float, float]:
+    def limits(self) -> tuple[float, float, float, float]:
         """The greatest distance, angle, speed and rate of turn. A faster turn would cross the angle while it snares."""
         return self.offset, self.angle, self.speed, self.angle / self.snare_time
 

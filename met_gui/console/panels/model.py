@@ -15,6 +15,7 @@ from met_gui.console.widgets.pages import TextPanel, paragraph
 from met_gui.console.widgets.parts import action, button, enable, label, row
 from met_gui.files.places import is_file
 from met_gui.model.contact import ANYTHING
+from met_gui.model.manipulator import Manipulator
 from met_gui.model.meshes import mesh_paths
 from met_gui.model.notes import EstimateNote, MeshNote, OverloadNote
 from met_gui.model.slips import find_slips
@@ -63,7 +64,7 @@ class ModelPanel(TextPanel):
         self._display, self._controls = display, controls
         self._uncured: list[Overload] = []
         self._tunings = b""
-        self._shown_notes: list[str] = []
+        self._shown_notes: tuple[str, ...] = ()  # the tuned model's, when the text was written
         self.cards: list[OverloadCard] = []
         tip = "Give each overloaded joint an effort limit that carries it"
         self.raise_limits = action(self, "Raise &overloaded limits", tip, self._raise_all)
@@ -83,8 +84,9 @@ class ModelPanel(TextPanel):
         for entry in model.provenance:
             parts.append(paragraph(_badged(entry.status, entry.values), 9))
             parts.append(paragraph(f"<small>{escape(entry.source)}</small>", 1, "muted"))
-        self._shown_notes = notes = self._notes()
-        if notes:
+        tuned = self._display.readback.tuned_model()
+        self._shown_notes = tuned.notes
+        if notes := self._notes(tuned):
             texts = (_badged("estimate", note) if isinstance(note, EstimateNote) else escape(note) for note in notes)
             parts += [_title("Assumptions and doubts"), *(paragraph(text, 7) for text in texts)]
         return parts + self._solids()
@@ -110,9 +112,8 @@ class ModelPanel(TextPanel):
             ]
         return parts
 
-    def _notes(self) -> list[str]:
+    def _notes(self, model: Manipulator) -> list[str]:
         """Overloads have cards instead. One note of the model's names all the missing meshes, so the scene's go."""
-        model = self._display.readback.tuned_model()
         notes = [slip.note for slip in find_slips(model)]  # the view has read the meshes already
         notes += [note for note in model.notes if not isinstance(note, OverloadNote)]
         summed_up = any(isinstance(note, MeshNote) for note in notes)
@@ -127,7 +128,7 @@ class ModelPanel(TextPanel):
 
     def _refresh(self) -> None:
         if self.isVisible() and (tunings := self._display.readback.state.tunings.tobytes()) != self._tunings:
-            self._tunings, notes = tunings, self._notes()
+            self._tunings, notes = tunings, self._display.readback.tuned_model().notes
             if notes != self._shown_notes:  # tuning has replaced an estimate, or undoing has brought it back
                 self.write_text()
         standing = filter(self._stands, self._display.run.overloads)

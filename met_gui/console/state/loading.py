@@ -223,6 +223,12 @@ def prepare_model(source: ArmSource, progress: Progress, pose: Mapping[str, floa
     return replace(prepare_arm(path, model, progress, source, pose), stamp=stamp, text=text)
 
 
+def start_posture(model: Manipulator, pose: Mapping[str, float]) -> tuple[float, ...]:
+    """Return q for a pose that may be of an earlier version of the model: within its limits, and otherwise at home."""
+    kept = {joint.name: joint.clamp(pose[joint.name]) for joint in model.moving_joints if joint.name in pose}
+    return model.positions({**model.poses.get("home", {}), **kept})
+
+
 def prepare_arm(
     path: Path,
     model: Manipulator,
@@ -234,9 +240,8 @@ def prepare_arm(
     progress = _after_compiling(progress)
     progress(0.1, "Setting up the servos")
     given, model = model, complete(model)
-    kept = {joint.name: joint.clamp(pose[joint.name]) for joint in model.moving_joints if pose and joint.name in pose}
     progress(0.25, "Starting the simulation")
-    engine = new_engine(model, model.positions({**model.poses.get("home", {}), **kept}))
+    engine = new_engine(model, start_posture(model, pose or {}))
     return replace(_around(Session(engine), path, progress), source=source, reloaded=pose is not None, given=given)
 
 

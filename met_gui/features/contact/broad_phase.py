@@ -30,8 +30,9 @@ _THOROUGH_TIME = 0.1  # [s]
 _LEAST_UNNOTICED, _MOST_UNNOTICED = 0.02, 0.2
 _UNNOTICED_IF_BUILT_CLOSE = 0.5  # such as two links of a wrist, which would otherwise be measured all the time
 _WATCHED = 1.25  # times the clearance or the range, within which a pair's nearest points are kept
-# Margins beyond that. A search that gave up sooner would soon be needed again. Hulls cost too much to search so far.
-_ROOMY = 3.0
+# [margins] Primitives are measured exactly this far beyond the clearance, since a nearer lower bound would soon have to
+# be measured again. For hulls that costs more than it saves.
+_EXACT_RANGE = 3.0
 _LEAST_ROOM = 1e-5  # [m]
 _DEEP, _VIOLENT = 1e-3, 1e3  # [m, N] solids that are put into each other by more than both are not thrown apart
 _THROWN = 0.5  # [m/s] nor are those that would part faster
@@ -119,7 +120,7 @@ def measure_pair(shared: Shared, own: Own, k: int, level: float, wanted: float, 
     gap.first_piece, gap.second_piece, R = pair.first_piece, pair.second_piece, matrix(b.rotation)
     store(gap.normal, apply(R, vector(pair.normal)))
     has_hull = own.geometry.pieces[a.first_piece].kind == HULL or own.geometry.pieces[b.first_piece].kind == HULL
-    cutoff = max(_WATCHED * watch, wanted, own.margin * pair.new if has_hull else watch + _ROOMY * own.margin)
+    cutoff = max(_WATCHED * watch, wanted, own.margin * pair.new if has_hull else watch + _EXACT_RANGE * own.margin)
     distance = measure(own.geometry, a, b, k, cutoff, reach, own.last_points[: own.summary[0].points])
     pair.measured = pair.bound = distance
     pair.first_piece, pair.second_piece = gap.first_piece, gap.second_piece

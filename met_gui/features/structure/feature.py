@@ -195,7 +195,7 @@ def _spring_rates(arm: Manipulator, settings: Records) -> Array:
 def _fitting(capture: Capture | None, frame: int, origin: Placement) -> tuple[object, ...]:
     """Return a FITTING's values."""
     given, pose = capture or Capture(snare_time=QUICK_SNARE, rigidise_time=QUICK_RIGIDISING), origin.matrix()
-    envelope, times = given.envelope, (given.snare_time, given.rigidise_time)
+    envelope, times = given.limits, (given.snare_time, given.rigidise_time)
     return bool(capture), frame, pose[:3, :3].ravel(), pose[:3, 3], envelope, *times, given.stiffness or 0.0
 
 

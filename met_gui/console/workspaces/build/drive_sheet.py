@@ -121,7 +121,7 @@ class DataSheets:
                 *map(field, ("effort_limit", "rate_limit", "acceleration_limit", "brake_effort"))
             ],
         }
-        return {title: [self._honest(joint, each) for each in fields] for title, fields in sections.items()}
+        return {title: [self._marking_estimate(joint, each) for each in fields] for title, fields in sections.items()}
 
     def estimates(self, name: str, fields: Iterable[Field]) -> dict[str, Any]:
         """Return the value of each field that is an estimate, by the field's name."""
@@ -187,7 +187,7 @@ class DataSheets:
             made(("servo", key), "or", "counts a turn", default=counts or None),
         ]
 
-    def _honest(self, joint: Joint, field: Field) -> Field:
+    def _marking_estimate(self, joint: Joint, field: Field) -> Field:
         """Return a field that shows an estimate as one even if the file holds it."""
         is_estimate = _setting(joint, field) in estimated(joint.drive)
         return replace(field, read=lambda table: None if is_estimate else field.value_in(table))

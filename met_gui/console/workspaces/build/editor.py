@@ -12,7 +12,7 @@ from PySide6.QtGui import QAction
 
 from met_gui.console.runs.arm_files import Unsaved
 from met_gui.console.runs.documents import ModelDocument
-from met_gui.console.state.loading import OpenedArm, prepare_arm
+from met_gui.console.state.loading import OpenedArm, prepare_arm, start_posture
 from met_gui.console.state.run_manager import restart_losses
 from met_gui.console.view3d.arm_view import Preview
 from met_gui.console.widgets.notices import Strip
@@ -35,6 +35,10 @@ from met_gui.scene.arm_scene import ArmScene
 from met_gui.scene.picture import Label, Picture, PosedArm
 
 WORKSPACE, TIMELINE = "Build", "Sequence"  # the second is the panel that comes with that page
+
+
+def _question(kind: str) -> tuple[str, str]:
+    return f"Unsaved {kind}", f"The {kind} has changes that are not saved. Save it first?"
 
 
 class BuildEditor(QObject):
@@ -104,6 +108,11 @@ class BuildEditor(QObject):
         return next((each.name for each in self.document.value.joints if each.child == self.link), "")
 
     @property
+    def posture(self) -> tuple[float, ...]:
+        """The joint positions in which the arm is previewed, and would start."""
+        return start_posture(self.model, self.pose)
+
+    @property
     def is_previewing(self) -> bool:
         return self._previewing
 
@@ -120,6 +129,14 @@ class BuildEditor(QObject):
             self.documents[kind] = document
             document.listeners.append(self.refresh)
         self.refresh()
+
+    def after_saving(self, kind: str, then: Callable[[], object]) -> None:
+        """Call ``then`` once the document of that kind, if there is one, is saved or its changes are given up."""
+        if (document := self.documents.get(kind)) and document.dirty:
+            files = self.context.files
+            files.dialogs.ask_about_unsaved(*_question(kind), partial(files.saver.save, document, then), then)
+        else:
+            then()
 
     def action(self, text: str, tip: str, act: Callable[[], object], shortcut: str = "", **more: str) -> QAction:
         """Return an action that first takes in what is being typed, and whose refusal is shown above the view."""
@@ -268,8 +285,7 @@ class BuildEditor(QObject):
             alone = without_scene(model)  # a scene's things are drawn by a layer, so moving one rebuilds nothing
             if self._scene is None or self._scene.manipulator != alone:
                 self._scene = ArmScene(alone, earlier=self._scene or self.context.runs.arm.scene)
-            kept = {j.name: j.clamp(self.pose[j.name]) for j in model.moving_joints if j.name in self.pose}
-            q, scene = model.positions({**model.poses.get("home", {}), **kept}), self._scene
+            q, scene = self.posture, self._scene
             selected = next((each.name for each in model.moving_joints if each.child == self.link), None)
             self.preview.arm = PosedArm(scene, scene.link_poses(q), scene.mechanism.pose(q), selected=selected)
             self.view.show_preview(self.preview)
@@ -293,13 +309,7 @@ class BuildEditor(QObject):
 
     def _unsaved(self) -> list[Unsaved]:
         save = self.context.files.saver.save
-        return [
-            Unsaved(
-                f"Unsaved {kind}", f"The {kind} has changes that are not saved. Save it first?", partial(save, each)
-            )
-            for kind, each in self.documents.items()
-            if each.dirty
-        ]
+        return [Unsaved(*_question(kind), partial(save, each)) for kind, each in self.documents.items() if each.dirty]
 
 
 class BuildPage(Page):

@@ -41,6 +41,13 @@ _SUFFIX_UNITS = {"deg_s2": "°/s²", "deg_s": "°/s", "m_s2": "m/s²", "m_s": "m
 _PLACE = re.compile(r"^((\w+ '[^']*'|\w+ number \d+(, at \S+ s)?|\w+): )+")
 
 
+def bare_type(hint: Any) -> Any:
+    """Return a type without its annotations, or the first of a union that is not None."""
+    while get_origin(hint) in (Annotated, Union, UnionType):
+        hint = next(each for each in get_args(hint) if each is not NoneType)
+    return hint
+
+
 @dataclass(frozen=True)
 class Field:
     """One row of a form. Values are in the file's units, and a key in degrees also reads its spelling in radians."""
@@ -90,9 +97,7 @@ class Field:
     @classmethod
     def of_hint(cls, keys: tuple[str | int, ...], hint: Any, default: Any = None, tip: str = "") -> "Field":
         """Return the field of a key whose value has that type."""
-        while get_origin(hint) in (Annotated, Union, UnionType):
-            hint = next(each for each in get_args(hint) if each is not NoneType)
-        key = str(keys[-1])
+        hint, key = bare_type(hint), str(keys[-1])
         suffix, count = _SUFFIX.search(key), len(get_args(hint)) if get_origin(hint) is tuple else 1
         axes = ("roll", "pitch", "yaw") if "rpy" in key else ("x", "y", "z")
         choices = get_args(hint) if get_origin(hint) is Literal else ()

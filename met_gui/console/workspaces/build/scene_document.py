@@ -77,13 +77,6 @@ class OpenScene(QObject):
         arm = self.editor.preview.arm
         return placed_things(self.editor.model, arm, self.origin, self._made) if arm else []
 
-    @property
-    def posture(self) -> tuple[float, ...]:
-        """The arm's, as it is previewed and would start."""
-        model, pose = self.editor.model, self.editor.pose
-        kept = {joint.name: joint.clamp(pose[joint.name]) for joint in model.moving_joints if joint.name in pose}
-        return model.positions({**model.poses.get("home", {}), **kept})
-
     def open(self, path: Path) -> None:
         def take() -> None:
             with reporting(self._context.report):
@@ -96,7 +89,9 @@ class OpenScene(QObject):
                     self.editor.apply(partial(self._context.say, f"The arm is in the scene {path.name}"))
 
         with reporting(self._context.report):
-            self.after_reading(all_shapes(scene_alone(read_scene(path))), partial(self._after_saving, take))
+            self.after_reading(
+                all_shapes(scene_alone(read_scene(path))), partial(self.editor.after_saving, "scene", take)
+            )
 
     def after_reading(self, shapes: Sequence[Visual], then: Callable[[], object]) -> None:
         """Make any meshes ready to be drawn and touched, off the window's thread, and then go on with the same arm."""
@@ -123,19 +118,11 @@ class OpenScene(QObject):
             self._replace(None)
             self.editor.apply()
 
-        self._after_saving(drop)
+        self.editor.after_saving("scene", drop)
 
     def _ask_what_to_open(self) -> None:
         folder = self._document.path.parent if self._document else None
         self._context.files.dialogs.ask_to_open("Open a scene", [file_kind("MET scenes", ".toml")], folder, self.open)
-
-    def _after_saving(self, then: Callable[[], object]) -> None:
-        files, document = self._context.files, self._document
-        if document and document.dirty:
-            text = "The scene has changes that are not saved. Save it first?"
-            files.dialogs.ask_about_unsaved("Unsaved scene", text, partial(files.saver.save, document, then), then)
-        else:
-            then()
 
     def _opened(self, path: Path) -> SceneDocument:
         self.misfit = "it is being opened"  # so that one which does not fit can be opened, and mended
@@ -160,7 +147,7 @@ class OpenScene(QObject):
         model = self.editor.model
         if self.misfit or not document:
             return self.misfit
-        overlap = next((gap for gap in scene_gaps(model, self.posture) if gap.is_overlap and gap.with_arm), None)
+        overlap = next((gap for gap in scene_gaps(model, self.editor.posture) if gap.is_overlap and gap.with_arm), None)
         return str(overlap) if overlap else ""
 
     def _add_to(self, arm: Manipulator) -> Manipulator:

@@ -13,6 +13,7 @@ from met_gui.collision.shapes import outline
 from met_gui.errors import MetError
 from met_gui.files.toml_document import Data, plain, set_at
 from met_gui.files.toml_text import Inline
+from met_gui.model.editing import links
 from met_gui.model.geometry import Array, MeshFile, Placement, Visual, rotation_onto
 from met_gui.model.meshes import MeshPart, read_mesh
 from met_gui.model.toml.schema import VisualTable
@@ -50,10 +51,7 @@ def _visual(shape: Data, folder: Path = Path()) -> Visual:
 
 
 def pose_of(table: Data) -> Array:
-    if "from" in table:
-        return _visual(table).origin.matrix()
-    rpy = table.get("rpy_rad") or np.radians(table.get("rpy_deg", (0, 0, 0))).tolist()
-    return Placement(tuple(table.get("xyz", (0, 0, 0))), tuple(rpy)).matrix()
+    return _visual(table).origin.matrix() if "from" in table else links.pose_of(table)
 
 
 def centre_shape(table: Data) -> Data:

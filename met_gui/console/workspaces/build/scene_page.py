@@ -239,7 +239,7 @@ class ScenePage(BuildPage):
         def fail(reason: str) -> None:
             self.clearance.say(reason, "alarm")
 
-        model, q = self.editor.model, self.scene.posture
+        model, q = self.editor.model, self.editor.posture
         if model.scene_things:
             self._measuring.start(work, show, failed=fail)
 

@@ -183,14 +183,7 @@ class SequenceEditor(QObject):
 
     def _replace(self, then: _Then) -> None:
         """Call ``then`` once the present sequence is saved or given up, and the arm is saved."""
-        go_on, files = partial(self.with_saved_arm, then), self.context.files
-        if self.document and self.document.dirty:
-            text = "The sequence has changes that are not saved. Save it first?"
-            files.dialogs.ask_about_unsaved(
-                "Unsaved sequence", text, partial(files.saver.save, self.document, go_on), go_on
-            )
-        else:
-            go_on()
+        self.editor.after_saving(_KIND, partial(self.with_saved_arm, then))
 
     def begin_empty(self) -> None:
         self._replace(lambda: self._take(self._empty()))

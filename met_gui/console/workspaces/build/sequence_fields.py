@@ -4,11 +4,10 @@ import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from met_gui.console.formatting import spoken
-from met_gui.console.workspaces.build.form import Field
+from met_gui.console.workspaces.build.form import Field, bare_type
 from met_gui.engine.commands import Command
 from met_gui.engine.feature import Blueprint
 from met_gui.errors import MetError
@@ -45,12 +44,6 @@ def about(key: str) -> str:
     return words.partition("\n")[0].partition(". ")[0].replace("``", "").removesuffix(".") + "." if is_own else ""
 
 
-def _bare(hint: Any) -> Any:
-    while get_origin(hint) in (Annotated, Union, UnionType):
-        hint = next(each for each in get_args(hint) if each is not NoneType)
-    return hint
-
-
 def _is_table(hint: Any) -> bool:
     return isinstance(hint, type) and get_origin(hint) is None and issubclass(hint, Table)
 
@@ -76,7 +69,7 @@ def _write_toml(keys: _Keys, table: Data, text: str | None, data: Data) -> None:
 
 def _fields(hint: Any, keys: _Keys, table: Data, *, slides: bool = False, default: Any = None) -> Iterator[Field]:
     """Yield a field for each plain value at the keys. What no simple field suits is typed as in the file."""
-    hint, key = _bare(hint), str(keys[-1])
+    hint, key = bare_type(hint), str(keys[-1])
     if _is_table(hint):
         names = hint.model_fields
         for name, info in names.items():
@@ -129,7 +122,7 @@ def command_fields(key: str, table: Data, blueprint: Blueprint, waypoint: int = 
     """Return the fields of a [[command]] that has that key. Of a list of waypoints, they are those of one."""
     joints, hint, at = (
         {joint.name: joint for joint in blueprint.arm.moving_joints},
-        _bare(SCHEMAS[key]),
+        bare_type(SCHEMAS[key]),
         list[Any]([key]),
     )
     if key in _BY_JOINT:
@@ -159,7 +152,7 @@ def command_fields(key: str, table: Data, blueprint: Blueprint, waypoint: int = 
 
 def first_value(key: str, blueprint: Blueprint, joint: str, place: list[float]) -> Any:
     """Return a value to start a new command from: what it must name, and the tool's ``place`` for where it must go."""
-    hint = _bare(SCHEMAS[key])
+    hint = bare_type(SCHEMAS[key])
     if key in ("line", "follow", "waypoints"):
         return [{"xyz": place}] if key == "waypoints" else {"xyz": place}
     if not _is_table(hint):

@@ -45,7 +45,7 @@ class Approach:
     @property
     def limits(self) -> tuple[float, float, float, float]:
         """Of the range, the angle, the speed and the rate of turn."""
-        return self.envelope.envelope if self.envelope else (GRAPPLE_REACH, math.inf, math.inf, math.inf)
+        return self.envelope.limits if self.envelope else (GRAPPLE_REACH, math.inf, math.inf, math.inf)
 
     @property
     def sign(self) -> str:
